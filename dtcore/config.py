@@ -1,0 +1,57 @@
+"""The settings of a run: everything that decides its result, and nothing else.
+
+Devices, paths and resources are not settings. Each field carries its meaning and its range,
+from which the spec reader builds its checks.
+"""
+
+from dataclasses import MISSING, dataclass, field
+from typing import Any, Literal
+
+GENERATED = "generated"
+
+Precision = Literal["float32", "bfloat16", "auto"]
+Rule = Literal["latest", "max_confidence"]
+
+
+def _setting(meaning: str, default: Any = MISSING, **bounds: float) -> Any:
+    """A field with bounds named `ge`, `gt` or `le`. Without a default, the problem gives one."""
+    return field(default=default, metadata={"meaning": meaning, "bounds": bounds})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """One run. Build it with `dtcore.problems.settings_for`, which fills in the defaults."""
+
+    problem: str = _setting("The task to learn.")
+    data_source: str = _setting("`generated`, or an imported data set's name.", GENERATED)
+    train_data: int = _setting("Bits, maze size, or how many of the easiest puzzles.", ge=1)
+    train_examples: int | None = _setting(
+        "Examples, split 80/20 into training and validation. `null` is all of a stored set.", ge=5
+    )
+
+    model: Literal["dt", "feedforward"] = _setting("Tied weights, or the untied baseline.", "dt")
+    recall: bool = _setting("Show the input to every iteration.", True)
+    width: int = _setting("Channels of the state.", ge=2)
+    group_norm: bool = _setting("A 4-group norm after each convolution of a block.", False)
+    init_gain: float = _setting("Multiplies torch's default initial weights.", 1.0, gt=0)
+
+    max_iters: int = _setting("Iterations in training; a feed-forward net's depth.", 30, ge=1)
+    alpha: float = _setting("Weight of the progressive term of the loss.", ge=0, le=1)
+
+    optimizer: Literal["adam", "adamw", "radam", "sgd"] = _setting("SGD has momentum 0.9.", "adam")
+    lr: float = _setting("Learning rate.", 1e-3, gt=0)
+    weight_decay: float = _setting("Decoupled for AdamW, else added to the gradient.", 2e-4, ge=0)
+    clip: float | None = _setting("Largest global norm of the gradient.", None, gt=0)
+    scheduler: Literal["step", "cosine", "constant"] = _setting("How the rate decays.", "step")
+    lr_milestones: tuple[int, ...] = _setting("Epochs, from 0, at which `step` decays.", ge=1)
+    lr_factor: float = _setting("Multiplies the rate at each milestone.", 0.1, gt=0, le=1)
+    lr_throttle: bool = _setting("Divide the recurrent block's rate by `max_iters`.", False)
+    warmup_epochs: int = _setting("Length of the exponential warm-up.", 10, ge=0)
+    batch_size: int = _setting("Examples per update.", ge=1)
+    epochs: int = _setting("Passes over the training set.", ge=1)
+    precision: Precision = _setting("`auto` is bfloat16 where the hardware has it.", "float32")
+    seed: int = _setting("Decides the initial weights, the order and the unrolls.", 0, ge=0)
+
+    def depth(self, iterations: int) -> int:
+        """How many of `iterations` this net can take: a feed-forward one runs out of layers."""
+        return min(iterations, self.max_iters) if self.model == "feedforward" else iterations

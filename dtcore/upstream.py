@@ -1,0 +1,30 @@
+"""Weights under the names and shapes of the authors' code (aks2203/deep-thinking), as ours."""
+
+import re
+from collections.abc import Mapping
+
+from torch import Tensor
+
+_BLOCKS = (
+    (re.compile(r"recur_block\.\d\.(?=\d\.conv)"), "pairs.0."),
+    (re.compile(r"feedforward_layers\.(\d+)\.0\."), r"pairs.\1."),
+    (re.compile(r"projection\.0\."), "projection."),
+)
+_RECALL = ("recur_block.0.weight", "recall_layer.weight")
+
+
+def from_upstream(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A state dict that `DeepThinking.load_state_dict` takes."""
+    ours = {}
+    for name, weight in weights.items():
+        kernel = weight.unsqueeze(2) if weight.dim() == 3 else weight
+        if name in _RECALL:
+            width = len(kernel)
+            ours["recall.state.weight"] = kernel[:, :width]
+            ours["recall.input.weight"] = kernel[:, width:]
+            continue
+        renamed = name
+        for pattern, replacement in _BLOCKS:
+            renamed = pattern.sub(replacement, renamed)
+        ours[renamed] = kernel
+    return ours
