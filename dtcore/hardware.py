@@ -12,7 +12,7 @@ from dtcore.data import Examples
 def has_bfloat16(device: torch.device) -> bool:
     """Whether bfloat16 is in the hardware. Emulated, it is many times slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     flags = torch.cpu.get_capabilities()
     return any(flags.get(flag) for flag in ("avx512_bf16", "amx_bf16", "bf16"))
 

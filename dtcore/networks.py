@@ -109,8 +109,8 @@ class DeepThinking(Network):
             state = self.recall.state(state).add_(context)
             if self.tied and self.dimensions == 1:  # As upstream has it.
                 state = state.relu_()
-        state = self.pairs[0 if self.tied else done](state)
-        return state
+        following: Tensor = self.pairs[0 if self.tied else done](state)
+        return following
 
     def read(self, state: Tensor) -> Tensor:
         logits: Tensor = self.head(state).float()

@@ -1,0 +1,1 @@
+"""Speed and scale, measured. Run each as `python -m benchmarks.NAME` on an idle machine."""

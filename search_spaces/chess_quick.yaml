@@ -1,0 +1,24 @@
+# First: dtsweep data import lichess_db_puzzle.csv.zst --name lichess
+description: Chess, trained on the easiest 100,000 Lichess puzzles and tested on the next 10,000.
+base:
+  problem: chess
+  data_source: lichess
+  train_data: 100_000
+  width: 32
+  max_iters: 4
+  alpha: 0.5
+  optimizer: adam
+  lr: 2e-3
+  weight_decay: 0
+  clip: 1
+  batch_size: 64
+  epochs: 2
+  warmup_epochs: 0
+  lr_milestones: [1]
+  lr_factor: 0.2
+  precision: auto
+arms:
+  DT-Recall-Prog: {}
+seeds: 2
+evaluate:
+  - {data: {next: 10_000}, iterations: 12}

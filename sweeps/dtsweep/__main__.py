@@ -1,0 +1,3 @@
+from dtsweep.cli.app import main
+
+main()

@@ -1,0 +1,260 @@
+"""The commands and their options, and the exit status."""
+
+import errno
+import logging
+import shlex
+import signal
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import dtsweep
+from dtsweep.cli.terminal import Warnings, err, how_to_go_on, out, print_table, short
+from dtsweep.errors import UserError, explain_os_error
+from dtsweep.folders import Folders
+from dtsweep.stopping import Interrupted, Stop
+
+if TYPE_CHECKING:
+    from dtsweep.plan import Plan
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+data_app = typer.Typer(no_args_is_help=True, help="Import and list data sets.")
+app.add_typer(data_app, name="data")
+
+
+def _folder(name: str, holds: str) -> object:
+    return typer.Option(
+        f"--{name}", envvar=f"DTSWEEP_{name.upper()}", metavar="DIR", help=f"The folder of {holds}."
+    )
+
+
+ResultsOption = Annotated[Path, _folder("results", "runs and sweeps")]
+ReportsOption = Annotated[Path, _folder("reports", "reports")]
+DataOption = Annotated[Path, _folder("data", "data sets")]
+SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A YAML file or a bundled name.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="K=V", help="Change a setting, or a path into the spec."),
+]
+NameOption = Annotated[str | None, typer.Option(metavar="SWEEP", help="Replace the spec's name.")]
+OnlyOption = Annotated[list[str] | None, typer.Option(metavar="ARM", help="Only this arm.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RESULTS, REPORTS, DATA = Path("results"), Path("reports"), Path("data")
+_WRONG_PATH = (
+    errno.EACCES,
+    errno.EPERM,
+    errno.EROFS,
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.ENAMETOOLONG,
+)
+
+
+class TableName(StrEnum):
+    RUNS = "runs"
+    CURVES = "curves"
+    HISTORY = "history"
+    SUMMARY = "summary"
+    SAMPLES = "samples"
+
+
+class TableFormat(StrEnum):
+    CSV = "csv"
+    LATEX = "latex"
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"dtsweep {dtsweep.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Ablations and searches over networks that think longer on harder problems."""
+
+
+@app.command("list")
+def list_specs() -> None:
+    """List the bundled search spaces."""
+    from dtsweep.spec.bundled import bundled_specs
+    from dtsweep.spec.document import parse
+
+    documents = {name: parse(file.read_bytes(), name) for name, file in bundled_specs().items()}
+    print_table(
+        ["Name", "Description"], ((n, d.content["description"]) for n, d in documents.items())
+    )
+
+
+@app.command()
+def plan(
+    spec: SpecArgument,
+    sets: SetOption = None,
+    name: NameOption = None,
+    only: OnlyOption = None,
+    measure: Annotated[bool, typer.Option("--measure", help="Time a few updates.")] = False,
+    as_json: JsonOption = False,
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """Show what would run, what is reused, and for how long."""
+    from dtsweep.cli.plan import show_plan
+    from dtsweep.datasets.catalog import Catalog
+    from dtsweep.store import Store
+
+    folders = Folders.at(results, reports, data)
+    planned = _plan(spec, sets or [], name, only or [], folders)
+    show_plan(
+        planned, Store(folders.results), Catalog(folders.data), measure=measure, as_json=as_json
+    )
+
+
+@app.command()
+def run(
+    spec: SpecArgument,
+    sets: SetOption = None,
+    name: NameOption = None,
+    only: OnlyOption = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Join this Ray cluster, or `auto`.")
+    ] = None,
+    max_hours: Annotated[
+        float | None, typer.Option(metavar="H", help="Stop cleanly after this long.")
+    ] = None,
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """Train and test what is missing, then write the report."""
+    if max_hours is not None and not max_hours > 0:
+        raise UserError(f"--max-hours is {max_hours:g}. Use a number above 0.")
+    stop = Stop(max_hours)
+    stop.listen()
+    try:
+        folders = Folders.at(results, reports, data)
+        planned = _plan(spec, sets or [], name, only or [], folders)
+        from dtsweep.cli.run import run_sweep
+
+        exit_status = run_sweep(planned, folders, address, stop)
+    except Interrupted:
+        err.print(f"Interrupted. {how_to_go_on()}", style="yellow")
+        raise typer.Exit(128 + (stop.signal or signal.SIGINT)) from None
+    raise typer.Exit(exit_status)
+
+
+@app.command()
+def status(
+    sweep: Annotated[str | None, typer.Argument(help="Without one, all sweeps in brief.")] = None,
+    as_json: JsonOption = False,
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """Show each trial's state, node and progress, and each failure's error and log."""
+    from dtsweep.cli.status import show_status
+    from dtsweep.store import Store
+
+    show_status(Store(Folders.at(results, reports, data).results), sweep, as_json=as_json)
+
+
+@app.command()
+def report(
+    sweeps: Annotated[list[str], typer.Argument(metavar="SWEEP...")],
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """Write one HTML report of these sweeps, named after the first."""
+    from dtsweep.report.page import write_report
+    from dtsweep.store import Store
+    from dtsweep.tables import Results
+
+    folders = Folders.at(results, reports, data)
+    store = Store(folders.results)
+    gathered = [Results(store.sweep(name), store) for name in dict.fromkeys(sweeps)]
+    out.print(f"Report: {short(write_report(gathered, folders.reports))}")
+
+
+@app.command()
+def export(
+    sweep: str,
+    table: Annotated[TableName, typer.Option(case_sensitive=False)],
+    form: Annotated[TableFormat, typer.Option("--format", case_sensitive=False)] = TableFormat.CSV,
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """Print one of a sweep's tables."""
+    from dtsweep.export import as_csv, as_latex
+    from dtsweep.store import Store
+    from dtsweep.tables import Results
+
+    store = Store(Folders.at(results, reports, data).results)
+    frame = getattr(Results(store.sweep(sweep), store), table)()
+    sys.stdout.write(as_csv(frame) if form is TableFormat.CSV else as_latex(frame))
+
+
+@data_app.command("import")
+def data_import(
+    path: Annotated[Path, typer.Argument(help="Lichess puzzles: .csv, .csv.zst or .csv.gz.")],
+    name: Annotated[str, typer.Option(help="What specs call it in data_source.")],
+    skip_bad_rows: Annotated[
+        bool, typer.Option("--skip-bad-rows", help="Count bad rows, and do not stop.")
+    ] = False,
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """Import a Lichess puzzle file."""
+    from dtsweep.cli.data import import_data
+    from dtsweep.datasets.catalog import Catalog
+
+    catalog = Catalog(Folders.at(results, reports, data).data)
+    import_data(path, name, catalog, skip_bad_rows=skip_bad_rows)
+
+
+@data_app.command("list")
+def data_list(
+    as_json: JsonOption = False,
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """List the imported data sets."""
+    from dtsweep.cli.data import list_data
+    from dtsweep.datasets.catalog import Catalog
+
+    list_data(Catalog(Folders.at(results, reports, data).data), as_json=as_json)
+
+
+def _plan(
+    spec: str, sets: list[str], name: str | None, only: list[str], folders: Folders
+) -> "Plan":
+    from dtsweep.datasets.catalog import Catalog
+    from dtsweep.plan import make_plan
+    from dtsweep.spec.load import load_spec
+
+    words = ["dtsweep", "run", spec, *(word for each in sets for word in ("--set", each))]
+    command = shlex.join(words + (["--name", name] if name else []))
+    return make_plan(load_spec(spec, sets, name), Catalog(folders.data), only=only, command=command)
+
+
+def main() -> None:
+    logging.getLogger("dtsweep").addHandler(Warnings())
+    logging.getLogger("dtsweep").propagate = False
+    try:
+        app(prog_name="dtsweep")
+    except UserError as error:
+        err.print(str(error), style="red")
+        sys.exit(2)
+    except OSError as error:
+        err.print(explain_os_error(error), style="red")
+        sys.exit(2 if error.errno in _WRONG_PATH else 1)

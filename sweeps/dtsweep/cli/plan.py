@@ -1,0 +1,127 @@
+"""`dtsweep plan`: what would run, what is reused, and for how long."""
+
+import itertools
+import json
+import logging
+from typing import Any
+
+from dtsweep.backlog import jobs_for
+from dtsweep.cli.terminal import out, print_table
+from dtsweep.cluster import local_cpus
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.estimate import Estimate, earlier_paces, estimate, remaining_work
+from dtsweep.plan import Plan
+from dtsweep.status import Trial, tally, trials_of
+from dtsweep.store import Store
+from dtsweep.words import assignments, counted, duration, show
+
+MOST_ROWS = 40
+
+log = logging.getLogger(__name__)
+
+
+def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_json: bool) -> None:
+    missing = plan.missing_data(catalog)
+    for warning in (*plan.warnings, *missing):
+        log.warning(warning)
+    cells, to_draw = plan.chosen_cells, 0
+    for study in plan.chosen_studies:
+        samples = store.samples(plan.sweep.name, study.id)
+        to_draw += (left := len(study.numbers_left(samples)))
+        cells += samples + ([] if left else study.finalists(samples))
+    trials = trials_of(cells, store)
+
+    work, time = [] if missing else remaining_work(plan, trials, store), None
+    if work and measure:
+        from dtsweep.measure import measure_paces
+
+        time = estimate(work, measure_paces(work, catalog), local_cpus())
+    elif work:
+        time = estimate(work, earlier_paces(store), local_cpus())
+
+    if as_json:
+        seconds = time.seconds if time else None if work or missing else 0
+        listed = list(map(trial_facts, trials))
+        print(json.dumps({"trials": listed, "samples_to_draw": to_draw, "seconds": seconds}))
+        return
+    (_describe_search if plan.studies else _describe_grid)(plan, trials)
+    if not missing:
+        out.print(_what_is_left(trials, to_draw))
+    if work:
+        out.print(_how_long(time, measure))
+
+
+def trial_facts(trial: Trial) -> dict[str, Any]:
+    return {
+        "run_id": trial.run_id,
+        "arm": trial.cell.arm,
+        "settings": vars(trial.cell.settings) | {"seed": trial.seed},
+        "state": trial.state,
+        "epochs_done": trial.epochs_done,
+        "evaluations_to_do": [evaluation.name for evaluation in trial.unmeasured],
+    }
+
+
+def _describe_grid(plan: Plan, trials: list[Trial]) -> None:
+    cells, varied = plan.chosen_cells, plan.sweep.varied()
+    title = f"{counted(len(trials), 'trial')} in {counted(len(cells), 'cell')}"
+    out.print(f"{plan.sweep.name}: {title}\n", style="bold")
+    by_cell = itertools.groupby(trials, key=lambda trial: id(trial.cell))
+    rows = [
+        [cell.arm, *map(show, cell.values(tuple(varied)).values()), tally(own)]
+        for cell, (_, own) in zip(cells[:MOST_ROWS], by_cell, strict=False)
+    ]
+    print_table(["Arm", *varied, "Trials"], rows)
+    if len(cells) > MOST_ROWS:
+        out.print(
+            f"... and {counted(len(cells) - MOST_ROWS, 'more cell')}. --json lists every trial."
+        )
+    names = dict.fromkeys(evaluation.name for cell in cells for evaluation in cell.evaluations)
+    out.print(f"\nVaries: {', '.join(varied) or 'only the seed'}\nTests on: {'; '.join(names)}")
+
+
+def _describe_search(plan: Plan, trials: list[Trial]) -> None:
+    studies = plan.chosen_studies
+    first = studies[0]
+    budget = f"{counted(first.search.samples, 'sample')} of {counted(len(first.seeds), 'seed')}"
+    out.print(f"{plan.sweep.name}: a search with {budget} in each study\n", style="bold")
+    print_table(
+        ["Varies", "Over", "When"],
+        (
+            [p.name, f"{p.distribution} {show(p.values)}", assignments(p.when)]
+            for p in first.space.parameters
+        ),
+    )
+    out.print()
+    rows = [
+        [
+            study.template.place,
+            study.template.evaluations[0].name.removeprefix("objective: "),
+            ", ".join(map(str, study.rungs(study.template.settings.epochs))) or "never",
+            tally(t for t in trials if t.cell.sample and t.cell.sample.study == study.id),
+        ]
+        for study in studies[:MOST_ROWS]
+    ]
+    print_table(["Study", "Objective", "Pruned after epochs", "Trials"], rows)
+    out.print()
+
+
+def _what_is_left(trials: list[Trial], to_draw: int) -> str:
+    untrained = {t.run_id for t in trials if not t.done and t.epochs_done < t.cell.settings.epochs}
+    reused = {trial.run_id for trial in trials} - untrained
+    unmeasured = [job for job in jobs_for(trials) if job.runs.keys() <= reused]
+    return (
+        (f"{counted(to_draw, 'sample')} to draw, " if to_draw else "")
+        + f"{counted(len(untrained), 'run')} to train, {len(reused):,} reused"
+        + (f", of which {len(unmeasured):,} still to evaluate." if unmeasured else ".")
+    )
+
+
+def _how_long(time: Estimate | None, measured: bool) -> str:
+    if time is None:
+        return "Add --measure for an estimate of the time."
+    return (
+        f"About {duration(time.seconds)} here, {time.at_once} at a time "
+        f"({duration(time.trial_seconds)} of trials), "
+        f"going by {'a few timed updates' if measured else 'earlier runs'}."
+    )

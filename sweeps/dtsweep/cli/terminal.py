@@ -1,0 +1,54 @@
+"""Writing to the terminal. Results go to standard output, and all else to standard error."""
+
+import logging
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+
+def _console(*, stderr: bool) -> Console:
+    # Names are the user's text, and never markup. Only a terminal has a width to keep to.
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.width = 200
+    return console
+
+
+out, err = _console(stderr=False), _console(stderr=True)
+
+
+class Warnings(logging.Handler):
+    """Shows each of the package's warnings once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._shown:
+            self._shown.add(message)
+            err.print(f"Warning: {message}", style="yellow")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A heading that starts with ">" is that of a column aligned to the right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings:
+        right = heading.startswith(">")
+        table.add_column(heading.lstrip(">"), justify="right" if right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*("" if value is None else str(value) for value in row))
+    out.print(table, soft_wrap=False)
+
+
+def short(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def how_to_go_on() -> str:
+    return f"Every finished epoch is kept. To go on, run:\n  dtsweep {shlex.join(sys.argv[1:])}"

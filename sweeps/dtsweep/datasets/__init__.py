@@ -1,0 +1,1 @@
+"""Data sets on disk: imported ones, and generated examples kept for reuse."""

@@ -1,0 +1,175 @@
+"""Lichess puzzle files, as Lichess publishes them and as people save them again."""
+
+import csv
+import gzip
+import io
+import itertools
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from dtcore.problems.base import Rows
+from dtcore.problems.chess import ROW_BYTES, puzzle_row
+from dtsweep.errors import UserError
+
+try:
+    import chess
+except ModuleNotFoundError:
+    raise UserError("Importing puzzles needs python-chess: `pip install chess`.") from None
+
+HEADINGS = {"FEN": {"fen"}, "Moves": {"moves"}, "Rating": {"rating", "elo", "puzzlerating"}}
+_LINES_TO_FIND_THE_TABLE = 50
+_FEN = re.compile(r"\s*(\w+/){7}\w+ [wb]\b")
+_MOVES = re.compile(r"\s*[a-h][1-8][a-h][1-8]")
+
+
+@dataclass(frozen=True)
+class Puzzles:
+    """Sorted by rating, stably."""
+
+    rows: Rows
+    ratings: NDArray[np.int16]
+    skipped: int
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    first_line: int
+    columns: tuple[int, ...]
+    """Of the FEN, the moves and the rating."""
+
+
+def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) -> Puzzles:
+    """Read an open file, which `path` names in messages."""
+    rows, ratings, skipped = bytearray(), [], 0
+    try:
+        for line, cells in _table(file, path):
+            try:
+                row, rating = _puzzle(*cells)
+            except ValueError as error:
+                if not skip_bad_rows:
+                    raise UserError(
+                        f"{path}:{line}: {error}. Nothing was imported. "
+                        "Mend the row, or pass --skip-bad-rows."
+                    ) from None
+                skipped += 1
+            else:
+                rows += row
+                ratings.append(rating)
+    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError, csv.Error) as error:
+        raise UserError(
+            f"{path} is cut short or damaged ({error}). Nothing was imported."
+        ) from None
+    if not ratings:
+        raise UserError(f"{path} holds no puzzles.")
+    order = np.argsort(ratings, kind="stable")
+    table = np.frombuffer(rows, dtype=np.uint8).reshape(-1, ROW_BYTES)
+    return Puzzles(table[order], np.array(ratings, dtype=np.int16)[order], skipped)
+
+
+def _puzzle(fen: str, moves: str, rating: str) -> tuple[bytes, int]:
+    if not re.fullmatch(r"\d[, ]?\d{0,3}([.,]0{1,2})?", rating):
+        raise ValueError(f'the rating "{rating}" is not a whole number under 10,000')
+    try:
+        board = chess.Board(fen if _FEN.match(fen) else "")
+    except ValueError:
+        raise ValueError(f'"{fen}" is not a position in FEN') from None
+    try:
+        opening, answer = moves.split()[:2]
+        played = board.push_uci(opening)
+        best = board.parse_uci(answer)
+    except ValueError:
+        played = best = chess.Move.null()
+    if not played or not best:
+        raise ValueError(f'"{moves}" does not start with two legal moves in UCI notation')
+    position = f"{board.board_fen()} {'w' if board.turn else 'b'}"
+    return puzzle_row(position, best.uci()), int(re.sub(r"[.,]0{1,2}$|[, ]", "", rating))
+
+
+def _table(file: IO[bytes], path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number, and its FEN, moves and rating."""
+    stream = _decompressed(file)
+    encoding = json.detect_encoding(stream.peek(4)[:4])
+    text = io.TextIOWrapper(stream, encoding=encoding, errors="replace", newline="")
+    head = list(itertools.islice(text, _LINES_TO_FIND_THE_TABLE))
+    delimiter, first_line, columns = _layout(head, path)
+    reader = csv.reader(itertools.chain(head[first_line:], text), delimiter=delimiter)
+    for cells in reader:
+        if "".join(cells).strip():
+            wanted = [cells[column].strip() if column < len(cells) else "" for column in columns]
+            if wanted[0].lower() not in HEADINGS["FEN"]:  # Joined files repeat their header.
+                yield first_line + reader.line_num, wanted
+
+
+def _layout(head: list[str], path: Path) -> _Layout:
+    """Find the header, or else a first row with the moves and the rating after the FEN."""
+    for (index, line), delimiter in itertools.product(enumerate(head), ",;\t|"):
+        cells = next(csv.reader([line], delimiter=delimiter), [])
+        names = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
+        found = {
+            heading: column
+            for heading, spellings in HEADINGS.items()
+            for column, name in reversed(list(enumerate(names)))
+            if name in spellings
+        }
+        if len(found) == len(HEADINGS):
+            return _Layout(delimiter, index + 1, tuple(found.values()))
+        if len(found) == 2 or ("FEN" in found and len(cells) > 1):
+            missing = " or ".join(heading for heading in HEADINGS if heading not in found)
+            raise UserError(f"{path}:{index + 1}: the header has no column {missing}. Add it.")
+        for column, (fen, moves) in enumerate(itertools.pairwise(cells)):
+            if _FEN.match(fen) and _MOVES.match(moves):
+                return _Layout(delimiter, index, (column, column + 1, column + 2))
+    raise UserError(
+        f"{path} is not a Lichess puzzle file: it has no columns FEN, Moves and Rating."
+    )
+
+
+def _decompressed(file: IO[bytes]) -> io.BufferedReader:
+    magic = file.read(4)
+    file.seek(0)
+    raw: Any = file
+    if magic[:2] == b"\x1f\x8b":
+        raw = gzip.GzipFile(fileobj=file)
+    elif magic == zstandard.FRAME_HEADER or magic[1:] == b"\x2a\x4d\x18":  # pzstd's first frame
+        raw = _Zstandard(file)
+    return io.BufferedReader(raw)
+
+
+class _Zstandard(io.RawIOBase):
+    """The library's own reader takes a download that was cut short for a whole one."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._chunks = self._decompress(file)
+        self._ready = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (count := self._ready.readinto(buffer)):
+            chunk = next(self._chunks, None)
+            if chunk is None:
+                break
+            self._ready = io.BytesIO(chunk)
+        return count
+
+    @staticmethod
+    def _decompress(file: IO[bytes]) -> Iterator[bytes]:
+        compressed = b""
+        while compressed := compressed or file.read(2**16):
+            frame = zstandard.ZstdDecompressor(max_window_size=2**31).decompressobj()
+            yield frame.decompress(compressed)
+            while not frame.eof:
+                if not (compressed := file.read(2**16)):
+                    raise EOFError("it ends in the middle of a frame")
+                yield frame.decompress(compressed)
+            compressed = frame.unused_data

@@ -1,0 +1,31 @@
+"""Errors that get a message and no traceback."""
+
+import difflib
+import errno
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Bad input, found before anything trains. Each line names a place, a cause and a way out."""
+
+    def __init__(self, *lines: str) -> None:
+        super().__init__("\n".join(dict.fromkeys(lines)))
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest of `known`, or all of them."""
+    by_lower = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(wrong.lower(), by_lower, n=1):
+        return f'Did you mean "{by_lower[close[0]]}"?'
+    return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There are none yet."
+
+
+def explain_os_error(error: OSError) -> str:
+    cause = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+    if is_disk_full(error):
+        return f"{cause} Free some space and run the same command again: finished work is kept."
+    return cause
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -1,0 +1,62 @@
+"""Names made from content. Stored results are found by these, so they must never drift.
+
+A setting added later must be left out of `effective` at the value that gives the old behaviour.
+A change to what training or evaluation computes needs a new version number here.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+from dtcore.config import Settings
+from dtsweep.records import Evaluation
+
+TRAINING_VERSION = 1
+EVALUATION_VERSION = 1
+
+
+def digest(content: Any) -> str:
+    text = json.dumps(_canonical(content), sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def effective(settings: Settings) -> dict[str, Any]:
+    """The settings that have an effect, in one form for all that have the same."""
+    kept = dict(vars(settings))
+    del kept["data_source"]  # The data's fingerprint stands for it, under whatever name.
+    kept["train_examples"] = settings.train_examples or settings.train_data
+    kept["lr_milestones"] = sorted(m for m in settings.lr_milestones if m < settings.epochs)
+    if settings.scheduler == "step" and (not kept["lr_milestones"] or settings.lr_factor == 1):
+        kept["scheduler"] = "constant"
+    if kept["scheduler"] != "step":
+        del kept["lr_milestones"], kept["lr_factor"]
+    if settings.warmup_epochs <= 1:
+        del kept["warmup_epochs"]
+    if settings.model == "feedforward" or not settings.lr_throttle:
+        del kept["lr_throttle"]
+    if settings.optimizer == "adamw" and settings.weight_decay == 0:
+        kept["optimizer"] = "adam"
+    return kept
+
+
+def run_id(settings: Settings, fingerprint: str) -> str:
+    return digest([TRAINING_VERSION, fingerprint, effective(settings)])
+
+
+def evaluation_id(evaluation: Evaluation, fingerprint: str) -> str:
+    chosen = evaluation.selection
+    stream = chosen.stream if isinstance(chosen.data, int) else None  # A window has only one.
+    examples = [fingerprint, chosen.data, stream, chosen.skip, chosen.count]
+    reading = [evaluation.iterations, evaluation.rule, evaluation.checkpoint]
+    return digest([EVALUATION_VERSION, examples, reading])
+
+
+def _canonical(content: Any) -> Any:
+    match content:
+        case float() if content.is_integer():
+            return int(content)
+        case dict():
+            return {key: _canonical(value) for key, value in content.items()}
+        case list() | tuple():
+            return [_canonical(item) for item in content]
+    return content

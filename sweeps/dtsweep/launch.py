@@ -1,0 +1,134 @@
+"""Running a plan to its end: the search if there is one, then whatever runs are missing."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Protocol
+
+from dtcore.files import replacing
+from dtsweep.backlog import Backlog, jobs_for
+from dtsweep.cluster import Cluster, connected
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.errors import UserError
+from dtsweep.folders import Folders
+from dtsweep.jobs import Event, Job, JobSource
+from dtsweep.plan import Plan
+from dtsweep.provenance import checkout_commit
+from dtsweep.records import Failure, Resources, Sweep
+from dtsweep.status import trials_of
+from dtsweep.stopping import Stop
+from dtsweep.store import Store, now, try_lock
+from dtsweep.winners import winners, winners_spec
+
+
+class Watcher(Protocol):
+    """Whoever shows the progress."""
+
+    def stage(self, title: str, jobs: int) -> None: ...
+    def started(self, job: Job) -> None: ...
+    def heard(self, job: Job, event: Event, ended: bool) -> None: ...
+
+
+@dataclass
+class Outcome:
+    """What this launch did, as opposed to what it found done."""
+
+    trained: set[str] = field(default_factory=set)
+    epochs: int = 0
+    failures: dict[str, str] = field(default_factory=dict)
+    """Errors by label. They are kept here too, because a full disk cannot record them."""
+
+
+class Launch:
+    def __init__(
+        self, plan: Plan, folders: Folders, address: str | None, stop: Stop, watcher: Watcher
+    ) -> None:
+        self.plan, self.folders, self.address = plan, folders, address
+        self.stop, self.watcher = stop, watcher
+        self.store, self.catalog = Store(folders.results), Catalog(folders.data)
+        self.outcome = Outcome()
+        self._stack = ExitStack()
+
+    def run(self) -> Outcome:
+        """Ray is started only if there is work."""
+        plan = self.plan
+        if missing := plan.missing_data(self.catalog):
+            raise UserError(*missing)
+        self.store.create()
+        try:
+            sweep = self._search() if plan.studies else plan.sweep
+            chosen = [cell for cell in sweep.cells if plan.includes(cell.arm)]
+            jobs = jobs_for(trials_of(chosen, self.store))
+            title = "Finalists" if plan.studies else "Runs"
+            self._do(sweep, title, Backlog(jobs, self.store), len(jobs))
+            if best := winners(sweep.cells, self.store):
+                with replacing(self.store.winners_file(sweep.name)) as file:
+                    file.write(winners_spec(sweep.name, best).encode())
+        finally:
+            with self.stop.deferred():  # Nothing may cut Ray's shutdown short.
+                self._stack.close()
+        return self.outcome
+
+    def _search(self) -> Sweep:
+        """Run the studies, and return the sweep with the finalists of those that concluded."""
+        from dtsweep import search  # Optuna takes a while to load.
+
+        plan, store, name = self.plan, self.store, self.plan.sweep.name
+        if not self._stack.enter_context(try_lock(store.sweep_folder(name) / "lock")):
+            raise UserError(f'The search "{name}" is already running. Wait, or use another --name.')
+        source = search.Searches(plan.chosen_studies, name, store)
+        if not source.exhausted:
+            self._do(plan.sweep, "Samples", source, source.remaining)
+        search.export_studies(plan.studies, name, store)
+
+        samples = [(study, store.samples(name, study.id)) for study in plan.studies]
+        concluded = [(study, cells) for study, cells in samples if search.concluded(study, cells)]
+        finalists = tuple(cell for study, cells in concluded for cell in study.finalists(cells))
+        return replace(plan.sweep, cells=finalists, searched=len(concluded) == len(samples))
+
+    def _do(self, sweep: Sweep, title: str, source: JobSource, jobs: int) -> None:
+        if source.exhausted or self.stop:
+            self.store.save_sweep(sweep)
+            return
+        cluster, shapes = self._connection
+        self.store.save_sweep(sweep)  # Only now, so that a refused launch replaces no record.
+        from dtsweep.tune import Site, run_jobs
+
+        self.watcher.stage(title, jobs)
+        site = Site(self.folders, cluster.embedded, checkout_commit())
+        with self.stop.deferred():
+            run_jobs(source, cluster, shapes, site, self.stop, self._on_start, self._on_event)
+
+    @cached_property
+    def _connection(self) -> tuple[Cluster, dict[Resources, tuple[float, float]]]:
+        """A cluster that has been checked, and what each arm's resources come to on it."""
+        plan, catalog = self.plan, self.catalog
+        self.watcher.stage("Starting Ray" if self.address is None else "Joining the cluster", 0)
+        with self.stop.deferred():
+            cluster = self._stack.enter_context(connected(self.address))
+            self.stop.listen()
+
+        cells = [*plan.chosen_cells, *(study.template for study in plan.chosen_studies)]
+        shapes = {each: cluster.concrete(each) for each in {cell.resources for cell in cells}}
+        catalog.root.mkdir(parents=True, exist_ok=True)
+        files = [catalog.rows_file(*pair) for pair in plan.stored_data()]
+        cluster.check(list(shapes.values()), self.store.root, catalog.root, files)
+        return cluster, shapes
+
+    def _on_start(self, job: Job) -> None:
+        for selection in job.selections():
+            self.catalog.prepare(selection)
+        self.watcher.started(job)
+
+    def _on_event(self, job: Job, event: Event, ended: bool) -> None:
+        if event.kind == "epoch" and event.run_id:
+            self.outcome.trained.add(event.run_id)
+            self.outcome.epochs += 1
+        if event.kind == "failed":
+            self.outcome.failures[job.label] = event.message
+            for run_id in [event.run_id] if event.run_id else job.runs:
+                with suppress(OSError):
+                    folder = self.store.run(run_id)
+                    folder.save_failure(Failure(error=event.message, node=event.node, time=now()))
+                    folder.append_log(f"failed\n{event.traceback}")
+        self.watcher.heard(job, event, ended)

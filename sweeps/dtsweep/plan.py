@@ -1,0 +1,112 @@
+"""What a spec asks for, checked and named. Nothing here writes or trains."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dtcore.config import GENERATED
+from dtsweep import checks
+from dtsweep.blueprints import Blueprint, Finding, baseline_of, expand, seed_list
+from dtsweep.cells import build_cell
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.errors import UserError, suggest
+from dtsweep.records import Cell, Sweep
+from dtsweep.space import Space
+from dtsweep.spec.load import LoadedSpec
+from dtsweep.spec.schema import Spec
+from dtsweep.studies import Study
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """A grid has cells and a search has studies, whose cells are not known in advance."""
+
+    sweep: Sweep
+    """The whole sweep's record, whatever `--only` says."""
+    studies: tuple[Study, ...]
+    only: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    def includes(self, arm: str) -> bool:
+        return not self.only or arm in self.only
+
+    @property
+    def chosen_cells(self) -> list[Cell]:
+        return [cell for cell in self.sweep.cells if self.includes(cell.arm)]
+
+    @property
+    def chosen_studies(self) -> list[Study]:
+        return [study for study in self.studies if self.includes(study.blueprint.arm)]
+
+    def stored_data(self) -> list[tuple[str, str]]:
+        """The name and the problem of each imported data set that is needed."""
+        needed = []
+        for cell in (*self.chosen_cells, *(study.template for study in self.chosen_studies)):
+            sources = [cell.settings.data_source, *(e.selection.source for e in cell.evaluations)]
+            needed += [(source, cell.settings.problem) for source in sources]
+        for study in self.chosen_studies:
+            problem, entries = study.template.settings.problem, study.blueprint.evaluate.values()
+            needed += [(entry.data_source, problem) for entry in entries if entry.data_source]
+        return [pair for pair in dict.fromkeys(needed) if pair[0] != GENERATED]
+
+    def missing_data(self, catalog: Catalog) -> list[str]:
+        """How to get each data set that is needed and not there."""
+        return [catalog.how_to_get(*pair) for pair in self.stored_data() if not catalog.find(*pair)]
+
+
+def make_plan(
+    loaded: LoadedSpec, catalog: Catalog, *, only: Sequence[str] = (), command: str = ""
+) -> Plan:
+    spec, say = loaded.spec, loaded.document.say
+    blueprints, seeds = expand(loaded), seed_list(spec.seeds)
+    space = Space(spec.search.space if spec.search else {}, loaded.overrides)
+
+    mistakes = [say(*finding) for finding in _mistakes(spec, blueprints, space, catalog)]
+    arms = list(dict.fromkeys(blueprint.arm for blueprint in blueprints))
+    mistakes += [
+        f'--only: there is no arm "{a}". {suggest(a, arms)}' for a in only if a not in arms
+    ]
+    if mistakes:
+        raise UserError(*mistakes)
+    schedule = ("epochs", "warmup_epochs", "lr_milestones", "scheduler")
+    corners = (corner for each in blueprints for corner in space.corners(each, schedule))
+    warnings = dict.fromkeys(finding for corner in corners for finding in checks.warnings(corner))
+
+    cells, studies = [], []
+    for each in blueprints:
+        if search := spec.search:
+            studies += [
+                Study(blueprint=each, search=search, space=space, seeds=seeds, catalog=catalog)
+            ]
+        else:
+            cells += [build_cell(each, seeds, catalog)]
+    sweep = Sweep(
+        name=spec.name,
+        description=spec.description or "",
+        baseline=baseline_of(spec),
+        spec=loaded.as_written(),
+        command=command,
+        cells=tuple(cells),
+        studies={study.id: study.search.samples for study in studies},
+    )
+    return Plan(
+        sweep=sweep,
+        studies=tuple(studies),
+        only=tuple(only),
+        warnings=tuple(say(*finding) for finding in warnings),
+    )
+
+
+def _mistakes(
+    spec: Spec, blueprints: list[Blueprint], space: Space, catalog: Catalog
+) -> Iterator[Finding]:
+    corners = [c for each in blueprints for c in space.corners(each, checks.CHECKED_TOGETHER)]
+    found = dict.fromkeys(f for corner in corners for f in checks.mistakes(corner, catalog))
+    yield from found
+    if not spec.search:
+        return
+    yield from space.mistakes()
+    if not found:
+        yield from checks.objective_mistakes(spec.search.objective, corners, catalog)
+    fresh = spec.search.confirm.seeds if spec.search.confirm else 0
+    if isinstance(fresh, tuple) and set(fresh) & set(seed_list(spec.seeds)):
+        yield ("search", "confirm", "seeds"), "has a seed that the search uses. Choose fresh ones."

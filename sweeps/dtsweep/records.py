@@ -1,0 +1,173 @@
+"""What the store keeps as JSON. A field added here needs a default, so that old stores open."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal
+
+from dtcore.config import Rule, Settings
+from dtcore.data import Selection
+from dtcore.history import Epoch
+from dtsweep.words import assignments
+
+DEFAULT_ARM = "baseline"
+
+State = Literal["new", "partial", "running", "complete", "diverged", "pruned", "failed"]
+Stage = Literal["grid", "search", "best", "confirm"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    cpu: float = 1.0
+    gpu: float | Literal["auto"] = "auto"
+
+    @property
+    def threads(self) -> int:
+        return max(1, int(self.cpu))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stint:
+    """Where and with what a run was trained, from `first_epoch` until the next stint."""
+
+    first_epoch: int
+    started: str
+    node: str
+    device: str
+    gpus_assigned: tuple[str, ...]
+    threads: int
+    precision: str
+    versions: dict[str, str]
+    commit: str | None
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """What a checkpoint says besides its weights, for readers without torch."""
+
+    settings: Settings
+    state: Literal["partial", "complete", "diverged"]
+    history: tuple[Epoch, ...]
+    train_accuracy: float | None
+    stints: tuple[Stint, ...]
+
+    @property
+    def seconds(self) -> float:
+        return sum(epoch.seconds for epoch in self.history)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    error: str
+    node: str | None
+    time: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """A measurement that a sweep wants of a run. Its name is the sweep's, and not in its id."""
+
+    id: str | None
+    """None while its data set is missing."""
+    name: str
+    selection: Selection
+    iterations: int
+    rule: Rule
+    checkpoint: Literal["best", "last"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    """An evaluation's result on one run: a value for each iteration from 1."""
+
+    evaluation: Evaluation
+    accuracy: list[float]
+    position_accuracy: list[float]
+    seconds: float
+
+
+@dataclass(frozen=True, order=True)
+class Score:
+    """A search's objective. Per-position accuracy orders those that solve equally many."""
+
+    accuracy: float
+    position_accuracy: float
+
+    @classmethod
+    def mean(cls, scores: list["Score"]) -> "Score":
+        return cls(
+            round(sum(score.accuracy for score in scores) / len(scores), 12),
+            sum(score.position_accuracy for score in scores) / len(scores),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """One suggestion of a study, and what became of it."""
+
+    study: str
+    number: int
+    parameters: tuple[str, ...]
+    """The settings that were drawn for it."""
+    state: Literal["running", "complete", "diverged", "pruned", "failed"] = "running"
+    scores: dict[int, Score] = field(default_factory=dict)
+    """By the epochs done: at each rung, and at the end."""
+
+    @property
+    def score(self) -> Score | None:
+        return self.scores[max(self.scores)] if self.scores else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """An arm at one point of its grid, or one sample there, over all its seeds."""
+
+    arm: str
+    axes: tuple[str, ...]
+    """The settings that place it in the grid."""
+    settings: Settings
+    runs: dict[int, str | None]
+    """Run ids by seed; None while the data set is missing."""
+    evaluations: tuple[Evaluation, ...]
+    resources: Resources
+    stage: Stage = "grid"
+    sample: Sample | None = None
+
+    def values(self, names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: getattr(self.settings, name) for name in names}
+
+    def settings_at(self, seed: int) -> Settings:
+        return replace(self.settings, seed=seed)
+
+    @property
+    def place(self) -> str:
+        """The arm and the grid point, in words."""
+        point = assignments(self.values(self.axes))
+        if point and self.arm == DEFAULT_ARM:
+            return point
+        return f"{self.arm} ({point})" if point else self.arm
+
+    @property
+    def label(self) -> str:
+        return self.place if self.sample is None else f"{self.place} #{self.sample.number}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """A sweep only refers to runs, which other sweeps may share."""
+
+    name: str
+    description: str
+    baseline: str
+    spec: dict[str, Any]
+    """As it was understood, with `extends` and `--set` applied."""
+    command: str
+    cells: tuple[Cell, ...]
+    studies: dict[str, int] = field(default_factory=dict)
+    """The number of samples that each study is to have, by its id."""
+    searched: bool = False
+    """Whether every study has had all its samples."""
+
+    def varied(self) -> list[str]:
+        """The settings in which the cells differ."""
+        names = (each.name for each in fields(Settings))
+        return [n for n in names if len({getattr(cell.settings, n) for cell in self.cells}) > 1]

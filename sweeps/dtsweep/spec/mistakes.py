@@ -1,0 +1,80 @@
+"""pydantic's findings, as messages that name the place, the cause and the way out."""
+
+from pydantic_core import ErrorDetails
+
+from dtsweep.errors import suggest
+from dtsweep.spec import schema
+from dtsweep.spec.document import Document, Key
+from dtsweep.spec.values import SETTING_TYPES, described
+
+# What upstream's configs and other tools call our keys.
+OTHER_NAMES = {
+    "learning_rate": "lr",
+    "lr_decay": "scheduler",
+    "lr_schedule": "lr_milestones",
+    "milestones": "lr_milestones",
+    "train_batch_size": "batch_size",
+    "warmup_period": "warmup_epochs",
+    "test_iterations": "iterations",
+    "test_data": "data",
+    "test_mode": "rule",
+    "num_samples": "samples",
+    "num_cpus": "cpu",
+    "num_gpus": "gpu",
+}
+SECTIONS = [*schema.Spec.model_fields, "extends"]
+
+
+def explain(error: ErrorDetails, document: Document) -> str:
+    key: Key = error["loc"]
+    match error["type"]:
+        case "extra_forbidden":
+            sentence = unknown_key(str(key[-1]), _known_keys(key[:-1]))
+        case "missing":
+            sentence = "is missing. Add it."
+        case "value_error":
+            sentence = str(error["ctx"]["error"])
+        case "dict_type" | "model_type":
+            example = next(iter(_known_keys(key)), "name")
+            sentence = f"is {described(error['input'])}. Use a mapping, as in {{{example}: ...}}."
+        case _:
+            sentence = f"is wrong: {error['msg']}."
+    return document.say(key, sentence)
+
+
+def unknown_key(name: str, known: list[str]) -> str:
+    settings_belong = "lr" in known
+    if name in SETTING_TYPES and not settings_belong:
+        return "is a setting. Put it under base."
+    if name in ("problem", "data_source"):
+        return "cannot be searched. Give each value an arm of its own."
+    cause = "is not a setting." if settings_belong else "is not a key here."
+    if OTHER_NAMES.get(name) in known:
+        return f'{cause} Did you mean "{OTHER_NAMES[name]}"?'
+    if settings_belong and name in (*SECTIONS, "seed", "test_data", "test_iterations"):
+        section = {"seed": "seeds"}.get(name, name if name in SECTIONS else "evaluate")
+        return f'{cause} Did you mean "{section}", at the top level?'
+    return f"{cause} {suggest(name, known)}"
+
+
+def _known_keys(parent: Key) -> list[str]:
+    match parent:
+        case ():
+            return SECTIONS
+        case ("arms",):
+            return []
+        case ("arms", _):
+            return [*SETTING_TYPES, *schema.ARM_SECTIONS]
+        case (*_, "resources"):
+            return list(schema.RESOURCE_KEYS)
+        case (*_, "evaluate", int()) | ("search", "objective"):
+            return list(schema.EvaluationSpec.model_fields)
+        case ("search",):
+            return list(schema.Search.model_fields)
+        case ("search", "confirm"):
+            return list(schema.Confirm.model_fields)
+        case ("search", "space", _):
+            return [*schema.DISTRIBUTIONS, "when"]
+        case ("exclude", int()):
+            return [*SETTING_TYPES, "arm"]
+    return list(SETTING_TYPES)

@@ -1,0 +1,216 @@
+"""The shape of a spec. The sections that hold settings are made from `Settings` itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    with_config,
+)
+from typing_extensions import TypedDict
+
+from dtcore.config import Rule
+from dtsweep.spec import values
+from dtsweep.spec.values import SETTING_READERS, SETTING_TYPES, Reader
+
+MAX_TRIALS = 100_000
+
+
+@dataclass(frozen=True)
+class Next:
+    """The `next` puzzles after a run's training range."""
+
+    next: int
+
+
+def _read_as(kind: Any, read: Reader) -> Any:
+    return Annotated[kind, PlainValidator(read, json_schema_input_type=kind)]
+
+
+def _choice(literal: Any) -> PlainValidator:
+    return PlainValidator(values.one_of(get_args(literal)), json_schema_input_type=literal)
+
+
+def _not_empty(items: Any) -> Any:
+    if not items:
+        raise ValueError("is empty. Give it at least one value, or remove it.")
+    return items
+
+
+def _list_of(kind: Any) -> Any:
+    return Annotated[list[kind], BeforeValidator(values.listed), AfterValidator(_not_empty)]
+
+
+_count, _index = values.number(int, ge=1), values.number(int, ge=0)
+
+
+def _difficulty(value: Any) -> int | tuple[int, int] | Next:
+    if isinstance(value, dict):
+        if list(value) != ["next"]:
+            raise ValueError("is a mapping. The only one that it takes is such as {next: 100_000}.")
+        return Next(_count(value["next"]))
+    if not isinstance(value, list):
+        return int(_count(value))
+    if len(value) != 2 or _index(value[0]) >= _index(value[1]):
+        raise ValueError("is a list. Use [start, stop], or an entry of its own for each size.")
+    return _index(value[0]), _index(value[1])
+
+
+def _seeds(value: Any) -> int | tuple[int, ...]:
+    if not isinstance(value, list):
+        return int(_count(value))
+    seeds = tuple(map(_index, _not_empty(value)))
+    if len(set(seeds)) < len(seeds):
+        raise ValueError("has a seed twice. Name each once.")
+    return seeds
+
+
+def _cpus(value: Any) -> float:
+    cpus: float = values.number(float, ge=0.01)(value)
+    if cpus > 1 and not cpus.is_integer():
+        raise ValueError(f"is {cpus:g}. Above 1, use a whole number.")
+    return cpus
+
+
+def _gpus(value: Any) -> float | str:
+    if isinstance(value, str) and value.strip().lower() == "auto":
+        return "auto"
+    try:
+        return values.optional(values.number(float, ge=0, le=1))(value) or 0.0
+    except ValueError:
+        shown = values.described(value)
+        raise ValueError(f"is {shown}. Use auto, or a share of one GPU from 0 to 1.") from None
+
+
+Count = Annotated[int, PlainValidator(_count)]
+Index = Annotated[int, PlainValidator(_index)]
+Text = Annotated[str, PlainValidator(values.text)]
+Name = Annotated[str, PlainValidator(values.plain_name)]
+Flag = Annotated[bool, PlainValidator(values.boolean)]
+Seeds = Annotated[int | tuple[int, ...], PlainValidator(_seeds)]
+Data = Annotated[int | tuple[int, int] | Next, PlainValidator(_difficulty)]
+Weights = Literal["best", "last"]
+Sampler = Literal["tpe", "random"]
+Pruner = Literal["asha", "none"]
+
+_NULL_IS_EMPTY = BeforeValidator(lambda value: {} if value is None else value)
+_SETTINGS = {name: _read_as(kind, SETTING_READERS[name]) for name, kind in SETTING_TYPES.items()}
+
+
+def _mapping(name: str, keys: dict[str, Any]) -> Any:
+    """A dict with some of these keys."""
+    make: Callable[..., type] = TypedDict  # type: ignore[assignment]
+    typed = with_config(ConfigDict(extra="forbid"))(make(name, keys, total=False))
+    return Annotated[typed, _NULL_IS_EMPTY]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class EvaluationSpec(Section):
+    name: Text | None = None
+    data: Data | None = None
+    iterations: Count | None = None
+    examples: Count | None = None
+    rule: Annotated[Rule, _choice(Rule)] = "latest"
+    checkpoint: Annotated[Weights, _choice(Weights)] = "best"
+    data_source: Name | None = None
+    allow_overlap: Flag = False
+
+
+def _entries(value: Any) -> list[Any]:
+    """`evaluate: 512` and `evaluate: [48, 512]` give the data alone."""
+    return [{"data": entry} if isinstance(entry, str) else entry for entry in values.listed(value)]
+
+
+def _matches(value: Any) -> list[Any]:
+    return [] if value is None else values.listed(value)
+
+
+Evaluations = Annotated[list[EvaluationSpec], BeforeValidator(_entries), AfterValidator(_not_empty)]
+
+RESOURCE_KEYS = {"cpu": _read_as(float, _cpus), "gpu": _read_as(float | Literal["auto"], _gpus)}
+_AXES = {name: _list_of(kind) for name, kind in _SETTINGS.items()}
+_Resources = _mapping("Resources", RESOURCE_KEYS)
+_Axes = _mapping("Axes", _AXES)
+ARM_SECTIONS = {"grid": _Axes, "evaluate": Evaluations, "resources": _Resources}
+DISTRIBUTIONS = ("uniform", "log_uniform", "int", "choice")
+
+
+def _parameter(name: str) -> Any:
+    """A setting's entry in a search space, whose bounds and choices are read as the setting is."""
+    kind = SETTING_TYPES[name]
+    whole, real = (number in (kind, *get_args(kind)[:1]) for number in (int, float))
+    ranges = ["uniform", "log_uniform"] * real + ["int"] * (whole and name != "lr_milestones")
+
+    def check(entry: dict[str, Any]) -> dict[str, Any]:
+        given = [key for key in DISTRIBUTIONS if key in entry]
+        if len(given) != 1 or given[0] not in (*ranges, "choice"):
+            raise ValueError(f"needs exactly one of: {', '.join([*ranges, 'choice'])}.")
+        bounds = entry[given[0]]
+        if given != ["choice"] and (len(bounds) != 2 or None in bounds or bounds[0] >= bounds[1]):
+            raise ValueError(f"needs {given[0]}: [low, high], with low below high.")
+        if given == ["log_uniform"] and bounds[0] <= 0:
+            raise ValueError("is log_uniform, so its low end must be above 0. Or use uniform.")
+        return entry
+
+    keys = dict.fromkeys(DISTRIBUTIONS, _AXES[name]) | {"when": _Axes}
+    return Annotated[_mapping(f"Parameter_{name}", keys), AfterValidator(check)]
+
+
+SEARCHABLE = [name for name in _SETTINGS if name not in ("problem", "data_source")]
+
+if TYPE_CHECKING:  # mypy cannot follow types that are made at run time.
+    Values = dict[str, Any]
+    Arm = dict[str, Any]
+    Match = dict[str, Any]
+    Space = dict[str, Any]
+    Axes = dict[str, Any]
+    ResourceValues = dict[str, Any]
+else:
+    Values = _mapping("Settings", _SETTINGS)
+    Arm = _mapping("Arm", _SETTINGS | ARM_SECTIONS)
+    Match = _mapping("Match", _AXES | {"arm": _list_of(Text)})
+    Space = _mapping("Space", {name: _parameter(name) for name in SEARCHABLE})
+    Axes, ResourceValues = _Axes, _Resources
+
+
+class Confirm(Section):
+    top: Count = 1
+    seeds: Seeds = 5
+
+
+class Search(Section):
+    space: Annotated[Space, AfterValidator(_not_empty)]
+    samples: Count
+    objective: EvaluationSpec
+    sampler: Annotated[Sampler, _choice(Sampler)] = "tpe"
+    pruner: Annotated[Pruner, _choice(Pruner)] = "asha"
+    grace_epochs: Count | None = None
+    reduction: Annotated[int, PlainValidator(values.number(int, ge=2))] = 3
+    seed: Index = 0
+    concurrency: Count | None = None
+    confirm: Confirm | None = None
+
+
+class Spec(Section):
+    name: Name
+    description: Text | None = None
+    base: Values = Field(default_factory=dict)
+    arms: Annotated[dict[str, Arm], _NULL_IS_EMPTY] = Field(default_factory=dict)
+    baseline: Text | None = None
+    ablate: Axes = Field(default_factory=dict)
+    grid: Axes = Field(default_factory=dict)
+    zip: Axes = Field(default_factory=dict)
+    exclude: Annotated[list[Match], BeforeValidator(_matches)] = Field(default_factory=list)
+    seeds: Seeds = 1
+    evaluate: Evaluations | None = None
+    resources: ResourceValues = Field(default_factory=dict)
+    search: Search | None = None

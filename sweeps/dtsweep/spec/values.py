@@ -1,0 +1,139 @@
+"""Reading a value by the type that is due, as people type it.
+
+A reader raises `ValueError` with a sentence that goes on from the key's name.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
+from decimal import Decimal
+from types import NoneType, UnionType
+from typing import Any, Literal, get_args, get_origin
+
+from dtcore.config import Settings
+from dtcore.problems import PROBLEMS
+from dtsweep.errors import suggest
+from dtsweep.folders import NAME_RULE, is_plain_name
+
+Reader = Callable[[Any], Any]
+
+_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*([kKM]?)", re.ASCII)
+_SCALES = {"": 1, "k": 1000, "K": 1000, "M": 1_000_000}
+_YES, _NO = {"true", "yes", "on", "1"}, {"false", "no", "off", "0"}
+_NOTHING = {"", "~", "none", "null", "off", "false", "no"}
+
+
+def described(value: Any) -> str:
+    match value:
+        case None:
+            return "empty"
+        case list():
+            return "a list"
+        case dict():
+            return "a mapping"
+    return f'"{value if len(value) < 60 else value[:57] + "..."}"'
+
+
+def number(
+    kind: type[int] | type[float],
+    ge: float | None = None,
+    gt: float | None = None,
+    le: float = 2**62,
+) -> Reader:
+    noun = "a whole number" if kind is int else "a number"
+    limits = [f"at least {ge:g}"] if ge is not None else []
+    limits += [f"above {gt:g}"] if gt is not None else []
+    limits += [f"at most {le:,.15g}"] if le < 2**62 else []
+    wanted = f"{noun}, {' and '.join(limits)}" if limits else noun
+
+    def read(value: Any) -> int | float:
+        match = isinstance(value, str) and _NUMBER.fullmatch(value.strip().replace("_", ""))
+        if not match:
+            hint = " To try several values, put them under grid." * isinstance(value, list)
+            if isinstance(value, str) and re.fullmatch(r"[\d,. ]+", value):
+                hint = " Write decimals with a point, and thousands as 10_000."
+            raise ValueError(f"is {described(value)}. Use {wanted}.{hint}")
+        exact = Decimal(match[1]) * _SCALES[match[2]]
+        if exact > 2**62:
+            raise ValueError(f"is {described(value)}, which is too large.")
+        low = (ge is not None and exact < ge) or (gt is not None and float(exact) <= gt)
+        if low or exact > le or not math.isfinite(exact) or (kind is int and exact != int(exact)):
+            raise ValueError(f"is {described(value)}. Use {wanted}.")
+        return kind(exact) + 0  # The sum makes -0.0 into 0.0.
+
+    return read
+
+
+def boolean(value: Any) -> bool:
+    word = value.strip().lower() if isinstance(value, str) else None
+    if word not in _YES | _NO:
+        raise ValueError(f"is {described(value)}. Use true or false.")
+    return word in _YES
+
+
+def one_of(choices: Iterable[str]) -> Reader:
+    by_letters = {_letters(choice): choice for choice in choices}
+
+    def read(value: Any) -> str:
+        word = value if isinstance(value, str) else "none" if value is None else ""
+        if choice := by_letters.get(_letters(word)):
+            return choice
+        prefixed = [c for c in by_letters.values() if len(word) > 2 and word.lower() in c]
+        hint = suggest(prefixed[0] if len(prefixed) == 1 else word, by_letters.values())
+        raise ValueError(f"is {described(value)}, which is not one of its choices. {hint}")
+
+    return read
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"is {described(value)}. Use some text, in quotes if it has [ or {{ or :")
+    return value.strip()
+
+
+def plain_name(value: Any) -> str:
+    if not is_plain_name(name := text(value)):
+        raise ValueError(f"is {described(value)}, which is not a plain file name. {NAME_RULE}")
+    return name
+
+
+def optional(read: Reader) -> Reader:
+    return lambda value: None if _is_nothing(value) else read(value)
+
+
+def listed(value: Any) -> list[Any]:
+    """A lone value stands for a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+def several(read: Reader) -> Reader:
+    return lambda value: () if _is_nothing(value) else tuple(map(read, listed(value)))
+
+
+def _is_nothing(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in _NOTHING)
+
+
+def _letters(word: str) -> str:
+    return re.sub(r"[\s_-]", "", word).lower()
+
+
+def _reader(annotation: Any, bounds: Mapping[str, float]) -> Reader:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        return one_of(arguments)
+    if origin is tuple:
+        return several(_reader(arguments[0], bounds))
+    if origin is UnionType and NoneType in arguments:
+        return optional(_reader(arguments[0], bounds))
+    if annotation is bool:
+        return boolean
+    return plain_name if annotation is str else number(annotation, **bounds)
+
+
+# `seed` is a setting of a run, but a spec has `seeds`.
+SETTING_TYPES: dict[str, Any] = {f.name: f.type for f in fields(Settings) if f.name != "seed"}
+SETTING_READERS: dict[str, Reader] = {
+    f.name: _reader(f.type, f.metadata["bounds"]) for f in fields(Settings) if f.name != "seed"
+} | {"problem": one_of(PROBLEMS)}

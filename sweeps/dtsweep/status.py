@@ -1,0 +1,116 @@
+"""Where each trial of a sweep stands, read from the store."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import get_args
+
+from dtsweep.records import Cell, Evaluation, Failure, Measured, RunRecord, Score, State, Sweep
+from dtsweep.store import RunFolder, Store, is_locked
+
+SETTLED: tuple[State, ...] = ("complete", "diverged", "pruned")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """A sweep's use of a run."""
+
+    cell: Cell
+    seed: int
+    run_id: str | None
+    state: State
+    record: RunRecord | None
+    failure: Failure | None
+    measured: dict[str, Measured]
+    """By the evaluation's name in this sweep."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.cell.label}, seed {self.seed}"
+
+    @property
+    def epochs_done(self) -> int:
+        return len(self.record.history) if self.record else 0
+
+    @property
+    def node(self) -> str | None:
+        if self.failure:
+            return self.failure.node
+        return self.record.stints[-1].node if self.record else None
+
+    @property
+    def unmeasured(self) -> list[Evaluation]:
+        """The evaluations still to do. A run that diverged or was pruned gets none."""
+        if self.state in ("diverged", "pruned"):
+            return []
+        return [each for each in self.cell.evaluations if each.name not in self.measured]
+
+    @property
+    def done(self) -> bool:
+        return self.state in SETTLED and not self.unmeasured
+
+
+def trials_of(cells: Iterable[Cell], store: Store) -> list[Trial]:
+    return [_trial(cell, seed, store) for cell in cells for seed in cell.runs]
+
+
+def tally(trials: Iterable[Trial]) -> str:
+    """Such as "11 complete, 1 diverged"."""
+    counts = Counter(trial.state for trial in trials)
+    return ", ".join(f"{counts[s]:,} {s}" for s in get_args(State) if counts[s]) or "none yet"
+
+
+def is_finished(sweep: Sweep, trials: list[Trial]) -> bool:
+    """Whether running the sweep again would find nothing to do."""
+    searching = bool(sweep.studies) and not sweep.searched
+    return not searching and all(trial.done for trial in trials)
+
+
+def objective_of(cell: Cell, store: Store) -> Score | None:
+    """A searched cell's objective, once all its seeds have one. It is their first evaluation."""
+    trials, name = trials_of([cell], store), cell.evaluations[0].name
+    found = [trial.measured[name] for trial in trials if name in trial.measured]
+    if len(found) < len(trials):
+        return None
+    return Score.mean([Score(each.accuracy[-1], each.position_accuracy[-1]) for each in found])
+
+
+def _trial(cell: Cell, seed: int, store: Store) -> Trial:
+    run_id = cell.runs[seed]
+    folder = store.run(run_id) if run_id else None
+    if folder and not folder.path.exists():
+        folder = None
+    record = folder.record() if folder else None
+    measured = {}
+    if folder and record and record.state == "complete":
+        measured = {e.name: m for e in cell.evaluations if (m := folder.measured(e.id))}
+    state, failure = _state(cell, folder, record, len(measured) == len(cell.evaluations))
+    return Trial(
+        cell=cell,
+        seed=seed,
+        run_id=run_id,
+        state=state,
+        record=record,
+        failure=failure,
+        measured=measured,
+    )
+
+
+def _state(
+    cell: Cell, folder: RunFolder | None, record: RunRecord | None, all_measured: bool
+) -> tuple[State, Failure | None]:
+    if record and record.state == "diverged":
+        return "diverged", None
+    if cell.stage == "search" and cell.sample and cell.sample.state in ("pruned", "diverged"):
+        return "pruned", None  # Pruning belongs to the trial: another sweep may finish the run.
+    if record and record.state == "complete" and all_measured:
+        return "complete", None
+    if folder is None:
+        return "new", None
+    if is_locked(folder.lock):
+        return "running", None
+    if failure := folder.failure():
+        return "failed", failure
+    if record:
+        return record.state, None
+    return "partial" if folder.checkpoint.exists() else "new", None

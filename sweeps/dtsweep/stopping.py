@@ -1,0 +1,44 @@
+"""Ctrl-C, SIGTERM and `--max-hours`, as one request to stop."""
+
+import math
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+
+class Interrupted(BaseException):
+    """A signal came while there was nothing to wind down."""
+
+
+class Stop:
+    """A signal raises `Interrupted`, except while `deferred`, when it only makes this true."""
+
+    def __init__(self, hours: float | None = None) -> None:
+        self.signal: int | None = None
+        self._deadline = math.inf if hours is None else time.monotonic() + hours * 3600
+        self._deferred = False
+
+    def __bool__(self) -> bool:
+        return self.signal is not None or time.monotonic() >= self._deadline
+
+    def listen(self) -> None:
+        """Call it again after `ray.init`, which installs a handler of its own that aborts."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._on_signal)
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        self._deferred = True
+        try:
+            yield
+        finally:
+            self._deferred = False
+        if self.signal is not None:
+            raise Interrupted
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        self.signal = self.signal or number
+        if not self._deferred:
+            raise Interrupted

@@ -1,0 +1,200 @@
+"""Doing a job on a worker: train what is missing, then measure what is missing.
+
+It all starts from the store, so a job that is retried, resumed or shared with another sweep needs
+no special case. A worker holds one run's lock at a time, and none while it may be pruned.
+"""
+
+import time
+import traceback
+from collections.abc import Generator, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import torch
+
+from dtcore.checkpoint import Checkpoint, CheckpointError
+from dtcore.config import Settings
+from dtcore.data import Splits, training_selections
+from dtcore.evaluate import Curve, evaluate
+from dtcore.hardware import actual_precision, has_bfloat16
+from dtcore.train import train_epochs
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.errors import UserError, explain_os_error
+from dtsweep.jobs import Event, Job
+from dtsweep.provenance import library_versions
+from dtsweep.records import Evaluation, Measured, RunRecord, Score, Stint
+from dtsweep.store import RunFolder, Store, now, try_lock
+
+LOCK_POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worker:
+    """The place where a job runs, with what it was assigned."""
+
+    results: Path
+    data: Path
+    node: str
+    threads: int
+    gpus: tuple[str, ...]
+    commit: str | None
+
+    @property
+    def device(self) -> torch.device:
+        # A trial that was assigned no GPU can still see them all.
+        return torch.device("cuda" if self.gpus and torch.cuda.is_available() else "cpu")
+
+    def warnings(self, settings: Settings) -> tuple[str, ...]:
+        found = []
+        if self.gpus and self.device.type == "cpu":
+            found += [f"A GPU was assigned on {self.node}, but torch cannot use it: using the CPU."]
+        if settings.precision == "bfloat16" and not has_bfloat16(self.device):
+            found += [
+                f"{self.node} has no bfloat16 in hardware, so it is slow. Use precision: auto."
+            ]
+        return tuple(found)
+
+    def stint(self, settings: Settings, first_epoch: int) -> Stint:
+        return Stint(
+            first_epoch=first_epoch,
+            started=now(),
+            node=self.node,
+            device=self.device.type,
+            gpus_assigned=self.gpus,
+            threads=torch.get_num_threads(),
+            precision=actual_precision(settings.precision, self.device),
+            versions=library_versions(),
+            commit=self.commit,
+            warnings=self.warnings(settings),
+        )
+
+
+def work(job: Job, worker: Worker) -> Generator[Event, None, None]:
+    """Do the job a step at a time. It never raises: an error is its last event."""
+    torch.set_num_threads(worker.threads)
+    run_id = None
+    try:
+        store = Store(worker.results)
+        runs = [_Run(name, each, store.run(name), worker) for name, each in job.runs.items()]
+        for rung in job.rungs:
+            scores = []
+            for run in runs:
+                run_id = run.id
+                checkpoint = yield from run.advance(rung, ())
+                if checkpoint.diverged:
+                    yield Event(kind="diverged")
+                    return
+                if len(checkpoint.history) > rung:
+                    break  # Another sweep has trained past it, and pruning would save nothing.
+                curve = run.curve(checkpoint, job.evaluations[0], last_only=True)
+                scores.append(Score(curve.accuracy[-1], curve.position_accuracy[-1]))
+            else:
+                yield Event(kind="rung", epochs_done=rung, score=Score.mean(scores))
+        for run in runs:
+            run_id = run.id
+            checkpoint = yield from run.advance(run.settings.epochs, job.evaluations)
+            if checkpoint.diverged:
+                yield Event(kind="diverged")
+                return
+    except Exception as error:
+        message, trace = _describe(error), traceback.format_exc()
+        yield Event(
+            kind="failed", run_id=run_id, node=worker.node, message=message, traceback=trace
+        )
+    else:
+        yield Event(kind="done")
+
+
+@dataclass(frozen=True)
+class _Run:
+    id: str
+    settings: Settings
+    folder: RunFolder
+    worker: Worker
+
+    def advance(
+        self, epochs: int, evaluations: tuple[Evaluation, ...]
+    ) -> Generator[Event, None, Checkpoint]:
+        """Train until `epochs` are done, and make the evaluations that are missing."""
+        while True:
+            with try_lock(self.folder.lock) as held:
+                if held:
+                    self.folder.begin_attempt()
+                    checkpoint = yield from self._train(epochs)
+                    if not checkpoint.diverged:
+                        yield from self._measure(checkpoint, evaluations)
+                    return checkpoint
+            yield Event(kind="waiting", run_id=self.id)
+            time.sleep(LOCK_POLL_SECONDS)
+
+    def curve(
+        self, checkpoint: Checkpoint, wanted: Evaluation, *, last_only: bool = False
+    ) -> Curve:
+        network = checkpoint.network(wanted.checkpoint).to(self.worker.device)
+        examples = Catalog(self.worker.data).examples(wanted.selection)
+        last = wanted.iterations
+        first = last if last_only else 1
+        return evaluate(network, self.settings, examples, last, rule=wanted.rule, first=first)
+
+    def _train(self, epochs: int) -> Generator[Event, None, Checkpoint]:
+        folder, settings, worker = self.folder, self.settings, self.worker
+        checkpoint = Checkpoint.load(folder.checkpoint) if folder.checkpoint.exists() else None
+        done = len(checkpoint.history) if checkpoint else 0
+        if checkpoint and folder.record() != _record(checkpoint):
+            folder.save_record(_record(checkpoint))
+        if checkpoint and (checkpoint.finished or done >= epochs):
+            return checkpoint
+
+        stint = worker.stint(settings, done)
+        provenance = (*(checkpoint.provenance if checkpoint else ()), asdict(stint))
+        folder.append_log(f"from epoch {done} on {stint.node}, {stint.device}, {stint.precision}")
+        warning = "\n".join(stint.warnings)
+        yield Event(kind="started", run_id=self.id, epochs_done=done, message=warning)
+
+        splits = Splits(*map(Catalog(worker.data).examples, training_selections(settings)))
+        for trained in train_epochs(settings, splits, worker.device, checkpoint):
+            checkpoint = replace(trained, provenance=provenance)
+            checkpoint.save(folder.checkpoint)
+            folder.save_record(_record(checkpoint))
+            epoch, done = checkpoint.history[-1], len(checkpoint.history)
+            folder.append_log(f"epoch {epoch.epoch}: loss {epoch.loss}, val {epoch.val_accuracy}")
+            yield Event(kind="epoch", run_id=self.id, epochs_done=done, epoch=epoch)
+            if done >= epochs:
+                break
+        assert checkpoint is not None
+        return checkpoint
+
+    def _measure(self, checkpoint: Checkpoint, wanted: tuple[Evaluation, ...]) -> Iterator[Event]:
+        for evaluation in wanted:
+            if self.folder.measured(evaluation.id):
+                continue
+            done = len(checkpoint.history)
+            yield Event(
+                kind="evaluating", run_id=self.id, epochs_done=done, message=evaluation.name
+            )
+            began = time.perf_counter()
+            curve = self.curve(checkpoint, evaluation)
+            seconds = time.perf_counter() - began
+            self.folder.save_measured(
+                Measured(evaluation=evaluation, seconds=seconds, **vars(curve))
+            )
+
+
+def _record(checkpoint: Checkpoint) -> RunRecord:
+    finished = checkpoint.finished
+    return RunRecord(
+        settings=checkpoint.settings,
+        state="diverged" if checkpoint.diverged else "complete" if finished else "partial",
+        history=checkpoint.history,
+        train_accuracy=checkpoint.train_accuracy,
+        stints=tuple(Stint(**stint) for stint in checkpoint.provenance),
+    )
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return explain_os_error(error)
+    if isinstance(error, CheckpointError | UserError):
+        return str(error)
+    first_line = str(error).partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"

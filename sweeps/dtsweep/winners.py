@@ -1,0 +1,63 @@
+"""Which finalist won each study, and the spec that runs it again."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from dtsweep.records import Cell, Evaluation, Score
+from dtsweep.status import objective_of
+from dtsweep.store import Store
+
+
+def winners(cells: Sequence[Cell], store: Store) -> list[Cell]:
+    """By the objective on the finalists' own seeds. The test examples play no part."""
+    best: dict[str, tuple[Score, Cell]] = {}
+    for cell in cells:
+        if cell.stage == "search" or cell.sample is None:
+            continue
+        score, study = objective_of(cell, store), cell.sample.study
+        if score and (study not in best or score > best[study][0]):
+            best[study] = score, cell
+    return [cell for _, cell in best.values()]
+
+
+def winners_spec(sweep: str, cells: Sequence[Cell]) -> str:
+    """One arm for each study, with every setting spelt out, so that its runs are reused."""
+    arms = {}
+    for cell in cells:
+        settings = {name: value for name, value in vars(cell.settings).items() if name != "seed"}
+        evaluate = [_entry(evaluation, cell) for evaluation in cell.evaluations[1:]]
+        arms[cell.place] = settings | {"evaluate": evaluate, "resources": vars(cell.resources)}
+    spec = {
+        "name": f"{sweep[:95]}_best",
+        "description": f"The winning settings of the search {sweep}.",
+        "seeds": list(cells[0].runs),
+        "arms": arms,
+    }
+    return yaml.dump(
+        spec, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
+    )
+
+
+def _entry(evaluation: Evaluation, cell: Cell) -> dict[str, Any]:
+    chosen = evaluation.selection
+    entry = {
+        "name": evaluation.name,
+        "data": chosen.data,
+        "examples": chosen.count,
+        "iterations": evaluation.iterations,
+        "rule": evaluation.rule,
+        "checkpoint": evaluation.checkpoint,
+        "data_source": chosen.source,
+    }
+    if chosen.stream == "validation":
+        del entry["data"]
+    elif not isinstance(chosen.data, int) and chosen.data[0] < cell.settings.train_data:
+        entry["allow_overlap"] = True
+    return entry
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True

@@ -1,0 +1,37 @@
+"""Values as people read them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def show(value: Any) -> str:
+    """A setting's value as it is written in a spec."""
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return str(value).lower()
+        case float():
+            return repr(value).removesuffix(".0")
+        case tuple() | list():
+            return f"[{', '.join(map(show, value))}]"
+    return str(value)
+
+
+def assignments(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={show(value)}" for name, value in values.items())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+def percent(fraction: float) -> str:
+    """To one decimal. Only all is 100%, and only none is 0%."""
+    return f"{min(max(fraction, 0.001), 0.999):.1%}" if 0 < fraction < 1 else f"{fraction:.1%}"
