@@ -64,7 +64,7 @@ def expand(loaded: LoadedSpec) -> list[Blueprint]:
     _refuse(loaded, list(_conflicts(spec)))
     _refuse(loaded, list(_too_large(spec)))
 
-    overrides = _stated(loaded.overrides, ("--set",))
+    overrides = _stated(loaded.overrides, ())
     blueprints: dict[tuple[Any, ...], Blueprint] = {}
     unmatched = set(range(len(spec.exclude)))
     findings: list[Finding] = []

@@ -4,6 +4,7 @@ A setting added later must be left out of `effective` at the value that gives th
 A change to what training or evaluation computes needs a new version number here.
 """
 
+import base64
 import hashlib
 import json
 from typing import Any
@@ -17,7 +18,8 @@ EVALUATION_VERSION = 1
 
 def digest(content: Any) -> str:
     text = json.dumps(_canonical(content), sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    # Not hexadecimal, of which a spreadsheet takes some for numbers.
+    return base64.b32encode(hashlib.sha256(text.encode()).digest()).decode().lower()[:16]
 
 
 def effective(settings: Settings) -> dict[str, Any]:

@@ -160,7 +160,7 @@ def suggest(study: Study, samples: Sequence[Cell], number: int) -> Cell | None:
     tried = {tuple(cell.runs.values()) for cell in samples}
     history = [_as_trial(study, cell) for cell in samples]
     for attempt in range(ATTEMPTS):
-        seed = int(digest([study.search.seed, number, attempt]), 16) % 2**32
+        seed = int(digest([study.search.seed, number, attempt]), 36) % 2**32
         guided = study.search.sampler == "tpe" and attempt < GUIDED_ATTEMPTS
         with warnings.catch_warnings(
             action="ignore", category=optuna.exceptions.ExperimentalWarning

@@ -21,7 +21,7 @@ MERGED_BY_KEY = ("base", "resources")
 class LoadedSpec:
     spec: Spec
     overrides: dict[str, Any]
-    """The settings of `--set`, which win over everything. Their keys are `("--set", name)`."""
+    """The settings of `--set`, which win over everything. Their keys are `(name,)`."""
     document: Document
 
     def as_written(self) -> dict[str, Any]:
@@ -134,7 +134,7 @@ def _apply(assignment: str, document: Document, overrides: dict[str, Any]) -> No
             overrides[name] = SETTING_READERS[name](value.content)
         except ValueError as error:
             raise UserError(f"--set: {name} {error}") from None
-        document.places["--set", name] = "--set"
+        document.places[(name,)] = "--set"
         return
 
     parts = name.replace("[", ".").replace("]", "").split(".")

@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    WrapValidator,
     with_config,
 )
 from typing_extensions import TypedDict
@@ -110,6 +111,11 @@ def _mapping(name: str, keys: dict[str, Any]) -> Any:
     return Annotated[typed, _NULL_IS_EMPTY]
 
 
+def _in_written_order(value: Any, validate: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    valid = validate(value)
+    return {name: valid[name] for name in value or ()}
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -139,7 +145,7 @@ Evaluations = Annotated[list[EvaluationSpec], BeforeValidator(_entries), AfterVa
 RESOURCE_KEYS = {"cpu": _read_as(float, _cpus), "gpu": _read_as(float | Literal["auto"], _gpus)}
 _AXES = {name: _list_of(kind) for name, kind in _SETTINGS.items()}
 _Resources = _mapping("Resources", RESOURCE_KEYS)
-_Axes = _mapping("Axes", _AXES)
+_Axes = Annotated[_mapping("Axes", _AXES), WrapValidator(_in_written_order)]
 ARM_SECTIONS = {"grid": _Axes, "evaluate": Evaluations, "resources": _Resources}
 DISTRIBUTIONS = ("uniform", "log_uniform", "int", "choice")
 

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tests.project import Project
+
+torch.set_num_threads(1)  # As in a trial, so that the two agree bit for bit.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs the reference material in ../shared")
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name in ("RESULTS", "REPORTS", "DATA"):
+        monkeypatch.delenv(f"DTSWEEP_{name}", raising=False)
+    return Project(tmp_path, capsys)

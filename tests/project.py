@@ -1,0 +1,138 @@
+"""A user's folder, for tests. Here jobs run in the test's process; `on_ray` tests use real Ray."""
+
+import io
+import json
+import logging
+import random
+import sys
+from typing import NamedTuple
+from unittest import mock
+
+import chess
+import pandas as pd
+import pytest
+
+from dtsweep.cli.app import main
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.launch import Launch
+from dtsweep.plan import make_plan
+from dtsweep.spec.load import load_spec
+from dtsweep.store import Store
+from dtsweep.trial import Worker, work
+
+TINY = """\
+base:
+  problem: prefix_sums
+  train_data: 4
+  train_examples: 50
+  width: 4
+  max_iters: 2
+  batch_size: 20
+  epochs: 3
+  warmup_epochs: 0
+  lr_milestones: []
+  lr: 1e-2
+evaluate: [{data: 4, iterations: 5, examples: 40}]
+"""
+HEADER = "PuzzleId,FEN,Moves,Rating,RatingDeviation,Popularity,NbPlays,Themes,GameUrl"
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def puzzle_lines(count):
+    """Positions and legal moves from random games, in Lichess's layout."""
+    draws, board, lines = random.Random(0), chess.Board(), []
+    while len(lines) < count:
+        fen, moves = board.fen(), []
+        while len(moves) < 2 and not board.is_game_over():
+            board.push(draws.choice(list(board.legal_moves)))
+            moves.append(board.peek().uci())
+        if len(moves) < 2:
+            board.reset()
+            continue
+        board.pop()
+        rating = draws.randrange(600, 2600, 50)
+        lines.append(f"p{len(lines)},{fen},{' '.join(moves)},{rating},75,90,10,short fork,game")
+    return lines
+
+
+class Project:
+    def __init__(self, root, capsys):
+        self.root, self.capsys = root, capsys
+        self.write(TINY, "tiny")
+        self.events = []
+        self.halt = lambda job, event: False
+        """When this is true, the launch stops on the spot, as if it were killed."""
+
+    @property
+    def store(self):
+        return Store(self.root / "results")
+
+    def write(self, text, name="spec"):
+        (self.root / f"{name}.yaml").write_text(text, encoding="utf-8")
+        return f"{name}.yaml"
+
+    def tiny(self, text="", name="spec"):
+        return self.write(f"extends: tiny.yaml\n{text}", name)
+
+    def plan(self, spec, *sets):
+        return make_plan(load_spec(spec, sets), Catalog(self.root / "data"))
+
+    def cli(self, *arguments):
+        self.capsys.readouterr()
+        logging.getLogger("dtsweep").handlers.clear()
+        with (
+            mock.patch.object(sys, "argv", ["dtsweep", *arguments]),
+            pytest.raises(SystemExit) as end,
+        ):
+            main()
+        return Ran(end.value.code, *self.capsys.readouterr())
+
+    def run(self, *arguments):
+        """`dtsweep run`, with the jobs done here one after another."""
+        self.events.clear()
+
+        def do(launch, sweep, title, source, jobs):
+            launch.store.save_sweep(sweep)
+            launch.watcher.stage(title, jobs)
+            places = {"results": launch.folders.results, "data": launch.folders.data}
+            worker = Worker(**places, node="here", threads=1, gpus=(), commit=None)
+            while job := source.take():
+                launch._on_start(job)
+                for event in work(job, worker):
+                    self.events.append(event)
+                    if self.halt(job, event):
+                        sys.exit(137)
+                    goes_on = source.hear(job, event) and not event.is_last
+                    launch._on_event(job, event, not goes_on)
+                    if not goes_on:
+                        break
+
+        with mock.patch.object(Launch, "_do", do), mock.patch("signal.signal"):
+            return self.cli("run", *arguments)
+
+    @property
+    def epochs_trained(self):
+        """By the last `run`."""
+        return sum(event.kind == "epoch" for event in self.events)
+
+    def json(self, *arguments):
+        ran = self.cli(*arguments, "--json")
+        assert ran.status == 0, ran.err
+        return json.loads(ran.out)
+
+    def table(self, name, sweep="spec", *arguments):
+        ran = self.cli("export", sweep, "--table", name, *arguments)
+        assert ran.status == 0, ran.err
+        return pd.read_csv(io.StringIO(ran.out))
+
+    def report(self, sweep="spec"):
+        return (self.root / "reports" / f"{sweep}.html").read_text(encoding="utf-8")
+
+    def import_puzzles(self, count=120, name="lichess"):
+        (self.root / "puzzles.csv").write_text("\n".join([HEADER, *puzzle_lines(count)]))
+        assert self.cli("data", "import", "puzzles.csv", "--name", name).status == 0
