@@ -58,8 +58,8 @@ class Checkpoint:
             file.write(buffer.getbuffer())
 
     @classmethod
-    def load(cls, path: Path) -> Checkpoint:
-        content = io.BytesIO(path.read_bytes())
+    def load(cls, path: str | Path) -> Checkpoint:
+        content = io.BytesIO(Path(path).read_bytes())
         try:
             plain = torch.load(content, map_location="cpu", weights_only=True)
             version = plain.pop("format")

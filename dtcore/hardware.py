@@ -14,7 +14,7 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     flags = torch.cpu.get_capabilities()
-    return any(flags.get(flag) for flag in ("avx512_bf16", "amx_bf16", "bf16"))
+    return any(flags.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
 
 
 def actual_precision(precision: Precision, device: torch.device) -> Literal["float32", "bfloat16"]:

@@ -5,6 +5,7 @@ base:
   data_source: lichess
   train_data: 100_000
   width: 32
+  init_gain: 1.5
   max_iters: 4
   alpha: 0.5
   optimizer: adam
@@ -12,13 +13,13 @@ base:
   weight_decay: 0
   clip: 1
   batch_size: 64
-  epochs: 2
-  warmup_epochs: 0
-  lr_milestones: [1]
+  epochs: 3
+  warmup_epochs: 2
+  lr_milestones: [2]
   lr_factor: 0.2
   precision: auto
 arms:
   DT-Recall-Prog: {}
 seeds: 2
 evaluate:
-  - {data: {next: 10_000}, iterations: 12}
+  - {data: {next: 10_000}, iterations: 8}

@@ -34,6 +34,19 @@ base:
   lr: 1e-2
 evaluate: [{data: 4, iterations: 5, examples: 40}]
 """
+SEARCH = """
+base: {epochs: 4}
+seeds: 2
+search:
+  space:
+    lr_factor: {choice: [0.1, 0.5], when: {scheduler: step}}
+    scheduler: {choice: [step, cosine]}
+    lr: {log_uniform: [1e-3, 1e-1]}
+    max_iters: {int: [1, 3]}
+  samples: 8
+  reduction: 2
+  objective: {data: 5, iterations: 4, examples: 30}
+"""
 HEADER = "PuzzleId,FEN,Moves,Rating,RatingDeviation,Popularity,NbPlays,Themes,GameUrl"
 
 

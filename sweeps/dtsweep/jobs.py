@@ -37,6 +37,7 @@ class Event:
     epochs_done: int = 0
     epoch: Epoch | None = None
     score: Score | None = None
+    """The first evaluation's, over the seeds: at a rung, and when done."""
     message: str = ""
     """The error, a warning, or what is being evaluated."""
     traceback: str = ""

@@ -59,6 +59,7 @@ class Launch:
             sweep = self._search() if plan.studies else plan.sweep
             chosen = [cell for cell in sweep.cells if plan.includes(cell.arm)]
             jobs = jobs_for(trials_of(chosen, self.store))
+            self._prepare(jobs)
             title = "Finalists" if plan.studies else "Runs"
             self._do(sweep, title, Backlog(jobs, self.store), len(jobs))
             if best := winners(sweep.cells, self.store):
@@ -115,9 +116,12 @@ class Launch:
         cluster.check(list(shapes.values()), self.store.root, catalog.root, files)
         return cluster, shapes
 
-    def _on_start(self, job: Job) -> None:
-        for selection in job.selections():
+    def _prepare(self, jobs: list[Job]) -> None:
+        for selection in {selection for job in jobs for selection in job.selections()}:
             self.catalog.prepare(selection)
+
+    def _on_start(self, job: Job) -> None:
+        self._prepare([job])  # A sample's data is not known until it is drawn.
         self.watcher.started(job)
 
     def _on_event(self, job: Job, event: Event, ended: bool) -> None:

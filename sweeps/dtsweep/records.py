@@ -75,16 +75,6 @@ class Evaluation:
     checkpoint: Literal["best", "last"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Measured:
-    """An evaluation's result on one run: a value for each iteration from 1."""
-
-    evaluation: Evaluation
-    accuracy: list[float]
-    position_accuracy: list[float]
-    seconds: float
-
-
 @dataclass(frozen=True, order=True)
 class Score:
     """A search's objective. Per-position accuracy orders those that solve equally many."""
@@ -98,6 +88,20 @@ class Score:
             round(sum(score.accuracy for score in scores) / len(scores), 12),
             sum(score.position_accuracy for score in scores) / len(scores),
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    """An evaluation's result on one run: a value for each iteration from 1."""
+
+    evaluation: Evaluation
+    accuracy: list[float]
+    position_accuracy: list[float]
+    seconds: float
+
+    @property
+    def score(self) -> Score:
+        return Score(self.accuracy[-1], self.position_accuracy[-1])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,7 +28,7 @@ from dtsweep.identity import digest
 from dtsweep.jobs import Event, Job, JobSource
 from dtsweep.records import Cell, Score
 from dtsweep.space import Parameter
-from dtsweep.status import objective_of, trials_of
+from dtsweep.status import trials_of
 from dtsweep.store import Store
 from dtsweep.studies import Study, sample_of
 from dtsweep.words import show
@@ -79,15 +79,12 @@ class _Progress:
 
     def hear(self, number: int, event: Event) -> bool:
         cell = self.samples[number]
-        scores = sample_of(cell).scores
-        if event.kind in ("failed", "diverged"):
+        scores, score = sample_of(cell).scores, event.score
+        if score is None:  # It failed or diverged.
             self.update(number, state=event.kind)
             return False
         at_rung = event.kind == "rung"
         epochs = event.epochs_done if at_rung else cell.settings.epochs
-        score = event.score if at_rung else objective_of(cell, self.store)
-        if score is None:
-            raise OSError(f"The results of {cell.label} did not reach {self.store.root}")
         others = [sample_of(other).scores for other in self.samples.values() if other is not cell]
         rivals = [other[epochs] for other in others if epochs in other]
         goes_on = at_rung and pruning.survives(score, rivals, self.study.search.reduction)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
 
-from dtsweep.records import Cell, Evaluation, Failure, Measured, RunRecord, Score, State, Sweep
+from dtsweep.records import Cell, Evaluation, Failure, Measured, RunRecord, State, Sweep
 from dtsweep.store import RunFolder, Store, is_locked
 
 SETTLED: tuple[State, ...] = ("complete", "diverged", "pruned")
@@ -64,15 +64,6 @@ def is_finished(sweep: Sweep, trials: list[Trial]) -> bool:
     """Whether running the sweep again would find nothing to do."""
     searching = bool(sweep.studies) and not sweep.searched
     return not searching and all(trial.done for trial in trials)
-
-
-def objective_of(cell: Cell, store: Store) -> Score | None:
-    """A searched cell's objective, once all its seeds have one. It is their first evaluation."""
-    trials, name = trials_of([cell], store), cell.evaluations[0].name
-    found = [trial.measured[name] for trial in trials if name in trial.measured]
-    if len(found) < len(trials):
-        return None
-    return Score.mean([Score(each.accuracy[-1], each.position_accuracy[-1]) for each in found])
 
 
 def _trial(cell: Cell, seed: int, store: Store) -> Trial:

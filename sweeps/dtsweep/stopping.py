@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+PATIENCE_SECONDS = 2
+"""A second signal this long after the first is obeyed at once, in case Ray hangs."""
+
 
 class Interrupted(BaseException):
     """A signal came while there was nothing to wind down."""
@@ -19,6 +22,7 @@ class Stop:
         self.signal: int | None = None
         self._deadline = math.inf if hours is None else time.monotonic() + hours * 3600
         self._deferred = False
+        self._signalled_at = math.inf
 
     def __bool__(self) -> bool:
         return self.signal is not None or time.monotonic() >= self._deadline
@@ -39,6 +43,7 @@ class Stop:
             raise Interrupted
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        self.signal = self.signal or number
-        if not self._deferred:
+        if self.signal is None:
+            self.signal, self._signalled_at = number, time.monotonic()
+        if not self._deferred or time.monotonic() - self._signalled_at > PATIENCE_SECONDS:
             raise Interrupted

@@ -132,7 +132,8 @@ class Store:
         """Save the record, and keep the one before it if that was of another spec."""
         file = self.sweep_folder(sweep.name) / "sweep.json"
         before = _read(file, Sweep)
-        if before and (before.spec != sweep.spec or _run_ids(before) - _run_ids(sweep)):
+        edited = before and json.dumps(before.spec) != json.dumps(sweep.spec)
+        if before and (edited or _run_ids(before) - _run_ids(sweep)):
             _write(file.parent / "earlier" / f"{time.time_ns()}.json", before)
         cells = tuple(cell for cell in sweep.cells if cell.stage != "search")
         _write(file, replace(sweep, cells=cells))

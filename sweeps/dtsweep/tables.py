@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -41,12 +42,13 @@ class Group:
 
     @cached_property
     def statistics(self) -> dict[str, Any]:
-        """`peak` is the mean of each seed's own peak, and `peak_iteration` their median."""
+        """`peak` is the mean of each seed's own peak. A seed that solves nothing peaks nowhere."""
         if not len(self.curves):
             return dict.fromkeys(STATISTICS)
         scores = np.column_stack([self.curves.max(axis=1), self.curves[:, -1]])
         (peak, final), (low, high) = scores.mean(axis=0).round(12), interval(scores)
-        when = int(np.quantile(self.curves.argmax(axis=1), 0.5, method="lower")) + 1
+        peaks_at = self.curves.argmax(axis=1)[scores[:, 0] > 0] + 1
+        when = median_low(peaks_at.tolist()) if len(peaks_at) else None
         values = (peak, low[0], high[0], when, final, low[1], high[1])
         return dict(zip(STATISTICS, values, strict=True))
 

@@ -47,7 +47,10 @@ class Worker:
     def warnings(self, settings: Settings) -> tuple[str, ...]:
         found = []
         if self.gpus and self.device.type == "cpu":
-            found += [f"A GPU was assigned on {self.node}, but torch cannot use it: using the CPU."]
+            found += [
+                f"A GPU was assigned on {self.node}, but torch cannot use it: using the CPU. "
+                "With `resources: {gpu: 0}`, more trials can run at once."
+            ]
         if settings.precision == "bfloat16" and not has_bfloat16(self.device):
             found += [
                 f"{self.node} has no bfloat16 in hardware, so it is slow. Use precision: auto."
@@ -90,19 +93,22 @@ def work(job: Job, worker: Worker) -> Generator[Event, None, None]:
                 scores.append(Score(curve.accuracy[-1], curve.position_accuracy[-1]))
             else:
                 yield Event(kind="rung", epochs_done=rung, score=Score.mean(scores))
+        scores = []
         for run in runs:
             run_id = run.id
             checkpoint = yield from run.advance(run.settings.epochs, job.evaluations)
             if checkpoint.diverged:
                 yield Event(kind="diverged")
                 return
+            if measured := run.folder.measured(job.evaluations[0].id):
+                scores.append(measured.score)
     except Exception as error:
         message, trace = _describe(error), traceback.format_exc()
         yield Event(
             kind="failed", run_id=run_id, node=worker.node, message=message, traceback=trace
         )
     else:
-        yield Event(kind="done")
+        yield Event(kind="done", score=Score.mean(scores))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from dtsweep.records import Cell, Evaluation, Score
-from dtsweep.status import objective_of
+from dtsweep.status import trials_of
 from dtsweep.store import Store
 
 
@@ -16,7 +16,7 @@ def winners(cells: Sequence[Cell], store: Store) -> list[Cell]:
     for cell in cells:
         if cell.stage == "search" or cell.sample is None:
             continue
-        score, study = objective_of(cell, store), cell.sample.study
+        score, study = _objective(cell, store), cell.sample.study
         if score and (study not in best or score > best[study][0]):
             best[study] = score, cell
     return [cell for _, cell in best.values()]
@@ -38,6 +38,13 @@ def winners_spec(sweep: str, cells: Sequence[Cell]) -> str:
     return yaml.dump(
         spec, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
     )
+
+
+def _objective(cell: Cell, store: Store) -> Score | None:
+    """Once all its seeds have one. It is a finalist's first evaluation."""
+    trials, name = trials_of([cell], store), cell.evaluations[0].name
+    scores = [trial.measured[name].score for trial in trials if name in trial.measured]
+    return Score.mean(scores) if len(scores) == len(trials) else None
 
 
 def _entry(evaluation: Evaluation, cell: Cell) -> dict[str, Any]:

@@ -6,20 +6,8 @@ import pytest
 from dtsweep import pruning
 from dtsweep.records import Score
 from dtsweep.search import Searches
+from tests.project import SEARCH
 
-SEARCH = """
-base: {epochs: 4}
-seeds: 2
-search:
-  space:
-    lr_factor: {choice: [0.1, 0.5], when: {scheduler: step}}
-    scheduler: {choice: [step, cosine]}
-    lr: {log_uniform: [1e-3, 1e-1]}
-    max_iters: {int: [1, 3]}
-  samples: 8
-  reduction: 2
-  objective: {data: 5, iterations: 4, examples: 30}
-"""
 SMALL = """
 search:
   space: {%s}

@@ -47,9 +47,9 @@ def test_only_runs_the_named_arms_and_the_sweep_still_holds_all(project):
 
 
 def test_a_changed_spec_keeps_the_earlier_record_and_its_runs(project):
-    project.run(project.tiny())
+    for _ in range(2):
+        project.run(project.tiny(), "--set", "lr_milestones=[1]")
     (old,) = project.table("runs").run_id
-    project.run(project.tiny())
     project.run(project.tiny("base: {alpha: 0}"))
     (earlier,) = project.root.glob("results/sweeps/spec/earlier/*.json")
     assert old in earlier.read_text()

@@ -27,7 +27,7 @@ class LiveProgress(Progress):
             refresh_per_second=2,
             disable=not err.is_terminal,
         )
-        self._overall = self.add_task("Planning", total=None, note="")
+        self._overall = self.add_task("Preparing data", total=None, note="")
         self._bars: dict[Job, TaskID] = {}
         self._epochs: dict[Job, dict[str, int]] = {}
         self._ended = self._jobs = 0

@@ -79,7 +79,7 @@ def _summarise(results: Results, outcome: Outcome, seconds: float) -> None:
 def _row(group: Group) -> list[object]:
     if not len(group.curves):
         return [group.cell.label, 0, "", "", "", tally(group.trials)]
-    shown = {name: percent(value) for name, value in group.statistics.items()}
+    shown = {name: percent(value) for name, value in group.statistics.items() if value is not None}
     each = [percent(final).replace(".0", "") for final in group.curves[:, -1]]
     return [
         group.cell.label,

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 import dtsweep
 from dtcore.files import replacing
+from dtcore.problems import PROBLEMS
 from dtsweep import words
 from dtsweep.report.curves import COLOURS, curve_data, draw_curves
 from dtsweep.report.notes import notes
@@ -30,6 +31,7 @@ class Panel:
     rows: list[tuple[str, Group]]
     figures: list[Markup]
     undrawn: int
+    has_level: bool
 
 
 def write_report(sweeps: Sequence[Results], folder: Path) -> Path:
@@ -83,8 +85,12 @@ def _panel(
     pages = defaultdict(list)
     for label, group in measured[:MOST_CELLS_DRAWN]:
         pages[order[label] // len(COLOURS)].append(curve_data(label, group))
-    figures = [Markup(draw_curves(lines, colours, name)) for lines in pages.values()]
-    return Panel(name, rows, figures, max(0, len(measured) - MOST_CELLS_DRAWN))
+    settings = [group.cell.settings for _, group in rows]
+    trained_on = {PROBLEMS[each.problem].describe(each.train_data) for each in settings}
+    title = f"Trained on {trained_on.pop()}, tested on {name}" if len(trained_on) == 1 else name
+    figures = [Markup(draw_curves(lines, colours, title)) for lines in pages.values()]
+    has_level = any(line.level for lines in pages.values() for line in lines)
+    return Panel(name, rows, figures, max(0, len(measured) - MOST_CELLS_DRAWN), has_level)
 
 
 def _machines(results: Results) -> Counter[tuple[str, ...]]:

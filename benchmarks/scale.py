@@ -1,0 +1,76 @@
+"""What a trial costs besides its training, beside bare Ray Tune; and `plan` of 10,000 trials.
+
+Each sweep is a whole command in a new folder: Ray's start, the store and the report are all in
+its time. A sweep of 10 trials measures the fixed part.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from dtsweep.cluster import connected, local_cpus
+from dtsweep.store import Store
+
+SIZES = (10, 100, 1000)
+SPEC = """
+base: {problem: prefix_sums, train_data: 4, train_examples: 5, batch_size: 4, width: 2,
+       max_iters: 1, epochs: 1, warmup_epochs: 0, lr_milestones: []}
+grid: {alpha: [0, 1]}
+evaluate: [{iterations: 1, examples: 1}]
+"""
+
+
+def bare_tune(trials: int) -> None:
+    """Trials that do nothing, on the same embedded Ray, with actors reused and no loggers."""
+    with connected(None) as cluster:
+        from ray import tune
+
+        def nothing(config: dict[str, Any]) -> dict[str, int]:
+            return {"score": 0}
+
+        tune.Tuner(
+            nothing,
+            tune_config=tune.TuneConfig(num_samples=trials, reuse_actors=True),
+            run_config=tune.RunConfig(storage_path=str(cluster.scratch / "tune"), verbose=0),
+        ).fit()
+
+
+def timed(*arguments: str, cwd: Path | None = None) -> float:
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-m", *arguments], cwd=cwd, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def dtsweep(command: str, trials: int) -> tuple[float, float]:
+    """The command's seconds, and those that its runs spent in training."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "spec.yaml").write_text(f"{SPEC}seeds: {trials // 2}")
+        seconds = timed("dtsweep", command, "spec.yaml", cwd=folder)
+        records = [run.record() for run in Store(folder / "results").recent_runs(trials)]
+        return seconds, sum(record.seconds for record in records if record)
+
+
+def main() -> None:
+    print(f"plan of 10,000 trials: {dtsweep('plan', 10_000)[0]:.1f} s", flush=True)
+    fixed: tuple[float, ...] = ()
+    for trials in SIZES:
+        seconds, training = dtsweep("run", trials)
+        bare = timed("benchmarks.scale", str(trials))
+        line = f"{trials} trials: dtsweep {seconds:.1f} s, bare Tune {bare:.1f} s"
+        now = (seconds - training / local_cpus(), bare)
+        if fixed:
+            ours, theirs = ((b - a) / (trials - SIZES[0]) for a, b in zip(fixed, now, strict=True))
+            line += f"; overhead of each further trial {ours:.3f} s and {theirs:.3f} s"
+        fixed = fixed or now
+        print(line, flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        bare_tune(int(sys.argv[1]))
+    else:
+        main()

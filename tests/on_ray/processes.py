@@ -1,0 +1,106 @@
+"""Real commands as child processes, watched for what they start and whom they talk to."""
+
+import ipaddress
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+
+import psutil
+
+PATIENCE = 90
+"""Seconds. It only ends a test that hangs, and measures nothing."""
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return found
+
+
+def with_private_disk(folder, size):
+    """A command's prefix, under which it has an empty disk of its own at `folder`; or None."""
+    script = f'mount -t tmpfs -o size={size} none "$0" && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(folder)]
+    works = shutil.which("unshare") and subprocess.run([*prefix, "true"]).returncode == 0
+    return prefix if works else None
+
+
+class Family:
+    """A command in a session of its own, with all its descendants."""
+
+    def __init__(self, command, cwd, env):
+        self._output = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        self.leader = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=os.environ | env,
+            stdin=subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        self.command_lines, self.addresses = set(), set()
+
+    @property
+    def output(self):
+        return os.pread(self._output.fileno(), 10**7, 0).decode()
+
+    def alive(self):
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if os.getsid(process.pid) == self.leader.pid and process.status() != "zombie":
+                    found.append(process)
+        return found
+
+    def observe(self):
+        for process in self.alive():
+            with suppress(psutil.Error):
+                self.command_lines.add(" ".join(process.cmdline()))
+                for socket in process.net_connections():
+                    self.addresses |= {end.ip for end in (socket.laddr, socket.raddr) if end}
+
+    def wait_until(self, condition, what):
+        def check():
+            ended = self.leader.poll() is not None
+            found = condition()
+            assert found or not ended, f"it ended before {what}:\n{self.output}"
+            return found
+
+        return wait_for(check, what)
+
+    def finish(self):
+        """The exit status, once nothing is left. All along, it must have kept to loopback."""
+
+        def ended():
+            self.observe()
+            time.sleep(0.4)
+            return self.leader.poll() is not None
+
+        wait_for(ended, "the command to end")
+        wait_for(lambda: not self.alive(), "its processes to end")
+        assert [address for address in self.addresses if not _is_loopback(address)] == []
+        assert "Traceback" not in self.output, self.output
+        return self.leader.returncode
+
+    def kill(self):
+        while processes := self.alive():
+            for process in processes:
+                with suppress(psutil.Error):
+                    process.kill()
+        self.leader.wait()
+
+
+def dtsweep(*arguments):
+    return [sys.executable, "-m", "dtsweep", *arguments]
+
+
+def _is_loopback(text):
+    address = ipaddress.ip_address(text)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
