@@ -23,5 +23,5 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[lichess,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[lichess,dev]'
 	touch $@

@@ -5,6 +5,7 @@ import json
 import logging
 import random
 import sys
+from contextlib import ExitStack
 from typing import NamedTuple
 from unittest import mock
 
@@ -105,7 +106,7 @@ class Project:
             main()
         return Ran(end.value.code, *self.capsys.readouterr())
 
-    def run(self, *arguments):
+    def run(self, *arguments, figures=False):
         """`dtsweep run`, with the jobs done here one after another."""
         self.events.clear()
 
@@ -125,7 +126,13 @@ class Project:
                     if not goes_on:
                         break
 
-        with mock.patch.object(Launch, "_do", do), mock.patch("signal.signal"):
+        with ExitStack() as patches:
+            patches.enter_context(mock.patch.object(Launch, "_do", do))
+            patches.enter_context(mock.patch("signal.signal"))
+            if not figures:  # Drawing takes longer than the runs do.
+                patches.enter_context(
+                    mock.patch("dtsweep.report.page.draw_curves", return_value="")
+                )
             return self.cli("run", *arguments)
 
     @property

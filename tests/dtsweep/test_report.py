@@ -75,7 +75,8 @@ def test_a_feed_forward_net_is_a_level_line(project):
 
 def test_the_page_is_offline_and_users_text_stays_text(project):
     arms = "".join(f"  '{name}': {{}}\n" for name in NAMES)
-    ran = project.run(project.tiny(f"description: <script>x</script>\nseeds: 2\narms:\n{arms}"))
+    spec = project.tiny(f"description: <script>x</script>\nseeds: 2\narms:\n{arms}")
+    ran = project.run(spec, figures=True)
     page = Page(project.report())
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert "script" not in page.tags

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import psutil
 
-PATIENCE = 90
+PATIENCE = 240
 """Seconds. It only ends a test that hangs, and measures nothing."""
 
 
@@ -19,7 +19,7 @@ def wait_for(condition, what):
     deadline = time.monotonic() + PATIENCE
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(0.25)
     return found
 
 
@@ -80,7 +80,8 @@ class Family:
 
         def ended():
             self.observe()
-            time.sleep(0.4)
+            with suppress(subprocess.TimeoutExpired):
+                self.leader.wait(2)
             return self.leader.poll() is not None
 
         wait_for(ended, "the command to end")
@@ -95,6 +96,11 @@ class Family:
                 with suppress(psutil.Error):
                     process.kill()
         self.leader.wait()
+
+
+def on_one_cpu():
+    """A command's prefix, under which Ray starts one worker at a time. That saves their imports."""
+    return ["taskset", "-c", str(max(os.sched_getaffinity(0)))] if shutil.which("taskset") else []
 
 
 def dtsweep(*arguments):

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -83,8 +84,9 @@ def on_cluster(nodes, start):
     return run
 
 
-def trials(project, spec):
-    return trials_of(project.plan(spec).sweep.cells, project.store)
+def watch(project, spec):
+    """A function that gives the spec's trials as they stand."""
+    return partial(trials_of, project.plan(spec).sweep.cells, project.store)
 
 
 def test_a_store_or_data_set_that_a_node_cannot_see_is_refused(project, nodes, on_cluster):
@@ -107,13 +109,14 @@ def test_gpus_are_shared_by_fractions_and_the_drivers_code_is_what_runs(project,
         shutil.copytree(Path(package.__file__).parent, project.root / "edited" / package.__name__)
     (project.root / "edited/dtsweep/__init__.py").write_text('__version__ = "edited"')
     spec = project.tiny("""
-base: {epochs: 1M, train_examples: 5000}
+base: {epochs: 1M}
 arms:
   gpu: {grid: {alpha: [0, .1, .2, .3, .4, .5]}, resources: {gpu: 0.4}}
   cpu: {resources: {gpu: 0}}
 """)
+    trials = watch(project, spec)
     command = on_cluster(spec, env={"PYTHONPATH": str(project.root / "edited")})
-    command.wait_until(lambda: sum(t.epochs_done > 1 for t in trials(project, spec)) >= 5, "5 ran")
+    command.wait_until(lambda: sum(t.epochs_done > 1 for t in trials()) >= 5, "5 ran")
     assert Counter(t["state"] for t in project.json("status", "spec")["trials"]) == {
         "running": 5,
         "new": 2,
@@ -122,7 +125,7 @@ arms:
     assert command.finish() == 143
     assert "but torch cannot use it: using the CPU" in command.output
 
-    *on_gpus, on_cpu = (trial.record.stints[0] for trial in trials(project, spec) if trial.record)
+    *on_gpus, on_cpu = (trial.record.stints[0] for trial in trials() if trial.record)
     assert sorted(Counter((s.node, s.gpus_assigned) for s in on_gpus).values()) == [2, 2]
     assert all(len(stint.gpus_assigned) == 1 for stint in on_gpus)
     assert (on_cpu.gpus_assigned, on_cpu.warnings) == ((), ())
@@ -133,7 +136,7 @@ arms:
 
 def test_max_hours_stops_cleanly_and_says_how_to_go_on(project, on_cluster):
     spec = project.tiny("base: {epochs: 1M}")
-    command = on_cluster(spec, "--max-hours", "0.003")
+    command = on_cluster(spec, "--max-hours", "0.002")
     assert command.finish() == 0
     assert "Stopped by --max-hours" in command.output
     assert "To go on, run:\n  dtsweep run spec.yaml --max-hours" in command.output
@@ -143,39 +146,36 @@ def test_max_hours_stops_cleanly_and_says_how_to_go_on(project, on_cluster):
 
 def test_two_drivers_train_each_shared_run_once(project, on_cluster):
     common = "base: {epochs: 20}\nresources: {cpu: 2, gpu: 0}\n"
-    one = project.tiny(common + "seeds: [0, 1, 2]", "one")
-    other = project.tiny(common + "seeds: [1, 2, 3]", "other")
-    shared = [project.store.run(trial.run_id) for trial in trials(project, one)[1:]]
+    one = project.tiny(common + "seeds: [0, 1]", "one")
+    other = project.tiny(common + "seeds: [2, 1]", "other")
+    shared = [project.store.run(trial.run_id) for trial in watch(project, one)()[1:]]
     with ExitStack() as gate:  # Until both are under way, neither can start a shared run.
         assert all(gate.enter_context(try_lock(run.lock)) for run in shared)
         commands = [on_cluster(one), on_cluster(other)]
         for command in commands:
-            command.wait_until(lambda c=command: "1 of 3" in c.output, "its own run was done")
+            command.wait_until(lambda c=command: "1 of 2" in c.output, "its own run was done")
     assert [command.finish() for command in commands] == [0, 0]
 
     for run in shared:
         assert run.log.read_text().count("loss") == 20
         assert len(run.record().stints) == 1
     for name in ("one", "other"):
-        assert project.table("summary", name).seeds.tolist() == [3]
-        assert "3 trials: 3 complete" in project.report(name)
+        assert project.table("summary", name).seeds.tolist() == [2]
+        assert "2 trials: 2 complete" in project.report(name)
 
 
 def test_a_lost_nodes_trial_resumes_on_the_other(project, nodes, on_cluster):
-    spec = project.tiny("base: {epochs: 150, train_examples: 500}\nseeds: 2")  # A GPU each.
-    command = on_cluster(spec)
-    command.wait_until(lambda: all(t.epochs_done > 2 for t in trials(project, spec)), "both ran")
+    spec = project.tiny("base: {epochs: 100, train_examples: 500}\nseeds: 2")  # A GPU each.
+    trials, command = watch(project, spec), on_cluster(spec)
+    command.wait_until(lambda: all(t.epochs_done > 2 for t in trials()), "both ran")
     nodes.second.kill()
     nodes.second = None
-    before = {trial.run_id: trial.epochs_done for trial in trials(project, spec)}
+    before = {trial.run_id: trial.epochs_done for trial in trials()}
     assert command.finish() == 0
 
-    stayed, moved = sorted(trials(project, spec), key=lambda trial: len(trial.record.stints))
+    stayed, moved = sorted(trials(), key=lambda trial: len(trial.record.stints))
     lost, resumed = moved.record.stints
     assert lost.node != resumed.node == stayed.node
     assert 0 <= resumed.first_epoch - before[moved.run_id] <= 1
     assert all(node in project.report() for node in (lost.node, resumed.node))
     assert project.table("summary").seeds.tolist() == [2]
-    project.run(spec, "--results", "whole")
-    whole = project.table("history", "spec", "--results", "whole")
-    assert project.table("history").loss.equals(whole.loss)

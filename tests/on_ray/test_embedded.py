@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
-from tests.on_ray.processes import with_private_disk
+from dtsweep.cluster import connected, local_cpus
+from dtsweep.errors import UserError
+from tests.on_ray.processes import on_one_cpu, with_private_disk
 from tests.project import SEARCH
 
 
@@ -36,10 +38,11 @@ def test_a_trial_that_raises_spares_the_rest_and_is_the_only_one_retried(project
     assert "IsADirectoryError" in broken.log.read_text()
 
     broken.checkpoint.rmdir()
-    second = start(spec, "--set", "resources.cpu=2")
+    threads = min(2, local_cpus())
+    second = start(spec, "--set", f"resources.cpu={threads}")
     assert second.finish() == 0
     assert "Trained 1 run (3 epochs) and reused 2" in second.output
-    assert broken.record().stints[0].threads == 2
+    assert broken.record().stints[0].threads == threads
 
     third = start(spec)
     assert third.finish() == 0
@@ -48,22 +51,24 @@ def test_a_trial_that_raises_spares_the_rest_and_is_the_only_one_retried(project
 
 
 def test_after_any_signal_the_same_command_ends_with_the_same_bits(project, start):
-    spec = project.tiny("base: {epochs: 300, alpha: 0.5}\nseeds: 2\nresources: {cpu: 0.5}")
+    spec = project.tiny("base: {epochs: 60, train_examples: 100}\ngrid: {alpha: [0.5, 1]}")
     runs, kept = folders(project, spec), [[0, 0]]
     for number, status in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
-        command = start(spec)
+        command = start(spec, prefix=on_one_cpu())
         command.wait_until(lambda: sum(epochs_done(runs)) > sum(kept[-1]) + 2, "training")
         # A terminal sends Ctrl-C to the whole group.
         (os.killpg if number == signal.SIGINT else os.kill)(command.leader.pid, number)
         assert command.finish() == status
         assert status < 0 or "To go on, run:\n  dtsweep run spec.yaml" in command.output
-        assert "partial" in project.table("runs").state.tolist()
+        assert not project.json("status", "spec")["finished"]
         kept.append(epochs_done(runs))
-    assert start(spec).finish() == 0
+    assert start(spec, prefix=on_one_cpu()).finish() == 0
 
     for run in runs:
         trained = [line.split()[2] for line in run.log.read_text().splitlines() if "loss" in line]
-        assert len(trained) == len(set(trained)) >= 299
+        assert (
+            len(trained) == len(set(trained)) >= 57
+        )  # A kill can come between a save and its line.
     project.run(spec, "--results", "whole")
     for table in ("curves", "history"):
         ours, whole = project.table(table), project.table(table, "spec", "--results", "whole")
@@ -82,7 +87,7 @@ def test_a_search_that_is_killed_goes_on_as_if_it_had_not_been(project, start):
     command.finish()
     assert not project.json("status", "spec")["finished"]
 
-    assert start(spec).finish() == 0
+    assert start(spec, prefix=on_one_cpu()).finish() == 0
     project.run(spec, "--results", "whole")
     assert "pruned" in project.table("samples").state.tolist()
     for table in ("samples", "summary"):
@@ -102,9 +107,9 @@ def test_a_full_disk_is_explained_and_no_finished_run_is_lost(project, start):
     prefix = with_private_disk(project.root / "small", "400k")
     if prefix is None:
         pytest.skip("needs a mount namespace, for a small disk")
-    spec = project.tiny("grid: {width: [4, 128]}\nresources: {cpu: 2}")
+    spec = project.tiny("grid: {width: [4, 128]}")
     keep = ["sh", "-c", '"$@"; status=$?; cp -r small results; exit $status', "sh"]
-    command = start(spec, "--results", "small", prefix=[*prefix, *keep])
+    command = start(spec, "--results", "small", prefix=[*prefix, *keep, *on_one_cpu()])
     assert command.finish() == 1
     assert "checkpoint.pt: No space left on device. Free some space" in command.output
     assert project.table("runs").state.tolist() == ["complete", "failed"]
@@ -113,7 +118,6 @@ def test_a_full_disk_is_explained_and_no_finished_run_is_lost(project, start):
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "ray://127.0.0.1:1"])
-def test_an_address_that_is_not_host_and_port_is_refused(start, address):
-    command = start("tiny.yaml", "--address", address)
-    assert command.finish() == 2
-    assert "use HOST:PORT" in command.output
+def test_an_address_that_is_not_host_and_port_is_refused(address):
+    with pytest.raises(UserError, match="use HOST:PORT"), connected(address):
+        pass

@@ -10,7 +10,6 @@ from dtsweep.folders import Folders
 from dtsweep.launch import Launch, Outcome
 from dtsweep.plan import Plan
 from dtsweep.report.notes import notes
-from dtsweep.report.page import write_report
 from dtsweep.status import is_finished, tally
 from dtsweep.stopping import Stop
 from dtsweep.store import Store
@@ -30,6 +29,8 @@ def run_sweep(plan: Plan, folders: Folders, address: str | None, stop: Stop) -> 
     with LiveProgress() as progress:
         outcome = Launch(plan, folders, address, stop, progress).run()
     out_of_time = bool(stop)
+
+    from dtsweep.report.page import write_report  # seaborn takes seconds to load.
 
     store = Store(folders.results)
     results = Results(store.sweep(plan.sweep.name), store)
