@@ -13,11 +13,13 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
+
+import psutil
 
 import dtcore
 import dtsweep
@@ -159,14 +161,13 @@ def connected(address: str | None) -> Iterator[Cluster]:
     os.environ.update(_ENVIRONMENT)
     if local:  # Without this, Ray replaces 127.0.0.1 with the outside address.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    import ray
 
     with ExitStack() as stack:
         # A socket's path stops at 107 bytes, and Ray adds about 70 to this one.
         parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 20 else "/tmp"
         scratch = Path(tempfile.mkdtemp(prefix="dts-", dir=parent))
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        stack.callback(ray.shutdown)
+        stack.callback(_shut_down, spared=set(psutil.Process().children(recursive=True)))
         options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
         if local:
             options["_node_ip_address"] = LOOPBACK
@@ -175,6 +176,18 @@ def connected(address: str | None) -> Iterator[Cluster]:
         else:
             _join(address, options)
         yield Cluster(embedded=address is None, scratch=scratch)
+
+
+def _shut_down(spared: set[psutil.Process]) -> None:
+    """Ray returns before its workers have ended, and a busy one may take seconds to notice."""
+    import ray
+
+    started = set(psutil.Process().children(recursive=True)) - spared
+    ray.shutdown()
+    for process in started:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(started, timeout=1)
 
 
 def _start(scratch: Path, options: dict[str, Any]) -> None:

@@ -1,13 +1,14 @@
 """Running jobs through Ray Tune. Import this only once `cluster.connected` has prepared Ray.
 
-Tune places the trials, reuses their processes and retries those whose node was lost. It holds no
-state that matters: what to run comes from a `JobSource`, and where to resume from the store.
+Tune places the trials, reuses their processes and notices when one is lost. It holds no state
+that matters: what to run comes from a `JobSource`, and where to resume from the store.
 """
 
 import logging
 import socket
 import time
 import warnings
+from collections import Counter, deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
@@ -87,6 +88,8 @@ class _Dispatcher:
         self.source, self.count_slots = source, count_slots
         self.on_start, self.on_event = on_start, on_event
         self.running: dict[str, Job] = {}
+        self.again: deque[Job] = deque()
+        self.losses: Counter[Job] = Counter()
         self.slots, self.counted_at = count_slots(), time.monotonic()
 
     def start(self, trial_id: str) -> Job | None:
@@ -94,11 +97,31 @@ class _Dispatcher:
             self.slots, self.counted_at = self.count_slots(), time.monotonic()
             if not self.slots:
                 log.warning("No node is left that can hold a trial. Waiting for one to join.")
-        if len(self.running) >= max(1, self.slots) or not (job := self.source.take()):
+        if len(self.running) >= max(1, self.slots):
             return None
-        self.on_start(job)
-        self.running[trial_id] = job
-        return job
+        if self.again:
+            self.running[trial_id] = self.again.popleft()
+        elif job := self.source.take():
+            self.on_start(job)
+            self.running[trial_id] = job
+        return self.running.get(trial_id)
+
+    @property
+    def finished(self) -> bool:
+        return self.source.exhausted and not self.running and not self.again
+
+    def lost(self, trial_id: str, trace: str) -> None:
+        """Tune's own retries leave out a trial whose node died while it was starting."""
+        if (job := self.running.get(trial_id)) is None:
+            return
+        self.losses[job] += 1
+        if self.losses[job] <= RETRIES:
+            self.again.append(self.running.pop(trial_id))
+            return
+        message = f"Its process or node died {RETRIES + 1} times. Is it out of memory?"
+        if "RayTaskError" in trace:
+            message = trace.strip().splitlines()[-1]
+        self.hear(trial_id, Event(kind="failed", message=message, traceback=trace))
 
     def hear(self, trial_id: str, event: Event) -> bool:
         """Whether the trial goes on."""
@@ -131,7 +154,7 @@ class _Searcher(_Hook, tune.search.Searcher):
     def suggest(self, trial_id: str) -> Any:
         if job := self.dispatcher.start(trial_id):
             return {"job": job, "site": self.site}
-        return self.FINISHED if self.dispatcher.source.exhausted else None
+        return self.FINISHED if self.dispatcher.finished else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         pass
@@ -158,11 +181,7 @@ class _Crashes(_Hook, tune.Callback):
     def on_trial_error(
         self, iteration: int, trials: list[RayTrial], trial: RayTrial, **info: Any
     ) -> None:
-        trace = str(trial.get_error() or "")
-        message = f"Its process or node died {RETRIES + 1} times. Is it out of memory?"
-        if "RayTaskError" in trace:
-            message = trace.strip().splitlines()[-1]
-        self.dispatcher.hear(trial.trial_id, Event(kind="failed", message=message, traceback=trace))
+        self.dispatcher.lost(trial.trial_id, str(trial.get_error() or ""))
 
 
 def run_jobs(
@@ -198,7 +217,6 @@ def run_jobs(
             storage_path=str(cluster.scratch / "tune"),
             stop=_Stopper(dispatcher, stop),
             callbacks=[_Crashes(dispatcher)],
-            failure_config=tune.FailureConfig(max_failures=RETRIES),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         ),

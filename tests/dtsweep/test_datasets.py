@@ -99,6 +99,11 @@ def test_a_bad_file_is_explained_and_nothing_is_imported(project, content, messa
     assert message in ran.err
 
 
+@pytest.mark.parametrize("rating", ["1964", "1964.0", "1.964E+03", '"1,964"', "1\xa0964"])
+def test_a_rating_may_be_written_as_a_spreadsheet_writes_it(project, rating):
+    assert "rated 1964 to 1964" in imported(project, f"{LINES[0].rsplit(',', 6)[0]},{rating}").out
+
+
 def test_bad_rows_can_be_skipped_and_are_counted(project):
     ran = imported(project, TEXT + "z,nonsense\n", "--skip-bad-rows")
     assert "60 puzzles" in ran.out

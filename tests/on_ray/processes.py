@@ -85,7 +85,9 @@ class Family:
             return self.leader.poll() is not None
 
         wait_for(ended, "the command to end")
-        wait_for(lambda: not self.alive(), "its processes to end")
+        if self.leader.returncode < 0:  # It was killed, and its processes have to find that out.
+            wait_for(lambda: not self.alive(), "its processes to end")
+        assert self.alive() == []
         assert [address for address in self.addresses if not _is_loopback(address)] == []
         assert "Traceback" not in self.output, self.output
         return self.leader.returncode

@@ -5,6 +5,7 @@ import gzip
 import io
 import itertools
 import json
+import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -76,8 +77,6 @@ def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) ->
 
 
 def _puzzle(fen: str, moves: str, rating: str) -> tuple[bytes, int]:
-    if not re.fullmatch(r"\d[, ]?\d{0,3}([.,]0{1,2})?", rating):
-        raise ValueError(f'the rating "{rating}" is not a whole number under 10,000')
     try:
         board = chess.Board(fen if _FEN.match(fen) else "")
     except ValueError:
@@ -91,7 +90,17 @@ def _puzzle(fen: str, moves: str, rating: str) -> tuple[bytes, int]:
     if not played or not best:
         raise ValueError(f'"{moves}" does not start with two legal moves in UCI notation')
     position = f"{board.board_fen()} {'w' if board.turn else 'b'}"
-    return puzzle_row(position, best.uci()), int(re.sub(r"[.,]0{1,2}$|[, ]", "", rating))
+    return puzzle_row(position, best.uci()), _rating(rating)
+
+
+def _rating(text: str) -> int:
+    try:
+        value = float(re.sub(r"[,\s](?=\d{3})", "", text).replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not value.is_integer() or not 0 <= value < 10_000:
+        raise ValueError(f'the rating "{text}" is not a whole number under 10,000')
+    return int(value)
 
 
 def _table(file: IO[bytes], path: Path) -> Iterator[tuple[int, list[str]]]:

@@ -145,7 +145,7 @@ Evaluations = Annotated[list[EvaluationSpec], BeforeValidator(_entries), AfterVa
 RESOURCE_KEYS = {"cpu": _read_as(float, _cpus), "gpu": _read_as(float | Literal["auto"], _gpus)}
 _AXES = {name: _list_of(kind) for name, kind in _SETTINGS.items()}
 _Resources = _mapping("Resources", RESOURCE_KEYS)
-_Axes = Annotated[_mapping("Axes", _AXES), WrapValidator(_in_written_order)]
+_Axes: Any = Annotated[_mapping("Axes", _AXES), WrapValidator(_in_written_order)]
 ARM_SECTIONS = {"grid": _Axes, "evaluate": Evaluations, "resources": _Resources}
 DISTRIBUTIONS = ("uniform", "log_uniform", "int", "choice")
 
