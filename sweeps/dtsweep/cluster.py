@@ -30,6 +30,7 @@ from dtsweep.words import counted
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
 LOOK_SECONDS = 120
+START_ATTEMPTS = 3
 _ENVIRONMENT = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new one prints a banner even when told to be quiet.
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -167,12 +168,13 @@ def connected(address: str | None) -> Iterator[Cluster]:
         parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 20 else "/tmp"
         scratch = Path(tempfile.mkdtemp(prefix="dts-", dir=parent))
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        stack.callback(_shut_down, spared=set(psutil.Process().children(recursive=True)))
+        spared = set(psutil.Process().children(recursive=True))
+        stack.callback(_shut_down, spared)
         options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
         if local:
             options["_node_ip_address"] = LOOPBACK
         if address is None:
-            _start(scratch, options)
+            _start(scratch, options, spared)
         else:
             _join(address, options)
         yield Cluster(embedded=address is None, scratch=scratch)
@@ -190,22 +192,29 @@ def _shut_down(spared: set[psutil.Process]) -> None:
     psutil.wait_procs(started, timeout=1)
 
 
-def _start(scratch: Path, options: dict[str, Any]) -> None:
+def _start(scratch: Path, options: dict[str, Any], spared: set[psutil.Process]) -> None:
     import ray
     from ray._private.node import Node as RayNode
 
-    # Even with the dashboard off, this private method starts the process that asks for metadata.
-    with mock.patch.object(RayNode, "start_api_server"):
-        ray.init(
-            address="local",
-            include_dashboard=False,
-            # Ray heeds a container's limit, but not the affinity by which a batch queue sets one.
-            num_cpus=local_cpus() if local_cpus() != os.cpu_count() else None,
-            object_store_memory=100_000_000,
-            _system_config={"worker_niceness": 0},  # At 15, any other busy program starves them.
-            _temp_dir=str(scratch),
-            **options,
-        )
+    options = options | {
+        "address": "local",
+        "include_dashboard": False,
+        # Ray heeds a container's limit, but not the affinity by which a batch queue sets one.
+        "num_cpus": local_cpus() if local_cpus() != os.cpu_count() else None,
+        "object_store_memory": 100_000_000,
+        "_system_config": {"worker_niceness": 0},  # At 15, any other busy program starves them.
+        "_temp_dir": str(scratch),
+    }
+    for attempts_left in reversed(range(START_ATTEMPTS)):
+        try:
+            # Even with the dashboard off, this private method starts what asks for metadata.
+            with mock.patch.object(RayNode, "start_api_server"):
+                ray.init(**options)
+            return
+        except Exception as error:  # On a busy machine, Ray gives up waiting for its own parts.
+            _shut_down(spared)
+            if not attempts_left:
+                raise OSError(f"Ray did not start: {str(error).rstrip('.')}") from error
 
 
 def _join(address: str, options: dict[str, Any]) -> None:

@@ -100,11 +100,6 @@ class Family:
         self.leader.wait()
 
 
-def on_one_cpu():
-    """A command's prefix, under which Ray starts one worker at a time. That saves their imports."""
-    return ["taskset", "-c", str(max(os.sched_getaffinity(0)))] if shutil.which("taskset") else []
-
-
 def dtsweep(*arguments):
     return [sys.executable, "-m", "dtsweep", *arguments]
 

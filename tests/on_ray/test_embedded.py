@@ -7,8 +7,10 @@ import pytest
 
 from dtsweep.cluster import connected, local_cpus
 from dtsweep.errors import UserError
-from tests.on_ray.processes import on_one_cpu, with_private_disk
+from tests.on_ray.processes import with_private_disk
 from tests.project import SEARCH
+
+ONE_WORKER = {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}'}  # Each one takes seconds to import torch.
 
 
 def folders(project, spec, *sets):
@@ -25,7 +27,7 @@ def test_a_trial_that_raises_spares_the_rest_and_is_the_only_one_retried(project
     broken = folders(project, spec)[0]
     broken.checkpoint.mkdir(parents=True)
 
-    first = start(spec)
+    first = start(spec, env=ONE_WORKER)
     assert first.finish() == 1
     assert "127.0.0.1" in first.addresses
     assert any("raylet" in line for line in first.command_lines)
@@ -54,7 +56,7 @@ def test_after_any_signal_the_same_command_ends_with_the_same_bits(project, star
     spec = project.tiny("base: {epochs: 60, train_examples: 100}\ngrid: {alpha: [0.5, 1]}")
     runs, kept = folders(project, spec), [[0, 0]]
     for number, status in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
-        command = start(spec, prefix=on_one_cpu())
+        command = start(spec, env=ONE_WORKER)
         command.wait_until(lambda: sum(epochs_done(runs)) > sum(kept[-1]) + 2, "training")
         # A terminal sends Ctrl-C to the whole group.
         (os.killpg if number == signal.SIGINT else os.kill)(command.leader.pid, number)
@@ -62,7 +64,7 @@ def test_after_any_signal_the_same_command_ends_with_the_same_bits(project, star
         assert status < 0 or "To go on, run:\n  dtsweep run spec.yaml" in command.output
         assert not project.json("status", "spec")["finished"]
         kept.append(epochs_done(runs))
-    assert start(spec, prefix=on_one_cpu()).finish() == 0
+    assert start(spec, env=ONE_WORKER).finish() == 0
 
     for run in runs:
         trained = [line.split()[2] for line in run.log.read_text().splitlines() if "loss" in line]
@@ -78,7 +80,7 @@ def test_after_any_signal_the_same_command_ends_with_the_same_bits(project, star
 
 def test_a_search_that_is_killed_goes_on_as_if_it_had_not_been(project, start):
     spec = project.tiny(SEARCH + "  concurrency: 1\n  confirm: {top: 1, seeds: 2}")
-    command = start(spec)
+    command = start(spec, env=ONE_WORKER)
     command.wait_until(
         lambda: len(list(project.root.glob("results/**/samples/*.json"))) > 2, "samples"
     )
@@ -87,7 +89,7 @@ def test_a_search_that_is_killed_goes_on_as_if_it_had_not_been(project, start):
     command.finish()
     assert not project.json("status", "spec")["finished"]
 
-    assert start(spec, prefix=on_one_cpu()).finish() == 0
+    assert start(spec, env=ONE_WORKER).finish() == 0
     project.run(spec, "--results", "whole")
     assert "pruned" in project.table("samples").state.tolist()
     for table in ("samples", "summary"):
@@ -109,7 +111,7 @@ def test_a_full_disk_is_explained_and_no_finished_run_is_lost(project, start):
         pytest.skip("needs a mount namespace, for a small disk")
     spec = project.tiny("grid: {width: [4, 128]}")
     keep = ["sh", "-c", '"$@"; status=$?; cp -r small results; exit $status', "sh"]
-    command = start(spec, "--results", "small", prefix=[*prefix, *keep, *on_one_cpu()])
+    command = start(spec, "--results", "small", prefix=[*prefix, *keep], env=ONE_WORKER)
     assert command.finish() == 1
     assert "checkpoint.pt: No space left on device. Free some space" in command.output
     assert project.table("runs").state.tolist() == ["complete", "failed"]
