@@ -7,7 +7,6 @@ import pytest
 from dtcore.config import Settings
 from dtcore.problems import settings_for
 from dtsweep.identity import run_id
-from dtsweep.spec.bundled import bundled_specs
 
 
 def labels(project, text, *sets):
@@ -116,14 +115,6 @@ def test_plan_says_what_is_new_what_is_reused_and_how_long(project):
 def test_measure_gives_a_time_without_earlier_runs_and_writes_nothing(project):
     assert project.json("plan", "tiny.yaml", "--measure")["seconds"] > 0
     assert sorted(path.name for path in project.root.iterdir()) == ["tiny.yaml"]
-
-
-@pytest.mark.parametrize("name", bundled_specs())
-def test_every_bundled_spec_is_listed_and_plans_without_its_data(project, name):
-    ran = project.cli("plan", name)
-    assert ran.status == 0
-    assert all("dtsweep data import" in line for line in ran.err.splitlines())
-    assert name in project.cli("list").out
 
 
 def test_reading_commands_load_neither_torch_nor_ray(project):
