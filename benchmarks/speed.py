@@ -21,7 +21,7 @@ from dtcore.problems import settings_for
 from dtcore.train import update
 
 CPU = torch.device("cpu")
-ROUNDS = 3
+ROUNDS = 5
 PRECISIONS: list[Precision] = ["float32", "bfloat16"] if has_bfloat16(CPU) else ["float32"]
 Contestants = dict[str, Callable[[], object]]
 
@@ -81,7 +81,7 @@ def main() -> None:
     sums = settings_for("prefix_sums", width=64, alpha=1.0)
     mazes = settings_for("mazes", width=32, batch_size=16, lr_throttle=False)
     race("Training, sums, width 64, alpha 1, 20 updates", training(sums, 20))
-    race("Training, mazes, width 32, alpha 0.01, 2 updates", training(mazes, 2))
+    race("Training, mazes, width 32, alpha 0.01, 3 updates", training(mazes, 3))
     race("Evaluation, 100 strings of 512 bits, 10 iterations", evaluation(sums, 512, 100, 10))
     race("Evaluation, 50 mazes of 13x13, 20 iterations", evaluation(mazes, 13, 50, 20))
 
