@@ -15,7 +15,8 @@ from dtcore.files import replacing
 from dtcore.history import Epoch
 from dtcore.networks import Network, build_network
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks the fields of ACT and of its tasks, and opens with their defaults."""
 
 
 class CheckpointError(ValueError):

@@ -11,6 +11,13 @@ GENERATED = "generated"
 
 Precision = Literal["float32", "bfloat16", "auto"]
 Rule = Literal["latest", "max_confidence"]
+Model = Literal["dt", "feedforward", "rnn", "lstm", "gru"]
+RECURRENT_MODELS: tuple[Model, ...] = ("rnn", "lstm", "gru")
+"""These read a sequence, token by token. The others are convolutional."""
+ACT_SETTINGS = (
+    *("tau", "tau_start", "ponder_target", "epsilon"),
+    *("halting_bias", "sampled_halting", "unshared_steps"),
+)
 
 
 def _setting(meaning: str, default: Any = MISSING, **bounds: float) -> Any:
@@ -24,19 +31,36 @@ class Settings:
 
     problem: str = _setting("The task to learn.")
     data_source: str = _setting("`generated`, or an imported data set's name.", GENERATED)
-    train_data: int = _setting("Bits, maze size, or how many of the easiest puzzles.", ge=1)
+    train_data: int = _setting("The difficulty to train on, such as a number of bits.", ge=1)
     train_examples: int | None = _setting(
         "Examples, split 80/20 into training and validation. `null` is all of a stored set.", ge=5
     )
+    fresh_examples: bool = _setting("Draw all of `train_examples` anew for each epoch.", False)
+    input_bits: int | None = _setting(
+        "The length of parity's vector. `null` is `train_data`.", None, ge=1
+    )
 
-    model: Literal["dt", "feedforward"] = _setting("Tied weights, or the untied baseline.", "dt")
+    model: Model = _setting("`dt` has tied weights, and `feedforward` is its baseline.", "dt")
     recall: bool = _setting("Show the input to every iteration.", True)
     width: int = _setting("Channels of the state.", ge=2)
     group_norm: bool = _setting("A 4-group norm after each convolution of a block.", False)
     init_gain: float = _setting("Multiplies torch's default initial weights.", 1.0, gt=0)
 
-    max_iters: int = _setting("Iterations in training; a feed-forward net's depth.", 30, ge=1)
+    max_iters: int = _setting("Iterations in training, or their cap under ACT.", 30, ge=1)
     alpha: float = _setting("Weight of the progressive term of the loss.", ge=0, le=1)
+
+    halting: Literal["none", "act"] = _setting("`act` lets the net decide when to stop.", "none")
+    tau: float = _setting("The time penalty: the weight of the ponder cost.", 0.01, ge=0)
+    tau_start: float | None = _setting(
+        "The first epoch's penalty, which moves geometrically to `tau` in the last.", None, gt=0
+    )
+    ponder_target: float | None = _setting(
+        "A mean number of steps, which the penalty is adjusted to meet.", None, ge=1
+    )
+    epsilon: float = _setting("Halt once the outputs sum to `1 - epsilon`.", 0.01, ge=0, le=1)
+    halting_bias: float = _setting("The halting unit's initial bias.", 1.0, ge=-100, le=100)
+    sampled_halting: bool = _setting("Stop at a drawn step, and mix nothing.", False)
+    unshared_steps: bool = _setting("Other weights for the steps after a token's first.", False)
 
     optimizer: Literal["adam", "adamw", "radam", "sgd"] = _setting("SGD has momentum 0.9.", "adam")
     lr: float = _setting("Learning rate.", 1e-3, gt=0)
@@ -52,6 +76,16 @@ class Settings:
     precision: Precision = _setting("`auto` is bfloat16 where the hardware has it.", "float32")
     seed: int = _setting("Decides the initial weights, the order and the unrolls.", 0, ge=0)
 
+    @property
+    def act(self) -> bool:
+        return self.halting == "act"
+
+    @property
+    def recurrent(self) -> bool:
+        return self.model in RECURRENT_MODELS
+
     def depth(self, iterations: int) -> int:
-        """How many of `iterations` this net can take: a feed-forward one runs out of layers."""
+        """How many of `iterations` this net can take on a token."""
+        if self.recurrent and not self.act:
+            return 1
         return min(iterations, self.max_iters) if self.model == "feedforward" else iterations

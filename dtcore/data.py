@@ -1,19 +1,20 @@
-"""Which examples a run trains on and is tested on. None of it depends on the run's seed."""
+"""Which examples a run trains on and is tested on. Only fresh ones depend on the run's seed."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.config import Settings
-from dtcore.problems import PROBLEMS
-from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Problem, Rows
+from dtcore.problems import PROBLEMS, CorpusProblem, GeneratedProblem, Problem, SizedProblem
+from dtcore.problems.base import Difficulty, Encoded, Rows, Stream
 
-Stream = Literal["train", "validation", "search", "test"]
 Indices = NDArray[np.intp]
+FIXED_SAMPLE = 1000
+"""How many examples measure training accuracy, and with `fresh_examples` validation accuracy."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,13 @@ class Examples:
     def encode(self) -> Encoded:
         return self.problem.encode(self.rows[self.indices])
 
+    def fresh(self, size: int, count: int, bits: np.random.BitGenerator) -> Examples:
+        """Others of their kind: generated, or drawn from all the rows."""
+        if isinstance(self.problem, GeneratedProblem):
+            return Examples.whole(self.problem, self.problem.generate(size, count, bits))
+        drawn = bits.random_raw(count) % len(self.rows)
+        return Examples(self.problem, self.rows, drawn.astype(np.intp))
+
 
 class Splits(NamedTuple):
     train: Examples
@@ -45,7 +53,7 @@ class Splits(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Examples by description: the head of a generated stream, or part of a shuffled window."""
+    """Examples by description: the head of a stream, or part of a shuffled window."""
 
     problem: str
     source: str
@@ -56,14 +64,19 @@ class Selection:
     """How many of a stored window's shuffled examples come before these."""
 
     def examples(self, stored: Rows | None = None) -> Examples:
-        """Generate them, or take them from `stored`, which is sorted from easy to hard."""
+        """Generate them, or take them from `stored`: a corpus, or a list from easy to hard."""
+        problem = PROBLEMS[self.problem]
         if isinstance(self.data, int):
-            return generate(self.problem, self.data, self.count, self.stream)
+            if not isinstance(problem, CorpusProblem) or stored is None:
+                return generate(self.problem, self.data, self.count, self.stream)
+            rows = problem.passages(stored, self.data, self.stream)
+            passages = Examples(problem, rows, np.arange(0))
+            return passages.fresh(self.data, self.count, _bits(self.stream, self.data))
         start, stop = self.data
         if stored is None or len(stored) < stop:
             raise ValueError(f"{self.problem} needs a stored set of at least {stop:,} examples.")
         order = start + shuffled(stop - start, np.random.PCG64(0))
-        return Examples(PROBLEMS[self.problem], stored, order[self.skip : self.skip + self.count])
+        return Examples(problem, stored, order[self.skip : self.skip + self.count])
 
 
 def shuffled(count: int, stream: np.random.BitGenerator) -> Indices:
@@ -78,26 +91,39 @@ def generate(problem: str, size: int, count: int, stream: Stream = "test") -> Ex
         raise ValueError(f"{problem} cannot be generated: its examples come from a data set.")
     if reason := maker.refuse_size(size):
         raise ValueError(reason)
-    bits = np.random.PCG64([get_args(Stream).index(stream), size])
-    return Examples.whole(maker, maker.generate(size, count, bits))
+    return Examples.whole(maker, maker.generate(size, count, _bits(stream, size)))
+
+
+def _bits(stream: Stream, size: int) -> np.random.BitGenerator:
+    return np.random.PCG64([get_args(Stream).index(stream), size])
+
+
+def epoch_size(settings: Settings) -> int:
+    total = settings.train_examples or settings.train_data
+    return total if settings.fresh_examples else total * 4 // 5
 
 
 def training_selections(settings: Settings) -> tuple[Selection, Selection]:
-    """The training and the validation examples: `train_examples`, split 80/20."""
-    generated = isinstance(PROBLEMS[settings.problem], GeneratedProblem)
-    if generated and settings.train_examples is None:
+    """The training and the validation examples: `train_examples`, split 80/20.
+
+    With `fresh_examples`, both are fixed samples, which only measure.
+    """
+    sized = isinstance(PROBLEMS[settings.problem], SizedProblem)
+    if sized and settings.train_examples is None:
         raise ValueError("Generated data needs a number of train_examples.")
-    total = settings.train_examples or settings.train_data
-    share = total * 4 // 5
+    total, share = settings.train_examples or settings.train_data, epoch_size(settings)
+    held_out = total - share
+    if settings.fresh_examples:
+        share = held_out = min(total, FIXED_SAMPLE)
     train = Selection(
         problem=settings.problem,
         source=settings.data_source,
-        data=settings.train_data if generated else (0, settings.train_data),
+        data=settings.train_data if sized else (0, settings.train_data),
         stream="train",
         count=share,
     )
-    skip = 0 if generated else share
-    return train, replace(train, stream="validation", count=total - share, skip=skip)
+    skip = 0 if sized else share
+    return train, replace(train, stream="validation", count=held_out, skip=skip)
 
 
 def splits_for(settings: Settings, stored: Rows | None = None) -> Splits:

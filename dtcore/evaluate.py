@@ -1,27 +1,30 @@
 """Accuracy at every iteration. Only counts are kept, so memory is that of one batch."""
 
-from dataclasses import dataclass
+import math
+from collections import defaultdict
+from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from dtcore.answers import Answer, answers
 from dtcore.config import Rule, Settings
+from dtcore.curve import Character, Curve, Level
 from dtcore.data import Examples
+from dtcore.halting import thresholds
 from dtcore.hardware import computing_in, tensors
 from dtcore.networks import Network
+from dtcore.problems import Problem
+
+__all__ = ["Curve", "evaluate"]
 
 # Numbers in a batch's state: what stays in a CPU's cache, or keeps a GPU busy.
 STATE_SIZE = {"cpu": 2**18, "cuda": 2**25}
-
-
-@dataclass(frozen=True)
-class Curve:
-    """One value for each iteration that was read."""
-
-    accuracy: list[float]
-    """The share of examples with every scored position right."""
-    position_accuracy: list[float]
-    """The share of scored positions that are right."""
+SEQUENCE_FACTOR = 4
+"""A recurrent net works on one token at a time, so its batches can be larger."""
+LONGEST_PASSAGE = 200
 
 
 @torch.no_grad()
@@ -42,39 +45,93 @@ def evaluate(
     problem, device = examples.problem, next(network.parameters()).device
     last = settings.depth(iterations)
     first = min(first, last)
-    positions = examples[:1].encode()[1].size
-    batch_size = max(1, STATE_SIZE[device.type] // (positions * settings.width))
+    room = STATE_SIZE[device.type] * (SEQUENCE_FACTOR if settings.recurrent else 1)
+    batch_size = max(1, room // (examples[:1].encode()[1].size * settings.width))
 
-    solved = torch.zeros(last - first + 1, dtype=torch.long, device=device)
-    mistakes, total = torch.zeros_like(solved), 0
+    tally, draws = _Tally(problem, last - first + 1, device), np.random.PCG64(0)
     network.eval()
     with computing_in(settings.precision, device):
         for offset in range(0, len(examples), batch_size):
             inputs, targets = tensors(examples[offset : offset + batch_size], device)
-            truth, scored = targets.bool(), problem.scored(inputs)
-            total += truth.numel() if scored is None else int(scored.sum())
-            top = torch.full((len(inputs),), -torch.inf, device=device)
-            kept = torch.full((len(inputs),), positions, device=device)
-
-            state, context = network.start(inputs)
-            state = network.advance(state, context, 0, first - 1)
-            for read, done in enumerate(range(first - 1, last)):
-                state = network.step(state, context, done)
-                logits = network.read(state)
-                wrong = (problem.predict(logits, inputs) != truth).flatten(1).sum(1)
-                if rule == "max_confidence":
-                    confidence = _confidence(logits, scored)
-                    latest = (confidence >= top) | (read == 0)
-                    wrong = kept = torch.where(latest, wrong, kept)
-                    top = torch.fmax(top, confidence)
-                solved[read] += (wrong == 0).sum()
-                mistakes[read] += wrong.sum()
-    return Curve(
-        accuracy=[count / len(examples) for count in solved.tolist()],
-        position_accuracy=[1 - count / total for count in mistakes.tolist()],
-    )
+            threshold = thresholds(settings, inputs, draws)
+            given = answers(network, settings, inputs, threshold, first, last)
+            if rule == "max_confidence":
+                given = _most_confident(given, problem.scored(inputs))
+            tally.add(inputs, targets, given)
+    return tally.curve(settings.act)
 
 
-def _confidence(logits: Tensor, scored: Tensor | None) -> Tensor:
-    top = logits.softmax(dim=1).amax(dim=1)
-    return (top if scored is None else top * scored).flatten(1).sum(1)
+def _most_confident(given: Iterator[Answer], scored: Tensor | None) -> Iterator[Answer]:
+    kept = top = None
+    for logits, steps in given:
+        sure = logits.softmax(dim=1).amax(dim=1)
+        confidence = (sure if scored is None else sure * scored).flatten(1).sum(1)
+        if kept is None or top is None:
+            kept, top = logits.clone(), confidence.nan_to_num(-math.inf)
+        latest = (confidence >= top).view(-1, *[1] * sure.dim())
+        kept, top = torch.where(latest, logits, kept), torch.fmax(top, confidence)
+        yield Answer(kept, steps)
+
+
+class _Tally:
+    def __init__(self, problem: Problem, reads: int, device: torch.device) -> None:
+        self.problem = problem
+        self.sums = torch.zeros(reads, 4, dtype=torch.float64, device=device)
+        """For each iteration: examples solved, mistakes, steps and bits."""
+        self.examples = self.positions = self.tokens = 0
+        self.levels: dict[int, Tensor] = defaultdict(lambda: self.sums.new_zeros(4))
+        """For each difficulty: examples, those solved, tokens and steps."""
+        self.passage: tuple[Character, ...] = ()
+
+    def add(self, inputs: Tensor, targets: Tensor, given: Iterator[Answer]) -> None:
+        problem, scored = self.problem, self.problem.scored(inputs)
+        present = problem.present(inputs)
+        self.examples += len(inputs)
+        self.positions += targets.numel() if scored is None else int(scored.sum())
+        self.tokens += int(present.sum())
+        bits = inputs.new_zeros(())
+        for read, (logits, steps) in enumerate(given):
+            wrong = (problem.predict(logits, inputs) != targets).reshape(*present.shape, -1).sum(2)
+            if problem.scores_each_token:
+                bits = functional.cross_entropy(logits, targets, reduction="none") / math.log(2)
+            parts = (wrong.sum(dim=1) == 0, wrong, steps, bits)
+            sums = torch.stack([part.sum(dtype=torch.float64) for part in parts])
+            self.sums[read] += sums
+        self.sums[read + 1 :] += sums
+
+        if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
+            self._add_levels(difficulties * present, scored.any(dim=2), wrong > 0, steps)
+        if problem.scores_each_token and not self.passage:
+            entropy = torch.special.entr(logits[0].softmax(dim=0)).sum(dim=0) / math.log(2)
+            columns = (inputs[0].argmax(dim=0), steps[0], bits[0], entropy)
+            rows = zip(
+                *(each.flatten()[:LONGEST_PASSAGE].tolist() for each in columns), strict=True
+            )
+            self.passage = tuple(
+                Character(byte=a, steps=b, bits=c, entropy=d) for a, b, c, d in rows
+            )
+
+    def _add_levels(self, levels: Tensor, answered: Tensor, wrong: Tensor, steps: Tensor) -> None:
+        for level in set(levels.flatten().tolist()):
+            own = levels == level
+            asked = (own & answered).any(dim=1)
+            parts = (asked, asked & ~(own & wrong).any(dim=1), own, steps * own)
+            self.levels[level] += torch.stack([part.sum() for part in parts])
+
+    def curve(self, act: bool) -> Curve:
+        solved, mistakes, steps, bits = self.sums.T.tolist()
+        by_position = [1 - count / max(1, self.positions) for count in mistakes]
+        by_token = self.problem.scores_each_token
+        levels = {level: sums.tolist() for level, sums in sorted(self.levels.items())}
+        return Curve(
+            accuracy=by_position if by_token else [count / self.examples for count in solved],
+            position_accuracy=by_position,
+            steps=[count / self.tokens for count in steps] if act else None,
+            bits=[total / self.tokens for total in bits] if by_token else None,
+            levels=tuple(
+                Level(difficulty=level, examples=int(n), accuracy=right / n, steps=taken / tokens)
+                for level, (n, right, tokens, taken) in levels.items()
+                if n
+            ),
+            passage=self.passage,
+        )

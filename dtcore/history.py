@@ -15,3 +15,7 @@ class Epoch:
     lr: float
     val_accuracy: float | None
     seconds: float
+    steps: float | None = None
+    """Under ACT, the mean number on a token."""
+    tau: float | None = None
+    """Under ACT, as the epoch ended."""

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dtcore.config import Settings
+from dtcore.halting import Thought
 from dtcore.networks import Network
 from dtcore.problems import PROBLEMS
 
@@ -25,29 +26,46 @@ class Unroll(NamedTuple):
 
 
 def training_loss(
-    network: Network, settings: Settings, inputs: Tensor, targets: Tensor, unroll: Unroll
+    network: Network,
+    settings: Settings,
+    inputs: Tensor,
+    targets: Tensor,
+    unroll: Unroll,
+    thought: Thought | None = None,
+    tau: float = 0.0,
 ) -> Tensor:
-    """`(1 - alpha) * full + alpha * progressive`. A term whose weight is 0 is not computed."""
+    """`(1 - alpha) * full + alpha * progressive + tau * ponder`, less the terms whose weight is 0.
+
+    `full` reads the `thought` if there is one, and else the state after `max_iters` iterations.
+    """
     alpha, (n, k) = settings.alpha, unroll
     scored = PROBLEMS[settings.problem].scored(inputs)
 
-    def cross_entropy(state: Tensor) -> Tensor:
-        losses = functional.cross_entropy(network.read(state), targets, reduction="none")
-        return losses.mean() if scored is None else (losses * scored).sum() / scored.sum()
+    def cross_entropy(logits: Tensor) -> Tensor:
+        losses = functional.cross_entropy(logits, targets, reduction="none")
+        if scored is None:
+            return losses.mean()
+        return (losses * scored).sum() / (len(inputs) if settings.recurrent else scored.sum())
 
+    loss = inputs.new_zeros(())
+    if thought:
+        loss = (1 - alpha) * cross_entropy(thought.logits) + tau * thought.ponder.sum(1).mean()
+        if alpha == 0:
+            return loss
+
+    unrolls_fully = alpha < 1 and not thought
     state, context = network.start(inputs)
     if n > 0:
         # Both terms begin with the same n iterations. Only the full one needs their graph.
-        with torch.set_grad_enabled(alpha < 1):
+        with torch.set_grad_enabled(unrolls_fully):
             state = network.advance(state, context, 0, n)
-        if alpha == 1:
+        if not unrolls_fully:
             torch.clear_autocast_cache()  # Weights that were cast without a graph lead nowhere.
 
-    loss = inputs.new_zeros(())
-    if alpha < 1:
+    if unrolls_fully:
         full = network.advance(state, context, n, settings.max_iters - n)
-        loss = loss + (1 - alpha) * cross_entropy(full)
+        loss = loss + (1 - alpha) * cross_entropy(network.read(full))
     if alpha > 0:
         progressive = network.advance(state.detach() if n > 0 else state, context, n, k)
-        loss = loss + alpha * cross_entropy(progressive)
+        loss = loss + alpha * cross_entropy(network.read(progressive))
     return loss

@@ -1,7 +1,7 @@
 """The training loop.
 
-An epoch's randomness and rate are functions of the seed and the epoch's number. So the weights and
-the optimizer are all the state there is, and a resumed run equals an uninterrupted one.
+An epoch's randomness and rate are functions of the seed and the epoch's number. So the weights, the
+optimizer and the history are all the state there is, and a resumed run equals an uninterrupted one.
 """
 
 import copy
@@ -16,15 +16,16 @@ from torch import Tensor
 
 from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.config import Settings
-from dtcore.data import Examples, Splits, shuffled, splits_for
+from dtcore.conflicts import conflicts
+from dtcore.data import FIXED_SAMPLE, Examples, Splits, epoch_size, shuffled, splits_for
 from dtcore.evaluate import evaluate
+from dtcore.halting import think, thresholds
 from dtcore.hardware import computing_in, tensors
 from dtcore.history import Epoch
 from dtcore.loss import Unroll, training_loss
 from dtcore.networks import Network, build_network
 from dtcore.optim import build_optimizer, learning_rate, set_rate
-
-TRAIN_ACCURACY_EXAMPLES = 1000
+from dtcore.penalty import Penalty
 
 
 def train(
@@ -38,6 +39,8 @@ def train(
 
     With `path`, a checkpoint is kept there after every epoch, and resumed if it exists.
     """
+    for conflict in conflicts(settings):
+        raise ValueError(" ".join(conflict))
     file = None if path is None else Path(path)
     checkpoint = Checkpoint.load(file) if file and file.exists() else None
     if checkpoint and checkpoint.settings != settings:
@@ -56,8 +59,9 @@ def train_epochs(
     """Yield the run after each epoch that it still lacks."""
     if resume and resume.finished:
         return
-    if settings.batch_size > len(splits.train):
-        raise ValueError(f"batch_size is more than the {len(splits.train)} training examples.")
+    examples = epoch_size(settings) if settings.fresh_examples else len(splits.train)
+    if settings.batch_size > examples:
+        raise ValueError(f"batch_size is more than the {examples} training examples.")
     network = (resume.network("last") if resume else build_network(settings)).to(device)
     optimizer = build_optimizer(network, settings)
     history, best = (resume.history, resume.best) if resume else ((), _weights(network))
@@ -71,7 +75,9 @@ def train_epochs(
     for epoch in range(len(history), settings.epochs):
         began, rate = time.perf_counter(), learning_rate(settings, epoch)
         set_rate(optimizer, rate)
-        loss, grad_norm = _one_pass(network, optimizer, settings, splits.train, epoch)
+        penalty = Penalty(settings, history)
+        means = _one_pass(network, optimizer, settings, splits.train, epoch, penalty)
+        loss, grad_norm, steps = means
         last = _weights(network)
 
         diverged = loss is None or not all(weight.isfinite().all() for weight in last.values())
@@ -79,7 +85,7 @@ def train_epochs(
         if score is not None and all(score >= (past.val_accuracy or 0) for past in history):
             best = last
         complete = not diverged and epoch + 1 == settings.epochs
-        fit = accuracy(splits.train[:TRAIN_ACCURACY_EXAMPLES]) if complete else None
+        fit = accuracy(splits.train[:FIXED_SAMPLE]) if complete else None
 
         seconds = time.perf_counter() - began
         history += (
@@ -90,6 +96,8 @@ def train_epochs(
                 lr=rate,
                 val_accuracy=score,
                 seconds=seconds,
+                steps=steps if settings.act else None,
+                tau=penalty.tau if settings.act else None,
             ),
         )
         yield Checkpoint(
@@ -111,11 +119,21 @@ def update(
     settings: Settings,
     batch: Examples,
     unroll: Unroll,
+    penalty: Penalty | None = None,
+    stream: np.random.BitGenerator | None = None,
 ) -> Tensor:
-    """Take one step. Returns the loss and the gradient's norm, still on the device."""
+    """Take one step. Returns the loss, the gradient's norm and ACT's mean steps, on the device."""
     device = next(network.parameters()).device
+    inputs, targets = tensors(batch, device)
+    thought, steps, tau = None, inputs.new_zeros(()), 0.0
     with computing_in(settings.precision, device):
-        loss = training_loss(network, settings, *tensors(batch, device), unroll)
+        if settings.act or settings.recurrent:
+            threshold = thresholds(settings, inputs, stream or np.random.PCG64(0))
+            thought = think(network, settings, inputs, threshold, settings.max_iters)
+        if settings.act and thought:
+            steps = thought.steps.sum() / thought.steps.count_nonzero()
+            tau = (penalty or Penalty(settings)).for_batch(float(steps))
+        loss = training_loss(network, settings, inputs, targets, unroll, thought, tau)
     optimizer.zero_grad(set_to_none=True)  # A parameter that gets no gradient is not updated.
     torch.autograd.backward(loss)
     reached = [p for p in network.parameters() if p.grad is not None]
@@ -123,7 +141,7 @@ def update(
     if settings.clip is not None:
         torch.nn.utils.clip_grads_with_norm_(reached, settings.clip, norm)
     optimizer.step()
-    return torch.stack([loss.detach(), norm])
+    return torch.stack([loss.detach(), norm, steps])
 
 
 def _one_pass(
@@ -132,18 +150,30 @@ def _one_pass(
     settings: Settings,
     examples: Examples,
     epoch: int,
-) -> tuple[float | None, float | None]:
-    """The mean loss and gradient norm, each None unless it is finite."""
+    penalty: Penalty,
+) -> list[float | None]:
+    """The means of what `update` returns, each None unless it is finite."""
     stream = np.random.PCG64(np.random.SeedSequence(settings.seed, spawn_key=(epoch,)))
-    examples, size = examples[shuffled(len(examples), stream)], settings.batch_size
     network.train()
     measured = []
-    for offset in range(0, len(examples) - size + 1, size):
+    for batch in _batches(settings, examples, stream):
         unroll = Unroll.draw(settings.max_iters, stream)
-        batch = examples[offset : offset + size]
-        measured.append(update(network, optimizer, settings, batch, unroll))
-    loss, norm = torch.stack(measured).mean(dim=0).tolist()
-    return loss if math.isfinite(loss) else None, norm if math.isfinite(norm) else None
+        measured.append(update(network, optimizer, settings, batch, unroll, penalty, stream))
+    means = torch.stack(measured).mean(dim=0).tolist()
+    return [mean if math.isfinite(mean) else None for mean in means]
+
+
+def _batches(
+    settings: Settings, examples: Examples, stream: np.random.BitGenerator
+) -> Iterator[Examples]:
+    size = settings.batch_size
+    if settings.fresh_examples:
+        for _ in range(epoch_size(settings) // size):
+            yield examples.fresh(settings.train_data, size, stream)
+    else:
+        examples = examples[shuffled(len(examples), stream)]
+        for offset in range(0, len(examples) - size + 1, size):
+            yield examples[offset : offset + size]
 
 
 def _weights(network: Network) -> dict[str, Tensor]:

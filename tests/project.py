@@ -130,9 +130,10 @@ class Project:
             patches.enter_context(mock.patch.object(Launch, "_do", do))
             patches.enter_context(mock.patch("signal.signal"))
             if not figures:  # Drawing takes longer than the runs do.
-                patches.enter_context(
-                    mock.patch("dtsweep.report.page.draw_curves", return_value="")
-                )
+                for name in ("draw_curves", "draw_plots", "as_svg"):
+                    patches.enter_context(
+                        mock.patch(f"dtsweep.report.page.{name}", return_value="")
+                    )
             return self.cli("run", *arguments)
 
     @property

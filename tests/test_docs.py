@@ -35,13 +35,18 @@ def test_every_python_example_runs(project, capsys, text):
 
 def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
     page = (ROOT / "docs/settings.md").read_text()
-    rows = {line.split("`")[1]: line for line in page.splitlines() if line.startswith("| `")}
+    main, differing = (
+        {line.split("`")[1]: line for line in table.splitlines() if line.startswith("| `")}
+        for table in page.split("| Setting |")[1:]
+    )
     documented = [field for field in fields(Settings) if field.name not in ("problem", "seed")]
-    assert list(rows) == [field.name for field in documented]
+    assert list(main) == [field.name for field in documented]
     for field in documented:
-        defaults = " | ".join(show(getattr(settings_for(name), field.name)) for name in PROBLEMS)
-        assert f"| {defaults} |" in rows[field.name]
-        assert field.metadata["meaning"] in rows[field.name]
+        defaults = [show(getattr(settings_for(name), field.name)) for name in PROBLEMS]
+        assert f"| {' | '.join(defaults[:3])} |" in main[field.name]
+        assert field.metadata["meaning"] in main[field.name]
+        if set(defaults[3:]) != {defaults[0]}:
+            assert f"| {' | '.join(defaults[3:])} |" in differing[field.name]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from dtcore.config import Settings
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -20,15 +22,23 @@ Rows = NDArray[np.uint8]
 Encoded = tuple[NDArray[np.float32], NDArray[np.uint8]]
 Window = tuple[int, int]
 Difficulty = int | Window
+Stream = Literal["train", "validation", "search", "test"]
 
 
 class Problem(ABC):
-    """A task whose answer is one of two classes at every position of the input."""
+    """A task whose answer is a class at each position.
+
+    Unless it is a `SequenceProblem`, there are two classes, and the whole input is one token.
+    """
 
     name: ClassVar[str]
     channels: ClassVar[int]
     dimensions: ClassVar[int]
     defaults: ClassVar[Mapping[str, Any]]
+    takes_input_bits: ClassVar[bool] = False
+    """Whether a setting, and not `channels`, says how wide the input is."""
+    scores_each_token: ClassVar[bool] = False
+    """For a language model: accuracy is the share of right tokens, and their bits are measured."""
 
     @abstractmethod
     def encode(self, rows: Rows) -> Encoded:
@@ -47,17 +57,44 @@ class Problem(ABC):
         return None
 
     def predict(self, logits: Tensor, inputs: Tensor) -> Tensor:
-        """The answer that `logits` give, as booleans `[batch, *positions]`."""
+        """The classes that `logits` give, `[batch, *positions]`. As in targets, unscored are 0."""
         answer = logits[:, 1] > logits[:, 0]
         scored = self.scored(inputs)
         return answer if scored is None else answer & scored
 
+    def present(self, inputs: Tensor) -> Tensor:
+        """Booleans `[batch, tokens]`, false for the padding after an example's end."""
+        return inputs.new_ones(len(inputs), 1).bool()
 
-class GeneratedProblem(Problem):
-    """A problem whose difficulty is a size, at which it can make any number of examples.
+    def difficulties(self, inputs: Tensor) -> Tensor | None:
+        """Each token's difficulty, `[batch, tokens]`, where that varies within a size."""
+        return None
+
+    def input_channels(self, settings: Settings) -> int:
+        if self.takes_input_bits:
+            return settings.input_bits or settings.train_data
+        return self.channels
+
+    def refuse_for(self, size: int, settings: Settings) -> str | None:
+        """Why a net of these settings cannot take this size, if it cannot."""
+        if self.takes_input_bits and size > (bits := self.input_channels(settings)):
+            return f"the net's vector has {bits} entries. Set input_bits to {size} or more."
+        return None
+
+
+class SizedProblem(Problem):
+    """A problem whose difficulty is a size, at which it has any number of examples.
 
     The other kind is a stored list sorted from easy to hard, and its difficulty is a window.
     """
+
+    def refuse_size(self, size: int) -> str | None:
+        """Why there are no examples of this size, if there are none."""
+        return None
+
+
+class GeneratedProblem(SizedProblem):
+    """Its examples are made from random bits."""
 
     @abstractmethod
     def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:
@@ -66,6 +103,14 @@ class GeneratedProblem(Problem):
         Use `stream.random_raw` alone: numpy keeps only the raw bits the same across versions.
         """
 
-    def refuse_size(self, size: int) -> str | None:
-        """Why there are no examples of this size, if there are none."""
-        return None
+
+class CorpusProblem(SizedProblem):
+    """Its examples are cut from a stored corpus."""
+
+    @abstractmethod
+    def passages(self, corpus: Rows, size: int, stream: Stream) -> Rows:
+        """Every example in the stream's own part of the corpus, as a view of it."""
+
+    @abstractmethod
+    def smallest_corpus(self, size: int) -> int:
+        """The length at which every part has an example."""

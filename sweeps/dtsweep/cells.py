@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dtcore.config import Settings
-from dtcore.data import Selection, Stream, training_selections
-from dtcore.problems import PROBLEMS, GeneratedProblem
+from dtcore.data import Selection, training_selections
+from dtcore.problems import PROBLEMS, SizedProblem
+from dtcore.problems.base import Stream
 from dtsweep.blueprints import Blueprint
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.identity import evaluation_id, run_id
@@ -67,7 +68,7 @@ def resolve_tests(entries: list[EvaluationSpec], settings: Settings) -> list[Eva
 def resolve(entry: EvaluationSpec, settings: Settings, stream: Stream) -> Evaluation:
     problem = PROBLEMS[settings.problem]
     source, data = entry.data_source or settings.data_source, entry.data
-    if data is None and not isinstance(problem, GeneratedProblem):
+    if data is None and not isinstance(problem, SizedProblem):
         # A stored set has no fresh examples at the training difficulty: use those held out.
         held_out = training_selections(settings)[1]
         selection = replace(held_out, source=source, count=entry.examples or held_out.count)

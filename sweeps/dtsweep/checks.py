@@ -1,19 +1,19 @@
 """Values that are each fine alone, but not together or not for this data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from dtcore.config import GENERATED, Settings
-from dtcore.data import Selection, training_selections
-from dtcore.problems import PROBLEMS, GeneratedProblem
+from dtcore.config import ACT_SETTINGS, GENERATED, Settings
+from dtcore.conflicts import conflicts
+from dtcore.data import Selection, epoch_size, training_selections
+from dtcore.problems import PROBLEMS, CorpusProblem, GeneratedProblem, SizedProblem
 from dtcore.problems.base import Window
 from dtsweep.blueprints import Blueprint, Finding
 from dtsweep.cells import resolve, resolve_tests
 from dtsweep.datasets.catalog import Catalog
+from dtsweep.identity import unused
 from dtsweep.spec.document import Key, dotted
 from dtsweep.spec.schema import EvaluationSpec, Next
 
-# The settings that `mistakes` relates to one another.
-CHECKED_TOGETHER = ("train_data", "train_examples", "batch_size", "width", "group_norm")
 MAX_GENERATED_POSITIONS = 2**35
 OBJECTIVE: Key = ("search", "objective")
 
@@ -39,9 +39,9 @@ def objective_mistakes(
     for blueprint in blueprints:
         settings = blueprint.settings()
         chosen = resolve(objective, settings, "search").selection
-        generated = isinstance(PROBLEMS[settings.problem], GeneratedProblem)
+        sized = isinstance(PROBLEMS[settings.problem], SizedProblem)
         if objective.data is None or isinstance(objective.data, Next):
-            form = "a harder size, such as 64" if generated else "a fixed window, [start, stop]"
+            form = "a harder size, such as 64" if sized else "a fixed window, [start, stop]"
             yield (*OBJECTIVE, "data"), f"must be the same for every sample. Use {form}."
             continue
         if objective.allow_overlap:
@@ -71,38 +71,53 @@ def warnings(blueprint: Blueprint) -> Iterator[Finding]:
         yield blueprint.origin("warmup_epochs", "epochs"), cause
 
 
-def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> Iterator[Finding]:
-    origin, problem = blueprint.origin, PROBLEMS[settings.problem]
-    if settings.group_norm and settings.width % 4:
-        yield origin("width"), f"is {settings.width}. With group_norm, use a multiple of 4."
-    if isinstance(problem, GeneratedProblem):
-        if settings.train_examples is None:
-            yield origin("train_examples"), "is null, but generated data needs a number."
-            return
-    elif (settings.train_examples or 0) > settings.train_data:
-        limit = f"{settings.train_data:,}"
-        yield origin("train_examples"), f"is more than the {limit} of train_data. Lower it."
+def without_effect(blueprints: Iterable[Blueprint]) -> Iterator[Finding]:
+    """ACT's settings, where no cell that has them uses them."""
+    idle: dict[Key, str] = {}
+    used = set()
+    for blueprint in blueprints:
+        settings = blueprint.settings()
+        cause = (
+            "beside ponder_target. Keep one" if settings.act else "without `halting: act`. Add it"
+        )
+        for name in blueprint.stated.keys() & ACT_SETTINGS:
+            key = blueprint.origin(name)
+            key = key[: key.index(name) + 1]  # An axis as a whole.
+            if name in unused(settings):
+                idle[key] = f"has no effect {cause}."
+            else:
+                used.add(key)
+    yield from sorted((key, sentence) for key, sentence in idle.items() if key not in used)
 
-    train, _ = training_selections(settings)
-    if settings.batch_size > train.count:
+
+def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> Iterator[Finding]:
+    origin = blueprint.origin
+    if found := [(origin(name), sentence) for name, sentence in conflicts(settings)]:
+        yield from found
+        return
+    if settings.batch_size > (examples := epoch_size(settings)):
+        share = "" if settings.fresh_examples else " (80% of train_examples)"
         yield (
             origin("batch_size", "train_examples", "train_data"),
-            f"makes a batch of {settings.batch_size:,} from {train.count:,} training examples "
-            "(80% of train_examples). Use a smaller batch, or more examples.",
+            f"makes a batch of {settings.batch_size:,} from {examples:,} training examples"
+            f"{share}. Use a smaller batch, or more examples.",
         )
+    train, _ = training_selections(settings)
     yield from _in_selection(train, origin("train_data"), origin("data_source"), catalog)
 
 
 def _in_evaluation(
     key: Key, entry: EvaluationSpec, chosen: Selection, settings: Settings, catalog: Catalog
 ) -> Iterator[Finding]:
-    data, generated = (*key, "data"), isinstance(PROBLEMS[settings.problem], GeneratedProblem)
-    if generated != isinstance(chosen.data, int):
-        form = "one size" if generated else "a window, such as [600k, 700k] or {next: 100k}"
+    data, problem = (*key, "data"), PROBLEMS[settings.problem]
+    if (sized := isinstance(problem, SizedProblem)) != isinstance(chosen.data, int):
+        form = "one size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
         yield data, f"does not fit {settings.problem}. Use {form}."
         return
     yield from _in_selection(chosen, data, (*key, "data_source"), catalog)
     if isinstance(chosen.data, int):
+        if reason := problem.refuse_for(chosen.data, settings):
+            yield data, f"is {chosen.data}, but {reason}"
         return
     train, held_out = training_selections(settings)
     available = held_out.count if entry.data is None else chosen.data[1] - chosen.data[0]
@@ -119,6 +134,14 @@ def _in_selection(chosen: Selection, data: Key, source: Key, catalog: Catalog) -
     if isinstance(problem, GeneratedProblem) != (chosen.source == GENERATED):
         wanted = "an imported data set's name" if chosen.source == GENERATED else f'"{GENERATED}"'
         yield source, f'is "{chosen.source}", but {problem.name} takes {wanted}.'
+    elif isinstance(problem, CorpusProblem) and isinstance(chosen.data, int):
+        stored, needed = (
+            catalog.find(chosen.source, problem.name),
+            problem.smallest_corpus(chosen.data),
+        )
+        if stored and stored.examples < needed:
+            has = f'"{stored.name}" has {stored.examples:,}'
+            yield data, f"needs a text of {needed:,} bytes, but {has}. Use shorter passages."
     elif isinstance(chosen.data, int):
         assert isinstance(problem, GeneratedProblem)
         if reason := problem.refuse_size(chosen.data):

@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 
 from dtcore.config import Settings
-from dtcore.data import training_selections
-from dtcore.problems import PROBLEMS, Difficulty
+from dtcore.data import epoch_size, training_selections
+from dtcore.problems import PROBLEMS, Difficulty, SequenceProblem
 from dtsweep.records import Evaluation
 
 WITH_GRADIENT = 4
 """The time of an iteration that is also run backward, in forward ones. Small nets take over 3."""
+PONDERING_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -31,38 +32,53 @@ class Pace:
             (self.threads / threads) ** 3,
         )
         unlike = 4 * (own.precision != settings.precision) + (own.group_norm != settings.group_norm)
+        unlike += 2 * (own.halting != settings.halting) + (own.model != settings.model)
         return sum(abs(math.log(r)) for r in ratios) + unlike + abs(own.alpha - settings.alpha) / 10
+
+
+def expected_depth(settings: Settings) -> int:
+    """The steps on a token in training. How long ACT will ponder is a guess."""
+    if not settings.act:
+        return settings.depth(settings.max_iters)
+    guess = PONDERING_STEPS if settings.recurrent else settings.max_iters // 2
+    return max(1, min(settings.max_iters, round(settings.ponder_target or guess)))
 
 
 def unroll_cost(settings: Settings, n: float, k: float) -> float:
     """Multiplications in one update, whose progressive term skips `n` iterations and trains `k`."""
-    alpha, (step, head) = settings.alpha, _layers(settings)
-    full = WITH_GRADIENT * (settings.max_iters * step + head) if alpha < 1 else n * step
+    alpha, (step, head), depth = settings.alpha, _layers(settings), expected_depth(settings)
+    full = (
+        WITH_GRADIENT * (depth * step + head * (depth if settings.act else 1)) if alpha < 1 else 0
+    )
+    prefix = n * step if alpha == 1 or (alpha > 0 and settings.act) else 0
     progressive = WITH_GRADIENT * (k * step + head) if alpha > 0 else 0
-    return settings.batch_size * _positions(settings, settings.train_data) * (full + progressive)
+    per_position = full + prefix + progressive
+    return settings.batch_size * _positions(settings, settings.train_data) * per_position
 
 
 def epoch_cost(settings: Settings) -> float:
-    train, validation = training_selections(settings)
-    (step, head), depth = _layers(settings), settings.max_iters
-    updates = (
-        train.count // settings.batch_size * unroll_cost(settings, (depth - 1) / 2, (depth + 3) / 4)
-    )
-    return updates + validation.count * _positions(settings, settings.train_data) * (
-        depth * step + head
-    )
+    (step, head), cap = _layers(settings), settings.max_iters
+    updates = epoch_size(settings) // settings.batch_size
+    validated = training_selections(settings)[1].count * _positions(settings, settings.train_data)
+    training = updates * unroll_cost(settings, (cap - 1) / 2, (cap + 3) / 4)
+    return training + validated * (expected_depth(settings) * step + head)
 
 
 def evaluation_cost(settings: Settings, evaluation: Evaluation) -> float:
     chosen, iterations = evaluation.selection, settings.depth(evaluation.iterations)
+    if settings.act:
+        iterations = min(iterations, expected_depth(settings))
     return chosen.count * _positions(settings, chosen.data) * iterations * sum(_layers(settings))
 
 
 def _layers(settings: Settings) -> tuple[int, int]:
     """Multiplications at one position, in an iteration and in the head."""
-    width, dimensions = settings.width, PROBLEMS[settings.problem].dimensions
-    head = width * width * 3 // 2 if dimensions == 1 else 32 * (width + 8)
-    kernel: int = 3**dimensions
+    width, problem = settings.width, PROBLEMS[settings.problem]
+    if isinstance(problem, SequenceProblem):
+        gates = {"rnn": 1, "gru": 3}.get(settings.model, 4)
+        return gates * width * width, width * problem.classes * problem.outputs
+    head = width * width * 3 // 2 if problem.dimensions == 1 else 32 * (width + 8)
+    kernel: int = 3**problem.dimensions
     return (4 + settings.recall) * width * width * kernel, head * kernel
 
 

@@ -91,7 +91,8 @@ def estimate(work: Sequence[Work], paces: Sequence[Pace], cpus: int) -> Estimate
 def shape(settings: Settings) -> tuple[object, ...]:
     """Settings that agree in this run at the same pace."""
     size = (settings.train_data, settings.width, settings.batch_size)
-    return (settings.problem, *size, settings.group_norm, settings.precision, settings.alpha == 1)
+    kind = (settings.model, settings.halting, settings.group_norm, settings.precision)
+    return (settings.problem, *size, *kind, settings.alpha == 1)
 
 
 def _expected(study: Study, samples: Sequence[Cell]) -> Iterator[Work]:

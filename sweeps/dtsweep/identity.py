@@ -1,6 +1,6 @@
 """Names made from content. Stored results are found by these, so they must never drift.
 
-A setting added later must be left out of `effective` at the value that gives the old behaviour.
+A new setting goes in `ADDED_LATER`, with the value that gives the old behaviour.
 A change to what training or evaluation computes needs a new version number here.
 """
 
@@ -9,17 +9,33 @@ import hashlib
 import json
 from typing import Any
 
-from dtcore.config import Settings
+from dtcore.config import ACT_SETTINGS, Settings
+from dtcore.problems import PROBLEMS
 from dtsweep.records import Evaluation
 
 TRAINING_VERSION = 1
 EVALUATION_VERSION = 1
+ADDED_LATER = {"fresh_examples": False, "halting": "none"}
 
 
 def digest(content: Any) -> str:
     text = json.dumps(_canonical(content), sort_keys=True, separators=(",", ":"))
     # Not hexadecimal, of which a spreadsheet takes some for numbers.
     return base64.b32encode(hashlib.sha256(text.encode()).digest()).decode().lower()[:16]
+
+
+def unused(settings: Settings) -> set[str]:
+    """The settings that mean nothing to this problem, this model or this way of halting."""
+    names = set() if settings.act else set(ACT_SETTINGS)
+    if settings.ponder_target is not None:
+        names |= {"tau", "tau_start"}
+    if settings.recurrent:
+        names |= {"recall", "group_norm", "lr_throttle"} | (
+            set() if settings.act else {"max_iters"}
+        )
+    if not PROBLEMS[settings.problem].takes_input_bits:
+        names.add("input_bits")
+    return names
 
 
 def effective(settings: Settings) -> dict[str, Any]:
@@ -38,7 +54,11 @@ def effective(settings: Settings) -> dict[str, Any]:
         del kept["lr_throttle"]
     if settings.optimizer == "adamw" and settings.weight_decay == 0:
         kept["optimizer"] = "adam"
-    return kept
+    kept["input_bits"] = settings.input_bits or settings.train_data
+    if settings.tau_start == settings.tau or settings.epochs == 1:
+        kept["tau_start"] = None
+    idle = unused(settings) | {name for name, old in ADDED_LATER.items() if kept[name] == old}
+    return {name: value for name, value in kept.items() if name not in idle}
 
 
 def run_id(settings: Settings, fingerprint: str) -> str:

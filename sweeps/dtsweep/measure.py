@@ -3,15 +3,17 @@
 import statistics
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
-from dtcore.data import Examples, generate, training_selections
+from dtcore.config import GENERATED
+from dtcore.data import Examples, training_selections
 from dtcore.loss import Unroll
 from dtcore.networks import build_network
 from dtcore.optim import build_optimizer
 from dtcore.train import update
-from dtsweep.cost import Pace, unroll_cost
+from dtsweep.cost import Pace, expected_depth, unroll_cost
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.estimate import Work, shape
 
@@ -33,6 +35,10 @@ def _measure(work: Work, catalog: Catalog) -> Pace:
     device = "cuda" if work.resources.gpu != 0 and torch.cuda.is_available() else "cpu"
     torch.set_num_threads(threads)
     network = build_network(settings).to(device)
+    if settings.act:  # An untrained net halts at once. This one takes the steps that are expected.
+        unit = network.halting_unit.requires_grad_(False)
+        unit.weight.zero_()
+        unit.bias.fill_(1 / (expected_depth(settings) + 0.001)).logit_()
     optimizer = build_optimizer(network, settings)
     batch, depth = _batch(work, catalog), settings.max_iters
     unroll = Unroll((depth - 1) // 2, (depth + 3) // 4)  # The mean one.
@@ -49,6 +55,5 @@ def _measure(work: Work, catalog: Catalog) -> Pace:
 
 def _batch(work: Work, catalog: Catalog) -> Examples:
     train, size = training_selections(work.settings)[0], work.settings.batch_size
-    if isinstance(train.data, int):
-        return generate(train.problem, train.data, size)
-    return catalog.examples(train)[:size]
+    chosen = replace(train, count=size)
+    return chosen.examples() if chosen.source == GENERATED else catalog.examples(chosen)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dtcore.config import GENERATED
+from dtcore.config import ACT_SETTINGS, GENERATED
+from dtcore.conflicts import RELATED
 from dtsweep import checks
 from dtsweep.blueprints import Blueprint, Finding, baseline_of, expand, seed_list
 from dtsweep.cells import build_cell
@@ -70,6 +71,9 @@ def make_plan(
     schedule = ("epochs", "warmup_epochs", "lr_milestones", "scheduler")
     corners = (corner for each in blueprints for corner in space.corners(each, schedule))
     warnings = dict.fromkeys(finding for corner in corners for finding in checks.warnings(corner))
+    halting = ("halting", *ACT_SETTINGS)
+    corners = (corner for each in blueprints for corner in space.corners(each, halting))
+    warnings |= dict.fromkeys(checks.without_effect(corners))
 
     cells, studies = [], []
     for each in blueprints:
@@ -99,7 +103,7 @@ def make_plan(
 def _mistakes(
     spec: Spec, blueprints: list[Blueprint], space: Space, catalog: Catalog
 ) -> Iterator[Finding]:
-    corners = [c for each in blueprints for c in space.corners(each, checks.CHECKED_TOGETHER)]
+    corners = [c for each in blueprints for c in space.corners(each, RELATED)]
     found = dict.fromkeys(f for corner in corners for f in checks.mistakes(corner, catalog))
     yield from found
     if not spec.search:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from dtcore.config import Rule, Settings
+from dtcore.curve import Character, Level
 from dtcore.data import Selection
 from dtcore.history import Epoch
 from dtsweep.words import assignments
@@ -92,16 +93,25 @@ class Score:
 
 @dataclass(frozen=True, kw_only=True)
 class Measured:
-    """An evaluation's result on one run: a value for each iteration from 1."""
+    """An evaluation's result on one run: the fields of `Curve`, from iteration 1."""
 
     evaluation: Evaluation
     accuracy: list[float]
     position_accuracy: list[float]
     seconds: float
+    steps: list[float] | None = None
+    bits: list[float] | None = None
+    levels: tuple[Level, ...] = ()
+    passage: tuple[Character, ...] = ()
 
     @property
     def score(self) -> Score:
         return Score(self.accuracy[-1], self.position_accuracy[-1])
+
+    @property
+    def steps_taken(self) -> list[float]:
+        """Without ACT, as many as it was told to."""
+        return self.steps or list(range(1, len(self.accuracy) + 1))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,28 +1,31 @@
 """A sweep's results as tables. The report and the exports are both made from these."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from statistics import median_low
+from itertools import zip_longest
+from statistics import fmean, median_low
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dtcore.config import Settings
+from dtcore.curve import Level
 from dtcore.history import Epoch
 from dtsweep.intervals import Floats, interval
-from dtsweep.records import Cell, Evaluation, Score, Sweep
+from dtsweep.records import Cell, Evaluation, Measured, Score, Sweep
 from dtsweep.status import Trial, trials_of
 from dtsweep.store import Store
 from dtsweep.winners import winners
 from dtsweep.words import show
 
 SETTINGS = [field.name for field in fields(Settings)]
+PLACE = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
 STATISTICS = [
     *("peak", "peak_low", "peak_high", "peak_iteration"),
-    *("final", "final_low", "final_high"),
+    *("final", "final_low", "final_high", "steps", "bits"),
 ]
 
 
@@ -33,12 +36,23 @@ class Group:
     cell: Cell
     evaluation: Evaluation
     trials: list[Trial]
+    sweep: str | None = None
+    """Its sweep's name, where it stands beside the groups of others."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.sweep}: {self.cell.label}" if self.sweep else self.cell.label
+
+    @cached_property
+    def measured(self) -> list[Measured]:
+        """Of the seeds that have been."""
+        name = self.evaluation.name
+        return [trial.measured[name] for trial in self.trials if name in trial.measured]
 
     @cached_property
     def curves(self) -> Floats:
-        """`[seeds, iterations]`, of the seeds that have been measured."""
-        name = self.evaluation.name
-        return np.array([t.measured[name].accuracy for t in self.trials if name in t.measured])
+        """`[seeds, iterations]`."""
+        return np.array([measured.accuracy for measured in self.measured])
 
     @cached_property
     def statistics(self) -> dict[str, Any]:
@@ -49,11 +63,19 @@ class Group:
         (peak, final), (low, high) = scores.mean(axis=0).round(12), interval(scores)
         peaks_at = self.curves.argmax(axis=1)[scores[:, 0] > 0] + 1
         when = median_low(peaks_at.tolist()) if len(peaks_at) else None
-        values = (peak, low[0], high[0], when, final, low[1], high[1])
-        return dict(zip(STATISTICS, values, strict=True))
+        steps = fmean(measured.steps_taken[-1] for measured in self.measured)
+        bits = [measured.bits[-1] for measured in self.measured if measured.bits]
+        values = (peak, low[0], high[0], when, final, low[1], high[1], steps)
+        return dict(zip(STATISTICS, (*values, fmean(bits) if bits else None), strict=True))
 
     def count(self, state: str) -> int:
         return sum(trial.state == state for trial in self.trials)
+
+
+def extra_statistics(groups: Sequence[Group]) -> list[str]:
+    """Those that are worth a column only under ACT, or for text."""
+    measured = [each for group in groups for each in group.measured]
+    return [name for name in ("steps", "bits") if any(getattr(each, name) for each in measured)]
 
 
 class Results:
@@ -110,20 +132,32 @@ class Results:
 
     def curves(self) -> pd.DataFrame:
         rows = [
-            [
-                *(trial.run_id, trial.cell.arm, trial.cell.label, trial.seed),
-                *(evaluation.name, _data(evaluation), iteration, accuracy, by_position),
-                evaluation.selection.count,
-            ]
-            for trial in self.trials
-            for evaluation in trial.cell.evaluations
-            if (measured := trial.measured.get(evaluation.name))
-            for iteration, (accuracy, by_position) in enumerate(
-                zip(measured.accuracy, measured.position_accuracy, strict=True), start=1
+            [*place, iteration, accuracy, by_position, evaluation.selection.count, steps, bits]
+            for place, evaluation, each in self._measurements()
+            for iteration, (accuracy, by_position, steps, bits) in enumerate(
+                zip_longest(
+                    each.accuracy, each.position_accuracy, each.steps_taken, each.bits or ()
+                ),
+                start=1,
             )
         ]
-        head = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
-        return _frame(rows, [*head, "iteration", "accuracy", "position_accuracy", "examples"])
+        tail = ["iteration", "accuracy", "position_accuracy", "examples", "steps", "bits"]
+        return _frame(rows, [*PLACE, *tail])
+
+    def difficulty(self) -> pd.DataFrame:
+        rows = [
+            [*place, *vars(level).values()]
+            for place, _, measured in self._measurements()
+            for level in measured.levels
+        ]
+        return _frame(rows, [*PLACE, *(field.name for field in fields(Level))])
+
+    def _measurements(self) -> Iterator[tuple[list[Any], Evaluation, Measured]]:
+        for trial in self.trials:
+            run = (trial.run_id, trial.cell.arm, trial.cell.label, trial.seed)
+            for evaluation in trial.cell.evaluations:
+                if measured := trial.measured.get(evaluation.name):
+                    yield [*run, evaluation.name, _data(evaluation)], evaluation, measured
 
     def history(self) -> pd.DataFrame:
         records = {trial.run_id: trial.record for trial in self.trials if trial.record}

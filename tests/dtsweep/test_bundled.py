@@ -18,6 +18,12 @@ def test_every_bundled_spec_runs_when_shrunk(project, name):
     if "search" in name:
         sets += ["search.samples=2", "search.confirm={seeds: 1}"]
         sets += ["search.objective.examples=2", "search.objective.iterations=2"]
+    if "act_target" in name:
+        sets += ["ponder_target=2"]
+    if "text" in name:
+        (project.root / "book.txt").write_text("Think longer. " * 20)
+        project.cli("data", "import", "book.txt", "--name", "text")
+        sets += ["train_data=5"]
     if "chess" in name:
         project.import_puzzles(120)
         sets += ["train_data=100"] + ["search.objective.data=[100, 120]"] * ("search" in name)

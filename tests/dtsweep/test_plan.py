@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 
 import pytest
 
-from dtcore.config import Settings
+from dtcore.config import ACT_SETTINGS, Settings
 from dtcore.problems import settings_for
 from dtsweep.identity import run_id
 
@@ -158,9 +158,10 @@ def test_settings_with_one_effect_have_one_id(one, other):
 
 def test_every_setting_with_an_effect_changes_the_id():
     words = {"problem": "mazes", "model": "feedforward", "optimizer": "adamw"}
-    words |= {"scheduler": "cosine", "precision": "auto", "lr_milestones": (1,)}
+    words |= {"scheduler": "cosine", "precision": "auto", "lr_milestones": (1,), "halting": "act"}
+    idle = {"data_source", "input_bits", *ACT_SETTINGS}
     ids = [run_id(SUMS, "data"), run_id(SUMS, "other data")]
-    for name in (field.name for field in fields(Settings) if field.name != "data_source"):
+    for name in (field.name for field in fields(Settings) if field.name not in idle):
         old = getattr(SUMS, name)
         new = words.get(name) or (not old if isinstance(old, bool) else old + 1)
         ids.append(run_id(replace(SUMS, **{name: new}), "data"))

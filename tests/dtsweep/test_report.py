@@ -41,7 +41,7 @@ def test_the_summary_is_worked_out_from_each_seeds_curve(project):
     expected |= {"final": 0.6667, "final_low": 0.0943, "final_high": 0.9916}
     assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-4)
 
-    line = curve_data("x", results(project).groups[0])
+    line = curve_data(results(project).groups[0])
     assert line.mean.tolist() == pytest.approx([0, 0.4, 1.4 / 3, 2 / 3, 2 / 3])
     assert (line.trained_to, line.low[-1]) == (2, row["final_low"])
     project.cli("report", "spec")
@@ -53,7 +53,7 @@ def test_the_tables_have_the_columns_that_scripts_rely_on(project):
     promised = {
         "runs": "run_id arm state seed lr lr_milestones epochs_done train_accuracy val_accuracy "
         "train_seconds node device",
-        "curves": "run_id arm seed evaluation data iteration accuracy examples",
+        "curves": "run_id arm seed evaluation data iteration accuracy examples steps",
         "history": "run_id epoch loss grad_norm lr val_accuracy",
         "summary": "arm alpha evaluation data seeds peak peak_iteration final",
     }
@@ -68,7 +68,7 @@ def test_a_feed_forward_net_is_a_level_line(project):
     project.run(project.tiny("base: {model: feedforward}"))
     curves = project.table("curves")
     assert curves.iteration.tolist() == [1, 2]
-    line = curve_data("x", results(project).groups[0])
+    line = curve_data(results(project).groups[0])
     assert line.level
     assert line.mean.tolist() == [curves.accuracy.iloc[-1]] * 5
 

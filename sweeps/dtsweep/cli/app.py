@@ -58,7 +58,13 @@ class TableName(StrEnum):
     CURVES = "curves"
     HISTORY = "history"
     SUMMARY = "summary"
+    DIFFICULTY = "difficulty"
     SAMPLES = "samples"
+
+
+class FileProblem(StrEnum):
+    CHESS = "chess"
+    TEXT = "text"
 
 
 class TableFormat(StrEnum):
@@ -204,8 +210,12 @@ def export(
 
 @data_app.command("import")
 def data_import(
-    path: Annotated[Path, typer.Argument(help="Lichess puzzles: .csv, .csv.zst or .csv.gz.")],
+    path: Annotated[Path, typer.Argument(help="Lichess puzzles or a text; also .zst or .gz.")],
     name: Annotated[str, typer.Option(help="What specs call it in data_source.")],
+    problem: Annotated[
+        FileProblem | None,
+        typer.Option(case_sensitive=False, help="Default: by the file's content."),
+    ] = None,
     skip_bad_rows: Annotated[
         bool, typer.Option("--skip-bad-rows", help="Count bad rows, and do not stop.")
     ] = False,
@@ -213,12 +223,12 @@ def data_import(
     reports: ReportsOption = REPORTS,
     data: DataOption = DATA,
 ) -> None:
-    """Import a Lichess puzzle file."""
+    """Import a Lichess puzzle file or a text."""
     from dtsweep.cli.data import import_data
     from dtsweep.datasets.catalog import Catalog
 
     catalog = Catalog(Folders.at(results, reports, data).data)
-    import_data(path, name, catalog, skip_bad_rows=skip_bad_rows)
+    import_data(path, name, problem, catalog, skip_bad_rows=skip_bad_rows)
 
 
 @data_app.command("list")

@@ -92,7 +92,8 @@ def _note(job: Job, event: Event, ended: bool) -> str:
             if epoch is None or epoch.val_accuracy is None:
                 return "diverged"
             done = f"epoch {event.epochs_done} of {job.runs[event.run_id or ''].epochs}"
-            return f"{done}, loss {epoch.loss:.3g}, validation {percent(epoch.val_accuracy)}"
+            steps = f", {epoch.steps:.1f} steps" if epoch.steps else ""
+            return f"{done}, loss {epoch.loss:.3g}, validation {percent(epoch.val_accuracy)}{steps}"
         case "evaluating":
             return f"testing on {event.message}"
         case "rung" if event.score:

@@ -13,7 +13,7 @@ from dtsweep.report.notes import notes
 from dtsweep.status import is_finished, tally
 from dtsweep.stopping import Stop
 from dtsweep.store import Store
-from dtsweep.tables import Group, Results
+from dtsweep.tables import Group, Results, extra_statistics
 from dtsweep.words import assignments, counted, duration, percent
 
 MOST_ROWS = 20
@@ -56,7 +56,9 @@ def _summarise(results: Results, outcome: Outcome, seconds: float) -> None:
             out.print(f"The best {MOST_ROWS} of {len(groups):,} cells.")
             groups = sorted(groups, key=lambda group: -(group.statistics["final"] or 0))
         headings = ["Arm", ">Seeds", ">Final", ">95% interval", ">Peak", "Each seed"]
-        print_table(headings, map(_row, groups[:MOST_ROWS]))
+        extras = extra_statistics(groups)
+        headings[5:5] = [f">{name.title()}" for name in extras]
+        print_table(headings, (_row(group, extras) for group in groups[:MOST_ROWS]))
     out.print()
 
     for note in notes(results):
@@ -77,9 +79,9 @@ def _summarise(results: Results, outcome: Outcome, seconds: float) -> None:
         out.print(f"Study: optuna-dashboard sqlite:///{short(store.optuna_file(sweep.name))}")
 
 
-def _row(group: Group) -> list[object]:
-    if not len(group.curves):
-        return [group.cell.label, 0, "", "", "", tally(group.trials)]
+def _row(group: Group, extras: list[str]) -> list[object]:
+    if not group.measured:
+        return [group.cell.label, 0, *[""] * (3 + len(extras)), tally(group.trials)]
     shown = {name: percent(value) for name, value in group.statistics.items() if value is not None}
     each = [percent(final).replace(".0", "") for final in group.curves[:, -1]]
     return [
@@ -88,5 +90,6 @@ def _row(group: Group) -> list[object]:
         shown["final"],
         f"{shown['final_low']} to {shown['final_high']}",
         shown["peak"],
+        *(value and f"{value:.2f}" for value in map(group.statistics.get, extras)),
         " ".join(each[:10]) + " ..." * (len(each) > 10),
     ]

@@ -20,6 +20,11 @@ from dtsweep.folders import NAME_RULE, is_plain_name
 
 FORMAT = 1
 GENERATOR_VERSION = 1
+_HOW_TO_GET = {
+    "chess": "Download the puzzles from https://database.lichess.org/#puzzles and run "
+    "`dtsweep data import lichess_db_puzzle.csv.zst --name {name}`.",
+    "text": "Run `dtsweep data import FILE --name {name}` on a text of yours.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,11 +53,13 @@ class Catalog:
 
     def how_to_get(self, name: str, problem: str) -> str:
         others = [each.name for each in self.data_sets() if each.problem == problem]
-        return (
-            f'There is no {problem} data set "{name}" in {self.root}. Download the puzzles from '
-            "https://database.lichess.org/#puzzles and run "
-            f"`dtsweep data import lichess_db_puzzle.csv.zst --name {name}`."
-        ) + "".join(f" Or use `--set data_source={other}`." for other in others[:1])
+        return " ".join(
+            [
+                f'There is no {problem} data set "{name}" in {self.root}.',
+                _HOW_TO_GET[problem].format(name=name),
+                *(f"Or use `--set data_source={other}`." for other in others[:1]),
+            ]
+        )
 
     def rows_file(self, name: str, problem: str) -> Path:
         return self.root / name / problem / "rows.npy"
@@ -81,7 +88,7 @@ class Catalog:
         return selection.examples(rows)
 
     def add(self, name: str, problem: str, rows: Rows, **columns: NDArray[Any]) -> DataSet:
-        """Store rows that are sorted from easy to hard. Other data is never replaced."""
+        """Store a corpus, or rows sorted from easy to hard. Other data is never replaced."""
         check_name(name)
         fingerprint = hashlib.sha256(rows.data).hexdigest()[:16]
         added = DataSet(name=name, problem=problem, examples=len(rows), fingerprint=fingerprint)

@@ -1,24 +1,22 @@
 """Lichess puzzle files, as Lichess publishes them and as people save them again."""
 
 import csv
-import gzip
 import io
 import itertools
 import json
 import math
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
-import zstandard
 from numpy.typing import NDArray
 
 from dtcore.problems.base import Rows
 from dtcore.problems.chess import ROW_BYTES, puzzle_row
+from dtsweep.datasets.compression import DAMAGE, decompressed
 from dtsweep.errors import UserError
 
 try:
@@ -65,7 +63,7 @@ def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) ->
             else:
                 rows += row
                 ratings.append(rating)
-    except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError, csv.Error) as error:
+    except (*DAMAGE, csv.Error) as error:
         raise UserError(
             f"{path} is cut short or damaged ({error}). Nothing was imported."
         ) from None
@@ -105,7 +103,7 @@ def _rating(text: str) -> int:
 
 def _table(file: IO[bytes], path: Path) -> Iterator[tuple[int, list[str]]]:
     """Each row's line number, and its FEN, moves and rating."""
-    stream = _decompressed(file)
+    stream = decompressed(file)
     encoding = json.detect_encoding(stream.peek(4)[:4])
     text = io.TextIOWrapper(stream, encoding=encoding, errors="replace", newline="")
     head = list(itertools.islice(text, _LINES_TO_FIND_THE_TABLE))
@@ -138,47 +136,6 @@ def _layout(head: list[str], path: Path) -> _Layout:
             if _FEN.match(fen) and _MOVES.match(moves):
                 return _Layout(delimiter, index, (column, column + 1, column + 2))
     raise UserError(
-        f"{path} is not a Lichess puzzle file: it has no columns FEN, Moves and Rating."
+        f"{path} is not a Lichess puzzle file: it has no columns FEN, Moves and Rating. "
+        "To import its bytes as text, add `--problem text`."
     )
-
-
-def _decompressed(file: IO[bytes]) -> io.BufferedReader:
-    magic = file.read(4)
-    file.seek(0)
-    raw: Any = file
-    if magic[:2] == b"\x1f\x8b":
-        raw = gzip.GzipFile(fileobj=file)
-    elif magic == zstandard.FRAME_HEADER or magic[1:] == b"\x2a\x4d\x18":  # pzstd's first frame
-        raw = _Zstandard(file)
-    return io.BufferedReader(raw)
-
-
-class _Zstandard(io.RawIOBase):
-    """The library's own reader takes a download that was cut short for a whole one."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._chunks = self._decompress(file)
-        self._ready = io.BytesIO()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not (count := self._ready.readinto(buffer)):
-            chunk = next(self._chunks, None)
-            if chunk is None:
-                break
-            self._ready = io.BytesIO(chunk)
-        return count
-
-    @staticmethod
-    def _decompress(file: IO[bytes]) -> Iterator[bytes]:
-        compressed = b""
-        while compressed := compressed or file.read(2**16):
-            frame = zstandard.ZstdDecompressor(max_window_size=2**31).decompressobj()
-            yield frame.decompress(compressed)
-            while not frame.eof:
-                if not (compressed := file.read(2**16)):
-                    raise EOFError("it ends in the middle of a frame")
-                yield frame.decompress(compressed)
-            compressed = frame.unused_data

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jinja2
@@ -13,8 +13,13 @@ import dtsweep
 from dtcore.files import replacing
 from dtcore.problems import PROBLEMS
 from dtsweep import words
-from dtsweep.report.curves import COLOURS, curve_data, draw_curves
+from dtsweep.identity import unused
+from dtsweep.report import pondering
+from dtsweep.report.curves import curve_data, draw_curves
+from dtsweep.report.figures import COLOURS, as_svg, styled
 from dtsweep.report.notes import notes
+from dtsweep.report.plots import Plot, draw_plots
+from dtsweep.report.pondering import Passage
 from dtsweep.status import tally
 from dtsweep.store import now
 from dtsweep.tables import Group, Results
@@ -28,8 +33,10 @@ class Panel:
     """One evaluation, across the sweeps of the report."""
 
     name: str
-    rows: list[tuple[str, Group]]
+    groups: list[Group]
     figures: list[Markup]
+    pondering: list[Markup]
+    passages: list[Passage]
     undrawn: int
     has_level: bool
 
@@ -56,41 +63,62 @@ def render(sweeps: Sequence[Results]) -> str:
     }
     environment.tests["missing"] = pd.isna
 
-    rows: dict[str, list[tuple[str, Group]]] = defaultdict(list)
+    by_name: dict[str, list[Group]] = defaultdict(list)
     for results in sweeps:
-        prefix = f"{results.sweep.name}: " if len(sweeps) > 1 else ""
+        prefix = results.sweep.name if len(sweeps) > 1 else None
         for name, groups in results.panels.items():
-            rows[name] += [(prefix + group.cell.label, group) for group in groups]
-    labels = dict.fromkeys(label for panel in rows.values() for label, _ in panel)
-    order = {label: index for index, label in enumerate(labels)}
+            by_name[name] += [replace(group, sweep=prefix) for group in groups]
+    everything = [group for groups in by_name.values() for group in groups]
+    order = {label: i for i, label in enumerate(dict.fromkeys(g.label for g in everything))}
     colours = {label: COLOURS[index % len(COLOURS)] for label, index in order.items()}
 
+    with styled():
+        panels = [_panel(name, by_name[name], order, colours) for name in reversed(by_name)]
+        by_size = pondering.against_size([group for group in everything if group.measured])
+        sizes = _figures({"Steps and error against size": by_size}, colours)
     return environment.get_template("report.html").render(
         sweeps=sweeps,
-        panels=[_panel(name, rows[name], order, colours) for name in reversed(rows)],
+        panels=panels,
+        sizes=sizes,
         colours=colours,
         notes=notes,
         tally=tally,
+        unused=unused,
         machines=_machines,
         version=dtsweep.__version__,
         made=now(),
     )
 
 
-def _panel(
-    name: str, rows: list[tuple[str, Group]], order: dict[str, int], colours: dict[str, str]
-) -> Panel:
+def _panel(name: str, groups: list[Group], order: dict[str, int], colours: dict[str, str]) -> Panel:
     """A cell keeps its colour in every panel, and no figure uses a colour twice."""
-    measured = [(label, group) for label, group in rows if len(group.curves)]
-    pages = defaultdict(list)
-    for label, group in measured[:MOST_CELLS_DRAWN]:
-        pages[order[label] // len(COLOURS)].append(curve_data(label, group))
-    settings = [group.cell.settings for _, group in rows]
+    measured = [group for group in groups if group.measured]
+    drawn, pages = measured[:MOST_CELLS_DRAWN], defaultdict(list)
+    for group in drawn:
+        pages[order[group.label] // len(COLOURS)].append(curve_data(group))
+    settings = [group.cell.settings for group in groups]
     trained_on = {PROBLEMS[each.problem].describe(each.train_data) for each in settings}
     title = f"Trained on {trained_on.pop()}, tested on {name}" if len(trained_on) == 1 else name
-    figures = [Markup(draw_curves(lines, colours, title)) for lines in pages.values()]
-    has_level = any(line.level for lines in pages.values() for line in lines)
-    return Panel(name, rows, figures, max(0, len(measured) - MOST_CELLS_DRAWN), has_level)
+    figures = [Markup(as_svg(draw_curves(each, colours, title), title)) for each in pages.values()]
+    has_act = any(group.cell.settings.act for group in measured)
+    plots = {
+        f"Error and steps against tau, on {name}": pondering.against_tau(measured),
+        f"Steps and error against difficulty, on {name}": pondering.against_difficulty(drawn),
+        f"What the steps buy, on {name}": pondering.trade_off(drawn) if has_act else [],
+    }
+    return Panel(
+        name=name,
+        groups=groups,
+        figures=figures,
+        pondering=_figures(plots, colours),
+        passages=pondering.passages(drawn[: len(COLOURS)]),
+        undrawn=len(measured) - len(drawn),
+        has_level=any(line.level for lines in pages.values() for line in lines),
+    )
+
+
+def _figures(plots: dict[str, list[Plot]], colours: dict[str, str]) -> list[Markup]:
+    return [Markup(as_svg(draw_plots(each, colours, t), t)) for t, each in plots.items() if each]
 
 
 def _machines(results: Results) -> Counter[tuple[str, ...]]:

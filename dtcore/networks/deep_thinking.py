@@ -6,38 +6,13 @@ share of it is the same at every iteration.
 """
 
 import math
-from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor, nn
 
 from dtcore.config import Settings
+from dtcore.networks.base import Network
 from dtcore.problems import PROBLEMS
-
-
-class Network(nn.Module, ABC):
-    """What the loss and the evaluation need of a net."""
-
-    @abstractmethod
-    def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The state before iteration 1, and the context that every iteration is given."""
-
-    @abstractmethod
-    def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
-        """The next state, when `done` iterations came before."""
-
-    @abstractmethod
-    def read(self, state: Tensor) -> Tensor:
-        """Logits `[batch, 2, *positions]`."""
-
-    def recurrent_parameters(self) -> list[nn.Parameter]:
-        """Those whose rate `lr_throttle` divides."""
-        return []
-
-    def advance(self, state: Tensor, context: Tensor, done: int, count: int) -> Tensor:
-        for iteration in range(done, done + count):
-            state = self.step(state, context, iteration)
-        return state
 
 
 def _conv(dimensions: int, channels_in: int, channels_out: int) -> nn.Conv2d:
@@ -83,12 +58,13 @@ class DeepThinking(Network):
         problem, width = PROBLEMS[settings.problem], settings.width
         self.dimensions = dimensions = problem.dimensions
         self.tied = settings.model == "dt"
+        pairs = 1 + (settings.act and settings.unshared_steps) if self.tied else settings.max_iters
 
         self.projection = _conv(dimensions, problem.channels, width)
         self.recall = Recall(dimensions, width, problem.channels) if settings.recall else None
         self.pairs = nn.ModuleList(
             nn.Sequential(*(Block(dimensions, width, settings.group_norm) for _ in range(2)))
-            for _ in range(1 if self.tied else settings.max_iters)
+            for _ in range(pairs)
         )
         first, second = (width, width // 2) if dimensions == 1 else (32, 8)
         self.head = nn.Sequential(
@@ -98,6 +74,8 @@ class DeepThinking(Network):
             nn.ReLU(inplace=True),
             _conv(dimensions, second, 2),
         )
+        for weight in self.parameters():
+            weight.data = _channels_last(weight.data)
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         image = inputs.unsqueeze(2) if self.dimensions == 1 else inputs
@@ -109,7 +87,7 @@ class DeepThinking(Network):
             state = self.recall.state(state).add_(context)
             if self.tied and self.dimensions == 1:  # As upstream has it.
                 state = state.relu_()
-        following: Tensor = self.pairs[0 if self.tied else done](state)
+        following: Tensor = self.pairs[min(done, len(self.pairs) - 1)](state)
         return following
 
     def read(self, state: Tensor) -> Tensor:
@@ -124,13 +102,3 @@ class DeepThinking(Network):
 
 def _channels_last(image: Tensor) -> Tensor:
     return image.contiguous(memory_format=torch.channels_last)
-
-
-def build_network(settings: Settings) -> Network:
-    """A new net on the CPU, whose weights depend on the settings alone."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(settings.seed)
-        network = DeepThinking(settings)
-    for weight in network.parameters():
-        weight.data = _channels_last(weight.data * settings.init_gain)
-    return network

@@ -1,0 +1,42 @@
+"""What an evaluation finds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Level:
+    """The result on the tokens of one difficulty, at the last iteration."""
+
+    difficulty: int
+    examples: int
+    """Those with a scored token of this difficulty."""
+    accuracy: float
+    """The share of them with all such tokens right."""
+    steps: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Character:
+    """A byte that the net read, and how it fared in predicting the next."""
+
+    byte: int
+    steps: int
+    bits: float
+    entropy: float
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Each list has a value for each iteration that was read. Under ACT, an iteration is a cap."""
+
+    accuracy: list[float]
+    """The share of examples with every scored position right."""
+    position_accuracy: list[float]
+    """The share of scored positions that are right."""
+    steps: list[float] | None = None
+    """Under ACT, the mean number on a token."""
+    bits: list[float] | None = None
+    """For text, the cross-entropy in bits per character."""
+    levels: tuple[Level, ...] = ()
+    passage: tuple[Character, ...] = ()
+    """For text, the first example."""

@@ -1,0 +1,59 @@
+"""What the loss, the halting rule and the evaluation need of a net."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+
+class HaltingUnit(nn.Module):
+    """A sigmoid of the state's features, in float32 whatever the precision."""
+
+    def __init__(self, width: int, bias: float) -> None:
+        super().__init__()
+        bound = 1 / math.sqrt(width)
+        self.weight = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.tensor(float(bias)))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return ((features * self.weight).sum(dim=1) + self.bias).sigmoid()
+
+
+class Network(nn.Module, ABC):
+    halting_unit: HaltingUnit
+    """`build_network` adds it under ACT."""
+
+    @abstractmethod
+    def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The state before iteration 1, and the context that every iteration is given."""
+
+    @abstractmethod
+    def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
+        """The next state, when `done` iterations on this token came before."""
+
+    @abstractmethod
+    def read(self, state: Tensor) -> Tensor:
+        """Logits `[batch, classes, *positions]`. Those of successive tokens join along axis 2."""
+
+    def tokens(self, context: Tensor) -> Sequence[Tensor]:
+        """Each token's own context. A maze is a sequence of one token."""
+        return [context]
+
+    def features(self, state: Tensor, scored: Tensor | None) -> Tensor:
+        """What the halting unit reads, `[batch, width]`: the mean over scored positions."""
+        channels = state.flatten(2).float()
+        if scored is None:
+            return channels.mean(dim=2)
+        mask = scored.flatten(1)[:, None]
+        return (channels * mask).sum(dim=2) / mask.sum(dim=2)
+
+    def recurrent_parameters(self) -> list[nn.Parameter]:
+        """Those whose rate `lr_throttle` divides."""
+        return []
+
+    def advance(self, state: Tensor, context: Tensor, done: int, count: int) -> Tensor:
+        for iteration in range(done, done + count):
+            state = self.step(state, context, iteration)
+        return state

@@ -1,0 +1,46 @@
+"""Whether a vector has an odd count of +1. A row is the vector: 0, then 1 for +1 and 2 for -1.
+
+Inputs are as long as their size. A net with more `input_bits` takes the rest to be 0.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
+from dtcore.problems.sequences import SequenceProblem, graves_defaults, up_to
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+VALUES = np.array([0, 1, -1], dtype=np.float32)
+
+
+class Parity(SequenceProblem, GeneratedProblem):
+    name = "parity"
+    takes_input_bits = True
+    classes = 2
+    difficulty_name = "Bits"
+    defaults = graves_defaults(train_data=64, model="rnn", width=128, batch_size=128)
+
+    def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:
+        draws = stream.random_raw((count, 1 + size))
+        return ((1 + draws[:, 1:] % 2) * up_to(draws[:, 0], size)).astype(np.uint8)
+
+    def encode(self, rows: Rows) -> Encoded:
+        odd = (rows == 1).sum(axis=1) % 2
+        return VALUES[rows][:, :, None], odd.astype(np.uint8)[:, None, None]
+
+    def present(self, inputs: Tensor) -> Tensor:
+        return inputs.any(dim=1)
+
+    def difficulties(self, inputs: Tensor) -> Tensor:
+        return inputs.count_nonzero(dim=1)
+
+    def describe(self, data: Difficulty) -> str:
+        return f"parity of up to {data} bits"
+
+    def positions(self, data: Difficulty) -> int:
+        return 1

@@ -1,0 +1,72 @@
+"""What the tasks of Graves 2016 (arXiv 1603.08983) share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtcore.problems.base import Problem, Rows
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+UPDATES_PER_EPOCH = 1000
+
+
+def graves_defaults(*, batch_size: int, **own: Any) -> MappingProxyType[str, Any]:
+    """His settings. The length of training, 500,000 updates, is ours."""
+    shared = {
+        "fresh_examples": True,
+        "train_examples": UPDATES_PER_EPOCH * batch_size,
+        "model": "lstm",
+        "max_iters": 100,
+        "alpha": 0.0,
+        "lr": 1e-4,
+        "weight_decay": 0.0,
+        "scheduler": "constant",
+        "lr_milestones": (),
+        "warmup_epochs": 0,
+        "batch_size": batch_size,
+        "epochs": 500,
+    }
+    return MappingProxyType(shared | own)
+
+
+class SequenceProblem(Problem):
+    """Inputs are `[batch, channels, tokens]`, and targets `[batch, tokens, outputs]`."""
+
+    dimensions = 1
+    classes: ClassVar[int]
+    outputs: ClassVar[int] = 1
+    difficulty_name: ClassVar[str]
+
+    @abstractmethod
+    def present(self, inputs: Tensor) -> Tensor: ...
+
+    def scored(self, inputs: Tensor) -> Tensor:
+        return self.answered(inputs)[:, :, None].expand(-1, -1, self.outputs)
+
+    def answered(self, inputs: Tensor) -> Tensor:
+        """The tokens that have a target, `[batch, tokens]`."""
+        return self.present(inputs)
+
+    def predict(self, logits: Tensor, inputs: Tensor) -> Tensor:
+        return logits.argmax(dim=1) * self.scored(inputs)
+
+
+def up_to(draws: NDArray[np.uint64], length: int, least: int = 1) -> NDArray[np.bool_]:
+    """For each draw, a mask `[length]` whose first `least` to `length` entries are true."""
+    counts = least + draws % np.uint64(length - least + 1)
+    return np.arange(length) < counts[..., None]
+
+
+def one_hot(symbols: Rows, kinds: int, slots: int) -> NDArray[np.float32]:
+    """Symbols `[batch, tokens, n]`, from 1 with 0 for none, as `[batch, slots * kinds, tokens]`."""
+    batch, tokens, used = symbols.shape
+    hot = np.zeros((batch, tokens, slots, kinds), dtype=np.float32)
+    hot[:, :, :used] = symbols[..., None] == np.arange(1, kinds + 1)
+    return hot.reshape(batch, tokens, -1).transpose(0, 2, 1)

@@ -1,0 +1,47 @@
+"""The next byte of a file. A row is a passage of `size + 1` bytes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from dtcore.problems.base import CorpusProblem, Difficulty, Encoded, Rows, Stream
+from dtcore.problems.sequences import SequenceProblem, graves_defaults
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+PIECES = 20
+PARTS = {"train": (0, 16), "validation": (16, 17), "search": (17, 18), "test": (18, PIECES)}
+"""Which twentieths of the file each stream is cut from."""
+
+
+class Text(SequenceProblem, CorpusProblem):
+    name = "text"
+    channels = classes = 256
+    scores_each_token = True
+    defaults = graves_defaults(data_source="text", train_data=100, width=512, batch_size=32)
+
+    def passages(self, corpus: Rows, size: int, stream: Stream) -> Rows:
+        start, stop = (len(corpus) // PIECES * edge for edge in PARTS[stream])
+        return sliding_window_view(corpus[start:stop], size + 1)
+
+    def smallest_corpus(self, size: int) -> int:
+        return PIECES * (size + 1)
+
+    def encode(self, rows: Rows) -> Encoded:
+        hot = np.zeros((len(rows), rows.shape[1] - 1, self.channels), dtype=np.float32)
+        np.put_along_axis(hot, rows[:, :-1, None], 1, axis=2)
+        return hot.transpose(0, 2, 1), rows[:, 1:, None]
+
+    def present(self, inputs: Tensor) -> Tensor:
+        return inputs.new_ones(len(inputs), inputs.shape[2]).bool()
+
+    def describe(self, data: Difficulty) -> str:
+        return f"passages of {data} bytes"
+
+    def positions(self, data: Difficulty) -> int:
+        assert isinstance(data, int)
+        return data

@@ -1,0 +1,13 @@
+description: Parity of 16 bits, by an RNN that takes one step and by one that decides how many.
+base:
+  problem: parity
+  train_data: 16
+  max_iters: 10
+  lr: 1e-3
+  epochs: 12
+arms:
+  no-ACT: {halting: none}
+  ACT: {halting: act, tau: 1e-3}
+seeds: 3
+evaluate:
+  - {iterations: 10, examples: 16_000, checkpoint: last}

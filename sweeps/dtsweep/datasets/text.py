@@ -1,0 +1,38 @@
+"""A user's text, and telling it from a puzzle file."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from dtcore.problems.base import Rows
+from dtsweep.datasets.compression import DAMAGE, decompressed
+from dtsweep.errors import UserError
+
+_HEAD = 2**14
+_PUZZLES = re.compile(rb"(\w+/){7}\w+ [wb]\b|\bFEN\W+Moves\b")
+
+
+def is_text(path: Path) -> bool:
+    """Tables, and whatever starts with chess positions or with binary data, are not."""
+    if {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}:
+        return False
+    head = _read(path, _HEAD)
+    return b"\0" not in head and not _PUZZLES.search(head)
+
+
+def read_text(path: Path) -> Rows:
+    """The file's bytes as they are."""
+    if not (content := _read(path, -1)):
+        raise UserError(f"{path} is empty. Nothing was imported.")
+    return np.frombuffer(content, dtype=np.uint8)
+
+
+def _read(path: Path, count: int) -> bytes:
+    with path.open("rb") as file:
+        try:
+            return decompressed(file).read(count)
+        except DAMAGE as error:
+            raise UserError(
+                f"{path} is cut short or damaged ({error}). Nothing was imported."
+            ) from None

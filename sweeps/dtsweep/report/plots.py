@@ -1,0 +1,130 @@
+"""A measure against a number, for several cells: the data that most plots are, and its drawing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import seaborn
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from dtsweep.intervals import Floats, interval
+from dtsweep.report.figures import COLOURS, GREY, WIDTH, wrapped
+
+MOST_MARKERS = 40
+MOST_IN_LEGEND = 12
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    x: Sequence[float]
+    seeds: Sequence[Sequence[float]]
+    """For each `x`, the value of each seed that has one."""
+    style: Literal["line", "points", "level"] = "line"
+    """A level has one value, which holds for every `x` of the plot."""
+
+    @property
+    def mean(self) -> Floats:
+        return np.array([np.mean(values) if len(values) else np.nan for values in self.seeds])
+
+    def intervals(self) -> Floats:
+        """`[2, len(x)]`, for values that are shares."""
+        if len(counts := {len(values) for values in self.seeds}) == 1 and 0 not in counts:
+            return np.array(interval(np.transpose(self.seeds)))
+        ends = [interval(np.reshape(v, (-1, 1))) if len(v) else [[np.nan]] * 2 for v in self.seeds]
+        return np.hstack(ends)
+
+
+@dataclass(frozen=True)
+class Plot:
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    shares: bool = False
+    """Whether the values are from 0 to 1, and so are drawn as percents."""
+    intervals: bool = False
+    log_x: bool = False
+    log_y: bool = False
+    mark: float | None = None
+    """An `x` at which something happened."""
+
+
+def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], title: str) -> Figure:
+    """Side by side, over one legend. A label that has no colour yet gets one."""
+    labels = list(dict.fromkeys(series.label for plot in plots for series in plot.series))
+    palette = _palette(labels, colours)
+    columns = min(len(plots), 2 if len(plots) == 4 else 3)
+    rows = -(-len(plots) // columns)
+    figure = Figure(figsize=(WIDTH, 0.8 + 2.8 * rows))
+    figure.suptitle(wrapped(title, 100), x=0.01, ha="left", fontweight="bold", fontsize="medium")
+    for index, plot in enumerate(plots):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        for series in plot.series:
+            _draw_series(axes, plot, series, palette[series.label])
+        _frame(axes, plot)
+
+    if len(labels) > MOST_IN_LEGEND:  # Their colours run in order, so a few stand for all.
+        labels = [labels[i] for i in np.linspace(0, len(labels) - 1, MOST_IN_LEGEND).astype(int)]
+    if labels != [""]:
+        handles = [Line2D([], [], color=palette[label], lw=2) for label in labels]
+        legend(figure, handles, labels)
+    return figure
+
+
+def legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    longest = 48
+    columns = max(1, 100 // (min(longest, max(map(len, labels))) + 6))
+    texts = [wrapped(label, longest) for label in labels]
+    figure.legend(handles, texts, loc="outside lower center", ncols=columns)
+
+
+def _palette(labels: Sequence[str], colours: Mapping[str, str]) -> dict[str, str]:
+    known = {label: colours[label] for label in labels if label in colours}
+    free = [colour for colour in COLOURS if colour not in known.values()]
+    new = [label for label in labels if label not in known]
+    if len(set(known.values())) == len(known) and len(new) <= len(free):
+        return known | dict(zip(new, free, strict=False))
+    return dict(zip(labels, seaborn.color_palette("viridis", len(labels)).as_hex(), strict=True))
+
+
+def _draw_series(axes: Axes, plot: Plot, series: Series, colour: str) -> None:
+    x, mean, sparse = series.x, series.mean, len(series.x) <= MOST_MARKERS
+    if series.style == "level":
+        axes.axhline(mean[0], color=colour, ls="--", lw=1.5)
+        for value in series.seeds[0]:
+            axes.axhline(value, color=colour, alpha=0.3, lw=0.6)
+        return
+    if plot.intervals and max(map(len, series.seeds)) > 1:
+        if sparse:
+            axes.vlines(x, *series.intervals(), color=colour, alpha=0.25, lw=3)
+        else:
+            axes.fill_between(x, *series.intervals(), color=colour, alpha=0.1, lw=0)
+    if sparse:
+        each_x = np.repeat(x, [len(values) for values in series.seeds])
+        axes.scatter(each_x, np.concatenate(series.seeds), color=colour, alpha=0.4, s=7, lw=0)
+    elif len({len(values) for values in series.seeds}) == 1 and len(plot.series) <= len(COLOURS):
+        axes.plot(x, series.seeds, color=colour, alpha=0.25, lw=0.6)
+    line = "-" if series.style == "line" else ""
+    axes.plot(x, mean, color=colour, ls=line, lw=1.7, marker="o" * sparse, ms=3.5 if line else 6)
+
+
+def _frame(axes: Axes, plot: Plot) -> None:
+    axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+    if plot.mark is not None:
+        axes.axvline(plot.mark, color=GREY, ls=":", lw=1)
+    if not plot.log_x and all(float(x).is_integer() for each in plot.series for x in each.x):
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    for logarithmic, axis, name in ((plot.log_x, axes.xaxis, "x"), (plot.log_y, axes.yaxis, "y")):
+        if logarithmic:
+            axes.set(**{f"{name}scale": "log"})
+            low, high = axis.get_view_interval()
+            plain = FuncFormatter(lambda value, _: f"{value:g}")  # The usual one writes maths.
+            axis.set_major_formatter(plain)
+            axis.set_minor_formatter(plain if high < 8 * low else NullFormatter())
+    if plot.shares:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -1,0 +1,141 @@
+"""The data of ACT's plots. Each reads an evaluation at its last iteration."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from dtcore.curve import Character
+from dtcore.problems import PROBLEMS, SequenceProblem
+from dtsweep.records import Measured
+from dtsweep.report.plots import Plot, Series
+from dtsweep.tables import Group
+
+
+@dataclass(frozen=True)
+class Passage:
+    label: str
+    characters: list[tuple[str, Character]]
+    """Each with how it is shown."""
+
+    def most(self, measure: str) -> float:
+        return max(getattr(character, measure) for _, character in self.characters) or 1.0
+
+
+def against_tau(groups: Sequence[Group]) -> list[Plot]:
+    """A line joins the cells that differ in tau alone. A cell without ACT is a level."""
+    lines: dict[object, list[Group]] = defaultdict(list)
+    for group in groups:
+        settings = group.cell.settings
+        if settings.act and settings.ponder_target is None:
+            lines[group.sweep, replace(settings, tau=0)].append(group)
+    swept = [sorted(line, key=_tau) for line in lines.values() if len(set(map(_tau, line))) > 1]
+    if not swept:
+        return []
+    errors, steps = [], []
+    for line in swept:
+        first, taus = line[0], list(map(_tau, line))
+        others = tuple(name for name in first.cell.axes if name != "tau")
+        one_arm = len({group.cell.arm for group in line}) == 1
+        label = replace(first, cell=replace(first.cell, axes=others)).label
+        label = label if one_arm and label != "baseline" else f"ACT, as {first.label}"
+        errors.append(Series(label, taus, [_errors(group) for group in line]))
+        steps.append(Series(label, taus, [_steps(group) for group in line]))
+    errors += [
+        Series(g.label, [], [_errors(g)], "level") for g in groups if not g.cell.settings.act
+    ]
+    log_x = all(_tau(group) > 0 for line in swept for group in line)
+    by_bits = _in_bits(groups)
+    return [
+        Plot("tau", _error_name(groups), errors, not by_bits, not by_bits, log_x),
+        Plot("tau", "Mean steps", steps, log_x=log_x),
+    ]
+
+
+def against_difficulty(groups: Sequence[Group]) -> list[Plot]:
+    """Within one evaluation, for the problems whose examples differ in difficulty."""
+    errors, steps, names = [], [], set()
+    for group in groups:
+        problem = PROBLEMS[group.cell.settings.problem]
+        if not group.measured[0].levels or not isinstance(problem, SequenceProblem):
+            continue
+        names.add(problem.difficulty_name)
+        levels = list(zip(*(measured.levels for measured in group.measured), strict=True))
+        x = [seeds[0].difficulty for seeds in levels]
+        errors.append(Series(group.label, x, [[1 - s.accuracy for s in each] for each in levels]))
+        steps.append(Series(group.label, x, [[s.steps for s in each] for each in levels]))
+    return _difficulty_plots(" or ".join(sorted(names)), steps, errors)
+
+
+def against_size(groups: Sequence[Group]) -> list[Plot]:
+    """Across a Deep Thinking net's evaluations, which each have one size."""
+    by_cell: dict[tuple[str, str, str], dict[int, Group]] = defaultdict(dict)
+    for group in groups:
+        evaluation = group.evaluation
+        if isinstance(size := evaluation.selection.data, int) and not group.cell.settings.recurrent:
+            by_cell[group.label, evaluation.rule, evaluation.checkpoint][size] = group
+    errors, steps = [], []
+    for (label, *_), by_size in by_cell.items():
+        if len(sizes := sorted(by_size)) > 1:
+            errors.append(Series(label, sizes, [_errors(by_size[size]) for size in sizes]))
+            if by_size[sizes[0]].cell.settings.act:
+                steps.append(Series(label, sizes, [_steps(by_size[size]) for size in sizes]))
+    return _difficulty_plots("Size of the test examples", steps, errors)
+
+
+def trade_off(groups: Sequence[Group]) -> list[Plot]:
+    """A net with ACT is a point. One with a fixed count can stop anywhere, so it is a line."""
+    by_bits, series = _in_bits(groups), []
+    for group in groups:
+        scores = [(each.bits if by_bits else None) or each.accuracy for each in group.measured]
+        if group.cell.settings.act or len(scores[0]) == 1:
+            mean_steps = sum(_steps(group)) / len(scores)
+            series.append(Series(group.label, [mean_steps], [[s[-1] for s in scores]], "points"))
+        else:
+            by_iteration = list(zip(*scores, strict=True))
+            series.append(Series(group.label, group.measured[0].steps_taken, by_iteration))
+    widest = max(x for each in series for x in each.x)
+    y_label = "Bits per character" if by_bits else "Accuracy"
+    return [Plot("Mean steps", y_label, series, shares=not by_bits, log_x=widest > 30)]
+
+
+def passages(groups: Sequence[Group]) -> list[Passage]:
+    """From each cell's first seed."""
+    return [
+        Passage(group.label, [(_shown(each.byte), each) for each in passage])
+        for group in groups
+        if (passage := group.measured[0].passage)
+    ]
+
+
+def _difficulty_plots(name: str, steps: list[Series], errors: list[Series]) -> list[Plot]:
+    if not steps:
+        return []
+    return [Plot(name, "Mean steps", steps), Plot(name, "Error", errors, shares=True)]
+
+
+def _tau(group: Group) -> float:
+    return group.cell.settings.tau
+
+
+def _steps(group: Group) -> list[float]:
+    return [measured.steps_taken[-1] for measured in group.measured]
+
+
+def _errors(group: Group) -> list[float]:
+    def error(measured: Measured) -> float:
+        return measured.bits[-1] if measured.bits else 1 - measured.accuracy[-1]
+
+    return list(map(error, group.measured))
+
+
+def _in_bits(groups: Sequence[Group]) -> bool:
+    return all(group.measured[0].bits for group in groups)
+
+
+def _error_name(groups: Sequence[Group]) -> str:
+    return "Bits per character" if _in_bits(groups) else "Error"
+
+
+def _shown(byte: int) -> str:
+    """Bytes that are no character by themselves get a sign."""
+    return {10: "↵", 9: "→", 32: "␣"}.get(byte) or (chr(byte) if 32 < byte < 127 else "·")
