@@ -18,12 +18,16 @@ benchmarks: install
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.probes
+	$(BIN)/python -m benchmarks.report
 
 install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[lichess,dev]'
+	@# Tests compare our data with this package's. Its own dependencies no longer build.
+	$(BIN)/pip install --quiet --no-deps easy-to-hard-data==1.0.0
 	@# On all cores, where pip uses one. A few files are for other Pythons and do not compile.
 	$(BIN)/python -m compileall -qq -j 0 $(VENV)/lib || true
 	touch $@

@@ -4,13 +4,12 @@ Each sweep is a whole command in a new folder: Ray's start, the store and the re
 its time. A sweep of 10 trials measures the fixed part.
 """
 
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
+from benchmarks.commands import run_module
 from dtsweep.cluster import connected, local_cpus
 from dtsweep.store import Store
 
@@ -38,18 +37,12 @@ def bare_tune(trials: int) -> None:
         ).fit()
 
 
-def timed(*arguments: str, cwd: Path | None = None) -> float:
-    began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", *arguments], cwd=cwd, check=True, capture_output=True)
-    return time.perf_counter() - began
-
-
 def dtsweep(command: str, trials: int) -> tuple[float, float]:
     """The command's seconds, and those that its runs spent in training."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "spec.yaml").write_text(f"{SPEC}seeds: {trials // 2}")
-        seconds = timed("dtsweep", command, "spec.yaml", cwd=folder)
+        seconds = run_module("dtsweep", command, "spec.yaml", cwd=folder).seconds
         records = [run.record() for run in Store(folder / "results").recent_runs(trials)]
         return seconds, sum(record.seconds for record in records if record)
 
@@ -59,7 +52,7 @@ def main() -> None:
     fixed: tuple[float, ...] = ()
     for trials in SIZES:
         seconds, training = dtsweep("run", trials)
-        bare = timed("benchmarks.scale", str(trials))
+        bare = run_module("benchmarks.scale", str(trials)).seconds
         line = f"{trials} trials: dtsweep {seconds:.1f} s, bare Tune {bare:.1f} s"
         now = (seconds - training / local_cpus(), bare)
         if fixed:

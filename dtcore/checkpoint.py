@@ -37,10 +37,12 @@ class Checkpoint:
     """Of the last weights on a fixed sample of the training set, once all epochs are done."""
     provenance: tuple[dict[str, Any], ...] = ()
     """Plain values, in which a caller may record where and how the epochs were trained."""
+    imported: bool = False
+    """Trained by other code. It has its best weights alone, and no history."""
 
     @property
     def finished(self) -> bool:
-        return self.diverged or len(self.history) == self.settings.epochs
+        return self.imported or self.diverged or len(self.history) == self.settings.epochs
 
     def network(self, weights: Literal["best", "last"] = "best") -> Network:
         network = build_network(self.settings)

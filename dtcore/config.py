@@ -11,6 +11,9 @@ GENERATED = "generated"
 
 Precision = Literal["float32", "bfloat16", "auto"]
 Rule = Literal["latest", "max_confidence"]
+ProbeKind = Literal["alignment", "bit_flip", "perturb", "convergence"]
+ProbeStart = Literal["projection", "zeros"]
+Perturbation = Literal["zeros", "swap", "noise"]
 Model = Literal["dt", "feedforward", "rnn", "lstm", "gru"]
 RECURRENT_MODELS: tuple[Model, ...] = ("rnn", "lstm", "gru")
 """These read a sequence, token by token. The others are convolutional."""
@@ -89,3 +92,16 @@ class Settings:
         if self.recurrent and not self.act:
             return 1
         return min(iterations, self.max_iters) if self.model == "feedforward" else iterations
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeOptions:
+    """An option that means nothing to the kind is None."""
+
+    kind: ProbeKind
+    iterations: int
+    """In all. For `alignment`, in each of its two runs."""
+    after: int | None = None
+    start: ProbeStart | None = None
+    mode: Perturbation | None = None
+    scale: float | None = None

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dtcore.config import RECURRENT_MODELS, Settings
-from dtcore.problems import PROBLEMS, SequenceProblem, SizedProblem
+from dtcore.config import GENERATED, RECURRENT_MODELS, Settings
+from dtcore.problems import PROBLEMS, CorpusProblem, SequenceProblem, SizedProblem
 
 RELATED = (
     *("train_data", "train_examples", "fresh_examples", "input_bits", "batch_size"),
@@ -47,11 +47,12 @@ def _in_data(settings: Settings) -> Iterator[Conflict]:
             yield Conflict("train_examples", f"is null, but {problem.name} needs a number.")
         if reason := problem.refuse_for(size, settings):
             yield Conflict("train_data", f"is {size}, but {reason}")
-        return
-    if (settings.train_examples or 0) > size:
+    elif (settings.train_examples or 0) > size:
         yield Conflict("train_examples", f"is more than the {size:,} of train_data. Lower it.")
-    if settings.fresh_examples:
-        yield Conflict("fresh_examples", f"is true, but {problem.name} is a fixed list. Remove it.")
+    endless = settings.data_source == GENERATED or isinstance(problem, CorpusProblem)
+    if settings.fresh_examples and not endless:
+        cause = f'is true, but the data set "{settings.data_source}" is a fixed list.'
+        yield Conflict("fresh_examples", f"{cause} Use false.")
 
 
 def _in_halting(settings: Settings) -> Iterator[Conflict]:

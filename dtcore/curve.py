@@ -1,6 +1,8 @@
-"""What an evaluation finds."""
+"""What an evaluation or a probe finds."""
 
 from dataclasses import dataclass
+
+from dtcore.film import Film
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,3 +42,13 @@ class Curve:
     levels: tuple[Level, ...] = ()
     passage: tuple[Character, ...] = ()
     """For text, the first example."""
+    film: Film | None = None
+    """For a convolutional net read from iteration 1, the first example."""
+
+
+@dataclass(frozen=True)
+class Readings:
+    x: list[int]
+    """Iterations; for `bit_flip`, the position of the bit, from 0."""
+    metrics: dict[str, list[float | None]]
+    """None where there is nothing to average, or the value is not finite."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.config import Settings
+from dtcore.config import GENERATED, Settings
 from dtcore.problems import PROBLEMS, CorpusProblem, GeneratedProblem, Problem, SizedProblem
 from dtcore.problems.base import Difficulty, Encoded, Rows, Stream
 
@@ -35,6 +36,9 @@ class Examples:
     def __getitem__(self, chosen: slice | Indices) -> Examples:
         return Examples(self.problem, self.rows, self.indices[chosen])
 
+    def batches(self, size: int) -> Iterator[Examples]:
+        return (self[start : start + size] for start in range(0, len(self), size))
+
     def encode(self) -> Encoded:
         return self.problem.encode(self.rows[self.indices])
 
@@ -53,7 +57,7 @@ class Splits(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Examples by description: the head of a stream, or part of a shuffled window."""
+    """Examples by description: the head of a stream, or part of a shuffled list."""
 
     problem: str
     source: str
@@ -61,21 +65,32 @@ class Selection:
     stream: Stream
     count: int
     skip: int = 0
-    """How many of a stored window's shuffled examples come before these."""
+    """How many of a stored list's shuffled examples come before these."""
+
+    @property
+    def part(self) -> str:
+        """Which of its source's lists holds them, where the source has one for each size."""
+        problem = PROBLEMS[self.problem]
+        if self.source == GENERATED or not isinstance(problem, GeneratedProblem):
+            return ""
+        return problem.part(self.data, self.stream)
 
     def examples(self, stored: Rows | None = None) -> Examples:
-        """Generate them, or take them from `stored`: a corpus, or a list from easy to hard."""
-        problem = PROBLEMS[self.problem]
-        if isinstance(self.data, int):
-            if not isinstance(problem, CorpusProblem) or stored is None:
-                return generate(self.problem, self.data, self.count, self.stream)
-            rows = problem.passages(stored, self.data, self.stream)
-            passages = Examples(problem, rows, np.arange(0))
-            return passages.fresh(self.data, self.count, _bits(self.stream, self.data))
-        start, stop = self.data
-        if stored is None or len(stored) < stop:
+        """Generate them, or take them from `stored`: a corpus, or a list of rows."""
+        problem, data = PROBLEMS[self.problem], self.data
+        if self.source == GENERATED and isinstance(data, int):
+            return generate(self.problem, data, self.count, self.stream)
+        if stored is None:
+            raise ValueError(f'{self.problem} needs the stored data set "{self.source}".')
+        if isinstance(problem, CorpusProblem) and isinstance(data, int):
+            passages = Examples(problem, problem.passages(stored, data, self.stream), np.arange(0))
+            return passages.fresh(data, self.count, _bits(self.stream, data))
+        start, stop = (0, len(stored)) if isinstance(data, int) else data
+        if len(stored) < stop:
             raise ValueError(f"{self.problem} needs a stored set of at least {stop:,} examples.")
         order = start + shuffled(stop - start, np.random.PCG64(0))
+        if self.stream == "search" and isinstance(data, int):
+            order = order[::-1]  # Apart from the test's, which come from the other end.
         return Examples(problem, stored, order[self.skip : self.skip + self.count])
 
 
@@ -122,7 +137,7 @@ def training_selections(settings: Settings) -> tuple[Selection, Selection]:
         stream="train",
         count=share,
     )
-    skip = 0 if sized else share
+    skip = share if train.part or not sized else 0
     return train, replace(train, stream="validation", count=held_out, skip=skip)
 
 

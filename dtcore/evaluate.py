@@ -13,17 +13,13 @@ from dtcore.answers import Answer, answers
 from dtcore.config import Rule, Settings
 from dtcore.curve import Character, Curve, Level
 from dtcore.data import Examples
+from dtcore.film import Film, filmed_iterations
 from dtcore.halting import thresholds
-from dtcore.hardware import computing_in, tensors
+from dtcore.hardware import batch_size_for, computing_in, tensors
 from dtcore.networks import Network
-from dtcore.problems import Problem
 
 __all__ = ["Curve", "evaluate"]
 
-# Numbers in a batch's state: what stays in a CPU's cache, or keeps a GPU busy.
-STATE_SIZE = {"cpu": 2**18, "cuda": 2**25}
-SEQUENCE_FACTOR = 4
-"""A recurrent net works on one token at a time, so its batches can be larger."""
 LONGEST_PASSAGE = 200
 
 
@@ -45,14 +41,13 @@ def evaluate(
     problem, device = examples.problem, next(network.parameters()).device
     last = settings.depth(iterations)
     first = min(first, last)
-    room = STATE_SIZE[device.type] * (SEQUENCE_FACTOR if settings.recurrent else 1)
-    batch_size = max(1, room // (examples[:1].encode()[1].size * settings.width))
+    filmed = filmed_iterations(last) if first == 1 and not settings.recurrent else set()
 
-    tally, draws = _Tally(problem, last - first + 1, device), np.random.PCG64(0)
+    tally, draws = _Tally(examples, last - first + 1, filmed, device), np.random.PCG64(0)
     network.eval()
     with computing_in(settings.precision, device):
-        for offset in range(0, len(examples), batch_size):
-            inputs, targets = tensors(examples[offset : offset + batch_size], device)
+        for batch in examples.batches(batch_size_for(examples, settings, device)):
+            inputs, targets = tensors(batch, device)
             threshold = thresholds(settings, inputs, draws)
             given = answers(network, settings, inputs, threshold, first, last)
             if rule == "max_confidence":
@@ -74,8 +69,12 @@ def _most_confident(given: Iterator[Answer], scored: Tensor | None) -> Iterator[
 
 
 class _Tally:
-    def __init__(self, problem: Problem, reads: int, device: torch.device) -> None:
-        self.problem = problem
+    def __init__(
+        self, examples: Examples, reads: int, filmed: set[int], device: torch.device
+    ) -> None:
+        self.problem, self.first_row = examples.problem, examples.rows[examples.indices[0]]
+        self.filmed = filmed
+        self.frames: dict[int, Tensor] = {}
         self.sums = torch.zeros(reads, 4, dtype=torch.float64, device=device)
         """For each iteration: examples solved, mistakes, steps and bits."""
         self.examples = self.positions = self.tokens = 0
@@ -86,18 +85,24 @@ class _Tally:
     def add(self, inputs: Tensor, targets: Tensor, given: Iterator[Answer]) -> None:
         problem, scored = self.problem, self.problem.scored(inputs)
         present = problem.present(inputs)
+        filmed = () if self.examples else self.filmed
         self.examples += len(inputs)
         self.positions += targets.numel() if scored is None else int(scored.sum())
         self.tokens += int(present.sum())
         bits = inputs.new_zeros(())
         for read, (logits, steps) in enumerate(given):
-            wrong = (problem.predict(logits, inputs) != targets).reshape(*present.shape, -1).sum(2)
+            predicted = problem.predict(logits, inputs)
+            wrong = (predicted != targets).reshape(*present.shape, -1).sum(dim=2)
+            if read + 1 in filmed:
+                self.frames[read + 1] = predicted[0].clone()
             if problem.scores_each_token:
                 bits = functional.cross_entropy(logits, targets, reduction="none") / math.log(2)
             parts = (wrong.sum(dim=1) == 0, wrong, steps, bits)
             sums = torch.stack([part.sum(dtype=torch.float64) for part in parts])
             self.sums[read] += sums
         self.sums[read + 1 :] += sums
+        if filmed:
+            self.frames[read + 1] = predicted[0]
 
         if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
             self._add_levels(difficulties * present, scored.any(dim=2), wrong > 0, steps)
@@ -123,6 +128,7 @@ class _Tally:
         by_position = [1 - count / max(1, self.positions) for count in mistakes]
         by_token = self.problem.scores_each_token
         levels = {level: sums.tolist() for level, sums in sorted(self.levels.items())}
+        frames = {iteration: each.cpu().numpy() for iteration, each in self.frames.items()}
         return Curve(
             accuracy=by_position if by_token else [count / self.examples for count in solved],
             position_accuracy=by_position,
@@ -134,4 +140,5 @@ class _Tally:
                 if n
             ),
             passage=self.passage,
+            film=Film.of(self.first_row, frames) if frames else None,
         )

@@ -5,8 +5,13 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from dtcore.config import Precision
+from dtcore.config import Precision, Settings
 from dtcore.data import Examples
+
+# Numbers in a batch's state: what stays in a CPU's cache, or keeps a GPU busy.
+STATE_SIZE = {"cpu": 2**18, "cuda": 2**25}
+SEQUENCE_FACTOR = 4
+"""A recurrent net works on one token at a time, so its batches can be larger."""
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -32,3 +37,9 @@ def computing_in(precision: Precision, device: torch.device) -> torch.autocast:
 def tensors(examples: Examples, device: torch.device) -> tuple[Tensor, Tensor]:
     inputs, targets = examples.encode()
     return torch.from_numpy(inputs).to(device), torch.from_numpy(targets).to(device).long()
+
+
+def batch_size_for(examples: Examples, settings: Settings, device: torch.device) -> int:
+    """For work without gradient."""
+    room = STATE_SIZE[device.type] * (SEQUENCE_FACTOR if settings.recurrent else 1)
+    return max(1, room // (examples[:1].encode()[1].size * settings.width))

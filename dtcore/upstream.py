@@ -16,7 +16,8 @@ _RECALL = ("recur_block.0.weight", "recall_layer.weight")
 def from_upstream(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """A state dict that `DeepThinking.load_state_dict` takes."""
     ours = {}
-    for name, weight in weights.items():
+    for saved, weight in weights.items():
+        name = saved.removeprefix("module.")  # Training on several GPUs adds it.
         kernel = weight.unsqueeze(2) if weight.dim() == 3 else weight
         if name in _RECALL:
             width = len(kernel)

@@ -7,7 +7,7 @@ base:
   epochs: 12
 arms:
   no-ACT: {halting: none}
-  ACT: {halting: act, tau: 1e-3}
+  ACT: {halting: act, tau: 3e-3, halting_bias: -1}
 seeds: 3
 evaluate:
   - {iterations: 10, examples: 16_000, checkpoint: last}

@@ -94,7 +94,7 @@ class Project:
         return self.write(f"extends: tiny.yaml\n{text}", name)
 
     def plan(self, spec, *sets):
-        return make_plan(load_spec(spec, sets), Catalog(self.root / "data"))
+        return make_plan(load_spec(spec, sets), Catalog(self.root / "data"), self.store)
 
     def cli(self, *arguments):
         self.capsys.readouterr()
@@ -130,10 +130,9 @@ class Project:
             patches.enter_context(mock.patch.object(Launch, "_do", do))
             patches.enter_context(mock.patch("signal.signal"))
             if not figures:  # Drawing takes longer than the runs do.
-                for name in ("draw_curves", "draw_plots", "as_svg"):
-                    patches.enter_context(
-                        mock.patch(f"dtsweep.report.page.{name}", return_value="")
-                    )
+                patches.enter_context(
+                    mock.patch("dtsweep.report.page.render", return_value=("", b""))
+                )
             return self.cli("run", *arguments)
 
     @property

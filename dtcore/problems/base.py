@@ -7,8 +7,8 @@ methods of the tensors that they are handed, so that planning a sweep never impo
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,15 @@ Difficulty = int | Window
 Stream = Literal["train", "validation", "search", "test"]
 
 
+class Picture(NamedTuple):
+    colours: NDArray[np.uint8]
+    """`[height, width, 3]`."""
+    glyphs: Sequence[str] = ()
+    """A character for each position, or none at all."""
+    upwards: bool = False
+    """Whether the first row is at the bottom."""
+
+
 class Problem(ABC):
     """A task whose answer is a class at each position.
 
@@ -35,6 +44,8 @@ class Problem(ABC):
     channels: ClassVar[int]
     dimensions: ClassVar[int]
     defaults: ClassVar[Mapping[str, Any]]
+    rows_are_bits: ClassVar[bool] = False
+    """Whether a row is a bit string of which any bit can be flipped."""
     takes_input_bits: ClassVar[bool] = False
     """Whether a setting, and not `channels`, says how wide the input is."""
     scores_each_token: ClassVar[bool] = False
@@ -70,6 +81,14 @@ class Problem(ABC):
         """Each token's difficulty, `[batch, tokens]`, where that varies within a size."""
         return None
 
+    def picture(self, row: Rows) -> Picture:
+        """One example's input, for people: in its own colours, or its first channel in grey."""
+        inputs = self.encode(row[None])[0][0]
+        channels = inputs.reshape(len(inputs), -1, inputs.shape[-1])
+        image = channels if len(channels) == 3 else channels[:1].repeat(3, axis=0)
+        scaled = (image - image.min()) / (np.ptp(image) or 1)
+        return Picture((255 * scaled).astype(np.uint8).transpose(1, 2, 0))
+
     def input_channels(self, settings: Settings) -> int:
         if self.takes_input_bits:
             return settings.input_bits or settings.train_data
@@ -102,6 +121,10 @@ class GeneratedProblem(SizedProblem):
 
         Use `stream.random_raw` alone: numpy keeps only the raw bits the same across versions.
         """
+
+    def part(self, size: Difficulty, stream: Stream) -> str:
+        """The name of the list that holds such examples, in a stored data set."""
+        return str(size)
 
 
 class CorpusProblem(SizedProblem):

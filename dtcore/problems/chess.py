@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtcore.problems.base import Difficulty, Encoded, Problem, Rows
+from dtcore.problems.base import Difficulty, Encoded, Picture, Problem, Rows
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 ROW_BYTES = 67
+_GLYPHS = " ♔♕♗♘♖♙♚♛♝♞♜♟"
+_SQUARE_COLOURS = np.array([[200, 205, 212], [250, 250, 250]], dtype=np.uint8)
 _EMPTY_RUNS = {str(run): "\0" * run for run in range(1, 9)}
 _SQUARES = {
     black: str.maketrans(_EMPTY_RUNS | {piece: chr(i) for i, piece in enumerate(pieces, start=1)})
@@ -69,6 +71,10 @@ class Chess(Problem):
         scores = logits[:, 1].flatten(1)
         answer = scores.new_zeros(scores.shape).scatter_(1, scores.topk(2).indices, 1)
         return answer.bool().view(-1, 8, 8)
+
+    def picture(self, row: Rows) -> Picture:
+        colours = _SQUARE_COLOURS[np.indices((8, 8)).sum(axis=0) % 2]
+        return Picture(colours, [_GLYPHS[piece] for piece in row[:64]], upwards=True)
 
     def describe(self, data: Difficulty) -> str:
         start, stop = (0, data) if isinstance(data, int) else data

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
+from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows, Stream
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -61,6 +61,9 @@ class Mazes(GeneratedProblem):
     def positions(self, data: Difficulty) -> int:
         assert isinstance(data, int)
         return (2 * data + 2 * BORDER) ** 2
+
+    def part(self, size: Difficulty, stream: Stream) -> str:
+        return f"{'train' if stream in ('train', 'validation') else 'test'}-{size}"
 
     def refuse_size(self, size: int) -> str | None:
         if size < 3 or size % 2 == 0:

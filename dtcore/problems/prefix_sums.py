@@ -11,6 +11,7 @@ class PrefixSums(GeneratedProblem):
     name = "prefix_sums"
     channels = 1
     dimensions = 1
+    rows_are_bits = True
     defaults = MappingProxyType(
         {
             "train_data": 32,

@@ -19,6 +19,7 @@ def jobs_for(trials: Iterable[Trial]) -> list[Job]:
             runs={trial.run_id: trial.cell.settings_at(trial.seed)},
             evaluations=(),
             resources=trial.cell.resources,
+            trains=trial.cell.trains,
         )
         wanted = {each.id: each for each in (*job.evaluations, *trial.unmeasured)}
         jobs[trial.run_id] = replace(job, evaluations=tuple(wanted.values()))

@@ -9,10 +9,10 @@ from typing import Any
 from dtcore.config import Settings
 from dtcore.problems import PROBLEMS, settings_for
 from dtsweep.errors import UserError, suggest
-from dtsweep.records import DEFAULT_ARM, Resources
+from dtsweep.records import DEFAULT_ARM, Cell, Resources
 from dtsweep.spec.document import Key, dotted
 from dtsweep.spec.load import LoadedSpec
-from dtsweep.spec.schema import ARM_SECTIONS, MAX_TRIALS, EvaluationSpec, Spec
+from dtsweep.spec.schema import ARM_SECTIONS, MAX_TRIALS, EvaluationSpec, ProbeSpec, Spec
 from dtsweep.words import assignments
 
 Stated = dict[str, tuple[Any, Key]]
@@ -29,7 +29,10 @@ class Blueprint:
     axes: tuple[str, ...]
     stated: Stated
     evaluate: dict[Key, EvaluationSpec]
+    probes: dict[Key, ProbeSpec]
     resources: Resources
+    borrows: Cell | None = None
+    """Under `runs_from`, the cell whose runs it measures."""
 
     def settings(self) -> Settings:
         return settings_for(**{name: value for name, (value, _) in self.stated.items()})
@@ -70,23 +73,23 @@ def expand(loaded: LoadedSpec) -> list[Blueprint]:
     findings: list[Finding] = []
     for arm in _arms(spec):
         own = arm.sections
-        key = (*arm.key, "evaluate") if "evaluate" in own else ("evaluate",)
-        entries = own.get("evaluate") or spec.evaluate or [EvaluationSpec()]
+        evaluate, probes = measuring(spec, own, arm.key)
         for parts in itertools.product(*_axes(spec, arm)):
             point = {name: each for part in parts for name, each in part.items()}
             stated = _stated(spec.base, ("base",)) | arm.stated | point
             if "problem" not in stated | overrides:
                 hint = suggest("", PROBLEMS)
                 findings.append((("base", "problem"), f"is missing. {hint}"))
-            elif matches := _exclusions(spec, arm.name, overrides | stated):
-                unmatched -= matches
+            elif matched := _exclusions(spec, arm.name, overrides | stated):
+                unmatched -= matched
             else:
                 axes = tuple(name for name in point if name not in overrides)
                 blueprints[arm.name, *(point[name][0] for name in axes)] = Blueprint(
                     arm=arm.name,
                     axes=axes,
                     stated=stated | overrides,
-                    evaluate={(*key, index): entry for index, entry in enumerate(entries)},
+                    evaluate=evaluate,
+                    probes=probes,
                     resources=Resources(**spec.resources | own.get("resources", {})),
                 )
     _refuse(loaded, findings)
@@ -95,6 +98,23 @@ def expand(loaded: LoadedSpec) -> list[Blueprint]:
         findings.append((("exclude",), "matches every cell, which leaves nothing to run."))
     _refuse(loaded, findings)
     return list(blueprints.values())
+
+
+def measuring(
+    spec: Spec, own: Mapping[str, Any], key: Key
+) -> tuple[dict[Key, EvaluationSpec], dict[Key, ProbeSpec]]:
+    """The entries of `evaluate` and `probes` by their keys. An arm's `own` replace the spec's."""
+
+    def section(name: str, shared: list[Any]) -> dict[Key, Any]:
+        place, entries = ((*key, name), own[name]) if name in own else ((name,), shared)
+        return {(*place, index): entry for index, entry in enumerate(entries)}
+
+    return section("evaluate", spec.evaluate or [EvaluationSpec()]), section("probes", spec.probes)
+
+
+def matches(match: Mapping[str, list[Any]], arm: str, settings: Settings) -> bool:
+    values = {**vars(settings), "arm": arm}
+    return all(values[name] in wanted for name, wanted in match.items())
 
 
 def _refuse(loaded: LoadedSpec, findings: list[Finding]) -> None:
@@ -138,13 +158,8 @@ def _axes(spec: Spec, arm: _Arm) -> list[list[Stated]]:
 def _exclusions(spec: Spec, arm: str, stated: Stated) -> set[int]:
     if not spec.exclude:
         return set()
-    values = vars(settings_for(**{name: value for name, (value, _) in stated.items()}))
-    cell = {**values, "arm": arm}
-    return {
-        index
-        for index, match in enumerate(spec.exclude)
-        if all(cell[name] in wanted for name, wanted in match.items())
-    }
+    settings = settings_for(**{name: value for name, (value, _) in stated.items()})
+    return {index for index, match in enumerate(spec.exclude) if matches(match, arm, settings)}
 
 
 def _conflicts(spec: Spec) -> Iterator[Finding]:
@@ -155,6 +170,8 @@ def _conflicts(spec: Spec) -> Iterator[Finding]:
             ("baseline",),
             f'is "{spec.baseline}", which is no arm. {suggest(spec.baseline, names)}',
         )
+    if spec.where:
+        yield ("where",), "narrows `runs_from`. To leave out cells of a grid, use `exclude`."
     if len({len(values) for values in spec.zip.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(values)}" for name, values in spec.zip.items())
         yield ("zip",), f"needs lists of one length, but {lengths}."

@@ -1,6 +1,6 @@
 """Values that are each fine alone, but not together or not for this data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from dtcore.config import ACT_SETTINGS, GENERATED, Settings
 from dtcore.conflicts import conflicts
@@ -8,27 +8,37 @@ from dtcore.data import Selection, epoch_size, training_selections
 from dtcore.problems import PROBLEMS, CorpusProblem, GeneratedProblem, SizedProblem
 from dtcore.problems.base import Window
 from dtsweep.blueprints import Blueprint, Finding
-from dtsweep.cells import resolve, resolve_tests
-from dtsweep.datasets.catalog import Catalog
+from dtsweep.cells import can_be_probed, resolve, resolve_probes, resolve_tests
+from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
 from dtsweep.identity import unused
+from dtsweep.records import Measurement, Probe
 from dtsweep.spec.document import Key, dotted
-from dtsweep.spec.schema import EvaluationSpec, Next
+from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec
 
 MAX_GENERATED_POSITIONS = 2**35
 OBJECTIVE: Key = ("search", "objective")
 
 
 def mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Finding]:
-    settings = blueprint.settings()
-    if found := list(_in_training(blueprint, settings, catalog)):
+    settings, borrowed = blueprint.settings(), blueprint.borrows
+    if not borrowed and (found := list(_in_training(blueprint, settings, catalog))):
         yield from found
         return
-    names: dict[str, Key] = {}
-    tests = resolve_tests(list(blueprint.evaluate.values()), settings)
-    for (key, entry), evaluation in zip(blueprint.evaluate.items(), tests, strict=True):
-        yield from _in_evaluation(key, entry, evaluation.selection, settings, catalog)
-        if (first := names.setdefault(evaluation.name, key)) != key:
-            yield key, f'is named "{evaluation.name}", as {dotted(first)} is. Rename or remove one.'
+    probes = resolve_probes(blueprint, settings, catalog)
+    sections: list[tuple[Mapping[Key, MeasurementSpec], Sequence[Measurement]]] = [
+        (blueprint.evaluate, resolve_tests(blueprint, settings, catalog)),
+        (blueprint.probes, probes),
+    ]
+    for entries, resolved in sections:
+        names: dict[str, Key] = {}
+        for (key, entry), wanted in zip(entries.items(), resolved, strict=False):
+            yield from _in_evaluation(key, entry, wanted.selection, settings, catalog)
+            if (first := names.setdefault(wanted.name, key)) != key:
+                yield key, f'is named "{wanted.name}", as {dotted(first)} is. Rename or remove one.'
+            if borrowed and borrowed.imported and wanted.checkpoint == "last":
+                yield (*key, "checkpoint"), "is last, but an imported run has only its best."
+    for (key, given), probe in zip(blueprint.probes.items(), probes, strict=False):
+        yield from _in_probe(key, given, probe)
 
 
 def objective_mistakes(
@@ -38,7 +48,7 @@ def objective_mistakes(
     tested: dict[Key, Window] = {}
     for blueprint in blueprints:
         settings = blueprint.settings()
-        chosen = resolve(objective, settings, "search").selection
+        chosen = resolve(objective, settings, "search", catalog).selection
         sized = isinstance(PROBLEMS[settings.problem], SizedProblem)
         if objective.data is None or isinstance(objective.data, Next):
             form = "a harder size, such as 64" if sized else "a fixed window, [start, stop]"
@@ -48,7 +58,11 @@ def objective_mistakes(
             yield (*OBJECTIVE, "allow_overlap"), "would let the search see its data. Remove it."
         yield from _in_evaluation(OBJECTIVE, objective, chosen, settings, catalog)
         for key, entry in blueprint.evaluate.items():
-            test = resolve(entry, settings, "test").selection
+            test = resolve(entry, settings, "test", catalog).selection
+            shared = chosen.part and key_of(test) == key_of(chosen) and catalog.find(key_of(test))
+            if shared and test.count + chosen.count > shared.examples:
+                cause = f"shares a list of {shared.examples:,} with {dotted(key)}."
+                yield (*OBJECTIVE, "examples"), f"{cause} Give both examples that add up to less."
             if isinstance(test.data, int) or isinstance(chosen.data, int):
                 continue
             start, stop = tested.get(key, test.data)
@@ -59,6 +73,11 @@ def objective_mistakes(
 
 def warnings(blueprint: Blueprint) -> Iterator[Finding]:
     settings = blueprint.settings()
+    if blueprint.probes and not can_be_probed(settings):
+        section = next(iter(blueprint.probes))[:-1]
+        yield section, f"skips {settings.model} nets, which cannot iterate on and on."
+    if blueprint.borrows:
+        return
     epochs, stated = settings.epochs, blueprint.stated.keys()
     late = [milestone for milestone in settings.lr_milestones if milestone >= epochs]
     if late and settings.scheduler == "step" and stated & {"lr_milestones", "epochs"}:
@@ -75,7 +94,7 @@ def without_effect(blueprints: Iterable[Blueprint]) -> Iterator[Finding]:
     """ACT's settings, where no cell that has them uses them."""
     idle: dict[Key, str] = {}
     used = set()
-    for blueprint in blueprints:
+    for blueprint in (each for each in blueprints if not each.borrows):
         settings = blueprint.settings()
         cause = (
             "beside ponder_target. Keep one" if settings.act else "without `halting: act`. Add it"
@@ -102,61 +121,75 @@ def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> 
             f"makes a batch of {settings.batch_size:,} from {examples:,} training examples"
             f"{share}. Use a smaller batch, or more examples.",
         )
-    train, _ = training_selections(settings)
-    yield from _in_selection(train, origin("train_data"), origin("data_source"), catalog)
+    data, source, count = map(origin, ("train_data", "data_source", "train_examples"))
+    yield from _in_selection(training_selections(settings)[1], data, source, count, catalog)
+
+
+def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Finding]:
+    options, chosen = probe.options, probe.selection
+    for name in ("after", "start", "mode", "scale"):
+        if getattr(entry, name) is not None and getattr(options, name) is None:
+            yield (*key, name), f"is no option of {options.mode or options.kind}. Remove it."
+    if options.after and options.after >= options.iterations:
+        cause = f"is {options.iterations}, which ends before the change after {options.after}."
+        yield (*key, "iterations"), f"{cause} It counts from the start: raise it."
+    if options.kind == "bit_flip" and not PROBLEMS[chosen.problem].rows_are_bits:
+        yield (*key, "kind"), f"is bit_flip, but {chosen.problem} has no bits. Use perturb."
+    if chosen.count < 2 and (options.kind == "alignment" or options.mode == "swap"):
+        yield (*key, "examples"), "is 1, but each example needs another's state. Use more."
 
 
 def _in_evaluation(
-    key: Key, entry: EvaluationSpec, chosen: Selection, settings: Settings, catalog: Catalog
+    key: Key, entry: MeasurementSpec, chosen: Selection, settings: Settings, catalog: Catalog
 ) -> Iterator[Finding]:
     data, problem = (*key, "data"), PROBLEMS[settings.problem]
     if (sized := isinstance(problem, SizedProblem)) != isinstance(chosen.data, int):
         form = "one size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
         yield data, f"does not fit {settings.problem}. Use {form}."
         return
-    yield from _in_selection(chosen, data, (*key, "data_source"), catalog)
+    yield from _in_selection(chosen, data, (*key, "data_source"), (*key, "examples"), catalog)
+    train, held_out = training_selections(settings)
     if isinstance(chosen.data, int):
         if reason := problem.refuse_for(chosen.data, settings):
             yield data, f"is {chosen.data}, but {reason}"
-        return
-    train, held_out = training_selections(settings)
-    available = held_out.count if entry.data is None else chosen.data[1] - chosen.data[0]
-    if chosen.count > available:
-        yield (*key, "examples"), f"is more than the {available:,} that there are. Lower it."
-    seen = chosen.source == train.source and _overlap(chosen.data, (0, settings.train_data))
+        seen = bool(chosen.part) and key_of(chosen) == key_of(train)
+        where = "the training examples, which come from the same list"
+    else:
+        available = held_out.count if entry.data is None else chosen.data[1] - chosen.data[0]
+        if chosen.count > available:
+            yield (*key, "examples"), f"is more than the {available:,} that there are. Lower it."
+        seen = chosen.source == train.source and _overlap(chosen.data, (0, settings.train_data))
+        where = f"the training range, 0 to {settings.train_data:,}"
     if seen and entry.data is not None and not entry.allow_overlap:
         way_out = "Move it." if key == OBJECTIVE else "Move it, or add `allow_overlap: true`."
-        yield data, f"overlaps the training range, 0 to {settings.train_data:,}. {way_out}"
+        yield data, f"overlaps {where}. {way_out}"
 
 
-def _in_selection(chosen: Selection, data: Key, source: Key, catalog: Catalog) -> Iterator[Finding]:
-    problem = PROBLEMS[chosen.problem]
-    if isinstance(problem, GeneratedProblem) != (chosen.source == GENERATED):
-        wanted = "an imported data set's name" if chosen.source == GENERATED else f'"{GENERATED}"'
-        yield source, f'is "{chosen.source}", but {problem.name} takes {wanted}.'
-    elif isinstance(problem, CorpusProblem) and isinstance(chosen.data, int):
-        stored, needed = (
-            catalog.find(chosen.source, problem.name),
-            problem.smallest_corpus(chosen.data),
-        )
-        if stored and stored.examples < needed:
-            has = f'"{stored.name}" has {stored.examples:,}'
+def _in_selection(
+    chosen: Selection, data: Key, source: Key, count: Key, catalog: Catalog
+) -> Iterator[Finding]:
+    problem, size = PROBLEMS[chosen.problem], chosen.data
+    if chosen.source == GENERATED and not isinstance(problem, GeneratedProblem):
+        yield source, f"""is "{GENERATED}", but {problem.name} takes an imported data set's name."""
+    elif chosen.source != GENERATED and problem.name not in IMPORTABLE:
+        yield source, f'is "{chosen.source}", but {problem.name} takes "{GENERATED}".'
+    elif isinstance(problem, SizedProblem) and isinstance(size, int):
+        if reason := problem.refuse_size(size):
+            yield data, f"is {size}, but {reason}"
+        elif chosen.count * problem.positions(size) > MAX_GENERATED_POSITIONS:
+            asked = f"asks for {chosen.count:,} examples of {problem.describe(size)}"
+            yield data, f"{asked}, which will not fit in memory. Use fewer or smaller ones."
+    if chosen.source == GENERATED or not (stored := catalog.find(key_of(chosen))):
+        return
+    has = f'"{stored.name}" has {stored.examples:,}'
+    if not isinstance(size, int):
+        if size[1] > stored.examples:
+            yield data, f"reaches example {size[1]:,}, but {has}. Lower it."
+    elif isinstance(problem, CorpusProblem):
+        if (needed := problem.smallest_corpus(size)) > stored.examples:
             yield data, f"needs a text of {needed:,} bytes, but {has}. Use shorter passages."
-    elif isinstance(chosen.data, int):
-        assert isinstance(problem, GeneratedProblem)
-        if reason := problem.refuse_size(chosen.data):
-            yield data, f"is {chosen.data}, but {reason}"
-        elif chosen.count * problem.positions(chosen.data) > MAX_GENERATED_POSITIONS:
-            asked = f"{chosen.count:,} examples of {problem.describe(chosen.data)}"
-            yield (
-                data,
-                f"asks for {asked}, which will not fit in memory. Use fewer or smaller ones.",
-            )
-    else:
-        stored = catalog.find(chosen.source, chosen.problem)
-        if stored and chosen.data[1] > stored.examples:
-            has = f'"{stored.name}" has {stored.examples:,}'
-            yield data, f"reaches example {chosen.data[1]:,}, but {has}. Lower it."
+    elif (needed := chosen.skip + chosen.count) > stored.examples:
+        yield count, f"needs {needed:,} examples of {problem.describe(size)}, but {has}. Lower it."
 
 
 def _overlap(one: Window, other: Window) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dtcore.config import Settings
 from dtcore.data import epoch_size, training_selections
 from dtcore.problems import PROBLEMS, Difficulty, SequenceProblem
-from dtsweep.records import Evaluation
+from dtsweep.records import Measurement, Probe
 
 WITH_GRADIENT = 4
 """The time of an iteration that is also run backward, in forward ones. Small nets take over 3."""
@@ -64,11 +64,18 @@ def epoch_cost(settings: Settings) -> float:
     return training + validated * (expected_depth(settings) * step + head)
 
 
-def evaluation_cost(settings: Settings, evaluation: Evaluation) -> float:
-    chosen, iterations = evaluation.selection, settings.depth(evaluation.iterations)
-    if settings.act:
-        iterations = min(iterations, expected_depth(settings))
-    return chosen.count * _positions(settings, chosen.data) * iterations * sum(_layers(settings))
+def evaluation_cost(settings: Settings, wanted: Measurement) -> float:
+    chosen = wanted.selection
+    positions = _positions(settings, chosen.data)
+    if isinstance(wanted, Probe):
+        options = wanted.options
+        iterations = options.iterations * (2 if options.kind == "alignment" else 1)
+        if options.kind == "bit_flip":  # How long a recovery takes is a guess.
+            iterations = (options.after or 0) + positions * settings.max_iters // 2
+    else:
+        iterations = settings.depth(wanted.iterations)
+        iterations = min(iterations, expected_depth(settings)) if settings.act else iterations
+    return chosen.count * positions * iterations * sum(_layers(settings))
 
 
 def _layers(settings: Settings) -> tuple[int, int]:

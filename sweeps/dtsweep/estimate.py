@@ -57,7 +57,7 @@ def earlier_paces(store: Store) -> list[Pace]:
             record.seconds / (len(record.history) * epoch_cost(record.settings)),
         )
         for folder in store.recent_runs(RECENT_RUNS)
-        if (record := folder.record()) and record.state != "diverged"
+        if (record := folder.record()) and record.state != "diverged" and not record.origin
     ]
 
 
@@ -115,5 +115,5 @@ def _expected(study: Study, samples: Sequence[Cell]) -> Iterator[Work]:
     for cell in drawn[: confirm.top if confirm else 1]:
         finalist = study.finalist(cell)
         training = finalist.settings.epochs * epoch_cost(finalist.settings) if confirm else 0
-        measuring = sum(evaluation_cost(finalist.settings, each) for each in finalist.evaluations)
+        measuring = sum(evaluation_cost(finalist.settings, each) for each in finalist.measurements)
         yield from (Work(finalist.settings, resources, training + measuring) for _ in finalist.runs)

@@ -1,5 +1,6 @@
 """Tables as CSV and LaTeX, in which users' text stays text."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -19,9 +20,9 @@ def as_csv(table: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n")
 
 
-def as_latex(table: pd.DataFrame) -> str:
+def as_latex(table: pd.DataFrame, right_aligned: Collection[str] = ()) -> str:
     """A tabular that needs the booktabs package."""
-    numeric = table.select_dtypes("number").columns
+    numeric = [*table.select_dtypes("number").columns, *right_aligned]
     alignment = "".join("r" if name in numeric else "l" for name in table.columns)
     header, *body = (
         " & ".join(map(_latex_cell, row)) + r" \\"

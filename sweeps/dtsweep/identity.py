@@ -11,10 +11,11 @@ from typing import Any
 
 from dtcore.config import ACT_SETTINGS, Settings
 from dtcore.problems import PROBLEMS
-from dtsweep.records import Evaluation
+from dtsweep.records import Measurement, Probe
 
 TRAINING_VERSION = 1
 EVALUATION_VERSION = 1
+PROBE_VERSION = 1
 ADDED_LATER = {"fresh_examples": False, "halting": "none"}
 
 
@@ -65,11 +66,14 @@ def run_id(settings: Settings, fingerprint: str) -> str:
     return digest([TRAINING_VERSION, fingerprint, effective(settings)])
 
 
-def evaluation_id(evaluation: Evaluation, fingerprint: str) -> str:
-    chosen = evaluation.selection
+def measurement_id(wanted: Measurement, fingerprint: str) -> str:
+    chosen = wanted.selection
     stream = chosen.stream if isinstance(chosen.data, int) else None  # A window has only one.
     examples = [fingerprint, chosen.data, stream, chosen.skip, chosen.count]
-    reading = [evaluation.iterations, evaluation.rule, evaluation.checkpoint]
+    if isinstance(wanted, Probe):
+        options = {name: v for name, v in vars(wanted.options).items() if v is not None}
+        return digest([PROBE_VERSION, examples, options, wanted.checkpoint])
+    reading = [wanted.iterations, wanted.rule, wanted.checkpoint]
     return digest([EVALUATION_VERSION, examples, reading])
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 from dtcore.config import Settings
 from dtcore.data import Selection, training_selections
 from dtcore.history import Epoch
-from dtsweep.records import Evaluation, Resources, Score
+from dtsweep.records import Measurement, Resources, Score
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -17,13 +17,15 @@ class Job:
     label: str
     runs: dict[str, Settings] = field(repr=False)
     """By run id."""
-    evaluations: tuple[Evaluation, ...] = field(repr=False)
+    evaluations: tuple[Measurement, ...] = field(repr=False)
+    """And probes. A sample's first is its objective."""
     resources: Resources = field(repr=False)
     rungs: tuple[int, ...] = field(default=(), repr=False)
     """After these many epochs the first evaluation is reported, and the job may be pruned."""
+    trains: bool = True
 
     def selections(self) -> list[Selection]:
-        training = training_selections(next(iter(self.runs.values())))
+        training = training_selections(next(iter(self.runs.values()))) if self.trains else ()
         return [*training, *(evaluation.selection for evaluation in self.evaluations)]
 
 

@@ -112,7 +112,7 @@ class Launch:
         cells = [*plan.chosen_cells, *(study.template for study in plan.chosen_studies)]
         shapes = {each: cluster.concrete(each) for each in {cell.resources for cell in cells}}
         catalog.root.mkdir(parents=True, exist_ok=True)
-        files = [catalog.rows_file(*pair) for pair in plan.stored_data()]
+        files = [catalog.rows_file(key) for key in plan.stored_data()]
         cluster.check(list(shapes.values()), self.store.root, catalog.root, files)
         return cluster, shapes
 

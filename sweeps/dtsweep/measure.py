@@ -12,6 +12,7 @@ from dtcore.data import Examples, training_selections
 from dtcore.loss import Unroll
 from dtcore.networks import build_network
 from dtcore.optim import build_optimizer
+from dtcore.problems import PROBLEMS, GeneratedProblem
 from dtcore.train import update
 from dtsweep.cost import Pace, expected_depth, unroll_cost
 from dtsweep.datasets.catalog import Catalog
@@ -54,6 +55,7 @@ def _measure(work: Work, catalog: Catalog) -> Pace:
 
 
 def _batch(work: Work, catalog: Catalog) -> Examples:
-    train, size = training_selections(work.settings)[0], work.settings.batch_size
-    chosen = replace(train, count=size)
-    return chosen.examples() if chosen.source == GENERATED else catalog.examples(chosen)
+    chosen = replace(training_selections(work.settings)[0], count=work.settings.batch_size)
+    if isinstance(PROBLEMS[chosen.problem], GeneratedProblem):
+        return replace(chosen, source=GENERATED).examples()
+    return catalog.examples(chosen)

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 
 from dtcore.config import ACT_SETTINGS, GENERATED
 from dtcore.conflicts import RELATED
+from dtcore.data import Selection, training_selections
 from dtsweep import checks
 from dtsweep.blueprints import Blueprint, Finding, baseline_of, expand, seed_list
+from dtsweep.borrowing import borrow
 from dtsweep.cells import build_cell
-from dtsweep.datasets.catalog import Catalog
+from dtsweep.datasets.catalog import Catalog, DataKey, key_of
 from dtsweep.errors import UserError, suggest
 from dtsweep.records import Cell, Sweep
 from dtsweep.space import Space
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import Spec
+from dtsweep.store import Store
 from dtsweep.studies import Study
 
 
@@ -38,27 +41,30 @@ class Plan:
     def chosen_studies(self) -> list[Study]:
         return [study for study in self.studies if self.includes(study.blueprint.arm)]
 
-    def stored_data(self) -> list[tuple[str, str]]:
-        """The name and the problem of each imported data set that is needed."""
-        needed = []
-        for cell in (*self.chosen_cells, *(study.template for study in self.chosen_studies)):
-            sources = [cell.settings.data_source, *(e.selection.source for e in cell.evaluations)]
-            needed += [(source, cell.settings.problem) for source in sources]
-        for study in self.chosen_studies:
-            problem, entries = study.template.settings.problem, study.blueprint.evaluate.values()
-            needed += [(entry.data_source, problem) for entry in entries if entry.data_source]
-        return [pair for pair in dict.fromkeys(needed) if pair[0] != GENERATED]
+    def stored_data(self) -> list[DataKey]:
+        """The imported data sets that are needed."""
+        return [
+            key for key in _data(self.chosen_cells, self.chosen_studies) if key.name != GENERATED
+        ]
 
     def missing_data(self, catalog: Catalog) -> list[str]:
         """How to get each data set that is needed and not there."""
-        return [catalog.how_to_get(*pair) for pair in self.stored_data() if not catalog.find(*pair)]
+        return [catalog.how_to_get(key) for key in self.stored_data() if not catalog.find(key)]
 
 
 def make_plan(
-    loaded: LoadedSpec, catalog: Catalog, *, only: Sequence[str] = (), command: str = ""
+    loaded: LoadedSpec,
+    catalog: Catalog,
+    store: Store,
+    *,
+    only: Sequence[str] = (),
+    command: str = "",
 ) -> Plan:
     spec, say = loaded.spec, loaded.document.say
-    blueprints, seeds = expand(loaded), seed_list(spec.seeds)
+    blueprints, baseline, notices = (
+        borrow(loaded, store) if spec.runs_from else (expand(loaded), baseline_of(spec), ())
+    )
+    seeds = seed_list(spec.seeds)
     space = Space(spec.search.space if spec.search else {}, loaded.overrides)
 
     mistakes = [say(*finding) for finding in _mistakes(spec, blueprints, space, catalog)]
@@ -86,18 +92,32 @@ def make_plan(
     sweep = Sweep(
         name=spec.name,
         description=spec.description or "",
-        baseline=baseline_of(spec),
+        baseline=baseline,
         spec=loaded.as_written(),
         command=command,
         cells=tuple(cells),
+        notices=notices,
+        fingerprints={
+            "/".join(filter(None, key)): catalog.fingerprint(selection) or "missing"
+            for key, selection in _data(cells, studies).items()
+        },
         studies={study.id: study.search.samples for study in studies},
     )
     return Plan(
         sweep=sweep,
         studies=tuple(studies),
         only=tuple(only),
-        warnings=tuple(say(*finding) for finding in warnings),
+        warnings=(*(say(*finding) for finding in warnings), *notices),
     )
+
+
+def _data(cells: Sequence[Cell], studies: Sequence[Study]) -> dict[DataKey, Selection]:
+    """Each data set that they use, with some of its examples."""
+    used: list[Selection] = []
+    for cell in (*cells, *(study.tested_template for study in studies)):
+        used += training_selections(cell.settings) if cell.trains else ()
+        used += [each.selection for each in cell.measurements]
+    return {key_of(selection): selection for selection in used}
 
 
 def _mistakes(

@@ -1,11 +1,13 @@
 """What the store keeps as JSON. A field added here needs a default, so that old stores open."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
-from dtcore.config import Rule, Settings
-from dtcore.curve import Character, Level
+from dtcore.config import ProbeOptions, Rule, Settings
+from dtcore.curve import Character, Level, Readings
 from dtcore.data import Selection
+from dtcore.film import Film
 from dtcore.history import Epoch
 from dtsweep.words import assignments
 
@@ -42,6 +44,14 @@ class Stint:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What is known of a run that upstream's code trained."""
+
+    name: str
+    val_accuracy: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunRecord:
     """What a checkpoint says besides its weights, for readers without torch."""
 
@@ -50,6 +60,16 @@ class RunRecord:
     history: tuple[Epoch, ...]
     train_accuracy: float | None
     stints: tuple[Stint, ...]
+    origin: Origin | None = None
+    """An imported run has this, and neither history nor stints."""
+
+    @property
+    def val_accuracy(self) -> float | None:
+        return (self.origin or self.history[-1]).val_accuracy
+
+    @property
+    def epochs_done(self) -> int:
+        return self.settings.epochs if self.origin else len(self.history)
 
     @property
     def seconds(self) -> float:
@@ -74,6 +94,33 @@ class Evaluation:
     iterations: int
     rule: Rule
     checkpoint: Literal["best", "last"]
+    recorded: bool = False
+    """It came with imported runs, and cannot be made. Its count of examples is 0, for unknown."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe:
+    """Like an evaluation, it has its own id under the run."""
+
+    id: str | None
+    name: str
+    selection: Selection
+    options: ProbeOptions
+    checkpoint: Literal["best", "last"]
+
+    @property
+    def iterations(self) -> int:
+        return self.options.iterations
+
+
+Measurement = Evaluation | Probe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probed:
+    probe: Probe
+    readings: Readings
+    seconds: float
 
 
 @dataclass(frozen=True, order=True)
@@ -93,7 +140,7 @@ class Score:
 
 @dataclass(frozen=True, kw_only=True)
 class Measured:
-    """An evaluation's result on one run: the fields of `Curve`, from iteration 1."""
+    """An evaluation's result on one run: the fields of `Curve`."""
 
     evaluation: Evaluation
     accuracy: list[float]
@@ -103,15 +150,22 @@ class Measured:
     bits: list[float] | None = None
     levels: tuple[Level, ...] = ()
     passage: tuple[Character, ...] = ()
+    film: Film | None = None
+    only_at: list[int] | None = None
+    """The iterations that were read, if not all from 1."""
+
+    @property
+    def iterations(self) -> list[int]:
+        return self.only_at or list(range(1, len(self.accuracy) + 1))
 
     @property
     def score(self) -> Score:
         return Score(self.accuracy[-1], self.position_accuracy[-1])
 
     @property
-    def steps_taken(self) -> list[float]:
+    def steps_taken(self) -> Sequence[float]:
         """Without ACT, as many as it was told to."""
-        return self.steps or list(range(1, len(self.accuracy) + 1))
+        return self.steps or self.iterations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +199,15 @@ class Cell:
     resources: Resources
     stage: Stage = "grid"
     sample: Sample | None = None
+    probes: tuple[Probe, ...] = ()
+    trains: bool = True
+    """False where the runs are another sweep's, or imported."""
+    imported: bool = False
+    """Then the runs have no seeds, and the keys of `runs` only number them."""
+
+    @property
+    def measurements(self) -> tuple[Measurement, ...]:
+        return (*self.evaluations, *self.probes)
 
     def values(self, names: tuple[str, ...]) -> dict[str, Any]:
         return {name: getattr(self.settings, name) for name in names}
@@ -180,6 +243,10 @@ class Sweep:
     """The number of samples that each study is to have, by its id."""
     searched: bool = False
     """Whether every study has had all its samples."""
+    notices: tuple[str, ...] = ()
+    """What `runs_from` left out."""
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    """Of its data, by name."""
 
     def varied(self) -> list[str]:
         """The settings in which the cells differ."""

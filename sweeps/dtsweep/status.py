@@ -1,11 +1,21 @@
 """Where each trial of a sweep stands, read from the store."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import get_args
 
-from dtsweep.records import Cell, Evaluation, Failure, Measured, RunRecord, State, Sweep
+from dtsweep.records import (
+    Cell,
+    Failure,
+    Measured,
+    Measurement,
+    Probed,
+    RunRecord,
+    State,
+    Stint,
+    Sweep,
+)
 from dtsweep.store import RunFolder, Store, is_locked
 
 SETTLED: tuple[State, ...] = ("complete", "diverged", "pruned")
@@ -23,27 +33,37 @@ class Trial:
     failure: Failure | None
     measured: dict[str, Measured]
     """By the evaluation's name in this sweep."""
+    probed: dict[str, Probed]
+
+    @property
+    def known_seed(self) -> int | None:
+        return None if self.cell.imported else self.seed
 
     @property
     def label(self) -> str:
-        return f"{self.cell.label}, seed {self.seed}"
+        origin = self.record and self.record.origin
+        return f"{self.cell.label}, {origin.name if origin else f'seed {self.seed}'}"
 
     @property
     def epochs_done(self) -> int:
-        return len(self.record.history) if self.record else 0
+        return self.record.epochs_done if self.record else 0
 
     @property
     def node(self) -> str | None:
         if self.failure:
             return self.failure.node
-        return self.record.stints[-1].node if self.record else None
+        return self.stint.node if self.stint else None
 
     @property
-    def unmeasured(self) -> list[Evaluation]:
-        """The evaluations still to do. A run that diverged or was pruned gets none."""
+    def stint(self) -> Stint | None:
+        return self.record.stints[-1] if self.record and self.record.stints else None
+
+    @property
+    def unmeasured(self) -> list[Measurement]:
+        """The evaluations and probes still to do. A run that diverged or was pruned gets none."""
         if self.state in ("diverged", "pruned"):
             return []
-        return [each for each in self.cell.evaluations if each.name not in self.measured]
+        return _missing(self.cell, self.measured, self.probed)
 
     @property
     def done(self) -> bool:
@@ -72,10 +92,11 @@ def _trial(cell: Cell, seed: int, store: Store) -> Trial:
     if folder and not folder.path.exists():
         folder = None
     record = folder.record() if folder else None
-    measured = {}
+    measured, probed = {}, {}
     if folder and record and record.state == "complete":
         measured = {e.name: m for e in cell.evaluations if (m := folder.measured(e.id))}
-    state, failure = _state(cell, folder, record, len(measured) == len(cell.evaluations))
+        probed = {each.name: p for each in cell.probes if (p := folder.probed(each.id))}
+    state, failure = _state(cell, folder, record, not _missing(cell, measured, probed))
     return Trial(
         cell=cell,
         seed=seed,
@@ -84,7 +105,15 @@ def _trial(cell: Cell, seed: int, store: Store) -> Trial:
         record=record,
         failure=failure,
         measured=measured,
+        probed=probed,
     )
+
+
+def _missing(cell: Cell, measured: Container[str], probed: Container[str]) -> list[Measurement]:
+    return [
+        *(each for each in cell.evaluations if each.name not in measured and not each.recorded),
+        *(each for each in cell.probes if each.name not in probed),
+    ]
 
 
 def _state(

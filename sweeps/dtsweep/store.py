@@ -21,7 +21,7 @@ from pydantic import TypeAdapter, ValidationError
 from dtcore.files import replacing
 from dtsweep.errors import UserError, suggest
 from dtsweep.folders import is_plain_name
-from dtsweep.records import Cell, Failure, Measured, RunRecord, Sweep
+from dtsweep.records import Cell, Failure, Measured, Probed, RunRecord, Sweep
 
 FORMAT = 1
 
@@ -54,6 +54,12 @@ class RunFolder:
     def save_measured(self, measured: Measured) -> None:
         _write(self.path / "evaluations" / f"{measured.evaluation.id}.json", measured)
 
+    def probed(self, probe_id: str | None) -> Probed | None:
+        return _read(self.path / "probes" / f"{probe_id}.json", Probed)
+
+    def save_probed(self, probed: Probed) -> None:
+        _write(self.path / "probes" / f"{probed.probe.id}.json", probed)
+
     def failure(self) -> Failure | None:
         return _read(self.path / "failure.json", Failure)
 
@@ -69,10 +75,10 @@ class RunFolder:
         """Clear away what an earlier attempt left."""
         for stale in (self.path / "failure.json", *self.path.glob("**/.*.tmp")):
             stale.unlink(missing_ok=True)
-        evaluations = self.path / "evaluations"
-        if evaluations.exists() and not self.checkpoint.exists():
-            # They describe weights that are gone, which another CPU would not reproduce.
-            evaluations.rename(self.path / f"evaluations-until-{time.time_ns()}")
+        for results in (self.path / "evaluations", self.path / "probes"):
+            if results.exists() and not self.checkpoint.exists():
+                # They describe weights that are gone, which another CPU would not reproduce.
+                results.rename(f"{results}-until-{time.time_ns()}")
 
 
 class Store:

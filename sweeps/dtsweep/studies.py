@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from dtcore.data import training_selections
 from dtsweep import pruning
 from dtsweep.blueprints import Blueprint, seed_list
 from dtsweep.cells import build_cell
-from dtsweep.datasets.catalog import Catalog
+from dtsweep.datasets.catalog import Catalog, key_of
+from dtsweep.errors import UserError
 from dtsweep.identity import digest
 from dtsweep.records import Cell, Sample, Score
 from dtsweep.space import Space
@@ -27,6 +29,10 @@ class Study:
     def template(self) -> Cell:
         """A sample in which nothing was drawn."""
         return self._cell({}, self.seeds, tests=False)
+
+    @cached_property
+    def tested_template(self) -> Cell:
+        return self._cell({}, self.seeds, tests=True)
 
     @cached_property
     def id(self) -> str:
@@ -48,7 +54,10 @@ class Study:
 
     def sample(self, number: int, drawn: Mapping[str, Any]) -> Cell:
         sample = Sample(study=self.id, number=number, parameters=tuple(drawn))
-        return replace(self._cell(drawn, self.seeds, tests=False), stage="search", sample=sample)
+        cell = self._cell(drawn, self.seeds, tests=False)
+        if None in cell.runs.values():  # A drawn size that its stored set lacks.
+            raise UserError(self.catalog.how_to_get(key_of(training_selections(cell.settings)[0])))
+        return replace(cell, stage="search", sample=sample)
 
     def numbers_left(self, samples: Sequence[Cell]) -> list[int]:
         taken = {sample_of(cell).number for cell in samples}

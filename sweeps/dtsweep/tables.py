@@ -2,80 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
 from itertools import zip_longest
-from statistics import fmean, median_low
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from dtcore.config import Settings
 from dtcore.curve import Level
 from dtcore.history import Epoch
-from dtsweep.intervals import Floats, interval
-from dtsweep.records import Cell, Evaluation, Measured, Score, Sweep
-from dtsweep.status import Trial, trials_of
+from dtsweep.comparisons import Baselines, difference
+from dtsweep.groups import STATISTICS, Group
+from dtsweep.records import Cell, Evaluation, Measured, Measurement, Score, Sweep
+from dtsweep.status import trials_of
 from dtsweep.store import Store
 from dtsweep.winners import winners
 from dtsweep.words import show
 
 SETTINGS = [field.name for field in fields(Settings)]
+TABLES = ("runs", "curves", "history", "summary", "comparisons", "difficulty", "probes", "samples")
 PLACE = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
-STATISTICS = [
-    *("peak", "peak_low", "peak_high", "peak_iteration"),
-    *("final", "final_low", "final_high", "steps", "bits"),
-]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Group:
-    """One evaluation of one cell: runs that differ in the seed and in nothing else."""
-
-    cell: Cell
-    evaluation: Evaluation
-    trials: list[Trial]
-    sweep: str | None = None
-    """Its sweep's name, where it stands beside the groups of others."""
-
-    @property
-    def label(self) -> str:
-        return f"{self.sweep}: {self.cell.label}" if self.sweep else self.cell.label
-
-    @cached_property
-    def measured(self) -> list[Measured]:
-        """Of the seeds that have been."""
-        name = self.evaluation.name
-        return [trial.measured[name] for trial in self.trials if name in trial.measured]
-
-    @cached_property
-    def curves(self) -> Floats:
-        """`[seeds, iterations]`."""
-        return np.array([measured.accuracy for measured in self.measured])
-
-    @cached_property
-    def statistics(self) -> dict[str, Any]:
-        """`peak` is the mean of each seed's own peak. A seed that solves nothing peaks nowhere."""
-        if not len(self.curves):
-            return dict.fromkeys(STATISTICS)
-        scores = np.column_stack([self.curves.max(axis=1), self.curves[:, -1]])
-        (peak, final), (low, high) = scores.mean(axis=0).round(12), interval(scores)
-        peaks_at = self.curves.argmax(axis=1)[scores[:, 0] > 0] + 1
-        when = median_low(peaks_at.tolist()) if len(peaks_at) else None
-        steps = fmean(measured.steps_taken[-1] for measured in self.measured)
-        bits = [measured.bits[-1] for measured in self.measured if measured.bits]
-        values = (peak, low[0], high[0], when, final, low[1], high[1], steps)
-        return dict(zip(STATISTICS, (*values, fmean(bits) if bits else None), strict=True))
-
-    def count(self, state: str) -> int:
-        return sum(trial.state == state for trial in self.trials)
-
-
-def extra_statistics(groups: Sequence[Group]) -> list[str]:
-    """Those that are worth a column only under ACT, or for text."""
-    measured = [each for group in groups for each in group.measured]
-    return [name for name in ("steps", "bits") if any(getattr(each, name) for each in measured)]
 
 
 class Results:
@@ -83,15 +30,15 @@ class Results:
 
     def __init__(self, sweep: Sweep, store: Store) -> None:
         self.sweep, self.store = sweep, store
-        self._by_cell = [(cell, trials_of([cell], store)) for cell in sweep.cells]
-        self.trials = [trial for _, trials in self._by_cell for trial in trials]
+        self.by_cell = [(cell, trials_of([cell], store)) for cell in sweep.cells]
+        self.trials = [trial for _, trials in self.by_cell for trial in trials]
 
     @cached_property
     def groups(self) -> list[Group]:
         """A search's samples have none: they are in `samples`, and its finalists are here."""
         return [
             Group(cell=cell, evaluation=evaluation, trials=trials)
-            for cell, trials in self._by_cell
+            for cell, trials in self.by_cell
             if cell.stage != "search"
             for evaluation in cell.evaluations
         ]
@@ -108,19 +55,23 @@ class Results:
     def winners(self) -> list[Cell]:
         return winners(self.sweep.cells, self.store)
 
+    def contends(self, group: Group) -> bool:
+        """To compare a finalist that lost on the objective would be to tune on the test."""
+        return not group.cell.sample or any(group.cell is winner for winner in self.winners)
+
     def runs(self) -> pd.DataFrame:
         rows = []
         for trial in self.trials:
-            record, cell = trial.record, trial.cell
-            stint = record.stints[-1] if record else None
+            record, cell, stint = trial.record, trial.cell, trial.stint
             rows.append(
                 [
                     *(trial.run_id, cell.arm, cell.label, cell.stage, trial.state),
-                    *_shown(cell.settings_at(trial.seed), SETTINGS),
+                    *_shown(cell.settings, SETTINGS[:-1]),
+                    trial.known_seed,
                     trial.epochs_done,
                     record and record.train_accuracy,
-                    record and record.history[-1].val_accuracy,
-                    record and record.seconds,
+                    record and record.val_accuracy,
+                    record.seconds if record and stint else None,
                     trial.node,
                     *((stint.device, stint.precision) if stint else (None, None)),
                     trial.failure and trial.failure.error,
@@ -132,13 +83,22 @@ class Results:
 
     def curves(self) -> pd.DataFrame:
         rows = [
-            [*place, iteration, accuracy, by_position, evaluation.selection.count, steps, bits]
+            [
+                *place,
+                iteration,
+                accuracy,
+                by_position,
+                evaluation.selection.count or None,
+                steps,
+                bits,
+            ]
             for place, evaluation, each in self._measurements()
-            for iteration, (accuracy, by_position, steps, bits) in enumerate(
-                zip_longest(
-                    each.accuracy, each.position_accuracy, each.steps_taken, each.bits or ()
-                ),
-                start=1,
+            for iteration, accuracy, by_position, steps, bits in zip_longest(
+                each.iterations,
+                each.accuracy,
+                each.position_accuracy,
+                each.steps_taken,
+                each.bits or (),
             )
         ]
         tail = ["iteration", "accuracy", "position_accuracy", "examples", "steps", "bits"]
@@ -152,9 +112,23 @@ class Results:
         ]
         return _frame(rows, [*PLACE, *(field.name for field in fields(Level))])
 
+    def probes(self) -> pd.DataFrame:
+        rows = [
+            [
+                *(trial.run_id, trial.cell.arm, trial.cell.label, trial.known_seed),
+                *(probe.name, probe.options.kind, _data(probe), x, metric, value),
+            ]
+            for trial in self.trials
+            for probe in trial.cell.probes
+            if (probed := trial.probed.get(probe.name))
+            for metric, values in probed.readings.metrics.items()
+            for x, value in zip(probed.readings.x, values, strict=True)
+        ]
+        return _frame(rows, [*PLACE[:4], "probe", "kind", "data", "x", "metric", "value"])
+
     def _measurements(self) -> Iterator[tuple[list[Any], Evaluation, Measured]]:
         for trial in self.trials:
-            run = (trial.run_id, trial.cell.arm, trial.cell.label, trial.seed)
+            run = (trial.run_id, trial.cell.arm, trial.cell.label, trial.known_seed)
             for evaluation in trial.cell.evaluations:
                 if measured := trial.measured.get(evaluation.name):
                     yield [*run, evaluation.name, _data(evaluation)], evaluation, measured
@@ -177,15 +151,32 @@ class Results:
                 group.count("diverged"),
                 len(group.trials) - len(group.curves) - group.count("diverged"),
                 *group.statistics.values(),
+                *(group.succeeded, group.train_seconds, len(group.fitted.measured)),
+                *(group.fitted.statistics[name] for name in ("peak", "final")),
             ]
             for group in self.groups
         ]
         counts = ["seeds", "diverged", "unfinished"]
-        return _frame(rows, ["arm", "cell", *varied, "evaluation", "data", *counts, *STATISTICS])
+        head = ["arm", "cell", *varied, "evaluation", "data"]
+        tail = ["succeeded", "train_seconds", "fitted_seeds", "fitted_peak", "fitted_final"]
+        return _frame(rows, [*head, *counts, *STATISTICS, *tail])
+
+    def comparisons(self) -> pd.DataFrame:
+        rows = []
+        for name, panel in self.panels.items():
+            groups = list(filter(self.contends, panel))
+            baselines = Baselines(groups, self.sweep.baseline)
+            for group in groups:
+                if baseline := baselines.of(group):
+                    found = difference(group, baseline)
+                    place = (group.cell.arm, group.label, baseline.label, name)
+                    rows.append([*place, *vars(found).values(), found.sign_test])
+        head = ["arm", "cell", "baseline", "evaluation", "difference", "low", "high"]
+        return _frame(rows, [*head, "pairs", "ahead", "behind", "sign_test"])
 
     def samples(self) -> pd.DataFrame:
         """A search's samples. `objective` is the last one measured, after `epochs` epochs."""
-        sampled = [(c, c.sample, t) for c, t in self._by_cell if c.sample and c.stage == "search"]
+        sampled = [(c, c.sample, t) for c, t in self.by_cell if c.sample and c.stage == "search"]
         names = list(dict.fromkeys(name for _, sample, _ in sampled for name in sample.parameters))
         rows = []
         for cell, sample, trials in sampled:
@@ -213,7 +204,7 @@ def _shown(settings: Settings, names: Sequence[str]) -> list[Any]:
     return [show(value) if isinstance(value, tuple) else value for value in values]
 
 
-def _data(evaluation: Evaluation) -> int | str:
+def _data(evaluation: Measurement) -> int | str:
     data = evaluation.selection.data
     return data if isinstance(data, int) else show(data)
 

@@ -14,15 +14,26 @@ import torch
 
 from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.config import Settings
-from dtcore.data import Splits, training_selections
+from dtcore.data import Examples, Splits, training_selections
 from dtcore.evaluate import Curve, evaluate
 from dtcore.hardware import actual_precision, has_bfloat16
+from dtcore.networks import Network
+from dtcore.probes import probe
 from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import UserError, explain_os_error
 from dtsweep.jobs import Event, Job
 from dtsweep.provenance import library_versions
-from dtsweep.records import Evaluation, Measured, RunRecord, Score, Stint
+from dtsweep.records import (
+    Evaluation,
+    Measured,
+    Measurement,
+    Probe,
+    Probed,
+    RunRecord,
+    Score,
+    Stint,
+)
 from dtsweep.store import RunFolder, Store, now, try_lock
 
 LOCK_POLL_SECONDS = 0.5
@@ -78,7 +89,8 @@ def work(job: Job, worker: Worker) -> Generator[Event, None, None]:
     run_id = None
     try:
         store = Store(worker.results)
-        runs = [_Run(name, each, store.run(name), worker) for name, each in job.runs.items()]
+        runs = [_Run(n, each, store.run(n), worker, job.trains) for n, each in job.runs.items()]
+        objective = job.evaluations[0]
         for rung in job.rungs:
             scores = []
             for run in runs:
@@ -89,7 +101,8 @@ def work(job: Job, worker: Worker) -> Generator[Event, None, None]:
                     return
                 if len(checkpoint.history) > rung:
                     break  # Another sweep has trained past it, and pruning would save nothing.
-                curve = run.curve(checkpoint, job.evaluations[0], last_only=True)
+                assert isinstance(objective, Evaluation)
+                curve = run.curve(checkpoint, objective, last_only=True)
                 scores.append(Score(curve.accuracy[-1], curve.position_accuracy[-1]))
             else:
                 yield Event(kind="rung", epochs_done=rung, score=Score.mean(scores))
@@ -100,7 +113,7 @@ def work(job: Job, worker: Worker) -> Generator[Event, None, None]:
             if checkpoint.diverged:
                 yield Event(kind="diverged")
                 return
-            if measured := run.folder.measured(job.evaluations[0].id):
+            if measured := run.folder.measured(objective.id):
                 scores.append(measured.score)
     except Exception as error:
         message, trace = _describe(error), traceback.format_exc()
@@ -108,7 +121,7 @@ def work(job: Job, worker: Worker) -> Generator[Event, None, None]:
             kind="failed", run_id=run_id, node=worker.node, message=message, traceback=trace
         )
     else:
-        yield Event(kind="done", score=Score.mean(scores))
+        yield Event(kind="done", score=Score.mean(scores) if scores else None)
 
 
 @dataclass(frozen=True)
@@ -117,14 +130,17 @@ class _Run:
     settings: Settings
     folder: RunFolder
     worker: Worker
+    trains: bool
 
     def advance(
-        self, epochs: int, evaluations: tuple[Evaluation, ...]
+        self, epochs: int, evaluations: tuple[Measurement, ...]
     ) -> Generator[Event, None, Checkpoint]:
         """Train until `epochs` are done, and make the evaluations that are missing."""
         while True:
             with try_lock(self.folder.lock) as held:
                 if held:
+                    if not (self.trains or self.folder.checkpoint.exists()):
+                        raise CheckpointError(f"{self.folder.checkpoint} is gone. Restore it.")
                     self.folder.begin_attempt()
                     checkpoint = yield from self._train(epochs)
                     if not checkpoint.diverged:
@@ -136,17 +152,21 @@ class _Run:
     def curve(
         self, checkpoint: Checkpoint, wanted: Evaluation, *, last_only: bool = False
     ) -> Curve:
-        network = checkpoint.network(wanted.checkpoint).to(self.worker.device)
-        examples = Catalog(self.worker.data).examples(wanted.selection)
         last = wanted.iterations
         first = last if last_only else 1
-        return evaluate(network, self.settings, examples, last, rule=wanted.rule, first=first)
+        return evaluate(*self._subject(checkpoint, wanted), last, rule=wanted.rule, first=first)
+
+    def _subject(
+        self, checkpoint: Checkpoint, wanted: Measurement
+    ) -> tuple[Network, Settings, Examples]:
+        network = checkpoint.network(wanted.checkpoint).to(self.worker.device)
+        return network, self.settings, Catalog(self.worker.data).examples(wanted.selection)
 
     def _train(self, epochs: int) -> Generator[Event, None, Checkpoint]:
         folder, settings, worker = self.folder, self.settings, self.worker
         checkpoint = Checkpoint.load(folder.checkpoint) if folder.checkpoint.exists() else None
         done = len(checkpoint.history) if checkpoint else 0
-        if checkpoint and folder.record() != _record(checkpoint):
+        if checkpoint and not checkpoint.imported and folder.record() != _record(checkpoint):
             folder.save_record(_record(checkpoint))
         if checkpoint and (checkpoint.finished or done >= epochs):
             return checkpoint
@@ -170,20 +190,21 @@ class _Run:
         assert checkpoint is not None
         return checkpoint
 
-    def _measure(self, checkpoint: Checkpoint, wanted: tuple[Evaluation, ...]) -> Iterator[Event]:
-        for evaluation in wanted:
-            if self.folder.measured(evaluation.id):
+    def _measure(self, checkpoint: Checkpoint, wanted: tuple[Measurement, ...]) -> Iterator[Event]:
+        folder, done = self.folder, len(checkpoint.history)
+        for each in wanted:
+            if folder.probed(each.id) if isinstance(each, Probe) else folder.measured(each.id):
                 continue
-            done = len(checkpoint.history)
-            yield Event(
-                kind="evaluating", run_id=self.id, epochs_done=done, message=evaluation.name
-            )
+            yield Event(kind="evaluating", run_id=self.id, epochs_done=done, message=each.name)
             began = time.perf_counter()
-            curve = self.curve(checkpoint, evaluation)
-            seconds = time.perf_counter() - began
-            self.folder.save_measured(
-                Measured(evaluation=evaluation, seconds=seconds, **vars(curve))
-            )
+            if isinstance(each, Probe):
+                readings = probe(*self._subject(checkpoint, each), each.options)
+                seconds = time.perf_counter() - began
+                folder.save_probed(Probed(probe=each, readings=readings, seconds=seconds))
+            else:
+                curve = self.curve(checkpoint, each)
+                seconds = time.perf_counter() - began
+                folder.save_measured(Measured(evaluation=each, seconds=seconds, **vars(curve)))
 
 
 def _record(checkpoint: Checkpoint) -> RunRecord:

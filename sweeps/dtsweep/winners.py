@@ -62,7 +62,9 @@ def _entry(evaluation: Evaluation, cell: Cell) -> dict[str, Any]:
     }
     if chosen.stream == "validation":
         del entry["data"]
-    elif not isinstance(chosen.data, int) and chosen.data[0] < cell.settings.train_data:
+    elif chosen.part or (
+        not isinstance(chosen.data, int) and chosen.data[0] < cell.settings.train_data
+    ):
         entry["allow_overlap"] = True
     return entry
 

@@ -1,6 +1,6 @@
 """Values as people read them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 
@@ -30,6 +30,19 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+def points(difference: float) -> str:
+    """A difference of shares, in percentage points with its sign."""
+    return f"{100 * difference:+.1f}"
+
+
+def listing(names: Sequence[str], most: int = 4) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    shown = (
+        list(names) if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
+    )
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def percent(fraction: float) -> str:

@@ -219,7 +219,7 @@ def test_each_iteration_of_a_curve_is_the_result_under_that_cap(problem, sampled
     chosen = small(problem, sampled_halting=sampled)
     network, (inputs, targets) = lively(chosen), batch_of(chosen, 30)
     examples, task = generate(problem, chosen.train_data, 30), PROBLEMS[problem]
-    with mock.patch.dict("dtcore.evaluate.STATE_SIZE", cpu=2**9):
+    with mock.patch.dict("dtcore.hardware.STATE_SIZE", cpu=2**9):
         curve = evaluate(network, chosen, examples, 9)
     scored = targets.numel() if task.scored(inputs) is None else task.scored(inputs).sum()
     for cap in range(1, 10):

@@ -41,7 +41,7 @@ def groups(project):
         ("problem: addition, train_data: 6", "room for 5 digits"),
         ("problem: addition, halting: act, ponder_target: 21", "caps the steps at 20"),
         ("problem: parity, input_bits: 8", "Set input_bits to 64"),
-        ("problem: chess, fresh_examples: true", "chess is a fixed list"),
+        ("problem: chess, fresh_examples: true", "is a fixed list"),
         ("problem: text, data_source: generated", "text takes an imported data set's name"),
     ],
 )

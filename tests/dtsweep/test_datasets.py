@@ -1,11 +1,13 @@
 import gzip
 import hashlib
 
+import chess
 import numpy as np
 import pytest
 import zstandard
 
 from dtcore.data import generate
+from dtsweep.datasets import lichess
 from tests.project import HEADER, puzzle_lines
 
 LINES = puzzle_lines(60)
@@ -108,6 +110,19 @@ def test_bad_rows_can_be_skipped_and_are_counted(project):
     ran = imported(project, TEXT + "z,nonsense\n", "--skip-bad-rows")
     assert "60 puzzles" in ran.out
     assert "skipped 1 bad row" in ran.out
+
+
+def test_a_file_of_many_chunks_keeps_its_order_and_its_line_numbers(project, monkeypatch):
+    imported(project, TEXT)
+    monkeypatch.setattr(lichess, "CHUNK_ROWS", 7)
+    assert "in.csv:62: " in imported(project, TEXT + "z,nonsense\n", name="y").err
+    assert imported(project, TEXT, name="y").status == 0
+    np.testing.assert_array_equal(rows(project), rows(project, "y"))
+
+
+def test_positions_are_read_as_python_chess_reads_them():
+    for fen in (line.split(",")[1] for line in puzzle_lines(400)):
+        assert vars(lichess._board(fen)) == vars(chess.Board(fen))
 
 
 def test_a_name_is_never_given_to_other_data(project):

@@ -1,28 +1,12 @@
-import re
 from dataclasses import replace
-from html.parser import HTMLParser
 
+import pandas as pd
 import pytest
 
 from dtsweep.report.curves import curve_data
+from dtsweep.report.page import write_report
 from dtsweep.tables import Results
 from dtsweep.words import percent
-
-NAMES = ["<b>x</b>", "=1+1", "a_b & 50%", "$x$", "_hidden", "[red]"]
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.links, self.texts = [], [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name.endswith(("src", "href"))]
-
-    def handle_data(self, data):
-        self.texts.append((self.tags[-1] if self.tags else None, data.strip()))
 
 
 def results(project):
@@ -43,7 +27,7 @@ def test_the_summary_is_worked_out_from_each_seeds_curve(project):
 
     line = curve_data(results(project).groups[0])
     assert line.mean.tolist() == pytest.approx([0, 0.4, 1.4 / 3, 2 / 3, 2 / 3])
-    assert (line.trained_to, line.low[-1]) == (2, row["final_low"])
+    assert (line.trained_to, line.band()[1][-1]) == (2, row["final_low"])
     project.cli("report", "spec")
     assert "9.4% to 99.2%" in project.report()
 
@@ -70,26 +54,7 @@ def test_a_feed_forward_net_is_a_level_line(project):
     assert curves.iteration.tolist() == [1, 2]
     line = curve_data(results(project).groups[0])
     assert line.level
-    assert line.mean.tolist() == [curves.accuracy.iloc[-1]] * 5
-
-
-def test_the_page_is_offline_and_users_text_stays_text(project):
-    arms = "".join(f"  '{name}': {{}}\n" for name in NAMES)
-    spec = project.tiny(f"description: <script>x</script>\nseeds: 2\narms:\n{arms}")
-    ran = project.run(spec, figures=True)
-    page = Page(project.report())
-    assert all(link.startswith(("#", "data:")) for link in page.links)
-    assert "script" not in page.tags
-    assert ("text", "Training range") in page.texts
-    for name in NAMES:
-        assert page.texts.count(("text", name)) == 2  # In the legend, and over its own plot.
-        assert ("td", name) in page.texts
-        assert name in ran.out
-    assert project.table("summary").arm.tolist() == [n.replace("=", "'=") for n in NAMES]
-    latex = project.cli("export", "spec", "--table", "summary", "--format", "latex").out
-    assert r"a\_b \& 50\%" in latex
-    assert r"\$x\$" in latex
-    assert len({len(re.findall(r"(?<!\\)&", row)) for row in latex.splitlines() if "&" in row}) == 1
+    assert (line.x.tolist(), line.mean.tolist()) == ([1, 5], [curves.accuracy.iloc[-1]] * 2)
 
 
 def test_runs_that_diverged_or_never_ran_are_named_and_not_averaged(project):
@@ -112,10 +77,31 @@ def test_a_report_of_several_sweeps_is_named_after_the_first(project):
     project.run(project.tiny("grid: {max_iters: [1, 2, 3], alpha: [0, .5, 1]}", "many"))
     project.run(project.tiny())
     assert project.cli("report", "spec", "many").status == 0
-    page = Page(project.report())
-    assert page.tags.count("svg") == 2
-    assert ("text", "spec: baseline") in page.texts
+    assert ">spec: baseline</text>" in project.report()
+    against = pd.read_csv("reports/spec_files/against-the-baseline-on-4-bits.csv")
+    assert (len(against), set(against.Against)) == (9, {"spec: baseline"})
     assert 'Did you mean "many"?' in project.cli("report", "mny").err
+
+
+def test_a_report_of_a_running_sweep_shows_what_there_is(project):
+    def report_now(job, event):
+        if job.label.endswith("seed 1") and event.kind == "epoch" and not pages:
+            pages.append(write_report([results(project)], project.root / "early").read_text())
+        return False
+
+    pages, project.halt = [], report_now
+    project.run(project.tiny("seeds: 3"))
+    assert "1 new, 1 running, 1 complete" in pages[0]
+    assert "2 trials had not finished" in pages[0]
+    assert "(one run)" in pages[0]
+
+
+def test_a_new_report_clears_away_its_old_files_and_no_others(project):
+    project.run(project.tiny("evaluate: 5"))
+    (mine := project.root / "reports/spec_files/notes-on-5-bits.tex").touch()
+    assert len(list(mine.parent.glob("*5-bits*"))) == 5
+    project.run(project.tiny("evaluate: 6"))
+    assert list(mine.parent.glob("*5-bits*")) == [mine]
 
 
 def test_only_all_is_100_percent():

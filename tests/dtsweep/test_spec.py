@@ -75,7 +75,7 @@ def test_a_spec_may_be_saved_as_windows_saves_it(project, encoding):
             "base:\n  problem: maze",
             ':2: base.problem is "maze", which is not one of its choices. Did you mean "mazes"?',
         ),
-        ("seeds: 2", "base.problem is missing. Choose from: prefix_sums, mazes, chess."),
+        ("seeds: 2", "base.problem is missing. Choose from: prefix_sums, mazes, chess,"),
         (SUMS + "seeds: 1\nseeds: 2", ":3: seeds is already set at spec.yaml:2"),
         (SUMS + "seeds: [1, 1]", "has a seed twice"),
         (

@@ -14,14 +14,15 @@ import typer
 import dtsweep
 from dtsweep.cli.terminal import Warnings, err, how_to_go_on, out, print_table, short
 from dtsweep.errors import UserError, explain_os_error
-from dtsweep.folders import Folders
+from dtsweep.folders import NAME_RULE, Folders, is_plain_name
 from dtsweep.stopping import Interrupted, Stop
+from dtsweep.words import counted
 
 if TYPE_CHECKING:
     from dtsweep.plan import Plan
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-data_app = typer.Typer(no_args_is_help=True, help="Import and list data sets.")
+data_app = typer.Typer(no_args_is_help=True, help="Import, fetch, export and list data sets.")
 app.add_typer(data_app, name="data")
 
 
@@ -58,7 +59,9 @@ class TableName(StrEnum):
     CURVES = "curves"
     HISTORY = "history"
     SUMMARY = "summary"
+    COMPARISONS = "comparisons"
     DIFFICULTY = "difficulty"
+    PROBES = "probes"
     SAMPLES = "samples"
 
 
@@ -199,18 +202,38 @@ def export(
     data: DataOption = DATA,
 ) -> None:
     """Print one of a sweep's tables."""
+    from dtsweep.api import load_table
     from dtsweep.export import as_csv, as_latex
-    from dtsweep.store import Store
-    from dtsweep.tables import Results
 
-    store = Store(Folders.at(results, reports, data).results)
-    frame = getattr(Results(store.sweep(sweep), store), table)()
+    frame = load_table(sweep, table, results=Folders.at(results, reports, data).results)
     sys.stdout.write(as_csv(frame) if form is TableFormat.CSV else as_latex(frame))
+
+
+@app.command("import")
+def import_runs(
+    run_dirs: Annotated[list[Path], typer.Argument(metavar="RUN_DIR...")],
+    name: Annotated[str, typer.Option(metavar="SWEEP", help="The sweep that they become.")],
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """Import run folders of the authors' code, with or without weights."""
+    from dtsweep.importing import read_runs, save_runs
+    from dtsweep.store import Store
+
+    if not is_plain_name(name):
+        raise UserError(f'--name "{name}" is not a plain file name. {NAME_RULE}')
+    store, runs = Store(Folders.at(results, reports, data).results), read_runs(run_dirs)
+    command = shlex.join(["dtsweep", "import", *map(str, run_dirs), "--name", name])
+    save_runs(runs, name, command, store)
+    with_weights = sum(run.checkpoint is not None for run in runs)
+    out.print(f"Imported {counted(len(runs), 'run')}, {with_weights} with weights.")
+    out.print(f"See them with `dtsweep report {shlex.quote(name)}`.")
 
 
 @data_app.command("import")
 def data_import(
-    path: Annotated[Path, typer.Argument(help="Lichess puzzles or a text; also .zst or .gz.")],
+    path: Annotated[Path, typer.Argument(help="Lichess puzzles, a text, or easy-to-hard data.")],
     name: Annotated[str, typer.Option(help="What specs call it in data_source.")],
     problem: Annotated[
         FileProblem | None,
@@ -223,12 +246,49 @@ def data_import(
     reports: ReportsOption = REPORTS,
     data: DataOption = DATA,
 ) -> None:
-    """Import a Lichess puzzle file or a text."""
+    """Import Lichess puzzles, a text, or a folder or archive in the easy-to-hard layout."""
     from dtsweep.cli.data import import_data
     from dtsweep.datasets.catalog import Catalog
 
     catalog = Catalog(Folders.at(results, reports, data).data)
     import_data(path, name, problem, catalog, skip_bad_rows=skip_bad_rows)
+
+
+@data_app.command("fetch")
+def data_fetch(
+    problem: Annotated[str, typer.Argument(help="prefix_sums, mazes or chess.")],
+    part: Annotated[
+        list[str] | None, typer.Option(help="Of mazes. Default: train-9, test-13 and test-59.")
+    ] = None,
+    url: Annotated[str | None, typer.Option(help="A mirror's folder of the archives.")] = None,
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """Download the official easy-to-hard data, under the name "official"."""
+    from dtsweep.cli.data import fetch_data
+    from dtsweep.datasets.catalog import Catalog
+
+    fetch_data(problem, part or [], url, Catalog(Folders.at(results, reports, data).data))
+
+
+@data_app.command("export")
+def data_export(
+    name: Annotated[str, typer.Argument(help="A data set's name, or `generated`.")],
+    folder: Path,
+    problem: Annotated[str | None, typer.Option(help="Only this problem.")] = None,
+    size: Annotated[list[int] | None, typer.Option(min=1, help="Only this size.")] = None,
+    examples: Annotated[int, typer.Option(min=1, help="How many to generate.")] = 10_000,
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """Write a data set in the easy-to-hard layout."""
+    from dtsweep.cli.data import export_data
+    from dtsweep.datasets.catalog import Catalog
+
+    catalog = Catalog(Folders.at(results, reports, data).data)
+    export_data(name, folder, problem, size or [], examples, catalog)
 
 
 @data_app.command("list")
@@ -251,10 +311,12 @@ def _plan(
     from dtsweep.datasets.catalog import Catalog
     from dtsweep.plan import make_plan
     from dtsweep.spec.load import load_spec
+    from dtsweep.store import Store
 
     words = ["dtsweep", "run", spec, *(word for each in sets for word in ("--set", each))]
     command = shlex.join(words + (["--name", name] if name else []))
-    return make_plan(load_spec(spec, sets, name), Catalog(folders.data), only=only, command=command)
+    loaded, store = load_spec(spec, sets, name), Store(folders.results)
+    return make_plan(loaded, Catalog(folders.data), store, only=only, command=command)
 
 
 def main() -> None:

@@ -1,41 +1,82 @@
-"""`dtsweep data`: importing and listing data sets."""
+"""`dtsweep data`: importing, fetching, exporting and listing data sets."""
 
 import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from rich.progress import Progress
+from rich.progress import DownloadColumn, Progress
 
+from dtcore.config import GENERATED
+from dtcore.data import generate
+from dtcore.problems import PROBLEMS, GeneratedProblem
+from dtcore.problems.base import Stream
 from dtsweep.cli.terminal import err, out, print_table, short
-from dtsweep.datasets.catalog import Catalog, DataSet, check_name
+from dtsweep.datasets import archives
+from dtsweep.datasets.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
 from dtsweep.datasets.text import is_text, read_text
-from dtsweep.errors import UserError
+from dtsweep.errors import UserError, suggest
 from dtsweep.words import counted
+
+ARCHIVE_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.zst")
+EXPORTED_STREAMS: tuple[Stream, ...] = ("test", "train")
 
 
 def import_data(
     path: Path, name: str, problem: str | None, catalog: Catalog, *, skip_bad_rows: bool
 ) -> None:
     check_name(name)
-    if not path.is_file():
-        raise UserError(f"{path} is not a file. Name a Lichess puzzle file, or a text.")
-    if problem == "text" or (problem is None and is_text(path)):
-        added = catalog.add(name, "text", read_text(path))
-        out.print(f"Imported {counted(added.examples, 'byte')} of text.")
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Name Lichess puzzles, a text or a folder.")
+    if path.is_dir():
+        added = _import_layout(path, name, catalog)
+    elif problem is None and path.name.endswith(ARCHIVE_ENDINGS):
+        with _scratch(catalog.root) as folder:
+            archives.unpack(path, folder)
+            added = _import_layout(folder, name, catalog)
+    elif problem == "text" or (problem is None and is_text(path)):
+        added = catalog.add(name, [Content("text", read_text(path))])
+        out.print(f"Imported {counted(added[0].examples, 'byte')} of text.")
     else:
         added = _import_puzzles(path, name, catalog, skip_bad_rows)
-    out.print(f"Use them with `data_source: {name}`. Fingerprint: {added.fingerprint}")
+    fingerprint = f" Fingerprint: {added[0].fingerprint}" if len(added) == 1 else ""
+    out.print(f"Use them with `data_source: {name}`.{fingerprint}")
 
 
-def _import_puzzles(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool) -> DataSet:
-    from dtsweep.datasets.lichess import read_puzzles
+def fetch_data(problem: str, parts: Sequence[str], url: str | None, catalog: Catalog) -> None:
+    for part, stem in archives.archives_of(problem, parts).items():
+        if catalog.find(DataKey(OFFICIAL, problem, part)):
+            out.print(f"{stem} is already here.")
+            continue
+        address = f"{(url or archives.BASE_URL).rstrip('/')}/{stem}.tar.gz"
+        with _scratch(catalog.root) as folder:
+            _download(address, catalog.root / f".{stem}.partial", folder)
+            _import_layout(folder, OFFICIAL, catalog)
+    out.print(f"Use them with `data_source: {OFFICIAL}`.")
 
-    with Progress(console=err) as bar, bar.open(path, "rb", description="Reading puzzles") as file:
-        puzzles = read_puzzles(file, path, skip_bad_rows=skip_bad_rows)
-    added = catalog.add(name, "chess", puzzles.rows, ratings=puzzles.ratings)
-    rated = f"rated {puzzles.ratings[0]} to {puzzles.ratings[-1]}"
-    skipped = f", and skipped {counted(puzzles.skipped, 'bad row')}" if puzzles.skipped else ""
-    out.print(f"Imported {counted(added.examples, 'puzzle')}, {rated}{skipped}.")
-    return added
+
+def export_data(
+    name: str, root: Path, problem: str | None, sizes: Sequence[int], count: int, catalog: Catalog
+) -> None:
+    """Files are made apart, and moved in at the end. None is ever replaced."""
+    from dtsweep.datasets.easy_to_hard import write_layout
+
+    contents = (
+        _generated(problem, sizes, count)
+        if name == GENERATED
+        else _stored(name, problem, sizes, catalog)
+    )
+    with _scratch(root) as folder:
+        for content in contents:
+            write_layout(content, folder)
+        moves = {file: root / file.relative_to(folder) for file in folder.glob("*/*")}
+        if taken := [target for target in moves.values() if target.exists()]:
+            raise UserError(f"{taken[0]} exists. Nothing was exported. Name another folder.")
+        for file, target in moves.items():
+            target.parent.mkdir(exist_ok=True)
+            file.rename(target)
+    out.print(f"Wrote {counted(len(moves), 'file')} in {root}.")
 
 
 def list_data(catalog: Catalog, *, as_json: bool) -> None:
@@ -43,7 +84,77 @@ def list_data(catalog: Catalog, *, as_json: bool) -> None:
     if as_json:
         print(json.dumps([vars(each) for each in data_sets]))
     elif data_sets:
-        rows = ([d.name, d.problem, f"{d.examples:,}", d.fingerprint] for d in data_sets)
-        print_table(["Name", "Problem", ">Examples", "Fingerprint"], rows)
+        _print_data_sets(data_sets)
     else:
         out.print(f"Nothing is imported in {short(catalog.root)}. Sums and mazes need no import.")
+
+
+def _import_puzzles(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool) -> list[DataSet]:
+    from dtsweep.datasets.lichess import read_puzzles
+
+    with Progress(console=err) as bar, bar.open(path, "rb", description="Reading puzzles") as file:
+        puzzles = read_puzzles(file, path, skip_bad_rows=skip_bad_rows)
+    added = catalog.add(
+        name, [Content("chess", puzzles.rows, columns={"ratings": puzzles.ratings})]
+    )
+    rated = f"rated {puzzles.ratings[0]} to {puzzles.ratings[-1]}"
+    skipped = f", and skipped {counted(puzzles.skipped, 'bad row')}" if puzzles.skipped else ""
+    out.print(f"Imported {counted(len(puzzles.rows), 'puzzle')}, {rated}{skipped}.")
+    return added
+
+
+def _import_layout(folder: Path, name: str, catalog: Catalog) -> list[DataSet]:
+    from dtsweep.datasets.easy_to_hard import read_layout
+
+    added = catalog.add(name, read_layout(folder))
+    _print_data_sets(added)
+    return added
+
+
+def _download(url: str, partial: Path, into: Path) -> None:
+    with Progress(*Progress.get_default_columns(), DownloadColumn(), console=err) as bar:
+        task = bar.add_task(url.rpartition("/")[2], total=None)
+        archives.fetch(
+            url, partial, into, lambda n, total: bar.update(task, completed=n, total=total)
+        )
+
+
+def _generated(problem: str | None, sizes: Sequence[int], count: int) -> Iterator[Content]:
+    maker = PROBLEMS.get(problem or "")
+    if not isinstance(maker, GeneratedProblem) or problem not in archives.ARCHIVES or not sizes:
+        raise UserError("Generated data needs --problem, prefix_sums or mazes, and --size.")
+    for size in sizes:
+        if reason := maker.refuse_size(size):
+            raise UserError(f"--size is {size}, but {reason}")
+        for part, stream in {maker.part(size, s): s for s in EXPORTED_STREAMS}.items():
+            yield Content(maker.name, generate(maker.name, size, count, stream).rows, part)
+
+
+def _stored(
+    name: str, problem: str | None, sizes: Sequence[int], catalog: Catalog
+) -> Iterator[Content]:
+    known = [each for each in catalog.data_sets() if each.problem in archives.ARCHIVES]
+    keys = [
+        each.key
+        for each in known
+        if each.name == name and problem in (None, each.problem)
+        if not sizes or each.part.rpartition("-")[2] in map(str, sizes)
+    ]
+    if not keys:
+        hint = suggest(name, [*(each.name for each in known), GENERATED])
+        raise UserError(f'There are no such sums, mazes or puzzles in "{name}". {hint}')
+    return map(catalog.content, keys)
+
+
+def _print_data_sets(data_sets: Sequence[DataSet]) -> None:
+    rows = ([d.name, d.problem, d.part, f"{d.examples:,}", d.fingerprint] for d in data_sets)
+    print_table(["Name", "Problem", "Part", ">Examples", "Fingerprint"], rows)
+
+
+@contextmanager
+def _scratch(beside: Path) -> Iterator[Path]:
+    """On the disk that the result is for: the system's temporary one may be too small."""
+    beside.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=beside, prefix=".") as name:
+        (folder := Path(name) / "files").mkdir()
+        yield folder

@@ -55,7 +55,7 @@ def trial_facts(trial: Trial) -> dict[str, Any]:
     return {
         "run_id": trial.run_id,
         "arm": trial.cell.arm,
-        "settings": vars(trial.cell.settings) | {"seed": trial.seed},
+        "settings": vars(trial.cell.settings) | {"seed": trial.known_seed},
         "state": trial.state,
         "epochs_done": trial.epochs_done,
         "evaluations_to_do": [evaluation.name for evaluation in trial.unmeasured],
@@ -78,6 +78,8 @@ def _describe_grid(plan: Plan, trials: list[Trial]) -> None:
         )
     names = dict.fromkeys(evaluation.name for cell in cells for evaluation in cell.evaluations)
     out.print(f"\nVaries: {', '.join(varied) or 'only the seed'}\nTests on: {'; '.join(names)}")
+    if probes := dict.fromkeys(probe.name for cell in cells for probe in cell.probes):
+        out.print(f"Probes: {'; '.join(probes)}")
 
 
 def _describe_search(plan: Plan, trials: list[Trial]) -> None:

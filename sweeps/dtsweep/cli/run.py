@@ -7,13 +7,16 @@ import time
 from dtsweep.cli.progress import LiveProgress
 from dtsweep.cli.terminal import err, how_to_go_on, out, print_table, short
 from dtsweep.folders import Folders
+from dtsweep.groups import Group, extra_statistics
 from dtsweep.launch import Launch, Outcome
 from dtsweep.plan import Plan
+from dtsweep.report.answer import answer
 from dtsweep.report.notes import notes
+from dtsweep.report.subject import Subject
 from dtsweep.status import is_finished, tally
 from dtsweep.stopping import Stop
 from dtsweep.store import Store
-from dtsweep.tables import Group, Results, extra_statistics
+from dtsweep.tables import Results
 from dtsweep.words import assignments, counted, duration, percent
 
 MOST_ROWS = 20
@@ -60,6 +63,8 @@ def _summarise(results: Results, outcome: Outcome, seconds: float) -> None:
         headings[5:5] = [f">{name.title()}" for name in extras]
         print_table(headings, (_row(group, extras) for group in groups[:MOST_ROWS]))
     out.print()
+    if sentences := answer(Subject([results])):
+        out.print(" ".join(sentences), end="\n\n")
 
     for note in notes(results):
         out.print(note.text, style="yellow")

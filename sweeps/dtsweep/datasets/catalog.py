@@ -3,9 +3,10 @@
 import functools
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +21,22 @@ from dtsweep.folders import NAME_RULE, is_plain_name
 
 FORMAT = 1
 GENERATOR_VERSION = 1
-_HOW_TO_GET = {
+OFFICIAL = "official"
+IMPORTABLE = {
+    "prefix_sums": "Run `dtsweep data import FOLDER --name {name}` on the easy-to-hard files.",
+    "mazes": "Run `dtsweep data import FOLDER --name {name}` on the easy-to-hard files.",
     "chess": "Download the puzzles from https://database.lichess.org/#puzzles and run "
     "`dtsweep data import lichess_db_puzzle.csv.zst --name {name}`.",
     "text": "Run `dtsweep data import FILE --name {name}` on a text of yours.",
 }
+"""The problems that take stored data, and how to get it."""
+
+
+class DataKey(NamedTuple):
+    name: str
+    problem: str
+    part: str = ""
+    """Sums and mazes have a list of their own for each size, such as "32" or "test-59"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +45,25 @@ class DataSet:
     problem: str
     examples: int
     fingerprint: str
+    part: str = ""
+
+    @property
+    def key(self) -> DataKey:
+        return DataKey(self.name, self.problem, self.part)
+
+
+@dataclass(frozen=True)
+class Content:
+    """What is stored under one key. Chess is sorted from easy to hard."""
+
+    problem: str
+    rows: Rows
+    part: str = ""
+    columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+
+def key_of(selection: Selection) -> DataKey:
+    return DataKey(selection.source, selection.problem, selection.part)
 
 
 class Catalog:
@@ -41,31 +72,36 @@ class Catalog:
         self.find = functools.cache(self._find)
 
     def data_sets(self) -> list[DataSet]:
-        folders = sorted(file.parent for file in self.root.glob("*/*/dataset.json"))
-        return [found for f in folders if (found := self.find(f.parent.name, f.name))]
+        files = (*self.root.glob("*/*/dataset.json"), *self.root.glob("*/*/*/dataset.json"))
+        keys = [DataKey(*file.parent.relative_to(self.root).parts) for file in files]
+        keys.sort(key=lambda key: (key.name, key.problem, len(key.part), key.part))
+        return [found for key in keys if (found := self.find(key))]
 
-    def fingerprint(self, name: str, problem: str) -> str | None:
+    def fingerprint(self, selection: Selection) -> str | None:
         """What stands for the data in an id, or None while it is missing."""
-        if name == GENERATED:
+        if selection.source == GENERATED:
             return f"{GENERATED}-{GENERATOR_VERSION}"
-        found = self.find(name, problem)
+        found = self.find(key_of(selection))
         return found.fingerprint if found else None
 
-    def how_to_get(self, name: str, problem: str) -> str:
-        others = [each.name for each in self.data_sets() if each.problem == problem]
-        return " ".join(
-            [
-                f'There is no {problem} data set "{name}" in {self.root}.',
-                _HOW_TO_GET[problem].format(name=name),
-                *(f"Or use `--set data_source={other}`." for other in others[:1]),
-            ]
+    def how_to_get(self, key: DataKey) -> str:
+        name, problem, part = key
+        way = IMPORTABLE[problem].format(name=name)
+        if name == OFFICIAL and problem != "text":
+            which = f" --part {part}" if "-" in part else ""
+            way = f"Run `dtsweep data fetch {problem}{which}`."
+        others = [each.name for each in self.data_sets() if each.key[1:] == key[1:]]
+        others += [GENERATED] if part else []
+        what = f'{problem} data set "{name}"' + f" with the part {part}" * bool(part)
+        return f"There is no {what} in {self.root}. {way}" + "".join(
+            f" Or use `--set data_source={other}`." for other in others[:1]
         )
 
-    def rows_file(self, name: str, problem: str) -> Path:
-        return self.root / name / problem / "rows.npy"
+    def rows_file(self, key: DataKey) -> Path:
+        return self.root.joinpath(*key, "rows.npy")
 
     def file(self, selection: Selection) -> Path:
-        rows = self.rows_file(selection.source, selection.problem)
+        rows = self.rows_file(key_of(selection))
         if selection.source != GENERATED:
             return rows
         parts = (GENERATOR_VERSION, selection.data, selection.stream, selection.count)
@@ -87,27 +123,41 @@ class Catalog:
             return Examples.whole(PROBLEMS[selection.problem], rows)
         return selection.examples(rows)
 
-    def add(self, name: str, problem: str, rows: Rows, **columns: NDArray[Any]) -> DataSet:
-        """Store a corpus, or rows sorted from easy to hard. Other data is never replaced."""
+    def content(self, key: DataKey) -> Content:
+        folder = self.root.joinpath(*key)
+        columns = {file.stem: _open(file) for file in folder.glob("*.npy")}
+        return Content(key.problem, columns.pop("rows"), key.part, columns)
+
+    def add(self, name: str, contents: Sequence[Content]) -> list[DataSet]:
+        """Other data is never replaced, and if any would be, nothing is stored."""
         check_name(name)
-        fingerprint = hashlib.sha256(rows.data).hexdigest()[:16]
-        added = DataSet(name=name, problem=problem, examples=len(rows), fingerprint=fingerprint)
-        if self._find(name, problem) not in (None, added):
-            raise UserError(
-                f'"{name}" already names other {problem} data, which stored runs may need. '
-                f"Choose another --name, or delete {self.root / name / problem} first."
+        added = [
+            DataSet(
+                name=name,
+                problem=each.problem,
+                part=each.part,
+                examples=len(each.rows),
+                fingerprint=hashlib.sha256(each.rows.data).hexdigest()[:16],
             )
-        folder = self.root / name / problem
-        for stem, array in {"rows": rows, **columns}.items():
-            _save(folder / f"{stem}.npy", array)
-        facts = {"format": FORMAT} | asdict(added)
-        with replacing(folder / "dataset.json") as file:  # Last: until then there is no data set.
-            file.write(json.dumps(facts).encode())
+            for each in contents
+        ]
+        for each in added:
+            if self._find(each.key) not in (None, each):
+                raise UserError(
+                    f'"{name}" already names other {each.problem} data, which runs may need. '
+                    f"Choose another --name, or delete {self.root.joinpath(*each.key)} first."
+                )
+        for each, content in zip(added, contents, strict=True):
+            folder = self.root.joinpath(*each.key)
+            for stem, array in {"rows": content.rows, **content.columns}.items():
+                _save(folder / f"{stem}.npy", array)
+            with replacing(folder / "dataset.json") as file:  # Until now there was no data set.
+                file.write(json.dumps({"format": FORMAT} | asdict(each)).encode())
         self.find.cache_clear()
         return added
 
-    def _find(self, name: str, problem: str) -> DataSet | None:
-        file = self.root / name / problem / "dataset.json"
+    def _find(self, key: DataKey) -> DataSet | None:
+        file = self.root.joinpath(*key, "dataset.json")
         try:
             facts = json.loads(file.read_bytes())
             if facts["format"] > FORMAT:
@@ -117,7 +167,7 @@ class Catalog:
             return None
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{file} is damaged. Delete it, and import its data again.") from None
-        return DataSet(name=name, problem=problem, examples=count, fingerprint=fingerprint)
+        return DataSet(**key._asdict(), examples=count, fingerprint=fingerprint)
 
 
 def check_name(name: str) -> None:

@@ -5,8 +5,13 @@ import io
 import itertools
 import json
 import math
+import multiprocessing
+import os
 import re
+import signal
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -25,9 +30,20 @@ except ModuleNotFoundError:
     raise UserError("Importing puzzles needs python-chess: `pip install chess`.") from None
 
 HEADINGS = {"FEN": {"fen"}, "Moves": {"moves"}, "Rating": {"rating", "elo", "puzzlerating"}}
+CHUNK_ROWS, MOST_CORES = 5000, 8
 _LINES_TO_FIND_THE_TABLE = 50
 _FEN = re.compile(r"\s*(\w+/){7}\w+ [wb]\b")
 _MOVES = re.compile(r"\s*[a-h][1-8][a-h][1-8]")
+_SYMBOLS = "pnbrqkPNBRQK."
+_PLACEMENT = re.compile("/".join([f"[{_SYMBOLS}]{{8}}"] * 8))
+_EMPTY_SQUARES = str.maketrans({str(run): "." * run for run in range(1, 9)})
+_MASKS = [
+    str.maketrans(_SYMBOLS, "".join("1" if symbol in kind else "0" for symbol in _SYMBOLS))
+    for kind in ("pP", "nN", "bB", "rR", "qQ", "kK", "pnbrqk", "PNBRQK")
+]
+
+_Line = tuple[int, list[str]]
+_Outcome = tuple[int, tuple[bytes, int] | ValueError]
 
 
 @dataclass(frozen=True)
@@ -50,19 +66,17 @@ def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) ->
     """Read an open file, which `path` names in messages."""
     rows, ratings, skipped = bytearray(), [], 0
     try:
-        for line, cells in _table(file, path):
-            try:
-                row, rating = _puzzle(*cells)
-            except ValueError as error:
-                if not skip_bad_rows:
-                    raise UserError(
-                        f"{path}:{line}: {error}. Nothing was imported. "
-                        "Mend the row, or pass --skip-bad-rows."
-                    ) from None
+        for line, puzzle in _on_all_cores(_table(file, path)):
+            if not isinstance(puzzle, ValueError):
+                rows += puzzle[0]
+                ratings.append(puzzle[1])
+            elif skip_bad_rows:
                 skipped += 1
             else:
-                rows += row
-                ratings.append(rating)
+                raise UserError(
+                    f"{path}:{line}: {puzzle}. Nothing was imported. "
+                    "Mend the row, or pass --skip-bad-rows."
+                )
     except (*DAMAGE, csv.Error) as error:
         raise UserError(
             f"{path} is cut short or damaged ({error}). Nothing was imported."
@@ -74,9 +88,52 @@ def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) ->
     return Puzzles(table[order], np.array(ratings, dtype=np.int16)[order], skipped)
 
 
+def _on_all_cores(table: Iterator[_Line]) -> Iterator[_Outcome]:
+    """In order, with a few chunks under way. A small file is done before any process starts."""
+    chunks = iter(lambda: list(itertools.islice(table, CHUNK_ROWS)), [])
+    yield from _puzzles(next(chunks, []))
+    cores, spawn = min(os.cpu_count() or 1, MOST_CORES), multiprocessing.get_context("spawn")
+    under_way: deque[Future[list[_Outcome]]] = deque()
+    with ProcessPoolExecutor(cores, spawn, _leave_interrupts_to_the_parent) as pool:
+        for chunk in chunks:
+            under_way.append(pool.submit(_puzzles, chunk))
+            if len(under_way) > 2 * cores:
+                yield from under_way.popleft().result()
+        for future in under_way:
+            yield from future.result()
+
+
+def _leave_interrupts_to_the_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _puzzles(lines: list[_Line]) -> list[_Outcome]:
+    outcomes: list[_Outcome] = []
+    for line, cells in lines:
+        try:
+            outcomes.append((line, _puzzle(*cells)))
+        except ValueError as error:
+            outcomes.append((line, error))
+    return outcomes
+
+
+def _board(fen: str) -> chess.Board:
+    """As `chess.Board(fen)`, which spends half of an import's time in placing the pieces."""
+    placement, _, rest = fen.partition(" ")
+    squares = placement.translate(_EMPTY_SQUARES)
+    if not _FEN.match(fen) or not _PLACEMENT.fullmatch(squares):
+        raise ValueError(fen)
+    board = chess.Board(f"8/8/8/8/8/8/8/8 {rest}")
+    from_h8 = "".join(rank[::-1] for rank in squares.split("/"))
+    masks = [int(from_h8.translate(table), 2) for table in _MASKS]
+    board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings = masks[:6]
+    board.occupied_co, board.occupied = masks[6:], masks[6] | masks[7]
+    return board
+
+
 def _puzzle(fen: str, moves: str, rating: str) -> tuple[bytes, int]:
     try:
-        board = chess.Board(fen if _FEN.match(fen) else "")
+        board = _board(fen)
     except ValueError:
         raise ValueError(f'"{fen}" is not a position in FEN') from None
     try:
@@ -101,7 +158,7 @@ def _rating(text: str) -> int:
     return int(value)
 
 
-def _table(file: IO[bytes], path: Path) -> Iterator[tuple[int, list[str]]]:
+def _table(file: IO[bytes], path: Path) -> Iterator[_Line]:
     """Each row's line number, and its FEN, moves and rating."""
     stream = decompressed(file)
     encoding = json.detect_encoding(stream.peek(4)[:4])

@@ -6,6 +6,9 @@ from dtsweep.status import Trial
 from dtsweep.tables import Results
 from dtsweep.words import counted
 
+DECIDING_SEEDS = 6
+"""The fewest that can make a difference clear, by its interval or by the sign test."""
+
 
 @dataclass(frozen=True)
 class Note:
@@ -24,6 +27,11 @@ def notes(results: Results) -> list[Note]:
     about([t for t in trials if t.state == "failed"], "failed. Run the sweep again to retry.")
     about([t for t in trials if t.state == "diverged"], "diverged, and no mean includes them.")
     about([t for t in trials if not t.done and t.state != "failed"], "had not finished.")
+    if pruned := sum(trial.state == "pruned" for trial in trials):
+        found.append(Note(f"The search pruned {counted(pruned, 'trial')} before their end."))
+    if sweep.notices:
+        left_out = counted(len(sweep.notices), "run")
+        found.append(Note(f"{left_out} could not be measured.", sweep.notices))
     if sweep.studies and not sweep.searched:
         found.append(Note("The search has not had all its samples. Run it again to go on."))
     if any(cell.stage == "best" for cell in sweep.cells):
@@ -31,6 +39,19 @@ def notes(results: Results) -> list[Note]:
         found.append(Note(text))
     if any(len(group.curves) == 1 for group in results.groups):
         found.append(Note("Some figures rest on one seed. Another seed may give another result."))
+    seeds = [len(group.measured) for group in results.groups if len(group.measured) > 1]
+    if (
+        seeds
+        and any(len(each) > 1 for each in results.panels.values())
+        and min(seeds) < DECIDING_SEEDS
+    ):
+        text = f"{min(seeds)} seeds are too few to tell arms apart. That takes {DECIDING_SEEDS}."
+        found.append(Note(text))
+    if any(cell.imported for cell in sweep.cells):
+        text = "Imported runs have no seeds, so they are compared unpaired."
+        if any(group.evaluation.recorded for group in results.groups):
+            text += " Their curves are upstream's own, of the last epoch and on its test examples."
+        found.append(Note(text))
 
     stints = [stint for trial in trials if trial.record for stint in trial.record.stints]
     found += map(Note, dict.fromkeys(warning for stint in stints for warning in stint.warnings))

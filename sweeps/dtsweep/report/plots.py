@@ -5,18 +5,23 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import seaborn
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+)
 
 from dtsweep.intervals import Floats, interval
-from dtsweep.report.figures import COLOURS, GREY, WIDTH, wrapped
+from dtsweep.report.figures import COLOURS, GREY, WIDTH, colours_for, wrapped
 
 MOST_MARKERS = 40
-MOST_IN_LEGEND = 12
+MOST_IN_LEGEND = MOST_WITH_SEEDS = 12
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Series:
     x: Sequence[float]
     seeds: Sequence[Sequence[float]]
     """For each `x`, the value of each seed that has one."""
-    style: Literal["line", "points", "level"] = "line"
+    style: Literal["line", "points", "level", "bars", "stairs"] = "line"
     """A level has one value, which holds for every `x` of the plot."""
 
     @property
@@ -52,6 +57,11 @@ class Plot:
     log_y: bool = False
     mark: float | None = None
     """An `x` at which something happened."""
+    ticks: Sequence[str] = ()
+    """The names of the `x` from 0, where they are choices."""
+    title: str = ""
+    whole: bool = False
+    """Whether shares are shown from 0 to 1, whatever their range."""
 
 
 def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], title: str) -> Figure:
@@ -60,7 +70,7 @@ def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], title: str) ->
     palette = _palette(labels, colours)
     columns = min(len(plots), 2 if len(plots) == 4 else 3)
     rows = -(-len(plots) // columns)
-    figure = Figure(figsize=(WIDTH, 0.8 + 2.8 * rows))
+    figure = Figure(figsize=(WIDTH, 0.8 + 2.8 * rows), layout="constrained")
     figure.suptitle(wrapped(title, 100), x=0.01, ha="left", fontweight="bold", fontsize="medium")
     for index, plot in enumerate(plots):
         axes = figure.add_subplot(rows, columns, index + 1)
@@ -87,9 +97,9 @@ def _palette(labels: Sequence[str], colours: Mapping[str, str]) -> dict[str, str
     known = {label: colours[label] for label in labels if label in colours}
     free = [colour for colour in COLOURS if colour not in known.values()]
     new = [label for label in labels if label not in known]
-    if len(set(known.values())) == len(known) and len(new) <= len(free):
-        return known | dict(zip(new, free, strict=False))
-    return dict(zip(labels, seaborn.color_palette("viridis", len(labels)).as_hex(), strict=True))
+    return known | (
+        dict(zip(new, free, strict=False)) if len(new) <= len(free) else colours_for(new)
+    )
 
 
 def _draw_series(axes: Axes, plot: Plot, series: Series, colour: str) -> None:
@@ -99,25 +109,39 @@ def _draw_series(axes: Axes, plot: Plot, series: Series, colour: str) -> None:
         for value in series.seeds[0]:
             axes.axhline(value, color=colour, alpha=0.3, lw=0.6)
         return
+    if series.style == "bars":
+        axes.bar(x, mean, color=colour, width=0.6)
+        return
+    crowded = len(plot.series) > MOST_WITH_SEEDS
     if plot.intervals and max(map(len, series.seeds)) > 1:
         if sparse:
             axes.vlines(x, *series.intervals(), color=colour, alpha=0.25, lw=3)
         else:
             axes.fill_between(x, *series.intervals(), color=colour, alpha=0.1, lw=0)
-    if sparse:
+    if sparse and not crowded:
         each_x = np.repeat(x, [len(values) for values in series.seeds])
         axes.scatter(each_x, np.concatenate(series.seeds), color=colour, alpha=0.4, s=7, lw=0)
-    elif len({len(values) for values in series.seeds}) == 1 and len(plot.series) <= len(COLOURS):
+    elif len({len(values) for values in series.seeds}) == 1 and not crowded:
         axes.plot(x, series.seeds, color=colour, alpha=0.25, lw=0.6)
-    line = "-" if series.style == "line" else ""
-    axes.plot(x, mean, color=colour, ls=line, lw=1.7, marker="o" * sparse, ms=3.5 if line else 6)
+    if series.style == "points" or len(x) == 1:
+        axes.plot(x, mean, "o", color=colour, ms=5.5, alpha=0.85, mew=0)
+    else:
+        steps = "steps-post" if series.style == "stairs" else "default"
+        width, marker = (0.9, "") if crowded else (1.7, "o" * sparse)
+        axes.plot(x, mean, color=colour, lw=width, marker=marker, ms=3.5, drawstyle=steps)
 
 
 def _frame(axes: Axes, plot: Plot) -> None:
     axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+    axes.set_title(plot.title, fontsize="medium")
     if plot.mark is not None:
         axes.axvline(plot.mark, color=GREY, ls=":", lw=1)
-    if not plot.log_x and all(float(x).is_integer() for each in plot.series for x in each.x):
+    if plot.ticks:
+        slant = 30 * (sum(map(len, plot.ticks)) > 30)
+        names = [wrapped(tick, 24) for tick in plot.ticks]
+        axes.set_xticks(range(len(names)), names, rotation=slant, ha="right" if slant else "center")
+        axes.set_xlim(-0.5, len(names) - 0.5)
+    elif not plot.log_x and all(float(x).is_integer() for each in plot.series for x in each.x):
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     for logarithmic, axis, name in ((plot.log_x, axes.xaxis, "x"), (plot.log_y, axes.yaxis, "y")):
         if logarithmic:
@@ -125,6 +149,10 @@ def _frame(axes: Axes, plot: Plot) -> None:
             low, high = axis.get_view_interval()
             plain = FuncFormatter(lambda value, _: f"{value:g}")  # The usual one writes maths.
             axis.set_major_formatter(plain)
-            axis.set_minor_formatter(plain if high < 8 * low else NullFormatter())
+            axis.set_minor_formatter(plain if high < 40 * low else NullFormatter())
+            if 3 * low < high < 40 * low:
+                axis.set_minor_locator(LogLocator(subs=(2, 5)))
     if plot.shares:
+        low, high = (-1, 2) if plot.whole else axes.get_ylim()
+        axes.set_ylim(max(low, -0.03), min(high, 1.03))
         axes.yaxis.set_major_formatter(PercentFormatter(1))

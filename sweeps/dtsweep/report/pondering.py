@@ -2,23 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from dtcore.curve import Character
 from dtcore.problems import PROBLEMS, SequenceProblem
+from dtsweep.groups import Group
 from dtsweep.records import Measured
+from dtsweep.report.blocks import Passage
 from dtsweep.report.plots import Plot, Series
-from dtsweep.tables import Group
-
-
-@dataclass(frozen=True)
-class Passage:
-    label: str
-    characters: list[tuple[str, Character]]
-    """Each with how it is shown."""
-
-    def most(self, measure: str) -> float:
-        return max(getattr(character, measure) for _, character in self.characters) or 1.0
 
 
 def against_tau(groups: Sequence[Group]) -> list[Plot]:

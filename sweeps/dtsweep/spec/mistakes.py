@@ -69,12 +69,14 @@ def _known_keys(parent: Key) -> list[str]:
             return list(schema.RESOURCE_KEYS)
         case (*_, "evaluate", int()) | ("search", "objective"):
             return list(schema.EvaluationSpec.model_fields)
+        case (*_, "probes", int()):
+            return list(schema.ProbeSpec.model_fields)
         case ("search",):
             return list(schema.Search.model_fields)
         case ("search", "confirm"):
             return list(schema.Confirm.model_fields)
         case ("search", "space", _):
             return [*schema.DISTRIBUTIONS, "when"]
-        case ("exclude", int()):
+        case ("exclude", int()) | ("where",):
             return [*SETTING_TYPES, "arm"]
     return list(SETTING_TYPES)

@@ -16,7 +16,7 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from dtcore.config import Rule
+from dtcore.config import Perturbation, ProbeKind, ProbeStart, Rule
 from dtsweep.spec import values
 from dtsweep.spec.values import SETTING_READERS, SETTING_TYPES, Reader
 
@@ -120,15 +120,26 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class EvaluationSpec(Section):
+class MeasurementSpec(Section):
     name: Text | None = None
     data: Data | None = None
     iterations: Count | None = None
     examples: Count | None = None
-    rule: Annotated[Rule, _choice(Rule)] = "latest"
     checkpoint: Annotated[Weights, _choice(Weights)] = "best"
     data_source: Name | None = None
     allow_overlap: Flag = False
+
+
+class EvaluationSpec(MeasurementSpec):
+    rule: Annotated[Rule, _choice(Rule)] = "latest"
+
+
+class ProbeSpec(MeasurementSpec):
+    kind: Annotated[ProbeKind, _choice(ProbeKind)]
+    after: Count | None = None
+    start: Annotated[ProbeStart, _choice(ProbeStart)] | None = None
+    mode: Annotated[Perturbation, _choice(Perturbation)] | None = None
+    scale: Annotated[float, PlainValidator(values.number(float, ge=0))] | None = None
 
 
 def _entries(value: Any) -> list[Any]:
@@ -136,17 +147,23 @@ def _entries(value: Any) -> list[Any]:
     return [{"data": entry} if isinstance(entry, str) else entry for entry in values.listed(value)]
 
 
+def _probe_entries(value: Any) -> list[Any]:
+    """`probes: [alignment]` gives the kind alone."""
+    return [{"kind": entry} if isinstance(entry, str) else entry for entry in _matches(value)]
+
+
 def _matches(value: Any) -> list[Any]:
     return [] if value is None else values.listed(value)
 
 
 Evaluations = Annotated[list[EvaluationSpec], BeforeValidator(_entries), AfterValidator(_not_empty)]
+Probes = Annotated[list[ProbeSpec], BeforeValidator(_probe_entries)]
 
 RESOURCE_KEYS = {"cpu": _read_as(float, _cpus), "gpu": _read_as(float | Literal["auto"], _gpus)}
 _AXES = {name: _list_of(kind) for name, kind in _SETTINGS.items()}
 _Resources = _mapping("Resources", RESOURCE_KEYS)
 _Axes: Any = Annotated[_mapping("Axes", _AXES), WrapValidator(_in_written_order)]
-ARM_SECTIONS = {"grid": _Axes, "evaluate": Evaluations, "resources": _Resources}
+ARM_SECTIONS = {"grid": _Axes, "evaluate": Evaluations, "probes": Probes, "resources": _Resources}
 DISTRIBUTIONS = ("uniform", "log_uniform", "int", "choice")
 
 
@@ -217,6 +234,9 @@ class Spec(Section):
     zip: Axes = Field(default_factory=dict)
     exclude: Annotated[list[Match], BeforeValidator(_matches)] = Field(default_factory=list)
     seeds: Seeds = 1
+    runs_from: Name | None = None
+    where: Match = Field(default_factory=dict)
     evaluate: Evaluations | None = None
+    probes: Probes = Field(default_factory=list)
     resources: ResourceValues = Field(default_factory=dict)
     search: Search | None = None

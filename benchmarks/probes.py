@@ -1,0 +1,85 @@
+"""The bit flip beside a loop over single examples and positions, at width 32 on 48 bits."""
+
+import time
+
+import torch
+
+from dtcore.config import ProbeOptions
+from dtcore.data import Examples, generate
+from dtcore.hardware import tensors
+from dtcore.networks import Network
+from dtcore.probes import probe
+from dtcore.problems import settings_for
+from dtcore.train import train
+
+EXAMPLES, AFTER, LAST = 40, 50, 100
+CPU = torch.device("cpu")
+SETTINGS = settings_for(
+    "prefix_sums",
+    train_data=12,
+    train_examples=2000,
+    width=32,
+    max_iters=10,
+    init_gain=1.5,
+    lr=6e-3,
+    weight_decay=1e-5,
+    batch_size=20,
+    epochs=12,
+    warmup_epochs=2,
+    lr_milestones=(9,),
+)
+
+
+@torch.no_grad()
+def flip_one_by_one(
+    network: Network, examples: Examples, after: int, last: int
+) -> dict[str, list[float | None]]:
+    """It solves an example anew for each flip, but reads no more than it must, and stops early."""
+
+    def answer(state: torch.Tensor) -> torch.Tensor:
+        return network.read(state).argmax(dim=1)
+
+    columns = []
+    for bit in range(examples.rows.shape[1]):
+        recovered = iterations = changes = 0
+        for example in examples.batches(1):
+            state = network.advance(*network.start(tensors(example, CPU)[0]), 0, after)
+            row = example.rows[example.indices]
+            row[0, bit] ^= 1
+            inputs, target = tensors(Examples.whole(example.problem, row), CPU)
+            context, latest, changed = network.start(inputs)[1], answer(state), 0
+            for done in range(after, last):
+                state = network.step(state, context, done)
+                before, latest = latest, answer(state)
+                changed += int((latest != before).sum())
+                if torch.equal(latest, target):
+                    recovered, iterations = recovered + 1, iterations + done + 1 - after
+                    changes += changed
+                    break
+        means = (
+            (iterations / recovered, changes / recovered, changes / iterations)
+            if recovered
+            else (None,) * 3
+        )
+        columns.append((recovered / len(examples), *means))
+    names = ("recovered", "recovery_iterations", "bit_changes", "bit_changes_per_iteration")
+    return dict(zip(names, map(list, zip(*columns, strict=True)), strict=True))
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    network, examples = train(SETTINGS).network(), generate("prefix_sums", 48, EXAMPLES)
+    options = ProbeOptions(kind="bit_flip", iterations=LAST, after=AFTER)
+    probe(network, SETTINGS, examples, options)  # The first call of each shape prepares a kernel.
+    began = time.perf_counter()
+    ours = probe(network, SETTINGS, examples, options).metrics
+    batched = time.perf_counter() - began
+    theirs = flip_one_by_one(network, examples, AFTER, LAST)
+    looped = time.perf_counter() - began - batched
+    recovered = sum(share or 0 for share in ours["recovered"]) / 48
+    print(f"{EXAMPLES} examples, 48 flips each, {recovered:.1%} recovered. Equal: {ours == theirs}")
+    print(f"Loop {looped:.2f} s, batched {batched:.2f} s: {looped / batched:.1f} times as fast")
+
+
+if __name__ == "__main__":
+    main()

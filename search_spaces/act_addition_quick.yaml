@@ -1,0 +1,16 @@
+description: Addition of up to 2 digits, with ACT and without.
+base:
+  problem: addition
+  train_data: 2
+  width: 128
+  max_iters: 3
+  lr: 1e-2
+  batch_size: 64
+  train_examples: 64_000
+  epochs: 3
+arms:
+  no-ACT: {halting: none}
+  ACT: {halting: act, tau: 1e-2}
+seeds: 3
+evaluate:
+  - {iterations: 3, examples: 4000, checkpoint: last}

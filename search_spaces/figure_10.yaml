@@ -1,0 +1,3 @@
+description: Cosine annealing on sums, against alpha.
+extends: figure_08
+ablate: {scheduler: [cosine]}

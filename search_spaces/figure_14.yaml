@@ -1,0 +1,8 @@
+# The paper gives neither the seeds nor the test iterations: they are ours.
+description: The range of chess puzzles to train on.
+base: {problem: chess, data_source: official}
+grid: {train_data: [600k, 400k, 500k, 700k, 800k]}
+seeds: 3
+evaluate:
+  - {data: {next: 100k}, iterations: 100}
+  - {data: [1M, 1.1M], iterations: 100}

@@ -1,0 +1,138 @@
+"""The official archives: which there are, downloading one, and unpacking it."""
+
+import http.client
+import shutil
+import tarfile
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
+from pathlib import Path, PurePosixPath
+
+from dtsweep.datasets.compression import DAMAGE, decompressed
+from dtsweep.errors import UserError, suggest
+
+BASE_URL = "https://cs.umd.edu/~tomg/download/Easy_to_Hard_Datav2/"
+ARCHIVES = {
+    "prefix_sums": {"512": "prefix_sums_data"},  # And every smaller size.
+    "chess": {"": "chess_data"},
+    "mazes": {
+        f"{split}-{size}": f"maze_data_{split}_{size}"
+        for split, sizes in (("train", range(9, 18, 2)), ("test", (*range(9, 38, 2), 59)))
+        for size in sizes
+    },
+}
+PAPERS_MAZES = ("train-9", "test-13", "test-59")
+ATTEMPTS = 5
+FIRST_PAUSE_SECONDS = 1.0
+TIMEOUT_SECONDS = 60
+
+Progress = Callable[[int, int | None], None]
+"""Is told the bytes so far, and those in all."""
+
+
+class DamagedArchiveError(UserError):
+    pass
+
+
+class DownloadError(OSError):
+    pass
+
+
+def archives_of(problem: str, parts: Sequence[str]) -> dict[str, str]:
+    """The folders, each the name of an archive, by part."""
+    if problem not in ARCHIVES:
+        raise UserError(f'There is no official data for "{problem}". {suggest(problem, ARCHIVES)}')
+    known = ARCHIVES[problem]
+    if len(known) == 1:
+        if parts:
+            raise UserError(f"--part: {problem} comes in one archive. Leave it out.")
+        return known
+    for part in parts:
+        if part not in known:
+            raise UserError(f'--part: there is no "{part}". Choose from: {", ".join(known)}.')
+    return {part: known[part] for part in parts or PAPERS_MAZES}
+
+
+def fetch(url: str, partial: Path, into: Path, progress: Progress) -> None:
+    """Download to `partial`, going on from what is there, and unpack it. `partial` then goes."""
+    if not url.startswith(("https://", "http://")):
+        raise UserError(f"--url is {url}. Use an http or https address.")
+    problem: Exception | None = None
+    failures, furthest = 0, _size(partial)
+    while failures < ATTEMPTS:
+        try:
+            _download(url, partial, progress)
+            unpack(partial, into)
+        except DamagedArchiveError:
+            problem, furthest = ValueError("the archive is corrupt"), 0
+            partial.unlink()
+        except urllib.error.HTTPError as error:
+            problem = error
+            if error.code < 500 and error.code not in (408, 429):
+                break
+        except (
+            urllib.error.URLError,
+            http.client.HTTPException,
+            ConnectionError,
+            TimeoutError,
+        ) as e:
+            problem = e
+        else:
+            partial.unlink()
+            return
+        if _size(partial) > furthest:  # An attempt that got further than any is no failure.
+            furthest = _size(partial)
+        else:
+            failures += 1
+            time.sleep(FIRST_PAUSE_SECONDS * 2 ** (failures - 1) * (failures < ATTEMPTS))
+    raise DownloadError(
+        f"{url} could not be downloaded ({problem}). Run the command again to go on"
+    )
+
+
+def unpack(archive: Path, into: Path) -> None:
+    """Only arrays are taken, each under its folder's name and its own, so none lands elsewhere."""
+    try:
+        with archive.open("rb") as file:
+            stream = decompressed(file)
+            with tarfile.open(fileobj=stream, mode="r|") as members:
+                for member in members:
+                    path = PurePosixPath("/", member.name)
+                    hidden = any(part.startswith(".") for part in (path.parent.name, path.name))
+                    wanted = member.isfile() and path.suffix in (".pth", ".npy") and not hidden
+                    if wanted and (source := members.extractfile(member)):
+                        (folder := into / path.parent.name).mkdir(parents=True, exist_ok=True)
+                        with (folder / path.name).open("wb") as target:
+                            shutil.copyfileobj(source, target)
+            while stream.read(2**20):  # The checksum is at the very end.
+                pass
+    except (*DAMAGE, tarfile.TarError) as error:
+        shutil.rmtree(into, ignore_errors=True)
+        message = f"{archive} is cut short or damaged ({error}). Nothing was imported."
+        raise DamagedArchiveError(message) from None
+
+
+def _download(url: str, partial: Path, progress: Progress) -> None:
+    done = _size(partial)
+    request = urllib.request.Request(url, headers={"Range": f"bytes={done}-"} if done else {})
+    try:
+        reply = urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS)
+    except urllib.error.HTTPError as error:
+        if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and done:
+            return  # It is all here. Unpacking will tell if it is not.
+        raise
+    done *= reply.status == HTTPStatus.PARTIAL_CONTENT  # A server may ignore the range.
+    total = None if reply.length is None else done + reply.length
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    with reply, partial.open("ab" if done else "wb") as file:
+        while chunk := reply.read1(2**20):
+            done += file.write(chunk)
+            progress(done, total)
+    if total is not None and done < total:
+        raise ConnectionError("the reply was cut short")
+
+
+def _size(file: Path) -> int:
+    return file.stat().st_size if file.exists() else 0

@@ -1,0 +1,207 @@
+"""The layout of the easy-to-hard data sets (Schwarzschild et al. 2021), read and written.
+
+What is read is encoded again and compared with the files, so that no example changes unnoticed.
+"""
+
+import re
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from dtcore.problems import PROBLEMS, mazes
+from dtcore.problems.base import Encoded, Rows
+from dtsweep.datasets.catalog import Content
+from dtsweep.errors import UserError
+
+Array = NDArray[Any]
+SUMS, CHESS = "prefix_sums_data", "chess_data"
+MAZES = re.compile(r"maze_data_(train|test)_(\d+)")
+CHUNK_NUMBERS = 2**23
+
+
+def read_layout(root: Path) -> list[Content]:
+    """Every data set in a folder of the layout, or in the folders within it."""
+    contents = []
+    for folder in (root.resolve(), *sorted(root.glob("*/"))):
+        if found := MAZES.fullmatch(folder.name):
+            contents.append(_read_mazes(folder, found[1], int(found[2])))
+        elif (folder / "who_moves.pth").exists() or folder.name == CHESS:
+            contents.append(_read_chess(folder))
+        else:
+            contents += map(_read_sums, sorted(folder.glob("[0-9]*_data.pth")))
+    if not contents:
+        raise UserError(
+            f"{root} is not in the easy-to-hard layout: it has no folder {SUMS}, {CHESS} or "
+            "maze_data_test_9 and the like."
+        )
+    return contents
+
+
+def write_layout(content: Content, root: Path) -> None:
+    {"prefix_sums": _write_sums, "mazes": _write_mazes, "chess": _write_chess}[content.problem](
+        content, root
+    )
+
+
+def _read_sums(file: Path) -> Content:
+    bits, targets = _load(file), _load(file.with_name(file.name.replace("_data", "_targets")))
+    size = file.name.partition("_")[0]
+    _expect(file, (bits, targets), [(int(size),)] * 2)
+    rows = _decoded(
+        file,
+        "prefix_sums",
+        bits,
+        lambda at: (bits[at, None] - 0.5, targets[at]),
+        lambda x, _: x[:, 0] > 0,
+    )
+    return Content("prefix_sums", rows, size)
+
+
+def _read_mazes(folder: Path, split: str, size: int) -> Content:
+    inputs, solutions = _load(folder / "inputs.npy"), _load(folder / "solutions.npy")
+    side = 2 * (size + mazes.BORDER)
+    _expect(folder, (inputs, solutions), [(3, side, side), (side, side)])
+
+    def decode(images: Array, paths: Array) -> Array:
+        cells = slice(mazes.BORDER, -mazes.BORDER, 2)
+        red, green = images[:, 0, cells, cells] > 0, images[:, 1, cells, cells] > 0
+        kinds = [green & ~red, red & ~green, paths[:, cells, cells] > 0, red]
+        return np.select(kinds, [mazes.START, mazes.END, mazes.PATH, mazes.OPEN], mazes.WALL)
+
+    rows = _decoded(folder, "mazes", inputs, lambda at: (inputs[at], solutions[at]), decode)
+    return Content("mazes", rows, f"{split}-{size}")
+
+
+def _read_chess(folder: Path) -> Content:
+    boards, targets, who_moves = (
+        _load(folder / f"{n}.pth") for n in ("data", "targets", "who_moves")
+    )
+    black = who_moves.reshape(-1) == 1
+    _expect(folder, (boards, targets, black), [(12, 8, 8), (8, 8), ()])
+    fits = np.ones(2, dtype=bool)
+    for at in _chunks(boards):
+        movers = boards[at, :6].any(axis=1)
+        fits &= [
+            ((each * movers).sum(axis=(1, 2)) == 1).all()
+            for each in (targets[at, ::-1], targets[at])
+        ]
+    if not fits.any():
+        raise UserError(
+            f"{folder / 'targets.pth'} does not fit data.pth, with its ranks flipped or not: each "
+            "move must have a piece of the mover's on one of its two squares. Nothing was imported."
+        )
+    moves = targets[:, ::-1] if fits[0] else targets
+
+    def decode(planes: Array, move: Array) -> Array:
+        squares = (planes.reshape(-1, 12, 64) * np.arange(1, 13, dtype=np.uint8)[:, None]).max(
+            axis=1
+        )
+        own, marked = (squares >= 1) & (squares <= 6), move.reshape(-1, 64) > 0
+        ends = [(marked & side).argmax(axis=1) for side in (own, ~own)]
+        return np.column_stack([squares, *ends, np.zeros(len(squares))])
+
+    def seen_by_mover(at: slice) -> tuple[Array, Array]:
+        return _flip_ranks(boards[at], black[at]), _flip_ranks(moves[at], black[at])
+
+    rows = _decoded(folder, "chess", boards, seen_by_mover, decode)
+    rows[:, -1] = black
+    ratings = folder / "rating.pth"
+    columns = {"ratings": _load(ratings).reshape(-1).astype(np.int16)} if ratings.exists() else {}
+    return Content("chess", rows, columns=columns)
+
+
+def _write_sums(content: Content, root: Path) -> None:
+    targets = PROBLEMS[content.problem].encode(content.rows)[1]
+    for name, array in (("data", content.rows), ("targets", targets)):
+        _save(array.astype(np.float32), root / SUMS / f"{content.part}_{name}.pth")
+
+
+def _write_mazes(content: Content, root: Path) -> None:
+    for name, array in zip(("inputs", "solutions"), _encoded(content, root), strict=True):
+        _save(array, root / f"maze_data_{content.part.replace('-', '_')}" / f"{name}.npy")
+
+
+def _write_chess(content: Content, root: Path) -> None:
+    """The loader flips the ranks of every target, and leaves black's turn to its caller."""
+    black = content.rows[:, -1] == 1
+    boards, targets = _encoded(content, root)
+    for at in _chunks(boards):
+        boards[at] = _flip_ranks(boards[at], black[at])
+        targets[at] = _flip_ranks(targets[at], ~black[at])
+    files = {"data": boards, "targets": targets, "who_moves": black[:, None].astype(np.int64)}
+    if "ratings" in content.columns:
+        files["rating"] = content.columns["ratings"].astype(np.int64)
+    for name, array in files.items():
+        _save(array, root / CHESS / f"{name}.pth")
+
+
+def _flip_ranks(boards: Array, which: Array) -> Array:
+    return np.where(which.reshape(-1, *[1] * (boards.ndim - 1)), boards[..., ::-1, :], boards)
+
+
+def _chunks(array: Array) -> Iterator[slice]:
+    size = max(1, CHUNK_NUMBERS // array[0].size)
+    return (slice(start, start + size) for start in range(0, len(array), size))
+
+
+def _decoded(
+    place: Path,
+    problem: str,
+    inputs: Array,
+    given: Callable[[slice], tuple[Array, Array]],
+    decode: Callable[[Array, Array], Array],
+) -> Rows:
+    parts = []
+    for at in _chunks(inputs):
+        theirs = given(at)
+        parts.append(rows := decode(*theirs).astype(np.uint8))
+        for one, other in zip(PROBLEMS[problem].encode(rows), theirs, strict=True):
+            if len(wrong := np.flatnonzero((one != other).reshape(len(rows), -1).any(axis=1))):
+                cause = f"example {at.start + wrong[0]:,} (from 0) is not a valid one of {problem}"
+                raise UserError(f"{place}: {cause}. Nothing was imported.")
+    return np.concatenate(parts)
+
+
+def _encoded(content: Content, scratch: Path) -> tuple[Array, Array]:
+    """Backed by temporary files, because they are up to fifty times as large as the rows."""
+    encode, rows = PROBLEMS[content.problem].encode, content.rows
+    first: Encoded = encode(rows[:1])
+    with tempfile.TemporaryFile(dir=scratch) as one, tempfile.TemporaryFile(dir=scratch) as other:
+        inputs = np.memmap(one, np.float32, "w+", shape=(len(rows), *first[0].shape[1:]))
+        targets = np.memmap(other, np.int64, "w+", shape=(len(rows), *first[1].shape[1:]))
+    for at in _chunks(inputs):
+        inputs[at], targets[at] = encode(rows[at])
+    return inputs, targets
+
+
+def _expect(place: Path, arrays: tuple[Array, ...], shapes: list[tuple[int, ...]]) -> None:
+    count = len(np.atleast_1d(arrays[0]))
+    found, wanted = [a.shape for a in arrays], [(count, *shape) for shape in shapes]
+    if found != wanted or not count:
+        raise UserError(f"{place} has the shapes {found}, and not {wanted}. Nothing was imported.")
+
+
+def _load(file: Path) -> Array:
+    if not file.exists():
+        raise UserError(f"{file} is missing. Nothing was imported.")
+    try:
+        if file.suffix == ".npy":
+            return np.asarray(np.load(file, mmap_mode="r"))
+        mapped = zipfile.is_zipfile(file)
+        return np.asarray(torch.load(file, "cpu", weights_only=True, mmap=mapped).numpy())
+    except Exception as error:  # A cut file raises almost anything from within torch.
+        raise UserError(f"{file} is damaged, or not one array. Nothing was imported.") from error
+
+
+def _save(array: Array, file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if file.suffix == ".npy":
+        np.save(file, array)
+    else:
+        torch.save(torch.from_numpy(array), file)

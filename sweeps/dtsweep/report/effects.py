@@ -1,0 +1,134 @@
+"""What each axis of a grid does, and each pair. No cell is averaged with another.
+
+So an axis has a line for each value of the others, and a heat map is a slice through the best cell.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import seaborn
+from matplotlib.figure import Figure
+
+from dtsweep.groups import Group
+from dtsweep.report.figures import COLOURS, WIDTH, wrapped
+from dtsweep.report.plots import Plot, Series
+from dtsweep.words import show
+
+MOST_HEAT_MAPS = 6
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    x_label: str
+    y_label: str
+    columns: list[str]
+    rows: list[str]
+    finals: list[list[float]]
+    """NaN where there is no such cell, or no result."""
+    held: str
+
+
+class Grid:
+    """Some measured groups of one sweep. The arm is an axis, and those of a `zip` are one."""
+
+    def __init__(self, groups: Sequence[Group]) -> None:
+        values: dict[str, list[Any]] = {"arm": [group.cell.arm for group in groups]}
+        for name in dict.fromkeys(name for group in groups for name in group.cell.axes):
+            values[name] = [getattr(group.cell.settings, name) for group in groups]
+        together = defaultdict(list)
+        for name, column in values.items():
+            if len(distinct := list(dict.fromkeys(column))) > 1:
+                together[tuple(map(distinct.index, column))].append(name)
+        self.axes = [", ".join(names) for names in together.values()]
+        self.cells = {
+            tuple(
+                ", ".join(show(values[n][i]) for n in names) for names in together.values()
+            ): group
+            for i, group in enumerate(groups)
+        }
+        self.levels = [_ordered(column) for column in zip(*self.cells, strict=True)]
+        self.best = max(self.cells, key=lambda point: self.cells[point].final)
+
+    def effects(self) -> list[Plot]:
+        """With more lines than colours, only the one through the best cell."""
+        plots = []
+        for axis, name in enumerate(self.axes):
+            lines = defaultdict(list)
+            for point, group in self.cells.items():
+                lines[self._held(point, axis)].append((self.levels[axis].index(point[axis]), group))
+            kept = {held: line for held, line in lines.items() if len(line) > 1}
+            if len(kept) > len(COLOURS):
+                kept = {held: kept[held] for held in [self._held(self.best, axis)] if held in kept}
+            series = [_series(held, line) for held, line in kept.items()]
+            if series and name != "arm":
+                ticks = self.levels[axis]
+                plots.append(Plot(name, "Final accuracy", series, shares=True, ticks=ticks))
+        return plots
+
+    def heat_maps(self) -> list[HeatMap]:
+        maps = []
+        for y, x in itertools.combinations(range(len(self.axes)), 2):
+            held = self._held(self.best, x, y)
+            finals = {
+                (point[y], point[x]): group.final
+                for point, group in self.cells.items()
+                if self._held(point, x, y) == held
+            }
+            rows, columns = self.levels[y], self.levels[x]
+            if 2 * len(finals) > len(rows) * len(columns) + 2:  # Else they are hardly crossed.
+                table = [[finals.get((row, each), math.nan) for each in columns] for row in rows]
+                maps.append(HeatMap(self.axes[x], self.axes[y], columns, rows, table, held))
+        return maps[:MOST_HEAT_MAPS]
+
+    def _held(self, point: tuple[str, ...], *free: int) -> str:
+        pairs = (
+            pair for axis, pair in enumerate(zip(self.axes, point, strict=True)) if axis not in free
+        )
+        return "; ".join(value if name == "arm" else f"{name}={value}" for name, value in pairs)
+
+
+def draw_heat_maps(maps: Sequence[HeatMap], title: str) -> Figure:
+    columns = min(2, len(maps))
+    rows, tallest = -(-len(maps) // columns), max(len(each.rows) for each in maps)
+    figure = Figure(
+        figsize=(WIDTH, 0.4 + rows * (1.3 + 0.3 * min(tallest, 20))), layout="constrained"
+    )
+    figure.suptitle(wrapped(title, 100), x=0.01, ha="left", fontweight="bold", fontsize="medium")
+    for index, each in enumerate(maps):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        seaborn.heatmap(
+            each.finals,
+            ax=axes,
+            vmin=0,
+            vmax=1,
+            cmap="cividis",
+            cbar=len(each.columns) > 20 // columns,
+            annot=len(each.columns) <= 20 // columns,
+            fmt=".0%",
+            linewidths=1,
+            xticklabels=[wrapped(name, 16) for name in each.columns],
+            yticklabels=[wrapped(name, 24) for name in each.rows],
+        )
+        axes.set(xlabel=each.x_label, ylabel=each.y_label)
+        axes.set_title(wrapped(each.held and f"At {each.held}", 50), fontsize="small")
+        axes.tick_params(length=0)
+        axes.tick_params("y", labelrotation=0)
+    return figure
+
+
+def _series(label: str, line: list[tuple[int, Group]]) -> Series:
+    line.sort(key=lambda each: each[0])
+    return Series(label, [x for x, _ in line], [list(group.finals.values()) for _, group in line])
+
+
+def _ordered(values: Sequence[str]) -> list[str]:
+    """Numbers by size, and all else as it was written."""
+    distinct = list(dict.fromkeys(values))
+    try:
+        return sorted(distinct, key=float)
+    except ValueError:
+        return distinct

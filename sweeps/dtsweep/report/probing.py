@@ -1,0 +1,88 @@
+"""The data of the probes' plots."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from dtsweep.records import Probed
+from dtsweep.report.plots import Plot, Series
+from dtsweep.status import Trial
+from dtsweep.words import show
+
+METRICS = {
+    "score": "Asymptotic alignment",
+    "accuracy": "Accuracy",
+    "state_change": "Change of the state (L2)",
+    "recovery_iterations": "Iterations to recover",
+    "recovered": "Recovered",
+    "bit_changes": "Bits changed in all",
+    "bit_changes_per_iteration": "Bits changed in an iteration",
+}
+CAPTIONS = {
+    "alignment": "The cosine between an input's final state and the one that it reaches from "
+    "another input's. At 1, where the net ends does not depend on where it starts.",
+    "bit_flip": "One input bit is flipped in a solved example, and the state is kept. Only "
+    "examples that recover are in the other three means.",
+    "perturb": "The state is changed at the dotted line, and the net goes on.",
+    "convergence": "A line that falls is a state that settles. One that ends early has overflowed.",
+}
+
+
+def by_probe(cells: Mapping[str, Sequence[Trial]]) -> dict[str, dict[str, list[Probed]]]:
+    """By the probe's name, then by the cell's label: the results of its seeds."""
+    found: dict[str, dict[str, list[Probed]]] = defaultdict(lambda: defaultdict(list))
+    for label, trials in cells.items():
+        for trial in trials:
+            for name, probed in trial.probed.items():
+                found[name][label].append(probed)
+    return found
+
+
+def probe_plots(results: Mapping[str, Sequence[Probed]]) -> list[Plot]:
+    """A plot for each metric, against the iteration or the bit."""
+    first = next(iter(results.values()))[0]
+    options, flips = first.probe.options, first.probe.options.kind == "bit_flip"
+    plots = []
+    for metric in first.readings.metrics:
+        series = [
+            Series(label, own[0].readings.x, _seeds(own, metric)) for label, own in results.items()
+        ]
+        positive = any(value > 0 for each in series for seeds in each.seeds for value in seeds)
+        plots.append(
+            Plot(
+                "Flipped bit" if flips else "Iteration",
+                METRICS[metric],
+                series,
+                shares=metric in ("accuracy", "recovered"),
+                whole=True,
+                log_y=metric == "state_change" and positive,
+                mark=None if flips else options.after,
+            )
+        )
+    return plots
+
+
+def alignment_plot(
+    results: Mapping[str, Sequence[Probed]], cells: Mapping[str, Sequence[Trial]]
+) -> list[Plot]:
+    """Against the axis where the cells differ in one alone, and else cell by cell."""
+    chosen = [cells[label][0].cell for label in results]
+    scores = [_seeds(own, "score")[0] for own in results.values()]
+    (axes, _), *others = {(cell.axes, cell.arm) for cell in chosen}
+    if len(axes) == 1 and not others:
+        x_label, ticks = axes[0], [show(*cell.values(axes).values()) for cell in chosen]
+    else:
+        x_label, ticks = "", list(results)
+    series = [
+        Series(label, [x], [seeds], "points")
+        for x, (label, seeds) in enumerate(zip(results, scores, strict=True))
+    ]
+    return [Plot(x_label, METRICS["score"], series, ticks=ticks)]
+
+
+def _seeds(results: Sequence[Probed], metric: str) -> list[list[float]]:
+    """A mean of norms would fall where an overflowed seed dropped out, so there it ends."""
+    columns = zip(*(each.readings.metrics[metric] for each in results), strict=True)
+    return [
+        [] if metric == "state_change" and None in values else [v for v in values if v is not None]
+        for values in columns
+    ]

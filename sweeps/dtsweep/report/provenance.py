@@ -1,0 +1,82 @@
+"""What it takes to check a sweep, or to repeat it."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from dtsweep.identity import unused
+from dtsweep.report.blocks import Block, Code, Entry, Table
+from dtsweep.tables import Results
+from dtsweep.words import assignments, show
+
+SHARES = ("train_accuracy", "val_accuracy", "objective", "position_accuracy")
+
+
+def provenance(results: Results) -> Iterator[Block]:
+    sweep, varied = results.sweep, results.sweep.varied()
+    if sweep.command:
+        yield Code("The command that repeats it", sweep.command)
+    yield Code("The spec, as it was understood", _as_yaml(sweep.spec))
+    if sweep.cells:
+        idle = set.intersection(*(unused(cell.settings) for cell in sweep.cells)) | {
+            "seed",
+            *varied,
+        }
+        shared = {n: value for n, value in vars(sweep.cells[0].settings).items() if n not in idle}
+        yield Code("The settings that every run has", assignments(shared))
+    if sweep.fingerprints:
+        lines = (f"{name}: {fingerprint}" for name, fingerprint in sweep.fingerprints.items())
+        yield Code("The data's fingerprints", "\n".join(lines))
+    columns = [
+        "cell",
+        "seed",
+        *varied,
+        "state",
+        "epochs_done",
+        *SHARES[:2],
+        "train_seconds",
+        "run_id",
+    ]
+    yield _table(f"Every trial of {sweep.name}", results.runs()[columns], varied)
+
+
+def sample_table(results: Results) -> Table:
+    samples = results.samples().drop(columns="arm")
+    if samples.study.nunique() == 1:
+        samples = samples.drop(columns="study")
+    return _table(f"Every sample of {results.sweep.name}", samples, results.sweep.varied())
+
+
+def _table(title: str, frame: pd.DataFrame, settings: Collection[str]) -> Table:
+    def entry(name: str, value: Any) -> Entry:
+        if pd.isna(value):
+            return Entry()
+        if name in SHARES:
+            return Entry.share(value)
+        if name == "train_seconds":
+            return Entry.number(value, ".1f")
+        return Entry(show(value), None if isinstance(value, str | bool) else value)
+
+    columns = {
+        name if name in settings else name.replace("_", " ").capitalize(): [
+            entry(name, value) for value in frame[name].tolist()
+        ]
+        for name in frame.columns
+    }
+    return Table(title, columns, folded=len(frame) > 24)
+
+
+class _AsTyped(yaml.SafeDumper):
+    """A spec's values are kept as text, and here need no quotes to stay so."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        nothing = value == "null" and kind is yaml.ScalarNode
+        return super().resolve(kind, value, implicit if nothing else (False, False))  # type: ignore[no-untyped-call]
+
+
+def _as_yaml(spec: dict[str, Any]) -> str:
+    return yaml.dump(
+        spec, Dumper=_AsTyped, sort_keys=False, default_flow_style=None, allow_unicode=True
+    ).strip()

@@ -1,0 +1,71 @@
+"use strict";
+
+for (const table of document.querySelectorAll("table.sortable")) {
+  const headings = [...table.tHead.rows[0].cells];
+  headings.forEach((heading, column) => heading.addEventListener("click", () => {
+    const numeric = heading.classList.contains("number");
+    const before = heading.getAttribute("aria-sort");
+    const descending = before ? before === "ascending" : numeric;
+    headings.forEach((each) => each.removeAttribute("aria-sort"));
+    heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
+    const order = ({ cells: { [column]: a } }, { cells: { [column]: b } }) => {
+      const emptyLast = !a.textContent - !b.textContent;
+      const byContent = numeric
+        ? a.dataset.value - b.dataset.value
+        : a.textContent.localeCompare(b.textContent, "en", { numeric: true });
+      return emptyLast || (descending ? -byContent : byContent) || 0;
+    };
+    table.tBodies[0].append(...[...table.tBodies[0].rows].sort(order));
+  }));
+}
+
+const viewer = document.getElementById("viewer");
+if (viewer) {
+  const films = JSON.parse(viewer.querySelector("script").textContent);
+  const [choice, slider, output] = ["select", "input", "output"].map((tag) => viewer.querySelector(tag));
+  const [inputCanvas, answerCanvas, targetCanvas] = viewer.querySelectorAll("canvas");
+  const RIGHT = "#0072b2", EXTRA = "#d55e00", MISSING = "#f0e442", BLANK = "#f3f4f6";
+
+  const bytes = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+  const bits = (text, count) => {
+    const packed = bytes(text);
+    return Array.from({ length: count }, (_, at) => (packed[at >> 3] >> (7 - (at & 7))) & 1);
+  };
+
+  // `mark` gives a position's colour, or nothing to leave it as it is.
+  const paint = (canvas, film, showsInput, mark) => {
+    const colours = bytes(film.colours), side = Math.ceil(512 / film.width);
+    canvas.width = side * film.width;
+    canvas.height = side * Math.ceil(film.positions / film.width);
+    const pen = canvas.getContext("2d"), gap = film.overlay ? 0 : 1;
+    Object.assign(pen, { font: `${side * 0.8}px serif`, textAlign: "center", textBaseline: "middle" });
+    for (let at = 0; at < film.positions; at++) {
+      const x = side * (at % film.width), y = side * Math.floor(at / film.width);
+      pen.fillStyle = mark(at) || (showsInput ? `rgb(${colours.slice(3 * at, 3 * at + 3)})` : BLANK);
+      pen.fillRect(x, y, side - gap, side - gap);
+      pen.fillStyle = "#000";
+      if (film.glyphs[at]) pen.fillText(film.glyphs[at] + "\ufe0e", x + side / 2, y + side * 0.55);
+    }
+  };
+
+  const showFrame = () => {
+    const film = films[choice.selectedIndex], target = bits(film.target, film.positions);
+    const answer = bits(film.answers[slider.value], film.positions);
+    paint(answerCanvas, film, film.overlay, (at) => answer[at] ? (target[at] ? RIGHT : EXTRA) : target[at] && MISSING);
+    const wrong = answer.filter((bit, at) => bit !== target[at]).length;
+    output.textContent = `Iteration ${film.iterations[slider.value]}: ${wrong ? `${wrong} wrong` : "solved"}`;
+  };
+
+  const showFilm = () => {
+    const film = films[choice.selectedIndex], target = bits(film.target, film.positions);
+    slider.max = film.answers.length - 1;
+    paint(inputCanvas, film, true, () => null);
+    paint(targetCanvas, film, film.overlay, (at) => target[at] && RIGHT);
+    showFrame();
+  };
+
+  choice.addEventListener("change", showFilm);
+  slider.addEventListener("input", showFrame);
+  slider.value = Math.floor(films[0].answers.length / 10);
+  showFilm();
+}

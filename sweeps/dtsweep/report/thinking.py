@@ -1,0 +1,46 @@
+"""Watching a net think: one example, and its answer at each filmed iteration."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtcore.problems import PROBLEMS
+from dtsweep.groups import Group
+
+MOST_FILMS = 8
+STRING_WIDTH = 32
+"""A bit string is folded into lines of this length."""
+
+
+def films(groups: Sequence[Group]) -> list[dict[str, Any]]:
+    """Of the best cells, each by its first seed. Images go row by row, from the top."""
+    filmed = [group for group in groups if group.measured and group.measured[0].film]
+    return [_film(group) for group in sorted(filmed, key=lambda group: -group.final)[:MOST_FILMS]]
+
+
+def _film(group: Group) -> dict[str, Any]:
+    film, problem = group.measured[0].film, PROBLEMS[group.cell.settings.problem]
+    assert film is not None
+    picture = problem.picture(film.row())
+    height, width = picture.colours.shape[:2]
+    rows = slice(None, None, -1 if picture.upwards else 1)
+    target = problem.encode(film.row()[None])[1].reshape(height, width)
+    trial = next(each for each in group.trials if each.seed in group.finals)
+    return {
+        "label": f"{group.sweep}: {trial.label}" if group.sweep else trial.label,
+        "width": min(width, STRING_WIDTH) if height == 1 else width,
+        "positions": height * width,
+        "colours": _text(picture.colours[rows]),
+        "glyphs": np.reshape(picture.glyphs, (height, -1))[rows].ravel().tolist(),
+        "overlay": height > 1,
+        "target": _text(np.packbits(target[rows])),
+        "iterations": film.iterations,
+        "answers": [_text(np.packbits(each[rows])) for each in film.answers((height, width))],
+    }
+
+
+def _text(array: NDArray[np.uint8]) -> str:
+    return base64.b64encode(array.tobytes()).decode()

@@ -1,0 +1,64 @@
+"""How training went, and where it ran."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from dtsweep.records import RunRecord
+from dtsweep.report.blocks import Entry, Table
+from dtsweep.report.plots import Plot, Series
+from dtsweep.status import Trial
+from dtsweep.words import duration
+
+MEASURES = {
+    "loss": "Training loss",
+    "grad_norm": "Gradient norm",
+    "val_accuracy": "Validation accuracy",
+    "steps": "Mean steps",
+}
+
+
+def history_plots(cells: Mapping[str, Sequence[Trial]]) -> list[Plot]:
+    """At each epoch, the seeds that have reached it with a finite value."""
+    plots = []
+    for measure, name in MEASURES.items():
+        series = []
+        for label, trials in cells.items():
+            by_epoch = defaultdict(list)
+            for epoch in (each for t in trials if t.record for each in t.record.history):
+                if (value := getattr(epoch, measure)) is not None:
+                    by_epoch[epoch.epoch + 1].append(value)
+            if by_epoch:
+                series.append(Series(label, list(by_epoch), list(by_epoch.values())))
+        if series:
+            positive = all(min(seeds) > 0 for each in series for seeds in each.seeds)
+            log_y = measure in ("loss", "grad_norm") and positive
+            plots.append(Plot("Epoch", name, series, measure == "val_accuracy", log_y=log_y))
+    return plots
+
+
+def machine_table(trials: Iterable[Trial]) -> Table | None:
+    """A run that moved counts in each place, with the time that it spent there."""
+    records: dict[str | None, RunRecord] = {t.run_id: t.record for t in trials if t.record}
+    spent: dict[tuple[str, ...], dict[str | None, float]] = defaultdict(lambda: defaultdict(float))
+    for run_id, record in records.items():
+        ends = [stint.first_epoch for stint in record.stints[1:]]
+        for stint, end in zip(record.stints, [*ends, None], strict=False):
+            versions = ", ".join(f"{name} {version}" for name, version in stint.versions.items())
+            way = (stint.node, stint.device, stint.precision, stint.commit or "", versions)
+            spent[way][run_id] += sum(e.seconds for e in record.history[stint.first_epoch : end])
+    if not spent:
+        return None
+    node, device, precision, commit, libraries = (
+        [*map(Entry, c)] for c in zip(*spent, strict=True)
+    )
+    times = [sum(runs.values()) for runs in spent.values()]
+    columns = {
+        "Node": node,
+        "Device": device,
+        "Precision": precision,
+        "Runs": [Entry.number(len(runs)) for runs in spent.values()],
+        "Training time": [Entry(duration(seconds), seconds) for seconds in times],
+        "Commit": commit,
+        "Versions": libraries,
+    }
+    return Table("Runs and time by node and device", columns)
