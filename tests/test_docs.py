@@ -29,6 +29,7 @@ def test_every_yaml_example_plans(project, text):
 
 @pytest.mark.parametrize("text", examples("python"))
 def test_every_python_example_runs(project, capsys, text):
+    project.run("tiny.yaml")
     exec(text, {})
     assert all(0 <= float(accuracy) <= 1 for accuracy in capsys.readouterr().out.split(" "))
 

@@ -63,8 +63,8 @@ def test_the_answer_names_the_best_arm_its_lead_and_who_overthinks(project):
     )
     low = 100 * paired([1] * 8, [0] + [1] * 7).low
     assert answer(subject) == [
-        "full extrapolates best: it ends at 100.0% (95% interval 63.1% to 100.0%, 8 runs) on 9 "
-        "bits.",
+        "full extrapolates best on these seeds: it ends at 100.0% (95% interval 63.1% to 100.0%, "
+        "8 runs) on 9 bits.",
         "Against the baseline, plain, that is +100.0 points (95% interval +26.1 to +100.0), and "
         "ahead on 8 of 8 shared seeds. The seeds tell them apart.",
         f"Against the runner-up, half, that is +12.5 points (95% interval {low:+.1f} to +52.7), "
@@ -79,6 +79,7 @@ def test_the_answer_names_the_best_arm_its_lead_and_who_overthinks(project):
     [
         (1, lambda s: s.alpha, "One seed cannot name a winner", "best"),
         (3, lambda s: s.alpha, "The seeds cannot tell them apart", "seeds tell"),
+        (6, lambda s: float(s.alpha == 1), "full extrapolates best: ", "cannot"),
         (6, lambda s: 0.4 + s.alpha / 50, "the size of the gap is not settled", "tell them"),
         (3, lambda s: 0, "No arm solves anything", "best"),
         (3, lambda s: min(1, 2 * s.alpha), "half and full tie for the best", "runner-up"),

@@ -2,6 +2,7 @@
 
 import http.client
 import shutil
+import ssl
 import tarfile
 import time
 import urllib.error
@@ -15,7 +16,7 @@ from dtsweep.errors import UserError, suggest
 
 BASE_URL = "https://cs.umd.edu/~tomg/download/Easy_to_Hard_Datav2/"
 ARCHIVES = {
-    "prefix_sums": {"512": "prefix_sums_data"},  # And every smaller size.
+    "prefix_sums": {"512": "prefix_sums_data"},  # It is stored last, after the smaller sizes.
     "chess": {"": "chess_data"},
     "mazes": {
         f"{split}-{size}": f"maze_data_{split}_{size}"
@@ -27,6 +28,13 @@ PAPERS_MAZES = ("train-9", "test-13", "test-59")
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 1.0
 TIMEOUT_SECONDS = 60
+_PASSING = (
+    urllib.error.URLError,
+    http.client.HTTPException,
+    ssl.SSLError,
+    ConnectionError,
+    TimeoutError,
+)
 
 Progress = Callable[[int, int | None], None]
 """Is told the bytes so far, and those in all."""
@@ -72,13 +80,8 @@ def fetch(url: str, partial: Path, into: Path, progress: Progress) -> None:
             problem = error
             if error.code < 500 and error.code not in (408, 429):
                 break
-        except (
-            urllib.error.URLError,
-            http.client.HTTPException,
-            ConnectionError,
-            TimeoutError,
-        ) as e:
-            problem = e
+        except _PASSING as error:
+            problem = error
         else:
             partial.unlink()
             return

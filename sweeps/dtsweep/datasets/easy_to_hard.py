@@ -34,7 +34,8 @@ def read_layout(root: Path) -> list[Content]:
         elif (folder / "who_moves.pth").exists() or folder.name == CHESS:
             contents.append(_read_chess(folder))
         else:
-            contents += map(_read_sums, sorted(folder.glob("[0-9]*_data.pth")))
+            files = sorted(folder.glob("*_data.pth"), key=lambda file: (len(file.name), file.name))
+            contents += [_read_sums(f) for f in files if f.name.partition("_")[0].isdecimal()]
     if not contents:
         raise UserError(
             f"{root} is not in the easy-to-hard layout: it has no folder {SUMS}, {CHESS} or "

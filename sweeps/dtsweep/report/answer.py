@@ -52,15 +52,17 @@ def _ranking(subject: Subject, groups: Sequence[Group]) -> Iterator[str]:
         scores = listing([f"{each.label} at {percent(each.final)}" for each in (best, *rivals)])
         yield f"One seed cannot name a winner. The runs {where} end with {scores}."
     else:
+        behind = [(each, difference(best, each)) for each in rivals if each.final < best.final]
         if len(tied) > 1:
             yield f"{listing(tied)} tie for the best, at {percent(best.final)} {where}."
         else:
             verb = "extrapolates" if _is_harder(best) else "scores"
-            yield f"{best.label} {verb} best: it ends at {_score(best)} {where}."
-        for rival in (each for each in rivals if each.final < best.final):
+            hedge = "" if all(found.is_clear for _, found in behind) else " on these seeds"
+            yield f"{best.label} {verb} best{hedge}: it ends at {_score(best)} {where}."
+        for rival, found in behind:
             is_baseline = rival is baseline or baselines.of(rival) is None
             role = "the baseline" if is_baseline else "the runner-up"
-            yield _against(f"{role}, {rival.label}", difference(best, rival))
+            yield _against(f"{role}, {rival.label}", found)
 
 
 def _against(rival: str, found: Difference) -> str:

@@ -89,10 +89,10 @@ def trade_off(groups: Sequence[Group]) -> list[Plot]:
 
 
 def passages(groups: Sequence[Group]) -> list[Passage]:
-    """From each cell's first seed."""
+    """From each cell's first seed. Beside cells with ACT, those without have nothing to add."""
     return [
         Passage(group.label, [(_shown(each.byte), each) for each in passage])
-        for group in groups
+        for group in [each for each in groups if each.cell.settings.act] or groups
         if (passage := group.measured[0].passage)
     ]
 

@@ -30,8 +30,8 @@ def history_plots(cells: Mapping[str, Sequence[Trial]]) -> list[Plot]:
             if by_epoch:
                 series.append(Series(label, list(by_epoch), list(by_epoch.values())))
         if series:
-            positive = all(min(seeds) > 0 for each in series for seeds in each.seeds)
-            log_y = measure in ("loss", "grad_norm") and positive
+            values = [value for each in series for seeds in each.seeds for value in seeds]
+            log_y = measure in ("loss", "grad_norm") and 0 < 10 * min(values) < max(values)
             plots.append(Plot("Epoch", name, series, measure == "val_accuracy", log_y=log_y))
     return plots
 
