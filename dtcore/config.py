@@ -14,7 +14,7 @@ Rule = Literal["latest", "max_confidence"]
 ProbeKind = Literal["alignment", "bit_flip", "perturb", "convergence"]
 ProbeStart = Literal["projection", "zeros"]
 Perturbation = Literal["zeros", "swap", "noise"]
-Model = Literal["dt", "feedforward", "rnn", "lstm", "gru"]
+Model = Literal["dt", "feedforward", "dt_l", "rnn", "lstm", "gru"]
 RECURRENT_MODELS: tuple[Model, ...] = ("rnn", "lstm", "gru")
 """These read a sequence, token by token. The others are convolutional."""
 ACT_SETTINGS = (
@@ -77,6 +77,7 @@ class Settings:
     batch_size: int = _setting("Examples per update.", ge=1)
     epochs: int = _setting("Passes over the training set.", ge=1)
     precision: Precision = _setting("`auto` is bfloat16 where the hardware has it.", "float32")
+    recompute: bool = _setting("Save memory by running each iteration twice in training.", False)
     seed: int = _setting("Decides the initial weights, the order and the unrolls.", 0, ge=0)
 
     @property

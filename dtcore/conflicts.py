@@ -29,14 +29,14 @@ def conflicts(settings: Settings) -> Iterator[Conflict]:
 def _in_network(settings: Settings) -> Iterator[Conflict]:
     sequential = isinstance(PROBLEMS[settings.problem], SequenceProblem)
     if settings.recurrent != sequential:
-        fitting = ", ".join(RECURRENT_MODELS) if sequential else "dt, feedforward"
+        fitting = ", ".join(RECURRENT_MODELS) if sequential else "dt, feedforward, dt_l"
         cause = f'is "{settings.model}", which does not fit {settings.problem}.'
         yield Conflict("model", f"{cause} Choose from: {fitting}.")
     elif settings.recurrent:
         if settings.alpha > 0:
             cause = f"is {settings.alpha:g}, but {settings.model} has no progressive loss."
             yield Conflict("alpha", f"{cause} Use 0.")
-    elif settings.group_norm and settings.width % 4:
+    elif settings.group_norm and settings.model != "dt_l" and settings.width % 4:
         yield Conflict("width", f"is {settings.width}. With group_norm, use a multiple of 4.")
 
 

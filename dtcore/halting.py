@@ -65,7 +65,7 @@ def ponder(
                 each.index_select(0, going) for each in (rows, state, context, left, threshold)
             )
             scored = None if scored is None else scored.index_select(0, going)
-        state = network.step(state, context, done)
+        state = network.iterate(state, context, done)
         output = network.halting_unit(network.features(state, scored))
         remainder, left = left, left - output
         ends = left <= threshold if done + 1 < cap else torch.ones_like(left, dtype=torch.bool)
@@ -87,7 +87,7 @@ def think(
     tokens, logits = network.tokens(context), []
     if not settings.act:
         for token in tokens:
-            state = network.step(state, token, 0)
+            state = network.iterate(state, token, 0)
             logits.append(network.read(state))
         return Thought(torch.cat(logits, dim=2), present.long(), inputs.new_zeros(present.shape))
 

@@ -8,6 +8,7 @@ import copy
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +44,7 @@ def train(
         raise ValueError(" ".join(conflict))
     file = None if path is None else Path(path)
     checkpoint = Checkpoint.load(file) if file and file.exists() else None
-    if checkpoint and checkpoint.settings != settings:
+    if checkpoint and replace(checkpoint.settings, recompute=settings.recompute) != settings:
         raise CheckpointError(f"{path} holds a run with other settings. Choose another path.")
     epochs = train_epochs(settings, splits or splits_for(settings), device, checkpoint)
     for checkpoint in epochs:
@@ -62,10 +63,11 @@ def train_epochs(
     examples = epoch_size(settings) if settings.fresh_examples else len(splits.train)
     if settings.batch_size > examples:
         raise ValueError(f"batch_size is more than the {examples} training examples.")
-    network = (resume.network("last") if resume else build_network(settings)).to(device)
+    network = build_network(settings).to(device)
     optimizer = build_optimizer(network, settings)
     history, best = (resume.history, resume.best) if resume else ((), _weights(network))
     if resume:
+        network.load_state_dict(resume.last)
         optimizer.load_state_dict(copy.deepcopy(resume.optimizer))
 
     def accuracy(examples: Examples) -> float:

@@ -6,7 +6,9 @@ import torch
 
 from dtcore.config import Model, Settings
 from dtcore.networks.base import HaltingUnit, Network
+from dtcore.networks.convolutions import channels_last
 from dtcore.networks.deep_thinking import DeepThinking
+from dtcore.networks.lipschitz import Lipschitz
 from dtcore.networks.recurrent import GRU, LSTM, Recurrent
 
 __all__ = ["Network", "build_network"]
@@ -14,6 +16,7 @@ __all__ = ["Network", "build_network"]
 MODELS: dict[Model, Callable[[Settings], Network]] = {
     "dt": DeepThinking,
     "feedforward": DeepThinking,
+    "dt_l": Lipschitz,
     "rnn": Recurrent,
     "lstm": LSTM,
     "gru": GRU,
@@ -25,8 +28,10 @@ def build_network(settings: Settings) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         network = MODELS[settings.model](settings)
-        for weight in network.parameters():
-            weight.data *= settings.init_gain
+        network.recomputes = settings.recompute
+        for weight in (each for each in network.parameters() if each.dim() > 1):
+            scaled = weight.data * settings.init_gain
+            weight.data = channels_last(scaled) if scaled.dim() == 4 else scaled
         if settings.act:  # Last, so that a seed starts from the same net with ACT and without.
             network.halting_unit = HaltingUnit(settings.width, settings.halting_bias)
     return network

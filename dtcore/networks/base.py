@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 
 class HaltingUnit(nn.Module):
@@ -24,6 +25,7 @@ class HaltingUnit(nn.Module):
 class Network(nn.Module, ABC):
     halting_unit: HaltingUnit
     """`build_network` adds it under ACT."""
+    recomputes = False
 
     @abstractmethod
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -53,7 +55,14 @@ class Network(nn.Module, ABC):
         """Those whose rate `lr_throttle` divides."""
         return []
 
+    def iterate(self, state: Tensor, context: Tensor, done: int) -> Tensor:
+        """`step`, keeping only its input for the backward pass if the net `recomputes`."""
+        if not (self.recomputes and torch.is_grad_enabled()):
+            return self.step(state, context, done)
+        following: Tensor = checkpoint(self.step, state, context, done, use_reentrant=False)
+        return following
+
     def advance(self, state: Tensor, context: Tensor, done: int, count: int) -> Tensor:
         for iteration in range(done, done + count):
-            state = self.step(state, context, iteration)
+            state = self.iterate(state, context, iteration)
         return state

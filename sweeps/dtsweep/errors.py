@@ -4,6 +4,11 @@ import difflib
 import errno
 from collections.abc import Iterable
 
+LESS_MEMORY = (
+    "`--set recompute=true` trains the same run in far less. Or lower batch_size or width, or run "
+    "fewer trials at once by raising their resources."
+)
+
 
 class UserError(Exception):
     """Bad input, found before anything trains. Each line names a place, a cause and a way out."""

@@ -34,6 +34,8 @@ def unused(settings: Settings) -> set[str]:
         names |= {"recall", "group_norm", "lr_throttle"} | (
             set() if settings.act else {"max_iters"}
         )
+    if settings.model == "dt_l":
+        names.add("group_norm")
     if not PROBLEMS[settings.problem].takes_input_bits:
         names.add("input_bits")
     return names
@@ -43,6 +45,7 @@ def effective(settings: Settings) -> dict[str, Any]:
     """The settings that have an effect, in one form for all that have the same."""
     kept = dict(vars(settings))
     del kept["data_source"]  # The data's fingerprint stands for it, under whatever name.
+    del kept["recompute"]  # It changes no bit of the result.
     kept["train_examples"] = settings.train_examples or settings.train_data
     kept["lr_milestones"] = sorted(m for m in settings.lr_milestones if m < settings.epochs)
     if settings.scheduler == "step" and (not kept["lr_milestones"] or settings.lr_factor == 1):

@@ -21,7 +21,7 @@ from dtcore.networks import Network
 from dtcore.probes import probe
 from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import Catalog
-from dtsweep.errors import UserError, explain_os_error
+from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error
 from dtsweep.jobs import Event, Job
 from dtsweep.provenance import library_versions
 from dtsweep.records import (
@@ -224,4 +224,6 @@ def _describe(error: Exception) -> str:
     if isinstance(error, CheckpointError | UserError):
         return str(error)
     first_line = str(error).partition("\n")[0]
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in first_line:
+        return f"It ran out of memory. {LESS_MEMORY}"
     return f"{type(error).__name__}: {first_line}"

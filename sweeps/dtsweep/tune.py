@@ -18,6 +18,7 @@ from ray import tune
 from ray.tune.experiment import Trial as RayTrial
 
 from dtsweep.cluster import Cluster, node_name
+from dtsweep.errors import LESS_MEMORY
 from dtsweep.folders import Folders
 from dtsweep.jobs import Event, Job, JobSource
 from dtsweep.records import Resources
@@ -118,7 +119,8 @@ class _Dispatcher:
         if self.losses[job] <= RETRIES:
             self.again.append(self.running.pop(trial_id))
             return
-        message = f"Its process or node died {RETRIES + 1} times. Is it out of memory?"
+        message = f"Its process or node died {RETRIES + 1} times. Is it out of memory? "
+        message += LESS_MEMORY
         if "RayTaskError" in trace:
             message = trace.strip().splitlines()[-1]
         self.hear(trial_id, Event(kind="failed", message=message, traceback=trace))

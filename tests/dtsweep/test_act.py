@@ -33,7 +33,7 @@ def groups(project):
         ("problem: parity, halting: act, epsilon: -0.1", "base.epsilon is"),
         ("problem: mazes, halting: act, model: feedforward", "base.halting is act, but"),
         ("problem: mazes, halting: act, alpha: 1", "base.alpha is 1"),
-        ("problem: mazes, model: lstm", "does not fit mazes. Choose from: dt, feedforward"),
+        ("problem: mazes, model: lstm", "does not fit mazes. Choose from: dt, feedforward, dt_l"),
         ("problem: sort, model: dt", "does not fit sort. Choose from: rnn, lstm, gru"),
         ("problem: sort, alpha: 0.5", "lstm has no progressive loss"),
         ("problem: sort, train_data: 16", "sorts from 2 to 15"),

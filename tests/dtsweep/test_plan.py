@@ -149,6 +149,7 @@ def test_ids_never_drift(project):
         ({"scheduler": "constant"}, {"lr_milestones": ()}),
         ({"warmup_epochs": 0}, {"warmup_epochs": 1}),
         ({"model": "feedforward"}, {"model": "feedforward", "lr_throttle": True}),
+        ({}, {"recompute": True}),
         ({"data_source": "a"}, {"data_source": "b"}),
     ],
 )
@@ -159,7 +160,7 @@ def test_settings_with_one_effect_have_one_id(one, other):
 def test_every_setting_with_an_effect_changes_the_id():
     words = {"problem": "mazes", "model": "feedforward", "optimizer": "adamw"}
     words |= {"scheduler": "cosine", "precision": "auto", "lr_milestones": (1,), "halting": "act"}
-    idle = {"data_source", "input_bits", *ACT_SETTINGS}
+    idle = {"data_source", "recompute", "input_bits", *ACT_SETTINGS}
     ids = [run_id(SUMS, "data"), run_id(SUMS, "other data")]
     for name in (field.name for field in fields(Settings) if field.name not in idle):
         old = getattr(SUMS, name)

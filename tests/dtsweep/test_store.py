@@ -2,8 +2,10 @@
 
 import json
 import shutil
+from unittest import mock
 
 import pytest
+import torch
 
 from dtcore.files import replacing
 from dtsweep.backlog import Backlog, jobs_for
@@ -158,3 +160,18 @@ def test_a_run_that_another_holds_shows_as_running_and_is_left_for_last(project)
         project.halt = lambda job, event: event.kind == "waiting"
         project.run(spec)
         assert not held.checkpoint.exists()
+
+
+def test_running_out_of_memory_names_the_setting_that_goes_on_with_the_same_run(project):
+    def too_large(*arguments):
+        torch.empty(2**60, dtype=torch.uint8)
+
+    with mock.patch("dtcore.train.training_loss", too_large):
+        ran = project.run("tiny.yaml")
+    assert ran.status == 1
+    assert "out of memory. `--set recompute=true`" in ran.out
+    failed = project.table("runs", "tiny").run_id[0]
+    assert project.run("tiny.yaml", "--set", "recompute=true").status == 0
+    assert project.table("runs", "tiny")[["run_id", "state"]].values.tolist() == [
+        [failed, "complete"]
+    ]

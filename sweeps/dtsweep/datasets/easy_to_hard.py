@@ -22,6 +22,7 @@ from dtsweep.errors import UserError
 Array = NDArray[Any]
 SUMS, CHESS = "prefix_sums_data", "chess_data"
 MAZES = re.compile(r"maze_data_(train|test)_(\d+)")
+PIECES = np.arange(1, 13, dtype=np.uint8)[:, None]
 CHUNK_NUMBERS = 2**23
 
 
@@ -100,9 +101,7 @@ def _read_chess(folder: Path) -> Content:
     moves = targets[:, ::-1] if fits[0] else targets
 
     def decode(planes: Array, move: Array) -> Array:
-        squares = (planes.reshape(-1, 12, 64) * np.arange(1, 13, dtype=np.uint8)[:, None]).max(
-            axis=1
-        )
+        squares = (planes.reshape(-1, 12, 64) * PIECES).max(axis=1)
         own, marked = (squares >= 1) & (squares <= 6), move.reshape(-1, 64) > 0
         ends = [(marked & side).argmax(axis=1) for side in (own, ~own)]
         return np.column_stack([squares, *ends, np.zeros(len(squares))])
