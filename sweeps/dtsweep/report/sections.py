@@ -71,7 +71,9 @@ class Sections:
     def _curves(self, name: str, groups: list[Group], baseline: Group | None) -> Iterator[Block]:
         lines, settings = list(map(curves.curve_data, groups)), [g.cell.settings for g in groups]
         trained_on = {PROBLEMS[each.problem].describe(each.train_data) for each in settings}
-        title = f"Trained on {trained_on.pop()}, tested on {name}" if len(trained_on) == 1 else name
+        title = f"Tested on {name}"
+        if len(trained_on) == 1 and not name.startswith(trained := trained_on.pop()):
+            title = f"Trained on {trained}, tested on {name}"
         caption = "Thick lines are means over seeds, thin lines the seeds, and bands 95% intervals."
         if any(line.level for line in lines):
             caption += " A dashed line is a net that cannot iterate further."
