@@ -1,4 +1,4 @@
-description: Figures 1, 4 and 6 at a small size. Sums, trained on 12 bits.
+description: Recall and progressive loss on sums, trained on 12 bits. Figures 1, 4 and 6, small.
 base:
   problem: prefix_sums
   train_data: 12

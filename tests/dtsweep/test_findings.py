@@ -165,8 +165,9 @@ def test_a_probes_plot_leaves_out_what_never_recovered_and_ends_where_a_state_ov
 
     subject = made_up(project, "seeds: 2\nprobes: convergence", lambda s: [1], readings=readings)
     changes, norms = probing.probe_plots(probing.by_probe(subject.cells)["Convergence on 4 bits"])
-    assert contents(changes) == [("baseline", [1, 2], [[2, 6], [4]])]
-    assert contents(norms) == [("baseline", [1, 2], [[2, 6], []])]
+    np.testing.assert_array_equal(changes.series[0].seeds, [[2, 6], [4, math.nan]])
+    np.testing.assert_array_equal(changes.series[0].mean, [4, 4])
+    np.testing.assert_array_equal(norms.series[0].mean, [4, math.nan])
 
 
 def test_alignment_is_plotted_against_the_axis(project):

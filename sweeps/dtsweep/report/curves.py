@@ -62,12 +62,16 @@ def curve_data(group: Group) -> Line:
 
 def with_and_without_filter(groups: Sequence[Group]) -> list[Plot]:
     def plot(title: str, chosen: Sequence[Group]) -> Plot:
-        lines = [(each.label, *curve_data(each).thinned()) for each in chosen if each.measured]
-        series = [Series(label, list(x), seeds.T.tolist()) for label, x, seeds in lines]
+        series = [_as_series(curve_data(each)) for each in chosen if each.measured]
         return Plot("Test iterations", "Accuracy", series, shares=True, title=title, whole=True)
 
     fitted = [group.fitted for group in groups]
     return [plot("All runs", groups), plot(f"Runs with {SUCCESS:.0%} training accuracy", fitted)]
+
+
+def _as_series(line: Line) -> Series:
+    x, seeds = line.thinned()
+    return Series(line.label, list(x), seeds.T.tolist(), "level" if line.level else "line")
 
 
 def draw_curves(lines: Sequence[Line], colours: Mapping[str, str], title: str) -> Figure:

@@ -1,7 +1,9 @@
 """A measure against a number, for several cells: the data that most plots are, and its drawing."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -29,20 +31,19 @@ class Series:
     label: str
     x: Sequence[float]
     seeds: Sequence[Sequence[float]]
-    """For each `x`, the value of each seed that has one."""
+    """For each `x`, the seeds' values. A NaN is in no mean, unless the mean `needs_all`."""
     style: Literal["line", "points", "level", "bars", "stairs"] = "line"
     """A level has one value, which holds for every `x` of the plot."""
+    needs_all: bool = False
 
     @property
     def mean(self) -> Floats:
-        return np.array([np.mean(values) if len(values) else np.nan for values in self.seeds])
+        kept = ([v for v in each if self.needs_all or not math.isnan(v)] for each in self.seeds)
+        return np.array([fmean(values) if values else math.nan for values in kept])
 
     def intervals(self) -> Floats:
         """`[2, len(x)]`, for values that are shares."""
-        if len(counts := {len(values) for values in self.seeds}) == 1 and 0 not in counts:
-            return np.array(interval(np.transpose(self.seeds)))
-        ends = [interval(np.reshape(v, (-1, 1))) if len(v) else [[np.nan]] * 2 for v in self.seeds]
-        return np.hstack(ends)
+        return np.hstack([interval(np.reshape(values, (-1, 1))) for values in self.seeds])
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], title: str) ->
 
 def legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     longest = 48
-    columns = max(1, 100 // (min(longest, max(map(len, labels))) + 6))
+    rows = -(-len(labels) // (100 // (min(longest, max(map(len, labels))) + 6)))
+    columns = -(-len(labels) // rows)
     texts = [wrapped(label, longest) for label in labels]
     figure.legend(handles, texts, loc="outside lower center", ncols=columns)
 
@@ -114,15 +116,13 @@ def _draw_series(axes: Axes, plot: Plot, series: Series, colour: str) -> None:
         return
     crowded = len(plot.series) > MOST_WITH_SEEDS
     if plot.intervals and max(map(len, series.seeds)) > 1:
-        if sparse:
-            axes.vlines(x, *series.intervals(), color=colour, alpha=0.25, lw=3)
-        else:
-            axes.fill_between(x, *series.intervals(), color=colour, alpha=0.1, lw=0)
+        low, high = series.intervals()
+        axes.vlines(x, low, high, color=colour, alpha=0.25, lw=3)
     if sparse and not crowded:
         each_x = np.repeat(x, [len(values) for values in series.seeds])
         axes.scatter(each_x, np.concatenate(series.seeds), color=colour, alpha=0.4, s=7, lw=0)
     elif len({len(values) for values in series.seeds}) == 1 and not crowded:
-        axes.plot(x, series.seeds, color=colour, alpha=0.25, lw=0.6)
+        axes.plot(x, series.seeds, color=colour, alpha=0.35, lw=0.6)
     if series.style == "points" or len(x) == 1:
         axes.plot(x, mean, "o", color=colour, ms=5.5, alpha=0.85, mew=0)
     else:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from dtsweep.records import Probed
 from dtsweep.report.plots import Plot, Series
 from dtsweep.status import Trial
@@ -43,9 +45,7 @@ def probe_plots(results: Mapping[str, Sequence[Probed]]) -> list[Plot]:
     options, flips = first.probe.options, first.probe.options.kind == "bit_flip"
     plots = []
     for metric in first.readings.metrics:
-        series = [
-            Series(label, own[0].readings.x, _seeds(own, metric)) for label, own in results.items()
-        ]
+        series = [_series(label, own, metric) for label, own in results.items()]
         positive = any(value > 0 for each in series for seeds in each.seeds for value in seeds)
         plots.append(
             Plot(
@@ -66,7 +66,7 @@ def alignment_plot(
 ) -> list[Plot]:
     """Against the axis where the cells differ in one alone, and else cell by cell."""
     chosen = [cells[label][0].cell for label in results]
-    scores = [_seeds(own, "score")[0] for own in results.values()]
+    scores = [_series("", own, "score").seeds[0] for own in results.values()]
     (axes, _), *others = {(cell.axes, cell.arm) for cell in chosen}
     if len(axes) == 1 and not others:
         x_label, ticks = axes[0], [show(*cell.values(axes).values()) for cell in chosen]
@@ -79,10 +79,7 @@ def alignment_plot(
     return [Plot(x_label, METRICS["score"], series, ticks=ticks)]
 
 
-def _seeds(results: Sequence[Probed], metric: str) -> list[list[float]]:
+def _series(label: str, results: Sequence[Probed], metric: str) -> Series:
     """A mean of norms would fall where an overflowed seed dropped out, so there it ends."""
-    columns = zip(*(each.readings.metrics[metric] for each in results), strict=True)
-    return [
-        [] if metric == "state_change" and None in values else [v for v in values if v is not None]
-        for values in columns
-    ]
+    seeds = np.array([each.readings.metrics[metric] for each in results], dtype=float).T.tolist()
+    return Series(label, results[0].readings.x, seeds, needs_all=metric == "state_change")
