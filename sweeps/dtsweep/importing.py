@@ -5,7 +5,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +82,7 @@ def save_runs(runs: Sequence[ImportedRun], name: str, command: str, store: Store
     sweep = Sweep(
         name=name,
         description="Runs that upstream's code trained. They have no seeds.",
-        baseline=cells[0].arm,
+        baseline=next((cell.arm for cell in cells if cell.arm == "DT"), cells[0].arm),
         spec={"imported": [run.id for run in runs]},
         command=command,
         cells=tuple(cells),
@@ -199,32 +199,36 @@ def _checkpoint(file: Path, settings: Settings) -> Checkpoint:
 
 
 def _cells(runs: Sequence[ImportedRun]) -> list[Cell]:
-    """Runs with the same settings are a cell. An arm is named as in the papers."""
-    arms: dict[str, dict[Settings, list[ImportedRun]]] = defaultdict(lambda: defaultdict(list))
+    """Runs with the same settings are a cell."""
+    by_settings = defaultdict(list)
     for run in runs:
-        settings = run.record.settings
-        arm = "DT" if settings.model == "dt" else "FF"
-        arms[arm + "-Recall" * settings.recall + "-Prog" * (settings.alpha > 0)][settings].append(
-            run
+        by_settings[run.record.settings].append(run)
+    return [
+        Cell(
+            arm=_arm(settings),
+            axes=_axes(settings, [each for each in by_settings if _arm(each) == _arm(settings)]),
+            settings=settings,
+            runs=dict(enumerate(run.id for run in own)),
+            evaluations=_evaluations(own),
+            resources=Resources(),
+            trains=False,
+            imported=True,
         )
-    cells = []
-    for arm, by_settings in arms.items():
-        names = (field.name for field in fields(Settings))
-        axes = tuple(n for n in names if len({getattr(each, n) for each in by_settings}) > 1)
-        cells += [
-            Cell(
-                arm=arm,
-                axes=axes,
-                settings=settings,
-                runs=dict(enumerate(run.id for run in own)),
-                evaluations=_evaluations(own),
-                resources=Resources(),
-                trains=False,
-                imported=True,
-            )
-            for settings, own in by_settings.items()
-        ]
-    return cells
+        for settings, own in by_settings.items()
+    ]
+
+
+def _arm(settings: Settings) -> str:
+    """As the papers name it."""
+    model = "DT" if settings.model == "dt" else "FF"
+    return model + "-Recall" * settings.recall + "-Prog" * (settings.alpha > 0)
+
+
+def _axes(settings: Settings, in_arm: Sequence[Settings]) -> tuple[str, ...]:
+    """What tells it from the rest of its arm. Of another problem, nothing more need be said."""
+    alike = [each for each in in_arm if each.problem == settings.problem]
+    varied = [n for n, value in vars(settings).items() if any(vars(e)[n] != value for e in alike)]
+    return (*["problem"] * (len(alike) < len(in_arm)), *varied)
 
 
 def _evaluations(runs: Sequence[ImportedRun]) -> tuple[Evaluation, ...]:

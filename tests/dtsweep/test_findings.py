@@ -116,7 +116,7 @@ def test_the_papers_filter_is_shown_beside_all_runs(project):
     assert everything.series[0].mean.tolist() == pytest.approx([0, 0.5])
     assert contents(kept) == [("baseline", [1, 2], [[0, 0], [2 / 3, 1]])]
     project.cli("report", "spec")
-    assert "That would remove 2 of the 4 runs" in project.report()
+    assert "Of the 4 runs here, that would remove 2." in project.report()
 
 
 def test_an_axis_has_a_line_for_each_value_of_the_others_and_a_zip_is_one_axis(project):

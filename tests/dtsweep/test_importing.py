@@ -83,7 +83,7 @@ def test_an_imported_network_gives_upstreams_logits(project, file, prefix):
 def test_imported_runs_are_in_the_tables_without_seeds_and_only_equal_ones_are_averaged(project):
     for name, lr in {"a": 0.1, "b": 0.1, "c": 0.2}.items():
         upstream_run(project.root / "runs" / name, lr=lr)
-    upstream_run(project.root / "chess", "chess", "dt_net_recall_2d", alpha=0)
+    upstream_run(project.root / "chess", "chess", "dt_net_recall_2d")
     (project.root / "runs/b/model_best.pth").unlink()
     assert project.cli("import", "runs", "chess", "runs/a", "--name", "spec").status == 0
 
@@ -92,9 +92,9 @@ def test_imported_runs_are_in_the_tables_without_seeds_and_only_equal_ones_are_a
     columns = ["state", "optimizer", "epochs_done", "train_accuracy", "val_accuracy"]
     assert runs[columns].drop_duplicates().values.tolist() == [["complete", "sgd", 9, 0.99, 0.75]]
     assert summary[["cell", "data", "seeds", "final", "peak_iteration"]].values.tolist() == [
-        ["DT-Recall-Prog (lr=0.1)", "13", 2, 0.5, 10],
-        ["DT-Recall-Prog (lr=0.2)", "13", 1, 0.5, 10],
-        ["DT-Recall", "[600000, 700000]", 1, 0.5, 10],
+        ["DT-Recall-Prog (problem=prefix_sums, lr=0.1)", "13", 2, 0.5, 10],
+        ["DT-Recall-Prog (problem=prefix_sums, lr=0.2)", "13", 1, 0.5, 10],
+        ["DT-Recall-Prog (problem=chess)", "[600000, 700000]", 1, 0.5, 10],
     ]
     assert set(project.table("curves").iteration) == {5, 10}
     assert project.table("comparisons").pairs.tolist() == [0]

@@ -97,8 +97,8 @@ class Sections:
         kept = sum(len(group.fitted.measured) for group in groups)
         removed = {0: "all", runs: "none"}.get(kept, f"{runs - kept:,}")
         yield (
-            f"The papers keep only runs with {SUCCESS:.0%} training accuracy. That would remove "
-            f"{removed} of the {counted(runs, 'run')} here. Nothing else on this page is filtered."
+            f"The papers keep only runs with {SUCCESS:.0%} training accuracy. Of the "
+            f"{counted(runs, 'run')} here, that would remove {removed}. Nothing else is filtered."
         )
         if 0 < kept < runs:
             yield scores.filter_table(name, groups, self.colours)
