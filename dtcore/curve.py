@@ -17,7 +17,7 @@ class Level:
     steps: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Character:
     """A byte that the net read, and how it fared in predicting the next."""
 

@@ -107,14 +107,7 @@ class _Tally:
         if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
             self._add_levels(difficulties * present, scored.any(dim=2), wrong > 0, steps)
         if problem.scores_each_token and not self.passage:
-            entropy = torch.special.entr(logits[0].softmax(dim=0)).sum(dim=0) / math.log(2)
-            columns = (inputs[0].argmax(dim=0), steps[0], bits[0], entropy)
-            rows = zip(
-                *(each.flatten()[:LONGEST_PASSAGE].tolist() for each in columns), strict=True
-            )
-            self.passage = tuple(
-                Character(byte=a, steps=b, bits=c, entropy=d) for a, b, c, d in rows
-            )
+            self.passage = _passage(inputs[0], logits[0], steps[0], bits[0])
 
     def _add_levels(self, levels: Tensor, answered: Tensor, wrong: Tensor, steps: Tensor) -> None:
         for level in set(levels.flatten().tolist()):
@@ -142,3 +135,9 @@ class _Tally:
             passage=self.passage,
             film=Film.of(self.first_row, frames) if frames else None,
         )
+
+
+def _passage(hot: Tensor, logits: Tensor, steps: Tensor, bits: Tensor) -> tuple[Character, ...]:
+    entropy = torch.special.entr(logits.softmax(dim=0)).sum(dim=0) / math.log(2)
+    columns = (each.flatten().tolist() for each in (hot.argmax(dim=0), steps, bits, entropy))
+    return tuple(map(Character, *columns))[:LONGEST_PASSAGE]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Literal
 from dtsweep.errors import UserError, suggest
 from dtsweep.folders import is_plain_name
 from dtsweep.store import Store
-from dtsweep.tables import TABLES, Results
+from dtsweep.table_names import TableName
+from dtsweep.tables import Results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,8 +22,8 @@ __all__ = ["UserError", "load_network", "load_table"]
 
 def load_table(sweep: str, table: str, *, results: str | Path | None = None) -> pd.DataFrame:
     """What `dtsweep export SWEEP --table TABLE` prints."""
-    if table not in TABLES:
-        raise UserError(f'There is no table "{table}". {suggest(table, TABLES)}')
+    if table not in list(TableName):
+        raise UserError(f'There is no table "{table}". {suggest(table, TableName)}')
     store = _store(results)
     frame: pd.DataFrame = getattr(Results(store.sweep(sweep), store), table)()
     return frame

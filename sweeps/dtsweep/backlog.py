@@ -17,12 +17,12 @@ def jobs_for(trials: Iterable[Trial]) -> list[Job]:
         job = jobs.get(trial.run_id) or Job(
             label=trial.label,
             runs={trial.run_id: trial.cell.settings_at(trial.seed)},
-            evaluations=(),
+            measurements=(),
             resources=trial.cell.resources,
             trains=trial.cell.trains,
         )
-        wanted = {each.id: each for each in (*job.evaluations, *trial.unmeasured)}
-        jobs[trial.run_id] = replace(job, evaluations=tuple(wanted.values()))
+        wanted = {each.id: each for each in (*job.measurements, *trial.unmeasured)}
+        jobs[trial.run_id] = replace(job, measurements=tuple(wanted.values()))
     return list(jobs.values())
 
 

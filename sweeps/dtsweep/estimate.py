@@ -41,7 +41,7 @@ def remaining_work(plan: Plan, trials: Sequence[Trial], store: Store) -> list[Wo
     for job in jobs_for(trials):
         ((run_id, settings),) = job.runs.items()
         training = (settings.epochs - done[run_id]) * epoch_cost(settings)
-        measuring = sum(evaluation_cost(settings, each) for each in job.evaluations)
+        measuring = sum(evaluation_cost(settings, each) for each in job.measurements)
         work.append(Work(settings, job.resources, training + measuring))
     for study in plan.chosen_studies:
         work += _expected(study, store.samples(plan.sweep.name, study.id))

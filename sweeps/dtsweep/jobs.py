@@ -17,8 +17,8 @@ class Job:
     label: str
     runs: dict[str, Settings] = field(repr=False)
     """By run id."""
-    evaluations: tuple[Measurement, ...] = field(repr=False)
-    """And probes. A sample's first is its objective."""
+    measurements: tuple[Measurement, ...] = field(repr=False)
+    """A sample's first is its objective."""
     resources: Resources = field(repr=False)
     rungs: tuple[int, ...] = field(default=(), repr=False)
     """After these many epochs the first evaluation is reported, and the job may be pruned."""
@@ -26,7 +26,7 @@ class Job:
 
     def selections(self) -> list[Selection]:
         training = training_selections(next(iter(self.runs.values()))) if self.trains else ()
-        return [*training, *(evaluation.selection for evaluation in self.evaluations)]
+        return [*training, *(each.selection for each in self.measurements)]
 
 
 @dataclass(frozen=True, kw_only=True)

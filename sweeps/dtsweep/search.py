@@ -146,7 +146,7 @@ def _job(study: Study, cell: Cell) -> Job:
     return Job(
         label=cell.label,
         runs={run_id: cell.settings_at(seed) for seed, run_id in cell.runs.items() if run_id},
-        evaluations=cell.evaluations,
+        measurements=cell.evaluations,
         resources=study.blueprint.resources,
         rungs=tuple(rung for rung in study.rungs(cell.settings.epochs) if rung > judged),
     )

@@ -21,7 +21,6 @@ from dtsweep.winners import winners
 from dtsweep.words import show
 
 SETTINGS = [field.name for field in fields(Settings)]
-TABLES = ("runs", "curves", "history", "summary", "comparisons", "difficulty", "probes", "samples")
 PLACE = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
 
 

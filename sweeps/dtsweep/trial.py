@@ -90,7 +90,7 @@ def work(job: Job, worker: Worker) -> Generator[Event, None, None]:
     try:
         store = Store(worker.results)
         runs = [_Run(n, each, store.run(n), worker, job.trains) for n, each in job.runs.items()]
-        objective = job.evaluations[0]
+        objective = job.measurements[0]
         for rung in job.rungs:
             scores = []
             for run in runs:
@@ -109,7 +109,7 @@ def work(job: Job, worker: Worker) -> Generator[Event, None, None]:
         scores = []
         for run in runs:
             run_id = run.id
-            checkpoint = yield from run.advance(run.settings.epochs, job.evaluations)
+            checkpoint = yield from run.advance(run.settings.epochs, job.measurements)
             if checkpoint.diverged:
                 yield Event(kind="diverged")
                 return
@@ -133,9 +133,9 @@ class _Run:
     trains: bool
 
     def advance(
-        self, epochs: int, evaluations: tuple[Measurement, ...]
+        self, epochs: int, wanted: tuple[Measurement, ...]
     ) -> Generator[Event, None, Checkpoint]:
-        """Train until `epochs` are done, and make the evaluations that are missing."""
+        """Train until `epochs` are done, and make the measurements that are missing."""
         while True:
             with try_lock(self.folder.lock) as held:
                 if held:
@@ -144,7 +144,7 @@ class _Run:
                     self.folder.begin_attempt()
                     checkpoint = yield from self._train(epochs)
                     if not checkpoint.diverged:
-                        yield from self._measure(checkpoint, evaluations)
+                        yield from self._measure(checkpoint, wanted)
                     return checkpoint
             yield Event(kind="waiting", run_id=self.id)
             time.sleep(LOCK_POLL_SECONDS)

@@ -12,29 +12,30 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import dtsweep
+from dtsweep.cli.data_app import data_app
+from dtsweep.cli.options import (
+    DATA,
+    REPORTS,
+    RESULTS,
+    DataOption,
+    JsonOption,
+    ReportsOption,
+    ResultsOption,
+)
 from dtsweep.cli.terminal import Warnings, err, how_to_go_on, out, print_table, short
 from dtsweep.errors import UserError, explain_os_error
 from dtsweep.folders import NAME_RULE, Folders, is_plain_name
 from dtsweep.stopping import Interrupted, Stop
+from dtsweep.table_names import TableName
 from dtsweep.words import counted
 
 if TYPE_CHECKING:
     from dtsweep.plan import Plan
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-data_app = typer.Typer(no_args_is_help=True, help="Import, fetch, export and list data sets.")
 app.add_typer(data_app, name="data")
 
 
-def _folder(name: str, holds: str) -> object:
-    return typer.Option(
-        f"--{name}", envvar=f"DTSWEEP_{name.upper()}", metavar="DIR", help=f"The folder of {holds}."
-    )
-
-
-ResultsOption = Annotated[Path, _folder("results", "runs and sweeps")]
-ReportsOption = Annotated[Path, _folder("reports", "reports")]
-DataOption = Annotated[Path, _folder("data", "data sets")]
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A YAML file or a bundled name.")]
 SetOption = Annotated[
     list[str] | None,
@@ -42,8 +43,6 @@ SetOption = Annotated[
 ]
 NameOption = Annotated[str | None, typer.Option(metavar="SWEEP", help="Replace the spec's name.")]
 OnlyOption = Annotated[list[str] | None, typer.Option(metavar="ARM", help="Only this arm.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-RESULTS, REPORTS, DATA = Path("results"), Path("reports"), Path("data")
 _WRONG_PATH = (
     errno.EACCES,
     errno.EPERM,
@@ -52,22 +51,6 @@ _WRONG_PATH = (
     errno.EISDIR,
     errno.ENAMETOOLONG,
 )
-
-
-class TableName(StrEnum):
-    RUNS = "runs"
-    CURVES = "curves"
-    HISTORY = "history"
-    SUMMARY = "summary"
-    COMPARISONS = "comparisons"
-    DIFFICULTY = "difficulty"
-    PROBES = "probes"
-    SAMPLES = "samples"
-
-
-class FileProblem(StrEnum):
-    CHESS = "chess"
-    TEXT = "text"
 
 
 class TableFormat(StrEnum):
@@ -229,80 +212,6 @@ def import_runs(
     with_weights = sum(run.checkpoint is not None for run in runs)
     out.print(f"Imported {counted(len(runs), 'run')}, {with_weights} with weights.")
     out.print(f"See them with `dtsweep report {shlex.quote(name)}`.")
-
-
-@data_app.command("import")
-def data_import(
-    path: Annotated[Path, typer.Argument(help="Lichess puzzles, a text, or easy-to-hard data.")],
-    name: Annotated[str, typer.Option(help="What specs call it in data_source.")],
-    problem: Annotated[
-        FileProblem | None,
-        typer.Option(case_sensitive=False, help="Default: by the file's content."),
-    ] = None,
-    skip_bad_rows: Annotated[
-        bool, typer.Option("--skip-bad-rows", help="Count bad rows, and do not stop.")
-    ] = False,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
-) -> None:
-    """Import Lichess puzzles, a text, or a folder or archive in the easy-to-hard layout."""
-    from dtsweep.cli.data import import_data
-    from dtsweep.datasets.catalog import Catalog
-
-    catalog = Catalog(Folders.at(results, reports, data).data)
-    import_data(path, name, problem, catalog, skip_bad_rows=skip_bad_rows)
-
-
-@data_app.command("fetch")
-def data_fetch(
-    problem: Annotated[str, typer.Argument(help="prefix_sums, mazes or chess.")],
-    part: Annotated[
-        list[str] | None, typer.Option(help="Of mazes. Default: train-9, test-13 and test-59.")
-    ] = None,
-    url: Annotated[str | None, typer.Option(help="A mirror's folder of the archives.")] = None,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
-) -> None:
-    """Download the official easy-to-hard data, under the name "official"."""
-    from dtsweep.cli.data import fetch_data
-    from dtsweep.datasets.catalog import Catalog
-
-    fetch_data(problem, part or [], url, Catalog(Folders.at(results, reports, data).data))
-
-
-@data_app.command("export")
-def data_export(
-    name: Annotated[str, typer.Argument(help="A data set's name, or `generated`.")],
-    folder: Path,
-    problem: Annotated[str | None, typer.Option(help="Only this problem.")] = None,
-    size: Annotated[list[int] | None, typer.Option(min=1, help="Only this size.")] = None,
-    examples: Annotated[int, typer.Option(min=1, help="How many to generate.")] = 10_000,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
-) -> None:
-    """Write a data set in the easy-to-hard layout."""
-    from dtsweep.cli.data import export_data
-    from dtsweep.datasets.catalog import Catalog
-
-    catalog = Catalog(Folders.at(results, reports, data).data)
-    export_data(name, folder, problem, size or [], examples, catalog)
-
-
-@data_app.command("list")
-def data_list(
-    as_json: JsonOption = False,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
-) -> None:
-    """List the imported data sets."""
-    from dtsweep.cli.data import list_data
-    from dtsweep.datasets.catalog import Catalog
-
-    list_data(Catalog(Folders.at(results, reports, data).data), as_json=as_json)
 
 
 def _plan(
