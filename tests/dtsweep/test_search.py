@@ -58,7 +58,7 @@ def test_a_search_draws_prunes_confirms_and_writes_a_winner_that_runs(project):
     confirmed = last[last.seed >= 2].groupby("cell")[["accuracy", "position_accuracy"]].mean()
     assert set(confirmed.index) == {f"baseline #{number}" for number in top}
     winner = confirmed.round(9).sort_values(["accuracy", "position_accuracy"]).index[-1]
-    assert f"The winner is <b>{winner}</b>" in project.report()
+    assert f"The search chose {winner}: " in project.report()
 
     assert project.run("results/sweeps/spec/best.yaml").status == 0
     assert project.events == []
