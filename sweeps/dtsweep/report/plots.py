@@ -62,7 +62,7 @@ class Plot:
     """The names of the `x` from 0, where they are choices."""
     title: str = ""
     whole: bool = False
-    """Whether shares are shown from 0 to 1, whatever their range."""
+    """Whether shares are shown up to 1, whatever their range. They always start at 0."""
 
 
 def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], title: str) -> Figure:
@@ -96,7 +96,8 @@ def legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> 
 
 
 def _palette(labels: Sequence[str], colours: Mapping[str, str]) -> dict[str, str]:
-    known = {label: colours[label] for label in labels if label in colours}
+    given = {"": GREY, **colours}
+    known = {label: given[label] for label in labels if label in given}
     free = [colour for colour in COLOURS if colour not in known.values()]
     new = [label for label in labels if label not in known]
     return known | (
@@ -153,6 +154,6 @@ def _frame(axes: Axes, plot: Plot) -> None:
             if 3 * low < high < 40 * low:
                 axis.set_minor_locator(LogLocator(subs=(2, 5)))
     if plot.shares:
-        low, high = (-1, 2) if plot.whole else axes.get_ylim()
-        axes.set_ylim(max(low, -0.03), min(high, 1.03))
+        top = 1.03 if plot.whole else min(1.03, max(0.05, 1.05 * axes.get_ylim()[1]))
+        axes.set_ylim(-0.03 * top, top)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
