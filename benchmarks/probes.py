@@ -12,7 +12,7 @@ from dtcore.probes import probe
 from dtcore.problems import settings_for
 from dtcore.train import train
 
-EXAMPLES, AFTER, LAST = 40, 50, 100
+EXAMPLES, AFTER, LAST = 100, 50, 100
 CPU = torch.device("cpu")
 SETTINGS = settings_for(
     "prefix_sums",
@@ -20,6 +20,7 @@ SETTINGS = settings_for(
     train_examples=2000,
     width=32,
     max_iters=10,
+    alpha=0.5,
     init_gain=1.5,
     lr=6e-3,
     weight_decay=1e-5,
@@ -70,7 +71,6 @@ def main() -> None:
     torch.set_num_threads(1)
     network, examples = train(SETTINGS).network(), generate("prefix_sums", 48, EXAMPLES)
     options = ProbeOptions(kind="bit_flip", iterations=LAST, after=AFTER)
-    probe(network, SETTINGS, examples, options)  # The first call of each shape prepares a kernel.
     began = time.perf_counter()
     ours = probe(network, SETTINGS, examples, options).metrics
     batched = time.perf_counter() - began
