@@ -1,4 +1,4 @@
-description: Figures 2 and 4 at a small size. Mazes, trained on 5x5.
+description: Recall and progressive loss on mazes, trained on 5x5. Figures 2 and 4, small.
 base:
   problem: mazes
   train_data: 5

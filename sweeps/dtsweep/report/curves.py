@@ -98,9 +98,9 @@ def draw_curves(lines: Sequence[Line], colours: Mapping[str, str], title: str) -
 
 
 def draw_multiples(
-    lines: Sequence[Line], baseline: Line | None, colours: Mapping[str, str], title: str
+    lines: Sequence[tuple[Line, Line | None]], colours: Mapping[str, str], title: str
 ) -> Figure:
-    """A small plot for each cell, with the baseline's mean in each."""
+    """A small plot for each cell, with the mean of its baseline if it has one."""
     columns = 4
     rows = -(-len(lines) // columns)
     height = 0.9 + 1.65 * rows
@@ -109,7 +109,7 @@ def draw_multiples(
     grid = figure.add_gridspec(rows, columns, wspace=0.12, hspace=0.65, **edges)
     figure.text(0.01, 1 - 0.2 / height, wrapped(title, 100), fontweight="bold")
     figure.supxlabel("Test iterations", fontsize="medium", y=0.08 / height)
-    for index, line in enumerate(lines):
+    for index, (line, baseline) in enumerate(lines):
         axes = figure.add_subplot(grid[divmod(index, columns)])
         if baseline:
             x, seeds = baseline.thinned()

@@ -61,6 +61,8 @@ class Plot:
     ticks: Sequence[str] = ()
     """The names of the `x` from 0, where they are choices."""
     title: str = ""
+    ceiling: float | None = None
+    """Values above it leave the plot."""
     whole: bool = False
     """Whether shares are shown up to 1, whatever their range. They always start at 0."""
 
@@ -71,7 +73,8 @@ def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], title: str) ->
     palette = _palette(labels, colours)
     columns = min(len(plots), 2 if len(plots) == 4 else 3)
     rows = -(-len(plots) // columns)
-    figure = Figure(figsize=(WIDTH, 0.8 + 2.8 * rows), layout="constrained")
+    height = 0.6 + 2.8 * rows + 0.08 * min(len(labels), MOST_IN_LEGEND)
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
     figure.suptitle(wrapped(title, 100), x=0.01, ha="left", fontweight="bold", fontsize="medium")
     for index, plot in enumerate(plots):
         axes = figure.add_subplot(rows, columns, index + 1)
@@ -79,20 +82,24 @@ def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], title: str) ->
             _draw_series(axes, plot, series, palette[series.label])
         _frame(axes, plot)
 
+    heading = None
     if len(labels) > MOST_IN_LEGEND:  # Their colours run in order, so a few stand for all.
+        heading = f"{MOST_IN_LEGEND} of the {len(labels)}, whose colours run in order"
         labels = [labels[i] for i in np.linspace(0, len(labels) - 1, MOST_IN_LEGEND).astype(int)]
     if labels != [""]:
         handles = [Line2D([], [], color=palette[label], lw=2) for label in labels]
-        legend(figure, handles, labels)
+        legend(figure, handles, labels, heading)
     return figure
 
 
-def legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+def legend(
+    figure: Figure, handles: Sequence[Artist], labels: Sequence[str], title: str | None = None
+) -> None:
     longest = 48
     rows = -(-len(labels) // (100 // (min(longest, max(map(len, labels))) + 6)))
     columns = -(-len(labels) // rows)
     texts = [wrapped(label, longest) for label in labels]
-    figure.legend(handles, texts, loc="outside lower center", ncols=columns)
+    figure.legend(handles, texts, loc="outside lower center", ncols=columns, title=title)
 
 
 def _palette(labels: Sequence[str], colours: Mapping[str, str]) -> dict[str, str]:
@@ -147,6 +154,8 @@ def _frame(axes: Axes, plot: Plot) -> None:
     for logarithmic, axis, name in ((plot.log_x, axes.xaxis, "x"), (plot.log_y, axes.yaxis, "y")):
         if logarithmic:
             axes.set(**{f"{name}scale": "log"})
+            if name == "y" and plot.ceiling:
+                axes.set_ylim(top=min(plot.ceiling, axes.get_ylim()[1]))
             low, high = axis.get_view_interval()
             plain = FuncFormatter(lambda value, _: f"{value:g}")  # The usual one writes maths.
             axis.set_major_formatter(plain)

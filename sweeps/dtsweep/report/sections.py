@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from dtcore.problems import PROBLEMS
+from dtsweep.comparisons import Baselines
 from dtsweep.groups import SUCCESS, Group
 from dtsweep.report import curves, pondering, probing, scores, searching, thinking, training
 from dtsweep.report.blocks import Block, Drawing, Section, Viewer
@@ -46,9 +47,7 @@ class Sections:
         contenders = self.subject.contenders(groups)
         baselines = self.subject.baselines(contenders)
 
-        yield from self._curves(
-            name, drawn, next(filter(None, map(baselines.of, contenders)), None)
-        )
+        yield from self._curves(name, drawn, baselines)
         if len(drawn) < len(measured):
             yield f"The best {len(drawn)} of {len(measured):,} cells are drawn. The table has all."
         yield scores.score_table(name, groups, colours)
@@ -68,7 +67,7 @@ class Sections:
             yield from self._plots(f"What the steps buy, on {name}", pondering.trade_off(drawn))
         yield from pondering.passages(drawn[: len(COLOURS)])
 
-    def _curves(self, name: str, groups: list[Group], baseline: Group | None) -> Iterator[Block]:
+    def _curves(self, name: str, groups: list[Group], baselines: Baselines) -> Iterator[Block]:
         lines, settings = list(map(curves.curve_data, groups)), [g.cell.settings for g in groups]
         trained_on = {PROBLEMS[each.problem].describe(each.train_data) for each in settings}
         title = f"Tested on {name}"
@@ -80,11 +79,12 @@ class Sections:
         if any(each.act for each in settings):
             caption += " Under ACT, an iteration is the cap on the steps."
         if len(lines) > len(COLOURS):
-            reference = curves.curve_data(baseline) if baseline else None
-            caption += f" The dotted line is {baseline.label}." if baseline else ""
+            references = [curves.curve_data(b) if (b := baselines.of(g)) else None for g in groups]
+            pairs = list(zip(lines, references, strict=True))
+            caption += " A dotted line is the cell's baseline."
             for start in range(0, len(lines), MULTIPLES_IN_A_FIGURE):
-                own = lines[start : start + MULTIPLES_IN_A_FIGURE]
-                draw = partial(curves.draw_multiples, own, reference, self.colours, title)
+                own = pairs[start : start + MULTIPLES_IN_A_FIGURE]
+                draw = partial(curves.draw_multiples, own, self.colours, title)
                 yield Drawing(f"Curves on {name}", draw, caption)
         elif lines:
             draw = partial(curves.draw_curves, lines, self.colours, title)
@@ -116,7 +116,10 @@ class Sections:
             for plot in grid.effects():
                 title = self._of(f"The effect of {plot.x_label}, on {name}", results)
                 draw = partial(draw_plots, [plot], self.colours, title)
-                yield Drawing(title, draw, f"Each line holds all else fixed. {SEEDS_CAPTION}")
+                caption = (
+                    "Each line holds all else fixed. Of over 8, only the best cell's is drawn."
+                )
+                yield Drawing(title, draw, f"{caption} {SEEDS_CAPTION}")
             if maps := grid.heat_maps():
                 title = self._of(f"Final accuracy by pairs of axes, on {name}", results)
                 caption = (

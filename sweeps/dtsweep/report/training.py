@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from dtsweep.records import RunRecord
 from dtsweep.report.blocks import Entry, Table
@@ -30,10 +31,17 @@ def history_plots(cells: Mapping[str, Sequence[Trial]]) -> list[Plot]:
             if by_epoch:
                 series.append(Series(label, list(by_epoch), list(by_epoch.values())))
         if series:
-            values = [value for each in series for seeds in each.seeds for value in seeds]
-            log_y = measure in ("loss", "grad_norm") and 0 < 10 * min(values) < max(values)
-            plots.append(Plot("Epoch", name, series, measure == "val_accuracy", log_y=log_y))
+            plot = Plot("Epoch", name, series, shares=measure == "val_accuracy")
+            plots.append(_on_a_fit_scale(plot) if measure in ("loss", "grad_norm") else plot)
     return plots
+
+
+def _on_a_fit_scale(plot: Plot) -> Plot:
+    """Logarithmic where the range is wide, and not stretched by a few runs that blow up."""
+    values = sorted(v for each in plot.series for seeds in each.seeds for v in seeds if v > 0)
+    if not values or values[-1] < 10 * values[0]:
+        return plot
+    return replace(plot, log_y=True, ceiling=100 * values[len(values) * 9 // 10])
 
 
 def machine_table(trials: Iterable[Trial]) -> Table | None:
