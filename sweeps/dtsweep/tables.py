@@ -150,14 +150,14 @@ class Results:
                 group.count("diverged"),
                 len(group.trials) - len(group.curves) - group.count("diverged"),
                 *group.statistics.values(),
-                *(group.succeeded, group.train_seconds, len(group.fitted.measured)),
+                *(group.succeeded, len(group.fitted.measured)),
                 *(group.fitted.statistics[name] for name in ("peak", "final")),
             ]
             for group in self.groups
         ]
         counts = ["seeds", "diverged", "unfinished"]
         head = ["arm", "cell", *varied, "evaluation", "data"]
-        tail = ["succeeded", "train_seconds", "fitted_seeds", "fitted_peak", "fitted_final"]
+        tail = ["succeeded", "fitted_seeds", "fitted_peak", "fitted_final"]
         return _frame(rows, [*head, *counts, *STATISTICS, *tail])
 
     def comparisons(self) -> pd.DataFrame:

@@ -110,8 +110,9 @@ def test_the_papers_filter_is_shown_beside_all_runs(project):
         project, "seeds: 4", lambda s: [0, s.seed / 3], lambda s: [0, 0.98, 0.99, 1][s.seed]
     )
     (row,) = project.table("summary").to_dict("records")
-    names = ("final", "succeeded", "fitted_seeds", "fitted_final", "train_seconds")
-    assert [row[name] for name in names] == pytest.approx([0.5, 0.25, 2, 5 / 6, 30])
+    names = ("final", "succeeded", "fitted_seeds", "fitted_final")
+    assert [row[name] for name in names] == pytest.approx([0.5, 0.25, 2, 5 / 6])
+    assert subject.panels["9 bits"][0].train_seconds == 30
     everything, kept = curves.with_and_without_filter(subject.panels["9 bits"])
     assert everything.series[0].mean.tolist() == pytest.approx([0, 0.5])
     assert contents(kept) == [("baseline", [1, 2], [[0, 0], [2 / 3, 1]])]
