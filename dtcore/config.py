@@ -88,6 +88,11 @@ class Settings:
     def recurrent(self) -> bool:
         return self.model in RECURRENT_MODELS
 
+    @property
+    def weight_sets(self) -> int:
+        """Of a net that iterates: 2 where the steps after a token's first have their own."""
+        return 2 if self.act and self.unshared_steps else 1
+
     def depth(self, iterations: int) -> int:
         """How many of `iterations` this net can take on a token."""
         if self.recurrent and not self.act:

@@ -173,9 +173,8 @@ def _batches(
         for _ in range(epoch_size(settings) // size):
             yield examples.fresh(settings.train_data, size, stream)
     else:
-        examples = examples[shuffled(len(examples), stream)]
-        for offset in range(0, len(examples) - size + 1, size):
-            yield examples[offset : offset + size]
+        whole_batches = len(examples) // size * size
+        yield from examples[shuffled(len(examples), stream)[:whole_batches]].batches(size)
 
 
 def _weights(network: Network) -> dict[str, Tensor]:

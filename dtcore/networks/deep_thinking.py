@@ -9,8 +9,7 @@ import math
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.networks.base import Network
-from dtcore.networks.convolutions import channels_last, conv, head_widths
+from dtcore.networks.convolutions import Convolutional, channels_last, conv, head_widths
 from dtcore.problems import PROBLEMS
 
 
@@ -41,7 +40,7 @@ class Block(nn.Module):
         return change.add_(state).relu_()
 
 
-class DeepThinking(Network):
+class DeepThinking(Convolutional):
     """A projection, a pair of blocks that is iterated, and a head.
 
     The feed-forward baseline is the same net with a pair of its own for each iteration.
@@ -52,7 +51,7 @@ class DeepThinking(Network):
         problem, width = PROBLEMS[settings.problem], settings.width
         self.dimensions = dimensions = problem.dimensions
         self.tied = settings.model == "dt"
-        pairs = 1 + (settings.act and settings.unshared_steps) if self.tied else settings.max_iters
+        pairs = settings.weight_sets if self.tied else settings.max_iters
 
         self.projection = conv(dimensions, problem.channels, width)
         self.recall = Recall(dimensions, width, problem.channels) if settings.recall else None
@@ -70,7 +69,7 @@ class DeepThinking(Network):
         )
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        image = inputs.unsqueeze(2) if self.dimensions == 1 else inputs
+        image = self.as_image(inputs)
         state = channels_last(self.projection(image).relu_())
         return state, channels_last(self.recall.input(image)) if self.recall else inputs
 
@@ -79,12 +78,7 @@ class DeepThinking(Network):
             state = self.recall.state(state).add_(context)
             if self.tied and self.dimensions == 1:  # As upstream has it.
                 state = state.relu_()
-        following: Tensor = self.pairs[min(done, len(self.pairs) - 1)](state)
-        return following
-
-    def read(self, state: Tensor) -> Tensor:
-        logits: Tensor = self.head(state).float()
-        return logits.squeeze(2) if self.dimensions == 1 else logits
+        return self.through_blocks(state, done)
 
     def recurrent_parameters(self) -> list[nn.Parameter]:
         if not self.tied:

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.config import Settings
-from dtcore.networks.base import Network
-from dtcore.networks.convolutions import channels_last, conv, head_widths
+from dtcore.networks.convolutions import Convolutional, channels_last, conv, head_widths
 from dtcore.problems import PROBLEMS
 
 
@@ -42,7 +41,7 @@ class GatedBlock(nn.Module):
         return state.lerp(change, self.gate.sigmoid().to(state.dtype)[:, None, None])
 
 
-class Lipschitz(Network):
+class Lipschitz(Convolutional):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         problem, width = PROBLEMS[settings.problem], settings.width
@@ -62,7 +61,7 @@ class Lipschitz(Network):
         )
         self.pairs = nn.ModuleList(
             nn.Sequential(GatedBlock(dimensions, width), GatedBlock(dimensions, width))
-            for _ in range(1 + (settings.act and settings.unshared_steps))
+            for _ in range(settings.weight_sets)
         )
         first, second = head_widths(dimensions, width)
         last = conv(dimensions, second, 2, bias=True)
@@ -72,18 +71,13 @@ class Lipschitz(Network):
         for module in self.modules():
             if isinstance(module, NormalisedConv):
                 module.normalise()
-        image = inputs.unsqueeze(2) if self.dimensions == 1 else inputs
+        image = self.as_image(inputs)
         state = channels_last(self.projection(image))
         return state, channels_last(self.input(image)) if self.input else inputs
 
     def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
         state = functional.elu(self.state(state) + context if self.input else self.state(state))
-        following: Tensor = self.pairs[min(done, len(self.pairs) - 1)](state)
-        return following
-
-    def read(self, state: Tensor) -> Tensor:
-        logits: Tensor = self.head(state).float()
-        return logits.squeeze(2) if self.dimensions == 1 else logits
+        return self.through_blocks(state, done)
 
     def recurrent_parameters(self) -> list[nn.Parameter]:
         parts = (self.state, self.input, self.pairs)

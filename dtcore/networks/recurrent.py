@@ -27,7 +27,7 @@ class Recurrent(Network):
         problem, self.width = PROBLEMS[settings.problem], settings.width
         assert isinstance(problem, SequenceProblem)
         self.shape = (problem.classes, 1, problem.outputs)
-        size, sets = self.gates * self.width, 1 + (settings.act and settings.unshared_steps)
+        size, sets = self.gates * self.width, settings.weight_sets
 
         self.input = nn.Linear(problem.input_channels(settings), sets * size)
         self.flag = nn.Parameter(torch.empty(size))

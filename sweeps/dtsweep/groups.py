@@ -71,7 +71,7 @@ class Group:
 
     @property
     def final(self) -> float:
-        return round(fmean(self.finals.values()), 12)
+        return float(self.statistics["final"])
 
     @property
     def succeeded(self) -> float | None:

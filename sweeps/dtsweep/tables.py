@@ -20,7 +20,7 @@ from dtsweep.store import Store
 from dtsweep.winners import winners
 from dtsweep.words import show
 
-SETTINGS = [field.name for field in fields(Settings)]
+SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
 PLACE = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
 
 
@@ -65,7 +65,7 @@ class Results:
             rows.append(
                 [
                     *(trial.run_id, cell.arm, cell.label, cell.stage, trial.state),
-                    *_shown(cell.settings, SETTINGS[:-1]),
+                    *_shown(cell.settings, SETTINGS),
                     trial.known_seed,
                     trial.epochs_done,
                     record and record.train_accuracy,
@@ -78,7 +78,7 @@ class Results:
             )
         head = ["run_id", "arm", "cell", "stage", "state"]
         tail = ["epochs_done", "train_accuracy", "val_accuracy", "train_seconds", "node", "device"]
-        return _frame(rows, [*head, *SETTINGS, *tail, "actual_precision", "error"])
+        return _frame(rows, [*head, *SETTINGS, "seed", *tail, "actual_precision", "error"])
 
     def curves(self) -> pd.DataFrame:
         rows = [
