@@ -74,9 +74,10 @@ class Settings:
     lr_factor: float = _setting("Multiplies the rate at each milestone.", 0.1, gt=0, le=1)
     lr_throttle: bool = _setting("Divide the recurrent block's rate by `max_iters`.", False)
     warmup_epochs: int = _setting("Length of the exponential warm-up.", 10, ge=0)
+    warmup_updates: int = _setting("Length of a linear warm-up, counted in updates.", 0, ge=0)
     batch_size: int = _setting("Examples per update.", ge=1)
     epochs: int = _setting("Passes over the training set.", ge=1)
-    precision: Precision = _setting("`auto` is bfloat16 where the hardware has it.", "float32")
+    precision: Precision = _setting("`auto` is 16 bits where the hardware has them.", "float32")
     recompute: bool = _setting("Save memory by running each iteration twice in training.", False)
     seed: int = _setting("Decides the initial weights, the order and the unrolls.", 0, ge=0)
 
@@ -92,6 +93,10 @@ class Settings:
     def weight_sets(self) -> int:
         """Of a net that iterates: 2 where the steps after a token's first have their own."""
         return 2 if self.act and self.unshared_steps else 1
+
+    def head_widths(self, dimensions: int) -> tuple[int, int]:
+        """Of a convolutional net."""
+        return (self.width, self.width // 2) if dimensions == 1 else (32, 8)
 
     def depth(self, iterations: int) -> int:
         """How many of `iterations` this net can take on a token."""

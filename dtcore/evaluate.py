@@ -15,7 +15,7 @@ from dtcore.curve import Character, Curve, Level
 from dtcore.data import Examples
 from dtcore.film import Film, filmed_iterations
 from dtcore.halting import thresholds
-from dtcore.hardware import batch_size_for, computing_in, tensors
+from dtcore.hardware import batch_size_for, measuring_in, tensors
 from dtcore.networks import Network
 
 __all__ = ["Curve", "evaluate"]
@@ -45,7 +45,7 @@ def evaluate(
 
     tally, draws = _Tally(examples, last - first + 1, filmed, device), np.random.PCG64(0)
     network.eval()
-    with computing_in(settings.precision, device):
+    with measuring_in(settings.precision, device):
         for batch in examples.batches(batch_size_for(examples, settings, device)):
             inputs, targets = tensors(batch, device)
             threshold = thresholds(settings, inputs, draws)

@@ -22,21 +22,38 @@ def has_bfloat16(device: torch.device) -> bool:
     return any(flags.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
 
 
-def actual_precision(precision: Precision, device: torch.device) -> Literal["float32", "bfloat16"]:
-    if precision == "auto":
-        return "bfloat16" if has_bfloat16(device) else "float32"
-    return precision
+def actual_precision(
+    precision: Precision, device: torch.device
+) -> Literal["float32", "bfloat16", "float16"]:
+    """That of training. The first GPUs with tensor cores, of capability 7, have only float16."""
+    if precision != "auto":
+        return precision
+    if has_bfloat16(device):
+        return "bfloat16"
+    tensor_cores = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7
+    return "float16" if tensor_cores else "float32"
 
 
-def computing_in(precision: Precision, device: torch.device) -> torch.autocast:
-    """Inside, each float32 weight is cast once, however many iterations use it."""
-    half = actual_precision(precision, device) == "bfloat16"
-    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=half)
+def training_in(precision: Precision, device: torch.device) -> torch.autocast:
+    actual = actual_precision(precision, device)
+    half = torch.float16 if actual == "float16" else torch.bfloat16
+    return torch.autocast(device.type, dtype=half, enabled=actual != "float32")
+
+
+def measuring_in(precision: Precision, device: torch.device) -> torch.autocast:
+    """Never float16, whose range a state may outgrow in a long test."""
+    overflows = actual_precision(precision, device) == "float16"
+    return training_in("float32" if overflows else precision, device)
+
+
+def moved(tensor: Tensor, device: torch.device) -> Tensor:
+    """From the CPU, without waiting for the device."""
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
 
 
 def tensors(examples: Examples, device: torch.device) -> tuple[Tensor, Tensor]:
-    inputs, targets = examples.encode()
-    return torch.from_numpy(inputs).to(device), torch.from_numpy(targets).to(device).long()
+    inputs, targets = (moved(torch.from_numpy(each), device) for each in examples.encode())
+    return inputs, targets.long()
 
 
 def batch_size_for(examples: Examples, settings: Settings, device: torch.device) -> int:

@@ -33,10 +33,12 @@ def training_loss(
     unroll: Unroll,
     thought: Thought | None = None,
     tau: float = 0.0,
+    prefix: Tensor | None = None,
 ) -> Tensor:
     """`(1 - alpha) * full + alpha * progressive + tau * ponder`, less the terms whose weight is 0.
 
     `full` reads the `thought` if there is one, and else the state after `max_iters` iterations.
+    `prefix` is the state after `n` iterations, if the caller already has it.
     """
     alpha, (n, k) = settings.alpha, unroll
     scored = PROBLEMS[settings.problem].scored(inputs)
@@ -54,18 +56,19 @@ def training_loss(
             return loss
 
     unrolls_fully = alpha < 1 and not thought
-    state, context = network.start(inputs)
-    if n > 0:
+    (state, context), done = network.start(inputs), 0
+    if n > 0 and prefix is None:
         # Both terms begin with the same n iterations. Only the full one needs their graph.
         with torch.set_grad_enabled(unrolls_fully):
-            state = network.advance(state, context, 0, n)
+            state, done = network.advance(state, context, 0, n), n
+        prefix = state.detach()
         if not unrolls_fully:
             torch.clear_autocast_cache()  # Weights that were cast without a graph lead nowhere.
 
     if unrolls_fully:
-        full = network.advance(state, context, n, settings.max_iters - n)
+        full = network.advance(state, context, done, settings.max_iters - done)
         loss = loss + (1 - alpha) * cross_entropy(network.read(full))
     if alpha > 0:
-        progressive = network.advance(state.detach() if n > 0 else state, context, n, k)
+        progressive = network.advance(state if prefix is None or n == 0 else prefix, context, n, k)
         loss = loss + alpha * cross_entropy(network.read(progressive))
     return loss

@@ -1,5 +1,6 @@
-"""The optimizers, and the learning rate as a function of the epoch."""
+"""The optimizers, and the learning rate as a function of time."""
 
+import copy
 import math
 from typing import Any
 
@@ -21,27 +22,45 @@ def learning_rate(settings: Settings, epoch: int) -> float:
     return rate
 
 
-def build_optimizer(network: Network, settings: Settings) -> torch.optim.Optimizer:
+def warmed_up(settings: Settings, updates_done: int) -> float:
+    """The share of the epoch's rate that the next update takes."""
+    return min(1.0, (updates_done + 1) / max(1, settings.warmup_updates))
+
+
+def build_optimizer(
+    network: Network, settings: Settings, saved: dict[str, Any] | None = None
+) -> torch.optim.Optimizer:
     """An optimizer with a group for the recurrent block, which `lr_throttle` slows."""
     recurrent = network.recurrent_parameters()
-    in_block = set(recurrent)
+    in_block, device = set(recurrent), next(network.parameters()).device
     groups: list[dict[str, Any]] = [
         {"params": [p for p in network.parameters() if p not in in_block], "divisor": 1},
         {"params": recurrent, "divisor": settings.max_iters if settings.lr_throttle else 1},
     ]
-    shared: dict[str, Any] = {"weight_decay": settings.weight_decay, "foreach": True}
+    if on_gpu := device.type == "cuda":  # A recorded step can follow the rate only in a tensor.
+        groups = [group | {"lr": torch.tensor(settings.lr, device=device)} for group in groups]
+    decay = settings.weight_decay
+    optimizer: torch.optim.Optimizer
     match settings.optimizer:
         case "adam":
-            return torch.optim.Adam(groups, **shared)
+            optimizer = torch.optim.Adam(groups, weight_decay=decay, fused=True, capturable=on_gpu)
         case "adamw":
-            return torch.optim.AdamW(groups, **shared)
+            optimizer = torch.optim.AdamW(groups, weight_decay=decay, fused=True, capturable=on_gpu)
         case "radam":
-            return torch.optim.RAdam(groups, **shared)
+            optimizer = torch.optim.RAdam(groups, weight_decay=decay, capturable=on_gpu)
         case "sgd":
-            return torch.optim.SGD(groups, momentum=0.9, **shared)
-    raise ValueError(f"{settings.optimizer!r} is not an optimizer.")
+            optimizer = torch.optim.SGD(groups, momentum=0.9, weight_decay=decay, fused=True)
+    if saved:  # Its groups are of the device and the release that saved it.
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": copy.deepcopy(saved["state"])})
+    if settings.optimizer == "sgd":  # Fused, it cannot start one parameter later than another.
+        for weight in network.parameters():
+            optimizer.state[weight].setdefault("momentum_buffer", torch.zeros_like(weight))
+    return optimizer
 
 
 def set_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
     for group in optimizer.param_groups:
-        group["lr"] = rate / group["divisor"]
+        if isinstance(group["lr"], torch.Tensor):
+            group["lr"].fill_(rate / group["divisor"])
+        else:
+            group["lr"] = rate / group["divisor"]

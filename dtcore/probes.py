@@ -13,7 +13,7 @@ from torch.nn import functional
 from dtcore.config import ProbeOptions, Settings
 from dtcore.curve import Readings
 from dtcore.data import Examples
-from dtcore.hardware import batch_size_for, computing_in, tensors
+from dtcore.hardware import batch_size_for, measuring_in, tensors
 from dtcore.networks import Network
 
 _Metrics = dict[str, Tensor]
@@ -25,7 +25,7 @@ def probe(
 ) -> Readings:
     experiment = _Experiment(network, settings, examples, options)
     network.eval()
-    with computing_in(settings.precision, experiment.device):
+    with measuring_in(settings.precision, experiment.device):
         x, metrics = getattr(experiment, options.kind)()
     return Readings(
         list(x),

@@ -15,18 +15,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dtcore.batches import Batches
 from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.config import Settings
 from dtcore.conflicts import conflicts
-from dtcore.data import FIXED_SAMPLE, Examples, Splits, epoch_size, shuffled, splits_for
+from dtcore.data import FIXED_SAMPLE, Examples, Splits, splits_for
 from dtcore.evaluate import evaluate
-from dtcore.halting import think, thresholds
-from dtcore.hardware import computing_in, tensors
 from dtcore.history import Epoch
-from dtcore.loss import Unroll, training_loss
+from dtcore.loss import Unroll
 from dtcore.networks import Network, build_network
-from dtcore.optim import build_optimizer, learning_rate, set_rate
+from dtcore.optim import learning_rate, set_rate, warmed_up
 from dtcore.penalty import Penalty
+from dtcore.updates import Updater, build_updater
 
 
 def train(
@@ -60,26 +60,20 @@ def train_epochs(
     """Yield the run after each epoch that it still lacks."""
     if resume and resume.finished:
         return
-    examples = epoch_size(settings) if settings.fresh_examples else len(splits.train)
-    if settings.batch_size > examples:
-        raise ValueError(f"batch_size is more than the {examples} training examples.")
+    batches = Batches(settings, splits.train, torch.device(device))
     network = build_network(settings).to(device)
-    optimizer = build_optimizer(network, settings)
     history, best = (resume.history, resume.best) if resume else ((), _weights(network))
     if resume:
         network.load_state_dict(resume.last)
-        optimizer.load_state_dict(copy.deepcopy(resume.optimizer))
+    update = build_updater(network, settings, resume.optimizer if resume else None)
 
     def accuracy(examples: Examples) -> float:
         depth = settings.max_iters
         return evaluate(network, settings, examples, depth, first=depth).accuracy[0]
 
     for epoch in range(len(history), settings.epochs):
-        began, rate = time.perf_counter(), learning_rate(settings, epoch)
-        set_rate(optimizer, rate)
-        penalty = Penalty(settings, history)
-        means = _one_pass(network, optimizer, settings, splits.train, epoch, penalty)
-        loss, grad_norm, steps = means
+        began, penalty = time.perf_counter(), Penalty(settings, history)
+        loss, grad_norm, steps = _one_pass(update, batches, epoch, penalty)
         last = _weights(network)
 
         diverged = loss is None or not all(weight.isfinite().all() for weight in last.values())
@@ -95,7 +89,7 @@ def train_epochs(
                 epoch=epoch,
                 loss=loss,
                 grad_norm=grad_norm,
-                lr=rate,
+                lr=learning_rate(settings, epoch),
                 val_accuracy=score,
                 seconds=seconds,
                 steps=steps if settings.act else None,
@@ -107,7 +101,7 @@ def train_epochs(
             history=history,
             last=last,
             best=best,
-            optimizer={} if diverged or complete else copy.deepcopy(optimizer.state_dict()),
+            optimizer={} if diverged or complete else copy.deepcopy(update.optimizer.state_dict()),
             diverged=diverged,
             train_accuracy=fit,
         )
@@ -115,66 +109,21 @@ def train_epochs(
             return
 
 
-def update(
-    network: Network,
-    optimizer: torch.optim.Optimizer,
-    settings: Settings,
-    batch: Examples,
-    unroll: Unroll,
-    penalty: Penalty | None = None,
-    stream: np.random.BitGenerator | None = None,
-) -> Tensor:
-    """Take one step. Returns the loss, the gradient's norm and ACT's mean steps, on the device."""
-    device = next(network.parameters()).device
-    inputs, targets = tensors(batch, device)
-    thought, steps, tau = None, inputs.new_zeros(()), 0.0
-    with computing_in(settings.precision, device):
-        if settings.act or settings.recurrent:
-            threshold = thresholds(settings, inputs, stream or np.random.PCG64(0))
-            thought = think(network, settings, inputs, threshold, settings.max_iters)
-        if settings.act and thought:
-            steps = thought.steps.sum() / thought.steps.count_nonzero()
-            tau = (penalty or Penalty(settings)).for_batch(float(steps))
-        loss = training_loss(network, settings, inputs, targets, unroll, thought, tau)
-    optimizer.zero_grad(set_to_none=True)  # A parameter that gets no gradient is not updated.
-    torch.autograd.backward(loss)
-    reached = [p for p in network.parameters() if p.grad is not None]
-    norm = torch.nn.utils.get_total_norm([p.grad for p in reached if p.grad is not None])
-    if settings.clip is not None:
-        torch.nn.utils.clip_grads_with_norm_(reached, settings.clip, norm)
-    optimizer.step()
-    return torch.stack([loss.detach(), norm, steps])
-
-
 def _one_pass(
-    network: Network,
-    optimizer: torch.optim.Optimizer,
-    settings: Settings,
-    examples: Examples,
-    epoch: int,
-    penalty: Penalty,
+    update: Updater, batches: Batches, epoch: int, penalty: Penalty
 ) -> list[float | None]:
     """The means of what `update` returns, each None unless it is finite."""
+    settings, measured = update.settings, []
     stream = np.random.PCG64(np.random.SeedSequence(settings.seed, spawn_key=(epoch,)))
-    network.train()
-    measured = []
-    for batch in _batches(settings, examples, stream):
-        unroll = Unroll.draw(settings.max_iters, stream)
-        measured.append(update(network, optimizer, settings, batch, unroll, penalty, stream))
+    rate = learning_rate(settings, epoch)
+    set_rate(update.optimizer, rate)
+    update.network.train()
+    for done, batch in enumerate(batches.epoch(stream), start=epoch * len(batches)):
+        if done < settings.warmup_updates:
+            set_rate(update.optimizer, rate * warmed_up(settings, done))
+        measured.append(update(*batch, Unroll.draw(settings.max_iters, stream), penalty, stream))
     means = torch.stack(measured).mean(dim=0).tolist()
     return [mean if math.isfinite(mean) else None for mean in means]
-
-
-def _batches(
-    settings: Settings, examples: Examples, stream: np.random.BitGenerator
-) -> Iterator[Examples]:
-    size = settings.batch_size
-    if settings.fresh_examples:
-        for _ in range(epoch_size(settings) // size):
-            yield examples.fresh(settings.train_data, size, stream)
-    else:
-        whole_batches = len(examples) // size * size
-        yield from examples[shuffled(len(examples), stream)[:whole_batches]].batches(size)
 
 
 def _weights(network: Network) -> dict[str, Tensor]:

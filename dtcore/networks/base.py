@@ -26,6 +26,8 @@ class Network(nn.Module, ABC):
     halting_unit: HaltingUnit
     """`build_network` adds it under ACT."""
     recomputes = False
+    replayable = False
+    """Whether a GPU may record its work and replay it: no choice in it depends on a tensor."""
 
     @abstractmethod
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -42,6 +44,10 @@ class Network(nn.Module, ABC):
     def tokens(self, context: Tensor) -> Sequence[Tensor]:
         """Each token's own context. A maze is a sequence of one token."""
         return [context]
+
+    def stage(self, done: int) -> int:
+        """The least count of iterations done from which `step` goes on as it does from `done`."""
+        return done
 
     def features(self, state: Tensor, scored: Tensor | None) -> Tensor:
         """What the halting unit reads, `[batch, width]`: the mean over scored positions."""

@@ -1,36 +1,89 @@
 """What the convolutional nets share. A string is an image of height 1, kept channels-last."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from dtcore.networks import cudnn, winograd
 from dtcore.networks.base import Network
 
 
+class Conv(nn.Conv2d):
+    """Kernel 3, then an addition and a ReLU if asked for, in the device's fastest way."""
+
+    _convolve: Callable[[Tensor, Tensor | None, bool], Tensor] | None = None
+
+    def __init__(
+        self, dimensions: int, inputs: int, outputs: int, *, relu: bool = False, bias: bool = False
+    ) -> None:
+        kernel, padding = ((1, 3), (0, 1)) if dimensions == 1 else ((3, 3), (1, 1))
+        super().__init__(inputs, outputs, kernel, padding=padding, bias=bias)
+        self.relu = relu
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_convolve"}
+
+    def kernel(self) -> Tensor:
+        return self.weight
+
+    def prepare(self) -> None:
+        """Cast or transform the kernel, once for all the iterations of a pass."""
+        kernel, device = self.kernel(), self.weight.device.type
+        if torch.is_autocast_enabled(device):
+            kernel = kernel.to(torch.get_autocast_dtype(device))
+        fast = winograd.prepared(kernel) if self.bias is None else None
+        self._convolve = fast or _Direct(kernel, self.bias)
+
+    def forward(self, image: Tensor, added: Tensor | None = None) -> Tensor:
+        return (self._convolve or _Direct(self.kernel(), self.bias))(image, added, self.relu)
+
+
+class _Direct:
+    def __init__(self, kernel: Tensor, bias: Tensor | None) -> None:
+        self.kernel, self.bias, self.zeros = kernel, bias, kernel.new_zeros(len(kernel))
+
+    def __call__(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:
+        kernel = self.kernel
+        if relu and self.bias is None and cudnn.takes(image, kernel):
+            operands = (
+                channels_last(image),
+                kernel,
+                None if added is None else channels_last(added),
+            )
+            out: Tensor = cudnn.Rectified.apply(*operands, self.zeros)  # type: ignore[no-untyped-call]
+            return out
+        out = functional.conv2d(image, kernel, self.bias, padding=(kernel.shape[2] // 2, 1))
+        out = out if added is None else out.add_(added)
+        return out.relu_() if relu else out
+
+
 class Convolutional(Network):
+    replayable = True
     dimensions: int
     pairs: nn.ModuleList
     """Of blocks: one for each of the first iterations, and the last for all that follow."""
     head: nn.Module
 
-    def as_image(self, inputs: Tensor) -> Tensor:
+    def begin_pass(self, inputs: Tensor) -> Tensor:
+        """Prepare every convolution, and return the inputs as an image."""
+        for module in self.modules():
+            if isinstance(module, Conv):
+                module.prepare()
         return inputs.unsqueeze(2) if self.dimensions == 1 else inputs
 
+    def stage(self, done: int) -> int:
+        return min(done, len(self.pairs) - 1)
+
     def through_blocks(self, state: Tensor, done: int) -> Tensor:
-        following: Tensor = self.pairs[min(done, len(self.pairs) - 1)](state)
+        following: Tensor = self.pairs[self.stage(done)](state)
         return following
 
     def read(self, state: Tensor) -> Tensor:
         logits: Tensor = self.head(state).float()
         return logits.squeeze(2) if self.dimensions == 1 else logits
-
-
-def conv(dimensions: int, channels_in: int, channels_out: int, *, bias: bool = False) -> nn.Conv2d:
-    kernel, padding = ((1, 3), (0, 1)) if dimensions == 1 else ((3, 3), (1, 1))
-    return nn.Conv2d(channels_in, channels_out, kernel, padding=padding, bias=bias)
-
-
-def head_widths(dimensions: int, width: int) -> tuple[int, int]:
-    return (width, width // 2) if dimensions == 1 else (32, 8)
 
 
 def channels_last(image: Tensor) -> Tensor:

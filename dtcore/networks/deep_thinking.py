@@ -5,21 +5,22 @@ iteration.
 """
 
 import math
+from collections import OrderedDict
 
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.networks.convolutions import Convolutional, channels_last, conv, head_widths
+from dtcore.networks.convolutions import Conv, Convolutional, channels_last
 from dtcore.problems import PROBLEMS
 
 
 class Recall(nn.Module):
     """One convolution of the state concatenated with the input, as the sum of two."""
 
-    def __init__(self, dimensions: int, width: int, channels: int) -> None:
+    def __init__(self, dimensions: int, width: int, channels: int, relu: bool) -> None:
         super().__init__()
-        self.state = conv(dimensions, width, width)
-        self.input = conv(dimensions, channels, width)
+        self.state = Conv(dimensions, width, width, relu=relu)
+        self.input = Conv(dimensions, channels, width)
         bound = 1 / math.sqrt((width + channels) * 3**dimensions)  # torch's, for the whole one
         for weight in self.parameters():
             nn.init.uniform_(weight, -bound, bound)
@@ -30,13 +31,15 @@ class Block(nn.Module):
 
     def __init__(self, dimensions: int, width: int, group_norm: bool) -> None:
         super().__init__()
-        self.conv1 = conv(dimensions, width, width)
-        self.conv2 = conv(dimensions, width, width)
-        self.norm = nn.GroupNorm(4, width, affine=False) if group_norm else nn.Identity()
+        self.conv1 = Conv(dimensions, width, width, relu=not group_norm)
+        self.conv2 = Conv(dimensions, width, width, relu=not group_norm)
+        self.norm = nn.GroupNorm(4, width, affine=False) if group_norm else None
 
     def forward(self, state: Tensor) -> Tensor:
-        hidden = self.norm(self.conv1(state)).relu_()
-        change: Tensor = self.norm(self.conv2(hidden))
+        if self.norm is None:
+            following: Tensor = self.conv2(self.conv1(state), added=state)
+            return following
+        change: Tensor = self.norm(self.conv2(self.norm(self.conv1(state)).relu_()))
         return change.add_(state).relu_()
 
 
@@ -53,31 +56,28 @@ class DeepThinking(Convolutional):
         self.tied = settings.model == "dt"
         pairs = settings.weight_sets if self.tied else settings.max_iters
 
-        self.projection = conv(dimensions, problem.channels, width)
-        self.recall = Recall(dimensions, width, problem.channels) if settings.recall else None
+        self.projection = Conv(dimensions, problem.channels, width, relu=True)
+        relu = self.tied and dimensions == 1  # As upstream has it.
+        self.recall = Recall(dimensions, width, problem.channels, relu) if settings.recall else None
         self.pairs = nn.ModuleList(
             nn.Sequential(*(Block(dimensions, width, settings.group_norm) for _ in range(2)))
             for _ in range(pairs)
         )
-        first, second = head_widths(dimensions, width)
-        self.head = nn.Sequential(
-            conv(dimensions, width, first),
-            nn.ReLU(inplace=True),
-            conv(dimensions, first, second),
-            nn.ReLU(inplace=True),
-            conv(dimensions, second, 2),
-        )
+        first, second = settings.head_widths(dimensions)
+        layers: OrderedDict[str, nn.Module] = OrderedDict()  # Upstream counts the ReLUs too.
+        layers["0"] = Conv(dimensions, width, first, relu=True)
+        layers["2"] = Conv(dimensions, first, second, relu=True)
+        layers["4"] = Conv(dimensions, second, 2)
+        self.head = nn.Sequential(layers)
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        image = self.as_image(inputs)
-        state = channels_last(self.projection(image).relu_())
+        image = self.begin_pass(inputs)
+        state = channels_last(self.projection(image))
         return state, channels_last(self.recall.input(image)) if self.recall else inputs
 
     def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
         if self.recall:
-            state = self.recall.state(state).add_(context)
-            if self.tied and self.dimensions == 1:  # As upstream has it.
-                state = state.relu_()
+            state = self.recall.state(state, added=context)
         return self.through_blocks(state, done)
 
     def recurrent_parameters(self) -> list[nn.Parameter]:

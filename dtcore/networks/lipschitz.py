@@ -9,24 +9,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.config import Settings
-from dtcore.networks.convolutions import Convolutional, channels_last, conv, head_widths
+from dtcore.networks.convolutions import Conv, Convolutional, channels_last
 from dtcore.problems import PROBLEMS
 
 
-class NormalisedConv(nn.Module):
-    """Call `normalise` once before each forward pass of the net."""
-
+class NormalisedConv(Conv):
     def __init__(self, dimensions: int, width: int) -> None:
-        super().__init__()
-        plain = conv(dimensions, width, width)
-        self.weight, self.padding = plain.weight, plain.padding
+        super().__init__(dimensions, width, width)
 
-    def normalise(self) -> None:
+    def kernel(self) -> Tensor:
         flat = self.weight.flatten(1).nan_to_num()  # A run that diverges must not raise in the SVD.
-        self.kernel = self.weight / torch.linalg.matrix_norm(flat, ord=2)
-
-    def forward(self, state: Tensor) -> Tensor:
-        return functional.conv2d(state, self.kernel, padding=self.padding)
+        norm: Tensor = torch.linalg.matrix_norm(flat, ord=2)
+        return self.weight / norm
 
 
 class GatedBlock(nn.Module):
@@ -42,6 +36,8 @@ class GatedBlock(nn.Module):
 
 
 class Lipschitz(Convolutional):
+    replayable = False  # The SVD waits for the GPU.
+
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         problem, width = PROBLEMS[settings.problem], settings.width
@@ -49,7 +45,7 @@ class Lipschitz(Convolutional):
 
         def layer(channels_in: int, channels_out: int) -> list[nn.Module]:
             return [
-                conv(dimensions, channels_in, channels_out),
+                Conv(dimensions, channels_in, channels_out),
                 nn.BatchNorm2d(channels_out),
                 nn.ELU(),
             ]
@@ -57,26 +53,23 @@ class Lipschitz(Convolutional):
         self.projection = nn.Sequential(*layer(problem.channels, width))
         self.state = NormalisedConv(dimensions, width)
         self.input = (
-            conv(dimensions, problem.channels, width, bias=True) if settings.recall else None
+            Conv(dimensions, problem.channels, width, bias=True) if settings.recall else None
         )
         self.pairs = nn.ModuleList(
             nn.Sequential(GatedBlock(dimensions, width), GatedBlock(dimensions, width))
             for _ in range(settings.weight_sets)
         )
-        first, second = head_widths(dimensions, width)
-        last = conv(dimensions, second, 2, bias=True)
+        first, second = settings.head_widths(dimensions)
+        last = Conv(dimensions, second, 2, bias=True)
         self.head = nn.Sequential(*layer(width, first), *layer(first, second), last)
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        for module in self.modules():
-            if isinstance(module, NormalisedConv):
-                module.normalise()
-        image = self.as_image(inputs)
+        image = self.begin_pass(inputs)
         state = channels_last(self.projection(image))
         return state, channels_last(self.input(image)) if self.input else inputs
 
     def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
-        state = functional.elu(self.state(state) + context if self.input else self.state(state))
+        state = functional.elu(self.state(state, added=context if self.input else None))
         return self.through_blocks(state, done)
 
     def recurrent_parameters(self) -> list[nn.Parameter]:

@@ -46,7 +46,7 @@ def expected_depth(settings: Settings) -> int:
 
 def unroll_cost(settings: Settings, n: float, k: float) -> float:
     """Multiplications in one update, whose progressive term skips `n` iterations and trains `k`."""
-    alpha, (step, head), depth = settings.alpha, _layers(settings), expected_depth(settings)
+    alpha, (step, head), depth = settings.alpha, layer_costs(settings), expected_depth(settings)
     full = (
         WITH_GRADIENT * (depth * step + head * (depth if settings.act else 1)) if alpha < 1 else 0
     )
@@ -57,7 +57,7 @@ def unroll_cost(settings: Settings, n: float, k: float) -> float:
 
 
 def epoch_cost(settings: Settings) -> float:
-    (step, head), cap = _layers(settings), settings.max_iters
+    (step, head), cap = layer_costs(settings), settings.max_iters
     updates = epoch_size(settings) // settings.batch_size
     validated = training_selections(settings)[1].count * _positions(settings, settings.train_data)
     training = updates * unroll_cost(settings, (cap - 1) / 2, (cap + 3) / 4)
@@ -75,16 +75,17 @@ def evaluation_cost(settings: Settings, wanted: Measurement) -> float:
     else:
         iterations = settings.depth(wanted.iterations)
         iterations = min(iterations, expected_depth(settings)) if settings.act else iterations
-    return chosen.count * positions * iterations * sum(_layers(settings))
+    return chosen.count * positions * iterations * sum(layer_costs(settings))
 
 
-def _layers(settings: Settings) -> tuple[int, int]:
+def layer_costs(settings: Settings) -> tuple[int, int]:
     """Multiplications at one position, in an iteration and in the head."""
     width, problem = settings.width, PROBLEMS[settings.problem]
     if isinstance(problem, SequenceProblem):
         gates = {"rnn": 1, "gru": 3}.get(settings.model, 4)
         return gates * width * width, width * problem.classes * problem.outputs
-    head = width * width * 3 // 2 if problem.dimensions == 1 else 32 * (width + 8)
+    first, second = settings.head_widths(problem.dimensions)
+    head = first * (width + second)
     kernel: int = 3**problem.dimensions
     return (4 + settings.recall) * width * width * kernel, head * kernel
 

@@ -16,7 +16,7 @@ from dtsweep.records import Measurement, Probe
 TRAINING_VERSION = 1
 EVALUATION_VERSION = 1
 PROBE_VERSION = 1
-ADDED_LATER = {"fresh_examples": False, "halting": "none"}
+ADDED_LATER = {"fresh_examples": False, "halting": "none", "warmup_updates": 0}
 
 
 def digest(content: Any) -> str:

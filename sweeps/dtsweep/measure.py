@@ -9,11 +9,11 @@ import torch
 
 from dtcore.config import GENERATED
 from dtcore.data import Examples, training_selections
+from dtcore.hardware import tensors
 from dtcore.loss import Unroll
 from dtcore.networks import build_network
-from dtcore.optim import build_optimizer
 from dtcore.problems import PROBLEMS, GeneratedProblem
-from dtcore.train import update
+from dtcore.updates import build_updater
 from dtsweep.cost import Pace, expected_depth, unroll_cost
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.estimate import Work, shape
@@ -40,14 +40,14 @@ def _measure(work: Work, catalog: Catalog) -> Pace:
         unit = network.halting_unit.requires_grad_(False)
         unit.weight.zero_()
         unit.bias.fill_(1 / (expected_depth(settings) + 0.001)).logit_()
-    optimizer = build_optimizer(network, settings)
+    update = build_updater(network, settings)
     batch, depth = _batch(work, catalog), settings.max_iters
     unroll = Unroll((depth - 1) // 2, (depth + 3) // 4)  # The mean one.
 
     times: list[float] = []
-    while len(times) < 2 or sum(times[1:]) < SECONDS_EACH:  # The first one warms up.
+    while len(times) < 3 or sum(times[1:]) < SECONDS_EACH:  # The first two may be set-up.
         began = time.perf_counter()
-        update(network, optimizer, settings, batch, unroll).tolist()
+        update(*tensors(batch, torch.device(device)), unroll).tolist()
         times.append(time.perf_counter() - began)
     return Pace(
         settings, threads, device, statistics.median(times[1:]) / unroll_cost(settings, *unroll)

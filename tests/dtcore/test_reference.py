@@ -2,14 +2,16 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 
 from dtcore.loss import Unroll, training_loss
-from dtcore.networks import build_network
+from dtcore.networks import build_network, winograd
 from dtcore.optim import build_optimizer, learning_rate, set_rate
 from dtcore.problems import PROBLEMS, settings_for
 from dtcore.problems.chess import puzzle_row
@@ -66,14 +68,44 @@ def test_logits_and_predictions_match_at_every_iteration(reference):
         np.testing.assert_array_equal(predictions, vectors["predictions"][:, done])
 
 
-def test_losses_and_gradients_match_in_every_case(reference):
+def with_ties_broken_alike(network, compute):
+    """A maze's vector has a ReLU whose input is 6e-8, so rounding decides if it passes a gradient.
+
+    Such ties go the way of torch's own convolution, with which the vectors were made.
+    """
+    direct = []
+
+    def follow(module, inputs, out):
+        expected = direct.pop(0)
+        ties = ((out > 0) != (expected > 0)) & (out + expected < 1e-6)
+        out.data[ties] = expected[ties]
+
+    rectified = [module for module in network.modules() if getattr(module, "relu", False)]
+    hooks = [m.register_forward_hook(lambda *call: direct.append(call[2].data)) for m in rectified]
+    with mock.patch.object(winograd, "prepared", return_value=None):
+        compute()
+    for hook in hooks:
+        hook.remove()
+    hooks = [module.register_forward_hook(follow) for module in rectified]
+    result = compute()
+    for hook in hooks:
+        hook.remove()
+    return result
+
+
+@pytest.mark.parametrize("convolution", ["direct", "winograd"])
+def test_losses_and_gradients_match_in_every_case(reference, convolution, monkeypatch):
+    if convolution == "direct":
+        monkeypatch.setattr(winograd, "prepared", lambda weight: None)
     settings, network, vectors = reference
     inputs = torch.from_numpy(vectors["inputs"])
     targets = torch.from_numpy(vectors["targets"]).long()
     for case, (alpha, n, k) in enumerate(vectors["cases"].tolist()):
         network.zero_grad()
         unroll = Unroll(int(n), int(k))
-        loss = training_loss(network, replace(settings, alpha=alpha), inputs, targets, unroll)
+        own = replace(settings, alpha=alpha)
+        compute = partial(training_loss, network, own, inputs, targets, unroll)
+        loss = with_ties_broken_alike(network, compute)
         loss.backward()
         assert loss.item() == pytest.approx(vectors["loss"][case], rel=1e-5)
         theirs = from_upstream({k: v[case] for k, v in group(vectors, "grad/").items()})

@@ -13,7 +13,7 @@ from dtcore.evaluate import evaluate
 from dtcore.hardware import tensors
 from dtcore.networks import build_network
 from dtcore.problems import PROBLEMS, settings_for
-from dtcore.train import train, update
+from dtcore.train import train
 
 GATES = [
     lambda p, q: not (p or q),
@@ -157,9 +157,9 @@ def test_the_first_examples_do_not_depend_on_how_many_follow(problem):
 def test_fresh_examples_depend_on_the_seed_and_the_epoch():
     def batches(seed):
         sizes = {"width": 4, "train_examples": 20, "batch_size": 10, "epochs": 2}
-        with mock.patch("dtcore.train.update", wraps=update) as spy:
+        with mock.patch("dtcore.batches.tensors", wraps=tensors) as spy:
             train(settings_for("parity", seed=seed, **sizes))
-        return [call.args[3].rows.tobytes() for call in spy.call_args_list]
+        return [call.args[0].rows.tobytes() for call in spy.call_args_list]
 
     assert batches(0) == batches(0)
     assert len({*batches(0), *batches(1)}) == 8

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from benchmarks.plain import PlainNet, plain_update
 from dtcore.checkpoint import Checkpoint, CheckpointError
@@ -13,7 +14,8 @@ from dtcore.loss import Unroll
 from dtcore.networks import build_network
 from dtcore.optim import build_optimizer, learning_rate, set_rate
 from dtcore.problems import settings_for
-from dtcore.train import train, train_epochs, update
+from dtcore.train import train, train_epochs
+from dtcore.updates import build_updater
 
 CPU = torch.device("cpu")
 TINY = settings_for(
@@ -59,7 +61,7 @@ def test_a_small_net_learns_short_sums(device, precision):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"optimizer": "adam"},
+        {"optimizer": "adam", "warmup_updates": 11},
         {"optimizer": "adamw", "scheduler": "cosine", "lr_throttle": True},
         {"optimizer": "radam", "group_norm": True},
         {"optimizer": "sgd", "model": "feedforward", "alpha": 1.0},
@@ -120,11 +122,11 @@ def test_the_tuned_path_makes_the_plain_loops_updates(problem, alpha):
     settings = replace(TINY, problem=problem, alpha=alpha, optimizer="sgd", clip=0.01)
     batch, tuned = generate(problem, 5, 4), build_network(settings)
     plain, start = PlainNet(tuned, settings), PlainNet(tuned, settings)
-    ours = build_optimizer(tuned, settings)
-    set_rate(ours, 1.0)
+    update = build_updater(tuned, settings)
+    set_rate(update.optimizer, 1.0)
     theirs = torch.optim.SGD(plain.parameters(), 1.0, 0.9, weight_decay=settings.weight_decay)
     for unroll in (Unroll(0, 2), Unroll(2, 1), Unroll(1, 2)):
-        update(tuned, ours, settings, batch, unroll)
+        update(*tensors(batch, CPU), unroll)
         plain_update(plain, theirs, settings, *tensors(batch, CPU), unroll)
     copies = (PlainNet(tuned, settings).weights, plain.weights, start.weights)
     for mine, expected, initial in zip(*copies, strict=True):
@@ -134,10 +136,10 @@ def test_the_tuned_path_makes_the_plain_loops_updates(problem, alpha):
 def test_a_parameter_without_a_gradient_is_not_updated():
     settings = replace(TINY, alpha=1.0, weight_decay=0.1)
     network, batch = build_network(settings), generate("prefix_sums", 6, 4)
-    optimizer = build_optimizer(network, settings)
-    update(network, optimizer, settings, batch, Unroll(0, 1))
+    update = build_updater(network, settings)
+    update(*tensors(batch, CPU), Unroll(0, 1))
     projection, head = network.projection.weight.clone(), network.head[0].weight.clone()
-    update(network, optimizer, settings, batch, Unroll(1, 1))
+    update(*tensors(batch, CPU), Unroll(1, 1))
     assert torch.equal(projection, network.projection.weight)
     assert not torch.equal(head, network.head[0].weight)
 
@@ -148,7 +150,7 @@ def test_bfloat16_gradients_point_as_float32_ones_do(alpha):
     for precision in ("float32", "bfloat16"):
         settings = replace(TINY, alpha=alpha, precision=precision, init_gain=2.0)
         network, batch = build_network(settings), generate("prefix_sums", 6, 8)
-        update(network, build_optimizer(network, settings), settings, batch, Unroll(1, 2))
+        build_updater(network, settings)(*tensors(batch, CPU), Unroll(1, 2))
         gradients.append({n: p.grad for n, p in network.named_parameters() if p.grad is not None})
     exact, rounded = gradients
     assert exact.keys() == rounded.keys()
@@ -182,6 +184,14 @@ def test_unrolls_are_uniform_within_max_iters():
 def test_warm_up_multiplies_each_schedule(scheduler, rates):
     settings = replace(TINY, lr=1.0, scheduler=scheduler)
     assert [learning_rate(settings, e) for e in range(4)] == pytest.approx(rates, abs=1e-6)
+
+
+def test_a_warm_up_in_updates_rises_linearly_across_epochs():
+    settings = replace(TINY, lr=0.006, warmup_epochs=0, warmup_updates=6, epochs=2)
+    rates = []
+    with register_optimizer_step_pre_hook(lambda o, *_: rates.append(o.param_groups[0]["lr"])):
+        train(settings)
+    assert rates == pytest.approx([0.001, 0.002, 0.003, 0.004, 0.005, 0.006, 0.006, 0.006])
 
 
 def test_the_throttle_leaves_a_feed_forward_net_alone():
