@@ -9,7 +9,7 @@ from torch import Tensor
 from dtcore.config import Settings
 from dtcore.halting import ponder, think, weighed
 from dtcore.networks import Network
-from dtcore.problems import PROBLEMS
+from dtcore.problems import problem_of
 
 
 class Answer(NamedTuple):
@@ -43,7 +43,7 @@ def _of_one_token(
     network: Network, settings: Settings, inputs: Tensor, threshold: Tensor, first: int, last: int
 ) -> Iterator[Answer]:
     """One pass gives every cap: a cap hands the step all the weight that is not yet spent."""
-    batch, scored = len(inputs), PROBLEMS[settings.problem].scored(inputs)
+    batch, scored = len(inputs), problem_of(settings).scored(inputs)
     everyone = torch.arange(batch, device=inputs.device)
     each = ponder(
         network, settings, everyone, *network.start(inputs), scored, threshold[:, 0], last

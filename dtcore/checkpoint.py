@@ -15,8 +15,8 @@ from dtcore.files import replacing
 from dtcore.history import Epoch
 from dtcore.networks import Network, build_network
 
-FORMAT = 2
-"""Format 1 lacks the fields of ACT and of its tasks, and opens with their defaults."""
+FORMAT = 3
+"""Earlier formats lack some settings and fields, and open with their defaults."""
 
 
 class CheckpointError(ValueError):

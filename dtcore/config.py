@@ -4,7 +4,7 @@ Devices, paths and resources are not settings. Each field carries its meaning an
 from which the spec reader builds its checks.
 """
 
-from dataclasses import MISSING, dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal
 
 GENERATED = "generated"
@@ -15,6 +15,7 @@ ProbeKind = Literal["alignment", "bit_flip", "perturb", "convergence"]
 ProbeStart = Literal["projection", "zeros"]
 Perturbation = Literal["zeros", "swap", "noise"]
 Model = Literal["dt", "feedforward", "dt_l", "rnn", "lstm", "gru"]
+Own = tuple[tuple[str, bool | int | float | str | None], ...]
 RECURRENT_MODELS: tuple[Model, ...] = ("rnn", "lstm", "gru")
 """These read a sequence, token by token. The others are convolutional."""
 ACT_SETTINGS = (
@@ -43,10 +44,13 @@ class Settings:
         "The length of parity's vector. `null` is `train_data`.", None, ge=1
     )
 
-    model: Model = _setting("`dt` has tied weights, and `feedforward` is its baseline.", "dt")
+    model: str = _setting("`dt`, `feedforward`, `dt_l`, `rnn`, `lstm`, `gru`, or your own.", "dt")
     recall: bool = _setting("Show the input to every iteration.", True)
     width: int = _setting("Channels of the state.", ge=2)
     group_norm: bool = _setting("A 4-group norm after each convolution of a block.", False)
+    patch_size: int = _setting(
+        "The side of the patch of the input that each position of the state stands for.", 1, ge=1
+    )
     init_gain: float = _setting("Multiplies torch's default initial weights.", 1.0, gt=0)
 
     max_iters: int = _setting("Iterations in training, or their cap under ACT.", 30, ge=1)
@@ -65,9 +69,13 @@ class Settings:
     sampled_halting: bool = _setting("Stop at a drawn step, and mix nothing.", False)
     unshared_steps: bool = _setting("Other weights for the steps after a token's first.", False)
 
-    optimizer: Literal["adam", "adamw", "radam", "sgd"] = _setting("SGD has momentum 0.9.", "adam")
+    optimizer: Literal["adam", "adamw", "radam", "sgd", "muon"] = _setting(
+        "SGD has momentum 0.9.", "adam"
+    )
     lr: float = _setting("Learning rate.", 1e-3, gt=0)
-    weight_decay: float = _setting("Decoupled for AdamW, else added to the gradient.", 2e-4, ge=0)
+    weight_decay: float = _setting(
+        "Decoupled for AdamW and Muon, else added to the gradient.", 2e-4, ge=0
+    )
     clip: float | None = _setting("Largest global norm of the gradient.", None, gt=0)
     scheduler: Literal["step", "cosine", "constant"] = _setting("How the rate decays.", "step")
     lr_milestones: tuple[int, ...] = _setting("Epochs, from 0, at which `step` decays.", ge=1)
@@ -80,6 +88,24 @@ class Settings:
     precision: Precision = _setting("`auto` is 16 bits where the hardware has them.", "float32")
     recompute: bool = _setting("Save memory by running each iteration twice in training.", False)
     seed: int = _setting("Decides the initial weights, the order and the unrolls.", 0, ge=0)
+
+    own: Own = ()
+    """The settings that a problem or a model of the user's adds, sorted by name."""
+    code: str = ""
+    """The fingerprint of their source files."""
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting by its name, the user's own among them."""
+        return {name: getattr(self, name) for name in SETTING_FIELDS} | dict(self.own)
+
+    def value(self, name: str) -> Any:
+        """None for a setting of some other run's class."""
+        return getattr(self, name) if name in SETTING_FIELDS else dict(self.own).get(name)
+
+    @property
+    def classes(self) -> tuple[str, str]:
+        """The names that may be those of a user's classes."""
+        return self.problem, self.model
 
     @property
     def act(self) -> bool:
@@ -103,6 +129,9 @@ class Settings:
         if self.recurrent and not self.act:
             return 1
         return min(iterations, self.max_iters) if self.model == "feedforward" else iterations
+
+
+SETTING_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
 
 
 @dataclass(frozen=True, kw_only=True)

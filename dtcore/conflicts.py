@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dtcore.config import GENERATED, RECURRENT_MODELS, Settings
-from dtcore.problems import PROBLEMS, CorpusProblem, SequenceProblem, SizedProblem
+from dtcore.problems import CorpusProblem, SequenceProblem, SizedProblem, problem_of
 
 RELATED = (
     *("train_data", "train_examples", "fresh_examples", "input_bits", "batch_size"),
-    *("model", "width", "group_norm", "max_iters", "alpha", "halting", "ponder_target"),
+    *("model", "width", "group_norm", "patch_size"),
+    *("max_iters", "alpha", "halting", "ponder_target"),
 )
 """The settings that can conflict."""
 
@@ -27,7 +28,7 @@ def conflicts(settings: Settings) -> Iterator[Conflict]:
 
 
 def _in_network(settings: Settings) -> Iterator[Conflict]:
-    sequential = isinstance(PROBLEMS[settings.problem], SequenceProblem)
+    sequential = isinstance(problem_of(settings), SequenceProblem)
     if settings.recurrent != sequential:
         fitting = ", ".join(RECURRENT_MODELS) if sequential else "dt, feedforward, dt_l"
         cause = f'is "{settings.model}", which does not fit {settings.problem}.'
@@ -36,19 +37,19 @@ def _in_network(settings: Settings) -> Iterator[Conflict]:
         if settings.alpha > 0:
             cause = f"is {settings.alpha:g}, but {settings.model} has no progressive loss."
             yield Conflict("alpha", f"{cause} Use 0.")
-    elif settings.group_norm and settings.model != "dt_l" and settings.width % 4:
+    elif settings.group_norm and settings.model in ("dt", "feedforward") and settings.width % 4:
         yield Conflict("width", f"is {settings.width}. With group_norm, use a multiple of 4.")
 
 
 def _in_data(settings: Settings) -> Iterator[Conflict]:
-    problem, size = PROBLEMS[settings.problem], settings.train_data
+    problem, size = problem_of(settings), settings.train_data
     if isinstance(problem, SizedProblem):
         if settings.train_examples is None:
-            yield Conflict("train_examples", f"is null, but {problem.name} needs a number.")
-        if reason := problem.refuse_for(size, settings):
-            yield Conflict("train_data", f"is {size}, but {reason}")
+            yield Conflict("train_examples", f"is null, but {settings.problem} needs a number.")
     elif (settings.train_examples or 0) > size:
         yield Conflict("train_examples", f"is more than the {size:,} of train_data. Lower it.")
+    if reason := problem.refuse_for(size, settings):
+        yield Conflict("train_data", f"is {size}, but {reason}")
     endless = settings.data_source == GENERATED or isinstance(problem, CorpusProblem)
     if settings.fresh_examples and not endless:
         cause = f'is true, but the data set "{settings.data_source}" is a fixed list.'

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.config import GENERATED, Settings
-from dtcore.problems import PROBLEMS, CorpusProblem, GeneratedProblem, Problem, SizedProblem
+from dtcore.config import GENERATED, Own, Settings
+from dtcore.extensions import extensions
+from dtcore.problems import (
+    CorpusProblem,
+    GeneratedProblem,
+    Problem,
+    SizedProblem,
+    problem_of,
+    settings_for,
+)
 from dtcore.problems.base import Difficulty, Encoded, Rows, Stream
+from dtcore.sources import fingerprint
 
 Indices = NDArray[np.intp]
 FIXED_SAMPLE = 1000
@@ -66,20 +75,25 @@ class Selection:
     count: int
     skip: int = 0
     """How many of a stored list's shuffled examples come before these."""
+    own: Own = ()
+    """The settings of a user's problem."""
+    code: str = ""
+    """The fingerprint of its source files."""
 
     @property
     def part(self) -> str:
         """Which of its source's lists holds them, where the source has one for each size."""
-        problem = PROBLEMS[self.problem]
-        if self.source == GENERATED or not isinstance(problem, GeneratedProblem):
+        if self.source == GENERATED or not isinstance(
+            problem := problem_of(self), GeneratedProblem
+        ):
             return ""
         return problem.part(self.data, self.stream)
 
     def examples(self, stored: Rows | None = None) -> Examples:
         """Generate them, or take them from `stored`: a corpus, or a list of rows."""
-        problem, data = PROBLEMS[self.problem], self.data
+        problem, data = problem_of(self), self.data
         if self.source == GENERATED and isinstance(data, int):
-            return generate(self.problem, data, self.count, self.stream)
+            return generate(self.problem, data, self.count, self.stream, **dict(self.own))
         if stored is None:
             raise ValueError(f'{self.problem} needs the stored data set "{self.source}".')
         if isinstance(problem, CorpusProblem) and isinstance(data, int):
@@ -99,9 +113,9 @@ def shuffled(count: int, stream: np.random.BitGenerator) -> Indices:
     return np.argsort(stream.random_raw(count), kind="stable")
 
 
-def generate(problem: str, size: int, count: int, stream: Stream = "test") -> Examples:
+def generate(problem: str, size: int, count: int, stream: Stream = "test", **own: Any) -> Examples:
     """The first `count` examples of one of the problem's four separate streams."""
-    maker = PROBLEMS[problem]
+    maker = problem_of(settings_for(problem, **own))
     if not isinstance(maker, GeneratedProblem):
         raise ValueError(f"{problem} cannot be generated: its examples come from a data set.")
     if reason := maker.refuse_size(size):
@@ -123,19 +137,22 @@ def training_selections(settings: Settings) -> tuple[Selection, Selection]:
 
     With `fresh_examples`, both are fixed samples, which only measure.
     """
-    sized = isinstance(PROBLEMS[settings.problem], SizedProblem)
+    sized = isinstance(problem_of(settings), SizedProblem)
     if sized and settings.train_examples is None:
         raise ValueError("Generated data needs a number of train_examples.")
     total, share = settings.train_examples or settings.train_data, epoch_size(settings)
     held_out = total - share
     if settings.fresh_examples:
         share = held_out = min(total, FIXED_SAMPLE)
+    theirs = extensions(settings.problem)
     train = Selection(
         problem=settings.problem,
         source=settings.data_source,
         data=settings.train_data if sized else (0, settings.train_data),
         stream="train",
         count=share,
+        own=tuple(pair for each in theirs for pair in each.arguments(settings.own).items()),
+        code=fingerprint(theirs[0].sources) if theirs else "",
     )
     skip = share if train.part or not sized else 0
     return train, replace(train, stream="validation", count=held_out, skip=skip)

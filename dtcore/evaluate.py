@@ -41,7 +41,8 @@ def evaluate(
     problem, device = examples.problem, next(network.parameters()).device
     last = settings.depth(iterations)
     first = min(first, last)
-    filmed = filmed_iterations(last) if first == 1 and not settings.recurrent else set()
+    drawable = problem.classes == 2 and not settings.recurrent
+    filmed = filmed_iterations(last) if first == 1 and drawable else set()
 
     tally, draws = _Tally(examples, last - first + 1, filmed, device), np.random.PCG64(0)
     network.eval()

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dtcore.config import Settings
 from dtcore.networks import Network
-from dtcore.problems import PROBLEMS
+from dtcore.problems import problem_of
 
 
 class Step(NamedTuple):
@@ -40,7 +40,7 @@ def thresholds(settings: Settings, inputs: Tensor, stream: np.random.BitGenerato
 
     To stop at a uniform threshold is to draw a step, with its mean-field weight as its chance.
     """
-    shape = PROBLEMS[settings.problem].present(inputs).shape
+    shape = problem_of(settings).present(inputs).shape
     if not (settings.act and settings.sampled_halting):
         return inputs.new_full(shape, settings.epsilon)
     return inputs.new_tensor(stream.random_raw(shape) / 2**64).clamp(min=settings.epsilon)
@@ -81,7 +81,7 @@ def think(
     network: Network, settings: Settings, inputs: Tensor, threshold: Tensor, cap: int
 ) -> Thought:
     """Go through every token, pondering on each under ACT, and else taking one step."""
-    problem = PROBLEMS[settings.problem]
+    problem = problem_of(settings)
     present = problem.present(inputs)
     state, context = network.start(inputs)
     tokens, logits = network.tokens(context), []

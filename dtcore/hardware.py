@@ -1,7 +1,10 @@
 """What the device can do, and moving work onto it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -44,6 +47,19 @@ def measuring_in(precision: Precision, device: torch.device) -> torch.autocast:
     """Never float16, whose range a state may outgrow in a long test."""
     overflows = actual_precision(precision, device) == "float16"
     return training_in("float32" if overflows else precision, device)
+
+
+@contextmanager
+def seeded(device: torch.device, *key: int) -> Iterator[None]:
+    """Inside, torch's random numbers depend on `key` alone. Outside they go on as they were."""
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        for generator in (
+            torch.default_generator,
+            *(torch.cuda.default_generators[i] for i in gpus),
+        ):
+            generator.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+        yield
 
 
 def moved(tensor: Tensor, device: torch.device) -> Tensor:

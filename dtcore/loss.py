@@ -10,7 +10,7 @@ from torch.nn import functional
 from dtcore.config import Settings
 from dtcore.halting import Thought
 from dtcore.networks import Network
-from dtcore.problems import PROBLEMS
+from dtcore.problems import problem_of
 
 
 class Unroll(NamedTuple):
@@ -41,7 +41,7 @@ def training_loss(
     `prefix` is the state after `n` iterations, if the caller already has it.
     """
     alpha, (n, k) = settings.alpha, unroll
-    scored = PROBLEMS[settings.problem].scored(inputs)
+    scored = problem_of(settings).scored(inputs)
 
     def cross_entropy(logits: Tensor) -> Tensor:
         losses = functional.cross_entropy(logits, targets, reduction="none")

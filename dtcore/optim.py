@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from dtcore.config import Settings
+from dtcore.muon import Muon
 from dtcore.networks import Network
 
 
@@ -48,11 +49,13 @@ def build_optimizer(
             optimizer = torch.optim.AdamW(groups, weight_decay=decay, fused=True, capturable=on_gpu)
         case "radam":
             optimizer = torch.optim.RAdam(groups, weight_decay=decay, capturable=on_gpu)
+        case "muon":
+            optimizer = Muon(groups, weight_decay=decay)
         case "sgd":
             optimizer = torch.optim.SGD(groups, momentum=0.9, weight_decay=decay, fused=True)
     if saved:  # Its groups are of the device and the release that saved it.
         optimizer.load_state_dict(optimizer.state_dict() | {"state": copy.deepcopy(saved["state"])})
-    if settings.optimizer == "sgd":  # Fused, it cannot start one parameter later than another.
+    if settings.optimizer in ("sgd", "muon"):  # Fused, SGD cannot start one later than another.
         for weight in network.parameters():
             optimizer.state[weight].setdefault("momentum_buffer", torch.zeros_like(weight))
     return optimizer

@@ -21,6 +21,7 @@ from dtcore.config import Settings
 from dtcore.conflicts import conflicts
 from dtcore.data import FIXED_SAMPLE, Examples, Splits, splits_for
 from dtcore.evaluate import evaluate
+from dtcore.hardware import seeded
 from dtcore.history import Epoch
 from dtcore.loss import Unroll
 from dtcore.networks import Network, build_network
@@ -73,7 +74,8 @@ def train_epochs(
 
     for epoch in range(len(history), settings.epochs):
         began, penalty = time.perf_counter(), Penalty(settings, history)
-        loss, grad_norm, steps = _one_pass(update, batches, epoch, penalty)
+        with seeded(update.device, settings.seed, epoch):  # For a user's net, as with dropout.
+            loss, grad_norm, steps = _one_pass(update, batches, epoch, penalty)
         last = _weights(network)
 
         diverged = loss is None or not all(weight.isfinite().all() for weight in last.values())

@@ -14,7 +14,7 @@ from dtcore.loss import Unroll, training_loss
 from dtcore.networks import Network
 from dtcore.optim import build_optimizer
 from dtcore.penalty import Penalty
-from dtcore.problems import PROBLEMS
+from dtcore.problems import problem_of
 
 LARGEST_REPLAYED_STATE = 2**22
 """A larger one keeps the GPU busy anyway, and replaying takes up to twice the memory."""
@@ -112,11 +112,11 @@ def build_updater(
     network: Network, settings: Settings, saved: dict[str, Any] | None = None
 ) -> Updater:
     device = next(network.parameters()).device
-    positions = PROBLEMS[settings.problem].positions(settings.train_data)
+    positions = problem_of(settings).positions(settings.train_data)
     small = settings.batch_size * settings.width * positions <= LARGEST_REPLAYED_STATE
     half = actual_precision(settings.precision, device) == "float16"
-    # ACT asks which examples go on, and the scaler asks for RAdam whether to skip a step.
-    waits = settings.act or (half and settings.optimizer == "radam")
+    # ACT asks which examples go on, and the scaler, unless the optimizer is fused, whether to step.
+    waits = settings.act or (half and settings.optimizer in ("radam", "muon"))
     replays = network.replayable and small and not (waits or settings.recompute)
     kind = ReplayingUpdater if replays and device.type == "cuda" else Updater
     return kind(network, settings, saved)

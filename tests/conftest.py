@@ -1,9 +1,11 @@
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
+from dtcore.extensions import look_again
 from tests.project import Project
 
 torch.set_num_threads(1)  # As in a trial, so that the two agree bit for bit.
@@ -24,4 +26,6 @@ def project(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name in ("RESULTS", "REPORTS", "DATA"):
         monkeypatch.delenv(f"DTSWEEP_{name}", raising=False)
+    monkeypatch.setattr(sys, "path", [*sys.path])  # Reading a spec adds its folder.
+    look_again()
     return Project(tmp_path, capsys)

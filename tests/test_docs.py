@@ -1,37 +1,33 @@
 """The manual, checked against the code."""
 
 import re
-from dataclasses import fields
-from pathlib import Path
+import subprocess
+import sys
 
 import pytest
 
-from dtcore.config import Settings
+from dtcore.config import SETTING_FIELDS
 from dtcore.problems import PROBLEMS, settings_for
 from dtsweep.words import show
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.manual import PAGES, ROOT, blocks, write_own_classes
 
 
-def examples(language):
-    pattern = re.compile(f"```{language}\n(.*?)```", re.DOTALL)
-    return [
-        pytest.param(e, id=page.name) for page in PAGES for e in pattern.findall(page.read_text())
-    ]
-
-
-@pytest.mark.parametrize("text", examples("yaml"))
+@pytest.mark.parametrize(
+    "text", [pytest.param(text, id=page.name) for page in PAGES for text in blocks(page, "yaml")]
+)
 def test_every_yaml_example_plans(project, text):
+    write_own_classes(project.root)
     ran = project.cli("plan", project.write(text))
     assert (ran.status, ran.err) == (0, "")
 
 
-@pytest.mark.parametrize("text", examples("python"))
-def test_every_python_example_runs(project, capsys, text):
-    project.run("tiny.yaml")
-    exec(text, {})
-    assert all(0 <= float(accuracy) <= 1 for accuracy in capsys.readouterr().out.split(" "))
+def test_the_python_examples_run_as_one_script(project):
+    """The first starts a real Ray."""
+    (project.root / "script.py").write_text("".join(blocks(ROOT / "docs/python.md", "python")))
+    ended = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    assert [0 <= float(accuracy) <= 1 for accuracy in ended.stdout.split()] == [True] * 4
+    assert project.table("runs", "tiny")[["seed", "lr"]].values.tolist() == [[0, 3e-3], [1, 3e-3]]
 
 
 def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
@@ -40,7 +36,9 @@ def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
         {line.split("`")[1]: line for line in table.splitlines() if line.startswith("| `")}
         for table in page.split("| Setting |")[1:]
     )
-    documented = [field for field in fields(Settings) if field.name not in ("problem", "seed")]
+    documented = [
+        field for field in SETTING_FIELDS.values() if field.name not in ("problem", "seed")
+    ]
     assert list(main) == [field.name for field in documented]
     for field in documented:
         defaults = [show(getattr(settings_for(name), field.name)) for name in PROBLEMS]

@@ -21,11 +21,11 @@ class Rectified(torch.autograd.Function):
     def forward(
         ctx: Any, image: Tensor, weight: Tensor, added: Tensor | None, zeros: Tensor
     ) -> Tensor:
-        ctx.geometry = (_ONES, (weight.shape[2] // 2, 1), _ONES)  # Stride, padding and dilation.
+        geometry = ctx.geometry = _ONES, (weight.shape[2] // 2, 1), _ONES  # Stride, pad, dilation.
         if added is None:
-            out = torch.cudnn_convolution_relu(image, weight, zeros, *ctx.geometry, 1)
+            out = torch.cudnn_convolution_relu(image, weight, zeros, *geometry, 1)
         else:
-            out = torch.cudnn_convolution_add_relu(image, weight, added, 1, zeros, *ctx.geometry, 1)
+            out = torch.cudnn_convolution_add_relu(image, weight, added, 1, zeros, *geometry, 1)
         ctx.save_for_backward(image, weight, out)
         return out
 

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from dtcore.config import Settings
 from dtcore.networks.convolutions import Conv, Convolutional, channels_last
-from dtcore.problems import PROBLEMS
 
 
 class Recall(nn.Module):
@@ -50,15 +49,14 @@ class DeepThinking(Convolutional):
     """
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        problem, width = PROBLEMS[settings.problem], settings.width
-        self.dimensions = dimensions = problem.dimensions
+        super().__init__(settings)
+        dimensions, channels, width = self.dimensions, self.channels_in, settings.width
         self.tied = settings.model == "dt"
         pairs = settings.weight_sets if self.tied else settings.max_iters
 
-        self.projection = Conv(dimensions, problem.channels, width, relu=True)
+        self.projection = Conv(dimensions, channels, width, relu=True)
         relu = self.tied and dimensions == 1  # As upstream has it.
-        self.recall = Recall(dimensions, width, problem.channels, relu) if settings.recall else None
+        self.recall = Recall(dimensions, width, channels, relu) if settings.recall else None
         self.pairs = nn.ModuleList(
             nn.Sequential(*(Block(dimensions, width, settings.group_norm) for _ in range(2)))
             for _ in range(pairs)
@@ -67,7 +65,7 @@ class DeepThinking(Convolutional):
         layers: OrderedDict[str, nn.Module] = OrderedDict()  # Upstream counts the ReLUs too.
         layers["0"] = Conv(dimensions, width, first, relu=True)
         layers["2"] = Conv(dimensions, first, second, relu=True)
-        layers["4"] = Conv(dimensions, second, 2)
+        layers["4"] = Conv(dimensions, second, self.channels_out)
         self.head = nn.Sequential(layers)
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:

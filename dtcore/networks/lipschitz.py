@@ -10,7 +10,6 @@ from torch.nn import functional
 
 from dtcore.config import Settings
 from dtcore.networks.convolutions import Conv, Convolutional, channels_last
-from dtcore.problems import PROBLEMS
 
 
 class NormalisedConv(Conv):
@@ -39,9 +38,8 @@ class Lipschitz(Convolutional):
     replayable = False  # The SVD waits for the GPU.
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        problem, width = PROBLEMS[settings.problem], settings.width
-        self.dimensions = dimensions = problem.dimensions
+        super().__init__(settings)
+        dimensions, channels, width = self.dimensions, self.channels_in, settings.width
 
         def layer(channels_in: int, channels_out: int) -> list[nn.Module]:
             return [
@@ -50,17 +48,15 @@ class Lipschitz(Convolutional):
                 nn.ELU(),
             ]
 
-        self.projection = nn.Sequential(*layer(problem.channels, width))
+        self.projection = nn.Sequential(*layer(channels, width))
         self.state = NormalisedConv(dimensions, width)
-        self.input = (
-            Conv(dimensions, problem.channels, width, bias=True) if settings.recall else None
-        )
+        self.input = Conv(dimensions, channels, width, bias=True) if settings.recall else None
         self.pairs = nn.ModuleList(
             nn.Sequential(GatedBlock(dimensions, width), GatedBlock(dimensions, width))
             for _ in range(settings.weight_sets)
         )
         first, second = settings.head_widths(dimensions)
-        last = Conv(dimensions, second, 2, bias=True)
+        last = Conv(dimensions, second, self.channels_out, bias=True)
         self.head = nn.Sequential(*layer(width, first), *layer(first, second), last)
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from dtcore.config import Settings
 from dtcore.networks.base import Network
-from dtcore.problems import PROBLEMS, SequenceProblem
+from dtcore.problems import SequenceProblem, problem_of
 
 
 class Recurrent(Network):
@@ -24,7 +24,7 @@ class Recurrent(Network):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        problem, self.width = PROBLEMS[settings.problem], settings.width
+        problem, self.width = problem_of(settings), settings.width
         assert isinstance(problem, SequenceProblem)
         self.shape = (problem.classes, 1, problem.outputs)
         size, sets = self.gates * self.width, settings.weight_sets

@@ -1,8 +1,10 @@
 """The problems by name, and their published settings."""
 
-from typing import Any
+from functools import lru_cache
+from typing import Any, Protocol
 
-from dtcore.config import Settings
+from dtcore.config import SETTING_FIELDS, Own, Settings
+from dtcore.extensions import Extension, all_sources, extension, extensions, is_extension
 from dtcore.problems.addition import Addition
 from dtcore.problems.base import CorpusProblem, Difficulty, GeneratedProblem, Problem, SizedProblem
 from dtcore.problems.chess import Chess
@@ -13,6 +15,7 @@ from dtcore.problems.prefix_sums import PrefixSums
 from dtcore.problems.sequences import SequenceProblem
 from dtcore.problems.sort import Sort
 from dtcore.problems.text import Text
+from dtcore.sources import fingerprint
 
 __all__ = [
     "PROBLEMS",
@@ -22,6 +25,7 @@ __all__ = [
     "Problem",
     "SequenceProblem",
     "SizedProblem",
+    "problem_of",
     "settings_for",
 ]
 
@@ -29,11 +33,48 @@ PROBLEMS: dict[str, Problem] = {
     each.name: each
     for each in (PrefixSums(), Mazes(), Chess(), Parity(), Logic(), Addition(), Sort(), Text())
 }
+STARTING_POINT: dict[str, Any] = {
+    **{"train_data": 16, "train_examples": 5000, "width": 32, "alpha": 0.5, "clip": 1.0},
+    **{"lr_milestones": (), "warmup_epochs": 0, "batch_size": 50, "epochs": 10},
+}
+"""For what the `defaults` of a user's problem leave out."""
+
+
+class HasProblem(Protocol):
+    @property
+    def problem(self) -> str: ...
+    @property
+    def own(self) -> Own: ...
+
+
+def problem_of(settings: HasProblem) -> Problem:
+    if not is_extension(settings.problem):
+        return PROBLEMS[settings.problem]
+    found = extension(settings.problem)
+    return _instance(_kind(found), **found.arguments(settings.own))
 
 
 def settings_for(problem: str, **changes: Any) -> Settings:
     """The problem's published settings, with `changes`. Under ACT, alpha is 0 unless given."""
-    if problem not in PROBLEMS:
+    if is_extension(problem):
+        defaults = STARTING_POINT | dict(_kind(extension(problem)).defaults)
+    elif problem in PROBLEMS:
+        defaults = dict(PROBLEMS[problem].defaults)
+    else:
         raise ValueError(f"{problem!r} is not a problem. Choose from {', '.join(PROBLEMS)}.")
     under_act = {"alpha": 0.0} if changes.get("halting") == "act" else {}
-    return Settings(problem=problem, **{**PROBLEMS[problem].defaults, **under_act, **changes})
+    values: dict[str, Any] = defaults | under_act | changes
+    names = (problem, values.get("model", ""))
+    own = {n: each.default for found in extensions(*names) for n, each in found.parameters.items()}
+    own |= {name: values.pop(name) for name in own.keys() & values.keys() - SETTING_FIELDS.keys()}
+    code = fingerprint(all_sources(names))
+    return Settings(problem=problem, **values, own=tuple(sorted(own.items())), code=code)
+
+
+def _kind(found: Extension) -> type[GeneratedProblem]:
+    return found.subclass_of(GeneratedProblem)  # type: ignore[type-abstract]
+
+
+@lru_cache(maxsize=64, typed=True)
+def _instance(kind: type[Problem], /, **arguments: Any) -> Problem:
+    return kind(**arguments)

@@ -37,13 +37,14 @@ class Picture(NamedTuple):
 class Problem(ABC):
     """A task whose answer is a class at each position.
 
-    Unless it is a `SequenceProblem`, there are two classes, and the whole input is one token.
+    Unless it is a `SequenceProblem`, the whole input is one token.
     """
 
     name: ClassVar[str]
-    channels: ClassVar[int]
-    dimensions: ClassVar[int]
-    defaults: ClassVar[Mapping[str, Any]]
+    channels: int
+    dimensions: int
+    classes: int = 2
+    defaults: ClassVar[Mapping[str, Any]] = {}
     rows_are_bits: ClassVar[bool] = False
     """Whether a row is a bit string of which any bit can be flipped."""
     takes_input_bits: ClassVar[bool] = False
@@ -69,9 +70,9 @@ class Problem(ABC):
 
     def predict(self, logits: Tensor, inputs: Tensor) -> Tensor:
         """The classes that `logits` give, `[batch, *positions]`. As in targets, unscored are 0."""
-        answer = logits[:, 1] > logits[:, 0]
+        answer = logits[:, 1] > logits[:, 0] if self.classes == 2 else logits.argmax(dim=1)
         scored = self.scored(inputs)
-        return answer if scored is None else answer & scored
+        return answer if scored is None else answer * scored
 
     def present(self, inputs: Tensor) -> Tensor:
         """Booleans `[batch, tokens]`, false for the padding after an example's end."""
@@ -98,6 +99,9 @@ class Problem(ABC):
         """Why a net of these settings cannot take this size, if it cannot."""
         if self.takes_input_bits and size > (bits := self.input_channels(settings)):
             return f"the net's vector has {bits} entries. Set input_bits to {size} or more."
+        side = 1 if settings.recurrent else settings.patch_size
+        if side > 1 and self.positions(size) % side**self.dimensions:
+            return f"patches of {side} do not tile its input. Use another patch_size."
         return None
 
 
@@ -121,6 +125,13 @@ class GeneratedProblem(SizedProblem):
 
         Use `stream.random_raw` alone: numpy keeps only the raw bits the same across versions.
         """
+
+    def describe(self, data: Difficulty) -> str:
+        return f"size {data}"
+
+    def positions(self, data: Difficulty) -> int:
+        assert isinstance(data, int)
+        return self.encode(self.generate(data, 1, np.random.PCG64(0)))[1].size
 
     def part(self, size: Difficulty, stream: Stream) -> str:
         """The name of the list that holds such examples, in a stored data set."""

@@ -40,7 +40,6 @@ class SequenceProblem(Problem):
     """Inputs are `[batch, channels, tokens]`, and targets `[batch, tokens, outputs]`."""
 
     dimensions = 1
-    classes: ClassVar[int]
     outputs: ClassVar[int] = 1
     difficulty_name: ClassVar[str]
 
@@ -53,9 +52,6 @@ class SequenceProblem(Problem):
     def answered(self, inputs: Tensor) -> Tensor:
         """The tokens that have a target, `[batch, tokens]`."""
         return self.present(inputs)
-
-    def predict(self, logits: Tensor, inputs: Tensor) -> Tensor:
-        return logits.argmax(dim=1) * self.scored(inputs)
 
 
 def up_to(draws: NDArray[np.uint64], length: int, least: int = 1) -> NDArray[np.bool_]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dtcore.config import Settings
+from dtcore.config import SETTING_FIELDS, Settings
+from dtcore.extensions import ExtensionError
 from dtcore.problems import PROBLEMS, settings_for
 from dtsweep.errors import UserError, suggest
 from dtsweep.records import DEFAULT_ARM, Cell, Resources
@@ -35,7 +36,7 @@ class Blueprint:
     """Under `runs_from`, the cell whose runs it measures."""
 
     def settings(self) -> Settings:
-        return settings_for(**{name: value for name, (value, _) in self.stated.items()})
+        return self.borrows.settings if self.borrows else _settings(self.stated)
 
     def drawn(self, values: Mapping[str, Any]) -> "Blueprint":
         searched = {name: (value, ("search", "space", name)) for name, value in values.items()}
@@ -113,13 +114,25 @@ def measuring(
 
 
 def matches(match: Mapping[str, list[Any]], arm: str, settings: Settings) -> bool:
-    values = {**vars(settings), "arm": arm}
-    return all(values[name] in wanted for name, wanted in match.items())
+    values = settings.flat() | {"arm": arm}
+    return all(values.get(name) in wanted for name, wanted in match.items())
 
 
 def _refuse(loaded: LoadedSpec, findings: list[Finding]) -> None:
     if findings:
         raise UserError(*(loaded.document.say(*finding) for finding in findings))
+
+
+def _settings(stated: Stated) -> Settings:
+    """An axis may give a cell the setting of a class that only other cells have. It is kept."""
+    values = {name: value for name, (value, _) in stated.items()}
+    theirs = {name: values.pop(name) for name in values.keys() - SETTING_FIELDS.keys()}
+    try:
+        settings = settings_for(**values)
+    except (ExtensionError, TypeError) as error:  # TypeError: `defaults` names no setting.
+        raise UserError(f"{values['problem']} cannot be used. {error}") from None
+    own = dict(settings.own) | theirs
+    return replace(settings, own=tuple(sorted(own.items()))) if theirs else settings
 
 
 def _stated(values: Mapping[str, Any], key: Key) -> Stated:
@@ -158,7 +171,7 @@ def _axes(spec: Spec, arm: _Arm) -> list[list[Stated]]:
 def _exclusions(spec: Spec, arm: str, stated: Stated) -> set[int]:
     if not spec.exclude:
         return set()
-    settings = settings_for(**{name: value for name, (value, _) in stated.items()})
+    settings = _settings(stated)
     return {index for index, match in enumerate(spec.exclude) if matches(match, arm, settings)}
 
 

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from dtcore.extensions import all_sources
+from dtcore.sources import fingerprint
 from dtsweep.blueprints import Blueprint, Stated, matches, measuring
 from dtsweep.errors import UserError
 from dtsweep.records import Cell, Resources
@@ -37,6 +39,9 @@ def borrow(loaded: LoadedSpec, store: Store) -> Borrowed:
         raise UserError(say(("where",), f'matches no cell of "{source.name}". Correct it.'))
     blueprints, notices = [], []
     for cell in cells:
+        if (code := cell.settings.code) != fingerprint(all_sources(cell.settings.classes)):
+            cause = f"was trained with other code than is here now, which {store.code_folder(code)}"
+            raise UserError(say(KEY, f"{cause} keeps. Put that back, or run the sweep again."))
         runs = {}
         for trial in trials_of([cell], store):
             if trial.record is None or trial.record.state == "partial":
@@ -57,7 +62,7 @@ def borrow(loaded: LoadedSpec, store: Store) -> Borrowed:
 
 
 def _blueprint(loaded: LoadedSpec, cell: Cell) -> Blueprint:
-    stated: Stated = {name: (v, KEY) for name, v in vars(cell.settings).items() if name != "seed"}
+    stated: Stated = {name: (v, KEY) for name, v in cell.settings.flat().items() if name != "seed"}
     evaluate, probes = measuring(loaded.spec, {}, ())
     if source := loaded.overrides.get("data_source"):
         elsewhere = {"data_source": source}

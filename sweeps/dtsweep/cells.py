@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from dtcore.config import ProbeOptions, Settings
 from dtcore.data import Selection, training_selections
-from dtcore.problems import PROBLEMS
+from dtcore.problems import problem_of
 from dtcore.problems.base import Stream
 from dtsweep.blueprints import Blueprint
 from dtsweep.datasets.catalog import Catalog, key_of
@@ -128,7 +128,7 @@ def _select(
     entry: MeasurementSpec, settings: Settings, stream: Stream, catalog: Catalog
 ) -> tuple[Selection, list[str]]:
     """The examples, and the words that name them and the weights."""
-    problem, data, start = PROBLEMS[settings.problem], entry.data, settings.train_data
+    problem, data, start = problem_of(settings), entry.data, settings.train_data
     source = entry.data_source or settings.data_source
     held_out = training_selections(replace(settings, data_source=source))[1]
     if data is None and held_out.skip:

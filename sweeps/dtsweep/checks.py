@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dtcore.config import ACT_SETTINGS, GENERATED, Settings
 from dtcore.conflicts import conflicts
 from dtcore.data import Selection, epoch_size, training_selections
-from dtcore.problems import PROBLEMS, CorpusProblem, GeneratedProblem, SizedProblem
+from dtcore.problems import CorpusProblem, GeneratedProblem, SizedProblem, problem_of
 from dtcore.problems.base import Window
 from dtsweep.blueprints import Blueprint, Finding
 from dtsweep.cells import can_be_probed, resolve, resolve_probes, resolve_tests
 from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
+from dtsweep.faults import faults_of_classes
 from dtsweep.identity import unused
 from dtsweep.records import Measurement, Probe
 from dtsweep.spec.document import Key, dotted
@@ -49,7 +50,7 @@ def objective_mistakes(
     for blueprint in blueprints:
         settings = blueprint.settings()
         chosen = resolve(objective, settings, "search", catalog).selection
-        sized = isinstance(PROBLEMS[settings.problem], SizedProblem)
+        sized = isinstance(problem_of(settings), SizedProblem)
         if objective.data is None or isinstance(objective.data, Next):
             form = "a harder size, such as 64" if sized else "a fixed window, [start, stop]"
             yield (*OBJECTIVE, "data"), f"must be the same for every sample. Use {form}."
@@ -111,6 +112,9 @@ def without_effect(blueprints: Iterable[Blueprint]) -> Iterator[Finding]:
 
 def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> Iterator[Finding]:
     origin = blueprint.origin
+    if faults := [(origin(name), sentence) for name, sentence in faults_of_classes(settings)]:
+        yield from faults
+        return
     if found := [(origin(name), sentence) for name, sentence in conflicts(settings)]:
         yield from found
         return
@@ -133,7 +137,7 @@ def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Finding]:
     if options.after and options.after >= options.iterations:
         cause = f"is {options.iterations}, which ends before the change after {options.after}."
         yield (*key, "iterations"), f"{cause} It counts from the start: raise it."
-    if options.kind == "bit_flip" and not PROBLEMS[chosen.problem].rows_are_bits:
+    if options.kind == "bit_flip" and not problem_of(chosen).rows_are_bits:
         yield (*key, "kind"), f"is bit_flip, but {chosen.problem} has no bits. Use perturb."
     if chosen.count < 2 and (options.kind == "alignment" or options.mode == "swap"):
         yield (*key, "examples"), "is 1, but each example needs another's state. Use more."
@@ -142,7 +146,7 @@ def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Finding]:
 def _in_evaluation(
     key: Key, entry: MeasurementSpec, chosen: Selection, settings: Settings, catalog: Catalog
 ) -> Iterator[Finding]:
-    data, problem = (*key, "data"), PROBLEMS[settings.problem]
+    data, problem = (*key, "data"), problem_of(settings)
     if (sized := isinstance(problem, SizedProblem)) != isinstance(chosen.data, int):
         form = "one size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
         yield data, f"does not fit {settings.problem}. Use {form}."
@@ -168,11 +172,14 @@ def _in_evaluation(
 def _in_selection(
     chosen: Selection, data: Key, source: Key, count: Key, catalog: Catalog
 ) -> Iterator[Finding]:
-    problem, size = PROBLEMS[chosen.problem], chosen.data
+    problem, size = problem_of(chosen), chosen.data
     if chosen.source == GENERATED and not isinstance(problem, GeneratedProblem):
-        yield source, f"""is "{GENERATED}", but {problem.name} takes an imported data set's name."""
-    elif chosen.source != GENERATED and problem.name not in IMPORTABLE:
-        yield source, f'is "{chosen.source}", but {problem.name} takes "{GENERATED}".'
+        yield (
+            source,
+            f"""is "{GENERATED}", but {chosen.problem} takes an imported data set's name.""",
+        )
+    elif chosen.source != GENERATED and chosen.problem not in IMPORTABLE:
+        yield source, f'is "{chosen.source}", but {chosen.problem} takes "{GENERATED}".'
     elif isinstance(problem, SizedProblem) and isinstance(size, int):
         if reason := problem.refuse_size(size):
             yield data, f"is {size}, but {reason}"

@@ -11,6 +11,7 @@ import math
 import os
 import shutil
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -159,6 +160,7 @@ def connected(address: str | None) -> Iterator[Cluster]:
     if address == "auto":
         address = os.environ.get("RAY_ADDRESS") or address
     local = address is None or (address != "auto" and _is_loopback(_reachable_host(address)))
+    _refuse_an_earlier_ray(local)
     os.environ.update(_ENVIRONMENT)
     if local:  # Without this, Ray replaces 127.0.0.1 with the outside address.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
@@ -178,6 +180,19 @@ def connected(address: str | None) -> Iterator[Cluster]:
         else:
             _join(address, options)
         yield Cluster(embedded=address is None, scratch=scratch)
+
+
+def _refuse_an_earlier_ray(local: bool) -> None:
+    """A script or a user's class may have imported it, too early for our environment."""
+    if not (ray := sys.modules.get("ray")):
+        return
+    if ray.is_initialized():
+        raise UserError("Ray is already running in this process. Call ray.shutdown() first.")
+    if local and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+        raise UserError(
+            "Ray was imported before dtsweep could keep it on this machine. "
+            "Set RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before importing it."
+        )
 
 
 def _shut_down(spared: set[psutil.Process]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dtcore.config import Settings
 from dtcore.data import epoch_size, training_selections
-from dtcore.problems import PROBLEMS, Difficulty, SequenceProblem
+from dtcore.problems import Difficulty, SequenceProblem, problem_of
 from dtsweep.records import Measurement, Probe
 
 WITH_GRADIENT = 4
@@ -28,6 +28,7 @@ class Pace:
         ratios = (
             (own.width / settings.width) ** 2,
             own.batch_size / settings.batch_size,
+            own.patch_size / settings.patch_size,
             _positions(own, own.train_data) / _positions(settings, settings.train_data),
             (self.threads / threads) ** 3,
         )
@@ -78,17 +79,18 @@ def evaluation_cost(settings: Settings, wanted: Measurement) -> float:
     return chosen.count * positions * iterations * sum(layer_costs(settings))
 
 
-def layer_costs(settings: Settings) -> tuple[int, int]:
-    """Multiplications at one position, in an iteration and in the head."""
-    width, problem = settings.width, PROBLEMS[settings.problem]
+def layer_costs(settings: Settings) -> tuple[float, float]:
+    """Multiplications at one position of the input, in an iteration and in the head."""
+    width, problem = settings.width, problem_of(settings)
     if isinstance(problem, SequenceProblem):
         gates = {"rnn": 1, "gru": 3}.get(settings.model, 4)
         return gates * width * width, width * problem.classes * problem.outputs
     first, second = settings.head_widths(problem.dimensions)
     head = first * (width + second)
     kernel: int = 3**problem.dimensions
-    return (4 + settings.recall) * width * width * kernel, head * kernel
+    patch: int = settings.patch_size**problem.dimensions
+    return (4 + settings.recall) * width * width * kernel / patch, head * kernel / patch
 
 
 def _positions(settings: Settings, data: Difficulty) -> int:
-    return PROBLEMS[settings.problem].positions(data)
+    return problem_of(settings).positions(data)

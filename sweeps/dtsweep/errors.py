@@ -8,13 +8,17 @@ LESS_MEMORY = (
     "`--set recompute=true` trains the same run in far less. Or lower batch_size or width, or run "
     "fewer trials at once by raising their resources."
 )
+MOST_MISTAKES = 100
 
 
 class UserError(Exception):
     """Bad input, found before anything trains. Each line names a place, a cause and a way out."""
 
     def __init__(self, *lines: str) -> None:
-        super().__init__("\n".join(dict.fromkeys(lines)))
+        shown = list(dict.fromkeys(lines))
+        if len(shown) > MOST_MISTAKES:
+            shown[MOST_MISTAKES:] = ["There are more mistakes than these."]
+        super().__init__("\n".join(shown))
 
 
 def suggest(wrong: str, known: Iterable[str]) -> str:

@@ -48,7 +48,9 @@ def remaining_work(plan: Plan, trials: Sequence[Trial], store: Store) -> list[Wo
     return work
 
 
-def earlier_paces(store: Store) -> list[Pace]:
+def earlier_paces(store: Store, work: Sequence[Work]) -> list[Pace]:
+    """Of a user's classes, only the work's own are loaded."""
+    codes = {each.settings.code for each in work}
     return [
         Pace(
             record.settings,
@@ -58,6 +60,7 @@ def earlier_paces(store: Store) -> list[Pace]:
         )
         for folder in store.recent_runs(RECENT_RUNS)
         if (record := folder.record()) and record.state != "diverged" and not record.origin
+        if record.settings.code in codes | {""}
     ]
 
 
@@ -90,7 +93,7 @@ def estimate(work: Sequence[Work], paces: Sequence[Pace], cpus: int) -> Estimate
 
 def shape(settings: Settings) -> tuple[object, ...]:
     """Settings that agree in this run at the same pace."""
-    size = (settings.train_data, settings.width, settings.batch_size)
+    size = (settings.train_data, settings.width, settings.patch_size, settings.batch_size)
     kind = (settings.model, settings.halting, settings.group_norm, settings.precision)
     return (settings.problem, *size, *kind, settings.alpha == 1)
 

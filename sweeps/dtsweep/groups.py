@@ -11,6 +11,7 @@ import numpy as np
 from dtsweep.intervals import Floats, interval
 from dtsweep.records import Cell, Evaluation, Measured
 from dtsweep.status import Trial
+from dtsweep.words import qualified
 
 SUCCESS = 0.99
 """The final accuracy at which a seed succeeds, and the training accuracy that papers ask for."""
@@ -32,7 +33,7 @@ class Group:
 
     @property
     def label(self) -> str:
-        return f"{self.sweep}: {self.cell.label}" if self.sweep else self.cell.label
+        return qualified(self.sweep, self.cell.label)
 
     @cached_property
     def measured(self) -> list[Measured]:

@@ -10,13 +10,20 @@ import json
 from typing import Any
 
 from dtcore.config import ACT_SETTINGS, Settings
+from dtcore.extensions import extensions
 from dtcore.problems import PROBLEMS
 from dtsweep.records import Measurement, Probe
 
 TRAINING_VERSION = 1
 EVALUATION_VERSION = 1
 PROBE_VERSION = 1
-ADDED_LATER = {"fresh_examples": False, "halting": "none", "warmup_updates": 0}
+ADDED_LATER = {
+    "fresh_examples": False,
+    "halting": "none",
+    "warmup_updates": 0,
+    "patch_size": 1,
+    "code": "",
+}
 
 
 def digest(content: Any) -> str:
@@ -31,19 +38,25 @@ def unused(settings: Settings) -> set[str]:
     if settings.ponder_target is not None:
         names |= {"tau", "tau_start"}
     if settings.recurrent:
-        names |= {"recall", "group_norm", "lr_throttle"} | (
+        names |= {"recall", "group_norm", "patch_size", "lr_throttle"} | (
             set() if settings.act else {"max_iters"}
         )
     if settings.model == "dt_l":
         names.add("group_norm")
-    if not PROBLEMS[settings.problem].takes_input_bits:
+    if settings.problem not in PROBLEMS or not PROBLEMS[settings.problem].takes_input_bits:
         names.add("input_bits")
     return names
 
 
+def foreign(settings: Settings) -> set[str]:
+    """The user's own settings that belong to none of this run's classes."""
+    taken = {name for each in extensions(*settings.classes) for name in each.parameters}
+    return dict(settings.own).keys() - taken
+
+
 def effective(settings: Settings) -> dict[str, Any]:
     """The settings that have an effect, in one form for all that have the same."""
-    kept = dict(vars(settings))
+    kept = settings.flat() | {"code": settings.code}
     del kept["data_source"]  # The data's fingerprint stands for it, under whatever name.
     del kept["recompute"]  # It changes no bit of the result.
     kept["train_examples"] = settings.train_examples or settings.train_data
@@ -61,7 +74,8 @@ def effective(settings: Settings) -> dict[str, Any]:
     kept["input_bits"] = settings.input_bits or settings.train_data
     if settings.tau_start == settings.tau or settings.epochs == 1:
         kept["tau_start"] = None
-    idle = unused(settings) | {name for name, old in ADDED_LATER.items() if kept[name] == old}
+    idle = unused(settings) | foreign(settings)
+    idle |= {name for name, old in ADDED_LATER.items() if kept[name] == old}
     return {name: value for name, value in kept.items() if name not in idle}
 
 

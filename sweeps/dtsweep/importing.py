@@ -22,7 +22,7 @@ from dtsweep.errors import UserError
 from dtsweep.identity import digest
 from dtsweep.records import Cell, Evaluation, Measured, Origin, Resources, RunRecord, Sweep
 from dtsweep.spec.document import parse
-from dtsweep.spec.values import SETTING_READERS
+from dtsweep.spec.values import SETTINGS
 from dtsweep.store import Store
 
 CONFIG, STATS, WEIGHTS = ".hydra/config.yaml", "stats.json", "model_best.pth"
@@ -141,7 +141,7 @@ def _settings(config: Any, file: Path) -> Settings:
     values = {}
     for name, key in KEYS.items():
         try:
-            values[name] = SETTING_READERS[name](at(*key))
+            values[name] = SETTINGS[name].read(at(*key))
         except ValueError as error:
             raise UserError(f"{file}: problem.{'.'.join(key)} {error}") from None
     if not (model := _MODEL.fullmatch(str(at("model", "model")))):

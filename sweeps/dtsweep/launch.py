@@ -1,10 +1,12 @@
 """Running a plan to its end: the search if there is one, then whatever runs are missing."""
 
+import logging
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol
 
+from dtcore.data import Selection
+from dtcore.extensions import all_sources
 from dtcore.files import replacing
 from dtsweep.backlog import Backlog, jobs_for
 from dtsweep.cluster import Cluster, connected
@@ -13,20 +15,16 @@ from dtsweep.errors import UserError
 from dtsweep.folders import Folders
 from dtsweep.jobs import Event, Job, JobSource
 from dtsweep.plan import Plan
+from dtsweep.progress import LiveProgress
 from dtsweep.provenance import checkout_commit
 from dtsweep.records import Failure, Resources, Sweep
+from dtsweep.shipping import write_sources
 from dtsweep.status import trials_of
 from dtsweep.stopping import Stop
 from dtsweep.store import Store, now, try_lock
 from dtsweep.winners import winners, winners_spec
 
-
-class Watcher(Protocol):
-    """Whoever shows the progress."""
-
-    def stage(self, title: str, jobs: int) -> None: ...
-    def started(self, job: Job) -> None: ...
-    def heard(self, job: Job, event: Event, ended: bool) -> None: ...
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -39,15 +37,23 @@ class Outcome:
     """Errors by label. They are kept here too, because a full disk cannot record them."""
 
 
+def launch(plan: Plan, folders: Folders, address: str | None, stop: Stop) -> Outcome:
+    for warning in plan.warnings:
+        log.warning(warning)
+    with LiveProgress() as progress:
+        return Launch(plan, folders, address, stop, progress).run()
+
+
 class Launch:
     def __init__(
-        self, plan: Plan, folders: Folders, address: str | None, stop: Stop, watcher: Watcher
+        self, plan: Plan, folders: Folders, address: str | None, stop: Stop, watcher: LiveProgress
     ) -> None:
         self.plan, self.folders, self.address = plan, folders, address
         self.stop, self.watcher = stop, watcher
         self.store, self.catalog = Store(folders.results), Catalog(folders.data)
         self.outcome = Outcome()
         self._stack = ExitStack()
+        self._prepared: set[Selection] = set()
 
     def run(self) -> Outcome:
         """Ray is started only if there is work."""
@@ -59,7 +65,8 @@ class Launch:
             sweep = self._search() if plan.studies else plan.sweep
             chosen = [cell for cell in sweep.cells if plan.includes(cell.arm)]
             jobs = jobs_for(trials_of(chosen, self.store))
-            self._prepare(jobs)
+            for job in jobs:  # Before Ray starts, so that a damaged data set is found at once.
+                self._prepare(job)
             title = "Finalists" if plan.studies else "Runs"
             self._do(sweep, title, Backlog(jobs, self.store), len(jobs))
             if best := winners(sweep.cells, self.store):
@@ -96,7 +103,10 @@ class Launch:
         from dtsweep.tune import Site, run_jobs
 
         self.watcher.stage(title, jobs)
-        site = Site(self.folders, cluster.embedded, checkout_commit())
+        classes = self.plan.classes
+        site = Site(
+            self.folders, cluster.embedded, checkout_commit(), all_sources(classes), classes
+        )
         with self.stop.deferred():
             run_jobs(source, cluster, shapes, site, self.stop, self._on_start, self._on_event)
 
@@ -116,12 +126,17 @@ class Launch:
         cluster.check(list(shapes.values()), self.store.root, catalog.root, files)
         return cluster, shapes
 
-    def _prepare(self, jobs: list[Job]) -> None:
-        for selection in {selection for job in jobs for selection in job.selections()}:
+    def _prepare(self, job: Job) -> None:
+        """Its data, and the store's copy of the user's code."""
+        for selection in set(job.selections()) - self._prepared:
             self.catalog.prepare(selection)
+            self._prepared.add(selection)
+        settings = next(iter(job.runs.values()))
+        if settings.code and not (folder := self.store.code_folder(settings.code)).exists():
+            write_sources(all_sources(settings.classes), folder)
 
     def _on_start(self, job: Job) -> None:
-        self._prepare([job])  # A sample's data is not known until it is drawn.
+        self._prepare(job)  # A sample's data is not known until it is drawn.
         self.watcher.started(job)
 
     def _on_event(self, job: Job, event: Event, ended: bool) -> None:

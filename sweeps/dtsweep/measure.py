@@ -12,7 +12,7 @@ from dtcore.data import Examples, training_selections
 from dtcore.hardware import tensors
 from dtcore.loss import Unroll
 from dtcore.networks import build_network
-from dtcore.problems import PROBLEMS, GeneratedProblem
+from dtcore.problems import GeneratedProblem, problem_of
 from dtcore.updates import build_updater
 from dtsweep.cost import Pace, expected_depth, unroll_cost
 from dtsweep.datasets.catalog import Catalog
@@ -56,6 +56,6 @@ def _measure(work: Work, catalog: Catalog) -> Pace:
 
 def _batch(work: Work, catalog: Catalog) -> Examples:
     chosen = replace(training_selections(work.settings)[0], count=work.settings.batch_size)
-    if isinstance(PROBLEMS[chosen.problem], GeneratedProblem):
+    if isinstance(problem_of(chosen), GeneratedProblem):
         return replace(chosen, source=GENERATED).examples()
     return catalog.examples(chosen)

@@ -1,20 +1,23 @@
 """What a spec asks for, checked and named. Nothing here writes or trains."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dtcore.config import ACT_SETTINGS, GENERATED
 from dtcore.conflicts import RELATED
 from dtcore.data import Selection, training_selections
+from dtcore.extensions import is_extension
 from dtsweep import checks
 from dtsweep.blueprints import Blueprint, Finding, baseline_of, expand, seed_list
 from dtsweep.borrowing import borrow
 from dtsweep.cells import build_cell
 from dtsweep.datasets.catalog import Catalog, DataKey, key_of
 from dtsweep.errors import UserError, suggest
+from dtsweep.folders import Folders
 from dtsweep.records import Cell, Sweep
 from dtsweep.space import Space
-from dtsweep.spec.load import LoadedSpec
+from dtsweep.spec.load import LoadedSpec, load_spec
 from dtsweep.spec.schema import Spec
 from dtsweep.store import Store
 from dtsweep.studies import Study
@@ -29,6 +32,8 @@ class Plan:
     studies: tuple[Study, ...]
     only: tuple[str, ...]
     warnings: tuple[str, ...]
+    classes: tuple[str, ...]
+    """Those of the user's that its runs may have."""
 
     def includes(self, arm: str) -> bool:
         return not self.only or arm in self.only
@@ -50,6 +55,22 @@ class Plan:
     def missing_data(self, catalog: Catalog) -> list[str]:
         """How to get each data set that is needed and not there."""
         return [catalog.how_to_get(key) for key in self.stored_data() if not catalog.find(key)]
+
+
+def plan_for(
+    spec: str, sets: Sequence[str], name: str | None, only: Sequence[str], folders: Folders
+) -> Plan:
+    """From what `dtsweep run` is given."""
+    words = ["dtsweep", "run", spec, *(word for each in sets for word in ("--set", each))]
+    command = shlex.join(words + (["--name", name] if name else []))
+    store = Store(folders.results)
+
+    def classes_of(sweep: str) -> set[str]:
+        cells = store.sweep(sweep).cells if sweep in store.sweep_names() else ()
+        return {name for cell in cells for name in cell.settings.classes}
+
+    loaded = load_spec(spec, sets, name, classes_of)
+    return make_plan(loaded, Catalog(folders.data), store, only=only, command=command)
 
 
 def make_plan(
@@ -81,6 +102,9 @@ def make_plan(
     corners = (corner for each in blueprints for corner in space.corners(each, halting))
     warnings |= dict.fromkeys(checks.without_effect(corners))
 
+    corners = (corner for each in blueprints for corner in space.corners(each, ("model",)))
+    classes = {name for corner in corners for name in corner.settings().classes}
+
     cells, studies = [], []
     for each in blueprints:
         if search := spec.search:
@@ -107,6 +131,7 @@ def make_plan(
         sweep=sweep,
         studies=tuple(studies),
         only=tuple(only),
+        classes=tuple(sorted(filter(is_extension, classes))),
         warnings=(*(say(*finding) for finding in warnings), *notices),
     )
 

@@ -1,10 +1,10 @@
 """What the store keeps as JSON. A field added here needs a default, so that old stores open."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from dtcore.config import ProbeOptions, Rule, Settings
+from dtcore.config import SETTING_FIELDS, ProbeOptions, Rule, Settings
 from dtcore.curve import Character, Level, Readings
 from dtcore.data import Selection
 from dtcore.film import Film
@@ -210,7 +210,7 @@ class Cell:
         return (*self.evaluations, *self.probes)
 
     def values(self, names: tuple[str, ...]) -> dict[str, Any]:
-        return {name: getattr(self.settings, name) for name in names}
+        return {name: self.settings.value(name) for name in names}
 
     def settings_at(self, seed: int) -> Settings:
         return replace(self.settings, seed=seed)
@@ -250,5 +250,10 @@ class Sweep:
 
     def varied(self) -> list[str]:
         """The settings in which the cells differ."""
-        names = (each.name for each in fields(Settings))
-        return [n for n in names if len({getattr(cell.settings, n) for cell in self.cells}) > 1]
+        names = self.setting_names()
+        return [n for n in names if len({cell.settings.value(n) for cell in self.cells}) > 1]
+
+    def setting_names(self) -> list[str]:
+        """Ours but the seed, and then the user's own."""
+        own = sorted({name for cell in self.cells for name, _ in cell.settings.own})
+        return [name for name in (*SETTING_FIELDS, *own) if name != "seed"]

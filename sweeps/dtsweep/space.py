@@ -51,18 +51,18 @@ class Space:
     def draw(self, blueprint: Blueprint, choose: Callable[[Parameter], Any]) -> dict[str, Any]:
         """A value for each parameter whose condition holds."""
         drawn: dict[str, Any] = {}
-        settings = vars(blueprint.settings())
+        settings = blueprint.settings().flat()
         for parameter in self.parameters:
             known = settings | drawn
-            if all(known[name] in wanted for name, wanted in parameter.when.items()):
+            if all(known.get(name) in wanted for name, wanted in parameter.when.items()):
                 drawn[parameter.name] = choose(parameter)
         return drawn
 
     def corners(self, blueprint: Blueprint, names: tuple[str, ...]) -> Iterator[Blueprint]:
         """The blueprint at every combination of the extremes of these settings."""
-        own = vars(blueprint.settings())
+        own = blueprint.settings().flat()
         axes = {
-            p.name: p.extremes() + ([own[p.name]] if p.when else [])
+            p.name: p.extremes() + ([own[p.name]] if p.when and p.name in own else [])
             for p in self.parameters
             if p.name in names
         }

@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from dtsweep.errors import UserError
+
 PATIENCE_SECONDS = 2
 """A second signal this long after the first is obeyed at once, in case Ray hangs."""
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Interrupted(BaseException):
@@ -19,6 +22,8 @@ class Stop:
     """A signal raises `Interrupted`, except while `deferred`, when it only makes this true."""
 
     def __init__(self, hours: float | None = None) -> None:
+        if hours is not None and not hours > 0:
+            raise UserError(f"--max-hours is {hours:g}. Use a number above 0.")
         self.signal: int | None = None
         self._deadline = math.inf if hours is None else time.monotonic() + hours * 3600
         self._deferred = False
@@ -29,8 +34,19 @@ class Stop:
 
     def listen(self) -> None:
         """Call it again after `ray.init`, which installs a handler of its own that aborts."""
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _SIGNALS:
             signal.signal(number, self._on_signal)
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """For a script, which gets its own handlers back."""
+        before = {number: signal.getsignal(number) for number in _SIGNALS}
+        self.listen()
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
     @contextmanager
     def deferred(self) -> Iterator[None]:

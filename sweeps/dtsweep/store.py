@@ -9,7 +9,7 @@ import functools
 import json
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -106,9 +106,28 @@ class Store:
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.root / "runs" / run_id)
 
+    def runs(self) -> list[RunFolder]:
+        return [RunFolder(path) for path in sorted(self.root.glob("runs/*/"))]
+
+    def referred_to(self, *, earlier: bool) -> set[str]:
+        """The ids of every sweep's runs, and with `earlier` of its earlier versions' too."""
+        records = [*self.root.glob("sweeps/*/sweep.json")]
+        records += self.root.glob("sweeps/*/earlier/*.json") if earlier else ()
+        sweeps = [_read_or_refuse(file, Sweep) for file in records]
+        cells = [cell for sweep in sweeps for cell in sweep.cells]
+        studies = {study for sweep in sweeps for study in sweep.studies}
+        for file in self.root.glob("sweeps/*/samples/*.json"):
+            if earlier or file.name.partition("-")[0] in studies:
+                cells.append(_read_or_refuse(file, Cell))
+        return _run_ids(cells)
+
     def recent_runs(self, count: int) -> list[RunFolder]:
         records = sorted(self.root.glob("runs/*/run.json"), key=lambda f: -f.stat().st_mtime)
         return [RunFolder(file.parent) for file in records[:count]]
+
+    def code_folder(self, fingerprint: str) -> Path:
+        """A copy of a user's classes, for people. Nothing is ever imported from it."""
+        return self.root / "code" / fingerprint
 
     def sweep_folder(self, name: str) -> Path:
         return self.root / "sweeps" / name
@@ -139,7 +158,7 @@ class Store:
         file = self.sweep_folder(sweep.name) / "sweep.json"
         before = _read(file, Sweep)
         edited = before and json.dumps(before.spec) != json.dumps(sweep.spec)
-        if before and (edited or _run_ids(before) - _run_ids(sweep)):
+        if before and (edited or _run_ids(before.cells) - _run_ids(sweep.cells)):
             _write(file.parent / "earlier" / f"{time.time_ns()}.json", before)
         cells = tuple(cell for cell in sweep.cells if cell.stage != "search")
         _write(file, replace(sweep, cells=cells))
@@ -179,8 +198,8 @@ def _flock(descriptor: int, kind: int) -> bool:
     return True
 
 
-def _run_ids(sweep: Sweep) -> set[str]:
-    return {run_id for cell in sweep.cells for run_id in cell.runs.values() if run_id}
+def _run_ids(cells: Iterable[Cell]) -> set[str]:
+    return {run_id for cell in cells for run_id in cell.runs.values() if run_id}
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
@@ -195,6 +214,14 @@ def _read(path: Path, kind: type[Record], *, quiet: bool = False) -> Record | No
         if not quiet:
             log.warning("%s is damaged. `dtsweep run` makes it again.", path)
         return None
+    return record
+
+
+def _read_or_refuse(path: Path, kind: type[Record]) -> Record:
+    if (record := _read(path, kind, quiet=True)) is None:
+        raise UserError(
+            f"{path} is damaged, so its runs are not known. Run it again, or delete it."
+        )
     return record
 
 

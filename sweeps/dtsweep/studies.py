@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from dtcore.data import training_selections
+from dtcore.extensions import all_sources
+from dtcore.sources import Sources, fingerprint
 from dtsweep import pruning
 from dtsweep.blueprints import Blueprint, seed_list
 from dtsweep.cells import build_cell
@@ -43,7 +45,14 @@ class Study:
         # A setting with no effect in the template may have one in a sample, so ids are not enough.
         stated = {name: value for name, (value, _) in self.blueprint.stated.items()}
         runs = [stated, list(template.runs.values()), template.evaluations[0].id]
-        return digest([template.place, runs, space, method])
+        code = [fingerprint(self.sources)] if self.sources else []
+        return digest([template.place, runs, space, method, *code])
+
+    @cached_property
+    def sources(self) -> Sources:
+        """Of every class of the user's that a sample may have."""
+        corners = self.space.corners(self.blueprint, ("model",))
+        return all_sources(name for corner in corners for name in corner.settings().classes)
 
     def rungs(self, epochs: int) -> tuple[int, ...]:
         if self.search.pruner == "none":

@@ -20,7 +20,6 @@ from dtsweep.store import Store
 from dtsweep.winners import winners
 from dtsweep.words import show
 
-SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
 PLACE = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
 
 
@@ -59,13 +58,13 @@ class Results:
         return not group.cell.sample or any(group.cell is winner for winner in self.winners)
 
     def runs(self) -> pd.DataFrame:
-        rows = []
+        rows, settings = [], self.sweep.setting_names()
         for trial in self.trials:
             record, cell, stint = trial.record, trial.cell, trial.stint
             rows.append(
                 [
                     *(trial.run_id, cell.arm, cell.label, cell.stage, trial.state),
-                    *_shown(cell.settings, SETTINGS),
+                    *_shown(cell.settings, settings),
                     trial.known_seed,
                     trial.epochs_done,
                     record and record.train_accuracy,
@@ -78,7 +77,7 @@ class Results:
             )
         head = ["run_id", "arm", "cell", "stage", "state"]
         tail = ["epochs_done", "train_accuracy", "val_accuracy", "train_seconds", "node", "device"]
-        return _frame(rows, [*head, *SETTINGS, "seed", *tail, "actual_precision", "error"])
+        return _frame(rows, [*head, *settings, "seed", *tail, "actual_precision", "error"])
 
     def curves(self) -> pd.DataFrame:
         rows = [
@@ -199,7 +198,7 @@ class Results:
 
 
 def _shown(settings: Settings, names: Sequence[str]) -> list[Any]:
-    values = (getattr(settings, name) for name in names)
+    values = map(settings.value, names)
     return [show(value) if isinstance(value, tuple) else value for value in values]
 
 

@@ -16,9 +16,11 @@ from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.config import Settings
 from dtcore.data import Examples, Splits, training_selections
 from dtcore.evaluate import Curve, evaluate
+from dtcore.extensions import all_sources, explained
 from dtcore.hardware import actual_precision, has_bfloat16
 from dtcore.networks import Network
 from dtcore.probes import probe
+from dtcore.sources import fingerprint
 from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error
@@ -90,7 +92,9 @@ def work(job: Job, worker: Worker) -> Generator[Event, None, None]:
     try:
         store = Store(worker.results)
         runs = [_Run(n, each, store.run(n), worker, job.trains) for n, each in job.runs.items()]
-        objective = job.measurements[0]
+        settings, objective = runs[0].settings, job.measurements[0]
+        if fingerprint(all_sources(settings.classes)) != settings.code:
+            raise UserError(f"{worker.node} imports other code for the spec's own classes.")
         for rung in job.rungs:
             scores = []
             for run in runs:
@@ -226,4 +230,4 @@ def _describe(error: Exception) -> str:
     first_line = str(error).partition("\n")[0]
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in first_line:
         return f"It ran out of memory. {LESS_MEMORY}"
-    return f"{type(error).__name__}: {first_line}"
+    return explained(error)

@@ -17,11 +17,13 @@ import ray
 from ray import tune
 from ray.tune.experiment import Trial as RayTrial
 
+from dtcore.sources import Sources
 from dtsweep.cluster import Cluster, node_name
 from dtsweep.errors import LESS_MEMORY
 from dtsweep.folders import Folders
 from dtsweep.jobs import Event, Job, JobSource
 from dtsweep.records import Resources
+from dtsweep.shipping import install
 from dtsweep.stopping import Stop
 
 RETRIES = 3
@@ -39,6 +41,8 @@ class Site:
     folders: Folders
     embedded: bool
     commit: str | None
+    sources: Sources
+    classes: tuple[str, ...]
 
 
 class JobTrainable(tune.Trainable):
@@ -64,6 +68,7 @@ class JobTrainable(tune.Trainable):
     def _begin(job: Job, site: Site) -> Generator[Event, None, None]:
         from dtsweep.trial import Worker, work  # The driver has no use for torch.
 
+        install(site.sources, site.classes)
         node_id = ray.get_runtime_context().get_node_id()
         worker = Worker(
             results=site.folders.results,

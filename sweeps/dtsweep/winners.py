@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from dtsweep.identity import unused
+from dtsweep.identity import foreign, unused
 from dtsweep.records import Cell, Evaluation, Score
 from dtsweep.status import trials_of
 from dtsweep.store import Store
@@ -27,8 +27,8 @@ def winners_spec(sweep: str, cells: Sequence[Cell]) -> str:
     """One arm for each study, with every setting spelt out, so that its runs are reused."""
     arms = {}
     for cell in cells:
-        left_out = unused(cell.settings) | {"seed"}
-        settings = {name: v for name, v in vars(cell.settings).items() if name not in left_out}
+        left_out = unused(cell.settings) | foreign(cell.settings) | {"seed"}
+        settings = {name: v for name, v in cell.settings.flat().items() if name not in left_out}
         evaluate = [_entry(evaluation, cell) for evaluation in cell.evaluations[1:]]
         arms[cell.place] = settings | {"evaluate": evaluate, "resources": vars(cell.resources)}
     spec = {

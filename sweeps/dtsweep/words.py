@@ -22,6 +22,16 @@ def assignments(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={show(value)}" for name, value in values.items())
 
 
+def qualified(sweep: str | None, label: str) -> str:
+    return f"{sweep}: {label}" if sweep else label
+
+
+def size(count: float) -> str:
+    """Of bytes."""
+    power = min(3, max(0, (len(str(int(count))) - 1) // 3))
+    return f"{count / 1000**power:,.{min(power, 1)}f} {('B', 'kB', 'MB', 'GB')[power]}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

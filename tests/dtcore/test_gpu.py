@@ -44,7 +44,7 @@ def exact(monkeypatch):
         {"optimizer": "adamw", "alpha": 1.0, "lr_throttle": True},
         {"optimizer": "radam", "alpha": 0.0, "group_norm": True},
         {"optimizer": "sgd", "alpha": 1.0, "model": "feedforward"},
-        {"optimizer": "sgd", "problem": "mazes", "train_data": 3},
+        {"optimizer": "muon", "problem": "mazes", "train_data": 3, "patch_size": 2},
     ],
     ids=str,
 )
@@ -89,7 +89,7 @@ def test_batches_are_the_cpus_whether_or_not_the_data_fits(share, monkeypatch):
         assert all(torch.equal(a, b.cpu()) for a, b in zip(expected, ours, strict=True))
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "radam"])
+@pytest.mark.parametrize("optimizer", ["adam", "radam", "muon"])
 def test_a_card_without_bfloat16_learns_in_float16(optimizer):
     settings = replace(SUMS, precision="auto", optimizer=optimizer, epochs=20)
     with mock.patch.object(hardware, "has_bfloat16", return_value=False):
@@ -99,7 +99,7 @@ def test_a_card_without_bfloat16_learns_in_float16(optimizer):
     assert all(epoch.grad_norm for epoch in run.history)
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "radam", "sgd"])
+@pytest.mark.parametrize("optimizer", ["adam", "radam", "sgd", "muon"])
 @pytest.mark.parametrize("devices", [(CPU, GPU), (GPU, CPU)], ids=str)
 def test_a_run_resumes_on_another_device(devices, optimizer, exact, tmp_path):
     settings, path = replace(SHORT, optimizer=optimizer), tmp_path / "run.pt"

@@ -62,6 +62,7 @@ def test_a_small_net_learns_short_sums(device, precision):
     "changes",
     [
         {"optimizer": "adam", "warmup_updates": 11},
+        {"optimizer": "muon", "alpha": 1.0, "patch_size": 2},
         {"optimizer": "adamw", "scheduler": "cosine", "lr_throttle": True},
         {"optimizer": "radam", "group_norm": True},
         {"optimizer": "sgd", "model": "feedforward", "alpha": 1.0},

@@ -159,8 +159,14 @@ def test_settings_with_one_effect_have_one_id(one, other):
 
 def test_every_setting_with_an_effect_changes_the_id():
     words = {"problem": "mazes", "model": "feedforward", "optimizer": "adamw"}
-    words |= {"scheduler": "cosine", "precision": "auto", "lr_milestones": (1,), "halting": "act"}
-    idle = {"data_source", "recompute", "input_bits", *ACT_SETTINGS}
+    words |= {
+        "code": "edited",
+        "scheduler": "cosine",
+        "precision": "auto",
+        "lr_milestones": (1,),
+        "halting": "act",
+    }
+    idle = {"own", "data_source", "recompute", "input_bits", *ACT_SETTINGS}
     ids = [run_id(SUMS, "data"), run_id(SUMS, "other data")]
     for name in (field.name for field in fields(Settings) if field.name not in idle):
         old = getattr(SUMS, name)

@@ -166,7 +166,7 @@ def test_running_out_of_memory_names_the_setting_that_goes_on_with_the_same_run(
     def too_large(*arguments):
         torch.empty(2**60, dtype=torch.uint8)
 
-    with mock.patch("dtcore.train.training_loss", too_large):
+    with mock.patch("dtcore.updates.training_loss", too_large):
         ran = project.run("tiny.yaml")
     assert ran.status == 1
     assert "out of memory. `--set recompute=true`" in ran.out

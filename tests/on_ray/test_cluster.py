@@ -16,6 +16,7 @@ import dtcore
 import dtsweep
 from dtsweep.status import trials_of
 from dtsweep.store import try_lock
+from tests.manual import write_own_classes
 from tests.on_ray.processes import Family, with_private_disk
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -132,6 +133,23 @@ arms:
     assert {(s.device, s.versions["dtsweep"]) for s in (*on_gpus, on_cpu)} == {("cpu", "edited")}
     project.cli("report", "spec")
     assert "but torch cannot use it" in project.report()
+
+
+def test_a_users_classes_reach_a_node_that_lacks_their_files(project, nodes, on_cluster):
+    """The second node cannot see them, and the first finds them edited."""
+    write_own_classes(nodes.private)
+    spec = nodes.private / "own.yaml"
+    spec.write_text(f"""
+extends: {project.root}/tiny.yaml
+base: {{problem: flood:Flood, model: gated:Gated, epochs: 30}}
+grid: {{walls: [0.2, 0.4]}}
+""")
+    command = on_cluster(str(spec))  # A trial takes a GPU, so each node gets one.
+    command.wait_until(lambda: "Joining" in command.output, "it had planned")
+    (nodes.private / "gated.py").write_text("raise ValueError")
+    assert command.finish() == 0
+    assert project.table("runs", "own").node.nunique() == 2
+    assert project.table("summary", "own").walls.tolist() == [0.2, 0.4]
 
 
 def test_max_hours_stops_cleanly_and_says_how_to_go_on(project, on_cluster):

@@ -1,13 +1,14 @@
 """The commands and their options, and the exit status."""
 
 import errno
+import json
 import logging
 import shlex
 import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -22,21 +23,31 @@ from dtsweep.cli.options import (
     ReportsOption,
     ResultsOption,
 )
-from dtsweep.cli.terminal import Warnings, err, how_to_go_on, out, print_table, short
 from dtsweep.errors import UserError, explain_os_error
 from dtsweep.folders import NAME_RULE, Folders, is_plain_name
 from dtsweep.stopping import Interrupted, Stop
 from dtsweep.table_names import TableName
+from dtsweep.terminal import Warnings, err, how_to_go_on, out, print_table, short
 from dtsweep.words import counted
-
-if TYPE_CHECKING:
-    from dtsweep.plan import Plan
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(data_app, name="data")
 
 
-SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A YAML file or a bundled name.")]
+def _specs_starting(incomplete: str) -> list[str]:
+    """Where there are none, the shell offers files."""
+    from dtsweep.spec.bundled import bundled_specs
+
+    names = [*bundled_specs(), *map(str, Path().glob("*.y*ml"))]
+    return [name for name in names if name.startswith(incomplete)]
+
+
+SpecArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="SPEC", help="A YAML file or a bundled name.", autocompletion=_specs_starting
+    ),
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="K=V", help="Change a setting, or a path into the spec."),
@@ -100,10 +111,11 @@ def plan(
     """Show what would run, what is reused, and for how long."""
     from dtsweep.cli.plan import show_plan
     from dtsweep.datasets.catalog import Catalog
+    from dtsweep.plan import plan_for
     from dtsweep.store import Store
 
     folders = Folders.at(results, reports, data)
-    planned = _plan(spec, sets or [], name, only or [], folders)
+    planned = plan_for(spec, sets or [], name, only or [], folders)
     show_plan(
         planned, Store(folders.results), Catalog(folders.data), measure=measure, as_json=as_json
     )
@@ -126,16 +138,16 @@ def run(
     data: DataOption = DATA,
 ) -> None:
     """Train and test what is missing, then write the report."""
-    if max_hours is not None and not max_hours > 0:
-        raise UserError(f"--max-hours is {max_hours:g}. Use a number above 0.")
     stop = Stop(max_hours)
     stop.listen()
     try:
-        folders = Folders.at(results, reports, data)
-        planned = _plan(spec, sets or [], name, only or [], folders)
-        from dtsweep.cli.run import run_sweep
+        from dtsweep.plan import plan_for
 
-        exit_status = run_sweep(planned, folders, address, stop)
+        folders = Folders.at(results, reports, data)
+        planned = plan_for(spec, sets or [], name, only or [], folders)
+        from dtsweep.cli.run import run_and_report
+
+        exit_status = run_and_report(planned, folders, address, stop)
     except Interrupted:
         err.print(f"Interrupted. {how_to_go_on()}", style="yellow")
         raise typer.Exit(128 + (stop.signal or signal.SIGINT)) from None
@@ -166,10 +178,12 @@ def report(
 ) -> None:
     """Write one HTML report of these sweeps, named after the first."""
     from dtsweep.report.page import write_report
+    from dtsweep.spec.classes import look_in
     from dtsweep.store import Store
     from dtsweep.tables import Results
 
     folders = Folders.at(results, reports, data)
+    look_in(Path())
     store = Store(folders.results)
     gathered = [Results(store.sweep(name), store) for name in dict.fromkeys(sweeps)]
     out.print(f"Report: {short(write_report(gathered, folders.reports))}")
@@ -214,18 +228,33 @@ def import_runs(
     out.print(f"See them with `dtsweep report {shlex.quote(name)}`.")
 
 
-def _plan(
-    spec: str, sets: list[str], name: str | None, only: list[str], folders: Folders
-) -> "Plan":
-    from dtsweep.datasets.catalog import Catalog
-    from dtsweep.plan import make_plan
-    from dtsweep.spec.load import load_spec
+@app.command()
+def clean(
+    delete: Annotated[bool, typer.Option("--delete", help="Delete them, for good.")] = False,
+    earlier: Annotated[
+        bool, typer.Option("--earlier", help="Also those of earlier versions of a sweep.")
+    ] = False,
+    results: ResultsOption = RESULTS,
+    reports: ReportsOption = REPORTS,
+    data: DataOption = DATA,
+) -> None:
+    """List the runs that no sweep refers to, with their size."""
+    from dtsweep.cli.clean import clean_store
     from dtsweep.store import Store
 
-    words = ["dtsweep", "run", spec, *(word for each in sets for word in ("--set", each))]
-    command = shlex.join(words + (["--name", name] if name else []))
-    loaded, store = load_spec(spec, sets, name), Store(folders.results)
-    return make_plan(loaded, Catalog(folders.data), store, only=only, command=command)
+    clean_store(Store(Folders.at(results, reports, data).results), earlier=earlier, delete=delete)
+
+
+@app.command()
+def schema(
+    classes: Annotated[
+        list[str] | None, typer.Argument(metavar="[MODULE:CLASS]...", help="Add their settings.")
+    ] = None,
+) -> None:
+    """Print the JSON Schema of a spec, for editors."""
+    from dtsweep.spec.json_schema import json_schema
+
+    print(json.dumps(json_schema(classes or []), separators=(",", ":")))
 
 
 def main() -> None:

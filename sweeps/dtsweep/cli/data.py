@@ -12,11 +12,11 @@ from dtcore.config import GENERATED
 from dtcore.data import generate
 from dtcore.problems import PROBLEMS, GeneratedProblem
 from dtcore.problems.base import Stream
-from dtsweep.cli.terminal import err, out, print_table, short
 from dtsweep.datasets import archives
 from dtsweep.datasets.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
 from dtsweep.datasets.text import is_text, read_text
 from dtsweep.errors import UserError, suggest
+from dtsweep.terminal import err, out, print_table, short
 from dtsweep.words import counted
 
 ARCHIVE_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.zst")

@@ -6,13 +6,13 @@ import logging
 from typing import Any
 
 from dtsweep.backlog import jobs_for
-from dtsweep.cli.terminal import out, print_table
 from dtsweep.cluster import local_cpus
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.estimate import Estimate, earlier_paces, estimate, remaining_work
 from dtsweep.plan import Plan
 from dtsweep.status import Trial, tally, trials_of
 from dtsweep.store import Store
+from dtsweep.terminal import out, print_table
 from dtsweep.words import assignments, counted, duration, show
 
 MOST_ROWS = 40
@@ -37,7 +37,7 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
 
         time = estimate(work, measure_paces(work, catalog), local_cpus())
     elif work:
-        time = estimate(work, earlier_paces(store), local_cpus())
+        time = estimate(work, earlier_paces(store, work), local_cpus())
 
     if as_json:
         seconds = time.seconds if time else None if work or missing else 0
@@ -55,7 +55,7 @@ def trial_facts(trial: Trial) -> dict[str, Any]:
     return {
         "run_id": trial.run_id,
         "arm": trial.cell.arm,
-        "settings": vars(trial.cell.settings) | {"seed": trial.known_seed},
+        "settings": trial.cell.settings.flat() | {"seed": trial.known_seed},
         "state": trial.state,
         "epochs_done": trial.epochs_done,
         "evaluations_to_do": [evaluation.name for evaluation in trial.unmeasured],

@@ -1,14 +1,11 @@
 """`dtsweep run`: launch, report, and say what came of it."""
 
-import logging
 import shlex
 import time
 
-from dtsweep.cli.progress import LiveProgress
-from dtsweep.cli.terminal import err, how_to_go_on, out, print_table, short
 from dtsweep.folders import Folders
 from dtsweep.groups import Group, extra_statistics
-from dtsweep.launch import Launch, Outcome
+from dtsweep.launch import Outcome, launch
 from dtsweep.plan import Plan
 from dtsweep.report.answer import answer
 from dtsweep.report.notes import notes
@@ -17,20 +14,16 @@ from dtsweep.status import is_finished, tally
 from dtsweep.stopping import Stop
 from dtsweep.store import Store
 from dtsweep.tables import Results
+from dtsweep.terminal import err, how_to_go_on, out, print_table, short
 from dtsweep.words import assignments, counted, duration, percent
 
 MOST_ROWS = 20
 
-log = logging.getLogger(__name__)
 
-
-def run_sweep(plan: Plan, folders: Folders, address: str | None, stop: Stop) -> int:
+def run_and_report(plan: Plan, folders: Folders, address: str | None, stop: Stop) -> int:
     """Returns the exit status."""
     began = time.monotonic()
-    for warning in plan.warnings:
-        log.warning(warning)
-    with LiveProgress() as progress:
-        outcome = Launch(plan, folders, address, stop, progress).run()
+    outcome = launch(plan, folders, address, stop)
     out_of_time = bool(stop)
 
     from dtsweep.report.page import write_report  # seaborn takes seconds to load.

@@ -4,9 +4,9 @@ import json
 from typing import Any
 
 from dtsweep.cli.plan import trial_facts
-from dtsweep.cli.terminal import out, print_table, short
 from dtsweep.status import Trial, is_finished, tally, trials_of
 from dtsweep.store import Store
+from dtsweep.terminal import out, print_table, short
 
 
 def show_status(store: Store, name: str | None, *, as_json: bool) -> None:

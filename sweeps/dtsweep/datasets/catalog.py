@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from dtcore.config import GENERATED
 from dtcore.data import Examples, Selection
 from dtcore.files import replacing
-from dtcore.problems import PROBLEMS
+from dtcore.problems import problem_of
 from dtcore.problems.base import Rows
 from dtsweep.errors import UserError
 from dtsweep.folders import NAME_RULE, is_plain_name
@@ -80,7 +80,7 @@ class Catalog:
     def fingerprint(self, selection: Selection) -> str | None:
         """What stands for the data in an id, or None while it is missing."""
         if selection.source == GENERATED:
-            return f"{GENERATED}-{GENERATOR_VERSION}"
+            return f"{GENERATED}-{_generator(selection)}"
         found = self.find(key_of(selection))
         return found.fingerprint if found else None
 
@@ -101,11 +101,11 @@ class Catalog:
         return self.root.joinpath(*key, "rows.npy")
 
     def file(self, selection: Selection) -> Path:
-        rows = self.rows_file(key_of(selection))
         if selection.source != GENERATED:
-            return rows
-        parts = (GENERATOR_VERSION, selection.data, selection.stream, selection.count)
-        return rows.with_name(f"v{'-'.join(map(str, parts))}.npy")
+            return self.rows_file(key_of(selection))
+        folder = self.root / GENERATED / selection.problem.replace(":", ".")
+        parts = (_generator(selection), selection.data, selection.stream, selection.count)
+        return folder / f"v{'-'.join(map(str, parts))}.npy"
 
     def prepare(self, selection: Selection) -> None:
         """Make sure that `examples` can open it."""
@@ -115,12 +115,12 @@ class Catalog:
         except (FileNotFoundError, EOFError, ValueError):
             if selection.source != GENERATED:
                 raise UserError(f"{file} is missing or damaged. Import its data again.") from None
-            _save(file, selection.examples().rows)
+            _save(file, np.ascontiguousarray(selection.examples().rows))
 
     def examples(self, selection: Selection) -> Examples:
         rows = _open(self.file(selection))
         if selection.source == GENERATED:
-            return Examples.whole(PROBLEMS[selection.problem], rows)
+            return Examples.whole(problem_of(selection), rows)
         return selection.examples(rows)
 
     def content(self, key: DataKey) -> Content:
@@ -175,6 +175,12 @@ def check_name(name: str) -> None:
         raise UserError(f'"{GENERATED}" is kept for generated data. Choose another --name.')
     if not is_plain_name(name):
         raise UserError(f'--name "{name}" is not a plain file name. {NAME_RULE}')
+
+
+def _generator(selection: Selection) -> str:
+    """Of a user's problem, also its code and its settings."""
+    theirs = hashlib.sha256(json.dumps([selection.code, selection.own]).encode()).hexdigest()
+    return f"{GENERATOR_VERSION}-{theirs[:16]}" if selection.code else str(GENERATOR_VERSION)
 
 
 def _open(file: Path) -> Rows:

@@ -38,7 +38,7 @@ class Grid:
     def __init__(self, groups: Sequence[Group]) -> None:
         values: dict[str, list[Any]] = {"arm": [group.cell.arm for group in groups]}
         for name in dict.fromkeys(name for group in groups for name in group.cell.axes):
-            values[name] = [getattr(group.cell.settings, name) for group in groups]
+            values[name] = [group.cell.settings.value(name) for group in groups]
         together = defaultdict(list)
         for name, column in values.items():
             if len(distinct := list(dict.fromkeys(column))) > 1:

@@ -57,5 +57,5 @@ def notes(results: Results) -> list[Note]:
     found += map(Note, dict.fromkeys(warning for stint in stints for warning in stint.warnings))
     automatic = [t.record for t in trials if t.record and t.cell.settings.precision == "auto"]
     if len({stint.precision for record in automatic for stint in record.stints}) > 1:
-        found.append(Note("`precision: auto` was bfloat16 on some nodes and float32 on others."))
+        found.append(Note("`precision: auto` was not the same on all nodes."))
     return found

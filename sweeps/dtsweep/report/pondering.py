@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dtcore.problems import PROBLEMS, SequenceProblem
+from dtcore.problems import SequenceProblem
 from dtsweep.groups import Group
-from dtsweep.records import Measured
+from dtsweep.records import DEFAULT_ARM, Measured
 from dtsweep.report.blocks import Passage
 from dtsweep.report.plots import Plot, Series
+from dtsweep.report.problems import problem_as_it_was
 
 
 def against_tau(groups: Sequence[Group]) -> list[Plot]:
@@ -27,7 +28,7 @@ def against_tau(groups: Sequence[Group]) -> list[Plot]:
         others = tuple(name for name in first.cell.axes if name != "tau")
         one_arm = len({group.cell.arm for group in line}) == 1
         label = replace(first, cell=replace(first.cell, axes=others)).label
-        label = label if one_arm and label != "baseline" else f"ACT, as {first.label}"
+        label = label if one_arm and label != DEFAULT_ARM else f"ACT, as {first.label}"
         errors.append(Series(label, taus, [_errors(group) for group in line]))
         steps.append(Series(label, taus, [_steps(group) for group in line]))
     errors += [
@@ -45,7 +46,7 @@ def against_difficulty(groups: Sequence[Group]) -> list[Plot]:
     """Within one evaluation, for the problems whose examples differ in difficulty."""
     errors, steps, names = [], [], set()
     for group in groups:
-        problem = PROBLEMS[group.cell.settings.problem]
+        problem = problem_as_it_was(group.cell)
         if not group.measured[0].levels or not isinstance(problem, SequenceProblem):
             continue
         names.add(problem.difficulty_name)

@@ -24,11 +24,13 @@ def provenance(results: Results) -> Iterator[Block]:
             "seed",
             *varied,
         }
-        shared = {n: value for n, value in vars(sweep.cells[0].settings).items() if n not in idle}
+        shared = {n: value for n, value in sweep.cells[0].settings.flat().items() if n not in idle}
         yield Code("The settings that every run has", assignments(shared))
     if sweep.fingerprints:
         lines = (f"{name}: {fingerprint}" for name, fingerprint in sweep.fingerprints.items())
         yield Code("The data's fingerprints", "\n".join(lines))
+    if codes := sorted({cell.settings.code for cell in sweep.cells} - {""}):
+        yield Code("The fingerprints of its own code, which the store keeps", "\n".join(codes))
     columns = [
         "cell",
         "seed",

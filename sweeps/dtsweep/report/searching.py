@@ -50,7 +50,7 @@ def parameters(
     plots = []
     for name in dict.fromkeys(name for _, sample in samples for name in sample.parameters):
         scored = [
-            (sample.state, getattr(cell.settings, name), sample.score.accuracy)
+            (sample.state, cell.settings.value(name), sample.score.accuracy)
             for cell, sample in samples
             if name in sample.parameters and sample.score and sample.state in STATE_COLOURS
         ]

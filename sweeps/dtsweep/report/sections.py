@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from dtcore.problems import PROBLEMS
 from dtsweep.comparisons import Baselines
 from dtsweep.groups import SUCCESS, Group
 from dtsweep.report import curves, pondering, probing, scores, searching, thinking, training
@@ -12,6 +11,7 @@ from dtsweep.report.blocks import Block, Drawing, Section, Viewer
 from dtsweep.report.effects import Grid, draw_heat_maps
 from dtsweep.report.figures import COLOURS, colours_for
 from dtsweep.report.plots import Plot, draw_plots
+from dtsweep.report.problems import problem_as_it_was
 from dtsweep.report.provenance import provenance, sample_table
 from dtsweep.report.subject import Subject
 from dtsweep.tables import Results
@@ -69,7 +69,8 @@ class Sections:
 
     def _curves(self, name: str, groups: list[Group], baselines: Baselines) -> Iterator[Block]:
         lines, settings = list(map(curves.curve_data, groups)), [g.cell.settings for g in groups]
-        trained_on = {PROBLEMS[each.problem].describe(each.train_data) for each in settings}
+        problems = [(problem_as_it_was(g.cell), g.cell.settings.train_data) for g in groups]
+        trained_on = {each.describe(size) if each else f"size {size}" for each, size in problems}
         title = f"Tested on {name}"
         if len(trained_on) == 1 and not name.startswith(trained := trained_on.pop()):
             title = f"Trained on {trained}, tested on {name}"

@@ -9,6 +9,7 @@ from dtsweep.comparisons import Baselines
 from dtsweep.groups import Group
 from dtsweep.status import Trial
 from dtsweep.tables import Results
+from dtsweep.words import qualified
 
 
 class Subject:
@@ -35,7 +36,7 @@ class Subject:
     def cells(self) -> dict[str, list[Trial]]:
         """Each cell's trials by its label. A search's samples are not among them."""
         return {
-            f"{sweep}: {cell.label}" if (sweep := self.qualifier(results)) else cell.label: trials
+            qualified(self.qualifier(results), cell.label): trials
             for results in self.sweeps
             for cell, trials in results.by_cell
             if cell.stage != "search"

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.problems import PROBLEMS
 from dtsweep.groups import Group
+from dtsweep.report.problems import problem_as_it_was
+from dtsweep.words import qualified
 
 MOST_FILMS = 8
 STRING_WIDTH = 32
@@ -18,19 +19,21 @@ STRING_WIDTH = 32
 def films(groups: Sequence[Group]) -> list[dict[str, Any]]:
     """Of the best cells, each by its first seed. Images go row by row, from the top."""
     filmed = [group for group in groups if group.measured and group.measured[0].film]
+    filmed = [group for group in filmed if problem_as_it_was(group.cell)]
     return [_film(group) for group in sorted(filmed, key=lambda group: -group.final)[:MOST_FILMS]]
 
 
 def _film(group: Group) -> dict[str, Any]:
-    film, problem = group.measured[0].film, PROBLEMS[group.cell.settings.problem]
+    film, problem = group.measured[0].film, problem_as_it_was(group.cell)
     assert film is not None
+    assert problem is not None
     picture = problem.picture(film.row())
     height, width = picture.colours.shape[:2]
     rows = slice(None, None, -1 if picture.upwards else 1)
     target = problem.encode(film.row()[None])[1].reshape(height, width)
     trial = next(each for each in group.trials if each.seed in group.finals)
     return {
-        "label": f"{group.sweep}: {trial.label}" if group.sweep else trial.label,
+        "label": qualified(group.sweep, trial.label),
         "width": min(width, STRING_WIDTH) if height == 1 else width,
         "positions": height * width,
         "colours": _text(picture.colours[rows]),

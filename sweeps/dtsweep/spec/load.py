@@ -1,18 +1,21 @@
 """From a path or a bundled name to a typed spec: `extends`, then `--set`, then validation."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from dtsweep.errors import UserError, suggest
+from dtcore.extensions import ExtensionError, is_extension, look_again
+from dtsweep.errors import MOST_MISTAKES, UserError, suggest
+from dtsweep.spec import classes
 from dtsweep.spec.bundled import bundled_specs
 from dtsweep.spec.document import MAX_BYTES, MAX_DEPTH, Document, Key, dotted, parse
 from dtsweep.spec.mistakes import SECTIONS, explain, unknown_key
-from dtsweep.spec.schema import Spec
-from dtsweep.spec.values import SETTING_READERS, described
+from dtsweep.spec.schema import Spec, spec_with
+from dtsweep.spec.values import SETTINGS, Setting, described
 
 MERGED_BY_KEY = ("base", "resources")
 
@@ -29,27 +32,55 @@ class LoadedSpec:
         return {**self.document.content, **({"--set": self.overrides} if self.overrides else {})}
 
 
-def load_spec(reference: str, sets: Sequence[str] = (), name: str | None = None) -> LoadedSpec:
+def load_spec(
+    reference: str,
+    sets: Sequence[str] = (),
+    name: str | None = None,
+    classes_of: Callable[[str], Iterable[str]] = lambda sweep: (),
+) -> LoadedSpec:
+    """`classes_of` names the problems and models of the sweep that `runs_from` refers to."""
     path = _locate(reference, Path(), "")
     document = _read(path, ())
+    classes.look_in(Path())
     document.content.setdefault("name", path.stem)
     if name is not None:
         _graft(document, ("name",), Document(name, {(): "--name"}), ())
 
     overrides: dict[str, Any] = {}
-    for assignment in sets:
-        try:
-            _apply(assignment, document, overrides)
-        except UserError as error:
-            document.mistakes.append(str(error))
+    ours = [
+        each for each in sets if re.split(r"[\s.\[=]", each.strip())[0] in (*SETTINGS, *SECTIONS)
+    ]
+    _apply_all(ours, document, overrides, SETTINGS)
+    settings = _settings(document, overrides, classes_of)
+    _apply_all([each for each in sets if each not in ours], document, overrides, settings)
     try:
-        spec = Spec.model_validate(document.content)
+        spec = spec_with(settings).model_validate(document.content)
     except ValidationError as error:
-        found = [explain(each, document) for each in error.errors()]
+        first = error.errors()[: MOST_MISTAKES + 1]  # Finding a suggestion is slow.
+        found = [explain(each, document, list(settings)) for each in first]
         raise UserError(*sorted([*document.mistakes, *found], key=_by_line)) from None
     if document.mistakes:
         raise UserError(*document.mistakes)
     return LoadedSpec(spec, overrides, document)
+
+
+def _settings(
+    document: Document, overrides: dict[str, Any], classes_of: Callable[[str], Iterable[str]]
+) -> dict[str, Setting]:
+    """Ours, and those of the classes that the spec names."""
+    named = {name: key for key, name in classes.named_in(document.content | overrides)}
+    if isinstance(source := document.content.get("runs_from"), str):
+        named |= {name: ("runs_from",) for name in classes_of(source) if is_extension(name)}
+    look_again()
+    settings, refusals = SETTINGS, []
+    for name, key in named.items():
+        try:
+            settings = classes.with_settings_of(name, settings)
+        except ExtensionError as error:
+            refusals.append(document.say(key, f"names {name}, which cannot be used. {error}"))
+    if refusals:  # Until its classes load, there is no telling which of a spec's keys are wrong.
+        raise UserError(*document.mistakes, *refusals)
+    return settings
 
 
 def _by_line(message: str) -> tuple[str, int]:
@@ -80,6 +111,8 @@ def _read(path: Path, children: tuple[Path, ...]) -> Document:
             document.say((), f"is {described(document.content)}. Start with {example}.")
         )
 
+    if path not in bundled_specs().values():
+        classes.look_in(path.parent)
     reference = document.content.pop("extends", None)
     if reference is None:
         return document
@@ -122,16 +155,28 @@ def _graft(target: Document, key: Key, source: Document, source_key: Key) -> Non
     }
 
 
-def _apply(assignment: str, document: Document, overrides: dict[str, Any]) -> None:
+def _apply_all(
+    sets: list[str], document: Document, overrides: dict[str, Any], settings: dict[str, Setting]
+) -> None:
+    for assignment in sets:
+        try:
+            _apply(assignment, document, overrides, settings)
+        except UserError as error:
+            document.mistakes.append(str(error))
+
+
+def _apply(
+    assignment: str, document: Document, overrides: dict[str, Any], settings: dict[str, Setting]
+) -> None:
     name, equals, text = (part.strip() for part in assignment.partition("="))
     if not equals or not name:
         raise UserError(f"--set {assignment}: write KEY=VALUE, as in `--set lr=1e-3`.")
     value = parse(text.encode(errors="replace"), f"--set {name}", lines=False)
     value.places = dict.fromkeys(value.places, "--set")
     document.mistakes += value.mistakes
-    if name in SETTING_READERS:
+    if name in settings:
         try:
-            overrides[name] = SETTING_READERS[name](value.content)
+            overrides[name] = settings[name].read(value.content)
         except ValueError as error:
             raise UserError(f"--set: {name} {error}") from None
         document.places[(name,)] = "--set"
@@ -141,7 +186,7 @@ def _apply(assignment: str, document: Document, overrides: dict[str, Any]) -> No
     if parts[0] == "extends":
         raise UserError("--set: extends cannot be set here. Put it in a spec.")
     if parts[0] not in SECTIONS:
-        raise UserError(f"--set: {name} {unknown_key(parts[0], [*SETTING_READERS, *SECTIONS])}")
+        raise UserError(f"--set: {name} {unknown_key(parts[0], [*settings, *SECTIONS])}")
     _graft(document, _reach(document, parts), value, ())
 
 

@@ -5,7 +5,7 @@ from pydantic_core import ErrorDetails
 from dtsweep.errors import suggest
 from dtsweep.spec import schema
 from dtsweep.spec.document import Document, Key
-from dtsweep.spec.values import SETTING_TYPES, described
+from dtsweep.spec.values import SETTINGS, described
 
 # What upstream's configs and other tools call our keys.
 OTHER_NAMES = {
@@ -25,17 +25,17 @@ OTHER_NAMES = {
 SECTIONS = [*schema.Spec.model_fields, "extends"]
 
 
-def explain(error: ErrorDetails, document: Document) -> str:
+def explain(error: ErrorDetails, document: Document, settings: list[str]) -> str:
     key: Key = error["loc"]
     match error["type"]:
         case "extra_forbidden":
-            sentence = unknown_key(str(key[-1]), _known_keys(key[:-1]))
+            sentence = unknown_key(str(key[-1]), _known_keys(key[:-1], settings))
         case "missing":
             sentence = "is missing. Add it."
         case "value_error":
             sentence = str(error["ctx"]["error"])
         case "dict_type" | "model_type":
-            example = next(iter(_known_keys(key)), "name")
+            example = next(iter(_known_keys(key, settings)), "name")
             sentence = f"is {described(error['input'])}. Use a mapping, as in {{{example}: ...}}."
         case _:
             sentence = f"is wrong: {error['msg']}."
@@ -44,7 +44,7 @@ def explain(error: ErrorDetails, document: Document) -> str:
 
 def unknown_key(name: str, known: list[str]) -> str:
     settings_belong = "lr" in known
-    if name in SETTING_TYPES and not settings_belong:
+    if name in SETTINGS and not settings_belong:
         return "is a setting. Put it under base."
     if name in ("problem", "data_source"):
         return "cannot be searched. Give each value an arm of its own."
@@ -57,14 +57,14 @@ def unknown_key(name: str, known: list[str]) -> str:
     return f"{cause} {suggest(name, known)}"
 
 
-def _known_keys(parent: Key) -> list[str]:
+def _known_keys(parent: Key, settings: list[str]) -> list[str]:
     match parent:
         case ():
             return SECTIONS
         case ("arms",):
             return []
         case ("arms", _):
-            return [*SETTING_TYPES, *schema.ARM_SECTIONS]
+            return [*settings, *schema.ARM_SECTIONS]
         case (*_, "resources"):
             return list(schema.RESOURCE_KEYS)
         case (*_, "evaluate", int()) | ("search", "objective"):
@@ -78,5 +78,5 @@ def _known_keys(parent: Key) -> list[str]:
         case ("search", "space", _):
             return [*schema.DISTRIBUTIONS, "when"]
         case ("exclude", int()) | ("where",):
-            return [*SETTING_TYPES, "arm"]
-    return list(SETTING_TYPES)
+            return [*settings, "arm"]
+    return settings

@@ -1,8 +1,10 @@
-"""The shape of a spec. The sections that hold settings are made from `Settings` itself."""
+"""The shape of a spec. The sections that hold settings are made from the settings themselves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from functools import cache
+from types import GenericAlias
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -12,13 +14,14 @@ from pydantic import (
     Field,
     PlainValidator,
     WrapValidator,
+    create_model,
     with_config,
 )
 from typing_extensions import TypedDict
 
 from dtcore.config import Perturbation, ProbeKind, ProbeStart, Rule
 from dtsweep.spec import values
-from dtsweep.spec.values import SETTING_READERS, SETTING_TYPES, Reader
+from dtsweep.spec.values import Reader, Setting
 
 MAX_TRIALS = 100_000
 
@@ -36,6 +39,10 @@ def _read_as(kind: Any, read: Reader) -> Any:
 
 def _choice(literal: Any) -> PlainValidator:
     return PlainValidator(values.one_of(get_args(literal)), json_schema_input_type=literal)
+
+
+def _whole(read: Reader) -> PlainValidator:
+    return PlainValidator(read, json_schema_input_type=int)
 
 
 def _not_empty(items: Any) -> Any:
@@ -89,19 +96,19 @@ def _gpus(value: Any) -> float | str:
         raise ValueError(f"is {shown}. Use auto, or a share of one GPU from 0 to 1.") from None
 
 
-Count = Annotated[int, PlainValidator(_count)]
-Index = Annotated[int, PlainValidator(_index)]
-Text = Annotated[str, PlainValidator(values.text)]
-Name = Annotated[str, PlainValidator(values.plain_name)]
-Flag = Annotated[bool, PlainValidator(values.boolean)]
-Seeds = Annotated[int | tuple[int, ...], PlainValidator(_seeds)]
-Data = Annotated[int | tuple[int, int] | Next, PlainValidator(_difficulty)]
+Count = Annotated[int, _whole(_count)]
+Index = Annotated[int, _whole(_index)]
+Text = Annotated[str, PlainValidator(values.text, json_schema_input_type=str)]
+Name = Annotated[str, PlainValidator(values.plain_name, json_schema_input_type=str)]
+Flag = Annotated[bool, PlainValidator(values.boolean, json_schema_input_type=bool)]
+Seeds = Annotated[int | tuple[int, ...], PlainValidator(_seeds, json_schema_input_type=list[int])]
+_Data = int | tuple[int, int] | Next
+Data = Annotated[_Data, PlainValidator(_difficulty, json_schema_input_type=_Data)]
 Weights = Literal["best", "last"]
 Sampler = Literal["tpe", "random"]
 Pruner = Literal["asha", "none"]
 
 _NULL_IS_EMPTY = BeforeValidator(lambda value: {} if value is None else value)
-_SETTINGS = {name: _read_as(kind, SETTING_READERS[name]) for name, kind in SETTING_TYPES.items()}
 
 
 def _mapping(name: str, keys: dict[str, Any]) -> Any:
@@ -139,7 +146,10 @@ class ProbeSpec(MeasurementSpec):
     after: Count | None = None
     start: Annotated[ProbeStart, _choice(ProbeStart)] | None = None
     mode: Annotated[Perturbation, _choice(Perturbation)] | None = None
-    scale: Annotated[float, PlainValidator(values.number(float, ge=0))] | None = None
+    scale: (
+        Annotated[float, PlainValidator(values.number(float, ge=0), json_schema_input_type=float)]
+        | None
+    ) = None
 
 
 def _entries(value: Any) -> list[Any]:
@@ -156,20 +166,113 @@ def _matches(value: Any) -> list[Any]:
     return [] if value is None else values.listed(value)
 
 
-Evaluations = Annotated[list[EvaluationSpec], BeforeValidator(_entries), AfterValidator(_not_empty)]
-Probes = Annotated[list[ProbeSpec], BeforeValidator(_probe_entries)]
+Evaluations = Annotated[
+    list[EvaluationSpec],
+    BeforeValidator(_entries, json_schema_input_type=list[EvaluationSpec | int]),
+    AfterValidator(_not_empty),
+]
+Probes = Annotated[
+    list[ProbeSpec],
+    BeforeValidator(_probe_entries, json_schema_input_type=list[ProbeSpec | ProbeKind]),
+]
 
 RESOURCE_KEYS = {"cpu": _read_as(float, _cpus), "gpu": _read_as(float | Literal["auto"], _gpus)}
-_AXES = {name: _list_of(kind) for name, kind in _SETTINGS.items()}
 _Resources = _mapping("Resources", RESOURCE_KEYS)
-_Axes: Any = Annotated[_mapping("Axes", _AXES), WrapValidator(_in_written_order)]
-ARM_SECTIONS = {"grid": _Axes, "evaluate": Evaluations, "probes": Probes, "resources": _Resources}
+ARM_SECTIONS = ("grid", "evaluate", "probes", "resources")
 DISTRIBUTIONS = ("uniform", "log_uniform", "int", "choice")
 
 
-def _parameter(name: str) -> Any:
+class Confirm(Section):
+    top: Count = 1
+    seeds: Seeds = 5
+
+
+class Search(Section):
+    space: dict[str, Any]
+    samples: Count
+    objective: EvaluationSpec
+    sampler: Annotated[Sampler, _choice(Sampler)] = "tpe"
+    pruner: Annotated[Pruner, _choice(Pruner)] = "asha"
+    grace_epochs: Count | None = None
+    reduction: Annotated[int, _whole(values.number(int, ge=2))] = 3
+    seed: Index = 0
+    concurrency: Count | None = None
+    confirm: Confirm | None = None
+
+
+class Spec(Section):
+    """`spec_with` says what its mappings may hold, which depends on the settings that there are."""
+
+    name: Name
+    description: Text | None = None
+    base: dict[str, Any] = {}
+    arms: dict[str, dict[str, Any]] = {}
+    baseline: Text | None = None
+    ablate: dict[str, Any] = {}
+    grid: dict[str, Any] = {}
+    zip: dict[str, Any] = {}
+    exclude: list[dict[str, Any]] = []
+    seeds: Seeds = 1
+    runs_from: Name | None = None
+    where: dict[str, Any] = {}
+    evaluate: Evaluations | None = None
+    probes: Probes = []
+    resources: dict[str, Any] = {}
+    search: Search | None = None
+
+
+def spec_with(settings: Mapping[str, Setting]) -> type[Spec]:
+    return _built_in_spec() if settings == values.SETTINGS else _spec_with(settings)
+
+
+@cache
+def _built_in_spec() -> type[Spec]:
+    return _spec_with(values.SETTINGS)
+
+
+def _spec_with(settings: Mapping[str, Setting]) -> type[Spec]:
+    single = {name: _read_as(_as_edited(each), each.read) for name, each in settings.items()}
+    lists = {name: _list_of(kind) for name, kind in single.items()}
+    axes: Any = Annotated[_mapping("Axes", lists), WrapValidator(_in_written_order)]
+    sections = dict(zip(ARM_SECTIONS, (axes, Evaluations, Probes, _Resources), strict=True))
+    arm, match = (
+        _mapping("Arm", single | sections),
+        _mapping("Match", lists | {"arm": _list_of(Text)}),
+    )
+    searchable = (name for name in settings if name not in ("problem", "data_source"))
+    space = _mapping("Space", {n: _parameter(n, settings[n], lists[n], axes) for n in searchable})
+    search: Any = create_model(
+        "Search", __base__=Search, space=(Annotated[space, AfterValidator(_not_empty)], ...)
+    )
+    arms: Any = Annotated[GenericAlias(dict, (str, arm)), _NULL_IS_EMPTY]
+    matches: Any = Annotated[GenericAlias(list, match), BeforeValidator(_matches)]
+    return create_model(
+        "Spec",
+        __base__=Spec,
+        base=(_mapping("Settings", single), {}),
+        arms=(arms, {}),
+        ablate=(axes, {}),
+        grid=(axes, {}),
+        zip=(axes, {}),
+        exclude=(matches, []),
+        where=(match, {}),
+        resources=(_Resources, {}),
+        search=(search | None, None),
+    )
+
+
+def _as_edited(setting: Setting) -> Any:
+    """Its type for the JSON Schema, which only editors go by."""
+    kind = setting.kind
+    if setting.choices:
+        kind = Literal[setting.choices] | Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
+    bounds: dict[str, Any] = {} if get_origin(kind) is tuple else dict(setting.bounds)
+    return Annotated[kind, Field(description=setting.meaning, **bounds)]
+
+
+def _parameter(name: str, setting: Setting, listed: Any, axes: Any) -> Any:
     """A setting's entry in a search space, whose bounds and choices are read as the setting is."""
-    kind = SETTING_TYPES[name]
+    kind = setting.kind
     whole, real = (number in (kind, *get_args(kind)[:1]) for number in (int, float))
     ranges = ["uniform", "log_uniform"] * real + ["int"] * (whole and name != "lr_milestones")
 
@@ -184,59 +287,5 @@ def _parameter(name: str) -> Any:
             raise ValueError("is log_uniform, so its low end must be above 0. Or use uniform.")
         return entry
 
-    keys = dict.fromkeys(DISTRIBUTIONS, _AXES[name]) | {"when": _Axes}
+    keys = dict.fromkeys(DISTRIBUTIONS, listed) | {"when": axes}
     return Annotated[_mapping(f"Parameter_{name}", keys), AfterValidator(check)]
-
-
-SEARCHABLE = [name for name in _SETTINGS if name not in ("problem", "data_source")]
-
-if TYPE_CHECKING:  # mypy cannot follow types that are made at run time.
-    Values = dict[str, Any]
-    Arm = dict[str, Any]
-    Match = dict[str, Any]
-    Space = dict[str, Any]
-    Axes = dict[str, Any]
-    ResourceValues = dict[str, Any]
-else:
-    Values = _mapping("Settings", _SETTINGS)
-    Arm = _mapping("Arm", _SETTINGS | ARM_SECTIONS)
-    Match = _mapping("Match", _AXES | {"arm": _list_of(Text)})
-    Space = _mapping("Space", {name: _parameter(name) for name in SEARCHABLE})
-    Axes, ResourceValues = _Axes, _Resources
-
-
-class Confirm(Section):
-    top: Count = 1
-    seeds: Seeds = 5
-
-
-class Search(Section):
-    space: Annotated[Space, AfterValidator(_not_empty)]
-    samples: Count
-    objective: EvaluationSpec
-    sampler: Annotated[Sampler, _choice(Sampler)] = "tpe"
-    pruner: Annotated[Pruner, _choice(Pruner)] = "asha"
-    grace_epochs: Count | None = None
-    reduction: Annotated[int, PlainValidator(values.number(int, ge=2))] = 3
-    seed: Index = 0
-    concurrency: Count | None = None
-    confirm: Confirm | None = None
-
-
-class Spec(Section):
-    name: Name
-    description: Text | None = None
-    base: Values = Field(default_factory=dict)
-    arms: Annotated[dict[str, Arm], _NULL_IS_EMPTY] = Field(default_factory=dict)
-    baseline: Text | None = None
-    ablate: Axes = Field(default_factory=dict)
-    grid: Axes = Field(default_factory=dict)
-    zip: Axes = Field(default_factory=dict)
-    exclude: Annotated[list[Match], BeforeValidator(_matches)] = Field(default_factory=list)
-    seeds: Seeds = 1
-    runs_from: Name | None = None
-    where: Match = Field(default_factory=dict)
-    evaluate: Evaluations | None = None
-    probes: Probes = Field(default_factory=list)
-    resources: ResourceValues = Field(default_factory=dict)
-    search: Search | None = None

@@ -6,12 +6,11 @@ A reader raises `ValueError` with a sentence that goes on from the key's name.
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields
 from decimal import Decimal
-from types import NoneType, UnionType
-from typing import Any, Literal, get_args, get_origin
+from types import NoneType
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from dtcore.config import Settings
+from dtcore.config import SETTING_FIELDS, Model
 from dtcore.problems import PROBLEMS
 from dtsweep.errors import suggest
 from dtsweep.folders import NAME_RULE, is_plain_name
@@ -119,21 +118,45 @@ def _letters(word: str) -> str:
     return re.sub(r"[\s_-]", "", word).lower()
 
 
-def _reader(annotation: Any, bounds: Mapping[str, float]) -> Reader:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is Literal:
-        return one_of(arguments)
-    if origin is tuple:
-        return several(_reader(arguments[0], bounds))
-    if origin is UnionType and NoneType in arguments:
-        return optional(_reader(arguments[0], bounds))
-    if annotation is bool:
-        return boolean
-    return plain_name if annotation is str else number(annotation, **bounds)
+def built_in_or_own(choices: Iterable[str]) -> Reader:
+    read = one_of(choices)
+    return lambda value: value.strip() if isinstance(value, str) and ":" in value else read(value)
+
+
+class Setting(NamedTuple):
+    """A setting as a spec knows it."""
+
+    kind: Any
+    read: Reader
+    meaning: str
+    bounds: Mapping[str, float]
+    choices: tuple[str, ...] = ()
+    """Where a class of the user's own may stand in for one of them."""
+
+
+def setting_of(
+    kind: Any, meaning: str, bounds: Mapping[str, float], words: Reader = plain_name
+) -> Setting:
+    def reader(annotation: Any) -> Reader:
+        origin, arguments = get_origin(annotation), get_args(annotation)
+        if origin is Literal:
+            return one_of(arguments)
+        if origin is tuple:
+            return several(reader(arguments[0]))
+        if NoneType in arguments:
+            return optional(reader(arguments[0]))
+        if annotation is bool:
+            return boolean
+        return words if annotation is str else number(annotation, **bounds)
+
+    return Setting(kind, reader(kind), meaning, bounds)
 
 
 # `seed` is a setting of a run, but a spec has `seeds`.
-SETTING_TYPES: dict[str, Any] = {f.name: f.type for f in fields(Settings) if f.name != "seed"}
-SETTING_READERS: dict[str, Reader] = {
-    f.name: _reader(f.type, f.metadata["bounds"]) for f in fields(Settings) if f.name != "seed"
-} | {"problem": one_of(PROBLEMS)}
+SETTINGS = {
+    name: setting_of(each.type, **each.metadata)
+    for name, each in SETTING_FIELDS.items()
+    if name != "seed"
+}
+for _name, _choices in (("problem", tuple(PROBLEMS)), ("model", get_args(Model))):
+    SETTINGS[_name] = SETTINGS[_name]._replace(read=built_in_or_own(_choices), choices=_choices)

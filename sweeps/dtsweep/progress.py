@@ -5,8 +5,8 @@ import time
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from dtsweep.cli.terminal import err
 from dtsweep.jobs import Event, Job
+from dtsweep.terminal import err
 from dtsweep.words import counted, duration, percent
 
 MOST_BARS = 12

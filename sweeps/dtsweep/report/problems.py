@@ -1,0 +1,18 @@
+"""A cell's problem. A report can be written where a user's class is absent, or has been edited."""
+
+from dtcore.extensions import ExtensionError, all_sources
+from dtcore.problems import Problem, problem_of
+from dtcore.sources import fingerprint
+from dtsweep.records import Cell
+
+
+def problem_as_it_was(cell: Cell) -> Problem | None:
+    chosen = cell.evaluations[0].selection
+    try:
+        return (
+            problem_of(chosen)
+            if fingerprint(all_sources([chosen.problem])) == chosen.code
+            else None
+        )
+    except ExtensionError:
+        return None

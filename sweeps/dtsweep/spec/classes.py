@@ -1,0 +1,64 @@
+"""The classes of the user's own that a spec names, and the settings that they add to it."""
+
+import inspect
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from dtcore.config import SETTING_FIELDS
+from dtcore.extensions import ExtensionError, extension, is_extension
+from dtsweep.spec.document import Key
+from dtsweep.spec.schema import Spec
+from dtsweep.spec.values import Setting, setting_of, text
+from dtsweep.table_names import COLUMNS_BESIDE_SETTINGS
+
+_PLAIN = (bool, int, float, str)
+_TAKEN = {*SETTING_FIELDS, *Spec.model_fields, *COLUMNS_BESIDE_SETTINGS, "extends", "own", "code"}
+
+
+def look_in(*folders: Path) -> None:
+    """Last, so that no file there hides a library."""
+    for folder in map(str, map(Path.resolve, folders)):
+        if folder not in sys.path:
+            sys.path.append(folder)
+
+
+def named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
+    """Each `module:Class` that is a value of `problem` or `model`, however deep."""
+    if isinstance(content, dict | list):
+        for part, inner in content.items() if isinstance(content, dict) else enumerate(content):
+            yield from named_in(inner, (*key, part))
+    elif isinstance(content, str) and is_extension(content):
+        holder = [part for part in key if isinstance(part, str) and part != "choice"]
+        if holder and holder[-1] in ("problem", "model"):
+            yield key, content.strip()
+
+
+def with_settings_of(name: str, known: dict[str, Setting]) -> dict[str, Setting]:
+    """`known`, and the settings of that class."""
+    merged = dict(known)
+    for parameter in extension(name).parameters.values():
+        if parameter.name in _TAKEN:
+            raise ExtensionError(
+                f"Its setting {parameter.name} has a name of dtsweep's. Rename it."
+            )
+        new = _setting(parameter, name)
+        if merged.setdefault(parameter.name, new).kind != new.kind:
+            raise ExtensionError(f"Another class gives {parameter.name} another type. Rename one.")
+    return merged
+
+
+def _setting(parameter: inspect.Parameter, owner: str) -> Setting:
+    untyped = parameter.annotation is parameter.empty
+    kind = type(parameter.default) if untyped else parameter.annotation
+    optional = get_origin(kind) in (Union, UnionType) and get_args(kind)[1:] == (NoneType,)
+    inner = get_args(kind)[0] if optional else kind
+    words = get_origin(inner) is Literal and all(isinstance(w, str) for w in get_args(inner))
+    if not (inner in _PLAIN or words) or not isinstance(parameter.default, (*_PLAIN, NoneType)):
+        raise ExtensionError(
+            f"A spec cannot hold its setting {parameter.name}. "
+            "Make it a bool, int, float, str or Literal of words, with or without `| None`."
+        )
+    return setting_of(kind, f"A setting of {owner}.", {}, words=text)
