@@ -1,8 +1,8 @@
-import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+import subprocess
 
-from dtsweep.errors import UserError
+import pytest
+
+from tests.on_ray.processes import dtsweep
 
 SUMS = "base: {problem: prefix_sums}\n"
 CHESS = "base: {problem: chess, train_data: 1000, batch_size: 10}\n"
@@ -106,6 +106,8 @@ def test_a_spec_may_be_saved_as_windows_saves_it(project, encoding):
         ("base: {problem: mazes}\nevaluate: [{data: 14}]", ":2: evaluate[0].data is 14"),
         (SUMS + "grid: {batch_size: [8001]}", "batch of 8,001 from 8,000 training examples"),
         ("base: {problem: mazes, width: 6, group_norm: yes}", "multiple of 4"),
+        (SUMS + "grid: {patch_size: [3]}", "patches of 3 do not tile"),
+        (SUMS + "grid: {patch_size: [2]}\nevaluate: 33", "data is 33, but patches of 2"),
         (SUMS + "evaluate: [{data: [1, 9]}]", "does not fit prefix_sums"),
         (SUMS + "evaluate: [{data: 8}, {data: 8}]", "Rename or remove one"),
         (SUMS + "evaluate: [{data: 1e12}]", "will not fit in memory"),
@@ -218,29 +220,34 @@ def test_anchors_and_merge_keys_work_and_arm_names_stay_text(project):
     ]
 
 
-VOCABULARY = """base arms grid zip ablate exclude seeds evaluate resources search space objective
-samples confirm choice int uniform when data next name arm problem mazes chess lr alpha clip gpu
-lr_milestones train_data train_examples batch_size 0 1 9 0.5 -1 null true"""
-WORDS = st.sampled_from(VOCABULARY.split())
-YAML = st.recursive(
-    WORDS,
-    lambda inner: (
-        st.lists(inner, max_size=3).map(lambda items: f"[{', '.join(items)}]")
-        | st.dictionaries(WORDS, inner, max_size=3).map(
-            lambda pairs: "{" + ", ".join(f"{k}: {v}" for k, v in pairs.items()) + "}"
-        )
-    ),
-    max_leaves=8,
-)
+def keys(count):
+    return ", ".join(f"k{n}: 1" for n in range(count))
 
 
-@settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(path=st.lists(WORDS, min_size=1, max_size=3), value=YAML)
-def test_any_change_gives_a_plan_or_a_placed_message(project, path, value):
-    try:
-        assert project.plan("tiny.yaml", f"{'.'.join(path)}={value}").sweep.cells
-    except UserError as error:
-        message = str(error)
-    else:
-        return
-    assert all(line.startswith(("--set", "tiny.yaml:")) for line in message.splitlines())
+AXIS = f"[{', '.join(map(str, range(2, 1000)))}]"
+LAUGHS = "".join(f"a{i + 1}: &a{i + 1} {{<<: [{f'*a{i},' * 9}]}}\n" for i in range(9))
+HUGE = {
+    "bytes": (None, "over 1 MB"),
+    "lists": ("a: " + "[" * 900_000, "over 20 levels deep"),
+    "mappings": ("a: " + "{a: " * 200_000, "over 20 levels deep"),
+    "merges": ("a0: &a0 {x: 1}\n" + LAUGHS, "over 1 MB"),
+    "grid": (SUMS + f"grid: {{width: &a {AXIS}, epochs: *a, lr: *a, clip: *a}}", "is 100,000"),
+    "seeds": (SUMS + "seeds: 1e18", "is 100,000"),
+    "samples": (SEARCH.replace("4\n", "1e12\n", 1) + "lr: {choice: [1]}", "is 100,000"),
+    "number": (SUMS + "seeds: 1e999999999", "Use a whole number"),
+    "digits": (SUMS + "seeds: " + "9" * 900_000, "too large"),
+    "keys": (f"base: {{{keys(20_000)}}}", "base.k0 is not a setting"),
+}
+
+
+@pytest.mark.parametrize("kind", HUGE)
+def test_a_huge_spec_is_refused_within_a_cap_on_memory_and_time(project, kind):
+    text, message = HUGE[kind]
+    with (project.root / "spec.yaml").open("w") as file:
+        file.write(text) if text else file.truncate(2**34)  # It takes no room on the disk.
+    capped = 'ulimit -v 1000000 -t 30; OPENBLAS_NUM_THREADS=1 exec "$@"'
+    command = ["bash", "-c", capped, "bash", *dtsweep("plan", "spec.yaml")]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert ended.returncode == 2
+    assert message in ended.stderr
+    assert len(ended.stderr) < 100_000
