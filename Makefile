@@ -16,6 +16,7 @@ test: install
 
 benchmarks: install
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.probes

@@ -1,0 +1,48 @@
+"""The peak memory of a test on 201x201 mazes, and of a chess update at the published size.
+
+Each is measured in a process of its own, so torch's share is included.
+"""
+
+import sys
+
+import torch
+
+from benchmarks.commands import run_module
+from benchmarks.speed import examples_for
+from dtcore.data import generate
+from dtcore.evaluate import evaluate
+from dtcore.hardware import tensors
+from dtcore.loss import Unroll
+from dtcore.networks import build_network
+from dtcore.problems import settings_for
+from dtcore.updates import build_updater
+
+
+def solve_mazes(count: int, iterations: int) -> None:
+    settings = settings_for("mazes")
+    evaluate(build_network(settings), settings, generate("mazes", 201, count), iterations)
+
+
+def update_chess(recompute: bool) -> None:
+    """With the longest unroll that it can draw."""
+    settings = settings_for("chess", recompute=recompute)
+    batch = tensors(examples_for(settings, 8, settings.batch_size), torch.device("cpu"))
+    build_updater(build_network(settings), settings)(*batch, Unroll(0, settings.max_iters))
+
+
+def main() -> None:
+    for count, iterations in ((1, 3), (1, 30), (10, 3)):
+        usage = run_module("benchmarks.memory", "mazes", str(count), str(iterations))
+        print(f"201x201, width 128, {count} for {iterations} iterations: {usage}", flush=True)
+    for mode in ("keep", "recompute"):
+        print(f"A chess update, {mode}: {run_module('benchmarks.memory', 'chess', mode)}")
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["mazes", count, iterations]:
+            solve_mazes(int(count), int(iterations))
+        case ["chess", mode]:
+            update_chess(mode == "recompute")
+        case _:
+            main()
