@@ -55,6 +55,9 @@ class Settings:
 
     max_iters: int = _setting("Iterations in training, or their cap under ACT.", 30, ge=1)
     alpha: float = _setting("Weight of the progressive term of the loss.", ge=0, le=1)
+    label_smoothing: float = _setting(
+        "The share of each target that is spread evenly over the classes.", 0.0, ge=0, le=1
+    )
 
     halting: Literal["none", "act"] = _setting("`act` lets the net decide when to stop.", "none")
     tau: float = _setting("The time penalty: the weight of the ponder cost.", 0.01, ge=0)

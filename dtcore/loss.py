@@ -44,7 +44,9 @@ def training_loss(
     scored = problem_of(settings).scored(inputs)
 
     def cross_entropy(logits: Tensor) -> Tensor:
-        losses = functional.cross_entropy(logits, targets, reduction="none")
+        losses = functional.cross_entropy(
+            logits, targets, reduction="none", label_smoothing=settings.label_smoothing
+        )
         if scored is None:
             return losses.mean()
         return (losses * scored).sum() / (len(inputs) if settings.recurrent else scored.sum())

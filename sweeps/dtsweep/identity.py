@@ -22,6 +22,7 @@ ADDED_LATER = {
     "halting": "none",
     "warmup_updates": 0,
     "patch_size": 1,
+    "label_smoothing": 0,
     "code": "",
 }
 

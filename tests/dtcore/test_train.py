@@ -195,6 +195,16 @@ def test_a_warm_up_in_updates_rises_linearly_across_epochs():
     assert rates == pytest.approx([0.001, 0.002, 0.003, 0.004, 0.005, 0.006, 0.006, 0.006])
 
 
+def test_label_smoothing_sets_the_confidence_that_a_net_learns():
+    run = train(replace(LEARNS, label_smoothing=0.4))
+    network = run.network()
+    inputs, targets = tensors(generate("prefix_sums", 6, 100), CPU)
+    with torch.no_grad():
+        logits = network.read(network.advance(*network.start(inputs), 0, LEARNS.max_iters))
+    confidence = logits.softmax(dim=1).gather(1, targets[:, None])
+    assert float(confidence.median()) == pytest.approx(0.8, abs=0.03)
+
+
 def test_the_throttle_leaves_a_feed_forward_net_alone():
     settings = replace(TINY, model="feedforward", lr_throttle=True)
     optimizer = build_optimizer(build_network(settings), settings)
