@@ -5,7 +5,7 @@ base:
   train_data: 9
   fresh_examples: true
   train_examples: 4000
-  epochs: 14
+  epochs: 12
   batch_size: 8
   width: 32
   patch_size: 2
@@ -20,12 +20,12 @@ base:
 seeds: [101]
 search:
   space:
-    lr: {log_uniform: [2e-3, 8e-3]}
-    weight_decay: {log_uniform: [0.15, 0.5]}
-    max_iters: {int: [14, 22]}
+    lr: {log_uniform: [3e-3, 8e-3]}
+    weight_decay: {log_uniform: [0.1, 0.3]}
+    max_iters: {int: [16, 22]}
+    label_smoothing: {uniform: [0.05, 0.2]}
   samples: 6
   pruner: none
-  objective: {data: 31, iterations: 300, examples: 100}
-  confirm: {top: 2, seeds: 1}
+  objective: {data: 37, iterations: 300, examples: 100}
 evaluate:
   - {data: 45, iterations: 500, examples: 20}

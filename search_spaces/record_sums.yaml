@@ -1,4 +1,4 @@
-# The winner of record_sums_search, trained twice as long. These seeds had no part in choosing it.
+# The winner of record_sums_search. These seeds had no part in choosing it.
 description: Sums, trained on 32 bits in under a minute a seed, and tested on 512.
 base:
   problem: prefix_sums
@@ -8,17 +8,18 @@ base:
   epochs: 16
   batch_size: 32
   width: 32
-  init_gain: 1.075
-  max_iters: 19
+  init_gain: 1.192
+  max_iters: 16
+  label_smoothing: 0.1837
   optimizer: muon
-  lr: 0.01602
-  weight_decay: 0.268
+  lr: 0.01108
+  weight_decay: 0.1589
   scheduler: cosine
   warmup_epochs: 0
   warmup_updates: 100
 arms:
   DT-Recall-Prog: {}
-seeds: [2001, 2002, 2003, 2004, 2005, 2006, 2007, 2008, 2009, 2010,
-        2011, 2012, 2013, 2014, 2015, 2016, 2017, 2018, 2019, 2020]
+seeds: [3001, 3002, 3003, 3004, 3005, 3006, 3007, 3008, 3009, 3010,
+        3011, 3012, 3013, 3014, 3015, 3016, 3017, 3018, 3019, 3020]
 evaluate:
   - {data: 512, iterations: 500, examples: 200}

@@ -1,11 +1,10 @@
-# Its runs are half as long as record_sums's, so that a weak recipe shows.
 description: The search that record_sums comes from.
 base:
   problem: prefix_sums
   train_data: 32
   fresh_examples: true
   train_examples: 4000
-  epochs: 8
+  epochs: 16
   batch_size: 32
   width: 32
   optimizer: muon
@@ -15,13 +14,14 @@ base:
 seeds: [100, 101]
 search:
   space:
-    lr: {log_uniform: [5e-3, 2e-2]}
-    weight_decay: {log_uniform: [0.1, 0.8]}
-    init_gain: {uniform: [1, 1.5]}
-    max_iters: {int: [14, 24]}
-  samples: 10
+    lr: {log_uniform: [8e-3, 2e-2]}
+    weight_decay: {log_uniform: [0.1, 0.4]}
+    init_gain: {uniform: [1, 1.3]}
+    max_iters: {int: [14, 21]}
+    label_smoothing: {uniform: [0.02, 0.2]}
+  samples: 6
   pruner: none
-  objective: {data: 600, iterations: 400, examples: 100}
-  confirm: {top: 2, seeds: 4}
+  objective: {data: 600, iterations: 300, examples: 100}
+  confirm: {top: 2, seeds: 3}
 evaluate:
-  - {data: 1024, iterations: 600, examples: 50}
+  - {data: 1024, iterations: 500, examples: 50}
