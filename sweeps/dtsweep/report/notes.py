@@ -25,10 +25,10 @@ def notes(results: Results) -> list[Note]:
             found.append(Note(f"{counted(len(chosen), 'trial')} {what}", tuple(details)))
 
     about([t for t in trials if t.state == "failed"], "failed. Run the sweep again to retry.")
-    about([t for t in trials if t.state == "diverged"], "diverged, and no mean includes them.")
+    about([t for t in trials if t.state == "diverged"], "diverged. The means leave out such trials.")
     about([t for t in trials if not t.done and t.state != "failed"], "had not finished.")
     if pruned := sum(trial.state == "pruned" for trial in trials):
-        found.append(Note(f"The search pruned {counted(pruned, 'trial')} before their end."))
+        found.append(Note(f"The search pruned {counted(pruned, 'trial')}."))
     if sweep.notices:
         left_out = counted(len(sweep.notices), "run")
         found.append(Note(f"{left_out} could not be measured.", sweep.notices))
