@@ -25,7 +25,7 @@ def notes(results: Results) -> list[Note]:
             found.append(Note(f"{counted(len(chosen), 'trial')} {what}", tuple(details)))
 
     about([t for t in trials if t.state == "failed"], "failed. Run the sweep again to retry.")
-    about([t for t in trials if t.state == "diverged"], "diverged. The means leave out such trials.")
+    about([t for t in trials if t.state == "diverged"], "diverged. Means leave out such trials.")
     about([t for t in trials if not t.done and t.state != "failed"], "had not finished.")
     if pruned := sum(trial.state == "pruned" for trial in trials):
         found.append(Note(f"The search pruned {counted(pruned, 'trial')}."))
