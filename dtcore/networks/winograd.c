@@ -136,9 +136,7 @@ INLINE void multiply_strip(Product p, long column, int vectors) {
             Vector line[3];
             EACH(j, vectors) {
                 line[j] = ((Vector *)(b + d * p.b_row))[j];
-#if LANES == 8 /* Hold it in a register. With only 16 of them, GCC would load it for each use. */
-                __asm__("" : "+x"(line[j]));
-#endif
+                __asm__("" : "+v"(line[j])); /* In a register: GCC would load it for each use. */
             }
             EACH(i, 4) EACH(j, vectors) sums[i][j] += a[i * p.a_row + d * p.a_column] * line[j];
         }
