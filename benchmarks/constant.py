@@ -11,11 +11,11 @@ import numpy as np
 import torch
 
 from dtcore.data import Examples
-from dtcore.hardware import tensors
+from dtcore.kernels.devices import tensors
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.plan import make_plan
 from dtsweep.spec.load import load_spec
-from dtsweep.store import Store
+from dtsweep.store.store import Store
 
 
 def examples_of(spec: str, corpus: bytes = b"") -> Examples:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import stats
 
-from dtsweep.intervals import Floats, interval
+from dtsweep.analysis.intervals import Floats, interval
 
 Draw = Callable[[np.random.Generator, tuple[int, int]], Floats]
 SEEDS = (2, 3, 5, 10, 20)
@@ -50,7 +50,7 @@ def main() -> None:
     print("| Seeds score |", " | ".join(f"{n} seeds" for n in SEEDS), "|")
     for name in POPULATIONS:
         pairs = ([coverage(m, name, n, 20_000) for m in (interval, student)] for n in SEEDS)
-        print(f"| {name} |", " | ".join(f"{ours:.1%} ({t:.0%})" for ours, t in pairs), "|")
+        print(f"| {name} |", " | ".join(f"{exact:.1%} ({t:.0%})" for exact, t in pairs), "|")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import zstandard
+from backports import zstd
 
 from benchmarks.commands import run_module
 from dtsweep.datasets.catalog import Catalog, Content, DataKey
@@ -21,7 +21,7 @@ IMPORTED, STORED = 3_000_000, 1_500_000
 def repeat_rows(source: Path, target: Path) -> None:
     with source.open("rb") as file:
         header, *rows = itertools.islice(io.TextIOWrapper(decompressed(file)), 1 + 300_000)
-    with zstandard.open(target, "wt") as written:
+    with zstd.open(target, "wt") as written:
         written.writelines(
             itertools.chain([header], itertools.islice(itertools.cycle(rows), IMPORTED))
         )
@@ -32,9 +32,9 @@ def use_as_a_worker(root: Path) -> None:
     import ray  # noqa: F401
     import torch
 
-    import dtsweep.trial  # noqa: F401
+    import dtsweep.launch.worker  # noqa: F401
     from dtcore.data import training_selections
-    from dtcore.hardware import tensors
+    from dtcore.kernels.devices import tensors
     from dtcore.problems import settings_for
 
     settings = settings_for("chess", data_source="half", train_data=STORED)

@@ -5,17 +5,19 @@ Each is measured in a process of its own, so torch's share is included.
 
 import sys
 
+import numpy as np
 import torch
 
 from benchmarks.commands import run_module
 from benchmarks.speed import examples_for
 from dtcore.data import generate
 from dtcore.evaluate import evaluate
-from dtcore.hardware import tensors
-from dtcore.loss import Unroll
+from dtcore.kernels.devices import tensors
+from dtcore.methods.base import Batch
+from dtcore.methods.progressive import Progressive, Unroll
 from dtcore.networks import build_network
 from dtcore.problems import settings_for
-from dtcore.updates import build_updater
+from dtcore.train import Update
 
 
 def solve_mazes(count: int, iterations: int) -> None:
@@ -27,7 +29,10 @@ def update_chess(recompute: bool) -> None:
     """With the longest unroll that it can draw."""
     settings = settings_for("chess", recompute=recompute)
     batch = tensors(examples_for(settings, 8, settings.batch_size), torch.device("cpu"))
-    build_updater(build_network(settings), settings)(*batch, Unroll(0, settings.max_iters))
+    update = Update(build_network(settings), settings)
+    assert isinstance(update.method, Progressive)
+    update.method.fixed_unroll = Unroll(0, settings.max_iters)
+    update(Batch(*batch, np.random.PCG64(0)))
 
 
 def main() -> None:

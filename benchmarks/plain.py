@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.config import Settings
-from dtcore.loss import Unroll
+from dtcore.methods.progressive import Unroll
 from dtcore.networks import Network
 from dtcore.problems import PROBLEMS
 

@@ -6,7 +6,7 @@ import torch
 
 from dtcore.config import ProbeOptions
 from dtcore.data import Examples, generate
-from dtcore.hardware import tensors
+from dtcore.kernels.devices import tensors
 from dtcore.networks import Network
 from dtcore.probes import probe
 from dtcore.problems import settings_for
@@ -72,12 +72,13 @@ def main() -> None:
     network, examples = train(SETTINGS).network(), generate("prefix_sums", 48, EXAMPLES)
     options = ProbeOptions(kind="bit_flip", iterations=LAST, after=AFTER)
     began = time.perf_counter()
-    ours = probe(network, SETTINGS, examples, options).metrics
+    in_batches = probe(network, SETTINGS, examples, options).metrics
     batched = time.perf_counter() - began
-    theirs = flip_one_by_one(network, examples, AFTER, LAST)
+    one_by_one = flip_one_by_one(network, examples, AFTER, LAST)
     looped = time.perf_counter() - began - batched
-    recovered = sum(share or 0 for share in ours["recovered"]) / 48
-    print(f"{EXAMPLES} examples, 48 flips each, {recovered:.1%} recovered. Equal: {ours == theirs}")
+    recovered = sum(share or 0 for share in in_batches["recovered"]) / 48
+    equal = in_batches == one_by_one
+    print(f"{EXAMPLES} examples, 48 flips each, {recovered:.1%} recovered. Equal: {equal}")
     print(f"Loop {looped:.2f} s, batched {batched:.2f} s: {looped / batched:.1f} times as fast")
 
 

@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.commands import run_module
-from dtcore.history import Epoch
+from dtcore.results import Epoch
 from dtsweep.datasets.catalog import Catalog
+from dtsweep.jobs import WorkerSetup
+from dtsweep.launch.worker import Worker
 from dtsweep.plan import make_plan
-from dtsweep.records import Measured, RunRecord
 from dtsweep.spec.load import load_spec
-from dtsweep.store import Store
-from dtsweep.trial import Worker
+from dtsweep.store.folders import Folders
+from dtsweep.store.records import Measured, RunRecord
+from dtsweep.store.store import Store
 
 ITERATIONS, EPOCHS = 1000, 150
 SHAPES = ((1, 1, 1), (5, 2, 10), (10, 10, 10), (10, 2, 50), (40, 5, 5))
@@ -28,8 +30,8 @@ def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
     store, noise = Store(folder / "results"), np.random.default_rng(0)
     sweep = make_plan(load_spec(str(spec)), Catalog(folder), store).sweep
     store.save_sweep(sweep)
-    worker = Worker(results=folder, data=folder, node="node", threads=1, gpus=(), commit=None)
-    stint = worker.stint(sweep.cells[0].settings, 0)
+    worker = Worker(WorkerSetup(Folders(folder, folder, folder)), "node", threads=1)
+    segment = worker.segment(sweep.cells[0].settings, 0)
     for cell in sweep.cells:
         for seed, run_id in cell.runs.items():
             rise = np.linspace(0, noise.uniform(0, 3), ITERATIONS) + noise.normal(
@@ -48,7 +50,7 @@ def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
                     state="complete",
                     history=history,
                     train_accuracy=fit,
-                    stints=(stint,),
+                    segments=(segment,),
                 )
             )
             run.save_measured(

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.commands import run_module
-from dtsweep.cluster import connected, local_cpus
-from dtsweep.store import Store
+from dtsweep.launch.cluster import connected, local_cpus
+from dtsweep.store.store import Store
 
 SIZES = (10, 100, 1000)
 SPEC = """
@@ -56,8 +56,10 @@ def main() -> None:
         line = f"{trials} trials: dtsweep {seconds:.1f} s, bare Tune {bare:.1f} s"
         now = (seconds - training / local_cpus(), bare)
         if fixed:
-            ours, theirs = ((b - a) / (trials - SIZES[0]) for a, b in zip(fixed, now, strict=True))
-            line += f"; overhead of each further trial {ours:.3f} s and {theirs:.3f} s"
+            per_trial, per_bare_trial = (
+                (b - a) / (trials - SIZES[0]) for a, b in zip(fixed, now, strict=True)
+            )
+            line += f"; overhead of each further trial {per_trial:.3f} s and {per_bare_trial:.3f} s"
         fixed = fixed or now
         print(line, flush=True)
 

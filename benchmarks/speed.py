@@ -18,13 +18,16 @@ from benchmarks.plain import PlainNet, plain_accuracy, plain_update
 from dtcore.config import Precision, Settings
 from dtcore.data import Examples, generate
 from dtcore.evaluate import evaluate
-from dtcore.hardware import has_bfloat16, tensors
-from dtcore.loss import Unroll
-from dtcore.networks import build_network, winograd
-from dtcore.optim import set_rate
+from dtcore.kernels import winograd
+from dtcore.kernels.devices import has_bfloat16, tensors
+from dtcore.kernels.replay import replayed
+from dtcore.methods.base import Batch
+from dtcore.methods.progressive import Unroll
+from dtcore.models import model_of
+from dtcore.networks import build_network
+from dtcore.optim.optimizers import set_rate
 from dtcore.problems import PROBLEMS, settings_for
-from dtcore.updates import build_updater
-from dtsweep.cost import layer_costs
+from dtcore.train import Update
 
 RATE = 1e-4
 Work = Callable[[], object]
@@ -47,6 +50,10 @@ def examples_for(settings: Settings, size: int, count: int) -> Examples:
     return Examples.whole(PROBLEMS["chess"], rows.astype(np.uint8))
 
 
+def layer_costs(settings: Settings) -> tuple[float, float]:
+    return model_of(settings).cost(settings, "step"), model_of(settings).cost(settings, "head")
+
+
 def precisions(device: torch.device) -> list[Precision]:
     return ["float32", "bfloat16"] if has_bfloat16(device) else ["float32"]
 
@@ -58,20 +65,23 @@ def training(settings: Settings, updates: int, device: torch.device) -> Race:
     inputs, stream = inputs.contiguous(), np.random.PCG64(0)
     unrolls = [Unroll.draw(settings.max_iters, stream) for _ in range(updates)]
 
-    def all_updates(step: Callable[..., object]) -> Work:
-        return lambda: [step(inputs, targets, unroll) for unroll in unrolls]
+    def all_updates(update: Callable[[Batch], object]) -> None:
+        batch = Batch(inputs, targets, np.random.PCG64(0))  # So it draws the same unrolls.
+        for _ in unrolls:
+            update(batch)
 
     plain, decay = PlainNet(build_network(settings), settings).to(device), settings.weight_decay
     kind = (
         partial(torch.optim.SGD, momentum=0.9) if settings.optimizer == "sgd" else torch.optim.Adam
     )
     optimizer = kind(plain.parameters(), RATE, weight_decay=decay)
-    contestants = {"plain": all_updates(partial(plain_update, plain, optimizer, settings))}
+    plainly = partial(plain_update, plain, optimizer, settings, inputs, targets)
+    contestants: dict[str, Work] = {"plain": lambda: list(map(plainly, unrolls))}
     for precision in precisions(device):
         own = replace(settings, precision=precision)
-        update = build_updater(build_network(own).to(device), own)
+        update = Update(build_network(own).to(device), own)
         set_rate(update.optimizer, RATE)
-        contestants[precision] = all_updates(update)
+        contestants[precision] = partial(all_updates, replayed(update))
 
     step, head = layer_costs(settings)
     full = 3 * (settings.max_iters * step + head)  # Forward, and twice that backward.

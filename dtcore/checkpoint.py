@@ -1,4 +1,4 @@
-"""All that a run is after an epoch. It holds its own history, so saving it is the only commit."""
+"""A run's whole state after an epoch. It holds the history too, so one write saves it all."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from torch import Tensor
 
 from dtcore.config import Settings
 from dtcore.files import replacing
-from dtcore.history import Epoch
 from dtcore.networks import Network, build_network
+from dtcore.results import Epoch
 
 FORMAT = 3
 """Earlier formats lack some settings and fields, and open with their defaults."""

@@ -14,14 +14,9 @@ Rule = Literal["latest", "max_confidence"]
 ProbeKind = Literal["alignment", "bit_flip", "perturb", "convergence"]
 ProbeStart = Literal["projection", "zeros"]
 Perturbation = Literal["zeros", "swap", "noise"]
-Model = Literal["dt", "feedforward", "dt_l", "rnn", "lstm", "gru"]
 Own = tuple[tuple[str, bool | int | float | str | None], ...]
-RECURRENT_MODELS: tuple[Model, ...] = ("rnn", "lstm", "gru")
-"""These read a sequence, token by token. The others are convolutional."""
-ACT_SETTINGS = (
-    *("tau", "tau_start", "ponder_target", "epsilon"),
-    *("halting_bias", "sampled_halting", "unshared_steps"),
-)
+Mistake = tuple[str, str]
+"""The setting that is wrong, and a sentence that goes on from its name with the cause."""
 
 
 def _setting(meaning: str, default: Any = MISSING, **bounds: float) -> Any:
@@ -102,7 +97,7 @@ class Settings:
         return {name: getattr(self, name) for name in SETTING_FIELDS} | dict(self.own)
 
     def value(self, name: str) -> Any:
-        """None for a setting of some other run's class."""
+        """One setting's value, or None if it belongs to a class that this run does not use."""
         return getattr(self, name) if name in SETTING_FIELDS else dict(self.own).get(name)
 
     @property
@@ -112,26 +107,8 @@ class Settings:
 
     @property
     def act(self) -> bool:
+        """For a user's net to ask. dtcore itself asks `methods.method_of`."""
         return self.halting == "act"
-
-    @property
-    def recurrent(self) -> bool:
-        return self.model in RECURRENT_MODELS
-
-    @property
-    def weight_sets(self) -> int:
-        """Of a net that iterates: 2 where the steps after a token's first have their own."""
-        return 2 if self.act and self.unshared_steps else 1
-
-    def head_widths(self, dimensions: int) -> tuple[int, int]:
-        """Of a convolutional net."""
-        return (self.width, self.width // 2) if dimensions == 1 else (32, 8)
-
-    def depth(self, iterations: int) -> int:
-        """How many of `iterations` this net can take on a token."""
-        if self.recurrent and not self.act:
-            return 1
-        return min(iterations, self.max_iters) if self.model == "feedforward" else iterations
 
 
 SETTING_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
@@ -139,7 +116,7 @@ SETTING_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeOptions:
-    """An option that means nothing to the kind is None."""
+    """What a probe does. An option that its kind does not use is None."""
 
     kind: ProbeKind
     iterations: int

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.config import GENERATED, Own, Settings
-from dtcore.extensions import extensions
+from dtcore.plugins.classes import plugins
+from dtcore.plugins.sources import fingerprint
 from dtcore.problems import (
     CorpusProblem,
     GeneratedProblem,
@@ -20,7 +21,6 @@ from dtcore.problems import (
     settings_for,
 )
 from dtcore.problems.base import Difficulty, Encoded, Rows, Stream
-from dtcore.sources import fingerprint
 
 Indices = NDArray[np.intp]
 FIXED_SAMPLE = 1000
@@ -144,15 +144,15 @@ def training_selections(settings: Settings) -> tuple[Selection, Selection]:
     held_out = total - share
     if settings.fresh_examples:
         share = held_out = min(total, FIXED_SAMPLE)
-    theirs = extensions(settings.problem)
+    users_class = plugins(settings.problem)
     train = Selection(
         problem=settings.problem,
         source=settings.data_source,
         data=settings.train_data if sized else (0, settings.train_data),
         stream="train",
         count=share,
-        own=tuple(pair for each in theirs for pair in each.arguments(settings.own).items()),
-        code=fingerprint(theirs[0].sources) if theirs else "",
+        own=tuple(pair for each in users_class for pair in each.arguments(settings.own).items()),
+        code=fingerprint(users_class[0].sources) if users_class else "",
     )
     skip = share if train.part or not sized else 0
     return train, replace(train, stream="validation", count=held_out, skip=skip)

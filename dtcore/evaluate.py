@@ -1,4 +1,4 @@
-"""Accuracy at every iteration. Only counts are kept, so memory is that of one batch."""
+"""Measuring accuracy at every iteration. Only counts are kept, so memory is that of one batch."""
 
 import math
 from collections import defaultdict
@@ -9,18 +9,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dtcore.answers import Answer, answers
 from dtcore.config import Rule, Settings
-from dtcore.curve import Character, Curve, Level
 from dtcore.data import Examples
-from dtcore.film import Film, filmed_iterations
-from dtcore.halting import thresholds
-from dtcore.hardware import batch_size_for, measuring_in, tensors
+from dtcore.kernels.devices import batch_size_for, measuring_in, tensors
+from dtcore.methods import method_of
+from dtcore.methods.base import Answer, Batch
 from dtcore.networks import Network
+from dtcore.results import Character, Curve, Level, Snapshots
 
 __all__ = ["Curve", "evaluate"]
 
-LONGEST_PASSAGE = 200
+LONGEST_PASSAGE, MOST_SNAPSHOTS = 200, 100
 
 
 @torch.no_grad()
@@ -39,22 +38,23 @@ def evaluate(
     of those read so far.
     """
     problem, device = examples.problem, next(network.parameters()).device
-    last = settings.depth(iterations)
+    method = method_of(settings)
+    last = method.depth(iterations)
     first = min(first, last)
-    drawable = problem.classes == 2 and not settings.recurrent
-    filmed = filmed_iterations(last) if first == 1 and drawable else set()
+    drawable = problem.classes == 2 and not method.model.reads_tokens
+    spread = np.linspace(1, last, min(last, MOST_SNAPSHOTS)).round().astype(int).tolist()
+    shown = set(spread) if first == 1 and drawable else set()
 
-    tally, draws = _Tally(examples, last - first + 1, filmed, device), np.random.PCG64(0)
+    tally, draws = _Tally(examples, last - first + 1, shown, device), np.random.PCG64(0)
     network.eval()
     with measuring_in(settings.precision, device):
         for batch in examples.batches(batch_size_for(examples, settings, device)):
             inputs, targets = tensors(batch, device)
-            threshold = thresholds(settings, inputs, draws)
-            given = answers(network, settings, inputs, threshold, first, last)
+            given = method.answers(network, Batch(inputs, targets, draws), first, last)
             if rule == "max_confidence":
                 given = _most_confident(given, problem.scored(inputs))
             tally.add(inputs, targets, given)
-    return tally.curve(settings.act)
+    return tally.curve(method.halts)
 
 
 def _most_confident(given: Iterator[Answer], scored: Tensor | None) -> Iterator[Answer]:
@@ -71,13 +71,13 @@ def _most_confident(given: Iterator[Answer], scored: Tensor | None) -> Iterator[
 
 class _Tally:
     def __init__(
-        self, examples: Examples, reads: int, filmed: set[int], device: torch.device
+        self, examples: Examples, reads: int, shown: set[int], device: torch.device
     ) -> None:
         self.problem, self.first_row = examples.problem, examples.rows[examples.indices[0]]
-        self.filmed = filmed
+        self.shown = shown
         self.frames: dict[int, Tensor] = {}
         self.sums = torch.zeros(reads, 4, dtype=torch.float64, device=device)
-        """For each iteration: examples solved, mistakes, steps and bits."""
+        """For each iteration: examples solved, wrong positions, steps and bits."""
         self.examples = self.positions = self.tokens = 0
         self.levels: dict[int, Tensor] = defaultdict(lambda: self.sums.new_zeros(4))
         """For each difficulty: examples, those solved, tokens and steps."""
@@ -86,7 +86,7 @@ class _Tally:
     def add(self, inputs: Tensor, targets: Tensor, given: Iterator[Answer]) -> None:
         problem, scored = self.problem, self.problem.scored(inputs)
         present = problem.present(inputs)
-        filmed = () if self.examples else self.filmed
+        shown = () if self.examples else self.shown
         self.examples += len(inputs)
         self.positions += targets.numel() if scored is None else int(scored.sum())
         self.tokens += int(present.sum())
@@ -94,7 +94,7 @@ class _Tally:
         for read, (logits, steps) in enumerate(given):
             predicted = problem.predict(logits, inputs)
             wrong = (predicted != targets).reshape(*present.shape, -1).sum(dim=2)
-            if read + 1 in filmed:
+            if read + 1 in shown:
                 self.frames[read + 1] = predicted[0].clone()
             if problem.scores_each_token:
                 bits = functional.cross_entropy(logits, targets, reduction="none") / math.log(2)
@@ -102,7 +102,7 @@ class _Tally:
             sums = torch.stack([part.sum(dtype=torch.float64) for part in parts])
             self.sums[read] += sums
         self.sums[read + 1 :] += sums
-        if filmed:
+        if shown:
             self.frames[read + 1] = predicted[0]
 
         if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
@@ -117,16 +117,16 @@ class _Tally:
             parts = (asked, asked & ~(own & wrong).any(dim=1), own, steps * own)
             self.levels[level] += torch.stack([part.sum() for part in parts])
 
-    def curve(self, act: bool) -> Curve:
-        solved, mistakes, steps, bits = self.sums.T.tolist()
-        by_position = [1 - count / max(1, self.positions) for count in mistakes]
+    def curve(self, halts: bool) -> Curve:
+        solved, wrong, steps, bits = self.sums.T.tolist()
+        by_position = [1 - count / max(1, self.positions) for count in wrong]
         by_token = self.problem.scores_each_token
         levels = {level: sums.tolist() for level, sums in sorted(self.levels.items())}
         frames = {iteration: each.cpu().numpy() for iteration, each in self.frames.items()}
         return Curve(
             accuracy=by_position if by_token else [count / self.examples for count in solved],
             position_accuracy=by_position,
-            steps=[count / self.tokens for count in steps] if act else None,
+            steps=[count / self.tokens for count in steps] if halts else None,
             bits=[total / self.tokens for total in bits] if by_token else None,
             levels=tuple(
                 Level(difficulty=level, examples=int(n), accuracy=right / n, steps=taken / tokens)
@@ -134,7 +134,7 @@ class _Tally:
                 if n
             ),
             passage=self.passage,
-            film=Film.of(self.first_row, frames) if frames else None,
+            snapshots=Snapshots.of(self.first_row, frames) if frames else None,
         )
 
 

@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from dtcore.config import ProbeOptions, Settings
-from dtcore.curve import Readings
 from dtcore.data import Examples
-from dtcore.hardware import batch_size_for, measuring_in, tensors
+from dtcore.kernels.devices import batch_size_for, measuring_in, tensors
 from dtcore.networks import Network
+from dtcore.results import Readings
 
 _Metrics = dict[str, Tensor]
 
@@ -37,7 +37,7 @@ def probe(
 
 
 class _Experiment:
-    """It has a method for each kind, which returns the `x` and each metric's values there."""
+    """Each kind of probe is a function here, which returns `x` and each metric's values at it."""
 
     def __init__(
         self, network: Network, settings: Settings, examples: Examples, options: ProbeOptions
@@ -111,7 +111,7 @@ class _Experiment:
         }
 
     def _recover(self, flipped: Examples, state: Tensor, answer: Tensor) -> Tensor:
-        """For each example 1, its iterations and its bit changes; or zeros if it never recovers."""
+        """Return `[1, iterations, bit changes]` for each example, or zeros if it never recovers."""
         inputs, targets = tensors(flipped, self.device)
         _, context = self.network.start(inputs)
         results, changes = self._zeros(len(flipped), 3), self._zeros(len(flipped))

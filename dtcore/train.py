@@ -1,4 +1,4 @@
-"""The training loop.
+"""The training loop, and one update. The run's method, in `methods/`, gives the loss.
 
 An epoch's randomness and rate are functions of the seed and the epoch's number. So the weights, the
 optimizer and the history are all the state there is, and a resumed run equals an uninterrupted one.
@@ -10,24 +10,61 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dtcore.batches import Batches
 from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.config import Settings
-from dtcore.conflicts import conflicts
 from dtcore.data import FIXED_SAMPLE, Examples, Splits, splits_for
 from dtcore.evaluate import evaluate
-from dtcore.hardware import seeded
-from dtcore.history import Epoch
-from dtcore.loss import Unroll
+from dtcore.kernels.batches import Batches
+from dtcore.kernels.devices import actual_precision, seeded, training_in
+from dtcore.kernels.replay import replayed
+from dtcore.methods import method_of
+from dtcore.methods.base import Batch, Loss
+from dtcore.mistakes import mistakes
 from dtcore.networks import Network, build_network
-from dtcore.optim import learning_rate, set_rate, warmed_up
-from dtcore.penalty import Penalty
-from dtcore.updates import Updater, build_updater
+from dtcore.optim.optimizers import build_optimizer, set_rate
+from dtcore.optim.rate import learning_rate, warmed_up
+from dtcore.results import Epoch
+
+
+class Update:
+    """Moves a net's weights by one batch. Nothing here waits for a GPU."""
+
+    def __init__(
+        self, network: Network, settings: Settings, saved: dict[str, Any] | None = None
+    ) -> None:
+        """`saved` is the optimizer's state, for a run that is resumed."""
+        self.network, self.settings, self.method = network, settings, method_of(settings)
+        self.device = next(network.parameters()).device
+        self.optimizer = build_optimizer(network, settings, saved)
+        half = actual_precision(settings.precision, self.device) == "float16"
+        self.scaler = torch.GradScaler(self.device.type, enabled=half)
+
+    def __call__(self, batch: Batch) -> dict[str, Tensor]:
+        with training_in(self.settings.precision, self.device):
+            loss = self.method.loss(self.network, batch)
+        return self.descend(loss)
+
+    def descend(self, loss: Loss) -> dict[str, Tensor]:
+        """Take the optimizer's step, and return the batch's columns of the history."""
+        optimizer, scaler = self.optimizer, self.scaler
+        optimizer.zero_grad(set_to_none=True)  # A parameter that gets no gradient is not updated.
+        torch.autograd.backward(scaler.scale(loss.total))
+        scaler.unscale_(optimizer)
+        reached = [p for p in self.network.parameters() if p.grad is not None]
+        norm = torch.nn.utils.get_total_norm([p.grad for p in reached if p.grad is not None])
+        if self.settings.clip is not None:
+            torch.nn.utils.clip_grads_with_norm_(reached, self.settings.clip, norm)
+        scaler.step(optimizer)
+        scaler.update()
+        # In float16, a gradient that overflows is routine: the scaler skips its step.
+        norm = norm.nan_to_num(0, 0) if scaler.is_enabled() else norm
+        return {"loss": loss.total.detach(), "grad_norm": norm, **loss.columns}
 
 
 def train(
@@ -41,8 +78,8 @@ def train(
 
     With `path`, a checkpoint is kept there after every epoch, and resumed if it exists.
     """
-    for conflict in conflicts(settings):
-        raise ValueError(" ".join(conflict))
+    for mistake in mistakes(settings):
+        raise ValueError(" ".join(mistake))
     file = None if path is None else Path(path)
     checkpoint = Checkpoint.load(file) if file and file.exists() else None
     if checkpoint and replace(checkpoint.settings, recompute=settings.recompute) != settings:
@@ -66,38 +103,43 @@ def train_epochs(
     history, best = (resume.history, resume.best) if resume else ((), _weights(network))
     if resume:
         network.load_state_dict(resume.last)
-    update = build_updater(network, settings, resume.optimizer if resume else None)
+    update = Update(network, settings, resume.optimizer if resume else None)
+    method, fastest = update.method, replayed(update)
+
+    def one_pass(epoch: int) -> dict[str, float | None]:
+        """Update on every batch, and return each column's mean, or None if it is not finite."""
+        stream = np.random.PCG64(np.random.SeedSequence(settings.seed, spawn_key=(epoch,)))
+        rate, rows = learning_rate(settings, epoch), []
+        set_rate(update.optimizer, rate)
+        network.train()
+        for done, batch in enumerate(batches.epoch(stream), start=epoch * len(batches)):
+            if done < settings.warmup_updates:
+                set_rate(update.optimizer, rate * warmed_up(settings, done))
+            columns = fastest(Batch(*batch, stream))
+            rows.append(torch.stack([*columns.values()]))
+        means = zip(columns, torch.stack(rows).mean(dim=0).tolist(), strict=True)
+        return {name: mean if math.isfinite(mean) else None for name, mean in means}
 
     def accuracy(examples: Examples) -> float:
         depth = settings.max_iters
         return evaluate(network, settings, examples, depth, first=depth).accuracy[0]
 
     for epoch in range(len(history), settings.epochs):
-        began, penalty = time.perf_counter(), Penalty(settings, history)
+        began = time.perf_counter()
+        method.begin_epoch(history)
         with seeded(update.device, settings.seed, epoch):  # For a user's net, as with dropout.
-            loss, grad_norm, steps = _one_pass(update, batches, epoch, penalty)
+            columns = one_pass(epoch) | method.end_epoch()
         last = _weights(network)
 
-        diverged = loss is None or not all(weight.isfinite().all() for weight in last.values())
+        diverged = columns["loss"] is None or not all(w.isfinite().all() for w in last.values())
         score = None if diverged else accuracy(splits.validation)
         if score is not None and all(score >= (past.val_accuracy or 0) for past in history):
             best = last
         complete = not diverged and epoch + 1 == settings.epochs
         fit = accuracy(splits.train[:FIXED_SAMPLE]) if complete else None
 
-        seconds = time.perf_counter() - began
-        history += (
-            Epoch(
-                epoch=epoch,
-                loss=loss,
-                grad_norm=grad_norm,
-                lr=learning_rate(settings, epoch),
-                val_accuracy=score,
-                seconds=seconds,
-                steps=steps if settings.act else None,
-                tau=penalty.tau if settings.act else None,
-            ),
-        )
+        lr, seconds = learning_rate(settings, epoch), time.perf_counter() - began
+        history += (Epoch(epoch=epoch, lr=lr, val_accuracy=score, seconds=seconds, **columns),)
         yield Checkpoint(
             settings=settings,
             history=history,
@@ -109,23 +151,6 @@ def train_epochs(
         )
         if diverged:
             return
-
-
-def _one_pass(
-    update: Updater, batches: Batches, epoch: int, penalty: Penalty
-) -> list[float | None]:
-    """The means of what `update` returns, each None unless it is finite."""
-    settings, measured = update.settings, []
-    stream = np.random.PCG64(np.random.SeedSequence(settings.seed, spawn_key=(epoch,)))
-    rate = learning_rate(settings, epoch)
-    set_rate(update.optimizer, rate)
-    update.network.train()
-    for done, batch in enumerate(batches.epoch(stream), start=epoch * len(batches)):
-        if done < settings.warmup_updates:
-            set_rate(update.optimizer, rate * warmed_up(settings, done))
-        measured.append(update(*batch, Unroll.draw(settings.max_iters, stream), penalty, stream))
-    means = torch.stack(measured).mean(dim=0).tolist()
-    return [mean if math.isfinite(mean) else None for mean in means]
 
 
 def _weights(network: Network) -> dict[str, Tensor]:

@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from dtcore.extensions import look_again
+from dtcore.plugins.classes import look_again
 from tests.project import Project
 
 torch.set_num_threads(1)  # As in a trial, so that the two agree bit for bit.

@@ -1,11 +1,13 @@
-"""A user's folder, for tests. Here jobs run in the test's process; `on_ray` tests use real Ray."""
+"""A user's folder, for tests. The real dispatcher runs its jobs in this process, without Ray."""
 
 import io
+import itertools
 import json
 import logging
 import random
 import sys
 from contextlib import ExitStack
+from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
 
@@ -15,11 +17,11 @@ import pytest
 
 from dtsweep.cli.app import main
 from dtsweep.datasets.catalog import Catalog
-from dtsweep.launch import Launch
+from dtsweep.launch.driver import Launch
+from dtsweep.launch.worker import Worker, work
 from dtsweep.plan import make_plan
 from dtsweep.spec.load import load_spec
-from dtsweep.store import Store
-from dtsweep.trial import Worker, work
+from dtsweep.store.store import Store
 
 TINY = """\
 base:
@@ -110,24 +112,20 @@ class Project:
         """`dtsweep run`, with the jobs done here one after another."""
         self.events.clear()
 
-        def do(launch, sweep, title, source, jobs):
-            launch.store.save_sweep(sweep)
-            launch.watcher.stage(title, jobs)
-            places = {"results": launch.folders.results, "data": launch.folders.data}
-            worker = Worker(**places, node="here", threads=1, gpus=(), commit=None)
-            while job := source.take():
-                launch._on_start(job)
-                for event in work(job, worker):
+        def one_worker(dispatcher, setup, stop):
+            for trial_id in map(str, itertools.count()):
+                if stop or not (job := dispatcher.start(trial_id)):
+                    return
+                for event in work(job, Worker(setup, "here", threads=1)):
                     self.events.append(event)
                     if self.halt(job, event):
                         sys.exit(137)
-                    goes_on = source.hear(job, event) and not event.is_last
-                    launch._on_event(job, event, not goes_on)
-                    if not goes_on:
+                    if not dispatcher.hear(trial_id, event):
                         break
 
+        workers = SimpleNamespace(slots=lambda: 1, run=one_worker)
         with ExitStack() as patches:
-            patches.enter_context(mock.patch.object(Launch, "_do", do))
+            patches.enter_context(mock.patch.object(Launch, "_workers", workers))
             patches.enter_context(mock.patch("signal.signal"))
             if not figures:  # Drawing takes longer than the runs do.
                 patches.enter_context(

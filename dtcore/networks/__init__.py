@@ -1,48 +1,34 @@
-"""The networks by their `model`."""
+"""The nets as torch modules, one kind in each file. `models/` describes them without torch."""
 
-from collections.abc import Callable
-from functools import partial
+import pkgutil
 
 import torch
 
 from dtcore.config import Settings
-from dtcore.extensions import extension, is_extension
-from dtcore.networks.base import HaltingUnit, Network
-from dtcore.networks.convolutions import Convolutional, channels_last
-from dtcore.networks.deep_thinking import DeepThinking
-from dtcore.networks.lipschitz import Lipschitz
-from dtcore.networks.recurrent import GRU, LSTM, Recurrent
+from dtcore.kernels.convolution import channels_last
+from dtcore.methods import method_of
+from dtcore.models import MODELS
+from dtcore.networks.base import Network
+from dtcore.networks.convolutional import Convolutional
+from dtcore.plugins.classes import is_plugin, plugin
 
 __all__ = ["Network", "build_network"]
-
-MODELS: dict[str, Callable[[Settings], Network]] = {
-    "dt": DeepThinking,
-    "feedforward": DeepThinking,
-    "dt_l": Lipschitz,
-    "rnn": Recurrent,
-    "lstm": LSTM,
-    "gru": GRU,
-}
 
 
 def build_network(settings: Settings) -> Network:
     """A new net on the CPU, whose weights depend on the settings alone."""
+    if is_plugin(settings.model):
+        found = plugin(settings.model)
+        kind, own = found.subclass_of(Network), found.arguments(settings.own)  # type: ignore[type-abstract]
+    else:
+        kind, own = pkgutil.resolve_name(f"{__name__}.{MODELS[settings.model].network}"), {}
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
-        network = _constructor(settings)(settings)
+        network = kind(settings, **own)
         network.recomputes = settings.recompute
-        ours = isinstance(network, Convolutional)
         for weight in (each for each in network.parameters() if each.dim() > 1):
             scaled = weight.data * settings.init_gain
-            weight.data = channels_last(scaled) if ours and scaled.dim() == 4 else scaled
-        if settings.act:  # Last, so that a seed starts from the same net with ACT and without.
-            network.halting_unit = HaltingUnit(settings.width, settings.halting_bias)
+            is_kernel = isinstance(network, Convolutional) and scaled.dim() == 4
+            weight.data = channels_last(scaled) if is_kernel else scaled
+        method_of(settings).equip(network)  # Last, so that all methods start from the same net.
     return network
-
-
-def _constructor(settings: Settings) -> Callable[[Settings], Network]:
-    if not is_extension(settings.model):
-        return MODELS[settings.model]
-    found = extension(settings.model)
-    kind = found.subclass_of(Network)  # type: ignore[type-abstract]
-    return partial(kind, **found.arguments(settings.own))

@@ -1,4 +1,4 @@
-"""What the loss, the halting rule and the evaluation need of a net."""
+"""What the methods and the probes need of a net."""
 
 import math
 from abc import ABC, abstractmethod
@@ -24,7 +24,7 @@ class HaltingUnit(nn.Module):
 
 class Network(nn.Module, ABC):
     halting_unit: HaltingUnit
-    """`build_network` adds it under ACT."""
+    """Present only under a method that halts."""
     recomputes = False
     replayable = False
     """Whether a GPU may record its work and replay it: no choice in it depends on a tensor."""
@@ -40,6 +40,9 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def read(self, state: Tensor) -> Tensor:
         """Logits `[batch, classes, *positions]`. Those of successive tokens join along axis 2."""
+
+    def add_halting_unit(self, width: int, bias: float) -> None:
+        self.halting_unit = HaltingUnit(width, bias)
 
     def tokens(self, context: Tensor) -> Sequence[Tensor]:
         """Each token's own context. A maze is a sequence of one token."""

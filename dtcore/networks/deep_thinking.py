@@ -4,35 +4,40 @@ The recall convolution is split in two, because the input's share of it is the s
 iteration.
 """
 
+import copy
 import math
 from collections import OrderedDict
+from collections.abc import Mapping
+from typing import Any
 
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.networks.convolutions import Conv, Convolutional, channels_last
+from dtcore.kernels.convolution import channels_last
+from dtcore.methods import method_of
+from dtcore.models import model_of
+from dtcore.models.base import Layer
+from dtcore.networks.convolutional import Convolutional, conv
 
 
 class Recall(nn.Module):
     """One convolution of the state concatenated with the input, as the sum of two."""
 
-    def __init__(self, dimensions: int, width: int, channels: int, relu: bool) -> None:
+    def __init__(self, of_state: Layer, of_input: Layer, relu: bool) -> None:
         super().__init__()
-        self.state = Conv(dimensions, width, width, relu=relu)
-        self.input = Conv(dimensions, channels, width)
-        bound = 1 / math.sqrt((width + channels) * 3**dimensions)  # torch's, for the whole one
-        for weight in self.parameters():
-            nn.init.uniform_(weight, -bound, bound)
+        self.state, self.input = conv(of_state, relu=relu), conv(of_input)
+        fan_in = (of_state.inputs + of_input.inputs) * 3**of_state.dimensions
+        for weight in self.parameters():  # As torch would initialise the whole convolution.
+            nn.init.uniform_(weight, -1 / math.sqrt(fan_in), 1 / math.sqrt(fan_in))
 
 
 class Block(nn.Module):
     """`relu(h + conv(relu(conv(h))))`."""
 
-    def __init__(self, dimensions: int, width: int, group_norm: bool) -> None:
+    def __init__(self, layer: Layer, group_norm: bool) -> None:
         super().__init__()
-        self.conv1 = Conv(dimensions, width, width, relu=not group_norm)
-        self.conv2 = Conv(dimensions, width, width, relu=not group_norm)
-        self.norm = nn.GroupNorm(4, width, affine=False) if group_norm else None
+        self.conv1, self.conv2 = (conv(layer, relu=not group_norm) for _ in range(2))
+        self.norm = nn.GroupNorm(4, layer.outputs, affine=False) if group_norm else None
 
     def forward(self, state: Tensor) -> Tensor:
         if self.norm is None:
@@ -43,30 +48,41 @@ class Block(nn.Module):
 
 
 class DeepThinking(Convolutional):
-    """A projection, a pair of blocks that is iterated, and a head.
+    """A projection, a pair of blocks that is iterated, and a head."""
 
-    The feed-forward baseline is the same net with a pair of its own for each iteration.
-    """
+    tied = True
+    """Whether all iterations share their weights."""
+    dtcore_revision = 1
+    """Part of the id of a subclass's runs. Without it, the subclass was built untied."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        dimensions, channels, width = self.dimensions, self.channels_in, settings.width
-        self.tied = settings.model == "dt"
-        pairs = settings.weight_sets if self.tied else settings.max_iters
-
-        self.projection = Conv(dimensions, channels, width, relu=True)
-        relu = self.tied and dimensions == 1  # As upstream has it.
-        self.recall = Recall(dimensions, width, channels, relu) if settings.recall else None
+        layers = model_of(settings).layers(settings)
+        block, relu = layers["block"], self.tied and self.dimensions == 1  # As upstream has it.
+        self.projection = conv(layers["projection"], relu=True)
+        self.recall = None
+        if settings.recall:
+            self.recall = Recall(layers["recall_state"], layers["recall_input"], relu)
         self.pairs = nn.ModuleList(
-            nn.Sequential(*(Block(dimensions, width, settings.group_norm) for _ in range(2)))
-            for _ in range(pairs)
+            nn.Sequential(*(Block(block, settings.group_norm) for _ in range(block.repeats // 2)))
+            for _ in range(method_of(settings).weight_sets if self.tied else settings.max_iters)
         )
-        first, second = settings.head_widths(dimensions)
-        layers: OrderedDict[str, nn.Module] = OrderedDict()  # Upstream counts the ReLUs too.
-        layers["0"] = Conv(dimensions, width, first, relu=True)
-        layers["2"] = Conv(dimensions, first, second, relu=True)
-        layers["4"] = Conv(dimensions, second, self.channels_out)
-        self.head = nn.Sequential(layers)
+        head: OrderedDict[str, nn.Module] = OrderedDict()  # Upstream numbers the ReLUs too.
+        for number, name in (("0", "head_1"), ("2", "head_2"), ("4", "logits")):
+            head[number] = conv(layers[name], relu=name != "logits")
+        self.head = nn.Sequential(head)
+
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+        """Weights that a subclass stored untied open as the untied net that they are."""
+        while (
+            type(self) is not DeepThinking
+            and self.tied
+            and f"pairs.{len(self.pairs)}.0.conv1.weight" in state_dict
+        ):
+            self.pairs.append(copy.deepcopy(self.pairs[0]))
+            if self.recall:
+                self.recall.state.relu = False
+        return super().load_state_dict(state_dict, *args, **kwargs)
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         image = self.begin_pass(inputs)
@@ -79,6 +95,11 @@ class DeepThinking(Convolutional):
         return self.through_blocks(state, done)
 
     def recurrent_parameters(self) -> list[nn.Parameter]:
-        if not self.tied:
-            return []
-        return [*(self.recall.parameters() if self.recall else ()), *self.pairs.parameters()]
+        recall = self.recall.parameters() if self.recall else ()
+        return [*recall, *self.pairs.parameters()] if self.tied else []
+
+
+class FeedForward(DeepThinking):
+    """The baseline: the same net, with a pair of blocks of its own for each iteration."""
+
+    tied = False

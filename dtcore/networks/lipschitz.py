@@ -9,12 +9,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.config import Settings
-from dtcore.networks.convolutions import Conv, Convolutional, channels_last
+from dtcore.kernels.convolution import Conv, channels_last
+from dtcore.methods import method_of
+from dtcore.models import model_of
+from dtcore.models.base import Layer
+from dtcore.networks.convolutional import Convolutional, conv
 
 
 class NormalisedConv(Conv):
-    def __init__(self, dimensions: int, width: int) -> None:
-        super().__init__(dimensions, width, width)
+    def __init__(self, layer: Layer) -> None:
+        super().__init__(layer.dimensions, layer.inputs, layer.outputs)
 
     def kernel(self) -> Tensor:
         flat = self.weight.flatten(1).nan_to_num()  # A run that diverges must not raise in the SVD.
@@ -23,11 +27,10 @@ class NormalisedConv(Conv):
 
 
 class GatedBlock(nn.Module):
-    def __init__(self, dimensions: int, width: int) -> None:
+    def __init__(self, layer: Layer) -> None:
         super().__init__()
-        self.conv1 = NormalisedConv(dimensions, width)
-        self.conv2 = NormalisedConv(dimensions, width)
-        self.gate = nn.Parameter(torch.zeros(width))
+        self.conv1, self.conv2 = NormalisedConv(layer), NormalisedConv(layer)
+        self.gate = nn.Parameter(torch.zeros(layer.outputs))
 
     def forward(self, state: Tensor) -> Tensor:
         change = functional.elu(self.conv2(functional.elu(self.conv1(state))))
@@ -39,25 +42,21 @@ class Lipschitz(Convolutional):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        dimensions, channels, width = self.dimensions, self.channels_in, settings.width
+        layers = model_of(settings).layers(settings)
 
-        def layer(channels_in: int, channels_out: int) -> list[nn.Module]:
-            return [
-                Conv(dimensions, channels_in, channels_out),
-                nn.BatchNorm2d(channels_out),
-                nn.ELU(),
-            ]
+        def normed(name: str) -> list[nn.Module]:
+            return [conv(layers[name]), nn.BatchNorm2d(layers[name].outputs), nn.ELU()]
 
-        self.projection = nn.Sequential(*layer(channels, width))
-        self.state = NormalisedConv(dimensions, width)
-        self.input = Conv(dimensions, channels, width, bias=True) if settings.recall else None
+        block = layers["block"]
+        self.projection = nn.Sequential(*normed("projection"))
+        self.state = NormalisedConv(layers["recall_state"])
+        self.input = conv(layers["recall_input"], bias=True) if settings.recall else None
         self.pairs = nn.ModuleList(
-            nn.Sequential(GatedBlock(dimensions, width), GatedBlock(dimensions, width))
-            for _ in range(settings.weight_sets)
+            nn.Sequential(*(GatedBlock(block) for _ in range(block.repeats // 2)))
+            for _ in range(method_of(settings).weight_sets)
         )
-        first, second = settings.head_widths(dimensions)
-        last = Conv(dimensions, second, self.channels_out, bias=True)
-        self.head = nn.Sequential(*layer(width, first), *layer(first, second), last)
+        last = conv(layers["logits"], bias=True)
+        self.head = nn.Sequential(*normed("head_1"), *normed("head_2"), last)
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         image = self.begin_pass(inputs)

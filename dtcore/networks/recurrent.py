@@ -12,27 +12,26 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.config import Settings
+from dtcore.methods import method_of
+from dtcore.models import model_of
 from dtcore.networks.base import Network
-from dtcore.problems import SequenceProblem, problem_of
+from dtcore.problems import problem_of
 
 
 class Recurrent(Network):
-    """A tanh RNN. The gated nets change only `follow` and these two numbers."""
+    """A tanh RNN. The gated nets change only `follow`, and the size of the state."""
 
-    gates = 1
     state_parts = 1
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        problem, self.width = problem_of(settings), settings.width
-        assert isinstance(problem, SequenceProblem)
-        self.shape = (problem.classes, 1, problem.outputs)
-        size, sets = self.gates * self.width, settings.weight_sets
-
-        self.input = nn.Linear(problem.input_channels(settings), sets * size)
-        self.flag = nn.Parameter(torch.empty(size))
-        self.state = nn.ModuleList(nn.Linear(self.width, size) for _ in range(sets))
-        self.head = nn.Linear(self.width, math.prod(self.shape))
+        layers, sets = model_of(settings).layers(settings), method_of(settings).weight_sets
+        given, state, head = layers["input"], layers["state"], layers["head"]
+        self.width, self.classes = settings.width, problem_of(settings).classes
+        self.input = nn.Linear(given.inputs, sets * given.outputs)
+        self.flag = nn.Parameter(torch.empty(given.outputs))
+        self.state = nn.ModuleList(nn.Linear(state.inputs, state.outputs) for _ in range(sets))
+        self.head = nn.Linear(head.inputs, head.outputs)
         bound = 1 / math.sqrt(self.width)
         for weight in self.parameters():
             nn.init.uniform_(weight, -bound, bound)
@@ -60,13 +59,12 @@ class Recurrent(Network):
 
     def read(self, state: Tensor) -> Tensor:
         logits: Tensor = self.head(self.features(state, None))
-        return logits.float().view(len(state), *self.shape)
+        return torch.unflatten(logits.float(), 1, (self.classes, 1, -1))
 
 
 class LSTM(Recurrent):
-    """Its state is the output, then the cell. ACT mixes both."""
+    """An LSTM, whose state is its output and then its cell. ACT mixes both."""
 
-    gates = 4
     state_parts = 2
 
     def follow(self, state: Tensor, given: Tensor, recalled: Tensor) -> Tensor:
@@ -76,8 +74,6 @@ class LSTM(Recurrent):
 
 
 class GRU(Recurrent):
-    gates = 3
-
     def follow(self, state: Tensor, given: Tensor, recalled: Tensor) -> Tensor:
         gated = 2 * self.width
         reset, keep = (given[:, :gated] + recalled[:, :gated]).sigmoid().chunk(2, dim=1)

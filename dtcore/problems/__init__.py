@@ -1,10 +1,11 @@
-"""The problems by name, and their published settings."""
+"""The tasks, one in each file. Each owns its examples, its scoring and its published settings."""
 
 from functools import lru_cache
 from typing import Any, Protocol
 
 from dtcore.config import SETTING_FIELDS, Own, Settings
-from dtcore.extensions import Extension, all_sources, extension, extensions, is_extension
+from dtcore.plugins.classes import Plugin, all_sources, is_plugin, plugin, plugins
+from dtcore.plugins.sources import fingerprint
 from dtcore.problems.addition import Addition
 from dtcore.problems.base import CorpusProblem, Difficulty, GeneratedProblem, Problem, SizedProblem
 from dtcore.problems.chess import Chess
@@ -15,7 +16,6 @@ from dtcore.problems.prefix_sums import PrefixSums
 from dtcore.problems.sequences import SequenceProblem
 from dtcore.problems.sort import Sort
 from dtcore.problems.text import Text
-from dtcore.sources import fingerprint
 
 __all__ = [
     "PROBLEMS",
@@ -48,30 +48,31 @@ class HasProblem(Protocol):
 
 
 def problem_of(settings: HasProblem) -> Problem:
-    if not is_extension(settings.problem):
+    if not is_plugin(settings.problem):
         return PROBLEMS[settings.problem]
-    found = extension(settings.problem)
+    found = plugin(settings.problem)
     return _instance(_kind(found), **found.arguments(settings.own))
 
 
 def settings_for(problem: str, **changes: Any) -> Settings:
-    """The problem's published settings, with `changes`. Under ACT, alpha is 0 unless given."""
-    if is_extension(problem):
-        defaults = STARTING_POINT | dict(_kind(extension(problem)).defaults)
+    """The problem's published settings, with `changes`. With halting, alpha is 0 unless given."""
+    if is_plugin(problem):
+        defaults = STARTING_POINT | dict(_kind(plugin(problem)).defaults)
     elif problem in PROBLEMS:
         defaults = dict(PROBLEMS[problem].defaults)
     else:
         raise ValueError(f"{problem!r} is not a problem. Choose from {', '.join(PROBLEMS)}.")
-    under_act = {"alpha": 0.0} if changes.get("halting") == "act" else {}
-    values: dict[str, Any] = defaults | under_act | changes
+    if changes.get("halting", "none") != "none":
+        defaults["alpha"] = 0.0
+    values: dict[str, Any] = defaults | changes
     names = (problem, values.get("model", ""))
-    own = {n: each.default for found in extensions(*names) for n, each in found.parameters.items()}
+    own = {n: each.default for found in plugins(*names) for n, each in found.parameters.items()}
     own |= {name: values.pop(name) for name in own.keys() & values.keys() - SETTING_FIELDS.keys()}
     code = fingerprint(all_sources(names))
     return Settings(problem=problem, **values, own=tuple(sorted(own.items())), code=code)
 
 
-def _kind(found: Extension) -> type[GeneratedProblem]:
+def _kind(found: Plugin) -> type[GeneratedProblem]:
     return found.subclass_of(GeneratedProblem)  # type: ignore[type-abstract]
 
 

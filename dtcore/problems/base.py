@@ -4,19 +4,15 @@ Examples are kept as compact rows of bytes and encoded a batch at a time. Proble
 methods of the tensors that they are handed, so that planning a sweep never imports torch.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.config import Settings
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from dtcore.config import GENERATED, Mistake, Settings
+from dtcore.lazy import Tensor
 
 Rows = NDArray[np.uint8]
 Encoded = tuple[NDArray[np.float32], NDArray[np.uint8]]
@@ -47,8 +43,8 @@ class Problem(ABC):
     defaults: ClassVar[Mapping[str, Any]] = {}
     rows_are_bits: ClassVar[bool] = False
     """Whether a row is a bit string of which any bit can be flipped."""
-    takes_input_bits: ClassVar[bool] = False
-    """Whether a setting, and not `channels`, says how wide the input is."""
+    ignores: ClassVar[tuple[str, ...]] = ("input_bits",)
+    """Settings that have no effect on it, and so are left out of a run's id."""
     scores_each_token: ClassVar[bool] = False
     """For a language model: accuracy is the share of right tokens, and their bits are measured."""
 
@@ -90,19 +86,15 @@ class Problem(ABC):
         scaled = (image - image.min()) / (np.ptp(image) or 1)
         return Picture((255 * scaled).astype(np.uint8).transpose(1, 2, 0))
 
-    def input_channels(self, settings: Settings) -> int:
-        if self.takes_input_bits:
-            return settings.input_bits or settings.train_data
-        return self.channels
-
     def refuse_for(self, size: int, settings: Settings) -> str | None:
-        """Why a net of these settings cannot take this size, if it cannot."""
-        if self.takes_input_bits and size > (bits := self.input_channels(settings)):
-            return f"the net's vector has {bits} entries. Set input_bits to {size} or more."
-        side = 1 if settings.recurrent else settings.patch_size
-        if side > 1 and self.positions(size) % side**self.dimensions:
-            return f"patches of {side} do not tile its input. Use another patch_size."
+        """Why a run with these settings cannot take examples of this size, if it cannot."""
         return None
+
+    def mistakes(self, settings: Settings) -> Iterator[Mistake]:
+        if (settings.train_examples or 0) > settings.train_data:
+            cause = f"is more than the {settings.train_data:,} of train_data."
+            yield "train_examples", f"{cause} Lower it."
+        yield from _fresh_from_a_list(settings)
 
 
 class SizedProblem(Problem):
@@ -115,9 +107,13 @@ class SizedProblem(Problem):
         """Why there are no examples of this size, if there are none."""
         return None
 
+    def mistakes(self, settings: Settings) -> Iterator[Mistake]:
+        if settings.train_examples is None:
+            yield "train_examples", f"is null, but {settings.problem} needs a number."
+
 
 class GeneratedProblem(SizedProblem):
-    """Its examples are made from random bits."""
+    """A problem whose examples are made from random bits."""
 
     @abstractmethod
     def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:
@@ -125,6 +121,10 @@ class GeneratedProblem(SizedProblem):
 
         Use `stream.random_raw` alone: numpy keeps only the raw bits the same across versions.
         """
+
+    def mistakes(self, settings: Settings) -> Iterator[Mistake]:
+        yield from super().mistakes(settings)
+        yield from _fresh_from_a_list(settings)
 
     def describe(self, data: Difficulty) -> str:
         return f"size {data}"
@@ -139,7 +139,7 @@ class GeneratedProblem(SizedProblem):
 
 
 class CorpusProblem(SizedProblem):
-    """Its examples are cut from a stored corpus."""
+    """A problem whose examples are cut from a stored corpus."""
 
     @abstractmethod
     def passages(self, corpus: Rows, size: int, stream: Stream) -> Rows:
@@ -148,3 +148,9 @@ class CorpusProblem(SizedProblem):
     @abstractmethod
     def smallest_corpus(self, size: int) -> int:
         """The length at which every part has an example."""
+
+
+def _fresh_from_a_list(settings: Settings) -> Iterator[Mistake]:
+    if settings.fresh_examples and settings.data_source != GENERATED:
+        cause = f'is true, but the data set "{settings.data_source}" is a fixed list.'
+        yield "fresh_examples", f"{cause} Use false."

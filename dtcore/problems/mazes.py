@@ -4,17 +4,12 @@ A row is a `[size, size]` grid of cells, with rooms at even coordinates and door
 them. Each cell is drawn as 2x2 pixels.
 """
 
-from __future__ import annotations
-
 from types import MappingProxyType
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dtcore.lazy import Tensor
 from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows, Stream
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 WALL, OPEN, PATH, START, END = range(5)
 COLOURS = np.array([[0, 0, 0], [1, 1, 1], [1, 1, 1], [0, 1, 0], [1, 0, 0]], dtype=np.float32)

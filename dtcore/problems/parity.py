@@ -3,24 +3,19 @@
 Inputs are as long as their size. A net with more `input_bits` takes the rest to be 0.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from dtcore.config import Settings
+from dtcore.lazy import Tensor
 from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, up_to
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 VALUES = np.array([0, 1, -1], dtype=np.float32)
 
 
 class Parity(SequenceProblem, GeneratedProblem):
     name = "parity"
-    takes_input_bits = True
+    ignores = ()
     classes = 2
     difficulty_name = "Bits"
     defaults = graves_defaults(train_data=64, model="rnn", width=128, batch_size=128)
@@ -32,6 +27,14 @@ class Parity(SequenceProblem, GeneratedProblem):
     def encode(self, rows: Rows) -> Encoded:
         odd = (rows == 1).sum(axis=1) % 2
         return VALUES[rows][:, :, None], odd.astype(np.uint8)[:, None, None]
+
+    def input_channels(self, settings: Settings) -> int:
+        return settings.input_bits or settings.train_data
+
+    def refuse_for(self, size: int, settings: Settings) -> str | None:
+        if size > (bits := self.input_channels(settings)):
+            return f"the net's vector has {bits} entries. Set input_bits to {size} or more."
+        return None
 
     def present(self, inputs: Tensor) -> Tensor:
         return inputs.any(dim=1)

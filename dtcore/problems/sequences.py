@@ -1,24 +1,21 @@
 """What the tasks of Graves 2016 (arXiv 1603.08983) share."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dtcore.config import Settings
+from dtcore.lazy import Tensor
 from dtcore.problems.base import Problem, Rows
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 UPDATES_PER_EPOCH = 1000
 
 
 def graves_defaults(*, batch_size: int, **own: Any) -> MappingProxyType[str, Any]:
-    """His settings. The length of training, 500,000 updates, is ours."""
+    """The settings of the paper, which gives no length of training. This is 500,000 updates."""
     shared = {
         "fresh_examples": True,
         "train_examples": UPDATES_PER_EPOCH * batch_size,
@@ -45,6 +42,9 @@ class SequenceProblem(Problem):
 
     @abstractmethod
     def present(self, inputs: Tensor) -> Tensor: ...
+
+    def input_channels(self, settings: Settings) -> int:
+        return self.channels
 
     def scored(self, inputs: Tensor) -> Tensor:
         return self.answered(inputs)[:, :, None].expand(-1, -1, self.outputs)

@@ -12,15 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from dtcore.extensions import all_sources
-from dtcore.sources import fingerprint
+from dtcore.plugins.classes import all_sources
+from dtcore.plugins.sources import fingerprint
+from dtsweep.analysis.table_names import TableName
+from dtsweep.analysis.tables import Results
 from dtsweep.errors import UserError, suggest
-from dtsweep.folders import Folders, is_plain_name
-from dtsweep.status import is_finished
-from dtsweep.stopping import Interrupted, Stop
-from dtsweep.store import Store
-from dtsweep.table_names import TableName
-from dtsweep.tables import Results
+from dtsweep.launch.stopping import Interrupted, Stop
+from dtsweep.store.folders import Folders
+from dtsweep.store.status import is_finished
+from dtsweep.store.store import Store
+from dtsweep.words import is_plain_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,7 +60,7 @@ def run_sweep(
     data: str | Path | None = None,
 ) -> SweepResult:
     """What `dtsweep run SPEC` does, with each of `changes` as a `--set`."""
-    from dtsweep.launch import launch
+    from dtsweep.launch.driver import launch
     from dtsweep.plan import plan_for
     from dtsweep.report.page import write_report
 
@@ -121,5 +122,5 @@ def _folder(name: str, given: str | Path | None) -> Path:
 
 
 def _as_yaml(value: Any) -> str:
-    """numpy's numbers and arrays too."""
+    """A value as `--set` takes it. It may hold numpy's numbers and arrays."""
     return json.dumps(value, ensure_ascii=False, default=lambda each: each.tolist())

@@ -6,8 +6,10 @@ from typing import Literal
 
 from dtcore.config import Settings
 from dtcore.data import Selection, training_selections
-from dtcore.history import Epoch
-from dtsweep.records import Measurement, Resources, Score
+from dtcore.plugins.sources import Sources
+from dtcore.results import Epoch
+from dtsweep.store.folders import Folders
+from dtsweep.store.records import Measurement, Resources, Score
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,9 +31,19 @@ class Job:
         return [*training, *(each.selection for each in self.measurements)]
 
 
+@dataclass(frozen=True, repr=False)
+class WorkerSetup:
+    """What every worker is told besides its job."""
+
+    folders: Folders
+    commit: str | None = None
+    sources: Sources = ()
+    classes: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """A step of a job."""
+    """What a worker tells the driver after each step of a job."""
 
     kind: Literal["waiting", "started", "epoch", "evaluating", "rung", "done", "diverged", "failed"]
     run_id: str | None = None
@@ -41,7 +53,8 @@ class Event:
     score: Score | None = None
     """The first evaluation's, over the seeds: at a rung, and when done."""
     message: str = ""
-    """The error, a warning, or what is being evaluated."""
+    """The error, or what is being evaluated."""
+    warnings: tuple[str, ...] = ()
     traceback: str = ""
 
     @property

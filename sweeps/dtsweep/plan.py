@@ -4,23 +4,26 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dtcore.config import ACT_SETTINGS, GENERATED
-from dtcore.conflicts import RELATED
+from dtcore.config import GENERATED
 from dtcore.data import Selection, training_selections
-from dtcore.extensions import is_extension
-from dtsweep import checks
-from dtsweep.blueprints import Blueprint, Finding, baseline_of, expand, seed_list
-from dtsweep.borrowing import borrow
-from dtsweep.cells import build_cell
+from dtcore.methods import METHOD_SETTINGS
+from dtcore.mistakes import RELATED
+from dtcore.plugins.classes import is_plugin
 from dtsweep.datasets.catalog import Catalog, DataKey, key_of
 from dtsweep.errors import UserError, suggest
-from dtsweep.folders import Folders
-from dtsweep.records import Cell, Sweep
-from dtsweep.space import Space
+from dtsweep.grid.blueprints import Blueprint, baseline_of, expand, seed_list
+from dtsweep.grid.borrowing import borrow
+from dtsweep.grid.cells import build_cell
+from dtsweep.grid.mistakes import mistakes, objective_mistakes
+from dtsweep.grid.warnings import warnings, without_effect
+from dtsweep.search.space import Space
+from dtsweep.search.studies import Study
+from dtsweep.spec.document import Mistake
 from dtsweep.spec.load import LoadedSpec, load_spec
 from dtsweep.spec.schema import Spec
-from dtsweep.store import Store
-from dtsweep.studies import Study
+from dtsweep.store.folders import Folders
+from dtsweep.store.records import Cell, Sweep
+from dtsweep.store.store import Store
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +63,7 @@ class Plan:
 def plan_for(
     spec: str, sets: Sequence[str], name: str | None, only: Sequence[str], folders: Folders
 ) -> Plan:
-    """From what `dtsweep run` is given."""
+    """The plan for the arguments of `dtsweep run`."""
     words = ["dtsweep", "run", spec, *(word for each in sets for word in ("--set", each))]
     command = shlex.join(words + (["--name", name] if name else []))
     store = Store(folders.results)
@@ -88,19 +91,19 @@ def make_plan(
     seeds = seed_list(spec.seeds)
     space = Space(spec.search.space if spec.search else {}, loaded.overrides)
 
-    mistakes = [say(*finding) for finding in _mistakes(spec, blueprints, space, catalog)]
+    refusals = [say(*mistake) for mistake in _mistakes(spec, blueprints, space, catalog)]
     arms = list(dict.fromkeys(blueprint.arm for blueprint in blueprints))
-    mistakes += [
+    refusals += [
         f'--only: there is no arm "{a}". {suggest(a, arms)}' for a in only if a not in arms
     ]
-    if mistakes:
-        raise UserError(*mistakes)
+    if refusals:
+        raise UserError(*refusals)
     schedule = ("epochs", "warmup_epochs", "lr_milestones", "scheduler")
     corners = (corner for each in blueprints for corner in space.corners(each, schedule))
-    warnings = dict.fromkeys(finding for corner in corners for finding in checks.warnings(corner))
-    halting = ("halting", *ACT_SETTINGS)
+    doubts = dict.fromkeys(mistake for corner in corners for mistake in warnings(corner))
+    halting = ("halting", *METHOD_SETTINGS)
     corners = (corner for each in blueprints for corner in space.corners(each, halting))
-    warnings |= dict.fromkeys(checks.without_effect(corners))
+    doubts |= dict.fromkeys(without_effect(corners))
 
     corners = (corner for each in blueprints for corner in space.corners(each, ("model",)))
     classes = {name for corner in corners for name in corner.settings().classes}
@@ -131,13 +134,13 @@ def make_plan(
         sweep=sweep,
         studies=tuple(studies),
         only=tuple(only),
-        classes=tuple(sorted(filter(is_extension, classes))),
-        warnings=(*(say(*finding) for finding in warnings), *notices),
+        classes=tuple(sorted(filter(is_plugin, classes))),
+        warnings=(*(say(*mistake) for mistake in doubts), *notices),
     )
 
 
 def _data(cells: Sequence[Cell], studies: Sequence[Study]) -> dict[DataKey, Selection]:
-    """Each data set that they use, with some of its examples."""
+    """Each data set that the cells and the studies use, with some of its examples."""
     used: list[Selection] = []
     for cell in (*cells, *(study.tested_template for study in studies)):
         used += training_selections(cell.settings) if cell.trains else ()
@@ -147,15 +150,15 @@ def _data(cells: Sequence[Cell], studies: Sequence[Study]) -> dict[DataKey, Sele
 
 def _mistakes(
     spec: Spec, blueprints: list[Blueprint], space: Space, catalog: Catalog
-) -> Iterator[Finding]:
+) -> Iterator[Mistake]:
     corners = [c for each in blueprints for c in space.corners(each, RELATED)]
-    found = dict.fromkeys(f for corner in corners for f in checks.mistakes(corner, catalog))
+    found = dict.fromkeys(f for corner in corners for f in mistakes(corner, catalog))
     yield from found
     if not spec.search:
         return
     yield from space.mistakes()
     if not found:
-        yield from checks.objective_mistakes(spec.search.objective, corners, catalog)
+        yield from objective_mistakes(spec.search.objective, corners, catalog)
     fresh = spec.search.confirm.seeds if spec.search.confirm else 0
     if isinstance(fresh, tuple) and set(fresh) & set(seed_list(spec.seeds)):
         yield ("search", "confirm", "seeds"), "has a seed that the search uses. Choose fresh ones."

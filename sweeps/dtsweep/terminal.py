@@ -37,7 +37,7 @@ class Warnings(logging.Handler):
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A heading that starts with ">" is that of a column aligned to the right."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, show_header=bool(headings), show_edge=False, pad_edge=False)
     for heading in headings:
         right = heading.startswith(">")
         table.add_column(heading.lstrip(">"), justify="right" if right else "left", overflow="fold")

@@ -1,7 +1,15 @@
-"""Values as people read them."""
+"""Names and values as people read and write them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+NAME_RULE = "Start with a letter or digit, and use up to 100 of those, spaces and _-+.,=@"
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether it may become the name of a file."""
+    return re.fullmatch(r"\w[\w .,+=@-]{0,99}", name) is not None and len(name.encode()) <= 200
 
 
 def show(value: Any) -> str:
@@ -27,7 +35,7 @@ def qualified(sweep: str | None, label: str) -> str:
 
 
 def size(count: float) -> str:
-    """Of bytes."""
+    """A number of bytes, such as "1.5 MB"."""
     power = min(3, max(0, (len(str(int(count))) - 1) // 3))
     return f"{count / 1000**power:,.{min(power, 1)}f} {('B', 'kB', 'MB', 'GB')[power]}"
 
@@ -48,7 +56,7 @@ def points(difference: float) -> str:
 
 
 def listing(names: Sequence[str], most: int = 4) -> str:
-    """Such as "a, b and c", or "a, b and 7 more"."""
+    """Join names, as in "a, b and c" or "a, b and 7 more"."""
     shown = (
         list(names) if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
     )
@@ -56,5 +64,5 @@ def listing(names: Sequence[str], most: int = 4) -> str:
 
 
 def percent(fraction: float) -> str:
-    """To one decimal. Only all is 100%, and only none is 0%."""
+    """A percent to one decimal. Only all is 100%, and only none is 0%."""
     return f"{min(max(fraction, 0.001), 0.999):.1%}" if 0 < fraction < 1 else f"{fraction:.1%}"

@@ -6,19 +6,19 @@ import pytest
 import torch
 
 from benchmarks.plain import PlainNet
-from dtcore import hardware
 from dtcore.data import Examples, generate
 from dtcore.evaluate import evaluate
-from dtcore.hardware import tensors
+from dtcore.kernels import devices
+from dtcore.kernels.devices import tensors
 from dtcore.networks import build_network
 from dtcore.problems import PROBLEMS, settings_for
-from dtcore.upstream import from_upstream
+from dtsweep.upstream.weights import from_upstream
 
 
 @pytest.mark.parametrize("rule", ["latest", "max_confidence"])
 @pytest.mark.parametrize("problem", ["prefix_sums", "mazes"])
 def test_counts_equal_those_from_keeping_every_output(problem, rule, monkeypatch):
-    monkeypatch.setitem(hardware.STATE_SIZE, "cpu", 7 * 8 * 3)  # Several batches.
+    monkeypatch.setitem(devices.STATE_SIZE, "cpu", 7 * 8 * 3)  # Several batches.
     settings = settings_for(problem, width=8, init_gain=1.6, seed=2)
     network, examples = build_network(settings), generate(problem, 3, 30)
     inputs, targets = tensors(examples, torch.device("cpu"))

@@ -151,6 +151,6 @@ def test_a_state_that_overflows_has_no_change_and_no_alignment():
 def test_the_batching_changes_nothing(network, options):
     whole = run(network, iterations=10, **options).metrics
     for examples in (1, 7):
-        with mock.patch.dict("dtcore.hardware.STATE_SIZE", cpu=examples * 6 * 4):
+        with mock.patch.dict("dtcore.kernels.devices.STATE_SIZE", cpu=examples * 6 * 4):
             parts = run(network, iterations=10, **options).metrics
         assert parts == {name: pytest.approx(values) for name, values in whole.items()}

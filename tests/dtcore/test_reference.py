@@ -10,12 +10,15 @@ import numpy as np
 import pytest
 import torch
 
-from dtcore.loss import Unroll, training_loss
-from dtcore.networks import build_network, winograd
-from dtcore.optim import build_optimizer, learning_rate, set_rate
+from dtcore.kernels import winograd
+from dtcore.methods.progressive import Progressive, Unroll
+from dtcore.networks import build_network
+from dtcore.optim.optimizers import build_optimizer, set_rate
+from dtcore.optim.rate import learning_rate
 from dtcore.problems import PROBLEMS, settings_for
 from dtcore.problems.chess import puzzle_row
-from dtcore.upstream import from_upstream
+from dtsweep.upstream.weights import from_upstream
+from tests.dtcore.batches import seeded_batch
 
 VECTORS = Path(__file__).parent / "vectors"
 FILES = sorted(VECTORS.glob("*.npz"))
@@ -104,8 +107,10 @@ def test_losses_and_gradients_match_in_every_case(reference, convolution, monkey
         network.zero_grad()
         unroll = Unroll(int(n), int(k))
         own = replace(settings, alpha=alpha)
-        compute = partial(training_loss, network, own, inputs, targets, unroll)
-        loss = with_ties_broken_alike(network, compute)
+        method = Progressive(own)
+        method.fixed_unroll = unroll
+        compute = partial(method.loss, network, seeded_batch(inputs, targets))
+        loss = with_ties_broken_alike(network, compute).total
         loss.backward()
         assert loss.item() == pytest.approx(vectors["loss"][case], rel=1e-5)
         theirs = from_upstream({k: v[case] for k, v in group(vectors, "grad/").items()})

@@ -9,13 +9,14 @@ from benchmarks.plain import PlainNet, plain_update
 from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.data import generate, splits_for
 from dtcore.evaluate import evaluate
-from dtcore.hardware import actual_precision, tensors
-from dtcore.loss import Unroll
+from dtcore.kernels.devices import actual_precision, tensors
+from dtcore.methods.progressive import Unroll
 from dtcore.networks import build_network
-from dtcore.optim import build_optimizer, learning_rate, set_rate
+from dtcore.optim.optimizers import build_optimizer, set_rate
+from dtcore.optim.rate import learning_rate
 from dtcore.problems import settings_for
-from dtcore.train import train, train_epochs
-from dtcore.updates import build_updater
+from dtcore.train import Update, train, train_epochs
+from tests.dtcore.batches import batch_with
 
 CPU = torch.device("cpu")
 TINY = settings_for(
@@ -123,11 +124,11 @@ def test_the_tuned_path_makes_the_plain_loops_updates(problem, alpha):
     settings = replace(TINY, problem=problem, alpha=alpha, optimizer="sgd", clip=0.01)
     batch, tuned = generate(problem, 5, 4), build_network(settings)
     plain, start = PlainNet(tuned, settings), PlainNet(tuned, settings)
-    update = build_updater(tuned, settings)
+    update = Update(tuned, settings)
     set_rate(update.optimizer, 1.0)
     theirs = torch.optim.SGD(plain.parameters(), 1.0, 0.9, weight_decay=settings.weight_decay)
     for unroll in (Unroll(0, 2), Unroll(2, 1), Unroll(1, 2)):
-        update(*tensors(batch, CPU), unroll)
+        update(batch_with(*tensors(batch, CPU), unroll))
         plain_update(plain, theirs, settings, *tensors(batch, CPU), unroll)
     copies = (PlainNet(tuned, settings).weights, plain.weights, start.weights)
     for mine, expected, initial in zip(*copies, strict=True):
@@ -137,10 +138,10 @@ def test_the_tuned_path_makes_the_plain_loops_updates(problem, alpha):
 def test_a_parameter_without_a_gradient_is_not_updated():
     settings = replace(TINY, alpha=1.0, weight_decay=0.1)
     network, batch = build_network(settings), generate("prefix_sums", 6, 4)
-    update = build_updater(network, settings)
-    update(*tensors(batch, CPU), Unroll(0, 1))
+    update = Update(network, settings)
+    update(batch_with(*tensors(batch, CPU), Unroll(0, 1)))
     projection, head = network.projection.weight.clone(), network.head[0].weight.clone()
-    update(*tensors(batch, CPU), Unroll(1, 1))
+    update(batch_with(*tensors(batch, CPU), Unroll(1, 1)))
     assert torch.equal(projection, network.projection.weight)
     assert not torch.equal(head, network.head[0].weight)
 
@@ -151,7 +152,7 @@ def test_bfloat16_gradients_point_as_float32_ones_do(alpha):
     for precision in ("float32", "bfloat16"):
         settings = replace(TINY, alpha=alpha, precision=precision, init_gain=2.0)
         network, batch = build_network(settings), generate("prefix_sums", 6, 8)
-        build_updater(network, settings)(*tensors(batch, CPU), Unroll(1, 2))
+        Update(network, settings)(batch_with(*tensors(batch, CPU), Unroll(1, 2)))
         gradients.append({n: p.grad for n, p in network.named_parameters() if p.grad is not None})
     exact, rounded = gradients
     assert exact.keys() == rounded.keys()

@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from dtcore.curve import Level
 from dtcore.problems import settings_for
-from dtsweep.identity import run_id
+from dtcore.results import Level
+from dtsweep.analysis.tables import Results
 from dtsweep.report import pondering
-from dtsweep.tables import Results
+from dtsweep.store.identity import run_id
 
 SMALL = "width: 4, epochs: 1, train_examples: 16, batch_size: 8, max_iters: 3"
 TAUS = f"""

@@ -8,7 +8,7 @@ import pytest
 
 from dtcore.config import SETTING_FIELDS
 from dtsweep.api import UserError, run_sweep
-from dtsweep.table_names import COLUMNS_BESIDE_SETTINGS
+from dtsweep.spec.classes import COLUMNS_BESIDE_SETTINGS
 from tests.project import SEARCH
 
 

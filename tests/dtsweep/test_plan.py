@@ -4,9 +4,10 @@ from dataclasses import fields, replace
 
 import pytest
 
-from dtcore.config import ACT_SETTINGS, Settings
+from dtcore.config import Settings
+from dtcore.methods import METHOD_SETTINGS
 from dtcore.problems import settings_for
-from dtsweep.identity import run_id
+from dtsweep.store.identity import run_id
 
 
 def labels(project, text, *sets):
@@ -166,7 +167,7 @@ def test_every_setting_with_an_effect_changes_the_id():
         "lr_milestones": (1,),
         "halting": "act",
     }
-    idle = {"own", "data_source", "recompute", "input_bits", *ACT_SETTINGS}
+    idle = {"own", "data_source", "recompute", "input_bits", *METHOD_SETTINGS}
     ids = [run_id(SUMS, "data"), run_id(SUMS, "other data")]
     for name in (field.name for field in fields(Settings) if field.name not in idle):
         old = getattr(SUMS, name)

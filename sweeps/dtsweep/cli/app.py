@@ -13,29 +13,21 @@ from typing import Annotated
 import typer
 
 import dtsweep
+from dtsweep.analysis.table_names import TableName
 from dtsweep.cli.data_app import data_app
-from dtsweep.cli.options import (
-    DATA,
-    REPORTS,
-    RESULTS,
-    DataOption,
-    JsonOption,
-    ReportsOption,
-    ResultsOption,
-)
+from dtsweep.cli.options import JsonOption, with_folders
 from dtsweep.errors import UserError, explain_os_error
-from dtsweep.folders import NAME_RULE, Folders, is_plain_name
-from dtsweep.stopping import Interrupted, Stop
-from dtsweep.table_names import TableName
+from dtsweep.launch.stopping import Interrupted, Stop
+from dtsweep.store.folders import Folders
 from dtsweep.terminal import Warnings, err, how_to_go_on, out, print_table, short
-from dtsweep.words import counted
+from dtsweep.words import NAME_RULE, counted, is_plain_name
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(data_app, name="data")
 
 
 def _specs_starting(incomplete: str) -> list[str]:
-    """Where there are none, the shell offers files."""
+    """Completions for a spec's name. Where there are none, the shell offers files."""
     from dtsweep.spec.bundled import bundled_specs
 
     names = [*bundled_specs(), *map(str, Path().glob("*.y*ml"))]
@@ -86,35 +78,34 @@ def _root(
 
 @app.command("list")
 def list_specs() -> None:
-    """List the bundled search spaces."""
-    from dtsweep.spec.bundled import bundled_specs
+    """List the bundled specs, by purpose."""
+    from dtsweep.spec.bundled import PURPOSES, bundled_specs
     from dtsweep.spec.document import parse
 
-    documents = {name: parse(file.read_bytes(), name) for name, file in bundled_specs().items()}
-    print_table(
-        ["Name", "Description"], ((n, d.content["description"]) for n, d in documents.items())
-    )
+    for purpose, title in PURPOSES.items():
+        own = {n: file for n, file in bundled_specs().items() if file.parent.name == purpose}
+        rows = ([n, parse(file.read_bytes(), n).content["description"]] for n, file in own.items())
+        out.print(f"\n{title}", style="bold")
+        print_table([], rows)
 
 
 @app.command()
+@with_folders
 def plan(
+    folders: Folders,
     spec: SpecArgument,
     sets: SetOption = None,
     name: NameOption = None,
     only: OnlyOption = None,
     measure: Annotated[bool, typer.Option("--measure", help="Time a few updates.")] = False,
     as_json: JsonOption = False,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
 ) -> None:
     """Show what would run, what is reused, and for how long."""
     from dtsweep.cli.plan import show_plan
     from dtsweep.datasets.catalog import Catalog
     from dtsweep.plan import plan_for
-    from dtsweep.store import Store
+    from dtsweep.store.store import Store
 
-    folders = Folders.at(results, reports, data)
     planned = plan_for(spec, sets or [], name, only or [], folders)
     show_plan(
         planned, Store(folders.results), Catalog(folders.data), measure=measure, as_json=as_json
@@ -122,7 +113,9 @@ def plan(
 
 
 @app.command()
+@with_folders
 def run(
+    folders: Folders,
     spec: SpecArgument,
     sets: SetOption = None,
     name: NameOption = None,
@@ -133,9 +126,6 @@ def run(
     max_hours: Annotated[
         float | None, typer.Option(metavar="H", help="Stop cleanly after this long.")
     ] = None,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
 ) -> None:
     """Train and test what is missing, then write the report."""
     stop = Stop(max_hours)
@@ -143,7 +133,6 @@ def run(
     try:
         from dtsweep.plan import plan_for
 
-        folders = Folders.at(results, reports, data)
         planned = plan_for(spec, sets or [], name, only or [], folders)
         from dtsweep.cli.run import run_and_report
 
@@ -155,34 +144,30 @@ def run(
 
 
 @app.command()
+@with_folders
 def status(
+    folders: Folders,
     sweep: Annotated[str | None, typer.Argument(help="Without one, all sweeps in brief.")] = None,
     as_json: JsonOption = False,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
 ) -> None:
     """Show each trial's state, node and progress, and each failure's error and log."""
     from dtsweep.cli.status import show_status
-    from dtsweep.store import Store
+    from dtsweep.store.store import Store
 
-    show_status(Store(Folders.at(results, reports, data).results), sweep, as_json=as_json)
+    show_status(Store(folders.results), sweep, as_json=as_json)
 
 
 @app.command()
+@with_folders
 def report(
-    sweeps: Annotated[list[str], typer.Argument(metavar="SWEEP...")],
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
+    folders: Folders, sweeps: Annotated[list[str], typer.Argument(metavar="SWEEP...")]
 ) -> None:
     """Write one HTML report of these sweeps, named after the first."""
+    from dtsweep.analysis.tables import Results
     from dtsweep.report.page import write_report
     from dtsweep.spec.classes import look_in
-    from dtsweep.store import Store
-    from dtsweep.tables import Results
+    from dtsweep.store.store import Store
 
-    folders = Folders.at(results, reports, data)
     look_in(Path())
     store = Store(folders.results)
     gathered = [Results(store.sweep(name), store) for name in dict.fromkeys(sweeps)]
@@ -190,37 +175,35 @@ def report(
 
 
 @app.command()
+@with_folders
 def export(
+    folders: Folders,
     sweep: str,
     table: Annotated[TableName, typer.Option(case_sensitive=False)],
     form: Annotated[TableFormat, typer.Option("--format", case_sensitive=False)] = TableFormat.CSV,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
 ) -> None:
     """Print one of a sweep's tables."""
+    from dtsweep.analysis.export import as_csv, as_latex
     from dtsweep.api import load_table
-    from dtsweep.export import as_csv, as_latex
 
-    frame = load_table(sweep, table, results=Folders.at(results, reports, data).results)
+    frame = load_table(sweep, table, results=folders.results)
     sys.stdout.write(as_csv(frame) if form is TableFormat.CSV else as_latex(frame))
 
 
 @app.command("import")
+@with_folders
 def import_runs(
+    folders: Folders,
     run_dirs: Annotated[list[Path], typer.Argument(metavar="RUN_DIR...")],
     name: Annotated[str, typer.Option(metavar="SWEEP", help="The sweep that they become.")],
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
 ) -> None:
     """Import run folders of the authors' code, with or without weights."""
-    from dtsweep.importing import read_runs, save_runs
-    from dtsweep.store import Store
+    from dtsweep.store.store import Store
+    from dtsweep.upstream.runs import read_runs, save_runs
 
     if not is_plain_name(name):
         raise UserError(f'--name "{name}" is not a plain file name. {NAME_RULE}')
-    store, runs = Store(Folders.at(results, reports, data).results), read_runs(run_dirs)
+    store, runs = Store(folders.results), read_runs(run_dirs)
     command = shlex.join(["dtsweep", "import", *map(str, run_dirs), "--name", name])
     save_runs(runs, name, command, store)
     with_weights = sum(run.checkpoint is not None for run in runs)
@@ -229,20 +212,19 @@ def import_runs(
 
 
 @app.command()
+@with_folders
 def clean(
+    folders: Folders,
     delete: Annotated[bool, typer.Option("--delete", help="Delete them, for good.")] = False,
     earlier: Annotated[
         bool, typer.Option("--earlier", help="Also those of earlier versions of a sweep.")
     ] = False,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
 ) -> None:
     """List the runs that no sweep refers to, with their size."""
     from dtsweep.cli.clean import clean_store
-    from dtsweep.store import Store
+    from dtsweep.store.store import Store
 
-    clean_store(Store(Folders.at(results, reports, data).results), earlier=earlier, delete=delete)
+    clean_store(Store(folders.results), earlier=earlier, delete=delete)
 
 
 @app.command()

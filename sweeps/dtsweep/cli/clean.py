@@ -1,7 +1,7 @@
 """`dtsweep clean`: the runs that no sweep refers to."""
 
-from dtsweep.orphans import Orphan, orphans
-from dtsweep.store import Store
+from dtsweep.store.orphans import Orphan, orphans
+from dtsweep.store.store import Store
 from dtsweep.terminal import out, print_table
 from dtsweep.words import counted, size
 

@@ -153,7 +153,7 @@ def _print_data_sets(data_sets: Sequence[DataSet]) -> None:
 
 @contextmanager
 def _scratch(beside: Path) -> Iterator[Path]:
-    """On the disk that the result is for: the system's temporary one may be too small."""
+    """A temporary folder on the result's disk, because the system's may be too small."""
     beside.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=beside, prefix=".") as name:
         (folder := Path(name) / "files").mkdir()

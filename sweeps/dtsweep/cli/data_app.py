@@ -6,16 +6,8 @@ from typing import Annotated
 
 import typer
 
-from dtsweep.cli.options import (
-    DATA,
-    REPORTS,
-    RESULTS,
-    DataOption,
-    JsonOption,
-    ReportsOption,
-    ResultsOption,
-)
-from dtsweep.folders import Folders
+from dtsweep.cli.options import JsonOption, with_folders
+from dtsweep.store.folders import Folders
 
 data_app = typer.Typer(no_args_is_help=True, help="Import, fetch, export and list data sets.")
 
@@ -26,7 +18,9 @@ class FileProblem(StrEnum):
 
 
 @data_app.command("import")
+@with_folders
 def data_import(
+    folders: Folders,
     path: Annotated[Path, typer.Argument(help="Lichess puzzles, a text, or easy-to-hard data.")],
     name: Annotated[str, typer.Option(help="What specs call it in data_source.")],
     problem: Annotated[
@@ -36,64 +30,53 @@ def data_import(
     skip_bad_rows: Annotated[
         bool, typer.Option("--skip-bad-rows", help="Count bad rows, and do not stop.")
     ] = False,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
 ) -> None:
     """Import Lichess puzzles, a text, or a folder or archive in the easy-to-hard layout."""
     from dtsweep.cli.data import import_data
     from dtsweep.datasets.catalog import Catalog
 
-    catalog = Catalog(Folders.at(results, reports, data).data)
-    import_data(path, name, problem, catalog, skip_bad_rows=skip_bad_rows)
+    import_data(path, name, problem, Catalog(folders.data), skip_bad_rows=skip_bad_rows)
 
 
 @data_app.command("fetch")
+@with_folders
 def data_fetch(
+    folders: Folders,
     problem: Annotated[str, typer.Argument(help="prefix_sums, mazes or chess.")],
     part: Annotated[
         list[str] | None, typer.Option(help="Of mazes. Default: train-9, test-13 and test-59.")
     ] = None,
     url: Annotated[str | None, typer.Option(help="A mirror's folder of the archives.")] = None,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
 ) -> None:
     """Download the official easy-to-hard data, under the name "official"."""
     from dtsweep.cli.data import fetch_data
     from dtsweep.datasets.catalog import Catalog
 
-    fetch_data(problem, part or [], url, Catalog(Folders.at(results, reports, data).data))
+    fetch_data(problem, part or [], url, Catalog(folders.data))
 
 
 @data_app.command("export")
+@with_folders
 def data_export(
+    folders: Folders,
     name: Annotated[str, typer.Argument(help="A data set's name, or `generated`.")],
     folder: Path,
     problem: Annotated[str | None, typer.Option(help="Only this problem.")] = None,
     size: Annotated[list[int] | None, typer.Option(min=1, help="Only this size.")] = None,
     examples: Annotated[int, typer.Option(min=1, help="How many to generate.")] = 10_000,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
 ) -> None:
     """Write a data set in the easy-to-hard layout."""
     from dtsweep.cli.data import export_data
     from dtsweep.datasets.catalog import Catalog
 
-    catalog = Catalog(Folders.at(results, reports, data).data)
-    export_data(name, folder, problem, size or [], examples, catalog)
+    export_data(name, folder, problem, size or [], examples, Catalog(folders.data))
 
 
 @data_app.command("list")
-def data_list(
-    as_json: JsonOption = False,
-    results: ResultsOption = RESULTS,
-    reports: ReportsOption = REPORTS,
-    data: DataOption = DATA,
-) -> None:
+@with_folders
+def data_list(folders: Folders, as_json: JsonOption = False) -> None:
     """List the imported data sets."""
     from dtsweep.cli.data import list_data
     from dtsweep.datasets.catalog import Catalog
 
-    list_data(Catalog(Folders.at(results, reports, data).data), as_json=as_json)
+    list_data(Catalog(folders.data), as_json=as_json)

@@ -5,13 +5,13 @@ import json
 import logging
 from typing import Any
 
-from dtsweep.backlog import jobs_for
-from dtsweep.cluster import local_cpus
 from dtsweep.datasets.catalog import Catalog
-from dtsweep.estimate import Estimate, earlier_paces, estimate, remaining_work
+from dtsweep.estimate.forecast import Estimate, earlier_timings, estimate, remaining_work
+from dtsweep.grid.backlog import jobs_for
+from dtsweep.launch.cluster import local_cpus
 from dtsweep.plan import Plan
-from dtsweep.status import Trial, tally, trials_of
-from dtsweep.store import Store
+from dtsweep.store.status import Trial, tally, trials_of
+from dtsweep.store.store import Store
 from dtsweep.terminal import out, print_table
 from dtsweep.words import assignments, counted, duration, show
 
@@ -33,11 +33,11 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
 
     work, time = [] if missing else remaining_work(plan, trials, store), None
     if work and measure:
-        from dtsweep.measure import measure_paces
+        from dtsweep.estimate.timing import time_updates
 
-        time = estimate(work, measure_paces(work, catalog), local_cpus())
+        time = estimate(work, time_updates(work, catalog), local_cpus())
     elif work:
-        time = estimate(work, earlier_paces(store, work), local_cpus())
+        time = estimate(work, earlier_timings(store, work), local_cpus())
 
     if as_json:
         seconds = time.seconds if time else None if work or missing else 0

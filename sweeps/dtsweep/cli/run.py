@@ -3,17 +3,17 @@
 import shlex
 import time
 
-from dtsweep.folders import Folders
-from dtsweep.groups import Group, extra_statistics
-from dtsweep.launch import Outcome, launch
+from dtsweep.analysis.groups import Group, extra_statistics
+from dtsweep.analysis.tables import Results
+from dtsweep.launch.driver import Outcome, launch
+from dtsweep.launch.stopping import Stop
 from dtsweep.plan import Plan
 from dtsweep.report.answer import answer
 from dtsweep.report.notes import notes
 from dtsweep.report.subject import Subject
-from dtsweep.status import is_finished, tally
-from dtsweep.stopping import Stop
-from dtsweep.store import Store
-from dtsweep.tables import Results
+from dtsweep.store.folders import Folders
+from dtsweep.store.status import is_finished, tally
+from dtsweep.store.store import Store
 from dtsweep.terminal import err, how_to_go_on, out, print_table, short
 from dtsweep.words import assignments, counted, duration, percent
 

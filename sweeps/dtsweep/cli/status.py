@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from dtsweep.cli.plan import trial_facts
-from dtsweep.status import Trial, is_finished, tally, trials_of
-from dtsweep.store import Store
+from dtsweep.store.status import Trial, is_finished, tally, trials_of
+from dtsweep.store.store import Store
 from dtsweep.terminal import out, print_table, short
 
 

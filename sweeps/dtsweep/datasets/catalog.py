@@ -17,7 +17,7 @@ from dtcore.files import replacing
 from dtcore.problems import problem_of
 from dtcore.problems.base import Rows
 from dtsweep.errors import UserError
-from dtsweep.folders import NAME_RULE, is_plain_name
+from dtsweep.words import NAME_RULE, is_plain_name
 
 FORMAT = 1
 GENERATOR_VERSION = 1
@@ -178,9 +178,9 @@ def check_name(name: str) -> None:
 
 
 def _generator(selection: Selection) -> str:
-    """Of a user's problem, also its code and its settings."""
-    theirs = hashlib.sha256(json.dumps([selection.code, selection.own]).encode()).hexdigest()
-    return f"{GENERATOR_VERSION}-{theirs[:16]}" if selection.code else str(GENERATOR_VERSION)
+    """The generator's version. For a user's problem, also a hash of its code and its settings."""
+    own = hashlib.sha256(json.dumps([selection.code, selection.own]).encode()).hexdigest()
+    return f"{GENERATOR_VERSION}-{own[:16]}" if selection.code else str(GENERATOR_VERSION)
 
 
 def _open(file: Path) -> Rows:

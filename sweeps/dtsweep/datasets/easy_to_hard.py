@@ -159,9 +159,9 @@ def _decoded(
 ) -> Rows:
     parts = []
     for at in _chunks(inputs):
-        theirs = given(at)
-        parts.append(rows := decode(*theirs).astype(np.uint8))
-        for one, other in zip(PROBLEMS[problem].encode(rows), theirs, strict=True):
+        in_file = given(at)
+        parts.append(rows := decode(*in_file).astype(np.uint8))
+        for one, other in zip(PROBLEMS[problem].encode(rows), in_file, strict=True):
             if len(wrong := np.flatnonzero((one != other).reshape(len(rows), -1).any(axis=1))):
                 cause = f"example {at.start + wrong[0]:,} (from 0) is not a valid one of {problem}"
                 raise UserError(f"{place}: {cause}. Nothing was imported.")
@@ -169,7 +169,7 @@ def _decoded(
 
 
 def _encoded(content: Content, scratch: Path) -> tuple[Array, Array]:
-    """Backed by temporary files, because they are up to fifty times as large as the rows."""
+    """The inputs and targets in temporary files, as they are up to 50 times the rows' size."""
     encode, rows = PROBLEMS[content.problem].encode, content.rows
     first: Encoded = encode(rows[:1])
     with tempfile.TemporaryFile(dir=scratch) as one, tempfile.TemporaryFile(dir=scratch) as other:

@@ -48,7 +48,7 @@ _Outcome = tuple[int, tuple[bytes, int] | ValueError]
 
 @dataclass(frozen=True)
 class Puzzles:
-    """Sorted by rating, stably."""
+    """The puzzles of a file, sorted by rating. Equal ratings keep the file's order."""
 
     rows: Rows
     ratings: NDArray[np.int16]
@@ -89,7 +89,7 @@ def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) ->
 
 
 def _on_all_cores(table: Iterator[_Line]) -> Iterator[_Outcome]:
-    """In order, with a few chunks under way. A small file is done before any process starts."""
+    """Parse the rows on all cores, in order. A small file is done before any process starts."""
     chunks = iter(lambda: list(itertools.islice(table, CHUNK_ROWS)), [])
     yield from _puzzles(next(chunks, []))
     cores, spawn = min(os.cpu_count() or 1, MOST_CORES), multiprocessing.get_context("spawn")
@@ -118,7 +118,7 @@ def _puzzles(lines: list[_Line]) -> list[_Outcome]:
 
 
 def _board(fen: str) -> chess.Board:
-    """As `chess.Board(fen)`, which spends half of an import's time in placing the pieces."""
+    """A faster `chess.Board(fen)`, which spends half of an import's time placing the pieces."""
     placement, _, rest = fen.partition(" ")
     squares = placement.translate(_EMPTY_SQUARES)
     if not _FEN.match(fen) or not _PLACEMENT.fullmatch(squares):

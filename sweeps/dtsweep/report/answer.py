@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from dtsweep.comparisons import LEVEL, Difference, difference
-from dtsweep.groups import Group
-from dtsweep.records import Cell
+from dtsweep.analysis.comparisons import LEVEL, Difference, difference
+from dtsweep.analysis.groups import Group
+from dtsweep.analysis.tables import Results
 from dtsweep.report.subject import Subject
-from dtsweep.tables import Results
+from dtsweep.store.records import Cell
 from dtsweep.words import assignments, counted, listing, percent, points
 
 OVERTHINKING = 0.1

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dtcore.curve import Character
+from dtcore.results import Character
 from dtsweep.words import percent
 
 
@@ -70,7 +70,7 @@ class Passage:
 class Viewer:
     """The slider, and what `report.js` draws for it."""
 
-    films: list[dict[str, Any]]
+    runs: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from dtsweep.groups import SUCCESS, Group
-from dtsweep.intervals import Floats, interval
+from dtsweep.analysis.groups import SUCCESS, Group
+from dtsweep.analysis.intervals import Floats, interval
 from dtsweep.report.figures import GREY, WIDTH, wrapped
 from dtsweep.report.plots import Plot, Series, legend
 
@@ -53,10 +53,10 @@ class Line:
 
 def curve_data(group: Group) -> Line:
     settings, last = group.cell.settings, group.evaluation.iterations
-    x, seeds, level = np.array(group.iterations), group.curves, settings.depth(last) < last
+    x, seeds, level = np.array(group.iterations), group.curves, group.method.depth(last) < last
     if level:
         x, seeds = np.array([1, last]), seeds[:, [-1, -1]]
-    trained_to = settings.depth(settings.max_iters)
+    trained_to = group.method.depth(settings.max_iters)
     return Line(label=group.label, x=x, seeds=seeds, trained_to=trained_to, level=level)
 
 

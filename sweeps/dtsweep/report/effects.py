@@ -13,7 +13,7 @@ from typing import Any
 import seaborn
 from matplotlib.figure import Figure
 
-from dtsweep.groups import Group
+from dtsweep.analysis.groups import Group
 from dtsweep.report.figures import COLOURS, WIDTH, wrapped
 from dtsweep.report.plots import Plot, Series
 from dtsweep.words import show
@@ -54,7 +54,7 @@ class Grid:
         self.best = max(self.cells, key=lambda point: self.cells[point].final)
 
     def effects(self) -> list[Plot]:
-        """With more lines than colours, only the one through the best cell."""
+        """A plot for each axis. With more lines than colours, only the best cell's is kept."""
         plots = []
         for axis, name in enumerate(self.axes):
             lines = defaultdict(list)

@@ -45,7 +45,7 @@ def _styled(name: str) -> Iterator[None]:
 
 
 def colours_for(labels: Sequence[str]) -> dict[str, str]:
-    """Too many to tell apart run in order from purple to green, which suits a grid."""
+    """A colour for each label. Very many run from purple to green, which suits a grid."""
     if len(labels) <= len(COLOURS):
         return dict(zip(labels, COLOURS, strict=False))
     shades = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(labels)))
@@ -53,7 +53,7 @@ def colours_for(labels: Sequence[str]) -> dict[str, str]:
 
 
 def render(draw: Callable[[], Figure], name: str) -> Rendered:
-    """`name` keeps its ids apart from those of other figures on the page."""
+    """Draw a figure as SVG and PDF. `name` keeps its ids apart from other figures' on the page."""
     svg, pdf = io.StringIO(), io.BytesIO()
     with _styled(name), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has more fonts.

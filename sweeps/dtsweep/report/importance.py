@@ -7,9 +7,9 @@ from typing import Any
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
-from dtsweep.records import Sample, Score
 from dtsweep.report.plots import Plot, Series
 from dtsweep.report.searching import Drawn
+from dtsweep.store.records import Sample, Score
 from dtsweep.words import show
 
 FEWEST_SAMPLES = 8

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from dtsweep.status import Trial
-from dtsweep.tables import Results
+from dtsweep.analysis.tables import Results
+from dtsweep.store.status import Trial
 from dtsweep.words import counted
 
 DECIDING_SEEDS = 6
@@ -53,9 +53,11 @@ def notes(results: Results) -> list[Note]:
             text += " Their curves are upstream's own, of the last epoch and on its test examples."
         found.append(Note(text))
 
-    stints = [stint for trial in trials if trial.record for stint in trial.record.stints]
-    found += map(Note, dict.fromkeys(warning for stint in stints for warning in stint.warnings))
+    segments = [segment for trial in trials if trial.record for segment in trial.record.segments]
+    found += map(
+        Note, dict.fromkeys(warning for segment in segments for warning in segment.warnings)
+    )
     automatic = [t.record for t in trials if t.record and t.cell.settings.precision == "auto"]
-    if len({stint.precision for record in automatic for stint in record.stints}) > 1:
+    if len({segment.precision for record in automatic for segment in record.segments}) > 1:
         found.append(Note("`precision: auto` was not the same on all nodes."))
     return found

@@ -9,16 +9,16 @@ from markupsafe import Markup
 
 import dtsweep
 from dtcore.files import replacing
-from dtsweep.export import as_csv, as_latex
+from dtsweep.analysis.export import as_csv, as_latex
+from dtsweep.analysis.tables import Results
 from dtsweep.report.answer import answer
 from dtsweep.report.blocks import Drawing, Table
 from dtsweep.report.figures import render
 from dtsweep.report.notes import notes
 from dtsweep.report.sections import Sections
 from dtsweep.report.subject import Subject
-from dtsweep.status import tally
-from dtsweep.store import now
-from dtsweep.tables import Results
+from dtsweep.store.status import tally
+from dtsweep.store.store import now
 from dtsweep.words import counted
 
 LISTING = ".made"

@@ -19,7 +19,7 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
-from dtsweep.intervals import Floats, interval
+from dtsweep.analysis.intervals import Floats, interval
 from dtsweep.report.figures import COLOURS, GREY, WIDTH, colours_for, wrapped
 
 MOST_MARKERS = 40
@@ -68,7 +68,7 @@ class Plot:
 
 
 def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], title: str) -> Figure:
-    """Side by side, over one legend. A label that has no colour yet gets one."""
+    """Draw plots side by side, over one legend. A label that has no colour yet gets one."""
     labels = list(dict.fromkeys(series.label for plot in plots for series in plot.series))
     palette = _palette(labels, colours)
     columns = min(len(plots), 2 if len(plots) == 4 else 3)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dtcore.problems import SequenceProblem
-from dtsweep.groups import Group
-from dtsweep.records import DEFAULT_ARM, Measured
+from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Passage
 from dtsweep.report.plots import Plot, Series
 from dtsweep.report.problems import problem_as_it_was
+from dtsweep.store.records import DEFAULT_ARM, Measured
 
 
 def against_tau(groups: Sequence[Group]) -> list[Plot]:
@@ -17,7 +17,7 @@ def against_tau(groups: Sequence[Group]) -> list[Plot]:
     lines: dict[object, list[Group]] = defaultdict(list)
     for group in groups:
         settings = group.cell.settings
-        if settings.act and settings.ponder_target is None:
+        if group.method.halts and settings.ponder_target is None:
             lines[group.sweep, replace(settings, tau=0)].append(group)
     swept = [sorted(line, key=_tau) for line in lines.values() if len(set(map(_tau, line))) > 1]
     if not swept:
@@ -31,9 +31,7 @@ def against_tau(groups: Sequence[Group]) -> list[Plot]:
         label = label if one_arm and label != DEFAULT_ARM else f"ACT, as {first.label}"
         errors.append(Series(label, taus, [_errors(group) for group in line]))
         steps.append(Series(label, taus, [_steps(group) for group in line]))
-    errors += [
-        Series(g.label, [], [_errors(g)], "level") for g in groups if not g.cell.settings.act
-    ]
+    errors += [Series(g.label, [], [_errors(g)], "level") for g in groups if not g.method.halts]
     log_x = all(_tau(group) > 0 for line in swept for group in line)
     by_bits = _in_bits(groups)
     return [
@@ -43,7 +41,7 @@ def against_tau(groups: Sequence[Group]) -> list[Plot]:
 
 
 def against_difficulty(groups: Sequence[Group]) -> list[Plot]:
-    """Within one evaluation, for the problems whose examples differ in difficulty."""
+    """Steps and error within one evaluation, where its examples differ in difficulty."""
     errors, steps, names = [], [], set()
     for group in groups:
         problem = problem_as_it_was(group.cell)
@@ -58,17 +56,20 @@ def against_difficulty(groups: Sequence[Group]) -> list[Plot]:
 
 
 def against_size(groups: Sequence[Group]) -> list[Plot]:
-    """Across a Deep Thinking net's evaluations, which each have one size."""
+    """Steps and error across a Deep Thinking net's evaluations, which each have one size."""
     by_cell: dict[tuple[str, str, str], dict[int, Group]] = defaultdict(dict)
     for group in groups:
         evaluation = group.evaluation
-        if isinstance(size := evaluation.selection.data, int) and not group.cell.settings.recurrent:
+        if (
+            isinstance(size := evaluation.selection.data, int)
+            and not group.method.model.reads_tokens
+        ):
             by_cell[group.label, evaluation.rule, evaluation.checkpoint][size] = group
     errors, steps = [], []
     for (label, *_), by_size in by_cell.items():
         if len(sizes := sorted(by_size)) > 1:
             errors.append(Series(label, sizes, [_errors(by_size[size]) for size in sizes]))
-            if by_size[sizes[0]].cell.settings.act:
+            if by_size[sizes[0]].method.halts:
                 steps.append(Series(label, sizes, [_steps(by_size[size]) for size in sizes]))
     return _difficulty_plots("Size of the test examples", steps, errors)
 
@@ -78,7 +79,7 @@ def trade_off(groups: Sequence[Group]) -> list[Plot]:
     by_bits, series = _in_bits(groups), []
     for group in groups:
         scores = [(each.bits if by_bits else None) or each.accuracy for each in group.measured]
-        if group.cell.settings.act or len(scores[0]) == 1:
+        if group.method.halts or len(scores[0]) == 1:
             mean_steps = sum(_steps(group)) / len(scores)
             series.append(Series(group.label, [mean_steps], [[s[-1] for s in scores]], "points"))
         else:
@@ -90,10 +91,10 @@ def trade_off(groups: Sequence[Group]) -> list[Plot]:
 
 
 def passages(groups: Sequence[Group]) -> list[Passage]:
-    """From each cell's first seed. Beside cells with ACT, those without have nothing to add."""
+    """A passage as each cell's first seed read it. If some cells halt, only those are shown."""
     return [
         Passage(group.label, [(_shown(each.byte), each) for each in passage])
-        for group in [each for each in groups if each.cell.settings.act] or groups
+        for group in [each for each in groups if each.method.halts] or groups
         if (passage := group.measured[0].passage)
     ]
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from dtsweep.records import Probed
 from dtsweep.report.plots import Plot, Series
-from dtsweep.status import Trial
+from dtsweep.store.records import Probed
+from dtsweep.store.status import Trial
 from dtsweep.words import show
 
 METRICS = {
@@ -30,7 +30,7 @@ CAPTIONS = {
 
 
 def by_probe(cells: Mapping[str, Sequence[Trial]]) -> dict[str, dict[str, list[Probed]]]:
-    """By the probe's name, then by the cell's label: the results of its seeds."""
+    """The seeds' results, by the probe's name and then by the cell's label."""
     found: dict[str, dict[str, list[Probed]]] = defaultdict(lambda: defaultdict(list))
     for label, trials in cells.items():
         for trial in trials:
@@ -64,7 +64,7 @@ def probe_plots(results: Mapping[str, Sequence[Probed]]) -> list[Plot]:
 def alignment_plot(
     results: Mapping[str, Sequence[Probed]], cells: Mapping[str, Sequence[Trial]]
 ) -> list[Plot]:
-    """Against the axis where the cells differ in one alone, and else cell by cell."""
+    """Plot alignment against the one axis in which the cells differ, or else cell by cell."""
     chosen = [cells[label][0].cell for label in results]
     scores = [_series("", own, "score").seeds[0] for own in results.values()]
     (axes, _), *others = {(cell.axes, cell.arm) for cell in chosen}

@@ -1,9 +1,9 @@
 """A cell's problem. A report can be written where a user's class is absent, or has been edited."""
 
-from dtcore.extensions import ExtensionError, all_sources
+from dtcore.plugins.classes import PluginError, all_sources
+from dtcore.plugins.sources import fingerprint
 from dtcore.problems import Problem, problem_of
-from dtcore.sources import fingerprint
-from dtsweep.records import Cell
+from dtsweep.store.records import Cell
 
 
 def problem_as_it_was(cell: Cell) -> Problem | None:
@@ -14,5 +14,5 @@ def problem_as_it_was(cell: Cell) -> Problem | None:
             if fingerprint(all_sources([chosen.problem])) == chosen.code
             else None
         )
-    except ExtensionError:
+    except PluginError:
         return None

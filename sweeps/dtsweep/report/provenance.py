@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from dtsweep.identity import unused
+from dtsweep.analysis.tables import Results
 from dtsweep.report.blocks import Block, Code, Entry, Table
-from dtsweep.tables import Results
+from dtsweep.store.identity import unused
 from dtsweep.words import assignments, show
 
 SHARES = ("train_accuracy", "val_accuracy", "objective", "position_accuracy")

@@ -21,7 +21,7 @@ for (const table of document.querySelectorAll("table.sortable")) {
 
 const viewer = document.getElementById("viewer");
 if (viewer) {
-  const films = JSON.parse(viewer.querySelector("script").textContent);
+  const runs = JSON.parse(viewer.querySelector("script").textContent);
   const [choice, slider, output] = ["select", "input", "output"].map((tag) => viewer.querySelector(tag));
   const [inputCanvas, answerCanvas, targetCanvas] = viewer.querySelectorAll("canvas");
   const RIGHT = "#0072b2", EXTRA = "#d55e00", MISSING = "#f0e442", BLANK = "#f3f4f6";
@@ -33,39 +33,39 @@ if (viewer) {
   };
 
   // `mark` gives a position's colour, or nothing to leave it as it is.
-  const paint = (canvas, film, showsInput, mark) => {
-    const colours = bytes(film.colours), side = Math.ceil(512 / film.width);
-    canvas.width = side * film.width;
-    canvas.height = side * Math.ceil(film.positions / film.width);
-    const pen = canvas.getContext("2d"), gap = film.overlay ? 0 : 1;
+  const paint = (canvas, run, showsInput, mark) => {
+    const colours = bytes(run.colours), side = Math.ceil(512 / run.width);
+    canvas.width = side * run.width;
+    canvas.height = side * Math.ceil(run.positions / run.width);
+    const pen = canvas.getContext("2d"), gap = run.overlay ? 0 : 1;
     Object.assign(pen, { font: `${side * 0.8}px serif`, textAlign: "center", textBaseline: "middle" });
-    for (let at = 0; at < film.positions; at++) {
-      const x = side * (at % film.width), y = side * Math.floor(at / film.width);
+    for (let at = 0; at < run.positions; at++) {
+      const x = side * (at % run.width), y = side * Math.floor(at / run.width);
       pen.fillStyle = mark(at) || (showsInput ? `rgb(${colours.slice(3 * at, 3 * at + 3)})` : BLANK);
       pen.fillRect(x, y, side - gap, side - gap);
       pen.fillStyle = "#000";
-      if (film.glyphs[at]) pen.fillText(film.glyphs[at] + "\ufe0e", x + side / 2, y + side * 0.55);
+      if (run.glyphs[at]) pen.fillText(run.glyphs[at] + "\ufe0e", x + side / 2, y + side * 0.55);
     }
   };
 
   const showFrame = () => {
-    const film = films[choice.selectedIndex], target = bits(film.target, film.positions);
-    const answer = bits(film.answers[slider.value], film.positions);
-    paint(answerCanvas, film, film.overlay, (at) => answer[at] ? (target[at] ? RIGHT : EXTRA) : target[at] && MISSING);
+    const run = runs[choice.selectedIndex], target = bits(run.target, run.positions);
+    const answer = bits(run.answers[slider.value], run.positions);
+    paint(answerCanvas, run, run.overlay, (at) => answer[at] ? (target[at] ? RIGHT : EXTRA) : target[at] && MISSING);
     const wrong = answer.filter((bit, at) => bit !== target[at]).length;
-    output.textContent = `Iteration ${film.iterations[slider.value]}: ${wrong ? `${wrong} wrong` : "solved"}`;
+    output.textContent = `Iteration ${run.iterations[slider.value]}: ${wrong ? `${wrong} wrong` : "solved"}`;
   };
 
-  const showFilm = () => {
-    const film = films[choice.selectedIndex], target = bits(film.target, film.positions);
-    slider.max = film.answers.length - 1;
-    paint(inputCanvas, film, true, () => null);
-    paint(targetCanvas, film, film.overlay, (at) => target[at] && RIGHT);
+  const showRun = () => {
+    const run = runs[choice.selectedIndex], target = bits(run.target, run.positions);
+    slider.max = run.answers.length - 1;
+    paint(inputCanvas, run, true, () => null);
+    paint(targetCanvas, run, run.overlay, (at) => target[at] && RIGHT);
     showFrame();
   };
 
-  choice.addEventListener("change", showFilm);
+  choice.addEventListener("change", showRun);
   slider.addEventListener("input", showFrame);
-  slider.value = Math.floor(films[0].answers.length / 10);
-  showFilm();
+  slider.value = Math.floor(runs[0].answers.length / 10);
+  showRun();
 }

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from dtsweep.comparisons import Baselines, Difference, difference
-from dtsweep.groups import SUCCESS, Group, extra_statistics
+from dtsweep.analysis.comparisons import Baselines, Difference, difference
+from dtsweep.analysis.groups import SUCCESS, Group, extra_statistics
 from dtsweep.report.blocks import Entry, Table
-from dtsweep.status import tally
+from dtsweep.store.status import tally
 from dtsweep.words import counted, duration, percent, points
 
 EXTRA_HEADINGS = {"steps": "Mean steps", "bits": "Bits per character"}

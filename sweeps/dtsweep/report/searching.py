@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Collection, Sequence
 
-from dtsweep.records import Cell, Sample
 from dtsweep.report.figures import COLOURS, GREY
 from dtsweep.report.plots import Plot, Series
+from dtsweep.store.records import Cell, Sample
 from dtsweep.words import show
 
 STATE_COLOURS = {"complete": COLOURS[1], "pruned": COLOURS[2], "best so far": COLOURS[0]}

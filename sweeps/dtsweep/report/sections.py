@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from dtsweep.comparisons import Baselines
-from dtsweep.groups import SUCCESS, Group
+from dtsweep.analysis.comparisons import Baselines
+from dtsweep.analysis.groups import SUCCESS, Group
+from dtsweep.analysis.tables import Results
 from dtsweep.report import curves, pondering, probing, scores, searching, thinking, training
 from dtsweep.report.blocks import Block, Drawing, Section, Viewer
 from dtsweep.report.effects import Grid, draw_heat_maps
@@ -14,7 +15,6 @@ from dtsweep.report.plots import Plot, draw_plots
 from dtsweep.report.problems import problem_as_it_was
 from dtsweep.report.provenance import provenance, sample_table
 from dtsweep.report.subject import Subject
-from dtsweep.tables import Results
 from dtsweep.words import counted
 
 MOST_CELLS_DRAWN = 64
@@ -63,12 +63,12 @@ class Sections:
         yield from self._plots(
             f"Steps and error against difficulty, on {name}", pondering.against_difficulty(drawn)
         )
-        if any(group.cell.settings.act for group in drawn):
+        if any(group.method.halts for group in drawn):
             yield from self._plots(f"What the steps buy, on {name}", pondering.trade_off(drawn))
         yield from pondering.passages(drawn[: len(COLOURS)])
 
     def _curves(self, name: str, groups: list[Group], baselines: Baselines) -> Iterator[Block]:
-        lines, settings = list(map(curves.curve_data, groups)), [g.cell.settings for g in groups]
+        lines = list(map(curves.curve_data, groups))
         problems = [(problem_as_it_was(g.cell), g.cell.settings.train_data) for g in groups]
         trained_on = {each.describe(size) if each else f"size {size}" for each, size in problems}
         title = f"Tested on {name}"
@@ -77,7 +77,7 @@ class Sections:
         caption = "Thick lines are means over seeds, thin lines the seeds, and bands 95% intervals."
         if any(line.level for line in lines):
             caption += " A dashed line is a net that cannot iterate further."
-        if any(each.act for each in settings):
+        if any(group.method.halts for group in groups):
             caption += " Under ACT, an iteration is the cap on the steps."
         if len(lines) > len(COLOURS):
             references = [curves.curve_data(b) if (b := baselines.of(g)) else None for g in groups]
@@ -92,7 +92,7 @@ class Sections:
             yield Drawing(f"Curves on {name}", draw, caption)
 
     def _filter(self, name: str, groups: list[Group]) -> Iterator[Block]:
-        if not (groups := [group for group in groups if not group.cell.settings.recurrent]):
+        if not (groups := [group for group in groups if not group.method.model.reads_tokens]):
             return
         runs = sum(len(group.measured) for group in groups)
         kept = sum(len(group.fitted.measured) for group in groups)
@@ -180,9 +180,9 @@ class Sections:
 
     def _thinking(self) -> Iterator[Block]:
         for name, groups in self.subject.panels.items():
-            if films := thinking.films(groups):
+            if runs := thinking.viewer_runs(groups):
                 yield f"The first test example of {name}, and each cell's first seed."
-                yield Viewer(films)
+                yield Viewer(runs)
                 return
 
     def _training(self) -> Iterator[Block]:

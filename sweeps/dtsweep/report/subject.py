@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from dtsweep.comparisons import Baselines
-from dtsweep.groups import Group
-from dtsweep.status import Trial
-from dtsweep.tables import Results
+from dtsweep.analysis.comparisons import Baselines
+from dtsweep.analysis.groups import Group
+from dtsweep.analysis.tables import Results
+from dtsweep.store.status import Trial
 from dtsweep.words import qualified
 
 
@@ -46,7 +46,7 @@ class Subject:
         return [g for g in groups if g.measured and any(each.contends(g) for each in self.sweeps)]
 
     def baselines(self, groups: Sequence[Group]) -> Baselines:
-        """From the first sweep that has any of the groups."""
+        """The baselines, which come from the first sweep that has any of the groups."""
         present = {group.sweep for group in groups}
         first = next((r for r in self.sweeps if self.qualifier(r) in present), self.sweeps[0])
         return Baselines(groups, first.sweep.baseline, self.qualifier(first))

@@ -1,4 +1,4 @@
-"""Watching a net think: one example, and its answer at each filmed iteration."""
+"""Watching a net think: one example, and its answer at each stored iteration."""
 
 import base64
 from collections.abc import Sequence
@@ -7,30 +7,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtsweep.groups import Group
+from dtsweep.analysis.groups import Group
 from dtsweep.report.problems import problem_as_it_was
 from dtsweep.words import qualified
 
-MOST_FILMS = 8
+MOST_RUNS = 8
 STRING_WIDTH = 32
 """A bit string is folded into lines of this length."""
 
 
-def films(groups: Sequence[Group]) -> list[dict[str, Any]]:
-    """Of the best cells, each by its first seed. Images go row by row, from the top."""
-    filmed = [group for group in groups if group.measured and group.measured[0].film]
-    filmed = [group for group in filmed if problem_as_it_was(group.cell)]
-    return [_film(group) for group in sorted(filmed, key=lambda group: -group.final)[:MOST_FILMS]]
+def viewer_runs(groups: Sequence[Group]) -> list[dict[str, Any]]:
+    """The first seed of each of the best cells. Images go row by row, from the top."""
+    shown = [group for group in groups if group.measured and group.measured[0].snapshots]
+    shown = [group for group in shown if problem_as_it_was(group.cell)]
+    return [
+        _viewer_run(group) for group in sorted(shown, key=lambda group: -group.final)[:MOST_RUNS]
+    ]
 
 
-def _film(group: Group) -> dict[str, Any]:
-    film, problem = group.measured[0].film, problem_as_it_was(group.cell)
-    assert film is not None
+def _viewer_run(group: Group) -> dict[str, Any]:
+    snapshots, problem = group.measured[0].snapshots, problem_as_it_was(group.cell)
+    assert snapshots is not None
     assert problem is not None
-    picture = problem.picture(film.row())
+    picture = problem.picture(snapshots.row())
     height, width = picture.colours.shape[:2]
     rows = slice(None, None, -1 if picture.upwards else 1)
-    target = problem.encode(film.row()[None])[1].reshape(height, width)
+    target = problem.encode(snapshots.row()[None])[1].reshape(height, width)
     trial = next(each for each in group.trials if each.seed in group.finals)
     return {
         "label": qualified(group.sweep, trial.label),
@@ -40,8 +42,8 @@ def _film(group: Group) -> dict[str, Any]:
         "glyphs": np.reshape(picture.glyphs, (height, -1))[rows].ravel().tolist(),
         "overlay": height > 1,
         "target": _text(np.packbits(target[rows])),
-        "iterations": film.iterations,
-        "answers": [_text(np.packbits(each[rows])) for each in film.answers((height, width))],
+        "iterations": snapshots.iterations,
+        "answers": [_text(np.packbits(each[rows])) for each in snapshots.answers((height, width))],
     }
 
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from dtsweep.records import RunRecord
 from dtsweep.report.blocks import Entry, Table
 from dtsweep.report.plots import Plot, Series
-from dtsweep.status import Trial
+from dtsweep.store.records import RunRecord
+from dtsweep.store.status import Trial
 from dtsweep.words import duration
 
 MEASURES = {
@@ -19,7 +19,7 @@ MEASURES = {
 
 
 def history_plots(cells: Mapping[str, Sequence[Trial]]) -> list[Plot]:
-    """At each epoch, the seeds that have reached it with a finite value."""
+    """A plot for each measure of training. An epoch shows the seeds with a finite value."""
     plots = []
     for measure, name in MEASURES.items():
         series = []
@@ -49,11 +49,11 @@ def machine_table(trials: Iterable[Trial]) -> Table | None:
     records: dict[str | None, RunRecord] = {t.run_id: t.record for t in trials if t.record}
     spent: dict[tuple[str, ...], dict[str | None, float]] = defaultdict(lambda: defaultdict(float))
     for run_id, record in records.items():
-        ends = [stint.first_epoch for stint in record.stints[1:]]
-        for stint, end in zip(record.stints, [*ends, None], strict=False):
-            versions = ", ".join(f"{name} {version}" for name, version in stint.versions.items())
-            way = (stint.node, stint.device, stint.precision, stint.commit or "", versions)
-            spent[way][run_id] += sum(e.seconds for e in record.history[stint.first_epoch : end])
+        ends = [segment.first_epoch for segment in record.segments[1:]]
+        for segment, end in zip(record.segments, [*ends, None], strict=False):
+            versions = ", ".join(f"{name} {version}" for name, version in segment.versions.items())
+            way = (segment.node, segment.device, segment.precision, segment.commit or "", versions)
+            spent[way][run_id] += sum(e.seconds for e in record.history[segment.first_epoch : end])
     if not spent:
         return None
     node, device, precision, commit, libraries = (

@@ -1,13 +1,21 @@
-"""The search spaces that ship with dtsweep."""
+"""The specs that ship with dtsweep, in a folder for each purpose."""
 
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
+PURPOSES = {
+    "quick": "First runs, in minutes on a laptop",
+    "records": "The best recipes for a CPU, and the searches that found them",
+    "halting": "Adaptive Computation Time",
+    "searches": "Searches",
+    "studies": "The papers' claims at a small size",
+    "figures": "The papers' figures at the published sizes, for GPUs",
+}
 
 
 def bundled_specs() -> dict[str, Path]:
-    """By name. A wheel holds them inside the package, and a checkout at its root."""
+    """Their files by name. A wheel holds them inside the package, and a checkout at its root."""
     folder = _PACKAGE / "search_spaces"
     if not folder.is_dir():
         folder = _PACKAGE.parents[1] / "search_spaces"
-    return {file.stem: file for file in sorted(folder.glob("*.yaml"))}
+    return {file.stem: file for file in sorted(folder.glob("*/*.yaml"))}

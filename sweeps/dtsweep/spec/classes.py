@@ -8,18 +8,26 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from dtcore.config import SETTING_FIELDS
-from dtcore.extensions import ExtensionError, extension, is_extension
+from dtcore.plugins.classes import PluginError, is_plugin, plugin
 from dtsweep.spec.document import Key
 from dtsweep.spec.schema import Spec
 from dtsweep.spec.values import Setting, setting_of, text
-from dtsweep.table_names import COLUMNS_BESIDE_SETTINGS
 
+COLUMNS_BESIDE_SETTINGS = (
+    *("run_id", "arm", "cell", "stage", "state", "epochs_done", "train_accuracy", "val_accuracy"),
+    *("train_seconds", "node", "device", "actual_precision", "error"),
+    *("evaluation", "data", "diverged", "unfinished", "steps", "bits", "succeeded"),
+    *("peak", "peak_low", "peak_high", "peak_iteration", "final", "final_low", "final_high"),
+    *("fitted_seeds", "fitted_peak", "fitted_final"),
+    *("study", "sample", "objective", "position_accuracy", "epochs_spent"),
+)
+"""A setting of a user's class cannot have one of these names."""
 _PLAIN = (bool, int, float, str)
 _TAKEN = {*SETTING_FIELDS, *Spec.model_fields, *COLUMNS_BESIDE_SETTINGS, "extends", "own", "code"}
 
 
 def look_in(*folders: Path) -> None:
-    """Last, so that no file there hides a library."""
+    """Add folders to the end of the import path, where no file in them can hide a library."""
     for folder in map(str, map(Path.resolve, folders)):
         if folder not in sys.path:
             sys.path.append(folder)
@@ -30,23 +38,21 @@ def named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
     if isinstance(content, dict | list):
         for part, inner in content.items() if isinstance(content, dict) else enumerate(content):
             yield from named_in(inner, (*key, part))
-    elif isinstance(content, str) and is_extension(content):
+    elif isinstance(content, str) and is_plugin(content):
         holder = [part for part in key if isinstance(part, str) and part != "choice"]
         if holder and holder[-1] in ("problem", "model"):
             yield key, content.strip()
 
 
 def with_settings_of(name: str, known: dict[str, Setting]) -> dict[str, Setting]:
-    """`known`, and the settings of that class."""
+    """Add the settings of the class `name` to those that are `known`."""
     merged = dict(known)
-    for parameter in extension(name).parameters.values():
+    for parameter in plugin(name).parameters.values():
         if parameter.name in _TAKEN:
-            raise ExtensionError(
-                f"Its setting {parameter.name} has a name of dtsweep's. Rename it."
-            )
+            raise PluginError(f"Its setting {parameter.name} has a name of dtsweep's. Rename it.")
         new = _setting(parameter, name)
         if merged.setdefault(parameter.name, new).kind != new.kind:
-            raise ExtensionError(f"Another class gives {parameter.name} another type. Rename one.")
+            raise PluginError(f"Another class gives {parameter.name} another type. Rename one.")
     return merged
 
 
@@ -57,7 +63,7 @@ def _setting(parameter: inspect.Parameter, owner: str) -> Setting:
     inner = get_args(kind)[0] if optional else kind
     words = get_origin(inner) is Literal and all(isinstance(w, str) for w in get_args(inner))
     if not (inner in _PLAIN or words) or not isinstance(parameter.default, (*_PLAIN, NoneType)):
-        raise ExtensionError(
+        raise PluginError(
             f"A spec cannot hold its setting {parameter.name}. "
             "Make it a bool, int, float, str or Literal of words, with or without `| None`."
         )

@@ -15,6 +15,8 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
 
 Key = tuple[str | int, ...]
+Mistake = tuple[Key, str]
+"""The key of the spec that is wrong, and a sentence that goes on from its name."""
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from dtcore.extensions import ExtensionError
+from dtcore.plugins.classes import PluginError
 from dtsweep.errors import UserError
 from dtsweep.spec.classes import look_in, with_settings_of
 from dtsweep.spec.schema import spec_with
@@ -17,13 +17,13 @@ _TYPED_NUMBER = r"^[+-]?[\d_.]+([eE][+-]?\d+)?\s*[kKM]?$"
 
 
 def json_schema(classes: Iterable[str]) -> dict[str, Any]:
-    """With the settings of these classes of the user's."""
+    """The schema of a spec, including the settings of these classes of the user's."""
     look_in(Path())
     settings = SETTINGS
     for name in classes:
         try:
             settings = with_settings_of(name, settings)
-        except ExtensionError as error:
+        except PluginError as error:
             raise UserError(f"{name} cannot be used. {error}") from None
     schema = spec_with(settings).model_json_schema(schema_generator=_AsTyped)
     del schema["required"]  # The name is the file's, unless it is given.
@@ -32,7 +32,7 @@ def json_schema(classes: Iterable[str]) -> dict[str, Any]:
 
 
 class _AsTyped(GenerateJsonSchema):
-    """It allows the forms that `values` reads."""
+    """A schema generator that also allows the forms which `values` reads, such as 600k."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dtcore.extensions import ExtensionError, is_extension, look_again
+from dtcore.plugins.classes import PluginError, is_plugin, look_again
 from dtsweep.errors import MOST_MISTAKES, UserError, suggest
 from dtsweep.spec import classes
 from dtsweep.spec.bundled import bundled_specs
@@ -38,7 +38,7 @@ def load_spec(
     name: str | None = None,
     classes_of: Callable[[str], Iterable[str]] = lambda sweep: (),
 ) -> LoadedSpec:
-    """`classes_of` names the problems and models of the sweep that `runs_from` refers to."""
+    """Read a spec. `classes_of` names the classes of the sweep that `runs_from` refers to."""
     path = _locate(reference, Path(), "")
     document = _read(path, ())
     classes.look_in(Path())
@@ -47,16 +47,16 @@ def load_spec(
         _graft(document, ("name",), Document(name, {(): "--name"}), ())
 
     overrides: dict[str, Any] = {}
-    ours = [
+    built_in = [
         each for each in sets if re.split(r"[\s.\[=]", each.strip())[0] in (*SETTINGS, *SECTIONS)
     ]
-    _apply_all(ours, document, overrides, SETTINGS)
+    _apply_all(built_in, document, overrides, SETTINGS)
     settings = _settings(document, overrides, classes_of)
-    _apply_all([each for each in sets if each not in ours], document, overrides, settings)
+    _apply_all([each for each in sets if each not in built_in], document, overrides, settings)
     try:
         spec = spec_with(settings).model_validate(document.content)
     except ValidationError as error:
-        first = error.errors()[: MOST_MISTAKES + 1]  # Finding a suggestion is slow.
+        first = error.errors()[: MOST_MISTAKES + 1]  # Mistake a suggestion is slow.
         found = [explain(each, document, list(settings)) for each in first]
         raise UserError(*sorted([*document.mistakes, *found], key=_by_line)) from None
     if document.mistakes:
@@ -67,16 +67,16 @@ def load_spec(
 def _settings(
     document: Document, overrides: dict[str, Any], classes_of: Callable[[str], Iterable[str]]
 ) -> dict[str, Setting]:
-    """Ours, and those of the classes that the spec names."""
+    """The built-in settings, and those of the classes that the spec names."""
     named = {name: key for key, name in classes.named_in(document.content | overrides)}
     if isinstance(source := document.content.get("runs_from"), str):
-        named |= {name: ("runs_from",) for name in classes_of(source) if is_extension(name)}
+        named |= {name: ("runs_from",) for name in classes_of(source) if is_plugin(name)}
     look_again()
     settings, refusals = SETTINGS, []
     for name, key in named.items():
         try:
             settings = classes.with_settings_of(name, settings)
-        except ExtensionError as error:
+        except PluginError as error:
             refusals.append(document.say(key, f"names {name}, which cannot be used. {error}"))
     if refusals:  # Until its classes load, there is no telling which of a spec's keys are wrong.
         raise UserError(*document.mistakes, *refusals)
@@ -92,8 +92,8 @@ def _locate(reference: str, folder: Path, context: str, child: Path | None = Non
     path, bundled = folder / Path(reference).expanduser(), bundled_specs()
     if path.is_file() and not (reference in bundled and path == child):
         return path
-    if reference in bundled:
-        return bundled[reference]
+    if reference in bundled or (path.parent.name == "search_spaces" and path.stem in bundled):
+        return bundled[path.stem]  # Users' specs may have its path without the purpose's folder.
     nearby = [
         str(Path(reference).with_name(f.name)) for f in path.parent.glob("*.y*ml") if path.name
     ]

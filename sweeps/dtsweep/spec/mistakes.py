@@ -1,4 +1,4 @@
-"""pydantic's findings, as messages that name the place, the cause and the way out."""
+"""Wording the mistakes that pydantic finds, with the place, the cause and the way out."""
 
 from pydantic_core import ErrorDetails
 

@@ -201,7 +201,7 @@ class Search(Section):
 
 
 class Spec(Section):
-    """`spec_with` says what its mappings may hold, which depends on the settings that there are."""
+    """A whole spec. `spec_with` types its mappings, which depend on the settings that exist."""
 
     name: Name
     description: Text | None = None
@@ -262,7 +262,7 @@ def _spec_with(settings: Mapping[str, Setting]) -> type[Spec]:
 
 
 def _as_edited(setting: Setting) -> Any:
-    """Its type for the JSON Schema, which only editors go by."""
+    """A setting's type for the JSON Schema, which only editors go by."""
     kind = setting.kind
     if setting.choices:
         kind = Literal[setting.choices] | Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]

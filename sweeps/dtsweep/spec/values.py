@@ -10,10 +10,11 @@ from decimal import Decimal
 from types import NoneType
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from dtcore.config import SETTING_FIELDS, Model
+from dtcore.config import SETTING_FIELDS
+from dtcore.models import MODELS
 from dtcore.problems import PROBLEMS
 from dtsweep.errors import suggest
-from dtsweep.folders import NAME_RULE, is_plain_name
+from dtsweep.words import NAME_RULE, is_plain_name
 
 Reader = Callable[[Any], Any]
 
@@ -158,5 +159,5 @@ SETTINGS = {
     for name, each in SETTING_FIELDS.items()
     if name != "seed"
 }
-for _name, _choices in (("problem", tuple(PROBLEMS)), ("model", get_args(Model))):
+for _name, _choices in (("problem", tuple(PROBLEMS)), ("model", tuple(MODELS))):
     SETTINGS[_name] = SETTINGS[_name]._replace(read=built_in_or_own(_choices), choices=_choices)

@@ -1,0 +1,58 @@
+"""An epoch's batches, on the device. Nothing here waits for a GPU."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dtcore.config import Settings
+from dtcore.data import Examples, epoch_size, shuffled
+from dtcore.kernels.devices import moved, tensors
+from dtcore.models import model_of
+
+RESIDENT_SHARE = 1 / 8
+"""The most of a GPU's free memory that a training set may take. A larger one goes in batches."""
+ENCODED_AT_ONCE = 4096
+
+
+class Batches:
+    def __init__(self, settings: Settings, examples: Examples, device: torch.device) -> None:
+        self.settings, self.examples, self.device = settings, examples, device
+        available = epoch_size(settings) if settings.fresh_examples else len(examples)
+        if settings.batch_size > available:
+            raise ValueError(f"batch_size is more than the {available} training examples.")
+        self.count = available // settings.batch_size
+        fixed = not (settings.fresh_examples or model_of(settings).reads_tokens)
+        self.resident = _resident(examples, device) if fixed and device.type == "cuda" else None
+
+    def __len__(self) -> int:
+        return self.count
+
+    def epoch(self, stream: np.random.BitGenerator) -> Iterator[tuple[Tensor, Tensor]]:
+        examples, size = self.examples, self.settings.batch_size
+        if self.settings.fresh_examples:
+            for _ in range(self.count):
+                yield tensors(examples.fresh(self.settings.train_data, size, stream), self.device)
+            return
+        order = shuffled(len(examples), stream)[: self.count * size].reshape(-1, size)
+        if self.resident is None:
+            yield from (tensors(examples[rows], self.device) for rows in order)
+        else:
+            inputs, targets = self.resident
+            for rows in moved(torch.from_numpy(order), self.device):
+                yield inputs[rows], targets[rows].long()
+
+
+def _resident(examples: Examples, device: torch.device) -> list[Tensor] | None:
+    """All the inputs and targets, if they fit."""
+    first = [torch.from_numpy(each) for each in examples[:1].encode()]
+    needed = len(examples) * sum(each.nbytes for each in first)
+    if needed > RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]:
+        return None
+    kept = [each.new_empty((len(examples), *each.shape[1:]), device=device) for each in first]
+    for start in range(0, len(examples), ENCODED_AT_ONCE):
+        part = slice(start, start + ENCODED_AT_ONCE)
+        for whole, encoded in zip(kept, examples[part].encode(), strict=True):
+            whole[part] = torch.from_numpy(encoded)
+    return kept

@@ -1,0 +1,79 @@
+"""What the device can do, and moving work onto it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dtcore.config import Precision, Settings
+from dtcore.data import Examples
+from dtcore.models import model_of
+
+# Numbers in a batch's state: what stays in a CPU's cache, or keeps a GPU busy.
+STATE_SIZE = {"cpu": 2**18, "cuda": 2**25}
+SEQUENCE_FACTOR = 4
+"""A recurrent net works on one token at a time, so its batches can be larger."""
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether bfloat16 is in the hardware. Emulated, it is many times slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    flags = torch.cpu.get_capabilities()
+    return any(flags.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
+
+
+def actual_precision(
+    precision: Precision, device: torch.device
+) -> Literal["float32", "bfloat16", "float16"]:
+    """The precision to train in. GPUs of capability 7 have tensor cores, but only float16."""
+    if precision != "auto":
+        return precision
+    if has_bfloat16(device):
+        return "bfloat16"
+    tensor_cores = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7
+    return "float16" if tensor_cores else "float32"
+
+
+def training_in(precision: Precision, device: torch.device) -> torch.autocast:
+    actual = actual_precision(precision, device)
+    half = torch.float16 if actual == "float16" else torch.bfloat16
+    return torch.autocast(device.type, dtype=half, enabled=actual != "float32")
+
+
+def measuring_in(precision: Precision, device: torch.device) -> torch.autocast:
+    """The precision to test in. It is never float16, which a state may outgrow in a long test."""
+    overflows = actual_precision(precision, device) == "float16"
+    return training_in("float32" if overflows else precision, device)
+
+
+@contextmanager
+def seeded(device: torch.device, *key: int) -> Iterator[None]:
+    """Make torch's random numbers depend on `key` alone, and restore them afterwards."""
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        for generator in (
+            torch.default_generator,
+            *(torch.cuda.default_generators[i] for i in gpus),
+        ):
+            generator.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+        yield
+
+
+def moved(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy a tensor from the CPU, without waiting for the device."""
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+
+
+def tensors(examples: Examples, device: torch.device) -> tuple[Tensor, Tensor]:
+    inputs, targets = (moved(torch.from_numpy(each), device) for each in examples.encode())
+    return inputs, targets.long()
+
+
+def batch_size_for(examples: Examples, settings: Settings, device: torch.device) -> int:
+    """How many examples to take at once where no gradient is needed."""
+    room = STATE_SIZE[device.type] * (SEQUENCE_FACTOR if model_of(settings).reads_tokens else 1)
+    return max(1, room // (examples[:1].encode()[1].size * settings.width))

@@ -1,0 +1,107 @@
+"""Updates as CUDA graphs. A small net's kernels take longer to launch than to run."""
+
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from dtcore.kernels.devices import training_in
+from dtcore.methods.base import Batch, Loss
+from dtcore.methods.progressive import Progressive, Unroll
+from dtcore.problems import problem_of
+
+if TYPE_CHECKING:
+    from dtcore.train import Update
+
+LARGEST_REPLAYED_STATE = 2**22
+"""A larger one keeps the GPU busy anyway, and replaying takes up to twice the memory."""
+
+
+def replayed(update: "Update") -> "Update | Replay":
+    """The same update from CUDA graphs, wherever nothing in it has to wait for the GPU."""
+    settings, method = update.settings, update.method
+    positions = problem_of(settings).positions(settings.train_data)
+    small = settings.batch_size * settings.width * positions <= LARGEST_REPLAYED_STATE
+    # The loss scaler asks whether to step, unless the optimizer is fused.
+    waits = update.scaler.is_enabled() and not update.optimizer.defaults.get("fused")
+    suits = update.network.replayable and small and not (waits or settings.recompute)
+    if suits and update.device.type == "cuda" and type(method) is Progressive:
+        return Replay(update, method)
+    return update
+
+
+class Replay:
+    """An update as two graphs, one for `n` and one for `k`. One for each pair is too many."""
+
+    def __init__(self, update: "Update", method: Progressive) -> None:
+        self.update, self.method, self.network = update, method, update.network
+        self.settings, self.graphs = update.settings, Graphs(update.device)
+        self.kept: dict[str, Tensor] = {}
+        """What the graphs read and write, always at the same addresses."""
+
+    def __call__(self, batch: Batch) -> dict[str, Tensor]:
+        self._keep(inputs=batch.inputs, targets=batch.targets)
+        batch, drawn = (
+            Batch(self.kept["inputs"], self.kept["targets"], batch.stream),
+            self.method.unroll(batch),
+        )
+        n, k = unroll = drawn if self.settings.alpha > 0 else Unroll(0, 1)
+        if n > 0:
+            self.graphs.run(n, lambda: self._advance(batch, n))
+        self.graphs.run((n > 0, self.network.stage(n), k), lambda: self._learn(batch, unroll))
+        return {name: self.kept[name].clone() for name in ("loss", "grad_norm")}
+
+    @torch.no_grad()
+    def _advance(self, batch: Batch, n: int) -> None:
+        with training_in(self.settings.precision, self.update.device):
+            self._keep(prefix=self.network.advance(*self.network.start(batch.inputs), 0, n))
+
+    def _learn(self, batch: Batch, unroll: Unroll) -> None:
+        full, prefix = 1 - self.settings.alpha, self.kept.get("prefix")
+        with training_in(self.settings.precision, self.update.device):
+            loss = Loss(self.method.terms(self.network, batch, unroll, full, prefix))
+        self._keep(**self.update.descend(loss))
+
+    def _keep(self, **tensors: Tensor) -> None:
+        for name, tensor in tensors.items():
+            if name not in self.kept:
+                self.kept[name] = torch.empty_like(tensor)
+            self.kept[name].copy_(tensor)
+
+
+class Graphs:
+    """Graphs that share memory, so work must leave its results in tensors that already exist."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+        self.pool = torch.cuda.graph_pool_handle()
+        self.recorded: dict[Hashable, torch.cuda.CUDAGraph | None] = {}
+
+    def run(self, key: Hashable, work: Callable[[], object]) -> None:
+        """Do `work`, or what was recorded for an equal key.
+
+        The first time is not recorded, because that is when cuDNN and the optimizer set up.
+        """
+        if (graph := self.recorded.get(key)) is None:
+            main = torch.cuda.current_stream(self.device)
+            self.stream.wait_stream(main)
+            with torch.cuda.stream(self.stream):
+                if key in self.recorded:
+                    graph = self._record(work)
+                else:
+                    work()
+            main.wait_stream(self.stream)
+            self.recorded[key] = graph
+        if graph is not None:
+            graph.replay()
+
+    def _record(self, work: Callable[[], object]) -> torch.cuda.CUDAGraph:
+        graph = torch.cuda.CUDAGraph()
+        graph.capture_begin(self.pool, capture_error_mode="thread_local")
+        try:
+            work()
+        finally:
+            graph.capture_end()
+        return graph

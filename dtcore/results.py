@@ -1,0 +1,114 @@
+"""What is recorded of a run: each epoch, and the results of its evaluations and probes."""
+
+import base64
+import math
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtcore.problems.base import Rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Epoch:
+    """One row of the history. In an epoch that diverged, what was not finite is None."""
+
+    epoch: int
+    """Counted from 0, as `lr_milestones` are."""
+    loss: float | None
+    grad_norm: float | None
+    """The mean over updates, before clipping."""
+    lr: float
+    val_accuracy: float | None
+    seconds: float
+    steps: float | None = None
+    """Under ACT, the mean number on a token."""
+    tau: float | None = None
+    """Under ACT, as the epoch ended."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshots:
+    """One example, and a net's answer to it at some iterations, packed to be stored."""
+
+    iterations: tuple[int, ...]
+    row_shape: tuple[int, ...]
+    packed_row: str
+    packed_answers: str
+
+    @classmethod
+    def of(cls, row: Rows, answers: dict[int, NDArray[np.bool_]]) -> "Snapshots":
+        frames = np.packbits([answer.ravel() for answer in answers.values()], axis=1)
+        return cls(
+            iterations=tuple(answers),
+            row_shape=row.shape,
+            packed_row=_pack(row),
+            packed_answers=_pack(frames),
+        )
+
+    def row(self) -> Rows:
+        return _unpack(self.packed_row).reshape(self.row_shape)
+
+    def answers(self, shape: tuple[int, ...]) -> Rows:
+        """`[frames, *shape]`."""
+        frames = _unpack(self.packed_answers).reshape(len(self.iterations), -1)
+        return np.unpackbits(frames, axis=1, count=math.prod(shape)).reshape(-1, *shape)
+
+
+def _pack(array: Rows) -> str:
+    return base64.b64encode(zlib.compress(array.tobytes())).decode()
+
+
+def _unpack(text: str) -> Rows:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype=np.uint8)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Level:
+    """The result on the tokens of one difficulty, at the last iteration."""
+
+    difficulty: int
+    examples: int
+    """Those with a scored token of this difficulty."""
+    accuracy: float
+    """The share of them with all such tokens right."""
+    steps: float
+
+
+@dataclass(frozen=True)
+class Character:
+    """A byte that the net read, and how it fared in predicting the next."""
+
+    byte: int
+    steps: int
+    bits: float
+    entropy: float
+
+
+@dataclass(frozen=True)
+class Curve:
+    """An evaluation's result, by iteration. Under ACT, an iteration is a cap on the steps."""
+
+    accuracy: list[float]
+    """The share of examples with every scored position right."""
+    position_accuracy: list[float]
+    """The share of scored positions that are right."""
+    steps: list[float] | None = None
+    """Under ACT, the mean number on a token."""
+    bits: list[float] | None = None
+    """For text, the cross-entropy in bits per character."""
+    levels: tuple[Level, ...] = ()
+    passage: tuple[Character, ...] = ()
+    """For text, the first example."""
+    snapshots: Snapshots | None = None
+    """For a convolutional net read from iteration 1, the first example."""
+
+
+@dataclass(frozen=True)
+class Readings:
+    x: list[int]
+    """Iterations; for `bit_flip`, the position of the bit, from 0."""
+    metrics: dict[str, list[float | None]]
+    """None where there is nothing to average, or the value is not finite."""

@@ -1,0 +1,1 @@
+"""From stored results to statistics over seeds, comparisons, tables and exports."""

@@ -1,0 +1,14 @@
+"""The names of a sweep's tables. The command line lists them without loading pandas."""
+
+from enum import StrEnum
+
+
+class TableName(StrEnum):
+    RUNS = "runs"
+    CURVES = "curves"
+    HISTORY = "history"
+    SUMMARY = "summary"
+    COMPARISONS = "comparisons"
+    DIFFICULTY = "difficulty"
+    PROBES = "probes"
+    SAMPLES = "samples"

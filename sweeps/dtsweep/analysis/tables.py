@@ -1,0 +1,215 @@
+"""A sweep's results as tables. The report and the exports are both made from these."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any
+
+import pandas as pd
+
+from dtcore.config import Settings
+from dtcore.results import Epoch, Level
+from dtsweep.analysis.comparisons import Baselines, difference
+from dtsweep.analysis.groups import STATISTICS, Group
+from dtsweep.search.winners import winners
+from dtsweep.store.records import Cell, Evaluation, Measured, Measurement, Score, Sweep
+from dtsweep.store.status import trials_of
+from dtsweep.store.store import Store
+from dtsweep.words import show
+
+PLACE = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
+
+
+class Results:
+    """A sweep as the store has it now. It need not have finished."""
+
+    def __init__(self, sweep: Sweep, store: Store) -> None:
+        self.sweep, self.store = sweep, store
+        self.by_cell = [(cell, trials_of([cell], store)) for cell in sweep.cells]
+        self.trials = [trial for _, trials in self.by_cell for trial in trials]
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """A search's samples have none: they are in `samples`, and its finalists are here."""
+        return [
+            Group(cell=cell, evaluation=evaluation, trials=trials)
+            for cell, trials in self.by_cell
+            if cell.stage != "search"
+            for evaluation in cell.evaluations
+        ]
+
+    @cached_property
+    def panels(self) -> dict[str, list[Group]]:
+        """The groups by their evaluation's name. The last is the headline."""
+        panels = defaultdict(list)
+        for group in self.groups:
+            panels[group.evaluation.name].append(group)
+        return dict(panels)
+
+    @cached_property
+    def winners(self) -> list[Cell]:
+        return winners(self.sweep.cells, self.store)
+
+    def contends(self, group: Group) -> bool:
+        """Whether it is compared. Comparing a search's losing finalists would tune on the test."""
+        return not group.cell.sample or any(group.cell is winner for winner in self.winners)
+
+    def runs(self) -> pd.DataFrame:
+        rows, settings = [], self.sweep.setting_names()
+        for trial in self.trials:
+            record, cell, segment = trial.record, trial.cell, trial.segment
+            rows.append(
+                [
+                    *(trial.run_id, cell.arm, cell.label, cell.stage, trial.state),
+                    *_shown(cell.settings, settings),
+                    trial.known_seed,
+                    trial.epochs_done,
+                    record and record.train_accuracy,
+                    record and record.val_accuracy,
+                    record.seconds if record and segment else None,
+                    trial.node,
+                    *((segment.device, segment.precision) if segment else (None, None)),
+                    trial.failure and trial.failure.error,
+                ]
+            )
+        head = ["run_id", "arm", "cell", "stage", "state"]
+        tail = ["epochs_done", "train_accuracy", "val_accuracy", "train_seconds", "node", "device"]
+        return _frame(rows, [*head, *settings, "seed", *tail, "actual_precision", "error"])
+
+    def curves(self) -> pd.DataFrame:
+        rows = [
+            [
+                *place,
+                iteration,
+                accuracy,
+                by_position,
+                evaluation.selection.count or None,
+                steps,
+                bits,
+            ]
+            for place, evaluation, each in self._measurements()
+            for iteration, accuracy, by_position, steps, bits in zip_longest(
+                each.iterations,
+                each.accuracy,
+                each.position_accuracy,
+                each.steps_taken,
+                each.bits or (),
+            )
+        ]
+        tail = ["iteration", "accuracy", "position_accuracy", "examples", "steps", "bits"]
+        return _frame(rows, [*PLACE, *tail])
+
+    def difficulty(self) -> pd.DataFrame:
+        rows = [
+            [*place, *vars(level).values()]
+            for place, _, measured in self._measurements()
+            for level in measured.levels
+        ]
+        return _frame(rows, [*PLACE, *(field.name for field in fields(Level))])
+
+    def probes(self) -> pd.DataFrame:
+        rows = [
+            [
+                *(trial.run_id, trial.cell.arm, trial.cell.label, trial.known_seed),
+                *(probe.name, probe.options.kind, _data(probe), x, metric, value),
+            ]
+            for trial in self.trials
+            for probe in trial.cell.probes
+            if (probed := trial.probed.get(probe.name))
+            for metric, values in probed.readings.metrics.items()
+            for x, value in zip(probed.readings.x, values, strict=True)
+        ]
+        return _frame(rows, [*PLACE[:4], "probe", "kind", "data", "x", "metric", "value"])
+
+    def _measurements(self) -> Iterator[tuple[list[Any], Evaluation, Measured]]:
+        for trial in self.trials:
+            run = (trial.run_id, trial.cell.arm, trial.cell.label, trial.known_seed)
+            for evaluation in trial.cell.evaluations:
+                if measured := trial.measured.get(evaluation.name):
+                    yield [*run, evaluation.name, _data(evaluation)], evaluation, measured
+
+    def history(self) -> pd.DataFrame:
+        records = {trial.run_id: trial.record for trial in self.trials if trial.record}
+        rows = [
+            [run_id, *vars(epoch).values()]
+            for run_id, record in records.items()
+            for epoch in record.history
+        ]
+        return _frame(rows, ["run_id", *(field.name for field in fields(Epoch))])
+
+    def summary(self) -> pd.DataFrame:
+        varied = self.sweep.varied()
+        rows = [
+            [
+                *(group.cell.arm, group.cell.label, *_shown(group.cell.settings, varied)),
+                *(group.evaluation.name, _data(group.evaluation), len(group.curves)),
+                group.count("diverged"),
+                len(group.trials) - len(group.curves) - group.count("diverged"),
+                *group.statistics.values(),
+                *(group.succeeded, len(group.fitted.measured)),
+                *(group.fitted.statistics[name] for name in ("peak", "final")),
+            ]
+            for group in self.groups
+        ]
+        counts = ["seeds", "diverged", "unfinished"]
+        head = ["arm", "cell", *varied, "evaluation", "data"]
+        tail = ["succeeded", "fitted_seeds", "fitted_peak", "fitted_final"]
+        return _frame(rows, [*head, *counts, *STATISTICS, *tail])
+
+    def comparisons(self) -> pd.DataFrame:
+        rows = []
+        for name, panel in self.panels.items():
+            groups = list(filter(self.contends, panel))
+            baselines = Baselines(groups, self.sweep.baseline)
+            for group in groups:
+                if baseline := baselines.of(group):
+                    found = difference(group, baseline)
+                    place = (group.cell.arm, group.label, baseline.label, name)
+                    rows.append([*place, *vars(found).values(), found.sign_test])
+        head = ["arm", "cell", "baseline", "evaluation", "difference", "low", "high"]
+        return _frame(rows, [*head, "pairs", "ahead", "behind", "sign_test"])
+
+    def samples(self) -> pd.DataFrame:
+        """A search's samples. `objective` is the last one measured, after `epochs` epochs."""
+        sampled = [(c, c.sample, t) for c, t in self.by_cell if c.sample and c.stage == "search"]
+        names = list(dict.fromkeys(name for _, sample, _ in sampled for name in sample.parameters))
+        rows = []
+        for cell, sample, trials in sampled:
+            drawn = dict(
+                zip(sample.parameters, _shown(cell.settings, sample.parameters), strict=True)
+            )
+            score: Score | None = None if sample.state == "diverged" else sample.score
+            epochs = max(sample.scores, default=0)
+            ended = sample.state in ("complete", "pruned")
+            rows.append(
+                [
+                    *(cell.arm, cell.place, sample.number, sample.state),
+                    *(drawn.get(name) for name in names),
+                    *((score.accuracy, score.position_accuracy) if score else (None, None)),
+                    epochs,
+                    sum(epochs if ended else trial.epochs_done for trial in trials),
+                ]
+            )
+        tail = ["objective", "position_accuracy", "epochs", "epochs_spent"]
+        return _frame(rows, ["arm", "study", "sample", "state", *names, *tail])
+
+
+def _shown(settings: Settings, names: Sequence[str]) -> list[Any]:
+    values = map(settings.value, names)
+    return [show(value) if isinstance(value, tuple) else value for value in values]
+
+
+def _data(evaluation: Measurement) -> int | str:
+    data = evaluation.selection.data
+    return data if isinstance(data, int) else show(data)
+
+
+def _frame(rows: list[list[Any]], columns: list[str]) -> pd.DataFrame:
+    """A column of whole numbers stays whole where some are missing."""
+    frame = pd.DataFrame(rows, columns=columns)
+    for index, name in enumerate(columns):
+        if frame[name].hasnans and {type(row[index]) for row in rows} == {int, type(None)}:
+            frame[name] = pd.array([row[index] for row in rows], dtype="Int64")
+    return frame

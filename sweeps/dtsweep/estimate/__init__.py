@@ -1,0 +1,1 @@
+"""How long a plan will take: the arithmetic that is left, at the speed of timed runs."""

@@ -1,0 +1,124 @@
+"""How long a plan's remaining work will take on this machine."""
+
+import heapq
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dtcore.config import Settings
+from dtsweep.estimate.cost import Timing, epoch_cost, evaluation_cost
+from dtsweep.grid.backlog import jobs_for
+from dtsweep.plan import Plan
+from dtsweep.search import pruning
+from dtsweep.search.studies import Study
+from dtsweep.store.records import Cell, Resources
+from dtsweep.store.status import Trial
+from dtsweep.store.store import Store
+
+START_SECONDS = 15
+"""For Ray and its first workers, which import torch."""
+RECENT_RUNS = 200
+
+
+@dataclass(frozen=True)
+class Work:
+    settings: Settings
+    resources: Resources
+    multiplications: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    seconds: float
+    trial_seconds: float
+    at_once: int
+
+
+def remaining_work(plan: Plan, trials: Sequence[Trial], store: Store) -> list[Work]:
+    """The work that `trials` lack, and for a search that of samples drawn at random."""
+    done = {trial.run_id: trial.epochs_done for trial in trials}
+    work = []
+    for job in jobs_for(trials):
+        ((run_id, settings),) = job.runs.items()
+        training = (settings.epochs - done[run_id]) * epoch_cost(settings)
+        measuring = sum(evaluation_cost(settings, each) for each in job.measurements)
+        work.append(Work(settings, job.resources, training + measuring))
+    for study in plan.chosen_studies:
+        work += _expected(study, store.samples(plan.sweep.name, study.id))
+    return work
+
+
+def earlier_timings(store: Store, work: Sequence[Work]) -> list[Timing]:
+    """The speeds of recent runs. Runs of users' classes count only if the work has the same."""
+    codes = {each.settings.code for each in work}
+    return [
+        Timing(
+            record.settings,
+            record.segments[-1].threads,
+            record.segments[-1].device,
+            record.seconds / (len(record.history) * epoch_cost(record.settings)),
+        )
+        for folder in store.recent_runs(RECENT_RUNS)
+        if (record := folder.record()) and record.state != "diverged" and not record.origin
+        if record.settings.code in codes | {""}
+    ]
+
+
+def estimate(work: Sequence[Work], timings: Sequence[Timing], cpus: int) -> Estimate | None:
+    """The time for `work`, or None if a problem has no timing. GPU trials share one card."""
+    nearest: dict[tuple[object, ...], Timing] = {}
+    seconds, slots = [], []
+    for each in work:
+        settings, resources = each.settings, each.resources
+        if (key := (*shape(settings), resources)) not in nearest:
+            usable = [
+                timing
+                for timing in timings
+                if timing.settings.problem == settings.problem
+                and (resources.gpu != 0 or timing.device == "cpu")
+            ]
+            if not usable:
+                return None
+            nearest[key] = min(
+                usable, key=lambda timing: timing.distance(settings, resources.threads)
+            )
+        seconds.append(each.multiplications * nearest[key].seconds)
+        share = 1.0 if resources.gpu == "auto" else resources.gpu
+        by_cpu = max(1, int(cpus / resources.cpu))
+        slots.append(by_cpu if nearest[key].device == "cpu" else min(by_cpu, int(1 / share)))
+
+    free_at = [0.0] * min(slots)
+    for length in seconds:
+        heapq.heapreplace(free_at, free_at[0] + length)
+    return Estimate(START_SECONDS + max(free_at), sum(seconds), min(len(free_at), len(work)))
+
+
+def shape(settings: Settings) -> tuple[object, ...]:
+    """Settings that agree in this run at the same speed."""
+    size = (settings.train_data, settings.width, settings.patch_size, settings.batch_size)
+    kind = (settings.model, settings.halting, settings.group_norm, settings.precision)
+    return (settings.problem, *size, *kind, settings.alpha == 1)
+
+
+def _expected(study: Study, samples: Sequence[Cell]) -> Iterator[Work]:
+    """The samples to come and their finalists, if each were as likely to survive as any other."""
+    numbers, reduction = study.numbers_left(samples), study.search.reduction
+    draws, resources, drawn = random.Random(0), study.blueprint.resources, []
+    for number in numbers:
+        values = study.space.draw(study.blueprint, lambda parameter: parameter.at(draws.random()))
+        drawn.append(cell := study.sample(number, values))
+        settings = cell.settings
+        per_epoch, objective = epoch_cost(settings), evaluation_cost(settings, cell.evaluations[0])
+        chance, rivals, done, total = 1.0, number, 0, 0.0
+        for rung in (*study.rungs(settings.epochs), settings.epochs):
+            total += chance * ((rung - done) * per_epoch + objective)
+            passing = pruning.places(rivals + 1, reduction) / (rivals + 1)
+            chance, rivals, done = chance * passing, int(rivals * passing), rung
+        yield Work(settings, resources, total * len(cell.runs))
+
+    confirm = study.search.confirm
+    for cell in drawn[: confirm.top if confirm else 1]:
+        finalist = study.finalist(cell)
+        training = finalist.settings.epochs * epoch_cost(finalist.settings) if confirm else 0
+        measuring = sum(evaluation_cost(finalist.settings, each) for each in finalist.measurements)
+        yield from (Work(finalist.settings, resources, training + measuring) for _ in finalist.runs)

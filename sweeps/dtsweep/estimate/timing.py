@@ -1,0 +1,56 @@
+"""`plan --measure`: timing a few real updates, here, for each size of net in a plan."""
+
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from dtcore.config import GENERATED
+from dtcore.data import Examples, training_selections
+from dtcore.kernels.devices import tensors
+from dtcore.kernels.replay import replayed
+from dtcore.methods.base import Batch
+from dtcore.networks import build_network
+from dtcore.problems import GeneratedProblem, problem_of
+from dtcore.train import Update
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.estimate.cost import Timing, update_cost
+from dtsweep.estimate.forecast import Work, shape
+
+SECONDS_EACH = 1.0
+MAX_SHAPES = 12
+
+
+def time_updates(work: Sequence[Work], catalog: Catalog) -> list[Timing]:
+    """Time each shape of net. Where there are many, some from each problem stand for the rest."""
+    distinct = {(*shape(each.settings), each.resources): each for each in work}.values()
+    by_size = sorted(distinct, key=lambda each: shape(each.settings))
+    firsts = {each.settings.problem: each for each in by_size}.values()
+    chosen = dict.fromkeys([*by_size[:: -(-len(by_size) // MAX_SHAPES)], *firsts])
+    return [_time(each, catalog) for each in chosen]
+
+
+def _time(work: Work, catalog: Catalog) -> Timing:
+    settings, threads = work.settings, work.resources.threads
+    device = "cuda" if work.resources.gpu != 0 and torch.cuda.is_available() else "cpu"
+    torch.set_num_threads(threads)
+    update = Update(build_network(settings).to(device), settings)
+    update.method.make_typical(update.network)
+    fastest, examples = replayed(update), _batch(work, catalog)
+
+    times: list[float] = []
+    while len(times) < 3 or sum(times[1:]) < SECONDS_EACH:  # The first two may be set-up.
+        began = time.perf_counter()
+        fastest(Batch(*tensors(examples, update.device), np.random.PCG64(0)))["loss"].item()
+        times.append(time.perf_counter() - began)
+    return Timing(settings, threads, device, statistics.median(times[1:]) / update_cost(settings))
+
+
+def _batch(work: Work, catalog: Catalog) -> Examples:
+    chosen = replace(training_selections(work.settings)[0], count=work.settings.batch_size)
+    if isinstance(problem_of(chosen), GeneratedProblem):
+        return replace(chosen, source=GENERATED).examples()
+    return catalog.examples(chosen)

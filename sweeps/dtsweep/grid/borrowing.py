@@ -1,0 +1,79 @@
+"""`runs_from`: the cells of another sweep, with those of their runs that can be measured."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from dtcore.plugins.classes import all_sources
+from dtcore.plugins.sources import fingerprint
+from dtsweep.errors import UserError
+from dtsweep.grid.blueprints import Blueprint, Stated, matches, measuring
+from dtsweep.spec.load import LoadedSpec
+from dtsweep.store.records import Cell, Resources
+from dtsweep.store.status import trials_of
+from dtsweep.store.store import Store
+
+KEY = ("runs_from",)
+TRAINING_SECTIONS = ("base", "arms", "ablate", "grid", "zip", "exclude", "seeds", "search")
+
+
+class Borrowed(NamedTuple):
+    blueprints: list[Blueprint]
+    baseline: str
+    notices: tuple[str, ...]
+
+
+def borrow(loaded: LoadedSpec, store: Store) -> Borrowed:
+    spec, say = loaded.spec, loaded.document.say
+    assert spec.runs_from is not None
+    training = [name for name in TRAINING_SECTIONS if name in spec.model_fields_set]
+    if training := training + [name for name in loaded.overrides if name != "data_source"]:
+        cause = "is for training, and `runs_from` trains nothing. To choose runs, use `where`."
+        raise UserError(*(say((name,), cause) for name in training))
+    try:
+        source = store.sweep(spec.runs_from)
+    except UserError as error:
+        raise UserError(say(KEY, f"cannot be read. {error}")) from None
+
+    cells = [cell for cell in source.cells if cell.stage != "search"]
+    if not (cells := [cell for cell in cells if matches(spec.where, cell.arm, cell.settings)]):
+        raise UserError(say(("where",), f'matches no cell of "{source.name}". Correct it.'))
+    blueprints, notices = [], []
+    for cell in cells:
+        if (code := cell.settings.code) != fingerprint(all_sources(cell.settings.classes)):
+            cause = f"was trained with other code than is here now, which {store.code_folder(code)}"
+            raise UserError(say(KEY, f"{cause} keeps. Put that back, or run the sweep again."))
+        runs = {}
+        for trial in trials_of([cell], store):
+            if trial.record is None or trial.record.state == "partial":
+                notices.append(f"{trial.label} is left out: it has not finished training.")
+            elif not store.run(trial.run_id or "").checkpoint.exists():
+                notices.append(f"{trial.label} is left out: it has no weights.")
+            else:
+                runs[trial.seed] = trial.run_id
+        if runs:
+            blueprints.append(_blueprint(loaded, replace(cell, runs=runs)))
+    if not blueprints:
+        raise UserError(say(KEY, "has no run that can be measured."), *notices)
+    arms = [blueprint.arm for blueprint in blueprints]
+    if spec.baseline not in (None, *arms):
+        raise UserError(say(("baseline",), f"is no arm. Choose from: {', '.join(arms)}."))
+    baseline = spec.baseline or (source.baseline if source.baseline in arms else arms[0])
+    return Borrowed(blueprints, baseline, tuple(notices))
+
+
+def _blueprint(loaded: LoadedSpec, cell: Cell) -> Blueprint:
+    stated: Stated = {name: (v, KEY) for name, v in cell.settings.flat().items() if name != "seed"}
+    evaluate, probes = measuring(loaded.spec, {}, ())
+    if source := loaded.overrides.get("data_source"):
+        elsewhere = {"data_source": source}
+        evaluate = {key: entry.model_copy(update=elsewhere) for key, entry in evaluate.items()}
+        probes = {key: entry.model_copy(update=elsewhere) for key, entry in probes.items()}
+    return Blueprint(
+        arm=cell.label if cell.sample else cell.arm,
+        axes=() if cell.sample else cell.axes,
+        stated=stated,
+        evaluate=evaluate,
+        probes=probes,
+        resources=Resources(**loaded.spec.resources),
+        borrows=cell,
+    )

@@ -1,0 +1,170 @@
+"""From a blueprint to a cell: its evaluations and probes made concrete, and its runs named."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from dtcore.config import ProbeOptions, Settings
+from dtcore.data import Selection, training_selections
+from dtcore.models import model_of
+from dtcore.problems import problem_of
+from dtcore.problems.base import Stream
+from dtsweep.datasets.catalog import Catalog, key_of
+from dtsweep.grid.blueprints import Blueprint
+from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec
+from dtsweep.store.identity import measurement_id, run_id
+from dtsweep.store.records import Cell, Evaluation, Probe
+from dtsweep.words import counted, show
+
+GENERATED_EXAMPLES = 1000
+SOLVING_ITERATIONS = 50
+PROBE_TITLES = {
+    "alignment": "Alignment",
+    "bit_flip": "Bit flip",
+    "convergence": "Convergence",
+    "zeros": "Zeroed state",
+    "swap": "Swapped state",
+    "noise": "Noise",
+}
+
+Wanted = TypeVar("Wanted", Evaluation, Probe)
+
+
+def build_cell(
+    blueprint: Blueprint,
+    seeds: Sequence[int],
+    catalog: Catalog,
+    *,
+    objective: EvaluationSpec | None = None,
+    tests: bool = True,
+) -> Cell:
+    """Name a blueprint's runs and measurements. An `objective` becomes its first evaluation."""
+    settings, borrowed = blueprint.settings(), blueprint.borrows
+    evaluations = resolve_tests(blueprint, settings, catalog) if tests else []
+    probes = resolve_probes(blueprint, settings, catalog) if tests else []
+    if objective:
+        searched = resolve(objective, settings, "search", catalog)
+        evaluations.insert(0, replace(searched, name=f"objective: {searched.name}"))
+
+    def named(wanted: Wanted) -> Wanted:
+        fingerprint = catalog.fingerprint(wanted.selection)
+        return replace(wanted, id=fingerprint and measurement_id(wanted, fingerprint))
+
+    if borrowed:
+        runs = borrowed.runs
+    else:
+        data = catalog.fingerprint(training_selections(settings)[0])
+        runs = {seed: data and run_id(replace(settings, seed=seed), data) for seed in seeds}
+    return Cell(
+        arm=blueprint.arm,
+        axes=blueprint.axes,
+        settings=settings,
+        runs=runs,
+        evaluations=tuple(named(each) for each in evaluations),
+        probes=tuple(named(each) for each in probes),
+        resources=blueprint.resources,
+        trains=not borrowed,
+        imported=bool(borrowed and borrowed.imported),
+    )
+
+
+def can_be_probed(settings: Settings) -> bool:
+    model = model_of(settings)
+    return model.iterates and not model.reads_tokens
+
+
+def resolve_tests(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> list[Evaluation]:
+    entries = list(blueprint.evaluate.values())
+    return _told_apart(entries, [resolve(each, settings, "test", catalog) for each in entries])
+
+
+def resolve_probes(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> list[Probe]:
+    entries = list(blueprint.probes.values()) if can_be_probed(settings) else []
+    return _told_apart(entries, [_probe(each, settings, catalog) for each in entries])
+
+
+def resolve(
+    entry: EvaluationSpec, settings: Settings, stream: Stream, catalog: Catalog
+) -> Evaluation:
+    selection, words = _select(entry, settings, stream, catalog)
+    if entry.rule == "max_confidence":
+        words.insert(1 + bool(entry.data_source), "most confident answer")
+    return Evaluation(
+        id=None,
+        name=entry.name or ", ".join(words),
+        selection=selection,
+        iterations=entry.iterations or 2 * settings.max_iters,
+        rule=entry.rule,
+        checkpoint=entry.checkpoint,
+    )
+
+
+def _probe(entry: ProbeSpec, settings: Settings, catalog: Catalog) -> Probe:
+    kind, after = entry.kind, None
+    if kind in ("bit_flip", "perturb"):
+        after = entry.after or SOLVING_ITERATIONS
+        if not entry.after and entry.iterations and entry.iterations <= after:
+            after = max(1, entry.iterations // 2)
+    mode = entry.mode or ("zeros" if entry.scale is None else "noise")
+    noisy = kind == "perturb" and mode == "noise"
+    options = ProbeOptions(
+        kind=kind,
+        iterations=entry.iterations or (after or 0) + 2 * settings.max_iters,
+        after=after,
+        start=(entry.start or "projection") if kind == "alignment" else None,
+        mode=mode if kind == "perturb" else None,
+        scale=(1.0 if entry.scale is None else entry.scale) if noisy else None,
+    )
+    title = PROBE_TITLES[options.mode or kind]
+    title += f" of {show(options.scale)}" * noisy + " from zeros" * (options.start == "zeros")
+    title += f" after {after}" * (entry.after not in (None, SOLVING_ITERATIONS))
+    selection, words = _select(entry, settings, "test", catalog)
+    name = entry.name or f"{title} on {', '.join(words)}"
+    return Probe(
+        id=None, name=name, selection=selection, options=options, checkpoint=entry.checkpoint
+    )
+
+
+def _select(
+    entry: MeasurementSpec, settings: Settings, stream: Stream, catalog: Catalog
+) -> tuple[Selection, list[str]]:
+    """The examples, and the words that name them and the weights."""
+    problem, data, start = problem_of(settings), entry.data, settings.train_data
+    source = entry.data_source or settings.data_source
+    held_out = training_selections(replace(settings, data_source=source))[1]
+    if data is None and held_out.skip:
+        # A stored list has no fresh examples at the training difficulty: use those held out.
+        selection = replace(held_out, count=entry.examples or held_out.count)
+        name = f"held-out {problem.describe(selection.data)}"
+    else:
+        concrete = (start, start + data.next) if isinstance(data, Next) else data or start
+        selection = replace(held_out, data=concrete, stream=stream, skip=0)
+        if not isinstance(concrete, int):
+            available = concrete[1] - concrete[0]
+        else:
+            stored = catalog.find(key_of(selection)) if selection.part else None
+            available = stored.examples if stored else GENERATED_EXAMPLES
+        selection = replace(selection, count=entry.examples or available)
+        name = f"the next {data.next:,}" if isinstance(data, Next) else problem.describe(concrete)
+    return selection, [
+        name,
+        *([f"of {entry.data_source}"] if entry.data_source else []),
+        *(["last checkpoint"] if entry.checkpoint == "last" else []),
+    ]
+
+
+def _told_apart(entries: Sequence[MeasurementSpec], wanted: list[Wanted]) -> list[Wanted]:
+    """Names that were made from the options get longer where two would be the same."""
+    uses = Counter(each.name for each in wanted)
+
+    def longer(each: Wanted) -> Wanted:
+        examples = counted(each.selection.count, "example")
+        return replace(
+            each, name=f"{each.name}, {counted(each.iterations, 'iteration')}, {examples}"
+        )
+
+    return [
+        longer(each) if uses[each.name] > 1 and entry.name is None else each
+        for entry, each in zip(entries, wanted, strict=True)
+    ]

@@ -1,0 +1,161 @@
+"""Finding a cell's mistakes: values that are each valid, but not together or not for its data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from dtcore import mistakes as run
+from dtcore.config import GENERATED, Settings
+from dtcore.data import Selection, epoch_size, training_selections
+from dtcore.problems import CorpusProblem, GeneratedProblem, SizedProblem, problem_of
+from dtcore.problems.base import Window
+from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
+from dtsweep.grid.blueprints import Blueprint
+from dtsweep.grid.cells import resolve, resolve_probes, resolve_tests
+from dtsweep.grid.class_mistakes import class_mistakes
+from dtsweep.spec.document import Key, Mistake, dotted
+from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec
+from dtsweep.store.records import Measurement, Probe
+
+MAX_GENERATED_POSITIONS = 2**35
+OBJECTIVE: Key = ("search", "objective")
+
+
+def mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
+    settings, borrowed = blueprint.settings(), blueprint.borrows
+    if not borrowed and (found := list(_in_training(blueprint, settings, catalog))):
+        yield from found
+        return
+    probes = resolve_probes(blueprint, settings, catalog)
+    sections: list[tuple[Mapping[Key, MeasurementSpec], Sequence[Measurement]]] = [
+        (blueprint.evaluate, resolve_tests(blueprint, settings, catalog)),
+        (blueprint.probes, probes),
+    ]
+    for entries, resolved in sections:
+        names: dict[str, Key] = {}
+        for (key, entry), wanted in zip(entries.items(), resolved, strict=False):
+            yield from _in_evaluation(key, entry, wanted.selection, settings, catalog)
+            if (first := names.setdefault(wanted.name, key)) != key:
+                yield key, f'is named "{wanted.name}", as {dotted(first)} is. Rename or remove one.'
+            if borrowed and borrowed.imported and wanted.checkpoint == "last":
+                yield (*key, "checkpoint"), "is last, but an imported run has only its best."
+    for (key, given), probe in zip(blueprint.probes.items(), probes, strict=False):
+        yield from _in_probe(key, given, probe)
+
+
+def objective_mistakes(
+    objective: EvaluationSpec, blueprints: list[Blueprint], catalog: Catalog
+) -> Iterator[Mistake]:
+    """Check a search's objective. `blueprints` are the space's extremes, which bound the rest."""
+    tested: dict[Key, Window] = {}
+    for blueprint in blueprints:
+        settings = blueprint.settings()
+        chosen = resolve(objective, settings, "search", catalog).selection
+        sized = isinstance(problem_of(settings), SizedProblem)
+        if objective.data is None or isinstance(objective.data, Next):
+            form = "a harder size, such as 64" if sized else "a fixed window, [start, stop]"
+            yield (*OBJECTIVE, "data"), f"must be the same for every sample. Use {form}."
+            continue
+        if objective.allow_overlap:
+            yield (*OBJECTIVE, "allow_overlap"), "would let the search see its data. Remove it."
+        yield from _in_evaluation(OBJECTIVE, objective, chosen, settings, catalog)
+        for key, entry in blueprint.evaluate.items():
+            test = resolve(entry, settings, "test", catalog).selection
+            shared = chosen.part and key_of(test) == key_of(chosen) and catalog.find(key_of(test))
+            if shared and test.count + chosen.count > shared.examples:
+                cause = f"shares a list of {shared.examples:,} with {dotted(key)}."
+                yield (*OBJECTIVE, "examples"), f"{cause} Give both examples that add up to less."
+            if isinstance(test.data, int) or isinstance(chosen.data, int):
+                continue
+            start, stop = tested.get(key, test.data)
+            tested[key] = span = min(start, test.data[0]), max(stop, test.data[1])
+            if test.source == chosen.source and _overlap(span, chosen.data):
+                yield (*OBJECTIVE, "data"), f"overlaps what {dotted(key)} may test on. Move it."
+
+
+def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> Iterator[Mistake]:
+    origin = blueprint.origin
+    if found := list(class_mistakes(settings)) or list(run.mistakes(settings)):
+        yield from ((origin(name), sentence) for name, sentence in found)
+        return
+    if settings.batch_size > (examples := epoch_size(settings)):
+        share = "" if settings.fresh_examples else " (80% of train_examples)"
+        yield (
+            origin("batch_size", "train_examples", "train_data"),
+            f"makes a batch of {settings.batch_size:,} from {examples:,} training examples"
+            f"{share}. Use a smaller batch, or more examples.",
+        )
+    data, source, count = map(origin, ("train_data", "data_source", "train_examples"))
+    yield from _in_selection(training_selections(settings)[1], data, source, count, catalog)
+
+
+def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Mistake]:
+    options, chosen = probe.options, probe.selection
+    for name in ("after", "start", "mode", "scale"):
+        if getattr(entry, name) is not None and getattr(options, name) is None:
+            yield (*key, name), f"is no option of {options.mode or options.kind}. Remove it."
+    if options.after and options.after >= options.iterations:
+        cause = f"is {options.iterations}, which ends before the change after {options.after}."
+        yield (*key, "iterations"), f"{cause} It counts from the start: raise it."
+    if options.kind == "bit_flip" and not problem_of(chosen).rows_are_bits:
+        yield (*key, "kind"), f"is bit_flip, but {chosen.problem} has no bits. Use perturb."
+    if chosen.count < 2 and (options.kind == "alignment" or options.mode == "swap"):
+        yield (*key, "examples"), "is 1, but each example needs another's state. Use more."
+
+
+def _in_evaluation(
+    key: Key, entry: MeasurementSpec, chosen: Selection, settings: Settings, catalog: Catalog
+) -> Iterator[Mistake]:
+    data, problem = (*key, "data"), problem_of(settings)
+    if (sized := isinstance(problem, SizedProblem)) != isinstance(chosen.data, int):
+        form = "one size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
+        yield data, f"does not fit {settings.problem}. Use {form}."
+        return
+    yield from _in_selection(chosen, data, (*key, "data_source"), (*key, "examples"), catalog)
+    train, held_out = training_selections(settings)
+    if isinstance(chosen.data, int):
+        if reason := run.size_refusal(settings, chosen.data):
+            yield data, f"is {chosen.data}, but {reason}"
+        seen = bool(chosen.part) and key_of(chosen) == key_of(train)
+        where = "the training examples, which come from the same list"
+    else:
+        available = held_out.count if entry.data is None else chosen.data[1] - chosen.data[0]
+        if chosen.count > available:
+            yield (*key, "examples"), f"is more than the {available:,} that there are. Lower it."
+        seen = chosen.source == train.source and _overlap(chosen.data, (0, settings.train_data))
+        where = f"the training range, 0 to {settings.train_data:,}"
+    if seen and entry.data is not None and not entry.allow_overlap:
+        way_out = "Move it." if key == OBJECTIVE else "Move it, or add `allow_overlap: true`."
+        yield data, f"overlaps {where}. {way_out}"
+
+
+def _in_selection(
+    chosen: Selection, data: Key, source: Key, count: Key, catalog: Catalog
+) -> Iterator[Mistake]:
+    problem, size = problem_of(chosen), chosen.data
+    if chosen.source == GENERATED and not isinstance(problem, GeneratedProblem):
+        yield (
+            source,
+            f"""is "{GENERATED}", but {chosen.problem} takes an imported data set's name.""",
+        )
+    elif chosen.source != GENERATED and chosen.problem not in IMPORTABLE:
+        yield source, f'is "{chosen.source}", but {chosen.problem} takes "{GENERATED}".'
+    elif isinstance(problem, SizedProblem) and isinstance(size, int):
+        if reason := problem.refuse_size(size):
+            yield data, f"is {size}, but {reason}"
+        elif chosen.count * problem.positions(size) > MAX_GENERATED_POSITIONS:
+            asked = f"asks for {chosen.count:,} examples of {problem.describe(size)}"
+            yield data, f"{asked}, which will not fit in memory. Use fewer or smaller ones."
+    if chosen.source == GENERATED or not (stored := catalog.find(key_of(chosen))):
+        return
+    has = f'"{stored.name}" has {stored.examples:,}'
+    if not isinstance(size, int):
+        if size[1] > stored.examples:
+            yield data, f"reaches example {size[1]:,}, but {has}. Lower it."
+    elif isinstance(problem, CorpusProblem):
+        if (needed := problem.smallest_corpus(size)) > stored.examples:
+            yield data, f"needs a text of {needed:,} bytes, but {has}. Use shorter passages."
+    elif (needed := chosen.skip + chosen.count) > stored.examples:
+        yield count, f"needs {needed:,} examples of {problem.describe(size)}, but {has}. Lower it."
+
+
+def _overlap(one: Window, other: Window) -> bool:
+    return one[0] < other[1] and other[0] < one[1]

@@ -1,0 +1,50 @@
+"""Warnings about parts of a spec that will run, but without the effect that was meant."""
+
+from collections.abc import Iterable, Iterator
+
+from dtcore.config import Settings
+from dtcore.methods import METHOD_SETTINGS, METHODS, method_of
+from dtsweep.grid.blueprints import Blueprint
+from dtsweep.grid.cells import can_be_probed
+from dtsweep.spec.document import Key, Mistake
+from dtsweep.store.identity import unused
+
+
+def warnings(blueprint: Blueprint) -> Iterator[Mistake]:
+    settings = blueprint.settings()
+    if blueprint.probes and not can_be_probed(settings):
+        section = next(iter(blueprint.probes))[:-1]
+        yield section, f"skips {settings.model} nets, which cannot iterate on and on."
+    if blueprint.borrows:
+        return
+    epochs, stated = settings.epochs, blueprint.stated.keys()
+    late = [milestone for milestone in settings.lr_milestones if milestone >= epochs]
+    if late and settings.scheduler == "step" and stated & {"lr_milestones", "epochs"}:
+        cause = f"leaves the milestone at {late[0]} beyond the last epoch, where it has no effect."
+        yield blueprint.origin("lr_milestones", "epochs"), cause
+    if settings.warmup_epochs > epochs:
+        cause = (
+            f"leaves {epochs} of a warm-up of {settings.warmup_epochs} epochs, so lr is never met."
+        )
+        yield blueprint.origin("warmup_epochs", "epochs"), cause
+
+
+def without_effect(blueprints: Iterable[Blueprint]) -> Iterator[Mistake]:
+    """A method's own settings, where no cell that states them uses them."""
+    idle: dict[Key, str] = {}
+    used = set()
+    for blueprint in (each for each in blueprints if not each.borrows):
+        settings = blueprint.settings()
+        for name in blueprint.stated.keys() & set(METHOD_SETTINGS):
+            key = blueprint.origin(name)
+            key = key[: key.index(name) + 1]  # An axis as a whole.
+            if name in unused(settings):
+                idle[key] = f"has no effect {_why_idle(name, settings)}."
+            else:
+                used.add(key)
+    yield from sorted((key, sentence) for key, sentence in idle.items() if key not in used)
+
+
+def _why_idle(name: str, settings: Settings) -> str:
+    owner = next(method for method in METHODS if name in method.own_settings)
+    return method_of(settings).ignores().get(name) or f"without `halting: {owner.halting}`. Add it"

@@ -1,0 +1,157 @@
+"""Running a plan to its end: the search if there is one, then whatever runs are missing."""
+
+import logging
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from dtcore.data import Selection
+from dtcore.files import replacing
+from dtcore.plugins.classes import all_sources
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.errors import UserError
+from dtsweep.grid.backlog import Backlog, jobs_for
+from dtsweep.jobs import Event, Job, JobSource, WorkerSetup
+from dtsweep.launch.cluster import connected
+from dtsweep.launch.dispatcher import Dispatcher
+from dtsweep.launch.progress import LiveProgress
+from dtsweep.launch.provenance import checkout_commit
+from dtsweep.launch.shipping import write_sources
+from dtsweep.launch.stopping import Stop
+from dtsweep.plan import Plan
+from dtsweep.search.winners import winners, winners_spec
+from dtsweep.store.folders import Folders
+from dtsweep.store.records import Failure, Sweep
+from dtsweep.store.status import trials_of
+from dtsweep.store.store import Store, now, try_lock
+
+if TYPE_CHECKING:
+    from dtsweep.launch.tune import RayWorkers
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Outcome:
+    """What this launch did, as opposed to what it found done."""
+
+    trained: set[str] = field(default_factory=set)
+    epochs: int = 0
+    failures: dict[str, str] = field(default_factory=dict)
+    """Errors by label. They are kept here too, because a full disk cannot record them."""
+
+
+def launch(plan: Plan, folders: Folders, address: str | None, stop: Stop) -> Outcome:
+    for warning in plan.warnings:
+        log.warning(warning)
+    with LiveProgress() as progress:
+        return Launch(plan, folders, address, stop, progress).run()
+
+
+class Launch:
+    def __init__(
+        self, plan: Plan, folders: Folders, address: str | None, stop: Stop, watcher: LiveProgress
+    ) -> None:
+        self.plan, self.folders, self.address = plan, folders, address
+        self.stop, self.watcher = stop, watcher
+        self.store, self.catalog = Store(folders.results), Catalog(folders.data)
+        self.outcome = Outcome()
+        self._stack = ExitStack()
+        self._prepared: set[Selection] = set()
+
+    def run(self) -> Outcome:
+        """Do all that the plan lacks. Ray is started only if there is any such work."""
+        plan = self.plan
+        if missing := plan.missing_data(self.catalog):
+            raise UserError(*missing)
+        self.store.create()
+        try:
+            sweep = self._search() if plan.studies else plan.sweep
+            chosen = [cell for cell in sweep.cells if plan.includes(cell.arm)]
+            jobs = jobs_for(trials_of(chosen, self.store))
+            for job in jobs:  # Before Ray starts, so that a damaged data set is found at once.
+                self._prepare(job)
+            title = "Finalists" if plan.studies else "Runs"
+            self._do(sweep, title, Backlog(jobs, self.store), len(jobs))
+            if best := winners(sweep.cells, self.store):
+                with replacing(self.store.winners_file(sweep.name)) as file:
+                    file.write(winners_spec(sweep.name, best).encode())
+        finally:
+            with self.stop.deferred():  # Nothing may cut Ray's shutdown short.
+                self._stack.close()
+        return self.outcome
+
+    def _search(self) -> Sweep:
+        """Run the studies, and return the sweep with the finalists of those that concluded."""
+        from dtsweep.search.backlog import Searches, concluded  # Optuna takes a while to load.
+        from dtsweep.search.sampler import export_studies
+
+        plan, store, name = self.plan, self.store, self.plan.sweep.name
+        if not self._stack.enter_context(try_lock(store.sweep_folder(name) / "lock")):
+            raise UserError(f'The search "{name}" is already running. Wait, or use another --name.')
+        source = Searches(plan.chosen_studies, name, store)
+        if not source.exhausted:
+            self._do(plan.sweep, "Samples", source, source.remaining)
+        export_studies(plan.studies, name, store)
+
+        samples = [(study, store.samples(name, study.id)) for study in plan.studies]
+        ended = [(study, cells) for study, cells in samples if concluded(study, cells)]
+        finalists = tuple(cell for study, cells in ended for cell in study.finalists(cells))
+        return replace(plan.sweep, cells=finalists, searched=len(ended) == len(samples))
+
+    def _do(self, sweep: Sweep, title: str, source: JobSource, jobs: int) -> None:
+        if source.exhausted or self.stop:
+            self.store.save_sweep(sweep)
+            return
+        workers, classes = self._workers, self.plan.classes
+        self.store.save_sweep(sweep)  # Only now, so that a refused launch replaces no record.
+        self.watcher.stage(title, jobs)
+        setup = WorkerSetup(self.folders, checkout_commit(), all_sources(classes), classes)
+        dispatcher = Dispatcher(source, workers.slots, self._on_start, self._on_event)
+        with self.stop.deferred():
+            workers.run(dispatcher, setup, self.stop)
+
+    @cached_property
+    def _workers(self) -> "RayWorkers":
+        """Start or join Ray, and check that its nodes can do the plan's work."""
+        plan, catalog = self.plan, self.catalog
+        self.watcher.stage("Starting Ray" if self.address is None else "Joining the cluster", 0)
+        with self.stop.deferred():
+            cluster = self._stack.enter_context(connected(self.address))
+            self.stop.listen()
+
+        cells = [*plan.chosen_cells, *(study.template for study in plan.chosen_studies)]
+        shapes = {each: cluster.concrete(each) for each in {cell.resources for cell in cells}}
+        catalog.root.mkdir(parents=True, exist_ok=True)
+        files = [catalog.rows_file(key) for key in plan.stored_data()]
+        cluster.check(list(shapes.values()), self.store.root, catalog.root, files)
+        from dtsweep.launch.tune import RayWorkers
+
+        return RayWorkers(cluster, shapes)
+
+    def _prepare(self, job: Job) -> None:
+        """Write the job's data, and the store's copy of the user's code."""
+        for selection in set(job.selections()) - self._prepared:
+            self.catalog.prepare(selection)
+            self._prepared.add(selection)
+        settings = next(iter(job.runs.values()))
+        if settings.code and not (folder := self.store.code_folder(settings.code)).exists():
+            write_sources(all_sources(settings.classes), folder)
+
+    def _on_start(self, job: Job) -> None:
+        self._prepare(job)  # A sample's data is not known until it is drawn.
+        self.watcher.started(job)
+
+    def _on_event(self, job: Job, event: Event, ended: bool) -> None:
+        if event.kind == "epoch" and event.run_id:
+            self.outcome.trained.add(event.run_id)
+            self.outcome.epochs += 1
+        if event.kind == "failed":
+            self.outcome.failures[job.label] = event.message
+            for run_id in [event.run_id] if event.run_id else job.runs:
+                with suppress(OSError):
+                    folder = self.store.run(run_id)
+                    folder.save_failure(Failure(error=event.message, node=event.node, time=now()))
+                    folder.append_log(f"failed\n{event.traceback}")
+        self.watcher.heard(job, event, ended)

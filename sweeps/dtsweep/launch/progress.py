@@ -1,0 +1,106 @@
+"""Live progress of a launch. A log file gets plain lines in place of bars."""
+
+import logging
+import time
+
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+from dtsweep.jobs import Event, Job
+from dtsweep.terminal import err
+from dtsweep.words import counted, duration, percent
+
+MOST_BARS = 12
+QUIET_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+class LiveProgress(Progress):
+    def __init__(self) -> None:
+        super().__init__(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=20),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[note]}", markup=False),
+            console=err,
+            transient=True,
+            refresh_per_second=2,
+            disable=not err.is_terminal,
+        )
+        self._overall = self.add_task("Preparing data", total=None, note="")
+        self._bars: dict[Job, TaskID] = {}
+        self._epochs: dict[Job, dict[str, int]] = {}
+        self._warned: set[str] = set()
+        self._ended = self._jobs = 0
+        self._began = self._spoke = time.monotonic()
+
+    def stage(self, title: str, jobs: int) -> None:
+        self._ended, self._jobs = 0, jobs
+        note = f"0 of {jobs:,}" if jobs else ""
+        self.update(self._overall, description=title, completed=0, total=jobs or None, note=note)
+        if self.disable:
+            self._say(f"{title}: {jobs:,} to do" if jobs else title)
+
+    def started(self, job: Job) -> None:
+        total = sum(settings.epochs for settings in job.runs.values())
+        self._epochs[job] = {}
+        self._bars[job] = self.add_task(
+            f"  {job.label}", total=total, note="starting", visible=False
+        )
+        self._reveal()
+
+    def heard(self, job: Job, event: Event, ended: bool) -> None:
+        for warning in set(event.warnings) - self._warned:
+            self._warned.add(warning)
+            log.warning(warning)
+        if event.run_id and event.epochs_done:
+            self._epochs[job][event.run_id] = event.epochs_done
+        note = _note(job, event, ended)
+        if not ended:
+            self.update(self._bars[job], completed=sum(self._epochs[job].values()), note=note)
+            if self.disable and time.monotonic() - self._spoke > QUIET_SECONDS:
+                self._say(f"{job.label}: {note}")
+            return
+        self.remove_task(self._bars.pop(job))
+        del self._epochs[job]
+        self._reveal()
+        self._ended += 1
+        self.update(self._overall, completed=self._ended, note=f"{self._ended:,} of {self._jobs:,}")
+        style = "red" if event.kind == "failed" else None
+        self._say(f"{self._ended:,} of {self._jobs:,}  {job.label}: {note}", style)
+
+    def _reveal(self) -> None:
+        for bar in list(self._bars.values())[:MOST_BARS]:
+            self.update(bar, visible=True)
+
+    def _say(self, line: str, style: str | None = None) -> None:
+        self._spoke = time.monotonic()
+        err.print(f"[{duration(self._spoke - self._began):>8}] {line}", style=style)
+
+
+def _note(job: Job, event: Event, ended: bool) -> str:
+    match event.kind:
+        case "waiting":
+            return "waiting for another sweep that is training it"
+        case "started":
+            return (
+                f"resuming after {counted(event.epochs_done, 'epoch')}"
+                if event.epochs_done
+                else "training"
+            )
+        case "epoch":
+            epoch = event.epoch
+            if epoch is None or epoch.val_accuracy is None:
+                return "diverged"
+            done = f"epoch {event.epochs_done} of {job.runs[event.run_id or ''].epochs}"
+            steps = f", {epoch.steps:.1f} steps" if epoch.steps else ""
+            return f"{done}, loss {epoch.loss:.3g}, validation {percent(epoch.val_accuracy)}{steps}"
+        case "evaluating":
+            return f"testing on {event.message}"
+        case "rung" if event.score:
+            verdict = "pruned" if ended else "goes on"
+            epochs = counted(event.epochs_done, "epoch")
+            return f"{verdict} after {epochs}, at {percent(event.score.accuracy)}"
+        case "failed":
+            return f"failed. {event.message}"
+    return event.kind

@@ -1,0 +1,1 @@
+"""Searches: their spaces, studies, Optuna's samples, pruning and winners."""

@@ -1,0 +1,126 @@
+"""The samples that a search still lacks, as jobs, and the pruning of those that run."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from dtsweep.jobs import Event, Job, JobSource
+from dtsweep.search import pruning
+from dtsweep.search.sampler import suggest
+from dtsweep.search.studies import Study, sample_of
+from dtsweep.store.records import Cell
+from dtsweep.store.status import trials_of
+from dtsweep.store.store import Store
+
+
+class _Progress:
+    """One study's samples, and what it has yet to start."""
+
+    def __init__(self, study: Study, sweep: str, store: Store) -> None:
+        self.study, self.sweep, self.store = study, sweep, store
+        self.samples = {sample_of(cell).number: cell for cell in store.samples(sweep, study.id)}
+        self.unfinished = deque(n for n, cell in self.samples.items() if not self._settled(cell))
+        self.active = 0
+        self.upcoming = deque(_numbers_left(study, list(self.samples.values())))
+
+    def _settled(self, cell: Cell) -> bool:
+        state = sample_of(cell).state
+        if state == "complete":  # Its records may have been damaged since.
+            return all(trial.done for trial in trials_of([cell], self.store))
+        return state in ("pruned", "diverged")
+
+    @property
+    def can_start(self) -> bool:
+        below_limit = self.active < (self.study.search.concurrency or self.active + 1)
+        return below_limit and bool(self.unfinished or self.upcoming)
+
+    def start(self) -> Cell | None:
+        if self.unfinished:
+            return self.update(self.unfinished.popleft(), state="running")
+        number = self.upcoming.popleft()
+        if (cell := suggest(self.study, list(self.samples.values()), number)) is None:
+            self.upcoming.clear()
+            return None
+        self.samples[number] = cell
+        return self.update(number)
+
+    def update(self, number: int, **changes: Any) -> Cell:
+        cell = self.samples[number]
+        self.samples[number] = cell = replace(cell, sample=replace(sample_of(cell), **changes))
+        self.store.save_sample(self.sweep, cell)
+        return cell
+
+    def hear(self, number: int, event: Event) -> bool:
+        cell = self.samples[number]
+        scores, score = sample_of(cell).scores, event.score
+        if score is None:  # It failed or diverged.
+            self.update(number, state=event.kind)
+            return False
+        at_rung = event.kind == "rung"
+        epochs = event.epochs_done if at_rung else cell.settings.epochs
+        others = [sample_of(other).scores for other in self.samples.values() if other is not cell]
+        rivals = [other[epochs] for other in others if epochs in other]
+        goes_on = at_rung and pruning.survives(score, rivals, self.study.search.reduction)
+        state = "running" if goes_on else "pruned" if at_rung else "complete"
+        self.update(number, state=state, scores=scores | {epochs: score})
+        return goes_on
+
+
+class Searches(JobSource):
+    """The studies of a sweep, which take turns."""
+
+    def __init__(self, studies: Sequence[Study], sweep: str, store: Store) -> None:
+        self._studies = deque(_Progress(study, sweep, store) for study in studies)
+        self._running: dict[Job, tuple[_Progress, int]] = {}
+
+    @property
+    def remaining(self) -> int:
+        return sum(len(each.unfinished) + len(each.upcoming) for each in self._studies)
+
+    @property
+    def exhausted(self) -> bool:
+        return not self.remaining
+
+    def take(self) -> Job | None:
+        for _ in range(len(self._studies)):
+            self._studies.rotate(-1)
+            progress = self._studies[-1]
+            if progress.can_start and (cell := progress.start()):
+                job = _job(progress.study, cell)
+                progress.active += 1
+                self._running[job] = progress, sample_of(cell).number
+                return job
+        return None
+
+    def hear(self, job: Job, event: Event) -> bool:
+        if event.kind != "rung" and not event.is_last:
+            return True
+        progress, number = self._running[job]
+        goes_on = progress.hear(number, event)
+        if not goes_on:
+            progress.active -= 1
+            del self._running[job]
+        return goes_on
+
+
+def concluded(study: Study, samples: Sequence[Cell]) -> bool:
+    running = any(sample_of(cell).state == "running" for cell in samples)
+    return not running and not _numbers_left(study, samples)
+
+
+def _numbers_left(study: Study, samples: Sequence[Cell]) -> list[int]:
+    """The rest of the budget, unless the space is used up."""
+    numbers = study.numbers_left(samples)
+    return numbers if numbers and suggest(study, samples, numbers[0]) else []
+
+
+def _job(study: Study, cell: Cell) -> Job:
+    judged = max(sample_of(cell).scores, default=0)
+    return Job(
+        label=cell.label,
+        runs={run_id: cell.settings_at(seed) for seed, run_id in cell.runs.items() if run_id},
+        measurements=cell.evaluations,
+        resources=study.blueprint.resources,
+        rungs=tuple(rung for rung in study.rungs(cell.settings.epochs) if rung > judged),
+    )

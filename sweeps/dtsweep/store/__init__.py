@@ -1,0 +1,1 @@
+"""The results folder: its records, the ids that name them, and each trial's state."""

@@ -1,0 +1,101 @@
+"""Names made from content. Stored results are found by these, so they must never drift.
+
+A new setting goes in `ADDED_LATER`, with the value that gives the old behaviour.
+A change to what training or evaluation computes needs a new version number here.
+"""
+
+import base64
+import hashlib
+import json
+from typing import Any
+
+from dtcore.config import Settings
+from dtcore.methods import METHOD_SETTINGS, method_of
+from dtcore.plugins.classes import plugins
+from dtcore.problems import PROBLEMS, Problem
+from dtsweep.store.records import Measurement, Probe
+
+TRAINING_VERSION = 1
+EVALUATION_VERSION = 1
+PROBE_VERSION = 1
+ADDED_LATER = {
+    "fresh_examples": False,
+    "halting": "none",
+    "warmup_updates": 0,
+    "patch_size": 1,
+    "label_smoothing": 0,
+    "code": "",
+    "dtcore_revision": 0,
+}
+
+
+def digest(content: Any) -> str:
+    text = json.dumps(_canonical(content), sort_keys=True, separators=(",", ":"))
+    # Not hexadecimal, of which a spreadsheet takes some for numbers.
+    return base64.b32encode(hashlib.sha256(text.encode()).digest()).decode().lower()[:16]
+
+
+def unused(settings: Settings) -> set[str]:
+    """The settings that mean nothing to this problem, this model or this method."""
+    method, problem = method_of(settings), PROBLEMS.get(settings.problem, Problem)
+    of_other_methods = set(METHOD_SETTINGS) - set(method.own_settings)
+    return {*problem.ignores, *method.model.ignores, *method.ignores(), *of_other_methods}
+
+
+def foreign(settings: Settings) -> set[str]:
+    """The user's own settings that belong to none of this run's classes."""
+    taken = {name for each in plugins(*settings.classes) for name in each.parameters}
+    return dict(settings.own).keys() - taken
+
+
+def effective(settings: Settings) -> dict[str, Any]:
+    """The settings that have an effect, in one form for all that have the same."""
+    kept = settings.flat() | {"code": settings.code}
+    del kept["data_source"]  # The data's fingerprint stands for it, under whatever name.
+    del kept["recompute"]  # It changes no bit of the result.
+    kept["train_examples"] = settings.train_examples or settings.train_data
+    kept["lr_milestones"] = sorted(m for m in settings.lr_milestones if m < settings.epochs)
+    if settings.scheduler == "step" and (not kept["lr_milestones"] or settings.lr_factor == 1):
+        kept["scheduler"] = "constant"
+    if kept["scheduler"] != "step":
+        del kept["lr_milestones"], kept["lr_factor"]
+    if settings.warmup_epochs <= 1:
+        del kept["warmup_epochs"]
+    if not settings.lr_throttle:
+        del kept["lr_throttle"]
+    if settings.optimizer == "adamw" and settings.weight_decay == 0:
+        kept["optimizer"] = "adam"
+    kept["input_bits"] = settings.input_bits or settings.train_data
+    if settings.tau_start == settings.tau or settings.epochs == 1:
+        kept["tau_start"] = None
+    for each in plugins(settings.model):  # One whose base class now builds another net says so.
+        kept["dtcore_revision"] = getattr(each.kind, "dtcore_revision", 0)
+    idle = unused(settings) | foreign(settings)
+    idle |= {name for name, old in ADDED_LATER.items() if kept.get(name) == old}
+    return {name: value for name, value in kept.items() if name not in idle}
+
+
+def run_id(settings: Settings, fingerprint: str) -> str:
+    return digest([TRAINING_VERSION, fingerprint, effective(settings)])
+
+
+def measurement_id(wanted: Measurement, fingerprint: str) -> str:
+    chosen = wanted.selection
+    stream = chosen.stream if isinstance(chosen.data, int) else None  # A window has only one.
+    examples = [fingerprint, chosen.data, stream, chosen.skip, chosen.count]
+    if isinstance(wanted, Probe):
+        options = {name: v for name, v in vars(wanted.options).items() if v is not None}
+        return digest([PROBE_VERSION, examples, options, wanted.checkpoint])
+    reading = [wanted.iterations, wanted.rule, wanted.checkpoint]
+    return digest([EVALUATION_VERSION, examples, reading])
+
+
+def _canonical(content: Any) -> Any:
+    match content:
+        case float() if content.is_integer():
+            return int(content)
+        case dict():
+            return {key: _canonical(value) for key, value in content.items()}
+        case list() | tuple():
+            return [_canonical(item) for item in content]
+    return content

@@ -1,0 +1,259 @@
+"""What the store keeps as JSON. A field added here needs a default, so that old stores open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from dtcore.config import SETTING_FIELDS, ProbeOptions, Rule, Settings
+from dtcore.data import Selection
+from dtcore.results import Character, Epoch, Level, Readings, Snapshots
+from dtsweep.words import assignments
+
+DEFAULT_ARM = "baseline"
+
+State = Literal["new", "partial", "running", "complete", "diverged", "pruned", "failed"]
+Stage = Literal["grid", "search", "best", "confirm"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    cpu: float = 1.0
+    gpu: float | Literal["auto"] = "auto"
+
+    @property
+    def threads(self) -> int:
+        return max(1, int(self.cpu))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segment:
+    """A stretch of training in one place, from `first_epoch` until the next segment begins."""
+
+    first_epoch: int
+    started: str
+    node: str
+    device: str
+    gpus_assigned: tuple[str, ...]
+    threads: int
+    precision: str
+    versions: dict[str, str]
+    commit: str | None
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What is known of a run that upstream's code trained."""
+
+    name: str
+    val_accuracy: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """What a checkpoint says besides its weights, for readers without torch."""
+
+    settings: Settings
+    state: Literal["partial", "complete", "diverged"]
+    history: tuple[Epoch, ...]
+    train_accuracy: float | None
+    segments: Annotated[tuple[Segment, ...], Field(alias="stints")]
+    origin: Origin | None = None
+    """An imported run has this, and neither history nor segments."""
+
+    @property
+    def val_accuracy(self) -> float | None:
+        return (self.origin or self.history[-1]).val_accuracy
+
+    @property
+    def epochs_done(self) -> int:
+        return self.settings.epochs if self.origin else len(self.history)
+
+    @property
+    def seconds(self) -> float:
+        return sum(epoch.seconds for epoch in self.history)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    error: str
+    node: str | None
+    time: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """A measurement that a sweep wants of a run. Its name is the sweep's, and not in its id."""
+
+    id: str | None
+    """None while its data set is missing."""
+    name: str
+    selection: Selection
+    iterations: int
+    rule: Rule
+    checkpoint: Literal["best", "last"]
+    recorded: bool = False
+    """It came with imported runs, and cannot be made. Its count of examples is 0, for unknown."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe:
+    """An experiment on a run's state. Like an evaluation, it has its own id under the run."""
+
+    id: str | None
+    name: str
+    selection: Selection
+    options: ProbeOptions
+    checkpoint: Literal["best", "last"]
+
+    @property
+    def iterations(self) -> int:
+        return self.options.iterations
+
+
+Measurement = Evaluation | Probe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probed:
+    probe: Probe
+    readings: Readings
+    seconds: float
+
+
+@dataclass(frozen=True, order=True)
+class Score:
+    """A search's objective. Per-position accuracy orders those that solve equally many."""
+
+    accuracy: float
+    position_accuracy: float
+
+    @classmethod
+    def mean(cls, scores: list["Score"]) -> "Score":
+        return cls(
+            round(sum(score.accuracy for score in scores) / len(scores), 12),
+            sum(score.position_accuracy for score in scores) / len(scores),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    """An evaluation's result on one run: the fields of `Curve`."""
+
+    evaluation: Evaluation
+    accuracy: list[float]
+    position_accuracy: list[float]
+    seconds: float
+    steps: list[float] | None = None
+    bits: list[float] | None = None
+    levels: tuple[Level, ...] = ()
+    passage: tuple[Character, ...] = ()
+    snapshots: Annotated[Snapshots | None, Field(alias="film")] = None
+    only_at: list[int] | None = None
+    """The iterations that were read, if not all from 1."""
+
+    @property
+    def iterations(self) -> list[int]:
+        return self.only_at or list(range(1, len(self.accuracy) + 1))
+
+    @property
+    def score(self) -> Score:
+        return Score(self.accuracy[-1], self.position_accuracy[-1])
+
+    @property
+    def steps_taken(self) -> Sequence[float]:
+        """The mean steps at each iteration. A net that does not halt takes them all."""
+        return self.steps or self.iterations
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """One suggestion of a study, and what became of it."""
+
+    study: str
+    number: int
+    parameters: tuple[str, ...]
+    """The settings that were drawn for it."""
+    state: Literal["running", "complete", "diverged", "pruned", "failed"] = "running"
+    scores: dict[int, Score] = field(default_factory=dict)
+    """By the epochs done: at each rung, and at the end."""
+
+    @property
+    def score(self) -> Score | None:
+        return self.scores[max(self.scores)] if self.scores else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """An arm at one point of its grid, or one sample there, over all its seeds."""
+
+    arm: str
+    axes: tuple[str, ...]
+    """The settings that place it in the grid."""
+    settings: Settings
+    runs: dict[int, str | None]
+    """Run ids by seed; None while the data set is missing."""
+    evaluations: tuple[Evaluation, ...]
+    resources: Resources
+    stage: Stage = "grid"
+    sample: Sample | None = None
+    probes: tuple[Probe, ...] = ()
+    trains: bool = True
+    """False where the runs are another sweep's, or imported."""
+    imported: bool = False
+    """Then the runs have no seeds, and the keys of `runs` only number them."""
+
+    @property
+    def measurements(self) -> tuple[Measurement, ...]:
+        return (*self.evaluations, *self.probes)
+
+    def values(self, names: tuple[str, ...]) -> dict[str, Any]:
+        return {name: self.settings.value(name) for name in names}
+
+    def settings_at(self, seed: int) -> Settings:
+        return replace(self.settings, seed=seed)
+
+    @property
+    def place(self) -> str:
+        """The arm and the grid point, in words."""
+        point = assignments(self.values(self.axes))
+        if point and self.arm == DEFAULT_ARM:
+            return point
+        return f"{self.arm} ({point})" if point else self.arm
+
+    @property
+    def label(self) -> str:
+        return self.place if self.sample is None else f"{self.place} #{self.sample.number}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """A spec's cells. They only refer to runs, which other sweeps may share."""
+
+    name: str
+    description: str
+    baseline: str
+    spec: dict[str, Any]
+    """As it was understood, with `extends` and `--set` applied."""
+    command: str
+    cells: tuple[Cell, ...]
+    studies: dict[str, int] = field(default_factory=dict)
+    """The number of samples that each study is to have, by its id."""
+    searched: bool = False
+    """Whether every study has had all its samples."""
+    notices: tuple[str, ...] = ()
+    """What `runs_from` left out."""
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    """Of its data, by name."""
+
+    def varied(self) -> list[str]:
+        """The settings in which the cells differ."""
+        names = self.setting_names()
+        return [n for n in names if len({cell.settings.value(n) for cell in self.cells}) > 1]
+
+    def setting_names(self) -> list[str]:
+        """The built-in settings but the seed, and then the user's own."""
+        own = sorted({name for cell in self.cells for name, _ in cell.settings.own})
+        return [name for name in (*SETTING_FIELDS, *own) if name != "seed"]

@@ -1,0 +1,136 @@
+"""Where each trial of a sweep stands, read from the store."""
+
+from collections import Counter
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from typing import get_args
+
+from dtsweep.store.records import (
+    Cell,
+    Failure,
+    Measured,
+    Measurement,
+    Probed,
+    RunRecord,
+    Segment,
+    State,
+    Sweep,
+)
+from dtsweep.store.store import RunFolder, Store, is_locked
+
+SETTLED: tuple[State, ...] = ("complete", "diverged", "pruned")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """A sweep's use of a run."""
+
+    cell: Cell
+    seed: int
+    run_id: str | None
+    state: State
+    record: RunRecord | None
+    failure: Failure | None
+    measured: dict[str, Measured]
+    """By the evaluation's name in this sweep."""
+    probed: dict[str, Probed]
+
+    @property
+    def known_seed(self) -> int | None:
+        return None if self.cell.imported else self.seed
+
+    @property
+    def label(self) -> str:
+        origin = self.record and self.record.origin
+        return f"{self.cell.label}, {origin.name if origin else f'seed {self.seed}'}"
+
+    @property
+    def epochs_done(self) -> int:
+        return self.record.epochs_done if self.record else 0
+
+    @property
+    def node(self) -> str | None:
+        if self.failure:
+            return self.failure.node
+        return self.segment.node if self.segment else None
+
+    @property
+    def segment(self) -> Segment | None:
+        return self.record.segments[-1] if self.record and self.record.segments else None
+
+    @property
+    def unmeasured(self) -> list[Measurement]:
+        """The evaluations and probes still to do. A run that diverged or was pruned gets none."""
+        if self.state in ("diverged", "pruned"):
+            return []
+        return _missing(self.cell, self.measured, self.probed)
+
+    @property
+    def done(self) -> bool:
+        return self.state in SETTLED and not self.unmeasured
+
+
+def trials_of(cells: Iterable[Cell], store: Store) -> list[Trial]:
+    return [_trial(cell, seed, store) for cell in cells for seed in cell.runs]
+
+
+def tally(trials: Iterable[Trial]) -> str:
+    """Count the trials by state, as in "11 complete, 1 diverged"."""
+    counts = Counter(trial.state for trial in trials)
+    return ", ".join(f"{counts[s]:,} {s}" for s in get_args(State) if counts[s]) or "none yet"
+
+
+def is_finished(sweep: Sweep, trials: list[Trial]) -> bool:
+    """Whether running the sweep again would find nothing to do."""
+    searching = bool(sweep.studies) and not sweep.searched
+    return not searching and all(trial.done for trial in trials)
+
+
+def _trial(cell: Cell, seed: int, store: Store) -> Trial:
+    run_id = cell.runs[seed]
+    folder = store.run(run_id) if run_id else None
+    if folder and not folder.path.exists():
+        folder = None
+    record = folder.record() if folder else None
+    measured, probed = {}, {}
+    if folder and record and record.state == "complete":
+        measured = {e.name: m for e in cell.evaluations if (m := folder.measured(e.id))}
+        probed = {each.name: p for each in cell.probes if (p := folder.probed(each.id))}
+    state, failure = _state(cell, folder, record, not _missing(cell, measured, probed))
+    return Trial(
+        cell=cell,
+        seed=seed,
+        run_id=run_id,
+        state=state,
+        record=record,
+        failure=failure,
+        measured=measured,
+        probed=probed,
+    )
+
+
+def _missing(cell: Cell, measured: Container[str], probed: Container[str]) -> list[Measurement]:
+    return [
+        *(each for each in cell.evaluations if each.name not in measured and not each.recorded),
+        *(each for each in cell.probes if each.name not in probed),
+    ]
+
+
+def _state(
+    cell: Cell, folder: RunFolder | None, record: RunRecord | None, all_measured: bool
+) -> tuple[State, Failure | None]:
+    if record and record.state == "diverged":
+        return "diverged", None
+    if cell.stage == "search" and cell.sample and cell.sample.state in ("pruned", "diverged"):
+        return "pruned", None  # Pruning belongs to the trial: another sweep may finish the run.
+    if record and record.state == "complete" and all_measured:
+        return "complete", None
+    if folder is None:
+        return "new", None
+    if is_locked(folder.lock):
+        return "running", None
+    if failure := folder.failure():
+        return "failed", failure
+    if record:
+        return record.state, None
+    return "partial" if folder.checkpoint.exists() else "new", None

@@ -1,0 +1,230 @@
+"""The results folder: plain files, each replaced whole. No path in it is absolute.
+
+A run's checkpoint is its truth. Every JSON record of a run can be made again from it, so a damaged
+one is reported and then treated as missing.
+"""
+
+import fcntl
+import functools
+import json
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from dtcore.files import replacing
+from dtsweep.errors import UserError, suggest
+from dtsweep.store.records import Cell, Failure, Measured, Probed, RunRecord, Sweep
+from dtsweep.words import is_plain_name
+
+FORMAT = 1
+
+Record = TypeVar("Record")
+log = logging.getLogger(__name__)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class RunFolder:
+    """One run's files. Write its checkpoint and results only while holding its lock."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoint = path / "checkpoint.pt"
+        self.log = path / "log.txt"
+        self.lock = path / "lock"
+
+    def record(self) -> RunRecord | None:
+        return _read(self.path / "run.json", RunRecord)
+
+    def save_record(self, record: RunRecord) -> None:
+        _write(self.path / "run.json", record)
+
+    def measured(self, evaluation_id: str | None) -> Measured | None:
+        return _read(self.path / "evaluations" / f"{evaluation_id}.json", Measured)
+
+    def save_measured(self, measured: Measured) -> None:
+        _write(self.path / "evaluations" / f"{measured.evaluation.id}.json", measured)
+
+    def probed(self, probe_id: str | None) -> Probed | None:
+        return _read(self.path / "probes" / f"{probe_id}.json", Probed)
+
+    def save_probed(self, probed: Probed) -> None:
+        _write(self.path / "probes" / f"{probed.probe.id}.json", probed)
+
+    def failure(self) -> Failure | None:
+        return _read(self.path / "failure.json", Failure)
+
+    def save_failure(self, failure: Failure) -> None:
+        _write(self.path / "failure.json", failure)
+
+    def append_log(self, text: str) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        with self.log.open("a", encoding="utf-8") as file:
+            file.write(f"{now()} {text}\n")
+
+    def begin_attempt(self) -> None:
+        """Clear away what an earlier attempt left."""
+        for stale in (self.path / "failure.json", *self.path.glob("**/.*.tmp")):
+            stale.unlink(missing_ok=True)
+        for results in (self.path / "evaluations", self.path / "probes"):
+            if results.exists() and not self.checkpoint.exists():
+                # They describe weights that are gone, which another CPU would not reproduce.
+                results.rename(f"{results}-until-{time.time_ns()}")
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._marker = root / "store.json"
+        if not self._marker.exists():
+            return
+        try:
+            version = int(json.loads(self._marker.read_bytes())["format"])
+        except (ValueError, KeyError, TypeError):
+            raise UserError(
+                f"{self._marker} is damaged. It holds no results: delete it, and try again."
+            ) from None
+        if version > FORMAT:
+            raise UserError(
+                f"{root} is a store of format {version}, and this dtsweep reads up to {FORMAT}. "
+                "Upgrade dtsweep, or name another folder with --results."
+            )
+
+    def create(self) -> None:
+        if not self._marker.exists():
+            _write(self._marker, {"format": FORMAT})
+
+    def run(self, run_id: str) -> RunFolder:
+        return RunFolder(self.root / "runs" / run_id)
+
+    def runs(self) -> list[RunFolder]:
+        return [RunFolder(path) for path in sorted(self.root.glob("runs/*/"))]
+
+    def referred_to(self, *, earlier: bool) -> set[str]:
+        """The ids of every sweep's runs, and with `earlier` of its earlier versions' too."""
+        records = [*self.root.glob("sweeps/*/sweep.json")]
+        records += self.root.glob("sweeps/*/earlier/*.json") if earlier else ()
+        sweeps = [_read_or_refuse(file, Sweep) for file in records]
+        cells = [cell for sweep in sweeps for cell in sweep.cells]
+        studies = {study for sweep in sweeps for study in sweep.studies}
+        for file in self.root.glob("sweeps/*/samples/*.json"):
+            if earlier or file.name.partition("-")[0] in studies:
+                cells.append(_read_or_refuse(file, Cell))
+        return _run_ids(cells)
+
+    def recent_runs(self, count: int) -> list[RunFolder]:
+        records = sorted(self.root.glob("runs/*/run.json"), key=lambda f: -f.stat().st_mtime)
+        return [RunFolder(file.parent) for file in records[:count]]
+
+    def code_folder(self, fingerprint: str) -> Path:
+        """A copy of a user's classes, for people. Nothing is ever imported from it."""
+        return self.root / "code" / fingerprint
+
+    def sweep_folder(self, name: str) -> Path:
+        return self.root / "sweeps" / name
+
+    def winners_file(self, sweep: str) -> Path:
+        return self.sweep_folder(sweep) / "best.yaml"
+
+    def optuna_file(self, sweep: str) -> Path:
+        return self.sweep_folder(sweep) / "optuna.db"
+
+    def sweep_names(self) -> list[str]:
+        return sorted(file.parent.name for file in self.root.glob("sweeps/*/sweep.json"))
+
+    def sweep(self, name: str) -> Sweep:
+        """The sweep's record, with its studies' samples among the cells."""
+        file = self.sweep_folder(name) / "sweep.json"
+        if not is_plain_name(name) or not file.exists():
+            hint = suggest(name, self.sweep_names())
+            raise UserError(f'There is no sweep "{name}" in {self.root}. {hint}')
+        sweep = _read(file, Sweep, quiet=True)
+        if sweep is None:
+            raise UserError(f"{file} is damaged. Run its spec again: its runs will be reused.")
+        samples = [cell for study in sweep.studies for cell in self.samples(name, study)]
+        return replace(sweep, cells=(*samples, *sweep.cells))
+
+    def save_sweep(self, sweep: Sweep) -> None:
+        """Save the record, and keep the one before it if that was of another spec."""
+        file = self.sweep_folder(sweep.name) / "sweep.json"
+        before = _read(file, Sweep)
+        edited = before and json.dumps(before.spec) != json.dumps(sweep.spec)
+        if before and (edited or _run_ids(before.cells) - _run_ids(sweep.cells)):
+            _write(file.parent / "earlier" / f"{time.time_ns()}.json", before)
+        cells = tuple(cell for cell in sweep.cells if cell.stage != "search")
+        _write(file, replace(sweep, cells=cells))
+
+    def samples(self, sweep: str, study: str) -> list[Cell]:
+        files = sorted((self.sweep_folder(sweep) / "samples").glob(f"{study}-*.json"))
+        return [cell for file in files if (cell := _read(file, Cell))]
+
+    def save_sample(self, sweep: str, cell: Cell) -> None:
+        assert cell.sample is not None
+        name = f"{cell.sample.study}-{cell.sample.number:06}.json"
+        _write(self.sweep_folder(sweep) / "samples" / name, cell)
+
+
+@contextmanager
+def try_lock(path: Path) -> Iterator[bool]:
+    """Whether the advisory lock was free. The system releases it when its holder dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        yield _flock(file.fileno(), fcntl.LOCK_EX)
+
+
+def is_locked(path: Path) -> bool:
+    """Asks with a shared lock, so that two who ask do not see each other, and writes nothing."""
+    try:
+        with path.open() as file:
+            return not _flock(file.fileno(), fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+def _flock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _run_ids(cells: Iterable[Cell]) -> set[str]:
+    return {run_id for cell in cells for run_id in cell.runs.values() if run_id}
+
+
+_adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+
+
+def _read(path: Path, kind: type[Record], *, quiet: bool = False) -> Record | None:
+    try:
+        record: Record = _adapter(kind).validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except ValidationError:
+        if not quiet:
+            log.warning("%s is damaged. `dtsweep run` makes it again.", path)
+        return None
+    return record
+
+
+def _read_or_refuse(path: Path, kind: type[Record]) -> Record:
+    if (record := _read(path, kind, quiet=True)) is None:
+        raise UserError(
+            f"{path} is damaged, so its runs are not known. Run it again, or delete it."
+        )
+    return record
+
+
+def _write(path: Path, record: object) -> None:
+    with replacing(path) as file:
+        file.write(_adapter(type(record)).dump_json(record, by_alias=True) + b"\n")

@@ -1,0 +1,1 @@
+"""Importing the run folders of the authors' code (aks2203/deep-thinking)."""

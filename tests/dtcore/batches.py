@@ -1,0 +1,17 @@
+"""Batches whose random choices a test decides."""
+
+from unittest import mock
+
+import numpy as np
+
+from dtcore.methods.base import Batch
+
+
+def batch_with(inputs, targets, unroll):
+    """A batch from whose stream `Unroll.draw` gets `unroll`."""
+    stream = mock.Mock(random_raw=mock.Mock(side_effect=[unroll.n, unroll.k - 1]))
+    return Batch(inputs, targets, stream)
+
+
+def seeded_batch(inputs, targets=None, seed=0):
+    return Batch(inputs, targets, np.random.PCG64(seed))

@@ -1,0 +1,144 @@
+"""What only a GPU does, against the CPU."""
+
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+
+from dtcore.checkpoint import Checkpoint
+from dtcore.config import ProbeOptions
+from dtcore.data import generate, splits_for
+from dtcore.evaluate import evaluate
+from dtcore.kernels import batches, devices
+from dtcore.kernels.devices import actual_precision, tensors
+from dtcore.kernels.replay import Replay, replayed
+from dtcore.methods.base import Batch
+from dtcore.methods.progressive import Unroll
+from dtcore.networks import build_network
+from dtcore.optim.optimizers import set_rate
+from dtcore.probes import probe
+from dtcore.problems import settings_for
+from dtcore.train import Update, train, train_epochs
+from tests.dtcore.batches import batch_with
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+CPU, GPU = torch.device("cpu"), torch.device("cuda")
+SUMS = settings_for(
+    "prefix_sums",
+    **{"train_data": 6, "train_examples": 1000, "width": 16, "max_iters": 3, "init_gain": 1.5},
+    **{"alpha": 0.5, "batch_size": 20, "epochs": 10, "warmup_epochs": 2, "lr": 5e-3},
+)
+SHORT = replace(SUMS, train_examples=200, epochs=2, lr=1e-3)
+
+
+@pytest.fixture
+def exact(monkeypatch):
+    """By default cuDNN rounds the operands of float32 to TF32."""
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"optimizer": "adam"},
+        {"optimizer": "adamw", "alpha": 1.0, "lr_throttle": True},
+        {"optimizer": "radam", "alpha": 0.0, "group_norm": True},
+        {"optimizer": "sgd", "alpha": 1.0, "model": "feedforward"},
+        {"optimizer": "muon", "problem": "mazes", "train_data": 3, "patch_size": 2},
+    ],
+    ids=str,
+)
+def test_replayed_updates_are_the_cpus(changes, exact):
+    settings, moves = replace(SUMS, **changes), []
+    examples = generate(settings.problem, settings.train_data, 20 * 20)
+    unrolls = [Unroll(2, 1), Unroll(0, 2), Unroll(1, 1), Unroll(1, 2)] * 5
+    for device in (CPU, GPU):
+        network = build_network(settings).to(device)
+        update = replayed(plain := Update(network, settings))
+        for done, (batch, unroll) in enumerate(zip(examples.batches(20), unrolls, strict=True)):
+            set_rate(plain.optimizer, 1e-4 * done)
+            update(batch_with(*tensors(batch, device), unroll))
+        pairs = zip(network.parameters(), build_network(settings).parameters(), strict=True)
+        moves.append([after.cpu() - before for after, before in pairs])
+    assert isinstance(update, Replay)
+    assert all(update.graphs.recorded.values())
+    for expected, ours in zip(*moves, strict=True):
+        assert (ours - expected).norm() <= 0.05 * expected.norm()
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_an_epoch_never_waits_for_the_gpu(fresh):
+    settings = replace(SUMS, fresh_examples=fresh, precision="auto")
+    update = replayed(Update(build_network(settings).to(GPU), settings))
+    feed, stream = batches.Batches(settings, splits_for(settings).train, GPU), np.random.PCG64(0)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        measured = [update(Batch(*batch, stream))["loss"] for batch in feed.epoch(stream)]
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.stack(measured).isfinite().all()
+
+
+@pytest.mark.parametrize("share", [1 / 8, 0])
+def test_batches_are_the_cpus_whether_or_not_the_data_fits(share, monkeypatch):
+    monkeypatch.setattr(batches, "RESIDENT_SHARE", share)
+    monkeypatch.setattr(batches, "ENCODED_AT_ONCE", 300)
+    feeds = [batches.Batches(SUMS, splits_for(SUMS).train, device) for device in (CPU, GPU)]
+    assert (feeds[1].resident is not None) == (share > 0)
+    for expected, ours in zip(*(feed.epoch(np.random.PCG64(0)) for feed in feeds), strict=True):
+        assert all(torch.equal(a, b.cpu()) for a, b in zip(expected, ours, strict=True))
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "radam", "muon"])
+def test_a_card_without_bfloat16_learns_in_float16(optimizer):
+    settings = replace(SUMS, precision="auto", optimizer=optimizer, epochs=20)
+    with mock.patch.object(devices, "has_bfloat16", return_value=False):
+        assert actual_precision("auto", GPU) == "float16"
+        run = train(settings, device=GPU)
+    assert run.train_accuracy > 0.9
+    assert all(epoch.grad_norm for epoch in run.history)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "radam", "sgd", "muon"])
+@pytest.mark.parametrize("ends", [(CPU, GPU), (GPU, CPU)], ids=str)
+def test_a_run_resumes_on_another_device(ends, optimizer, exact, tmp_path):
+    settings, path = replace(SHORT, optimizer=optimizer), tmp_path / "run.pt"
+    next(train_epochs(settings, splits_for(settings), ends[0])).save(path)
+    first = Checkpoint.load(path).last
+    resumed, whole = train(settings, device=ends[1], path=path).last, train(settings).last
+    for name in whole:
+        assert (resumed[name] - whole[name]).norm() <= 0.1 * (whole[name] - first[name]).norm()
+
+
+@pytest.mark.parametrize(
+    ("problem", "changes"),
+    [
+        ("prefix_sums", {"model": "dt_l"}),
+        ("prefix_sums", {"recompute": True}),
+        ("prefix_sums", {"width": 12}),
+        ("mazes", {"halting": "act", "alpha": 0.5}),
+        ("parity", {"halting": "act"}),
+        ("sort", {}),
+    ],
+    ids=str,
+)
+def test_every_kind_of_net_has_the_cpus_losses_in_mixed_precision(problem, changes):
+    small = {"train_data": 5, "train_examples": 50, "batch_size": 10, "width": 16, "max_iters": 4}
+    settings = settings_for(problem, epochs=2, **small | changes)
+    runs = train(settings), train(replace(settings, precision="auto"), device=GPU)
+    expected, ours = ([epoch.loss for epoch in run.history] for run in runs)
+    assert ours == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize("kind", ["alignment", "bit_flip", "perturb", "convergence"])
+def test_curves_and_probes_are_the_cpus(kind, exact):
+    run, examples = train(replace(SUMS, epochs=6)), generate("prefix_sums", 6, 100)
+    networks, options = (run.network(), run.network().to(GPU)), {"after": 3, "scale": 0.1}
+    expected, ours = (evaluate(each, SUMS, examples, 6).accuracy for each in networks)
+    assert ours == pytest.approx(expected, abs=0.011)
+    wanted = ProbeOptions(kind=kind, iterations=8, mode="noise", **options)
+    expected, ours = (probe(each, SUMS, examples, wanted).metrics for each in networks)
+    for name in expected:
+        assert ours[name] == pytest.approx(expected[name], rel=0.03, abs=0.02)

@@ -1,0 +1,106 @@
+"""Our convolution against torch's, in float64."""
+
+import copy
+import shutil
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from dtcore.data import generate
+from dtcore.evaluate import evaluate
+from dtcore.kernels import winograd
+from dtcore.networks import build_network
+from dtcore.problems import settings_for
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("cc") and winograd._LANES), reason="needs a C compiler and AVX2"
+)
+
+
+def normal(*shape):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def assert_close(ours, exact):
+    assert ours.shape == exact.shape
+    assert (ours - exact).norm() <= 1e-5 * exact.norm()
+
+
+@given(
+    batch=st.integers(1, 7),
+    height=st.integers(0, 10),
+    width=st.integers(1, 13),
+    inputs=st.sampled_from([8, 16, 24, 40, 144]),
+    outputs=st.sampled_from([2, 8, 12, 32, 56, 144]),
+    adds=st.booleans(),
+    lanes=st.sampled_from([(8,), (16, 8)]),
+)
+def test_two_uses_of_a_kernel_give_torchs_values_and_gradients(
+    batch, height, width, inputs, outputs, adds, lanes
+):
+    """A height of 0 stands for a string."""
+    size, padding = (max(height, 1), width), (min(height, 1), 1)
+    shapes = [(outputs, inputs, 3 if height else 1, 3), (2, batch, inputs, *size)]
+    given = [normal(*shape).requires_grad_() for shape in (*shapes, (batch, outputs, *size))]
+    kernel, images, added = exact = [each.detach().double().requires_grad_() for each in given]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(winograd, "_LANES", lanes)
+        convolve = winograd.prepared(given[0])
+
+    ours = torch.stack([convolve(image, given[2] if adds else None, False) for image in given[1]])
+    expected = torch.stack([functional.conv2d(i, kernel, padding=padding) for i in images])
+    expected = expected + added * adds
+    assert_close(ours, expected)
+    for result in (ours, expected):
+        (result * normal(*ours.shape)).sum().backward()
+    for mine, theirs in list(zip(given, exact, strict=True))[: 2 + adds]:
+        assert_close(mine.grad, theirs.grad)
+
+
+def test_the_relu_keeps_a_nan_in_its_own_example():
+    images, kernel = normal(3, 8, 6, 6), normal(8, 8, 3, 3)
+    images[1, 0, 2, 2] = torch.nan
+    out = winograd.prepared(kernel)(images, None, True)
+    assert out[1, :, 2, 2].isnan().all()
+    assert_close(out[::2], functional.conv2d(images[::2], kernel, padding=1).relu())
+
+
+def test_a_result_depends_on_neither_its_batch_nor_the_threads():
+    images, convolve = normal(9, 16, 10, 10), winograd.prepared(normal(16, 16, 3, 3))
+    alone = torch.cat([convolve(image[None], None, True) for image in images])
+    torch.set_num_threads(3)
+    try:
+        assert torch.equal(convolve(images, None, True), alone)
+    finally:
+        torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize("image", [normal(1, 4, 4, 4), normal(1, 8, 4, 4).double()])
+def test_an_image_that_does_not_fit_never_reaches_the_c(image):
+    with pytest.raises(ValueError, match="A convolution needs"):
+        winograd.prepared(normal(8, 8, 3, 3))(image, None, False)
+
+
+@pytest.mark.parametrize("compiler", ["false", "no-such-compiler"])
+def test_without_a_compiler_a_net_gives_the_same_answers(compiler, monkeypatch):
+    settings, mazes = settings_for("mazes", width=8, init_gain=2.0), generate("mazes", 5, 4)
+    network = build_network(settings)
+    fast = evaluate(network, settings, mazes, 3)
+    monkeypatch.setenv("CC", compiler)
+    monkeypatch.setattr(winograd, "compiled", winograd.compiled.__wrapped__)
+    with pytest.warns(winograd.SlowPathWarning, match=compiler):
+        slow = evaluate(copy.deepcopy(network), settings, mazes, 3)
+    assert slow.position_accuracy == pytest.approx(fast.position_accuracy, abs=0.005)
+
+
+def test_a_sweep_without_a_compiler_says_so_once_and_records_it(project, monkeypatch):
+    monkeypatch.setenv("CC", "false")
+    monkeypatch.setattr(winograd, "compiled", winograd.compiled.__wrapped__)
+    ran = project.run(project.tiny("grid: {width: [8, 4]}\nseeds: 2"))
+    said = "The fast convolution could not be built (false exited with 1)"
+    assert (ran.err.count(said), project.report().count(said)) == (1, 1)
+    records = [project.store.run(run_id).record() for run_id in project.table("runs").run_id]
+    assert [len(record.segments[0].warnings) for record in records] == [1, 1, 0, 0]

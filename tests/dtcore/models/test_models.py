@@ -1,0 +1,82 @@
+"""What the models say of themselves, against the nets that torch builds."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from dtcore.checkpoint import Checkpoint
+from dtcore.data import generate
+from dtcore.kernels import winograd
+from dtcore.models import MODELS
+from dtcore.networks import build_network
+from dtcore.problems import settings_for
+
+SUBCLASS = """
+from dtcore.networks.deep_thinking import DeepThinking
+
+class Mine(DeepThinking):
+    pass
+"""
+
+
+def example(name, **changes):
+    """Its settings, and one input."""
+    problem = "parity" if MODELS[name].reads_tokens else "mazes"
+    settings = settings_for(problem, model=name, train_data=5, width=8, max_iters=2, **changes)
+    return settings, torch.from_numpy(generate(problem, 5, 1).encode()[0])
+
+
+@pytest.mark.parametrize("changes", [{}, {"patch_size": 2}, {"recall": False}], ids=str)
+@pytest.mark.parametrize("name", MODELS)
+def test_a_models_cost_is_what_torch_counts(name, changes, monkeypatch):
+    monkeypatch.setattr(winograd, "prepared", lambda weight: None)
+    settings, inputs = example(name, **changes)
+    network = build_network(settings).eval()
+    state, context = network.start(inputs)
+    parts = {
+        "step": lambda: network.step(state, network.tokens(context)[0], 0),
+        "head": lambda: network.read(state),
+    }
+    for part, work in parts.items():
+        with FlopCounterMode(display=False) as counter:
+            work()
+        positions = inputs[0, 0].numel()
+        assert counter.get_total_flops() == 2 * positions * MODELS[name].cost(settings, part)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_setting_that_a_model_ignores_changes_nothing_in_its_net(name):
+    def facts(**changes):
+        settings, inputs = example(name, **changes)
+        network = build_network(settings)
+        state, context = network.start(inputs)
+        logits = network.read(network.step(state, network.tokens(context)[0], 0))
+        return logits.tolist(), settings.lr_throttle and bool(network.recurrent_parameters())
+
+    others = {"recall": False, "group_norm": True, "patch_size": 2, "lr_throttle": True}
+    plain = facts(lr_throttle=False)
+    idle = {n for n, value in others.items() if facts(**{"lr_throttle": False, n: value}) == plain}
+    assert idle == set(MODELS[name].ignores)
+
+
+def test_a_subclass_of_the_deep_thinking_net_is_that_net(project):
+    (project.root / "mine.py").write_text(SUBCLASS)
+    project.run(project.tiny("grid: {model: [dt, mine:Mine]}"))
+    built_in, subclass = (list(own) for _, own in project.table("history").groupby("run_id").loss)
+    assert built_in == subclass
+
+
+def test_a_subclasss_untied_run_is_not_reused_and_still_opens(project):
+    (project.root / "mine.py").write_text(SUBCLASS)
+    (cell,) = project.plan(project.tiny("base: {model: mine:Mine}")).sweep.cells
+    assert cell.runs[0] != "r4v5264jx7pfz2ci"  # The id under which it was built untied.
+    untied = build_network(replace(cell.settings, model="feedforward"))
+    weights = untied.state_dict()
+    stored = Checkpoint(
+        settings=cell.settings, history=(), last=weights, best=weights, optimizer={}
+    )
+    inputs = torch.from_numpy(generate("prefix_sums", 4, 5).encode()[0])
+    states = [net.advance(*net.start(inputs), 0, 2) for net in (untied, stored.network())]
+    assert torch.equal(*states)

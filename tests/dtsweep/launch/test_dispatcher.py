@@ -1,0 +1,19 @@
+"""What becomes of a job whose process is lost."""
+
+from dtsweep.grid.backlog import Backlog, jobs_for
+from dtsweep.launch.dispatcher import RETRIES, Dispatcher
+from dtsweep.store.status import trials_of
+
+
+def test_a_lost_job_goes_first_again_until_it_has_been_lost_too_often(project):
+    cells = project.plan(project.tiny("seeds: 2")).sweep.cells
+    jobs, started, heard = jobs_for(trials_of(cells, project.store)), [], []
+    source = Backlog(jobs, project.store)
+    dispatcher = Dispatcher(source, lambda: 1, started.append, lambda *all_: heard.append(all_))
+    for attempt in map(str, range(1 + RETRIES)):
+        assert (dispatcher.start(attempt), dispatcher.start("no slot")) == (jobs[0], None)
+        dispatcher.lost(attempt, "")
+    ((job, event, ended),) = heard
+    assert (job, event.kind, ended) == (jobs[0], "failed", True)
+    assert "died 4 times" in event.message
+    assert (dispatcher.start("next"), started) == (jobs[1], jobs)

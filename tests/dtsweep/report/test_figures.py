@@ -1,0 +1,43 @@
+"""Every kind of figure, drawn from real runs and saved."""
+
+import re
+from xml.etree import ElementTree
+
+from tests.dtsweep.report.test_findings import made_up
+from tests.project import SEARCH
+
+GRID = """
+grid: {alpha: [0, 0.5, 1], width: [4, 6, 8]}
+probes:
+  - {kind: alignment, iterations: 3, examples: 4}
+  - {kind: bit_flip, iterations: 4, examples: 4}
+  - {kind: perturb, iterations: 4, examples: 4}
+  - {kind: convergence, iterations: 3, examples: 4}
+"""
+HALTING = """
+base: {epochs: 1}
+arms:
+  fixed: {}
+  ACT: {halting: act, grid: {tau: [0.1, 0.01]}}
+  parity: {problem: parity, halting: act, evaluate: 4}
+evaluate: [{data: 4, examples: 8}, {data: 6, examples: 8}]
+"""
+KINDS = """
+alignment bit-flip zeroed-state convergence curves the-effect-of-alpha final-accuracy-by-pairs
+training-by-epoch error-and-steps-against-tau steps-and-error-against-difficulty what-the-steps-buy
+steps-and-error-against-size the-progress-of-the-search each-parameter the-importance
+the-papers-filter
+"""
+
+
+def test_every_kind_of_figure_is_drawn_and_saved(project):
+    for name, text in {"grid": GRID, "halting": HALTING, "search": SEARCH}.items():
+        assert project.run(project.tiny(text, name), figures=True).status == 0
+    made_up(project, "seeds: 2\nbase: {lr: 0.5}", lambda s: [0, s.seed], fit=lambda s: s.seed)
+    project.cli("report", "spec")
+
+    figures = list(project.root.glob("reports/*/*.svg"))
+    assert {re.match("|".join(KINDS.split()), each.name)[0] for each in figures} == {*KINDS.split()}
+    for each in figures:
+        assert len(ElementTree.parse(each).findall(".//{*}path")) > 5
+        assert each.with_suffix(".pdf").read_bytes().startswith(b"%PDF")

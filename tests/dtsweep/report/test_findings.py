@@ -1,0 +1,252 @@
+"""What the report says and plots of results that are made up, so that the truth is known."""
+
+import base64
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dtcore.data import generate
+from dtcore.results import Epoch, Readings
+from dtsweep.analysis.comparisons import paired
+from dtsweep.analysis.tables import Results
+from dtsweep.report import curves, probing, searching, thinking, training
+from dtsweep.report.answer import answer
+from dtsweep.report.effects import Grid
+from dtsweep.report.importance import importances
+from dtsweep.report.subject import Subject
+from dtsweep.store.records import Measured, Probed, RunRecord, Sample, Score, Segment
+from tests.project import SEARCH
+
+
+def segment(node, first_epoch):
+    place = {"node": node, "device": "cpu", "gpus_assigned": (), "threads": 1, "precision": "auto"}
+    return Segment(
+        first_epoch=first_epoch, started="", versions={}, commit=None, warnings=(), **place
+    )
+
+
+def made_up(project, text, curve, fit=lambda settings: 1, readings=None):
+    """A sweep in which a run's curve is `curve(settings)`, and its loss is its seed plus 1."""
+    sweep, store = project.plan(project.tiny(f"evaluate: 9\n{text}")).sweep, project.store
+    store.save_sweep(sweep)
+    for cell in sweep.cells:
+        for seed, run_id in cell.runs.items():
+            folder, settings = store.run(run_id), cell.settings_at(seed)
+            values = {"loss": seed + 1, "grad_norm": 2, "lr": 1, "val_accuracy": 0.5, "seconds": 10}
+            history = tuple(Epoch(epoch=n, **values) for n in range(3))
+            segments = (segment("a", 0), segment("b", 2))[: 1 + seed % 2]
+            facts = {"settings": settings, "history": history, "segments": segments}
+            folder.save_record(RunRecord(state="complete", train_accuracy=fit(settings), **facts))
+            scores = dict.fromkeys(("accuracy", "position_accuracy"), curve(settings))
+            folder.save_measured(Measured(evaluation=cell.evaluations[0], seconds=1, **scores))
+            for probe in cell.probes:
+                folder.save_probed(Probed(probe=probe, readings=readings(settings), seconds=1))
+    return Subject([Results(sweep, store)])
+
+
+def contents(plot):
+    return [(s.label, list(s.x), [list(seeds) for seeds in s.seeds]) for s in plot.series]
+
+
+ARMS = "arms: {plain: {alpha: 0}, half: {alpha: 0.5}, full: {alpha: 1}}\n"
+
+
+def test_the_answer_names_the_best_arm_its_lead_and_who_overthinks(project):
+    by_alpha = {0: [0, 0.9, 0], 0.5: [0, 0.5, 1], 1: [0, 1, 1]}
+    subject = made_up(
+        project,
+        f"{ARMS}seeds: 8",
+        lambda s: by_alpha[0 if (s.alpha, s.seed) == (0.5, 0) else s.alpha],
+    )
+    low = 100 * paired([1] * 8, [0] + [1] * 7).low
+    assert answer(subject) == [
+        "full extrapolates best on these seeds: it ends at 100.0% (95% interval 63.1% to 100.0%, "
+        "8 runs) on 9 bits.",
+        "Against the baseline, plain, that is +100.0 points (95% interval +26.1 to +100.0), and "
+        "ahead on 8 of 8 shared seeds. The seeds tell them apart.",
+        f"Against the runner-up, half, that is +12.5 points (95% interval {low:+.1f} to +52.7), "
+        "and ahead on 1 of 8 shared seeds. The seeds cannot tell them apart.",
+        "On 9 bits, plain and half overthink: plain peaks at 90.0% near iteration 2, and falls "
+        "to 0.0%.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("seeds", "final", "said", "unsaid"),
+    [
+        (1, lambda s: s.alpha, "One seed cannot name a winner", "best"),
+        (3, lambda s: s.alpha, "The seeds cannot tell them apart", "seeds tell"),
+        (6, lambda s: float(s.alpha == 1), "full extrapolates best: ", "cannot"),
+        (6, lambda s: 0.4 + s.alpha / 50, "the size of the gap is not settled", "tell them"),
+        (3, lambda s: 0, "No arm solves anything", "best"),
+        (3, lambda s: min(1, 2 * s.alpha), "half and full tie for the best", "runner-up"),
+        (3, lambda s: 1 - s.alpha, "Against the runner-up, half", "the baseline"),
+    ],
+)
+def test_the_answer_claims_no_more_than_the_seeds_show(project, seeds, final, said, unsaid):
+    text = " ".join(answer(made_up(project, f"{ARMS}seeds: {seeds}", lambda s: [final(s)] * 2)))
+    assert said in text
+    assert unsaid not in text
+
+
+def test_each_cell_is_paired_with_the_baseline_at_its_own_grid_point(project):
+    text = f"{ARMS}baseline: half\ngrid: {{width: [4, 8]}}\nseeds: 2"
+    made_up(project, text, lambda s: [s.width / 16 + s.alpha * s.seed / 2])
+    assert project.table("comparisons")[
+        ["cell", "baseline", "difference", "ahead"]
+    ].values.tolist() == [
+        ["plain (width=4)", "half (width=4)", -0.125, 0],
+        ["plain (width=8)", "half (width=8)", -0.125, 0],
+        ["full (width=4)", "half (width=4)", 0.125, 1],
+        ["full (width=8)", "half (width=8)", 0.125, 1],
+    ]
+
+
+def test_the_papers_filter_is_shown_beside_all_runs(project):
+    subject = made_up(
+        project, "seeds: 4", lambda s: [0, s.seed / 3], lambda s: [0, 0.98, 0.99, 1][s.seed]
+    )
+    (row,) = project.table("summary").to_dict("records")
+    names = ("final", "succeeded", "fitted_seeds", "fitted_final")
+    assert [row[name] for name in names] == pytest.approx([0.5, 0.25, 2, 5 / 6])
+    assert subject.panels["9 bits"][0].train_seconds == 30
+    everything, kept = curves.with_and_without_filter(subject.panels["9 bits"])
+    assert everything.series[0].mean.tolist() == pytest.approx([0, 0.5])
+    assert contents(kept) == [("baseline", [1, 2], [[0, 0], [2 / 3, 1]])]
+    project.cli("report", "spec")
+    assert "Of the 4 runs here, that would remove 2." in project.report()
+
+
+def test_an_axis_has_a_line_for_each_value_of_the_others_and_a_zip_is_one_axis(project):
+    text = "grid: {alpha: [1, 0]}\nzip: {width: [4, 8], epochs: [5, 6]}\nseeds: 2"
+    subject = made_up(project, text, lambda s: [s.alpha / 2 + s.width / 32 + s.seed / 4])
+    alpha, size = Grid(subject.panels["9 bits"]).effects()
+    assert (alpha.ticks, size.x_label, size.ticks) == (
+        ["0", "1"],
+        "width, epochs",
+        ["4, 5", "8, 6"],
+    )
+    assert contents(size) == [
+        ("alpha=1", [0, 1], [[0.625, 0.875], [0.75, 1]]),
+        ("alpha=0", [0, 1], [[0.125, 0.375], [0.25, 0.5]]),
+    ]
+
+
+def test_a_heat_map_is_a_slice_through_the_best_cell_with_gaps_where_there_is_none(project):
+    text = "grid: {alpha: [0, 1], width: [4, 6, 8], clip: [1, 2]}\nexclude: {alpha: 0, width: 4}"
+    subject = made_up(project, text, lambda s: [(s.alpha + s.width / 8 + s.clip) / 4])
+    first, *others = Grid(subject.panels["9 bits"]).heat_maps()
+    assert (first.y_label, first.x_label, first.held, len(others)) == (
+        "alpha",
+        "width",
+        "clip=2",
+        2,
+    )
+    np.testing.assert_array_equal(first.finals, [[math.nan, 0.6875, 0.75], [0.875, 0.9375, 1]])
+
+
+def test_training_is_plotted_by_epoch_and_timed_by_node(project):
+    subject = made_up(project, "seeds: 2", lambda s: [1])
+    loss, norm, validation = training.history_plots(subject.cells)
+    assert contents(loss) == [("baseline", [1, 2, 3], [[1, 2]] * 3)]
+    assert (norm.series[0].mean[0], validation.series[0].mean[0]) == (2, 0.5)
+    table = training.machine_table(subject.sweeps[0].trials).frame(as_shown=False)
+    assert table[["Node", "Runs", "Training time"]].values.tolist() == [["a", 2, 50], ["b", 1, 10]]
+
+
+def test_a_probes_plot_leaves_out_what_never_recovered_and_ends_where_a_state_overflowed(project):
+    def readings(settings):
+        return Readings(
+            [1, 2],
+            dict.fromkeys(("bit_changes", "state_change"), [[2, 4], [6, None]][settings.seed]),
+        )
+
+    subject = made_up(project, "seeds: 2\nprobes: convergence", lambda s: [1], readings=readings)
+    changes, norms = probing.probe_plots(probing.by_probe(subject.cells)["Convergence on 4 bits"])
+    np.testing.assert_array_equal(changes.series[0].seeds, [[2, 6], [4, math.nan]])
+    np.testing.assert_array_equal(changes.series[0].mean, [4, 4])
+    np.testing.assert_array_equal(norms.series[0].mean, [4, math.nan])
+
+
+def test_alignment_is_plotted_against_the_axis(project):
+    text = "grid: {alpha: [0, 0.5]}\nprobes: alignment"
+    subject = made_up(
+        project, text, lambda s: [1], readings=lambda s: Readings([4], {"score": [s.alpha]})
+    )
+    (plot,) = probing.alignment_plot(
+        probing.by_probe(subject.cells)["Alignment on 4 bits"], subject.cells
+    )
+    assert (plot.x_label, plot.ticks) == ("alpha", ["0", "0.5"])
+    assert contents(plot) == [("alpha=0", [0], [[0]]), ("alpha=0.5", [1], [[0.5]])]
+
+
+def samples(project, *outcomes):
+    """Each of two seeds, from its settings, its state and its accuracies by epoch."""
+    template = project.plan(project.tiny("seeds: 2")).sweep.cells[0]
+    return [
+        (
+            replace(template, settings=replace(template.settings, **drawn)),
+            Sample(
+                study="",
+                number=number,
+                parameters=tuple(drawn),
+                state=state,
+                scores={epochs: Score(score, 0) for epochs, score in scores.items()},
+            ),
+        )
+        for number, (drawn, state, scores) in enumerate(outcomes)
+    ]
+
+
+def test_a_searchs_best_so_far_counts_pruned_epochs_but_not_pruned_scores(project):
+    drawn = samples(
+        project,
+        ({"lr": 0.1, "optimizer": "sgd"}, "complete", {1: 0.1, 4: 0.5}),
+        ({"lr": 0.2}, "pruned", {1: 0.9}),
+        ({"lr": 0.3, "optimizer": "adam"}, "complete", {1: 0.2, 4: 0.4}),
+        ({"lr": 0.4}, "diverged", {}),
+    )
+    cost, ways = searching.progress(drawn)
+    assert contents(cost)[0] == ("best so far", [8, 18, 18], [[0.5]] * 3)
+    assert contents(ways)[:2] == [("complete", [1, 4], [[0.1], [0.5]]), ("pruned", [1], [[0.9]])]
+    rate, optimizer = searching.parameters(drawn, ["lr"], ["lr"])
+    assert contents(rate) == [("pruned", [0.2], [[0.9]]), ("complete", [0.1, 0.3], [[0.5], [0.4]])]
+    assert (rate.log_x, optimizer.ticks, optimizer.series[0].x) == (True, ["adam", "sgd"], [1, 0])
+
+
+def test_the_parameter_that_decides_the_objective_is_the_important_one(project):
+    draws = np.random.default_rng(0).random((40, 2)).tolist()
+    outcomes = [({"alpha": a, "tau": b}, "complete", {4: b}) for a, b in draws]
+    found = importances(samples(project, *outcomes), ["alpha", "tau"], [])
+    assert found["tau"] > 0.8
+    assert sum(found.values()) == pytest.approx(1)
+    assert importances(samples(project, *outcomes[:7]), ["alpha", "tau"], []) == {}
+
+
+def test_a_searchs_report_has_the_confirmed_winner_beside_its_search_score(project):
+    ran = project.run(project.tiny(f"{SEARCH}  confirm: {{top: 2, seeds: 2}}"), figures=True)
+    for text in ("which is optimistic, and", "on 2 fresh seeds"):
+        assert text in ran.out
+        assert text in project.report()
+    for text in ("The search pruned", "best so far", "importance of each", "Every sample"):
+        assert text in project.report()
+    assert project.table("comparisons").empty
+
+
+@pytest.mark.parametrize("problem", ["prefix_sums", "mazes"])
+def test_the_viewer_shows_the_first_test_example_and_agrees_with_the_curve(project, problem):
+    text = f"base: {{problem: {problem}, train_data: 5}}\nevaluate: {{examples: 1, iterations: 6}}"
+    project.run(project.tiny(text))
+    (group,) = Results(project.store.sweep("spec"), project.store).groups
+    (shown,) = thinking.viewer_runs([group])
+    inputs, target = generate(problem, 5, 1).encode()
+
+    def bits(text):
+        return np.unpackbits(np.frombuffer(base64.b64decode(text), np.uint8), count=target.size)
+
+    assert bits(shown["target"]).tolist() == target.ravel().tolist()
+    scored = inputs.any(axis=1).sum()
+    right = [1 - (bits(each) != target.ravel()).sum() / scored for each in shown["answers"]]
+    assert right == pytest.approx(group.measured[0].position_accuracy)

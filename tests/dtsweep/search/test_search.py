@@ -1,0 +1,189 @@
+import random
+
+import optuna
+import pytest
+
+from dtsweep.search import pruning
+from dtsweep.search.backlog import Searches
+from dtsweep.store.records import Score
+from tests.project import SEARCH
+
+SMALL = """
+search:
+  space: {%s}
+  samples: 12
+  pruner: none
+  objective: {data: 5, iterations: 4, examples: 30}
+"""
+
+
+def test_pruning_agrees_with_optunas_successive_halving():
+    draws, reached, verdicts = random.Random(0), {}, set()
+    pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=2, reduction_factor=3)
+    study = optuna.create_study(direction="maximize", pruner=pruner)
+    assert pruning.rungs(2, 3, 54) == (2, 6, 18)
+    for _ in range(80):
+        trial = study.ask()
+        for rung in (2, 6, 18):
+            score = Score(draws.randrange(10) / 10, 0)
+            trial.report(score.accuracy, rung)
+            goes_on = pruning.survives(score, reached.setdefault(rung, []), 3)
+            assert goes_on != trial.should_prune()
+            reached[rung].append(score)
+            verdicts.add((rung, goes_on))
+            if not goes_on:
+                break
+    assert len(verdicts) == 6
+
+
+def test_a_search_draws_prunes_confirms_and_writes_a_winner_that_runs(project):
+    spec = project.tiny(SEARCH + "  confirm: {top: 2, seeds: 3}")
+    assert project.run(spec).status == 0
+    trained, samples, runs = project.epochs_trained, project.table("samples"), project.table("runs")
+    assert samples["sample"].tolist() == list(range(8))
+    assert set(samples.state) == {"complete", "pruned"}
+    assert samples.lr.between(1e-3, 1e-1).all()
+    assert (samples.lr_factor.notna() == (samples.scheduler == "step")).all()
+    assert set(runs[runs.state == "pruned"].epochs_done) <= {1, 2}
+    assert trained == samples.epochs_spent.sum() + 2 * 3 * 4
+
+    curves = project.table("curves")
+    last = curves[curves.evaluation.str.startswith("objective") & (curves.iteration == 4)]
+    searched = last[last.seed < 2].groupby("cell").accuracy.mean()
+    complete = samples[samples.state == "complete"]
+    assert searched.tolist() == pytest.approx(complete.objective.tolist())
+    assert set(curves[curves.evaluation == "4 bits"].seed) == {2, 3, 4}
+
+    top = complete.sort_values(["objective", "position_accuracy"]).tail(2)["sample"]
+    confirmed = last[last.seed >= 2].groupby("cell")[["accuracy", "position_accuracy"]].mean()
+    assert set(confirmed.index) == {f"baseline #{number}" for number in top}
+    winner = confirmed.round(9).sort_values(["accuracy", "position_accuracy"]).index[-1]
+    assert f"The search chose {winner}: " in project.report()
+
+    assert project.run("results/sweeps/spec/best.yaml").status == 0
+    assert project.events == []
+    expected = runs[(runs.cell == winner) & (runs.stage == "confirm")].run_id
+    assert project.table("runs", "spec_best").run_id.tolist() == expected.tolist()
+
+    study = optuna.load_study(study_name=None, storage="sqlite:///results/sweeps/spec/optuna.db")
+    assert [trial.state.name.lower() for trial in study.trials] == samples.state.tolist()
+    assert study.best_value == pytest.approx(complete.objective.max(), abs=1e-6)
+
+
+def test_the_objective_does_not_see_the_test_examples(project):
+    project.run(
+        project.tiny(SMALL % "alpha: {choice: [1]}"), "--set", "evaluate={data: 5, examples: 30}"
+    )
+    search, test = (next(project.root.glob(f"data/**/*-5-{s}-30.npy")) for s in ("search", "test"))
+    assert search.read_bytes() != test.read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["epoch", "rung", "done"])
+def test_a_halted_search_ends_as_an_uninterrupted_one_does(project, kind):
+    spec = project.tiny(SEARCH)
+    project.run(spec, "--results", "whole")
+    whole = project.epochs_trained
+    project.halt = lambda job, event: sum(each.kind == kind for each in project.events) == 2
+    assert project.run(spec).status == 137
+    assert not project.json("status", "spec")["finished"]
+    before, project.halt = project.epochs_trained, lambda job, event: False
+    project.run(spec)
+    assert before + project.epochs_trained == whole
+    assert project.table("samples").equals(project.table("samples", "spec", "--results", "whole"))
+    assert project.json("status", "spec")["finished"]
+
+
+@pytest.mark.parametrize("sampler", ["tpe", "random"])
+def test_more_samples_grow_a_search_without_replaying_it(project, sampler):
+    spec = project.tiny(SEARCH + f"  sampler: {sampler}")
+    project.run(spec)
+    first = project.table("samples")
+    project.run(spec)
+    assert project.events == []
+    project.run(spec, "--set", "search.samples=13")
+    grown = project.table("samples")
+    assert grown.head(8).equals(first)
+    assert grown.lr.nunique() == 13
+
+
+def test_tpe_learns_from_the_records_and_avoids_what_diverged(project):
+    space = "optimizer: {choice: [sgd]}, lr: {log_uniform: [1e-3, 1e15]}"
+    spec = project.tiny("base: {clip: null, epochs: 2}" + SMALL % space)
+    diverged = {}
+    for sampler in ("tpe", "random"):
+        project.run(spec, "--set", "search.samples=40", "--set", f"search.sampler={sampler}")
+        samples = project.table("samples")
+        diverged[sampler] = (samples.state[10:] == "diverged").sum()
+        assert samples[samples.state == "diverged"].objective.isna().all()
+        assert set(project.table("runs").query("stage == 'best'").state) == {"complete"}
+    assert diverged["tpe"] < diverged["random"] / 2
+
+
+def test_repeats_cost_nothing_and_a_small_space_ends_when_it_is_used_up(project):
+    # Without milestones, the two factors give the same runs.
+    spec = project.tiny(SMALL % "alpha: {choice: [0, .5, 1]}, lr_factor: {choice: [.1, .2]}")
+    project.run(spec)
+    assert sorted(project.table("samples").alpha) == [0, 0.5, 1]
+    assert project.epochs_trained == 9
+    assert project.json("status", "spec")["finished"]
+
+
+def test_each_arm_has_its_own_study_and_the_same_budget(project):
+    project.run(project.tiny("arms: {a: {}, b: {recall: false}}" + SEARCH))
+    assert project.table("samples").groupby("arm").size().to_dict() == {"a": 8, "b": 8}
+    assert len(optuna.get_all_study_names("sqlite:///results/sweeps/spec/optuna.db")) == 2
+    assert project.json("plan", "results/sweeps/spec/best.yaml")["trials"][-1]["arm"] == "b"
+
+
+def test_pruning_belongs_to_the_trial_and_spares_epochs_already_trained(project):
+    spec = project.tiny(SEARCH)
+    project.run(spec)
+    states, spent = project.table("runs").state, project.epochs_trained
+    project.run(spec, "--name", "unpruned", "--set", "search.pruner=none")
+    assert spent + project.epochs_trained == 8 * 2 * 4
+    assert project.table("runs").state.equals(states)
+    project.run(spec, "--name", "again")
+    assert set(project.table("samples", "again").state) == {"complete"}
+
+
+def test_a_failed_sample_is_retried_by_the_next_run(project):
+    spec = project.tiny(SMALL % "alpha: {choice: [0, 1]}")
+    (study,) = project.plan(spec).studies
+    obstacle = project.store.run(study.sample(0, {"alpha": 0.0}).runs[0]).checkpoint
+    obstacle.mkdir(parents=True)
+    assert project.run(spec).status == 1
+    assert sorted(project.table("samples").state) == ["complete", "failed"]
+    obstacle.rmdir()
+    assert project.run(spec).status == 0
+    assert project.epochs_trained == 3
+
+
+def test_concurrency_limits_the_samples_in_flight(project):
+    source = Searches(
+        project.plan(project.tiny(SEARCH + "  concurrency: 2")).studies, "s", project.store
+    )
+    assert [bool(source.take()) for _ in range(3)] == [True, True, False]
+    assert not source.exhausted
+
+
+@pytest.mark.parametrize(
+    ("window", "message"),
+    [
+        ("[1500, 1600]", "overlaps the training range, 0 to 2,000"),
+        ("[2050, 2200]", "overlaps what evaluate[0] may test on"),
+        ("{next: 100}", "a fixed window"),
+        ("[2100, 2200]", None),
+    ],
+)
+def test_a_chess_objective_keeps_clear_of_every_range_and_test(project, window, message):
+    text = f"""
+base: {{problem: chess}}
+evaluate: [{{data: {{next: 100}}}}]
+search:
+  space: {{train_data: {{int: [1000, 2000]}}}}
+  samples: 4
+  objective: {{data: {window}}}
+"""
+    ran = project.cli("plan", project.write(text))
+    assert ran.status == (2 if message else 0)
+    assert message is None or message in ran.err

@@ -1,0 +1,81 @@
+import pytest
+import yaml
+
+from dtsweep.spec.bundled import PURPOSES, bundled_specs
+from dtsweep.spec.load import load_spec
+from dtsweep.spec.values import number
+
+TINY = ["width=4", "max_iters=2", "epochs=1", "train_examples=10", "batch_size=4", "seeds=1"]
+SMALL = {"examples": 2, "iterations": 3, "after": 1, "samples": 2, "seeds": 1, "ponder_target": 2}
+
+
+def shrunk(value, key=None):
+    """The same spec with small counts, three values of tau, and one puzzle for every 5,000."""
+    if isinstance(value, dict):
+        own = {
+            name: shrunk(each, key if name == "choice" else name) for name, each in value.items()
+        }
+        return ({"train_data": 120} if value.get("problem") == "chess" else {}) | own
+    if isinstance(value, list):
+        return [shrunk(each, key) for each in (value[:3] if key == "tau" else value)]
+    if key in ("data", "train_data", "next"):
+        size = number(int)(value)
+        return size // 5000 if size >= 10_000 else size
+    return SMALL.get(key, value)
+
+
+def import_data(project, text):
+    if "chess" in text:
+        project.import_puzzles(300, "lichess" if "lichess" in text else "official")
+    if "text" in text:
+        (project.root / "book.txt").write_text("Think longer. " * 20)
+        project.cli("data", "import", "book.txt", "--name", "text")
+    if "official" in text:
+        for problem, sizes in {"prefix_sums": (32, 48, 512), "mazes": (9, 13, 59)}.items():
+            flags = [f"--problem={problem}", "--examples=10", *(f"--size={n}" for n in sizes)]
+            project.cli("data", "export", "generated", "files", *flags)
+        project.cli("data", "import", "files", "--name", "official")
+
+
+@pytest.mark.parametrize("name", bundled_specs())
+def test_every_bundled_spec_is_listed_and_plans_without_its_data(project, name):
+    ran = project.cli("plan", name)
+    assert ran.status == 0
+    assert all("`dtsweep data " in line for line in ran.err.splitlines())
+    assert name in project.cli("list").out
+
+
+@pytest.mark.parametrize("name", bundled_specs())
+def test_every_bundled_spec_runs_when_shrunk(project, name):
+    content = shrunk(load_spec(name).document.content)
+    text = yaml.safe_dump(content, sort_keys=False)
+    import_data(project, text)
+    sets = TINY + ["train_data=5"] * ("text" in name)
+    ran = project.run(project.write(text), *(f"--set={each}" for each in sets))
+    assert ran.status == 0, ran.err
+    summary = project.table("summary", name)
+    assert (set(summary.seeds), set(summary.diverged)) == ({1}, {0})
+    assert "diverged" not in set(project.table("runs", name).state)
+    assert project.table("probes", name).empty == ("kind:" not in text)
+
+
+def test_the_papers_figures_share_their_runs(project):
+    def runs(*names):
+        trials = (t for name in names for t in project.json("plan", name)["trials"])
+        return {str(trial["settings"]) for trial in trials}
+
+    assert runs("figure_04", "figure_06") < runs("figure_01", "figure_02")
+    assert runs("figure_05") < runs("figure_07")
+    assert len(runs("figure_14") & runs("figure_03") & runs("figure_07")) == 3
+    assert len(runs("figure_08") & runs("figure_09") & runs("figure_10") & runs("figure_11")) == 9
+
+
+def test_the_list_groups_every_spec_under_its_purpose(project):
+    groups = [part.splitlines() for part in project.cli("list").out.strip().split("\n\n")]
+    listed = {line.split()[0]: title for title, *lines in groups for line in lines}
+    assert listed == {name: PURPOSES[file.parent.name] for name, file in bundled_specs().items()}
+
+
+def test_a_path_without_the_purposes_folder_still_finds_a_bundled_spec(project):
+    spec = project.write("extends: checkout/search_spaces/quickstart.yaml")
+    assert project.json("plan", spec)["trials"] == project.json("plan", "quickstart")["trials"]

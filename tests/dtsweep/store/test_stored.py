@@ -1,0 +1,35 @@
+"""Folders that earlier releases wrote, with the tables that they printed. Never edit them."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+STORED = sorted((Path(__file__).parents[1] / "stored").iterdir())
+
+
+@pytest.fixture(params=STORED, ids=lambda folder: folder.name)
+def stored(project, request):
+    shutil.copytree(request.param, project.root, dirs_exist_ok=True)
+    return project
+
+
+def test_every_table_is_as_it_was_and_the_report_is_made(stored):
+    for file in (stored.root / "tables").iterdir():
+        sweep, name = file.stem.split("-")
+        before = pd.read_csv(file)
+        pd.testing.assert_frame_equal(stored.table(name, sweep)[before.columns], before)
+    assert stored.cli("report", "grid", "search").status == 0
+
+
+def test_finished_runs_are_reused_and_a_partial_one_goes_on(stored):
+    for spec in ("search.yaml", "results/sweeps/search/best.yaml"):
+        ran = stored.run(spec)
+        assert (ran.status, stored.epochs_trained) == (0, 0)
+    assert stored.run("grid.yaml", "--set", "evaluate.0.iterations=4").status == 0
+    assert stored.epochs_trained == 1
+    before = pd.read_csv(stored.root / "tables/grid-curves.csv")
+    both = before.merge(stored.table("curves", "grid"), on=["run_id", "iteration"])
+    assert len(both) == len(before)
+    assert both.position_accuracy_x.tolist() == both.position_accuracy_y.tolist()
