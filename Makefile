@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test install benchmarks
 
 demo: install
-	$(BIN)/dtsweep run quickstart
+	$(BIN)/dtsweep run demo
 
 test: install
 	$(BIN)/ruff check .

@@ -16,11 +16,10 @@ import pandas as pd
 import pytest
 
 from dtsweep.cli.app import main
-from dtsweep.datasets.catalog import Catalog
 from dtsweep.launch.driver import Launch
 from dtsweep.launch.worker import Worker, work
-from dtsweep.plan import make_plan
-from dtsweep.spec.load import load_spec
+from dtsweep.plan import plan_for
+from dtsweep.store.folders import Folders
 from dtsweep.store.store import Store
 
 TINY = """\
@@ -96,7 +95,9 @@ class Project:
         return self.write(f"extends: tiny.yaml\n{text}", name)
 
     def plan(self, spec, *sets):
-        return make_plan(load_spec(spec, sets), Catalog(self.root / "data"), self.store)
+        return plan_for(
+            spec, sets, None, (), Folders(*(self.root / n for n in Folders.__match_args__))
+        )
 
     def cli(self, *arguments):
         self.capsys.readouterr()

@@ -77,6 +77,11 @@ class Method(ABC):
     def mistakes(self) -> Iterator[Mistake]:
         return iter(())
 
+    def parameters(self) -> int:
+        """How many numbers a built-in net learns under this method."""
+        halting_unit = (self.settings.width + 1) * self.halts
+        return self.model.parameters(self.settings, self.weight_sets) + halting_unit
+
     def depth(self, iterations: int) -> int:
         """How many of `iterations` the net can take on a token."""
         return iterations if self.model.iterates else min(iterations, self.settings.max_iters)

@@ -20,6 +20,10 @@ class Layer(NamedTuple):
     repeats: int = 1
     """How many layers of this shape the part has."""
 
+    @property
+    def weights(self) -> int:
+        return int(self.repeats * self.inputs * self.outputs * 3**self.dimensions)
+
 
 @dataclass(frozen=True)
 class Model:
@@ -54,8 +58,12 @@ class Model:
     def cost(self, settings: Settings, part: Part) -> float:
         """The multiplications that one part of the net makes at each position of the input."""
         own = (layer for layer in self.layers(settings).values() if layer.part == part)
-        taps = 3 / settings.patch_size  # On each axis, shared among the positions of a patch.
-        return sum(x.repeats * x.inputs * x.outputs * taps**x.dimensions for x in own)
+        return float(sum(x.weights / settings.patch_size**x.dimensions for x in own))
+
+    def parameters(self, settings: Settings, weight_sets: int) -> int:
+        """How many numbers the net learns, apart from those that its method adds."""
+        layers, pairs = self.layers(settings), weight_sets if self.iterates else settings.max_iters
+        return sum(x.weights * (pairs if name == "block" else 1) for name, x in layers.items())
 
     def mistakes(self, settings: Settings) -> Iterator[Mistake]:
         return iter(())

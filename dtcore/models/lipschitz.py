@@ -10,3 +10,10 @@ class LipschitzModel(Model):
     def layers(self, settings: Settings) -> dict[str, Layer]:
         layers = super().layers(settings)  # The state is convolved even without recall.
         return layers | {"recall_state": layers["block"]._replace(repeats=1)}
+
+    def parameters(self, settings: Settings, weight_sets: int) -> int:
+        outputs = {name: layer.outputs for name, layer in self.layers(settings).items()}
+        norms = 2 * (outputs["projection"] + outputs["head_1"] + outputs["head_2"])
+        biases = outputs.get("recall_input", 0) + outputs["logits"]
+        gates = 2 * weight_sets * settings.width
+        return super().parameters(settings, weight_sets) + norms + biases + gates

@@ -23,6 +23,10 @@ class RecurrentModel(Model):
             "head": Layer("head", 0, width, problem.classes * problem.outputs),
         }
 
+    def parameters(self, settings: Settings, weight_sets: int) -> int:
+        given, state, head = (x.weights + x.outputs for x in self.layers(settings).values())
+        return weight_sets * (given + state) + head + self.gates * settings.width  # And the flag.
+
     def mistakes(self, settings: Settings) -> Iterator[Mistake]:
         if settings.alpha > 0:
             yield (

@@ -20,7 +20,7 @@ from dtsweep.search.space import Space
 from dtsweep.search.studies import Study
 from dtsweep.spec.document import Mistake
 from dtsweep.spec.load import LoadedSpec, load_spec
-from dtsweep.spec.schema import Spec
+from dtsweep.spec.schema import Growing, Spec
 from dtsweep.store.folders import Folders
 from dtsweep.store.records import Cell, Sweep
 from dtsweep.store.store import Store
@@ -37,6 +37,8 @@ class Plan:
     warnings: tuple[str, ...]
     classes: tuple[str, ...]
     """Those of the user's that its runs may have."""
+    first_seeds: int | None = None
+    """Under `seeds: {start, most}`, the start. The sweep then has every seed that it may use."""
 
     def includes(self, arm: str) -> bool:
         return not self.only or arm in self.only
@@ -88,7 +90,7 @@ def make_plan(
     blueprints, baseline, notices = (
         borrow(loaded, store) if spec.runs_from else (expand(loaded), baseline_of(spec), ())
     )
-    seeds = seed_list(spec.seeds)
+    seeds, growing = seed_list(spec.seeds), spec.seeds if isinstance(spec.seeds, Growing) else None
     space = Space(spec.search.space if spec.search else {}, loaded.overrides)
 
     refusals = [say(*mistake) for mistake in _mistakes(spec, blueprints, space, catalog)]
@@ -129,11 +131,13 @@ def make_plan(
             for key, selection in _data(cells, studies).items()
         },
         studies={study.id: study.search.samples for study in studies},
+        looks=growing.looks if growing else 1,
     )
     return Plan(
         sweep=sweep,
         studies=tuple(studies),
         only=tuple(only),
+        first_seeds=growing.start if growing else None,
         classes=tuple(sorted(filter(is_plugin, classes))),
         warnings=(*(say(*mistake) for mistake in doubts), *notices),
     )

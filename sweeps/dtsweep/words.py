@@ -1,5 +1,6 @@
 """Names and values as people read and write them."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -66,3 +67,15 @@ def listing(names: Sequence[str], most: int = 4) -> str:
 def percent(fraction: float) -> str:
     """A percent to one decimal. Only all is 100%, and only none is 0%."""
     return f"{min(max(fraction, 0.001), 0.999):.1%}" if 0 < fraction < 1 else f"{fraction:.1%}"
+
+
+def with_spread(mean: float, sd: float | None) -> str:
+    """A mean share and its standard deviation in points, as in "92.0% ± 3.1"."""
+    return percent(mean) + ("" if sd is None else f" ± {100 * sd:.1f}")
+
+
+def p_text(chance: float) -> str:
+    """A p-value, rounded up so that it never seems to meet a threshold that it misses."""
+    digits = 3 if chance < 0.1 else 2
+    rounded = math.ceil(round(chance * 10**digits, 9)) / 10**digits
+    return "< 0.001" if chance < 0.001 else f"{rounded:g}"

@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from dtcore.config import SETTING_FIELDS
 from dtsweep.api import UserError, run_sweep
-from dtsweep.spec.classes import COLUMNS_BESIDE_SETTINGS
-from tests.project import SEARCH
+from tests.manual import write_own_classes
 
 
 def test_changes_are_as_the_flags_and_the_scripts_handlers_come_back(project):
@@ -33,7 +31,10 @@ def test_a_mistake_raises_before_anything_is_written(project):
     assert not (project.root / "results").exists()
 
 
-def test_no_column_beside_the_settings_is_free_for_a_users_setting(project):
-    project.run(project.tiny(SEARCH), "--set=search.samples=1")
-    columns = {name for table in ("runs", "summary", "samples") for name in project.table(table)}
-    assert columns - {*SETTING_FIELDS, "seeds"} == set(COLUMNS_BESIDE_SETTINGS)
+def test_a_users_setting_keeps_its_column_where_a_newer_one_has_its_name(project):
+    write_own_classes(project.root)
+    (file := project.root / "gated.py").write_text(file.read_text().replace("reach", "sd"))
+    project.run(project.tiny("base: {model: gated:Gated}\ngrid: {sd: [1, 2]}\nseeds: 2"))
+    summary = project.table("summary")
+    assert (summary.sd.tolist(), summary.sd_.between(0, 0.9).all()) == ([1, 2], True)
+    assert summary.parameters.tolist() == [26 + 8 * (8 * taps + 1) for taps in (3, 5)]

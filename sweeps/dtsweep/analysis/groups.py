@@ -3,19 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean, median_low
+from statistics import fmean, median, median_low
 from typing import Any
 
 import numpy as np
 
 from dtcore.methods import Method, method_of
 from dtsweep.analysis.intervals import Floats, interval
+from dtsweep.analysis.verdicts import Spread, mean_interval, success_interval
 from dtsweep.store.records import Cell, Evaluation, Measured
 from dtsweep.store.status import Trial
 from dtsweep.words import qualified
 
 SUCCESS = 0.99
 """The final accuracy at which a seed succeeds, and the training accuracy that papers ask for."""
+SOLVED = 0.95
+"""The accuracy at which a run is taken to have solved a test."""
+SCORE_COLUMNS = [
+    *("mean", "sd", "mean_low", "mean_high"),
+    *("success_low", "success_high", "solved_at", "parameters"),
+]
 STATISTICS = [
     *("peak", "peak_low", "peak_high", "peak_iteration"),
     *("final", "final_low", "final_high", "steps", "bits"),
@@ -57,7 +64,7 @@ class Group:
 
     @cached_property
     def statistics(self) -> dict[str, Any]:
-        """`peak` is the mean of each seed's own peak. A seed that solves nothing peaks nowhere."""
+        """Figures over the seeds that did not diverge. `peak` is the mean of their own peaks."""
         if not len(self.curves):
             return dict.fromkeys(STATISTICS)
         scores = np.column_stack([self.curves.max(axis=1), self.curves[:, -1]])
@@ -75,15 +82,74 @@ class Group:
         name = self.evaluation.name
         return {t.seed: t.measured[name].accuracy[-1] for t in self.trials if name in t.measured}
 
+    @cached_property
+    def scores(self) -> list[float]:
+        """The final accuracies, with 0 for a seed that diverged: an arm must not gain by that."""
+        return [*self.finals.values(), *[0.0] * self.count("diverged")]
+
+    @cached_property
+    def scored_curves(self) -> Floats:
+        """`curves`, with a row of zeros for each seed that diverged."""
+        return np.pad(self.curves, [(0, self.count("diverged")), (0, 0)])
+
+    @cached_property
+    def spread(self) -> Spread:
+        return Spread.of(self.scores)
+
     @property
-    def final(self) -> float:
-        return float(self.statistics["final"])
+    def mean(self) -> float:
+        return float(self.spread.mean)
+
+    @property
+    def sd(self) -> float | None:
+        return float(self.spread.sd) if len(self.scores) > 1 else None
+
+    @property
+    def peak(self) -> float:
+        """The mean of each seed's best accuracy, with 0 for a seed that diverged."""
+        return float(self.scored_curves.max(axis=1).mean()) if self.measured else 0.0
+
+    @property
+    def successes(self) -> int:
+        return sum(score >= SUCCESS for score in self.scores)
 
     @property
     def succeeded(self) -> float | None:
-        """The share of the seeds that have ended. One that diverged did not succeed."""
-        ended = len(self.finals) + self.count("diverged")
-        return sum(final >= SUCCESS for final in self.finals.values()) / ended if ended else None
+        return self.successes / len(self.scores) if self.scores else None
+
+    @cached_property
+    def solving_iterations(self) -> list[int]:
+        """For each seed that ends with the test solved, the iteration from which it stays so."""
+        unsolved = [np.flatnonzero(curve < SOLVED) for curve in self.curves if curve[-1] >= SOLVED]
+        return [self.iterations[each[-1] + 1 if len(each) else 0] for each in unsolved]
+
+    @property
+    def solved_at(self) -> float | None:
+        return median(self.solving_iterations) if self.solving_iterations else None
+
+    @property
+    def parameters(self) -> int | None:
+        """Unknown only for a user's classes, in a run that has no recorded count."""
+        recorded = next((each.parameters for each in self.measured if each.parameters), None)
+        return recorded or (None if self.cell.settings.code else self.method.parameters())
+
+    def score_columns(self) -> list[float | None]:
+        """The values of `SCORE_COLUMNS`."""
+        if not self.scores:
+            return [*[None] * (len(SCORE_COLUMNS) - 1), self.parameters]
+        shares = success_interval(self.successes, len(self.scores))
+        return [
+            self.mean,
+            self.sd,
+            *mean_interval(self.spread),
+            *shares,
+            self.solved_at,
+            self.parameters,
+        ]
+
+    @property
+    def unfinished(self) -> int:
+        return len(self.trials) - len(self.scores)
 
     @property
     def train_seconds(self) -> float | None:

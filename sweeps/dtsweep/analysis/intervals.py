@@ -1,9 +1,8 @@
-"""An interval for a mean over seeds that holds with few seeds, and with scores of 0 or 1.
+"""The distribution-free interval of the tables' older columns, such as `final_low`.
 
-Student's interval and the bootstrap both have no width when three seeds all succeed, which happens
-a third of the time even if 30% of seeds fail. This one allows for a seed that was not seen. Its
-upper end is a quantile of the mean of the scores and an extra 1, under uniformly random weights;
-its lower end is the same with an extra 0. On scores of 0 and 1 it is Clopper and Pearson's.
+It allows for a seed that was not seen, so it holds with any scores, and is wide. Its upper end is a
+quantile of the mean of the scores and an extra 1, under uniformly random weights; its lower end is
+the same with an extra 0. On scores of 0 and 1 it is Clopper and Pearson's.
 """
 
 import numpy as np

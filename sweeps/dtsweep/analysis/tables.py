@@ -11,10 +11,11 @@ import pandas as pd
 
 from dtcore.config import Settings
 from dtcore.results import Epoch, Level
-from dtsweep.analysis.comparisons import Baselines, difference
-from dtsweep.analysis.groups import STATISTICS, Group
+from dtsweep.analysis.comparisons import COLUMNS, Contest
+from dtsweep.analysis.differences import difference
+from dtsweep.analysis.groups import SCORE_COLUMNS, STATISTICS, Group
 from dtsweep.search.winners import winners
-from dtsweep.store.records import Cell, Evaluation, Measured, Measurement, Score, Sweep
+from dtsweep.store.records import Cell, Evaluation, Measured, Measurement, Sample, Score, Sweep
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 from dtsweep.words import show
@@ -52,9 +53,22 @@ class Results:
     def winners(self) -> list[Cell]:
         return winners(self.sweep.cells, self.store)
 
+    @cached_property
+    def studies(self) -> dict[str, list[tuple[Cell, Sample]]]:
+        """A search's samples, by the place of their study."""
+        found = defaultdict(list)
+        for cell in self.sweep.cells:
+            if cell.stage == "search" and cell.sample:
+                found[cell.place].append((cell, cell.sample))
+        return found
+
     def contends(self, group: Group) -> bool:
         """Whether it is compared. Comparing a search's losing finalists would tune on the test."""
         return not group.cell.sample or any(group.cell is winner for winner in self.winners)
+
+    def contest(self, evaluation: str) -> Contest:
+        groups = list(filter(self.contends, self.panels[evaluation]))
+        return Contest(groups, self.sweep.baseline, None, self.sweep.looks)
 
     def runs(self) -> pd.DataFrame:
         rows, settings = [], self.sweep.setting_names()
@@ -62,7 +76,7 @@ class Results:
             record, cell, segment = trial.record, trial.cell, trial.segment
             rows.append(
                 [
-                    *(trial.run_id, cell.arm, cell.label, cell.stage, trial.state),
+                    *(trial.run_id, cell.arm, cell.name, cell.stage, trial.state),
                     *_shown(cell.settings, settings),
                     trial.known_seed,
                     trial.epochs_done,
@@ -112,7 +126,7 @@ class Results:
     def probes(self) -> pd.DataFrame:
         rows = [
             [
-                *(trial.run_id, trial.cell.arm, trial.cell.label, trial.known_seed),
+                *(trial.run_id, trial.cell.arm, trial.cell.name, trial.known_seed),
                 *(probe.name, probe.options.kind, _data(probe), x, metric, value),
             ]
             for trial in self.trials
@@ -125,7 +139,7 @@ class Results:
 
     def _measurements(self) -> Iterator[tuple[list[Any], Evaluation, Measured]]:
         for trial in self.trials:
-            run = (trial.run_id, trial.cell.arm, trial.cell.label, trial.known_seed)
+            run = (trial.run_id, trial.cell.arm, trial.cell.name, trial.known_seed)
             for evaluation in trial.cell.evaluations:
                 if measured := trial.measured.get(evaluation.name):
                     yield [*run, evaluation.name, _data(evaluation)], evaluation, measured
@@ -143,33 +157,35 @@ class Results:
         varied = self.sweep.varied()
         rows = [
             [
-                *(group.cell.arm, group.cell.label, *_shown(group.cell.settings, varied)),
+                *(group.cell.arm, group.cell.name, *_shown(group.cell.settings, varied)),
                 *(group.evaluation.name, _data(group.evaluation), len(group.curves)),
                 group.count("diverged"),
-                len(group.trials) - len(group.curves) - group.count("diverged"),
+                group.unfinished,
                 *group.statistics.values(),
                 *(group.succeeded, len(group.fitted.measured)),
                 *(group.fitted.statistics[name] for name in ("peak", "final")),
+                *group.score_columns(),
             ]
             for group in self.groups
         ]
         counts = ["seeds", "diverged", "unfinished"]
         head = ["arm", "cell", *varied, "evaluation", "data"]
         tail = ["succeeded", "fitted_seeds", "fitted_peak", "fitted_final"]
-        return _frame(rows, [*head, *counts, *STATISTICS, *tail])
+        return _frame(rows, [*head, *counts, *STATISTICS, *tail, *SCORE_COLUMNS])
 
     def comparisons(self) -> pd.DataFrame:
         rows = []
-        for name, panel in self.panels.items():
-            groups = list(filter(self.contends, panel))
-            baselines = Baselines(groups, self.sweep.baseline)
-            for group in groups:
-                if baseline := baselines.of(group):
-                    found = difference(group, baseline)
-                    place = (group.cell.arm, group.label, baseline.label, name)
-                    rows.append([*place, *vars(found).values(), found.sign_test])
+        for name in self.panels:
+            for row in self.contest(name).rows:
+                group, baseline = row.group, row.other
+                found = (
+                    difference(group, baseline) if group.measured and baseline.measured else None
+                )
+                paired = [*vars(found).values(), found.sign_test] if found else [None] * 7
+                place = (group.cell.arm, group.cell.name, baseline.cell.name, name)
+                rows.append([*place, *paired, *(getattr(row, column) for column in COLUMNS)])
         head = ["arm", "cell", "baseline", "evaluation", "difference", "low", "high"]
-        return _frame(rows, [*head, "pairs", "ahead", "behind", "sign_test"])
+        return _frame(rows, [*head, "pairs", "ahead", "behind", "sign_test", *COLUMNS])
 
     def samples(self) -> pd.DataFrame:
         """A search's samples. `objective` is the last one measured, after `epochs` epochs."""
@@ -207,7 +223,11 @@ def _data(evaluation: Measurement) -> int | str:
 
 
 def _frame(rows: list[list[Any]], columns: list[str]) -> pd.DataFrame:
-    """A column of whole numbers stays whole where some are missing."""
+    """A column of whole numbers stays whole where some are missing.
+
+    A setting may have the name of a later column, which then gets an underscore after it.
+    """
+    columns = [name + "_" * columns[:index].count(name) for index, name in enumerate(columns)]
     frame = pd.DataFrame(rows, columns=columns)
     for index, name in enumerate(columns):
         if frame[name].hasnans and {type(row[index]) for row in rows} == {int, type(None)}:

@@ -3,10 +3,12 @@
 import itertools
 import json
 import logging
+from dataclasses import replace
 from typing import Any
 
 from dtsweep.datasets.catalog import Catalog
-from dtsweep.estimate.forecast import Estimate, earlier_timings, estimate, remaining_work
+from dtsweep.estimate.cost import Timing
+from dtsweep.estimate.forecast import Estimate, Work, earlier_timings, estimate, remaining_work
 from dtsweep.grid.backlog import jobs_for
 from dtsweep.launch.cluster import local_cpus
 from dtsweep.plan import Plan
@@ -24,6 +26,11 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
     missing = plan.missing_data(catalog)
     for warning in (*plan.warnings, *missing):
         log.warning(warning)
+    whole = plan
+    if plan.first_seeds:
+        from dtsweep.analysis.more_seeds import at_next_look  # scipy takes a while to load.
+
+        plan = replace(plan, sweep=at_next_look(plan.sweep, plan.first_seeds, store))
     cells, to_draw = plan.chosen_cells, 0
     for study in plan.chosen_studies:
         samples = store.samples(plan.sweep.name, study.id)
@@ -31,24 +38,39 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
         cells += samples + ([] if left else study.finalists(samples))
     trials = trials_of(cells, store)
 
-    work, time = [] if missing else remaining_work(plan, trials, store), None
-    if work and measure:
-        from dtsweep.estimate.timing import time_updates
-
-        time = estimate(work, time_updates(work, catalog), local_cpus())
-    elif work:
-        time = estimate(work, earlier_timings(store, work), local_cpus())
+    most = trials_of(whole.chosen_cells, store) if plan.sweep.growing else trials
+    work = [] if missing else remaining_work(plan, trials, store)
+    most_work = remaining_work(whole, most, store) if work and plan.sweep.growing else work
+    timings = _timings(most_work, store, catalog, measure) if work else []
+    time = estimate(work, timings, local_cpus()) if work else None
+    longest = estimate(most_work, timings, local_cpus()) if time and plan.sweep.growing else time
 
     if as_json:
-        seconds = time.seconds if time else None if work or missing else 0
-        listed = list(map(trial_facts, trials))
-        print(json.dumps({"trials": listed, "samples_to_draw": to_draw, "seconds": seconds}))
+        unknown = None if work or missing else 0
+        facts: dict[str, Any] = {
+            "trials": list(map(trial_facts, trials)),
+            "samples_to_draw": to_draw,
+        }
+        facts |= {"seconds": time.seconds if time else unknown, "most_trials": len(most)}
+        print(json.dumps(facts | {"most_seconds": longest.seconds if longest else unknown}))
         return
     (_describe_search if plan.studies else _describe_grid)(plan, trials)
     if not missing:
         out.print(_what_is_left(trials, to_draw))
     if work:
         out.print(_how_long(time, measure))
+    if len(most) > len(trials):
+        cost = f", {len(most_work):,} of them to do" * bool(work)
+        cost += f", in about {duration(longest.seconds)}" if longest else ""
+        out.print(f"That is the least. With every seed, it is {counted(len(most), 'trial')}{cost}.")
+
+
+def _timings(work: list[Work], store: Store, catalog: Catalog, measure: bool) -> list[Timing]:
+    if not measure:
+        return earlier_timings(store, work)
+    from dtsweep.estimate.timing import time_updates  # It loads torch.
+
+    return time_updates(work, catalog)
 
 
 def trial_facts(trial: Trial) -> dict[str, Any]:

@@ -2,12 +2,14 @@
 
 import shlex
 import time
+from dataclasses import replace
 
 from dtsweep.analysis.groups import Group, extra_statistics
 from dtsweep.analysis.tables import Results
 from dtsweep.launch.driver import Outcome, launch
 from dtsweep.launch.stopping import Stop
 from dtsweep.plan import Plan
+from dtsweep.report import sizes
 from dtsweep.report.answer import answer
 from dtsweep.report.notes import notes
 from dtsweep.report.subject import Subject
@@ -15,7 +17,7 @@ from dtsweep.store.folders import Folders
 from dtsweep.store.status import is_finished, tally
 from dtsweep.store.store import Store
 from dtsweep.terminal import err, how_to_go_on, out, print_table, short
-from dtsweep.words import assignments, counted, duration, percent
+from dtsweep.words import counted, duration, percent, with_spread
 
 MOST_ROWS = 20
 
@@ -46,18 +48,16 @@ def _summarise(results: Results, outcome: Outcome, seconds: float) -> None:
         f"Trained {trained} and reused {len(settled - outcome.trained):,}, in {duration(seconds)}."
     )
 
-    for name, groups in list(results.panels.items())[-1:]:
-        out.print(f"\nAccuracy on {name}:")
-        if len(groups) > MOST_ROWS:
-            out.print(f"The best {MOST_ROWS} of {len(groups):,} cells.")
-            groups = sorted(groups, key=lambda group: -(group.statistics["final"] or 0))
-        headings = ["Arm", ">Seeds", ">Final", ">95% interval", ">Peak", "Each seed"]
-        extras = extra_statistics(groups)
-        headings[5:5] = [f">{name.title()}" for name in extras]
-        print_table(headings, (_row(group, extras) for group in groups[:MOST_ROWS]))
-    out.print()
-    if sentences := answer(Subject([results])):
-        out.print(" ".join(sentences), end="\n\n")
+    subject = Subject([results])
+    for series in sizes.series_of(subject)[:1]:
+        out.print("\nAccuracy at each size:")
+        table = sizes.size_table(series, dict.fromkeys(subject.cells, ""), "")
+        rows = ([entry.text for entry in row] for row in table.rows[:MOST_ROWS])
+        print_table(["Arm", *(f">{name}" for name in series.panels)], rows)
+    for name in list(results.panels)[-1:]:
+        _print_scores(results, name)
+    sentences, command = answer(subject)
+    out.print("\n" + " ".join(sentences) + f"\n  {command}" * bool(command), end="\n\n")
 
     for note in notes(results):
         out.print(note.text, style="yellow")
@@ -70,24 +70,36 @@ def _summarise(results: Results, outcome: Outcome, seconds: float) -> None:
         spent = counted(int(samples.epochs_spent.sum()), "epoch")
         out.print(f"{counted(len(samples), 'sample')} spent {spent}.")
         for cell in results.winners:
-            drawn = cell.values(cell.sample.parameters if cell.sample else ())
-            out.print(f"Winner: {cell.label}, with {assignments(drawn)}")
+            out.print(f"Winner: {replace(cell, constant=frozenset()).label}")
         if results.winners:
             out.print(f"Spec: {short(store.winners_file(sweep.name))}")
         out.print(f"Study: optuna-dashboard sqlite:///{short(store.optuna_file(sweep.name))}")
 
 
-def _row(group: Group, extras: list[str]) -> list[object]:
-    if not group.measured:
-        return [group.cell.label, 0, *[""] * (3 + len(extras)), tally(group.trials)]
-    shown = {name: percent(value) for name, value in group.statistics.items() if value is not None}
-    each = [percent(final).replace(".0", "") for final in group.curves[:, -1]]
-    return [
-        group.cell.label,
-        len(group.curves),
-        shown["final"],
-        f"{shown['final_low']} to {shown['final_high']}",
-        shown["peak"],
-        *(value and f"{value:.2f}" for value in map(group.statistics.get, extras)),
-        " ".join(each[:10]) + " ..." * (len(each) > 10),
-    ]
+def _print_scores(results: Results, name: str) -> None:
+    groups, extras = results.panels[name], extra_statistics(results.panels[name])
+    verdicts = {id(row.group): row.verdict for row in results.contest(name).rows}
+    out.print(f"\nAccuracy on {name}:")
+    if len(groups) > MOST_ROWS:
+        out.print(f"The best {MOST_ROWS} of {len(groups):,} cells.")
+        groups = sorted(groups, key=lambda group: -group.mean if group.scores else 1)
+    headings = ["Arm", ">Seeds", ">Mean ± SD", ">Succeed", *(f">{name.title()}" for name in extras)]
+    headings += ["Against baseline"] * bool(verdicts)
+    rows = (
+        [*_figures(group, extras), *[verdicts.get(id(group))] * bool(verdicts), _each_seed(group)]
+        for group in groups[:MOST_ROWS]
+    )
+    print_table([*headings, "Each seed"], rows)
+
+
+def _figures(group: Group, extras: list[str]) -> list[object]:
+    scores = (with_spread(group.mean, group.sd), group.successes) if group.scores else ("", "")
+    more = (value and f"{value:.2f}" for value in map(group.statistics.get, extras))
+    return [group.label, len(group.scores), *scores, *more]
+
+
+def _each_seed(group: Group) -> str:
+    finals = [percent(final).replace(".0", "") for final in group.finals.values()]
+    others = [trial for trial in group.trials if trial.seed not in group.finals]
+    shown = " ".join(finals[:10]) + " ..." * (len(finals) > 10)
+    return ", ".join(filter(None, [shown, tally(others) if others else ""]))

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +10,10 @@ from dtcore.config import SETTING_FIELDS, Settings
 from dtcore.plugins.classes import PluginError
 from dtcore.problems import PROBLEMS, settings_for
 from dtsweep.errors import UserError, suggest
+from dtsweep.grid.sizes import Entry, one_for_each_size
 from dtsweep.spec.document import Key, Mistake, dotted
 from dtsweep.spec.load import LoadedSpec
-from dtsweep.spec.schema import ARM_SECTIONS, MAX_TRIALS, EvaluationSpec, ProbeSpec, Spec
+from dtsweep.spec.schema import ARM_SECTIONS, MAX_TRIALS, EvaluationSpec, Growing, ProbeSpec, Spec
 from dtsweep.store.records import DEFAULT_ARM, Cell, Resources
 from dtsweep.words import assignments
 
@@ -36,6 +37,11 @@ class Blueprint:
     def settings(self) -> Settings:
         return self.borrows.settings if self.borrows else _settings(self.stated)
 
+    def each_size(self, entries: Mapping[Key, Entry]) -> list[tuple[Key, Entry]]:
+        """The entries of `evaluate` or `probes`, with one for each size that an entry lists."""
+        problem = self.stated["problem"][0]
+        return [(key, each) for key in entries for each in one_for_each_size(entries[key], problem)]
+
     def drawn(self, values: Mapping[str, Any]) -> "Blueprint":
         searched = {name: (value, ("search", "space", name)) for name, value in values.items()}
         return replace(self, stated=self.stated | searched)
@@ -53,8 +59,10 @@ class _Arm:
     sections: dict[str, Any]
 
 
-def seed_list(seeds: int | tuple[int, ...], first: int = 0) -> tuple[int, ...]:
-    return tuple(range(first, first + seeds)) if isinstance(seeds, int) else seeds
+def seed_list(seeds: int | tuple[int, ...] | Growing, first: int = 0) -> Sequence[int]:
+    """Every seed that may be used."""
+    seeds = seeds.most if isinstance(seeds, Growing) else seeds
+    return range(first, first + seeds) if isinstance(seeds, int) else seeds
 
 
 def baseline_of(spec: Spec) -> str:
@@ -181,6 +189,8 @@ def _clashing_sections(spec: Spec) -> Iterator[Mistake]:
             ("baseline",),
             f'is "{spec.baseline}", which is no arm. {suggest(spec.baseline, names)}',
         )
+    if spec.search and isinstance(spec.seeds, Growing):
+        yield ("seeds",), "cannot grow in a search. Use a number, and more in `search.confirm`."
     if spec.where:
         yield ("where",), "narrows `runs_from`. To leave out cells of a grid, use `exclude`."
     if len({len(values) for values in spec.zip.values()}) > 1:
@@ -197,14 +207,11 @@ def _clashing_sections(spec: Spec) -> Iterator[Mistake]:
 
 
 def _too_large(spec: Spec) -> Iterator[Mistake]:
-    def count(seeds: int | tuple[int, ...]) -> int:
-        return seeds if isinstance(seeds, int) else len(seeds)
-
-    per_cell = count(spec.seeds)
+    per_cell = len(seed_list(spec.seeds))
     if search := spec.search:
         confirm = search.confirm
         per_cell = per_cell * search.samples + (
-            confirm.top * count(confirm.seeds) if confirm else 0
+            confirm.top * len(seed_list(confirm.seeds)) if confirm else 0
         )
     zipped = max(map(len, spec.zip.values()), default=1)
     cells = sum(

@@ -69,7 +69,7 @@ def _blueprint(loaded: LoadedSpec, cell: Cell) -> Blueprint:
         evaluate = {key: entry.model_copy(update=elsewhere) for key, entry in evaluate.items()}
         probes = {key: entry.model_copy(update=elsewhere) for key, entry in probes.items()}
     return Blueprint(
-        arm=cell.label if cell.sample else cell.arm,
+        arm=cell.name if cell.sample else cell.arm,
         axes=() if cell.sample else cell.axes,
         stated=stated,
         evaluate=evaluate,

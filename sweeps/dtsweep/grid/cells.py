@@ -12,7 +12,8 @@ from dtcore.problems import problem_of
 from dtcore.problems.base import Stream
 from dtsweep.datasets.catalog import Catalog, key_of
 from dtsweep.grid.blueprints import Blueprint
-from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec
+from dtsweep.grid.sizes import iterations_of
+from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec, Several
 from dtsweep.store.identity import measurement_id, run_id
 from dtsweep.store.records import Cell, Evaluation, Probe
 from dtsweep.words import counted, show
@@ -75,12 +76,14 @@ def can_be_probed(settings: Settings) -> bool:
 
 
 def resolve_tests(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> list[Evaluation]:
-    entries = list(blueprint.evaluate.values())
+    entries = [entry for _, entry in blueprint.each_size(blueprint.evaluate)]
     return _told_apart(entries, [resolve(each, settings, "test", catalog) for each in entries])
 
 
 def resolve_probes(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> list[Probe]:
-    entries = list(blueprint.probes.values()) if can_be_probed(settings) else []
+    entries = [
+        entry for _, entry in blueprint.each_size(blueprint.probes) if can_be_probed(settings)
+    ]
     return _told_apart(entries, [_probe(each, settings, catalog) for each in entries])
 
 
@@ -94,23 +97,24 @@ def resolve(
         id=None,
         name=entry.name or ", ".join(words),
         selection=selection,
-        iterations=entry.iterations or 2 * settings.max_iters,
+        iterations=iterations_of(entry, selection.data) or 2 * settings.max_iters,
         rule=entry.rule,
         checkpoint=entry.checkpoint,
     )
 
 
 def _probe(entry: ProbeSpec, settings: Settings, catalog: Catalog) -> Probe:
-    kind, after = entry.kind, None
+    selection, words = _select(entry, settings, "test", catalog)
+    kind, after, asked = entry.kind, None, iterations_of(entry, selection.data)
     if kind in ("bit_flip", "perturb"):
         after = entry.after or SOLVING_ITERATIONS
-        if not entry.after and entry.iterations and entry.iterations <= after:
-            after = max(1, entry.iterations // 2)
+        if not entry.after and asked and asked <= after:
+            after = max(1, asked // 2)
     mode = entry.mode or ("zeros" if entry.scale is None else "noise")
     noisy = kind == "perturb" and mode == "noise"
     options = ProbeOptions(
         kind=kind,
-        iterations=entry.iterations or (after or 0) + 2 * settings.max_iters,
+        iterations=asked or (after or 0) + 2 * settings.max_iters,
         after=after,
         start=(entry.start or "projection") if kind == "alignment" else None,
         mode=mode if kind == "perturb" else None,
@@ -119,7 +123,6 @@ def _probe(entry: ProbeSpec, settings: Settings, catalog: Catalog) -> Probe:
     title = PROBE_TITLES[options.mode or kind]
     title += f" of {show(options.scale)}" * noisy + " from zeros" * (options.start == "zeros")
     title += f" after {after}" * (entry.after not in (None, SOLVING_ITERATIONS))
-    selection, words = _select(entry, settings, "test", catalog)
     name = entry.name or f"{title} on {', '.join(words)}"
     return Probe(
         id=None, name=name, selection=selection, options=options, checkpoint=entry.checkpoint
@@ -131,6 +134,7 @@ def _select(
 ) -> tuple[Selection, list[str]]:
     """The examples, and the words that name them and the weights."""
     problem, data, start = problem_of(settings), entry.data, settings.train_data
+    assert not isinstance(data, Several)
     source = entry.data_source or settings.data_source
     held_out = training_selections(replace(settings, data_source=source))[1]
     if data is None and held_out.skip:

@@ -8,11 +8,12 @@ from dtcore.data import Selection, epoch_size, training_selections
 from dtcore.problems import CorpusProblem, GeneratedProblem, SizedProblem, problem_of
 from dtcore.problems.base import Window
 from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
+from dtsweep.grid import sizes
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.cells import resolve, resolve_probes, resolve_tests
 from dtsweep.grid.class_mistakes import class_mistakes
 from dtsweep.spec.document import Key, Mistake, dotted
-from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec
+from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec, Several
 from dtsweep.store.records import Measurement, Probe
 
 MAX_GENERATED_POSITIONS = 2**35
@@ -24,6 +25,10 @@ def mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
     if not borrowed and (found := list(_in_training(blueprint, settings, catalog))):
         yield from found
         return
+    written = (*blueprint.evaluate.items(), *blueprint.probes.items())
+    if found := [each for pair in written for each in sizes.mistakes(*pair, settings.problem)]:
+        yield from found
+        return
     probes = resolve_probes(blueprint, settings, catalog)
     sections: list[tuple[Mapping[Key, MeasurementSpec], Sequence[Measurement]]] = [
         (blueprint.evaluate, resolve_tests(blueprint, settings, catalog)),
@@ -31,13 +36,13 @@ def mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
     ]
     for entries, resolved in sections:
         names: dict[str, Key] = {}
-        for (key, entry), wanted in zip(entries.items(), resolved, strict=False):
+        for (key, entry), wanted in zip(blueprint.each_size(entries), resolved, strict=False):
             yield from _in_evaluation(key, entry, wanted.selection, settings, catalog)
             if (first := names.setdefault(wanted.name, key)) != key:
                 yield key, f'is named "{wanted.name}", as {dotted(first)} is. Rename or remove one.'
             if borrowed and borrowed.imported and wanted.checkpoint == "last":
                 yield (*key, "checkpoint"), "is last, but an imported run has only its best."
-    for (key, given), probe in zip(blueprint.probes.items(), probes, strict=False):
+    for (key, given), probe in zip(blueprint.each_size(blueprint.probes), probes, strict=False):
         yield from _in_probe(key, given, probe)
 
 
@@ -45,19 +50,23 @@ def objective_mistakes(
     objective: EvaluationSpec, blueprints: list[Blueprint], catalog: Catalog
 ) -> Iterator[Mistake]:
     """Check a search's objective. `blueprints` are the space's extremes, which bound the rest."""
-    tested: dict[Key, Window] = {}
+    tested: dict[int, Window] = {}
     for blueprint in blueprints:
         settings = blueprint.settings()
+        if isinstance(objective.data, Several) or isinstance(objective.iterations, Several):
+            yield OBJECTIVE, "takes one size and one count of iterations, and not lists of them."
+            return
         chosen = resolve(objective, settings, "search", catalog).selection
         sized = isinstance(problem_of(settings), SizedProblem)
         if objective.data is None or isinstance(objective.data, Next):
             form = "a harder size, such as 64" if sized else "a fixed window, [start, stop]"
             yield (*OBJECTIVE, "data"), f"must be the same for every sample. Use {form}."
             continue
+        yield from sizes.mistakes(OBJECTIVE, objective, settings.problem)
         if objective.allow_overlap:
             yield (*OBJECTIVE, "allow_overlap"), "would let the search see its data. Remove it."
         yield from _in_evaluation(OBJECTIVE, objective, chosen, settings, catalog)
-        for key, entry in blueprint.evaluate.items():
+        for index, (key, entry) in enumerate(blueprint.each_size(blueprint.evaluate)):
             test = resolve(entry, settings, "test", catalog).selection
             shared = chosen.part and key_of(test) == key_of(chosen) and catalog.find(key_of(test))
             if shared and test.count + chosen.count > shared.examples:
@@ -65,8 +74,8 @@ def objective_mistakes(
                 yield (*OBJECTIVE, "examples"), f"{cause} Give both examples that add up to less."
             if isinstance(test.data, int) or isinstance(chosen.data, int):
                 continue
-            start, stop = tested.get(key, test.data)
-            tested[key] = span = min(start, test.data[0]), max(stop, test.data[1])
+            start, stop = tested.get(index, test.data)
+            tested[index] = span = min(start, test.data[0]), max(stop, test.data[1])
             if test.source == chosen.source and _overlap(span, chosen.data):
                 yield (*OBJECTIVE, "data"), f"overlaps what {dotted(key)} may test on. Move it."
 
@@ -106,7 +115,7 @@ def _in_evaluation(
 ) -> Iterator[Mistake]:
     data, problem = (*key, "data"), problem_of(settings)
     if (sized := isinstance(problem, SizedProblem)) != isinstance(chosen.data, int):
-        form = "one size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
+        form = "a size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
         yield data, f"does not fit {settings.problem}. Use {form}."
         return
     yield from _in_selection(chosen, data, (*key, "data_source"), (*key, "examples"), catalog)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from dtcore.data import Selection
 from dtcore.files import replacing
 from dtcore.plugins.classes import all_sources
+from dtsweep.analysis.more_seeds import at_next_look
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import UserError
 from dtsweep.grid.backlog import Backlog, jobs_for
@@ -67,13 +68,11 @@ class Launch:
             raise UserError(*missing)
         self.store.create()
         try:
+            if plan.first_seeds:
+                self._grow(plan.first_seeds)
+                return self.outcome
             sweep = self._search() if plan.studies else plan.sweep
-            chosen = [cell for cell in sweep.cells if plan.includes(cell.arm)]
-            jobs = jobs_for(trials_of(chosen, self.store))
-            for job in jobs:  # Before Ray starts, so that a damaged data set is found at once.
-                self._prepare(job)
-            title = "Finalists" if plan.studies else "Runs"
-            self._do(sweep, title, Backlog(jobs, self.store), len(jobs))
+            self._complete(sweep, "Finalists" if plan.studies else "Runs")
             if best := winners(sweep.cells, self.store):
                 with replacing(self.store.winners_file(sweep.name)) as file:
                     file.write(winners_spec(sweep.name, best).encode())
@@ -81,6 +80,21 @@ class Launch:
             with self.stop.deferred():  # Nothing may cut Ray's shutdown short.
                 self._stack.close()
         return self.outcome
+
+    def _complete(self, sweep: Sweep, title: str) -> None:
+        """Do what the chosen cells of this sweep lack."""
+        chosen = [cell for cell in sweep.cells if self.plan.includes(cell.arm)]
+        jobs = jobs_for(trials_of(chosen, self.store))
+        for job in jobs:  # Before Ray starts, so that a damaged data set is found at once.
+            self._prepare(job)
+        self._do(sweep, title, Backlog(jobs, self.store), len(jobs))
+
+    def _grow(self, start: int) -> None:
+        """Complete one look after another, until the last, or one that cannot be completed."""
+        before = None
+        while (sweep := at_next_look(self.plan.sweep, start, self.store)) != before:
+            self._complete(sweep, "More seeds where it is undecided" if before else "Runs")
+            before = sweep
 
     def _search(self) -> Sweep:
         """Run the studies, and return the sweep with the finalists of those that concluded."""

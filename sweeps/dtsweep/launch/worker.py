@@ -217,7 +217,9 @@ class _Run:
             else:
                 curve = self.curve(checkpoint, each)
                 seconds = time.perf_counter() - began
-                folder.save_measured(Measured(evaluation=each, seconds=seconds, **vars(curve)))
+                count = sum(weight.numel() for weight in checkpoint.network().parameters())
+                measured = Measured(evaluation=each, seconds=seconds, **vars(curve))
+                folder.save_measured(replace(measured, parameters=count))
 
 
 def _with_warnings(epochs: Iterator[Checkpoint]) -> Iterator[tuple[Checkpoint, tuple[str, ...]]]:

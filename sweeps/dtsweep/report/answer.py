@@ -1,106 +1,162 @@
-"""The report's opening: what the data says, in a few sentences, and no more than it says."""
+"""The report's opening: who wins, by how much, whether that is settled, and how far it reaches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from dtsweep.analysis.comparisons import LEVEL, Difference, difference
-from dtsweep.analysis.groups import Group
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.comparisons import Comparison, Contest
+from dtsweep.analysis.groups import SOLVED, Group
+from dtsweep.report import overthinking, sizes
+from dtsweep.report.problems import trained_on
+from dtsweep.report.settling import way_to_settle
 from dtsweep.report.subject import Subject
-from dtsweep.store.records import Cell
-from dtsweep.words import assignments, counted, listing, percent, points
+from dtsweep.store.records import DEFAULT_ARM
+from dtsweep.words import (
+    assignments,
+    counted,
+    listing,
+    p_text,
+    percent,
+    points,
+    qualified,
+    with_spread,
+)
 
-OVERTHINKING = 0.1
-"""How far the mean of the seeds' peaks must lie above their final mean."""
-
-
-def answer(subject: Subject) -> list[str]:
-    sentences = [_search(each, cell) for each in subject.sweeps for cell in each.winners]
-    panels = {name: [g for g in own if g.measured] for name, own in subject.panels.items()}
-    if not (headline := next(filter(None, map(subject.contenders, panels.values())), None)):
-        return sentences
-    return [*sentences, *_ranking(subject, headline), *_overthinking(panels)]
-
-
-def overthinks(group: Group) -> bool:
-    return bool(group.statistics["peak"] - group.final >= OVERTHINKING)
+MOST_SENTENCES = 4
 
 
-def _search(results: Results, cell: Cell) -> str:
-    assert cell.sample is not None
-    assert cell.sample.score is not None
-    drawn, hope = assignments(cell.values(cell.sample.parameters)), cell.sample.score.accuracy
-    found = f"The search chose {cell.label}: {drawn}. It scored {percent(hope)} on the objective"
-    if cell.stage != "confirm":
-        return f"{found}, which is optimistic."
-    again = next(group for group in results.groups if group.cell is cell)
-    seeds = counted(len(again.finals), "fresh seed")
-    return f"{found}, which is optimistic, and {percent(again.final)} on {seeds}."
+class Answer(NamedTuple):
+    sentences: list[str]
+    command: str = ""
+    """What would settle an open comparison. The last sentence leads up to it."""
 
 
-def _ranking(subject: Subject, groups: Sequence[Group]) -> Iterator[str]:
-    best, *rest = sorted(groups, key=lambda group: -group.final)
-    where = f"on {best.evaluation.name}"
-    tied = [best.label, *(group.label for group in rest if group.final == best.final)]
-    baselines = subject.baselines(groups)
-    baseline = baselines.of(best)
-    rivals = list({id(each): each for each in (baseline, *rest[:1]) if each}.values())
-    if not rest:
-        yield f"{best.label} ends at {_score(best)} {where}."
-    elif best.final == 0:
-        yield f"No arm solves anything {where} at its last iteration."
-    elif any(len(group.finals) == 1 for group in (best, *rivals)):
-        scores = listing([f"{each.label} at {percent(each.final)}" for each in (best, *rivals)])
-        yield f"One seed cannot name a winner. The runs {where} end with {scores}."
+def answer(subject: Subject) -> Answer:
+    """It speaks of the last evaluation on which any cell scores at all."""
+    contests = [each for name in subject.panels if (each := subject.contest(name)).ranking]
+    if not contests:
+        return Answer([])
+    contest, opening = next((c for c in contests if c.ranking[0].mean), contests[0]), []
+    best, *rest = contest.ranking
+    if contest is not contests[0] or not best.mean:
+        opening.append(_nothing_solved(contests[0]))
+    if not best.mean:
+        return Answer([*opening, *_search(subject, best)][:MOST_SENTENCES])
+
+    baseline = contest.baseline_of(best)
+    main = contest.between(best, baseline) if baseline and baseline.scores else None
+    second = contest.between(best, rest[0]) if rest and rest[0] is not baseline else None
+    compared = [each for each in (main, second) if each]
+    opening.append(_who(contest, compared))
+    if baseline and not main:
+        opening.append(f"The baseline, {_name(baseline)}, has no result yet.")
+    elif lead := next((each for each in compared if each.lead), None):
+        opening.append(_lead(lead, contest))
+    searched = list(_search(subject, best))
+    extras = [*searched[:1], *_reach(subject, best, baseline), *searched[1:]]
+    if second and second.lead and main and main.lead and second.is_settled:
+        extras.append(_lead(second, contest))
+    extras += overthinking.sentences(contest.groups)
+
+    undecided = next((each for each in compared if not each.is_settled), None)
+    if undecided is None:
+        return Answer([*opening, *extras][:MOST_SENTENCES])
+    advice, command = way_to_settle(undecided, subject)
+    if undecided is second and second.lead and (main.lead if main else baseline):
+        advice = f"Its lead over {_name(second.other)} is not settled: {advice}"
+    closing = advice[0].upper() + advice[1:] + (":" if command else ".")
+    return Answer([*[*opening, *extras][: MOST_SENTENCES - 1], closing], command)
+
+
+def _nothing_solved(contest: Contest) -> str:
+    groups, name = contest.ranking, contest.ranking[0].evaluation.name
+    said = (
+        f"Nothing is solved on {name}" if any(g.measured for g in groups) else "Every run diverged"
+    )
+    return f"{said}{', so far' * any(group.unfinished for group in contest.groups)}."
+
+
+def _who(contest: Contest, compared: list[Comparison]) -> str:
+    best, *rest = contest.ranking
+    where, unfinished = f"on {best.evaluation.name}", any(g.unfinished for g in contest.groups)
+    tied = [_name(group) for group in reversed(contest.ranking) if group.mean == best.mean]
+    score = (
+        f"{with_spread(best.mean, best.sd)} over {counted(len(best.scores), 'seed')}{_lost(best)}"
+    )
+    if len(tied) > 1:
+        said = f"{listing(tied)} tie for the best {where}, at {percent(best.mean)}"
+    elif rest:
+        wins = not unfinished and all(each.is_settled for each in compared)
+        said = f"{_name(best)} {'wins' if wins else 'leads'} {where}, with {score}"
     else:
-        behind = [(each, difference(best, each)) for each in rivals if each.final < best.final]
-        if len(tied) > 1:
-            yield f"{listing(tied)} tie for the best, at {percent(best.final)} {where}."
-        else:
-            verb = "extrapolates" if _is_harder(best) else "scores"
-            hedge = "" if all(found.is_clear for _, found in behind) else " on these seeds"
-            yield f"{best.label} {verb} best{hedge}: it ends at {_score(best)} {where}."
-        for rival, found in behind:
-            is_baseline = rival is baseline or baselines.of(rival) is None
-            role = "the baseline" if is_baseline else "the runner-up"
-            yield _against(f"{role}, {rival.label}", found)
+        alone = len(contest.groups) == 1 and _name(best) == DEFAULT_ARM
+        said = f"{'The net' if alone else _name(best)} scores {score} {where}"
+    return f"{said}{', so far' * unfinished}."
 
 
-def _against(rival: str, found: Difference) -> str:
-    gap = f"Against {rival}, that is {points(found.mean)} points"
-    gap += f" (95% interval {points(found.low)} to {points(found.high)})"
-    if found.pairs:
-        gap += f", and ahead on {found.ahead} of {counted(found.pairs, 'shared seed')}"
-    if found.is_clear:
-        return f"{gap}. The seeds tell them apart."
-    if found.sign_test < 1 - LEVEL:
-        return f"{gap}. So many are unlikely by chance, but the size of the gap is not settled."
-    return f"{gap}. The seeds cannot tell them apart."
+def _lead(comparison: Comparison, contest: Contest) -> str:
+    best, other, gap = comparison.group, comparison.other, points(comparison.lead).lstrip("+")
+    who = _name(best) if contest.ranking[1].mean == best.mean else "It"
+    role = "the baseline" if contest.baseline_of(best) is other else "the runner-up"
+    rival = (
+        role
+        if _name(other) == DEFAULT_ARM == role[4:]
+        else f"{role}, {_name(other)}{_lost(other)},"
+    )
+    if comparison.p_adjusted is None:
+        return f"{who} is {gap} points ahead of {rival} but one seed cannot settle that."
+    chance = f"(p = {p_text(comparison.p_adjusted)})".replace("= <", "<")
+    if comparison.is_settled:
+        return f"{who} beats {rival} by {gap} points, and that is settled {chance}."
+    return f"{who} is {gap} points ahead of {rival} but that is not settled {chance}."
 
 
-def _overthinking(panels: dict[str, list[Group]]) -> Iterator[str]:
-    """Each arm is named once, on the first evaluation where it does."""
-    named: set[str] = set()
-    for name, groups in panels.items():
-        if falling := [group for group in groups if group.label not in named and overthinks(group)]:
-            named.update(group.label for group in falling)
-            worst = max(falling, key=lambda group: group.statistics["peak"] - group.final)
-            who = listing([group.label for group in falling])
-            who += " overthinks: it" if len(falling) == 1 else f" overthink: {worst.label}"
-            peak, at = percent(worst.statistics["peak"]), worst.statistics["peak_iteration"]
-            fall = f"peaks at {peak} near iteration {at}, and falls to {percent(worst.final)}"
-            yield f"On {name}, {who} {fall}."
-    iterating = [g for each in panels.values() for g in each if len(g.iterations) > 1 and g.final]
-    if iterating and not named:
-        yield f"No arm overthinks: each ends within {100 * OVERTHINKING:.0f} points of its peak."
+def _reach(subject: Subject, best: Group, baseline: Group | None) -> Iterator[str]:
+    """How far beyond its training the best cell goes, beside its baseline."""
+    line = sizes.line_through(subject, best)
+    if len(line) < 2:
+        if sizes.size_of(best) > best.cell.settings.train_data:
+            yield f"It was trained on {trained_on(best.cell)}."
+        return
+    mark, reached = f"{SOLVED:.0%} or more", sizes.reach(line)
+    if reached is None:
+        first = f"{percent(line[0].mean)} on {line[0].evaluation.name}"
+        said = f"goes from {first} to {percent(line[-1].mean)} on {line[-1].evaluation.name}"
+    else:
+        said = f"keeps {mark} up to {reached.evaluation.name}"
+        if baseline and len(other := sizes.line_through(subject, baseline)) > 1:
+            limit = sizes.reach(other)
+            if limit is None:
+                said += f", while the baseline falls short even on {other[0].evaluation.name}"
+            elif sizes.size_of(limit) < sizes.size_of(reached):
+                said += f", and the baseline only up to {limit.evaluation.name}"
+    yield f"Trained on {trained_on(best.cell)}, it {said}."
 
 
-def _score(group: Group) -> str:
-    if len(group.finals) == 1:
-        return f"{percent(group.final)} (one run)"
-    low, high = (percent(group.statistics[f"final_{end}"]) for end in ("low", "high"))
-    return f"{percent(group.final)} (95% interval {low} to {high}, {len(group.finals)} runs)"
+def _search(subject: Subject, best: Group) -> Iterator[str]:
+    if not (sample := best.cell.sample) or not sample.score:
+        return
+    from dtsweep.report.importance import importances  # Optuna loads slowly.
+
+    results = subject.results_of(best)
+    found = importances(results.studies[best.cell.place], results.sweep)
+    chose = f"The search chose {assignments(best.cell.values(sample.parameters)) or 'nothing'}"
+    mattered = f", and {max(found, key=found.__getitem__)} mattered most" if len(found) > 1 else ""
+    yield f"{chose}{mattered}."
+    hope = f"It scored {percent(sample.score.accuracy)} on the objective, which is optimistic"
+    again = next(group for group in results.groups if group.cell is best.cell)
+    if best.cell.stage == "confirm" and again.scores:
+        hope += f", and {percent(again.mean)} on {counted(len(again.scores), 'fresh seed')}"
+    yield f"{hope}."
 
 
-def _is_harder(group: Group) -> bool:
-    data = group.evaluation.selection.data
-    return (data if isinstance(data, int) else data[1]) > group.cell.settings.train_data
+def _name(group: Group) -> str:
+    """A search's winner goes by its study, because a sentence of its own gives its settings."""
+    if not (sample := group.cell.sample):
+        return group.label
+    place = f"Sample #{sample.number}" if group.cell.place == DEFAULT_ARM else group.cell.place
+    return qualified(group.sweep, place)
+
+
+def _lost(group: Group) -> str:
+    diverged = group.count("diverged")
+    return f" ({diverged} of {len(group.scores)} diverged)" if diverged else ""

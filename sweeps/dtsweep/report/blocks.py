@@ -85,3 +85,4 @@ Block = str | Table | Drawing | Passage | Viewer | Code
 class Section(NamedTuple):
     title: str
     blocks: Sequence[Block]
+    folded: bool = False

@@ -11,15 +11,13 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from dtsweep.analysis.groups import SUCCESS, Group
-from dtsweep.analysis.intervals import Floats, interval
+from dtsweep.analysis.intervals import Floats
 from dtsweep.report.figures import GREY, WIDTH, wrapped
-from dtsweep.report.plots import Plot, Series, legend
+from dtsweep.report.plots import Plot, Series, legend, within_one_sd
 
 TRAINING_SHADE = "#e4e7ec"
 MOST_POINTS = 250
 """Of a seed's line, and of the band. A mean has them all."""
-BAND_WORK = 10**7
-"""An interval costs the square of the count of seeds, so very many get a coarser band."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,18 +40,23 @@ class Line:
     def dashes(self) -> str:
         return "--" if self.level else "-"
 
-    def thinned(self, most: int = MOST_POINTS) -> tuple[Floats, Floats]:
-        kept = np.linspace(0, len(self.x) - 1, min(most, len(self.x))).round().astype(int)
+    def thinned(self) -> tuple[Floats, Floats]:
+        kept = np.linspace(0, len(self.x) - 1, min(MOST_POINTS, len(self.x))).round().astype(int)
         return self.x[kept], self.seeds[:, kept]
 
     def band(self) -> tuple[Floats, Floats, Floats]:
-        x, seeds = self.thinned(min(MOST_POINTS, 2 + BAND_WORK // len(self.seeds) ** 2))
-        return x, *interval(seeds)
+        """One standard deviation on each side of the mean."""
+        x, seeds = self.thinned()
+        return x, *within_one_sd(seeds)
 
 
 def curve_data(group: Group) -> Line:
     settings, last = group.cell.settings, group.evaluation.iterations
-    x, seeds, level = np.array(group.iterations), group.curves, group.method.depth(last) < last
+    x, seeds, level = (
+        np.array(group.iterations),
+        group.scored_curves,
+        group.method.depth(last) < last,
+    )
     if level:
         x, seeds = np.array([1, last]), seeds[:, [-1, -1]]
     trained_to = group.method.depth(settings.max_iters)
@@ -75,7 +78,7 @@ def _as_series(line: Line) -> Series:
 
 
 def draw_curves(lines: Sequence[Line], colours: Mapping[str, str], title: str) -> Figure:
-    """All the means on one plot, and under it each cell with its seeds and its interval."""
+    """All the means on one plot, and under it each cell with its seeds and their spread."""
     columns = len(lines) if len(lines) <= 5 else -(-len(lines) // 2)
     rows = -(-len(lines) // columns) if len(lines) > 1 else 0
     figure = Figure(figsize=(WIDTH, 3.7 + 1.9 * rows), layout="constrained")

@@ -51,7 +51,7 @@ class Grid:
             for i, group in enumerate(groups)
         }
         self.levels = [_ordered(column) for column in zip(*self.cells, strict=True)]
-        self.best = max(self.cells, key=lambda point: self.cells[point].final)
+        self.best = max(self.cells, key=lambda point: self.cells[point].mean)
 
     def effects(self) -> list[Plot]:
         """A plot for each axis. With more lines than colours, only the best cell's is kept."""
@@ -66,7 +66,7 @@ class Grid:
             series = [_series(held, line) for held, line in kept.items()]
             if series and name != "arm":
                 ticks = self.levels[axis]
-                plots.append(Plot(name, "Final accuracy", series, shares=True, ticks=ticks))
+                plots.append(Plot(name, "Accuracy", series, shares=True, ticks=ticks))
         return plots
 
     def heat_maps(self) -> list[HeatMap]:
@@ -74,7 +74,7 @@ class Grid:
         for y, x in itertools.combinations(range(len(self.axes)), 2):
             held = self._held(self.best, x, y)
             finals = {
-                (point[y], point[x]): group.final
+                (point[y], point[x]): group.mean
                 for point, group in self.cells.items()
                 if self._held(point, x, y) == held
             }
@@ -122,7 +122,7 @@ def draw_heat_maps(maps: Sequence[HeatMap], title: str) -> Figure:
 
 def _series(label: str, line: list[tuple[int, Group]]) -> Series:
     line.sort(key=lambda each: each[0])
-    return Series(label, [x for x, _ in line], [list(group.finals.values()) for _, group in line])
+    return Series(label, [x for x, _ in line], [group.scores for _, group in line])
 
 
 def _ordered(values: Sequence[str]) -> list[str]:

@@ -1,25 +1,24 @@
 """Which of a search's parameters mattered, by Optuna's PED-ANOVA (Watanabe et al. 2023)."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
 from dtsweep.report.plots import Plot, Series
-from dtsweep.report.searching import Drawn
-from dtsweep.store.records import Sample, Score
+from dtsweep.report.searching import RANGES, Drawn
+from dtsweep.store.records import Sample, Score, Sweep
 from dtsweep.words import show
 
 FEWEST_SAMPLES = 8
 TOP_SHARE = 0.25
 
 
-def importances(
-    samples: Sequence[Drawn], ranges: Collection[str], logs: Collection[str]
-) -> dict[str, float]:
+def importances(samples: Sequence[Drawn], sweep: Sweep) -> dict[str, float]:
     """How unlike the others the best quarter are in each parameter. The values sum to 1."""
+    ranges, logs = sweep.searched_over(*RANGES), sweep.searched_over("log_uniform")
     ended = [each for each in samples if each[1].state in ("complete", "pruned", "diverged")]
     ranks = sorted({_standing(sample) for _, sample in ended})
     if len(ended) < FEWEST_SAMPLES or len(ranks) < 2:

@@ -6,9 +6,6 @@ from dtsweep.analysis.tables import Results
 from dtsweep.store.status import Trial
 from dtsweep.words import counted
 
-DECIDING_SEEDS = 6
-"""The fewest that can make a difference clear, by its interval or by the sign test."""
-
 
 @dataclass(frozen=True)
 class Note:
@@ -25,7 +22,7 @@ def notes(results: Results) -> list[Note]:
             found.append(Note(f"{counted(len(chosen), 'trial')} {what}", tuple(details)))
 
     about([t for t in trials if t.state == "failed"], "failed. Run the sweep again to retry.")
-    about([t for t in trials if t.state == "diverged"], "diverged. Means leave out such trials.")
+    about([t for t in trials if t.state == "diverged"], "diverged. Such a trial scores 0.")
     about([t for t in trials if not t.done and t.state != "failed"], "had not finished.")
     if pruned := sum(trial.state == "pruned" for trial in trials):
         found.append(Note(f"The search pruned {counted(pruned, 'trial')}."))
@@ -37,20 +34,10 @@ def notes(results: Results) -> list[Note]:
     if any(cell.stage == "best" for cell in sweep.cells):
         text = "The winner is shown on the seeds that chose it, which flatters it. Add `confirm`."
         found.append(Note(text))
-    if any(len(group.curves) == 1 for group in results.groups):
+    if any(len(group.scores) == 1 for group in results.groups):
         found.append(Note("Some figures rest on one seed. Another seed may give another result."))
-    seeds = [len(group.measured) for group in results.groups if len(group.measured) > 1]
-    if (
-        seeds
-        and any(len(each) > 1 for each in results.panels.values())
-        and min(seeds) < DECIDING_SEEDS
-    ):
-        text = f"{min(seeds)} seeds are too few to tell arms apart. That takes {DECIDING_SEEDS}."
-        found.append(Note(text))
-    if any(cell.imported for cell in sweep.cells):
-        text = "Imported runs have no seeds, so they are compared unpaired."
-        if any(group.evaluation.recorded for group in results.groups):
-            text += " Their curves are upstream's own, of the last epoch and on its test examples."
+    if any(group.evaluation.recorded for group in results.groups):
+        text = "Imported runs show upstream's own curves, of the last epoch and its test examples."
         found.append(Note(text))
 
     segments = [segment for trial in trials if trial.record for segment in trial.record.segments]

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from statistics import fmean
+from dataclasses import dataclass, field, replace
+from statistics import fmean, median
 from typing import Literal
 
 import numpy as np
@@ -19,7 +19,7 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
-from dtsweep.analysis.intervals import Floats, interval
+from dtsweep.analysis.intervals import Floats
 from dtsweep.report.figures import COLOURS, GREY, WIDTH, colours_for, wrapped
 
 MOST_MARKERS = 40
@@ -35,15 +35,24 @@ class Series:
     style: Literal["line", "points", "level", "bars", "stairs"] = "line"
     """A level has one value, which holds for every `x` of the plot."""
     needs_all: bool = False
+    medians: bool = False
+    """Whether the line goes through the seeds' medians, and not their means."""
 
     @property
     def mean(self) -> Floats:
         kept = ([v for v in each if self.needs_all or not math.isnan(v)] for each in self.seeds)
-        return np.array([fmean(values) if values else math.nan for values in kept])
+        middle = median if self.medians else fmean
+        return np.array([middle(values) if values else math.nan for values in kept])
 
-    def intervals(self) -> Floats:
+    def spreads(self) -> Floats:
         """`[2, len(x)]`, for values that are shares."""
-        return np.hstack([interval(np.reshape(values, (-1, 1))) for values in self.seeds])
+        return np.hstack([within_one_sd(np.reshape(values, (-1, 1))) for values in self.seeds])
+
+
+def within_one_sd(shares: Floats) -> tuple[Floats, Floats]:
+    """The ends for each column of `[seeds, columns]`, cut to 0 and 1."""
+    mean, sd = shares.mean(axis=0), shares.std(axis=0, ddof=min(1, len(shares) - 1))
+    return (mean - sd).clip(0, 1), (mean + sd).clip(0, 1)
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,7 @@ class Plot:
     series: Sequence[Series]
     shares: bool = False
     """Whether the values are from 0 to 1, and so are drawn as percents."""
-    intervals: bool = False
+    spreads: bool = False
     log_x: bool = False
     log_y: bool = False
     mark: float | None = None
@@ -65,6 +74,10 @@ class Plot:
     """Values above it leave the plot."""
     whole: bool = False
     """Whether shares are shown up to 1, whatever their range. They always start at 0."""
+    at: Mapping[float, str] = field(default_factory=dict)
+    """The names of the `x`, where the series share a few. Their marks are then set side by side."""
+    trained: Sequence[float] = ()
+    """The `x` that were trained on."""
 
 
 def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], title: str) -> Figure:
@@ -78,7 +91,7 @@ def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], title: str) ->
     figure.suptitle(wrapped(title, 100), x=0.01, ha="left", fontweight="bold", fontsize="medium")
     for index, plot in enumerate(plots):
         axes = figure.add_subplot(rows, columns, index + 1)
-        for series in plot.series:
+        for series in _side_by_side(plot) if plot.at else plot.series:
             _draw_series(axes, plot, series, palette[series.label])
         _frame(axes, plot)
 
@@ -102,6 +115,17 @@ def legend(
     figure.legend(handles, texts, loc="outside lower center", ncols=columns, title=title)
 
 
+def _side_by_side(plot: Plot) -> list[Series]:
+    """Shift each series a little, so that those which agree do not hide each other."""
+    ends, count = (min(*plot.at, *plot.trained), max(*plot.at, *plot.trained)), len(plot.series)
+    shifts = (np.arange(count) - (count - 1) / 2) * min(0.008, 0.04 / count)
+    ratio, width = ends[1] / ends[0], ends[1] - ends[0]
+    return [
+        replace(each, x=[x * ratio**by if plot.log_x else x + width * by for x in each.x])
+        for each, by in zip(plot.series, shifts, strict=True)
+    ]
+
+
 def _palette(labels: Sequence[str], colours: Mapping[str, str]) -> dict[str, str]:
     given = {"": GREY, **colours}
     known = {label: given[label] for label in labels if label in given}
@@ -123,8 +147,8 @@ def _draw_series(axes: Axes, plot: Plot, series: Series, colour: str) -> None:
         axes.bar(x, mean, color=colour, width=0.6)
         return
     crowded = len(plot.series) > MOST_WITH_SEEDS
-    if plot.intervals and max(map(len, series.seeds)) > 1:
-        low, high = series.intervals()
+    if plot.spreads and max(map(len, series.seeds)) > 1:
+        low, high = series.spreads()
         axes.vlines(x, low, high, color=colour, alpha=0.25, lw=3)
     if sparse and not crowded:
         each_x = np.repeat(x, [len(values) for values in series.seeds])
@@ -162,6 +186,13 @@ def _frame(axes: Axes, plot: Plot) -> None:
             axis.set_minor_formatter(plain if high < 40 * low else NullFormatter())
             if 3 * low < high < 40 * low:
                 axis.set_minor_locator(LogLocator(subs=(2, 5)))
+    if plot.at:
+        axes.set_xticks(list(plot.at), list(plot.at.values()))
+        axes.set_xticks([], minor=True)
+    for x in plot.trained:
+        axes.axvline(x, color=GREY, ls=":", lw=1)
+        above = axes.get_xaxis_transform()
+        axes.text(x, 1.02, "trained", transform=above, ha="center", color=GREY, fontsize="small")
     if plot.shares:
         top = 1.03 if plot.whole else min(1.03, max(0.05, 1.05 * axes.get_ylim()[1]))
         axes.set_ylim(-0.03 * top, top)

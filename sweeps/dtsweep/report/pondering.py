@@ -117,7 +117,8 @@ def _errors(group: Group) -> list[float]:
     def error(measured: Measured) -> float:
         return measured.bits[-1] if measured.bits else 1 - measured.accuracy[-1]
 
-    return list(map(error, group.measured))
+    lost = [] if group.measured[0].bits else [1.0] * group.count("diverged")
+    return [*map(error, group.measured), *lost]
 
 
 def _in_bits(groups: Sequence[Group]) -> bool:

@@ -16,3 +16,9 @@ def problem_as_it_was(cell: Cell) -> Problem | None:
         )
     except PluginError:
         return None
+
+
+def trained_on(cell: Cell) -> str:
+    """Its training difficulty in words."""
+    problem, size = problem_as_it_was(cell), cell.settings.train_data
+    return problem.describe(size) if problem else f"size {size}"

@@ -41,7 +41,8 @@ def provenance(results: Results) -> Iterator[Block]:
         "train_seconds",
         "run_id",
     ]
-    yield _table(f"Every trial of {sweep.name}", results.runs()[columns], varied)
+    trials = results.runs().assign(cell=[trial.cell.label for trial in results.trials])
+    yield _table(f"Every trial of {sweep.name}", trials[columns], varied)
 
 
 def sample_table(results: Results) -> Table:

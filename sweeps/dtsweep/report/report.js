@@ -19,6 +19,10 @@ for (const table of document.querySelectorAll("table.sortable")) {
   }));
 }
 
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", () => document.querySelector(`${link.hash} > details.folded`)?.setAttribute("open", ""));
+}
+
 const viewer = document.getElementById("viewer");
 if (viewer) {
   const runs = JSON.parse(viewer.querySelector("script").textContent);

@@ -2,23 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 
-from dtsweep.analysis.comparisons import Baselines, Difference, difference
-from dtsweep.analysis.groups import SUCCESS, Group, extra_statistics
+from dtsweep.analysis.comparisons import Comparison, Contest
+from dtsweep.analysis.groups import SOLVED, SUCCESS, Group, extra_statistics
+from dtsweep.analysis.verdicts import SIGNIFICANCE, mean_interval
 from dtsweep.report.blocks import Entry, Table
-from dtsweep.store.status import tally
-from dtsweep.words import counted, duration, percent, points
+from dtsweep.words import counted, duration, p_text, percent, points
 
 EXTRA_HEADINGS = {"steps": "Mean steps", "bits": "Bits per character"}
 
 
 def score_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) -> Table:
     def seeds(group: Group) -> Entry:
-        measured, asked = len(group.measured), len(group.trials)
-        return Entry(str(measured) if measured == asked else f"{measured} of {asked}", measured)
+        ended = len(group.scores)
+        text = f"{ended} of {len(group.trials)}" if group.unfinished else str(ended)
+        lost = group.count("diverged")
+        return Entry(f"{text} ({lost} diverged)" if lost else text, ended)
 
     def span(group: Group) -> Entry:
-        low, high = group.statistics["final_low"], group.statistics["final_high"]
-        return Entry(tally(group.trials) if low is None else f"{percent(low)} to {percent(high)}")
+        low, high = mean_interval(group.spread) if group.scores else (None, None)
+        return (
+            Entry()
+            if low is None or high is None
+            else Entry(f"{percent(low)} to {percent(high)}", low)
+        )
 
     def time(seconds: float | None) -> Entry:
         return Entry() if seconds is None else Entry(duration(seconds), seconds)
@@ -26,14 +32,17 @@ def score_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) 
     columns: dict[str, Sequence[Entry]] = {
         "Arm": _labels(groups, colours),
         "Seeds": [seeds(group) for group in groups],
-        "Final": _shares(groups, "final"),
+        "Mean": _shares(groups, "mean"),
+        "SD": [Entry() if g.sd is None else Entry(f"{100 * g.sd:.1f}", g.sd) for g in groups],
         "95% interval": [span(group) for group in groups],
+        "Succeed": [Entry.number(g.successes if g.scores else None) for g in groups],
+        "Solved at": [Entry.number(group.solved_at, "g") for group in groups],
         "Peak": _shares(groups, "peak"),
-        "Peak at": [Entry.number(group.statistics["peak_iteration"]) for group in groups],
-        "Seeds that succeed": [Entry.share(group.succeeded) for group in groups],
     }
     for extra in extra_statistics(groups):
         columns[EXTRA_HEADINGS[extra]] = [Entry.number(g.statistics[extra], ".2f") for g in groups]
+    if len({group.parameters for group in groups}) > 1:
+        columns["Parameters"] = [Entry.number(group.parameters) for group in groups]
     columns["Training time"] = [time(group.train_seconds) for group in groups]
     sizes = dict.fromkeys((g.evaluation.iterations, g.evaluation.selection.count) for g in groups)
     tests = "; ".join(
@@ -41,45 +50,51 @@ def score_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) 
         for iterations, count in list(sizes)[:4]
     )
     caption = (
-        f"Tested for {tests}{'; and others' * (len(sizes) > 4)}. Final is the mean over seeds "
-        "at the last iteration, and Peak the mean of each seed's best. A seed succeeds if it ends "
-        f"at {SUCCESS:.0%} or more. The time is that of one run."
+        f"Tested for {tests}{'; and others' * (len(sizes) > 4)}. The mean and the standard "
+        "deviation are over seeds at the last iteration. A seed succeeds if it ends at "
+        f"{SUCCESS:.0%} or more, and solves the test at the iteration from which it stays at "
+        f"{SOLVED:.0%}. Peak is the mean of each seed's best. The time is that of one run."
     )
     return Table(f"Accuracy on {name}", columns, caption)
 
 
-def comparison_table(
-    name: str, groups: Sequence[Group], baselines: Baselines, colours: Mapping[str, str]
-) -> Table | None:
-    if not (pairs := [(group, other) for group in groups if (other := baselines.of(group))]):
-        return None
-    found = [difference(*pair) for pair in pairs]
+def comparison_table(name: str, contest: Contest, colours: Mapping[str, str]) -> Table:
+    def span(row: Comparison) -> Entry:
+        if row.lead_low is None or row.lead_high is None:
+            return Entry()
+        low, high = max(-1, row.lead_low), min(1, row.lead_high)
+        return Entry(f"{points(low)} to {points(high)}", low)
+
+    rows = contest.rows
     columns = {
-        "Arm": _labels([group for group, _ in pairs], colours),
-        "Against": [Entry(other.label) for _, other in pairs],
-        "Difference": [Entry(points(each.mean), each.mean) for each in found],
-        "95% interval": [Entry(f"{points(each.low)} to {points(each.high)}") for each in found],
-        "Seeds ahead, behind, level": [_counts(each) for each in found],
-        "Sign test": [
-            Entry.number(each.sign_test if each.pairs else None, ".2g") for each in found
+        "Arm": _labels([row.group for row in rows], colours),
+        "Against": [Entry(row.other.label) for row in rows],
+        "Verdict": [Entry(row.verdict) for row in rows],
+        "Lead": [Entry(points(row.lead), row.lead) for row in rows],
+        "95% interval": [span(row) for row in rows],
+        "Adjusted p": [
+            Entry() if (p := r.p_adjusted) is None else Entry(p_text(p), p) for r in rows
         ],
+        "Seeds needed": [Entry.number(row.seeds_needed) for row in rows],
     }
+    looks = f" and for {contest.looks} looks at the seeds" * (contest.looks > 1)
     caption = (
-        "Final accuracy in percentage points, paired by seed. The interval allows for a seed "
-        "that was not seen. The sign test is the chance of so uneven a count if neither were "
-        "better. Nothing is corrected for the number of rows."
+        f"The lead is the difference of the means, in points. A verdict needs a p of "
+        f"{SIGNIFICANCE} or less, after a correction for {counted(len(rows), 'row')}{looks}. "
+        "The interval is not corrected."
+        " The seeds needed would decide a row if its means and spreads held."
     )
-    return Table(f"Against the baseline on {name}", columns, caption, folded=len(pairs) > 24)
+    return Table(f"Against the baseline on {name}", columns, caption, folded=len(rows) > 24)
 
 
 def filter_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) -> Table:
     fitted = [group.fitted for group in groups]
     columns = {
         "Arm": _labels(groups, colours),
-        "Runs": [Entry.number(len(group.measured)) for group in groups],
-        "Kept": [Entry.number(len(group.measured)) for group in fitted],
-        "Final, all": _shares(groups, "final"),
-        "Final, kept": _shares(fitted, "final"),
+        "Runs": [Entry.number(len(group.scores)) for group in groups],
+        "Kept": [Entry.number(len(group.scores)) for group in fitted],
+        "Mean, all": _shares(groups, "mean"),
+        "Mean, kept": _shares(fitted, "mean"),
         "Peak, all": _shares(groups, "peak"),
         "Peak, kept": _shares(fitted, "peak"),
     }
@@ -92,9 +107,4 @@ def _labels(groups: Sequence[Group], colours: Mapping[str, str]) -> list[Entry]:
 
 
 def _shares(groups: Sequence[Group], statistic: str) -> list[Entry]:
-    return [Entry.share(group.statistics[statistic]) for group in groups]
-
-
-def _counts(found: Difference) -> Entry:
-    level = found.pairs - found.ahead - found.behind
-    return Entry(f"{found.ahead}, {found.behind}, {level}" if found.pairs else "unpaired")
+    return [Entry.share(getattr(group, statistic) if group.scores else None) for group in groups]

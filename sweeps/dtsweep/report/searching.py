@@ -11,6 +11,8 @@ from dtsweep.words import show
 STATE_COLOURS = {"complete": COLOURS[1], "pruned": COLOURS[2], "best so far": COLOURS[0]}
 OTHER_COLOURS = dict.fromkeys(("running", "failed", "diverged"), GREY)
 
+RANGES = ("uniform", "log_uniform", "int")
+
 Drawn = tuple[Cell, Sample]
 
 

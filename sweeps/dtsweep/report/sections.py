@@ -1,18 +1,27 @@
 """The evidence, section by section: which plots and tables a subject gets."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from dtsweep.analysis.comparisons import Baselines
-from dtsweep.analysis.groups import SUCCESS, Group
+from dtsweep.analysis.comparisons import Contest
+from dtsweep.analysis.groups import SOLVED, SUCCESS, Group
 from dtsweep.analysis.tables import Results
-from dtsweep.report import curves, pondering, probing, scores, searching, thinking, training
+from dtsweep.report import (
+    curves,
+    overthinking,
+    pondering,
+    probing,
+    scores,
+    searching,
+    sizes,
+    thinking,
+    training,
+)
 from dtsweep.report.blocks import Block, Drawing, Section, Viewer
 from dtsweep.report.effects import Grid, draw_heat_maps
 from dtsweep.report.figures import COLOURS, colours_for
 from dtsweep.report.plots import Plot, draw_plots
-from dtsweep.report.problems import problem_as_it_was
+from dtsweep.report.problems import trained_on
 from dtsweep.report.provenance import provenance, sample_table
 from dtsweep.report.subject import Subject
 from dtsweep.words import counted
@@ -27,38 +36,67 @@ SEEDS_CAPTION = "Strong marks are means over seeds, and faint ones are the seeds
 class Sections:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.colours = subject, colours_for(list(subject.cells))
+        self.by_size = sizes.series_of(subject)
+        self.largest = {list(each.panels)[-1] for each in self.by_size}
+        """The evaluations whose verdicts stand beside the figures against size."""
 
     def __iter__(self) -> Iterator[Section]:
-        subject = self.subject
-        parts: list[tuple[str, Iterator[Block]]] = [
-            (name[0].upper() + name[1:], self._evaluation(name)) for name in subject.panels
-        ]
-        parts += [("Steps against size", self._sizes()), ("Probes", self._probes())]
+        subject, by_size = self.subject, self.by_size
+        summarised = {name for each in by_size for name in each.panels}
+        for each in by_size:
+            which = f", up to {list(each.panels)[-1]}" * (len(by_size) > 1)
+            yield Section(f"Accuracy against size{which}", list(self._by_size(each, which)))
+        for name in subject.panels:
+            yield Section(
+                name[0].upper() + name[1:], list(self._evaluation(name)), name in summarised
+            )
+        parts = [("Steps against size", self._sizes()), ("Probes", self._probes())]
         parts += [(self._of("The search", each), self._search(each)) for each in subject.sweeps]
         parts += [("Watching a net think", self._thinking()), ("Training", self._training())]
         parts += [(self._of("Provenance", each), provenance(each)) for each in subject.sweeps]
-        return (Section(title, blocks) for title, each in parts if (blocks := list(each)))
+        yield from (Section(title, blocks) for title, each in parts if (blocks := list(each)))
+
+    def _by_size(self, series: sizes.SizeSeries, which: str) -> Iterator[Block]:
+        lines = series.lines
+        best = sorted(lines, key=lambda label: -lines[label][-1].mean)[:MOST_CELLS_DRAWN]
+        drawn = {label: line for label, line in lines.items() if label in best}
+        yield from self._plots(f"Accuracy against size{which}", sizes.accuracy_plot(drawn))
+        yield sizes.size_table(series, self.colours, f"Accuracy at each size{which}")
+        largest = list(series.panels)[-1]
+        if (contest := self.subject.contest(largest)).rows:
+            yield scores.comparison_table(largest, contest, self.colours)
+        if plots := sizes.iterations_plot(drawn):
+            title = f"Iterations needed against size{which}"
+            caption = (
+                f"The iteration from which a seed stays at {SOLVED:.0%} or more. Strong marks are "
+                "medians over the seeds that get there, and faint ones are those seeds."
+            )
+            yield Drawing(title, partial(draw_plots, plots, self.colours, title), caption)
 
     def _evaluation(self, name: str) -> Iterator[Block]:
-        groups, colours = self.subject.panels[name], self.colours
+        groups, colours, contest = (
+            self.subject.panels[name],
+            self.colours,
+            self.subject.contest(name),
+        )
         measured = [group for group in groups if group.measured]
-        best = set(map(id, sorted(measured, key=lambda group: -group.final)[:MOST_CELLS_DRAWN]))
+        best = set(map(id, sorted(measured, key=lambda group: -group.mean)[:MOST_CELLS_DRAWN]))
         drawn = [group for group in measured if id(group) in best]
-        contenders = self.subject.contenders(groups)
-        baselines = self.subject.baselines(contenders)
 
-        yield from self._curves(name, drawn, baselines)
+        yield from self._curves(name, drawn, contest)
         if len(drawn) < len(measured):
             yield f"The best {len(drawn)} of {len(measured):,} cells are drawn. The table has all."
+        yield from overthinking.sentences(groups)
         yield scores.score_table(name, groups, colours)
-        if table := scores.comparison_table(name, contenders, baselines, colours):
-            yield table
-        yield from self._filter(name, measured)
-        yield from self._grid(name, measured)
+        if contest.rows and name not in self.largest:
+            yield scores.comparison_table(name, contest, colours)
+        scored = [group for group in groups if group.scores]
+        yield from self._filter(name, scored)
+        yield from self._grid(name, scored)
         yield from self._plots(
             f"Error and steps against tau, on {name}",
             pondering.against_tau(measured),
-            "Bars are 95% intervals, and a dashed line is a net without ACT.",
+            "Bars are one standard deviation each way, and a dashed line is a net without ACT.",
         )
         yield from self._plots(
             f"Steps and error against difficulty, on {name}", pondering.against_difficulty(drawn)
@@ -67,20 +105,20 @@ class Sections:
             yield from self._plots(f"What the steps buy, on {name}", pondering.trade_off(drawn))
         yield from pondering.passages(drawn[: len(COLOURS)])
 
-    def _curves(self, name: str, groups: list[Group], baselines: Baselines) -> Iterator[Block]:
-        lines = list(map(curves.curve_data, groups))
-        problems = [(problem_as_it_was(g.cell), g.cell.settings.train_data) for g in groups]
-        trained_on = {each.describe(size) if each else f"size {size}" for each, size in problems}
-        title = f"Tested on {name}"
-        if len(trained_on) == 1 and not name.startswith(trained := trained_on.pop()):
-            title = f"Trained on {trained}, tested on {name}"
-        caption = "Thick lines are means over seeds, thin lines the seeds, and bands 95% intervals."
+    def _curves(self, name: str, groups: list[Group], contest: Contest) -> Iterator[Block]:
+        lines, title = list(map(curves.curve_data, groups)), f"Tested on {name}"
+        trained = {trained_on(group.cell) for group in groups}
+        if len(trained) == 1 and not name.startswith(shared := trained.pop()):
+            title = f"Trained on {shared}, tested on {name}"
+        caption = "Thick lines are means over seeds, and thin lines the seeds."
+        caption += " A band is one standard deviation each way."
         if any(line.level for line in lines):
             caption += " A dashed line is a net that cannot iterate further."
         if any(group.method.halts for group in groups):
             caption += " Under ACT, an iteration is the cap on the steps."
         if len(lines) > len(COLOURS):
-            references = [curves.curve_data(b) if (b := baselines.of(g)) else None for g in groups]
+            baselines = map(contest.baseline_of, groups)
+            references = [curves.curve_data(b) if b and b.measured else None for b in baselines]
             pairs = list(zip(lines, references, strict=True))
             caption += " A dotted line is the cell's baseline."
             for start in range(0, len(lines), MULTIPLES_IN_A_FIGURE):
@@ -94,7 +132,7 @@ class Sections:
     def _filter(self, name: str, groups: list[Group]) -> Iterator[Block]:
         if not (groups := [group for group in groups if not group.method.model.reads_tokens]):
             return
-        runs = sum(len(group.measured) for group in groups)
+        runs = sum(len(group.scores) for group in groups)
         kept = sum(len(group.fitted.measured) for group in groups)
         removed = {0: "all", runs: "none"}.get(kept, f"{runs - kept:,}")
         yield (
@@ -147,17 +185,12 @@ class Sections:
                 yield f"The first {len(drawn)} of {len(results):,} cells are drawn."
 
     def _search(self, results: Results) -> Iterator[Block]:
-        studies = defaultdict(list)
-        for cell in results.sweep.cells:
-            if cell.stage == "search" and cell.sample:
-                studies[cell.place].append((cell, cell.sample))
-        if not studies:
+        if not (studies := results.studies):
             return
         from dtsweep.report.importance import importance_plot, importances  # Optuna loads slowly.
 
-        space = results.sweep.spec["search"]["space"]
-        ranges = [name for name, entry in space.items() if "choice" not in entry]
-        logs = [name for name, entry in space.items() if "log_uniform" in entry]
+        ranges = results.sweep.searched_over(*searching.RANGES)
+        logs = results.sweep.searched_over("log_uniform")
         colours = searching.STATE_COLOURS | searching.OTHER_COLOURS
         for place, samples in list(studies.items())[:MOST_STUDIES_DRAWN]:
             of = f" of {place}" if len(studies) > 1 else ""
@@ -170,7 +203,7 @@ class Sections:
                 ),
                 (
                     f"The importance of each parameter{of}",
-                    importance_plot(importances(samples, ranges, logs)),
+                    importance_plot(importances(samples, results.sweep)),
                     "How unlike the rest the best quarter are. With few samples, it is rough.",
                 ),
             ):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from dtsweep.analysis.comparisons import Baselines
+from dtsweep.analysis.comparisons import Contest
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.tables import Results
 from dtsweep.store.status import Trial
@@ -42,11 +42,12 @@ class Subject:
             if cell.stage != "search"
         }
 
-    def contenders(self, groups: Sequence[Group]) -> list[Group]:
-        return [g for g in groups if g.measured and any(each.contends(g) for each in self.sweeps)]
+    def results_of(self, group: Group) -> Results:
+        return next(each for each in self.sweeps if self.qualifier(each) == group.sweep)
 
-    def baselines(self, groups: Sequence[Group]) -> Baselines:
-        """The baselines, which come from the first sweep that has any of the groups."""
-        present = {group.sweep for group in groups}
-        first = next((r for r in self.sweeps if self.qualifier(r) in present), self.sweeps[0])
-        return Baselines(groups, first.sweep.baseline, self.qualifier(first))
+    def contest(self, evaluation: str) -> Contest:
+        """Its baseline is that of the first sweep that has the evaluation."""
+        panel = self.panels[evaluation]
+        groups = [group for group in panel if self.results_of(group).contends(group)]
+        looks = max(self.results_of(group).sweep.looks for group in panel)
+        return Contest(groups, self.results_of(panel[0]).sweep.baseline, panel[0].sweep, looks)

@@ -21,7 +21,7 @@ def viewer_runs(groups: Sequence[Group]) -> list[dict[str, Any]]:
     shown = [group for group in groups if group.measured and group.measured[0].snapshots]
     shown = [group for group in shown if problem_as_it_was(group.cell)]
     return [
-        _viewer_run(group) for group in sorted(shown, key=lambda group: -group.final)[:MOST_RUNS]
+        _viewer_run(group) for group in sorted(shown, key=lambda group: -group.mean)[:MOST_RUNS]
     ]
 
 

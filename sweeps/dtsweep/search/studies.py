@@ -24,7 +24,7 @@ class Study:
     blueprint: Blueprint
     search: Search
     space: Space
-    seeds: tuple[int, ...]
+    seeds: Sequence[int]
     catalog: Catalog
 
     @cached_property

@@ -21,7 +21,7 @@ COLUMNS_BESIDE_SETTINGS = (
     *("fitted_seeds", "fitted_peak", "fitted_final"),
     *("study", "sample", "objective", "position_accuracy", "epochs_spent"),
 )
-"""A setting of a user's class cannot have one of these names."""
+"""A user's setting cannot have these names. A newer column gives way to a setting instead."""
 _PLAIN = (bool, int, float, str)
 _TAKEN = {*SETTING_FIELDS, *Spec.model_fields, *COLUMNS_BESIDE_SETTINGS, "extends", "own", "code"}
 

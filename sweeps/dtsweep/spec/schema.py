@@ -33,6 +33,32 @@ class Next:
     next: int
 
 
+@dataclass(frozen=True)
+class PerSize:
+    """Iterations in proportion to the size of the examples."""
+
+    per_size: float
+
+
+@dataclass(frozen=True)
+class Several:
+    """A value for each of the measurements that one entry stands for."""
+
+    values: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Growing:
+    """Seeds that are doubled from `start` up to `most`, where a comparison is still open."""
+
+    start: int
+    most: int
+
+    @property
+    def looks(self) -> int:
+        return 1 + ((self.most - 1) // self.start).bit_length()
+
+
 def _read_as(kind: Any, read: Reader) -> Any:
     return Annotated[kind, PlainValidator(read, json_schema_input_type=kind)]
 
@@ -58,16 +84,43 @@ def _list_of(kind: Any) -> Any:
 _count, _index = values.number(int, ge=1), values.number(int, ge=0)
 
 
-def _difficulty(value: Any) -> int | tuple[int, int] | Next:
+def _difficulty(value: Any) -> int | tuple[int, int] | Next | Several:
     if isinstance(value, dict):
         if list(value) != ["next"]:
             raise ValueError("is a mapping. The only one that it takes is such as {next: 100_000}.")
         return Next(_count(value["next"]))
     if not isinstance(value, list):
         return int(_count(value))
-    if len(value) != 2 or _index(value[0]) >= _index(value[1]):
-        raise ValueError("is a list. Use [start, stop], or an entry of its own for each size.")
-    return _index(value[0]), _index(value[1])
+    if not any(isinstance(each, list | dict) for each in _not_empty(value)):
+        if len(value) == 2 and _index(value[0]) < _index(value[1]):
+            return _index(value[0]), _index(value[1])  # A window or two sizes, by the problem.
+    elif any(isinstance(each, list) and not isinstance(_difficulty(each), tuple) for each in value):
+        raise ValueError("has a list in it that is not a window. Write each as [start, stop].")
+    several = tuple(map(_difficulty, value))
+    if len(set(several)) < len(several):
+        raise ValueError("has a value twice. Name each once.")
+    return Several(several)
+
+
+def _iterations(value: Any) -> int | PerSize | Several:
+    if isinstance(value, list):
+        return Several(tuple(map(_count, _not_empty(value))))
+    if not isinstance(value, dict):
+        return int(_count(value))
+    if list(value) != ["per_size"]:
+        raise ValueError("is a mapping. The only one that it takes is such as {per_size: 1.5}.")
+    return PerSize(values.number(float, gt=0)(value["per_size"]))
+
+
+def _growing_or_seeds(value: Any) -> int | tuple[int, ...] | Growing:
+    if not isinstance(value, dict):
+        return _seeds(value)
+    if set(value) != {"start", "most"}:
+        raise ValueError("is a mapping. Give it both start and most, as in {start: 4, most: 16}.")
+    start, most = _count(value["start"]), _count(value["most"])
+    if not 2 <= start <= most:
+        raise ValueError("needs a start of at least 2, and a most that is no smaller.")
+    return Growing(start, most)
 
 
 def _seeds(value: Any) -> int | tuple[int, ...]:
@@ -103,7 +156,14 @@ Name = Annotated[str, PlainValidator(values.plain_name, json_schema_input_type=s
 Flag = Annotated[bool, PlainValidator(values.boolean, json_schema_input_type=bool)]
 Seeds = Annotated[int | tuple[int, ...], PlainValidator(_seeds, json_schema_input_type=list[int])]
 _Data = int | tuple[int, int] | Next
-Data = Annotated[_Data, PlainValidator(_difficulty, json_schema_input_type=_Data)]
+Data = Annotated[_Data | Several, PlainValidator(_difficulty, json_schema_input_type=list[_Data])]
+Iterations = Annotated[
+    int | PerSize | Several, PlainValidator(_iterations, json_schema_input_type=list[int] | PerSize)
+]
+SweepSeeds = Annotated[
+    int | tuple[int, ...] | Growing,
+    PlainValidator(_growing_or_seeds, json_schema_input_type=list[int] | Growing),
+]
 Weights = Literal["best", "last"]
 Sampler = Literal["tpe", "random"]
 Pruner = Literal["asha", "none"]
@@ -130,7 +190,7 @@ class Section(BaseModel):
 class MeasurementSpec(Section):
     name: Text | None = None
     data: Data | None = None
-    iterations: Count | None = None
+    iterations: Iterations | None = None
     examples: Count | None = None
     checkpoint: Annotated[Weights, _choice(Weights)] = "best"
     data_source: Name | None = None
@@ -212,7 +272,7 @@ class Spec(Section):
     grid: dict[str, Any] = {}
     zip: dict[str, Any] = {}
     exclude: list[dict[str, Any]] = []
-    seeds: Seeds = 1
+    seeds: SweepSeeds = 1
     runs_from: Name | None = None
     where: dict[str, Any] = {}
     evaluate: Evaluations | None = None

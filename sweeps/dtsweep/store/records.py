@@ -1,5 +1,6 @@
 """What the store keeps as JSON. A field added here needs a default, so that old stores open."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
@@ -153,6 +154,8 @@ class Measured:
     snapshots: Annotated[Snapshots | None, Field(alias="film")] = None
     only_at: list[int] | None = None
     """The iterations that were read, if not all from 1."""
+    parameters: int | None = None
+    """How many the net has. Earlier releases did not record it."""
 
     @property
     def iterations(self) -> list[int]:
@@ -204,6 +207,8 @@ class Cell:
     """False where the runs are another sweep's, or imported."""
     imported: bool = False
     """Then the runs have no seeds, and the keys of `runs` only number them."""
+    constant: Annotated[frozenset[str], Field(exclude=True)] = frozenset()
+    """The settings, and perhaps "arm", that do not vary in its sweep. Its label leaves them out."""
 
     @property
     def measurements(self) -> tuple[Measurement, ...]:
@@ -224,8 +229,21 @@ class Cell:
         return f"{self.arm} ({point})" if point else self.arm
 
     @property
-    def label(self) -> str:
+    def name(self) -> str:
+        """What the tables call it, whichever other cells there are."""
         return self.place if self.sample is None else f"{self.place} #{self.sample.number}"
+
+    @property
+    def varied(self) -> tuple[str, ...]:
+        return (*self.axes, *(self.sample.parameters if self.sample else ()))
+
+    @property
+    def label(self) -> str:
+        """What people read: only what tells it from the other cells of its sweep."""
+        point = assignments(self.values(tuple(n for n in self.varied if n not in self.constant)))
+        arm = "" if "arm" in self.constant or self.arm == DEFAULT_ARM else self.arm
+        head = f"{arm} #{self.sample.number}".strip() if self.sample else arm
+        return f"{head} ({point})" if head and point else head or point or self.arm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -246,7 +264,25 @@ class Sweep:
     notices: tuple[str, ...] = ()
     """What `runs_from` left out."""
     fingerprints: dict[str, str] = field(default_factory=dict)
-    """Of its data, by name."""
+    """The fingerprints of its data sets, by name."""
+    looks: int = 1
+    """Under `seeds: {start, most}`, how often a cell may be judged as its seeds grow."""
+    growing: bool = False
+    """Whether its cells may still be given more seeds."""
+
+    def labelled(self) -> "Sweep":
+        """The same sweep, with cells whose labels leave out what does not vary."""
+        seen: dict[str, set[Any]] = defaultdict(set)
+        for cell in self.cells:
+            for name, value in (cell.values(cell.varied) | {"arm": cell.arm}).items():
+                seen[name].add(value)
+        constant = frozenset(name for name, values in seen.items() if len(values) == 1)
+        return replace(self, cells=tuple(replace(cell, constant=constant) for cell in self.cells))
+
+    def searched_over(self, *distributions: str) -> list[str]:
+        """The settings that its search draws from one of these distributions."""
+        space = self.spec.get("search", {}).get("space", {})
+        return [name for name, entry in space.items() if entry.keys() & set(distributions)]
 
     def varied(self) -> list[str]:
         """The settings in which the cells differ."""

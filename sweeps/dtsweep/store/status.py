@@ -83,7 +83,7 @@ def tally(trials: Iterable[Trial]) -> str:
 def is_finished(sweep: Sweep, trials: list[Trial]) -> bool:
     """Whether running the sweep again would find nothing to do."""
     searching = bool(sweep.studies) and not sweep.searched
-    return not searching and all(trial.done for trial in trials)
+    return not (searching or sweep.growing) and all(trial.done for trial in trials)
 
 
 def _trial(cell: Cell, seed: int, store: Store) -> Trial:

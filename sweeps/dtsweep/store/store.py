@@ -151,7 +151,7 @@ class Store:
         if sweep is None:
             raise UserError(f"{file} is damaged. Run its spec again: its runs will be reused.")
         samples = [cell for study in sweep.studies for cell in self.samples(name, study)]
-        return replace(sweep, cells=(*samples, *sweep.cells))
+        return replace(sweep, cells=(*samples, *sweep.cells)).labelled()
 
     def save_sweep(self, sweep: Sweep) -> None:
         """Save the record, and keep the one before it if that was of another spec."""

@@ -9,6 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from dtcore.checkpoint import Checkpoint
 from dtcore.data import generate
 from dtcore.kernels import winograd
+from dtcore.methods import method_of
 from dtcore.models import MODELS
 from dtcore.networks import build_network
 from dtcore.problems import settings_for
@@ -80,3 +81,15 @@ def test_a_subclasss_untied_run_is_not_reused_and_still_opens(project):
     inputs = torch.from_numpy(generate("prefix_sums", 4, 5).encode()[0])
     states = [net.advance(*net.start(inputs), 0, 2) for net in (untied, stored.network())]
     assert torch.equal(*states)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"patch_size": 2, "recall": False}, {"halting": "act", "unshared_steps": True}],
+    ids=str,
+)
+@pytest.mark.parametrize("name", MODELS)
+def test_the_count_of_parameters_is_torchs(name, changes):
+    settings, _ = example(name, **changes)
+    counted = sum(weight.numel() for weight in build_network(settings).parameters())
+    assert method_of(settings).parameters() == counted

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.coverage import POPULATIONS, coverage, student
+from benchmarks.coverage import POPULATIONS, coverage
 from dtsweep.analysis.intervals import interval
 
 
@@ -30,4 +30,7 @@ def test_it_covers_the_true_mean_at_least_95_times_in_100(population, seeds):
 
 
 def test_the_simulation_catches_an_interval_that_does_not():
+    def student(scores):
+        return stats.t.interval(0.95, 2, scores.mean(axis=0), stats.sem(scores) + 1e-12)
+
     assert coverage(student, "0% or 100%, 70% succeed", 3, 4000) < 0.7

@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from tests.dtsweep.report.test_findings import made_up
+from tests.dtsweep.made_up import made_up
 from tests.project import SEARCH
 
 GRID = """
@@ -26,14 +26,20 @@ KINDS = """
 alignment bit-flip zeroed-state convergence curves the-effect-of-alpha final-accuracy-by-pairs
 training-by-epoch error-and-steps-against-tau steps-and-error-against-difficulty what-the-steps-buy
 steps-and-error-against-size the-progress-of-the-search each-parameter the-importance
-the-papers-filter
+the-papers-filter accuracy-against-size iterations-needed
 """
 
 
 def test_every_kind_of_figure_is_drawn_and_saved(project):
     for name, text in {"grid": GRID, "halting": HALTING, "search": SEARCH}.items():
         assert project.run(project.tiny(text, name), figures=True).status == 0
-    made_up(project, "seeds: 2\nbase: {lr: 0.5}", lambda s: [0, s.seed], fit=lambda s: s.seed)
+    made_up(
+        project,
+        "seeds: 2\nbase: {lr: 0.5}",
+        lambda s: [0, s.seed],
+        lambda s: s.seed,
+        evaluate=[5, 9],
+    )
     project.cli("report", "spec")
 
     figures = list(project.root.glob("reports/*/*.svg"))

@@ -8,42 +8,14 @@ import numpy as np
 import pytest
 
 from dtcore.data import generate
-from dtcore.results import Epoch, Readings
-from dtsweep.analysis.comparisons import paired
+from dtcore.results import Readings
 from dtsweep.analysis.tables import Results
 from dtsweep.report import curves, probing, searching, thinking, training
-from dtsweep.report.answer import answer
 from dtsweep.report.effects import Grid
 from dtsweep.report.importance import importances
-from dtsweep.report.subject import Subject
-from dtsweep.store.records import Measured, Probed, RunRecord, Sample, Score, Segment
+from dtsweep.store.records import Sample, Score
+from tests.dtsweep.made_up import made_up
 from tests.project import SEARCH
-
-
-def segment(node, first_epoch):
-    place = {"node": node, "device": "cpu", "gpus_assigned": (), "threads": 1, "precision": "auto"}
-    return Segment(
-        first_epoch=first_epoch, started="", versions={}, commit=None, warnings=(), **place
-    )
-
-
-def made_up(project, text, curve, fit=lambda settings: 1, readings=None):
-    """A sweep in which a run's curve is `curve(settings)`, and its loss is its seed plus 1."""
-    sweep, store = project.plan(project.tiny(f"evaluate: 9\n{text}")).sweep, project.store
-    store.save_sweep(sweep)
-    for cell in sweep.cells:
-        for seed, run_id in cell.runs.items():
-            folder, settings = store.run(run_id), cell.settings_at(seed)
-            values = {"loss": seed + 1, "grad_norm": 2, "lr": 1, "val_accuracy": 0.5, "seconds": 10}
-            history = tuple(Epoch(epoch=n, **values) for n in range(3))
-            segments = (segment("a", 0), segment("b", 2))[: 1 + seed % 2]
-            facts = {"settings": settings, "history": history, "segments": segments}
-            folder.save_record(RunRecord(state="complete", train_accuracy=fit(settings), **facts))
-            scores = dict.fromkeys(("accuracy", "position_accuracy"), curve(settings))
-            folder.save_measured(Measured(evaluation=cell.evaluations[0], seconds=1, **scores))
-            for probe in cell.probes:
-                folder.save_probed(Probed(probe=probe, readings=readings(settings), seconds=1))
-    return Subject([Results(sweep, store)])
 
 
 def contents(plot):
@@ -51,44 +23,6 @@ def contents(plot):
 
 
 ARMS = "arms: {plain: {alpha: 0}, half: {alpha: 0.5}, full: {alpha: 1}}\n"
-
-
-def test_the_answer_names_the_best_arm_its_lead_and_who_overthinks(project):
-    by_alpha = {0: [0, 0.9, 0], 0.5: [0, 0.5, 1], 1: [0, 1, 1]}
-    subject = made_up(
-        project,
-        f"{ARMS}seeds: 8",
-        lambda s: by_alpha[0 if (s.alpha, s.seed) == (0.5, 0) else s.alpha],
-    )
-    low = 100 * paired([1] * 8, [0] + [1] * 7).low
-    assert answer(subject) == [
-        "full extrapolates best on these seeds: it ends at 100.0% (95% interval 63.1% to 100.0%, "
-        "8 runs) on 9 bits.",
-        "Against the baseline, plain, that is +100.0 points (95% interval +26.1 to +100.0), and "
-        "ahead on 8 of 8 shared seeds. The seeds tell them apart.",
-        f"Against the runner-up, half, that is +12.5 points (95% interval {low:+.1f} to +52.7), "
-        "and ahead on 1 of 8 shared seeds. The seeds cannot tell them apart.",
-        "On 9 bits, plain and half overthink: plain peaks at 90.0% near iteration 2, and falls "
-        "to 0.0%.",
-    ]
-
-
-@pytest.mark.parametrize(
-    ("seeds", "final", "said", "unsaid"),
-    [
-        (1, lambda s: s.alpha, "One seed cannot name a winner", "best"),
-        (3, lambda s: s.alpha, "The seeds cannot tell them apart", "seeds tell"),
-        (6, lambda s: float(s.alpha == 1), "full extrapolates best: ", "cannot"),
-        (6, lambda s: 0.4 + s.alpha / 50, "the size of the gap is not settled", "tell them"),
-        (3, lambda s: 0, "No arm solves anything", "best"),
-        (3, lambda s: min(1, 2 * s.alpha), "half and full tie for the best", "runner-up"),
-        (3, lambda s: 1 - s.alpha, "Against the runner-up, half", "the baseline"),
-    ],
-)
-def test_the_answer_claims_no_more_than_the_seeds_show(project, seeds, final, said, unsaid):
-    text = " ".join(answer(made_up(project, f"{ARMS}seeds: {seeds}", lambda s: [final(s)] * 2)))
-    assert said in text
-    assert unsaid not in text
 
 
 def test_each_cell_is_paired_with_the_baseline_at_its_own_grid_point(project):
@@ -219,15 +153,17 @@ def test_a_searchs_best_so_far_counts_pruned_epochs_but_not_pruned_scores(projec
 def test_the_parameter_that_decides_the_objective_is_the_important_one(project):
     draws = np.random.default_rng(0).random((40, 2)).tolist()
     outcomes = [({"alpha": a, "tau": b}, "complete", {4: b}) for a, b in draws]
-    found = importances(samples(project, *outcomes), ["alpha", "tau"], [])
+    space = {name: {"uniform": [0, 1]} for name in ("alpha", "tau")}
+    sweep = replace(project.plan("tiny.yaml").sweep, spec={"search": {"space": space}})
+    found = importances(samples(project, *outcomes), sweep)
     assert found["tau"] > 0.8
     assert sum(found.values()) == pytest.approx(1)
-    assert importances(samples(project, *outcomes[:7]), ["alpha", "tau"], []) == {}
+    assert importances(samples(project, *outcomes[:7]), sweep) == {}
 
 
 def test_a_searchs_report_has_the_confirmed_winner_beside_its_search_score(project):
     ran = project.run(project.tiny(f"{SEARCH}  confirm: {{top: 2, seeds: 2}}"), figures=True)
-    for text in ("which is optimistic, and", "on 2 fresh seeds"):
+    for text in ("which is optimistic, and", "on 2 fresh seeds", "mattered most"):
         assert text in ran.out
         assert text in project.report()
     for text in ("The search pruned", "best so far", "importance of each", "Every sample"):

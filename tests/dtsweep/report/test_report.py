@@ -27,9 +27,9 @@ def test_the_summary_is_worked_out_from_each_seeds_curve(project):
 
     line = curve_data(results(project).groups[0])
     assert line.mean.tolist() == pytest.approx([0, 0.4, 1.4 / 3, 2 / 3, 2 / 3])
-    assert (line.trained_to, line.band()[1][-1]) == (2, row["final_low"])
+    assert (line.trained_to, line.band()[1][-1]) == (2, pytest.approx(2 / 3 - 3**-0.5))
     project.cli("report", "spec")
-    assert "9.4% to 99.2%" in project.report()
+    assert "66.7% ± 57.7" in project.report()
 
 
 def test_the_tables_have_the_columns_that_scripts_rely_on(project):
@@ -93,7 +93,7 @@ def test_a_report_of_a_running_sweep_shows_what_there_is(project):
     project.run(project.tiny("seeds: 3"))
     assert "1 new, 1 running, 1 complete" in pages[0]
     assert "2 trials had not finished" in pages[0]
-    assert "(one run)" in pages[0]
+    assert "so far." in pages[0]
 
 
 def test_a_new_report_clears_away_its_old_files_and_no_others(project):

@@ -38,7 +38,7 @@ def test_pruning_agrees_with_optunas_successive_halving():
 
 def test_a_search_draws_prunes_confirms_and_writes_a_winner_that_runs(project):
     spec = project.tiny(SEARCH + "  confirm: {top: 2, seeds: 3}")
-    assert project.run(spec).status == 0
+    assert (ran := project.run(spec)).status == 0
     trained, samples, runs = project.epochs_trained, project.table("samples"), project.table("runs")
     assert samples["sample"].tolist() == list(range(8))
     assert set(samples.state) == {"complete", "pruned"}
@@ -58,7 +58,7 @@ def test_a_search_draws_prunes_confirms_and_writes_a_winner_that_runs(project):
     confirmed = last[last.seed >= 2].groupby("cell")[["accuracy", "position_accuracy"]].mean()
     assert set(confirmed.index) == {f"baseline #{number}" for number in top}
     winner = confirmed.round(9).sort_values(["accuracy", "position_accuracy"]).index[-1]
-    assert f"The search chose {winner}: " in project.report()
+    assert f"Winner: {winner.split()[1]} (" in ran.out
 
     assert project.run("results/sweeps/spec/best.yaml").status == 0
     assert project.events == []

@@ -108,7 +108,7 @@ def test_a_spec_may_be_saved_as_windows_saves_it(project, encoding):
         ("base: {problem: mazes, width: 6, group_norm: yes}", "multiple of 4"),
         (SUMS + "grid: {patch_size: [3]}", "patches of 3 do not tile"),
         (SUMS + "grid: {patch_size: [2]}\nevaluate: 33", "data is 33, but patches of 2"),
-        (SUMS + "evaluate: [{data: [1, 9]}]", "does not fit prefix_sums"),
+        (SUMS + "evaluate: [{data: [[1, 9]]}]", "does not fit prefix_sums"),
         (SUMS + "evaluate: [{data: 8}, {data: 8}]", "Rename or remove one"),
         (SUMS + "evaluate: [{data: 1e12}]", "will not fit in memory"),
         (

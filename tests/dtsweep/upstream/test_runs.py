@@ -14,7 +14,7 @@ from dtcore.data import generate
 from dtcore.evaluate import evaluate
 from dtsweep.api import UserError, load_network, load_table
 
-VECTORS = Path(__file__).parents[1] / "dtcore/vectors"
+VECTORS = Path(__file__).parents[2] / "dtcore/vectors"
 HYP = {"alpha": 0.5, "clip": None, "epochs": 9, "lr": 0.001, "lr_decay": "step", "lr_factor": 0.1}
 HYP |= {"lr_schedule": [7], "lr_throttle": False, "optimizer": "SGD", "warmup_period": 2}
 PROBES = """
@@ -99,7 +99,7 @@ def test_imported_runs_are_in_the_tables_without_seeds_and_only_equal_ones_are_a
     assert set(project.table("curves").iteration) == {5, 10}
     assert project.table("comparisons").pairs.tolist() == [0]
     assert project.cli("report", "spec").status == 0
-    assert "compared unpaired" in project.report()
+    assert "upstream&#39;s own curves" in project.report()
     assert project.json("status", "spec")["finished"]
 
 

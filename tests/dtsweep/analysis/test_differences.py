@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dtsweep.analysis.comparisons import paired, unpaired
+from dtsweep.analysis.differences import paired, unpaired
 
 
 @pytest.mark.parametrize(("ahead", "behind"), [(3, 0), (5, 0), (6, 0), (9, 3), (0, 7)])
@@ -12,7 +12,7 @@ def test_seeds_that_win_or_lose_outright_give_clopper_and_pearsons_interval(ahea
     ends = [2 * end - 1 for end in exact.proportion_ci(method="exact")]
     assert [found.low, found.high] == pytest.approx(ends, abs=1e-5)
     assert found.sign_test == pytest.approx(exact.pvalue)
-    assert found.is_clear == (exact.pvalue < 0.05)
+    assert (found.low > 0 or found.high < 0) == (exact.pvalue < 0.05)
 
 
 def test_seeds_that_are_level_count_for_neither_and_do_not_close_the_interval():

@@ -1,0 +1,84 @@
+"""The rule that decides whether one cell is better than another.
+
+Seeds here often score all or nothing, so neither t-test is safe alone. A comparison's p-value is
+the largest of Welch's, of Student's pooled test's, and of the chance that seeds which were coin
+flips would split perfectly. Every function also takes arrays, with an entry for each comparison.
+"""
+
+import statistics
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from dtsweep.analysis.intervals import Floats
+
+SIGNIFICANCE = 0.05
+MOST_SEEDS_NEEDED = 100
+
+
+class Spread(NamedTuple):
+    """The scores of a cell's seeds, in brief. One seed's deviation is NaN."""
+
+    mean: Any
+    sd: Any
+    seeds: Any
+
+    @classmethod
+    def of(cls, scores: Collection[float]) -> "Spread":
+        """It is exact, so seeds that agree have no spread, and equal means are equal."""
+        sd = statistics.stdev(scores) if len(scores) > 1 else np.nan
+        return cls(round(statistics.mean(map(float, scores)), 12), sd, len(scores))
+
+
+def p_value(one: Spread, other: Spread) -> Floats:
+    """It is NaN unless each side has two seeds."""
+    sides = [np.asarray(each, dtype=float) for each in (*one, *other)]
+    with np.errstate(all="ignore"):
+        welch, pooled = (stats.ttest_ind_from_stats(*sides, equal_var=v)[1] for v in (False, True))
+    no_spread = (one.sd == 0) & (other.sd == 0)
+    tested = np.where(no_spread, one.mean == other.mean, np.maximum(welch, pooled))
+    return np.asarray(np.maximum(tested, 2.0 ** (1 - one.seeds - other.seeds)))
+
+
+def adjusted(p_values: Floats, looks: int = 1) -> Floats:
+    """Holm's correction along the first axis, times the looks. A NaN counts as a comparison."""
+    order = np.argsort(p_values, axis=0)
+    factors = np.arange(len(order), 0, -1).reshape(-1, *[1] * (order.ndim - 1))
+    stepped = np.maximum.accumulate(np.take_along_axis(p_values, order, 0) * factors, axis=0)
+    return np.asarray(looks * np.take_along_axis(stepped, order.argsort(axis=0), 0)).clip(max=1)
+
+
+def seeds_needed(one: Spread, other: Spread, looks: int = 1) -> Floats:
+    """For each comparison, the seeds that would decide it if every cell had so many; else NaN."""
+    counts = np.arange(2, MOST_SEEDS_NEEDED + 1)
+    grown = (Spread(side.mean[:, None], side.sd[:, None], counts) for side in (one, other))
+    enough = np.maximum(np.maximum(one.seeds, other.seeds), np.minimum(one.seeds, other.seeds) + 1)
+    decides = (adjusted(p_value(*grown), looks) <= SIGNIFICANCE) & (counts >= enough[:, None])
+    return np.where(decides.any(axis=1), counts[decides.argmax(axis=1)], np.nan)
+
+
+def lead_margin(one: Spread, other: Spread) -> Floats:
+    """Half of Welch's 95% interval for the difference of the means. Without spread it is NaN."""
+    with np.errstate(all="ignore"):
+        shares = [np.square(side.sd) / side.seeds for side in (one, other)]
+        freedom = sum(shares) ** 2 / (
+            shares[0] ** 2 / (one.seeds - 1) + shares[1] ** 2 / (other.seeds - 1)
+        )
+    return np.asarray(stats.t.ppf(1 - SIGNIFICANCE / 2, freedom) * np.sqrt(sum(shares)))
+
+
+def mean_interval(spread: Spread) -> tuple[float | None, float | None]:
+    """Student's, cut to 0 and 1. Seeds that all agree say nothing of how others might differ."""
+    if not spread.sd > 0:
+        return None, None
+    margin = stats.t.ppf(1 - SIGNIFICANCE / 2, spread.seeds - 1) * spread.sd / spread.seeds**0.5
+    return max(0.0, spread.mean - margin), min(1.0, spread.mean + margin)
+
+
+def success_interval(successes: int, seeds: int) -> tuple[float, float]:
+    """Clopper and Pearson's, for the share of all seeds that would succeed."""
+    failures, tail = seeds - successes, SIGNIFICANCE / 2
+    low = stats.beta.ppf(tail, successes, failures + 1) if successes else 0.0
+    return low, stats.beta.isf(tail, successes + 1, failures) if failures else 1.0

@@ -1,0 +1,61 @@
+"""Entries of `evaluate` and `probes` that list several sizes, and iterations that follow a size."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import TypeVar
+
+from dtcore.problems import PROBLEMS, Difficulty, SizedProblem
+from dtsweep.spec.document import Key, Mistake
+from dtsweep.spec.schema import MeasurementSpec, Next, PerSize, Several
+from dtsweep.words import show
+
+Entry = TypeVar("Entry", bound=MeasurementSpec)
+
+
+def one_for_each_size(entry: Entry, problem: str) -> list[Entry]:
+    """The entries that it stands for, each as it would be written alone."""
+    sizes, counts = _listed(entry, problem)
+    named = entry.name and len(sizes) > 1
+    return [
+        entry.model_copy(
+            update={
+                "data": size,
+                "iterations": counts[index % len(counts)],
+                "name": f"{entry.name}, {show(size.next if isinstance(size, Next) else size)}"
+                if named
+                else entry.name,
+            }
+        )
+        for index, size in enumerate(sizes)
+    ]
+
+
+def mistakes(key: Key, entry: MeasurementSpec, problem: str) -> Iterator[Mistake]:
+    sizes, counts = _listed(entry, problem)
+    if isinstance(entry.iterations, Several) and len(counts) != len(sizes):
+        cause = f"is a list of {len(counts)}, but data has {len(sizes)}."
+        yield (*key, "iterations"), f"{cause} Give one for each, or one number for all."
+    if isinstance(entry.iterations, PerSize) and not _has_sizes(problem):
+        yield (*key, "iterations"), f"is per_size, but {problem} has no sizes. Use a number."
+    if 0 in sizes:
+        yield (*key, "data"), f"has a size of 0. {problem} takes sizes, and not a window."
+
+
+def iterations_of(entry: MeasurementSpec, data: Difficulty) -> int | None:
+    """The count that an entry of one size asks for, if it asks for any."""
+    if isinstance(entry.iterations, PerSize) and isinstance(data, int):
+        return math.ceil(Fraction(str(entry.iterations.per_size)) * data)  # 1.1 * 10 must be 11.
+    return entry.iterations if isinstance(entry.iterations, int) else None
+
+
+def _listed(entry: MeasurementSpec, problem: str) -> tuple[tuple[object, ...], tuple[object, ...]]:
+    data, iterations = entry.data, entry.iterations
+    if isinstance(data, tuple) and _has_sizes(problem):
+        data = Several(data)
+    sizes = data.values if isinstance(data, Several) else (data,)
+    return sizes, iterations.values if isinstance(iterations, Several) else (iterations,)
+
+
+def _has_sizes(problem: str) -> bool:
+    return problem not in PROBLEMS or isinstance(PROBLEMS[problem], SizedProblem)

@@ -1,0 +1,20 @@
+"""Naming the cells whose accuracy falls when they are given more iterations."""
+
+from collections.abc import Iterator, Sequence
+
+from dtsweep.analysis.groups import Group
+from dtsweep.words import listing, percent
+
+OVERTHINKING = 0.1
+"""How far the mean of the seeds' peaks must lie above their final mean."""
+
+
+def sentences(groups: Sequence[Group]) -> Iterator[str]:
+    """One sentence about one evaluation, or none if no cell overthinks."""
+    falling = [g for g in groups if g.measured and g.peak - g.mean >= OVERTHINKING]
+    if falling:
+        worst = max(falling, key=lambda group: group.peak - group.mean)
+        who = listing([group.label for group in falling])
+        who += " overthinks: it" if len(falling) == 1 else f" overthink: {worst.label}"
+        peak = f"{percent(worst.peak)} near iteration {worst.statistics['peak_iteration']}"
+        yield f"{who} peaks at {peak}, and falls to {percent(worst.mean)}."

@@ -1,0 +1,124 @@
+"""Accuracy against the size of the test, wherever evaluations differ in little else."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from dtsweep.analysis.groups import SOLVED, Group
+from dtsweep.report.blocks import Entry, Table
+from dtsweep.report.plots import Plot, Series
+from dtsweep.report.subject import Subject
+from dtsweep.words import with_spread
+
+WIDE_RANGE = 4
+"""Sizes that span this factor get a logarithmic axis."""
+
+
+@dataclass(frozen=True)
+class SizeSeries:
+    """Evaluations that differ only in their size, their iterations and their count of examples."""
+
+    panels: dict[str, list[Group]]
+    """Their groups by their names, from the smallest size up."""
+
+    @property
+    def lines(self) -> dict[str, list[Group]]:
+        """Each cell's results by size. Of two tests of one size, the longer is taken."""
+        by_size: dict[str, dict[float, Group]] = defaultdict(dict)
+        groups = (group for own in self.panels.values() for group in own if group.scores)
+        for group in sorted(groups, key=_order):
+            by_size[group.label][size_of(group)] = group
+        labels = dict.fromkeys(group.label for own in self.panels.values() for group in own)
+        return {label: list(by_size[label].values()) for label in labels if label in by_size}
+
+
+def series_of(subject: Subject) -> list[SizeSeries]:
+    alike: dict[object, dict[str, list[Group]]] = defaultdict(dict)
+    for name, groups in subject.panels.items():
+        test = groups[0].evaluation
+        chosen = test.selection
+        if chosen.stream != "search":
+            alike[chosen.problem, chosen.source, test.rule, test.checkpoint][name] = groups
+    found = [
+        SizeSeries(dict(sorted(panels.items(), key=lambda panel: _order(panel[1][0]))))
+        for panels in alike.values()
+    ]
+    return [each for each in found if any(len(line) > 1 for line in each.lines.values())]
+
+
+def size_of(group: Group) -> float:
+    """A window of a sorted list stands at its middle."""
+    data = group.evaluation.selection.data
+    return data if isinstance(data, int) else sum(data) / 2
+
+
+def line_through(subject: Subject, group: Group) -> list[Group]:
+    """The results of a group's cell at every size of the group's series."""
+    own = (each for each in series_of(subject) if group.evaluation.name in each.panels)
+    return next((each.lines.get(group.label, []) for each in own), [])
+
+
+def reach(line: Sequence[Group]) -> Group | None:
+    """The largest test up to which every one is solved."""
+    solved = list(itertools.takewhile(lambda group: group.mean >= SOLVED, line))
+    return solved[-1] if solved else None
+
+
+def accuracy_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
+    series = [
+        Series(label, list(map(size_of, line)), [group.scores for group in line])
+        for label, line in lines.items()
+    ]
+    return [_plot(lines, "Accuracy", series, shares=True)]
+
+
+def iterations_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
+    """Only nets that can iterate, at the sizes that some seed solves."""
+    series = [
+        Series(label, list(map(size_of, own)), [g.solving_iterations for g in own], medians=True)
+        for label, line in lines.items()
+        if (own := [g for g in line if g.solving_iterations and g.method.depth(2**30) == 2**30])
+    ]
+    return [_plot(lines, "Iterations needed", series, shares=False)] if series else []
+
+
+def size_table(series: SizeSeries, colours: Mapping[str, str], title: str) -> Table:
+    labels = list(dict.fromkeys(g.label for groups in series.panels.values() for g in groups))
+    columns = {"Arm": [Entry(label, colour=colours[label]) for label in labels]}
+    for name, groups in series.panels.items():
+        scored = {g.label: Entry(with_spread(g.mean, g.sd), g.mean) for g in groups if g.scores}
+        columns[name] = [scored.get(label, Entry()) for label in labels]
+    caption = "The mean accuracy over seeds at the last iteration, and its standard deviation."
+    return Table(title, columns, caption, folded=len(labels) > 24)
+
+
+def _plot(
+    lines: Mapping[str, Sequence[Group]], y_label: str, series: list[Series], *, shares: bool
+) -> Plot:
+    groups = [group for line in lines.values() for group in line]
+    at = {size_of(group): _tick(group) for group in groups}
+    trained = sorted({group.cell.settings.train_data for group in groups})
+    windows = not isinstance(groups[0].evaluation.selection.data, int)
+    log_x = not windows and max(*at, *trained) >= WIDE_RANGE * min(*at, *trained)
+    x_label = "Test examples, from easy to hard" if windows else "Size of the test examples"
+    return Plot(
+        x_label,
+        y_label,
+        series,
+        shares,
+        log_x=log_x,
+        log_y=log_x and not shares,
+        whole=True,
+        at=at,
+        trained=trained,
+    )
+
+
+def _tick(group: Group) -> str:
+    data = group.evaluation.selection.data
+    return str(data) if isinstance(data, int) else f"{data[0]:,} to\n{data[1]:,}"
+
+
+def _order(group: Group) -> tuple[float, int]:
+    return size_of(group), group.evaluation.iterations

@@ -1,0 +1,59 @@
+"""Sweeps whose results a test decides, so that the truth is known."""
+
+from dtcore.results import Epoch
+from dtsweep.analysis.tables import Results
+from dtsweep.report.subject import Subject
+from dtsweep.store.records import Failure, Measured, Probed, RunRecord, Segment
+
+
+def segment(node, first_epoch):
+    place = {"node": node, "device": "cpu", "gpus_assigned": (), "threads": 1, "precision": "auto"}
+    return Segment(
+        first_epoch=first_epoch, started="", versions={}, commit=None, warnings=(), **place
+    )
+
+
+def record(store, cell, seed, curve, fit=1):
+    """`curve` is the accuracies, or a function of the size that gives them, or else a state."""
+    folder, settings = store.run(cell.runs[seed]), cell.settings_at(seed)
+    if curve == "failed":
+        folder.save_failure(Failure(error="It broke.", node="a", time=""))
+    if curve in ("failed", "new"):
+        return
+    values = {"loss": seed + 1, "grad_norm": 2, "lr": 1, "val_accuracy": 0.5, "seconds": 10}
+    history = tuple(Epoch(epoch=n, **values) for n in range(3))
+    segments = (segment("a", 0), segment("b", 2))[: 1 + seed % 2]
+    state = curve if isinstance(curve, str) else "complete"
+    facts = {"settings": settings, "history": history, "segments": segments}
+    folder.save_record(RunRecord(state=state, train_accuracy=fit, **facts))
+    for evaluation in cell.evaluations if state == "complete" else ():
+        own = curve(evaluation.selection.data) if callable(curve) else curve
+        scores = dict.fromkeys(("accuracy", "position_accuracy"), own)
+        folder.save_measured(Measured(evaluation=evaluation, seconds=1, **scores))
+
+
+def made_up(project, text, curve, fit=lambda settings: 1, readings=None, evaluate=9):
+    """A sweep in which a run's curve is `curve(settings)`, and its loss is its seed plus 1."""
+    plan = project.plan(project.tiny(f"evaluate: {evaluate}\n{text}"))
+    store = project.store
+    store.save_sweep(plan.sweep)
+    for cell in plan.sweep.cells:
+        for seed, run_id in cell.runs.items():
+            settings = cell.settings_at(seed)
+            record(store, cell, seed, curve(settings), fit(settings))
+            for probe in cell.probes:
+                probed = Probed(probe=probe, readings=readings(settings), seconds=1)
+                store.run(run_id).save_probed(probed)
+    return Subject([Results(store.sweep("spec"), store)])
+
+
+def with_finals(project, finals, text="", seeds=None):
+    """An arm for each list of final accuracies or states. The first is the baseline."""
+    arms = ", ".join(f"{name}: {{width: {4 + n}}}" for n, name in enumerate(finals))
+    by_width = dict(enumerate(finals.values(), start=4))
+
+    def curve(settings):
+        final = by_width[settings.width][settings.seed]
+        return final if isinstance(final, str) else [final]
+
+    return made_up(project, f"arms: {{{arms}}}\nseeds: {seeds or len(by_width[4])}\n{text}", curve)

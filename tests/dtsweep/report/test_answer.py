@@ -1,0 +1,159 @@
+"""The opening, against results that are made up and against the tables."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from dtsweep.analysis.tables import Results
+from dtsweep.report.answer import answer
+from dtsweep.report.subject import Subject
+from tests.dtsweep.made_up import made_up, with_finals
+from tests.project import SEARCH
+
+LOST = "diverged"
+
+
+def test_a_settled_result_reads_like_that_of_a_paper(project):
+    def curve(settings):
+        return lambda size: [0.96 + settings.seed / 100 if settings.recall or size < 8 else 0]
+
+    text = "arms: {Plain: {recall: false}, Recall: {}}\nseeds: 4"
+    assert answer(made_up(project, text, curve, evaluate="{data: [4, 8, 64]}")) == (
+        [
+            "Recall wins on 64 bits, with 97.5% ± 1.3 over 4 seeds.",
+            "It beats the baseline, Plain, by 97.5 points, and that is settled (p = 0.008).",
+            "Trained on 4 bits, it keeps 95% or more up to 64 bits, and the baseline only up to "
+            "4 bits.",
+        ],
+        "",
+    )
+
+
+@pytest.mark.parametrize(
+    ("finals", "said", "unsaid"),
+    [
+        ({"a": [0], "b": [1]}, "one seed cannot settle that", "wins"),
+        ({"a": [0, 0], "b": [0, 0]}, "Nothing is solved on 9 bits.", "tie"),
+        ({"a": [LOST] * 2, "b": [LOST] * 2}, "Every run diverged.", "tie"),
+        ({"a": [1] * 4, "b": [1] * 4}, "it takes a harder test", "wins"),
+        ({"a": [0] * 4, "b": [1] * 4, "c": [1] * 4}, "c beats the baseline, a, by 100.0", "wins"),
+        ({"a": [1] * 3, "b": [0] * 3}, "It beats the runner-up, b, by 100.0", "baseline"),
+        ({"a": [0.2, 0.8], "b": [0.21, 0.81]}, "Even 100 seeds would not", "wins"),
+        (
+            {"a": [LOST] * 6, "b": [0.5] * 6, "c": [1] * 6},
+            "the baseline, a (6 of 6 diverged), by 100.0",
+            "baseline, b",
+        ),
+        ({"a": [1, 1, *[LOST] * 4], "b": [0.9] * 6}, "b wins", "a wins"),
+        ({"a": [0, *[LOST] * 5], "b": [1] * 6}, "b wins", "seed cannot"),
+        ({"a": ["failed"] * 3, "b": [1] * 3, "c": [0] * 3}, "a, has no result yet", "wins"),
+        ({"a": [0, "new", "partial"], "b": [1] * 3}, "The runs that are missing", "wins"),
+        ({"a": [0] * 4, "b": [1, 1, 1, 0], "c": [1] * 4}, "lead over b is not settled", "wins"),
+    ],
+    ids=str,
+)
+def test_it_claims_what_the_seeds_show_and_no_more(project, finals, said, unsaid):
+    text = " ".join(answer(with_finals(project, finals)).sentences)
+    assert said in text
+    assert unsaid not in text
+
+
+@pytest.mark.parametrize(("seeds", "last"), [("3", 0), ("[1, 2, 3]", 1)])
+def test_the_command_that_would_settle_it_keeps_the_seeds_that_there_are(project, seeds, last):
+    finals = {"a": [0.3, 0.5, 0.7, 0.3], "b": [0.6, 0.8, 1, 0.6]}
+    sentences, command = answer(with_finals(project, finals, seeds=seeds))
+    (needed,) = project.table("comparisons").seeds_needed
+    assert sentences[-1] == f"With {needed} seeds each, a gap like this would be settled:"
+    trials = project.json("plan", *shlex.split(command)[2:])["trials"]
+    assert [trial["settings"]["seed"] for trial in trials] == [*range(last, last + needed)] * 2
+    assert sum(trial["state"] == "complete" for trial in trials) == 6
+
+
+def test_where_nothing_solves_the_last_test_it_speaks_of_the_one_before(project):
+    text = "grid: {alpha: [0, 1]}\nseeds: 3"
+    subject = made_up(project, text, lambda s: lambda n: [s.alpha * (n < 9)], evaluate=[5, 9])
+    first, second, *_ = answer(subject).sentences
+    assert (first, second[:24]) == ("Nothing is solved on 9 bits.", "alpha=1 wins on 5 bits, ")
+
+
+def test_an_arm_that_overthinks_is_named(project):
+    subject = made_up(project, "grid: {alpha: [0, 1]}\nseeds: 3", lambda s: [0, 0.9, s.alpha])
+    expected = "alpha=0 overthinks: it peaks at 90.0% near iteration 2, and falls to 0.0%."
+    assert answer(subject).sentences[-1] == expected
+
+
+SCORES = st.sampled_from([[0], [1], [0.5], [0.99, 1], [0.4, 0.42, 0.44], [0, 1], [0.1, 0.5, 0.9]])
+STATES = st.sampled_from([[], [], [LOST], [LOST] * 9, ["failed", "new", "partial"], ["new"] * 9])
+
+
+@st.composite
+def sweeps(draw):
+    seeds, finals = draw(st.integers(1, 7)), {}
+    for name in "ABCD"[: draw(st.integers(1, 4))]:
+        outcomes = st.sampled_from(draw(SCORES) + draw(STATES))
+        finals[name] = [draw(outcomes) for _ in range(seeds)]
+    return finals
+
+
+def check_against_the_tables(subject, name):
+    """Each claim, read back from the words. `name` gives a cell's name in the sentences."""
+    (results,), sentences = subject.sweeps, answer(subject).sentences
+    text, last = " ".join(sentences), list(results.panels)[-1]
+    summary = results.summary().query("evaluation == @last").dropna(subset="mean")
+    summary = summary[summary.cell.isin([g.cell.name for g in results.contest(last).groups])]
+    means = dict(zip(summary.cell.map(name), summary["mean"], strict=True))
+    table = results.comparisons().query("evaluation == @last").itertuples()
+    rows = {frozenset(map(name, (row.cell, row.baseline))): row for row in table}
+    assert len(sentences) <= 4
+    assert all(len(sentence.split()) <= 28 for sentence in sentences)
+    if not any(means.values()):
+        assert not means or re.match("Nothing is solved|Every run diverged", text)
+        return
+    top = [cell for cell, mean in means.items() if mean == max(means.values())]
+    assert re.findall(r"\b[A-D]\b", sentences[0]) == top
+    assert f"{100 * means[top[0]]:.1f}%" in sentences[0]
+    assert ("so far" in text) == bool(
+        results.summary().query("evaluation == @last").unfinished.any()
+    )
+    assert set(re.findall(r"the baseline, ([A-D])", text, re.IGNORECASE)) <= {"A"}
+
+    gaps = {
+        rival: (gap, True) for rival, gap in re.findall(r"beats the \S+ (\w).*? by (\S+)", text)
+    }
+    gaps |= {
+        who: (gap, False) for gap, who in re.findall(r"(\S+) points ahead of the \S+ (\w)", text)
+    }
+    assert gaps or len(top) > 1 or len(means) == 1 or "A" not in means
+    for rival, (gap, settled) in gaps.items():
+        assert float(gap) == pytest.approx(100 * (means[top[-1]] - means[rival]), abs=0.051)
+        if row := rows.get(frozenset((top[-1], rival))):
+            assert settled == (row.verdict != "undecided")
+    if " wins " in text:
+        assert all(settled for _, settled in gaps.values())
+        assert top == ["A"] or rows[frozenset((*top, "A"))].verdict == "better"
+    if needed := re.search(r"ith (\d+) seeds each", text):
+        open_rows = [
+            row for pair, row in rows.items() if top[-1] in pair and row.verdict == "undecided"
+        ]
+        assert top == ["A"] or not open_rows or int(needed[1]) == open_rows[0].seeds_needed
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(finals=sweeps())
+def test_the_sentences_agree_with_the_tables(project, finals):
+    shutil.rmtree(project.root / "results", ignore_errors=True)
+    check_against_the_tables(with_finals(project, finals), lambda cell: cell)
+
+
+def test_those_of_a_search_with_pruned_and_diverged_samples_do_too(project):
+    search = SEARCH.replace("1e-1]", "1e-1]}\n    init_gain: {choice: [1, 1.5, 2, 1e12]")
+    arms = "arms: {A: {}, B: {alpha: 0}}\nevaluate: {data: 2, examples: 200}"
+    project.run(project.tiny(f"{arms}{search}  confirm: {{top: 2, seeds: 3}}"))
+    assert set(project.table("samples").state) == {"complete", "pruned", "diverged"}
+    subject = Subject([Results(project.store.sweep("spec"), project.store)])
+    check_against_the_tables(subject, lambda cell: cell[0])
+    assert re.search(r"The search chose .*, and \w+ mattered most", project.report())
