@@ -13,14 +13,14 @@ from backports import zstd
 
 from benchmarks.commands import run_module
 from dtsweep.datasets.catalog import Catalog, Content, DataKey
-from dtsweep.datasets.compression import decompressed
+from dtsweep.datasets.unpacking import unpacked
 
 IMPORTED, STORED = 3_000_000, 1_500_000
 
 
 def repeat_rows(source: Path, target: Path) -> None:
-    with source.open("rb") as file:
-        header, *rows = itertools.islice(io.TextIOWrapper(decompressed(file)), 1 + 300_000)
+    with source.open("rb") as file, unpacked(file, source) as content:
+        header, *rows = itertools.islice(io.TextIOWrapper(content), 1 + 300_000)
     with zstd.open(target, "wt") as written:
         written.writelines(
             itertools.chain([header], itertools.islice(itertools.cycle(rows), IMPORTED))

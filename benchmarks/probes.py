@@ -6,6 +6,7 @@ import torch
 
 from dtcore.config import ProbeOptions
 from dtcore.data import Examples, generate
+from dtcore.kernels.convolution import weights_fixed
 from dtcore.kernels.devices import tensors
 from dtcore.networks import Network
 from dtcore.probes import probe
@@ -74,7 +75,8 @@ def main() -> None:
     began = time.perf_counter()
     in_batches = probe(network, SETTINGS, examples, options).metrics
     batched = time.perf_counter() - began
-    one_by_one = flip_one_by_one(network, examples, AFTER, LAST)
+    with weights_fixed(network):
+        one_by_one = flip_one_by_one(network, examples, AFTER, LAST)
     looped = time.perf_counter() - began - batched
     recovered = sum(share or 0 for share in in_batches["recovered"]) / 48
     equal = in_batches == one_by_one

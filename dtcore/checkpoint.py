@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import io
-from dataclasses import asdict, dataclass
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,8 +21,10 @@ from dtcore.files import replacing
 from dtcore.networks import Network, build_network
 from dtcore.results import Epoch
 
-FORMAT = 3
-"""Earlier formats lack some settings and fields, and open with their defaults."""
+FORMAT = 4
+"""Earlier formats keep the history by rows, and lack some fields, which get their defaults."""
+SAVING_SHARE = 1 / 30
+"""The most of a run's time that saving takes, apart from its first and its last save."""
 
 
 class CheckpointError(ValueError):
@@ -45,6 +53,8 @@ class Checkpoint:
         return self.imported or self.diverged or len(self.history) == self.settings.epochs
 
     def network(self, weights: Literal["best", "last"] = "best") -> Network:
+        if weights not in ("best", "last"):
+            raise ValueError(f'weights is {weights!r}. Use "best" or "last".')
         network = build_network(self.settings)
         network.load_state_dict(self.best if weights == "best" else self.last)
         return network
@@ -53,7 +63,7 @@ class Checkpoint:
         plain = vars(self) | {
             "format": FORMAT,
             "settings": asdict(self.settings),
-            "history": [asdict(epoch) for epoch in self.history],
+            "history": {each.name: _column(self.history, each.name) for each in fields(Epoch)},
         }
         buffer = io.BytesIO()  # torch's own writer would hide the reason why a write failed.
         torch.save(plain, buffer)
@@ -68,8 +78,44 @@ class Checkpoint:
             version = plain.pop("format")
             if version <= FORMAT:
                 plain["settings"] = Settings(**plain["settings"])
-                plain["history"] = tuple(Epoch(**epoch) for epoch in plain["history"])
+                rows = _rows(plain["history"]) if version >= 4 else plain["history"]
+                plain["history"] = tuple(Epoch(**row) for row in rows)
                 return cls(**plain)
         except Exception as error:  # A cut file raises almost anything from within torch.
             raise CheckpointError(f"{path} is damaged. Delete it to train the run anew.") from error
         raise CheckpointError(f"{path} has format {version}. Upgrade dtsweep to read it.")
+
+
+@contextmanager
+def saving(save: Callable[[Checkpoint], object]) -> Iterator[Callable[[Checkpoint], None]]:
+    """Yield a function to give every checkpoint to. It saves as often as `SAVING_SHARE` allows.
+
+    The last one is always saved, even if training is interrupted.
+    """
+    unsaved: list[Checkpoint] = []
+    due = 0.0
+
+    def keep(checkpoint: Checkpoint) -> None:
+        nonlocal due
+        unsaved[:] = [checkpoint]
+        if checkpoint.finished or time.monotonic() >= due:
+            began = time.monotonic()
+            save(unsaved.pop())
+            due = began + (time.monotonic() - began) / SAVING_SHARE
+
+    try:
+        yield keep
+    finally:
+        if unsaved:
+            save(unsaved.pop())
+
+
+def _column(history: tuple[Epoch, ...], name: str) -> Tensor:
+    """One tensor is far quicker to save than its numbers are. NaN stands for None."""
+    return torch.from_numpy(np.array(list(map(attrgetter(name), history)), dtype=np.float64))
+
+
+def _rows(columns: dict[str, Tensor]) -> Iterator[dict[str, Any]]:
+    for values in zip(*(column.tolist() for column in columns.values()), strict=True):
+        row = {name: None if math.isnan(v) else v for name, v in zip(columns, values, strict=True)}
+        yield row | {"epoch": int(row["epoch"] or 0)}

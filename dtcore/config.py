@@ -30,25 +30,31 @@ class Settings:
 
     problem: str = _setting("The task to learn.")
     data_source: str = _setting("`generated`, or an imported data set's name.", GENERATED)
-    train_data: int = _setting("The difficulty to train on, such as a number of bits.", ge=1)
+    train_data: int = _setting(
+        "The difficulty to train on, such as a number of bits.", ge=1, le=1e8
+    )
     train_examples: int | None = _setting(
-        "Examples, split 80/20 into training and validation. `null` is all of a stored set.", ge=5
+        "Examples, split 80/20 into training and validation. `null` is all of a stored set.",
+        ge=5,
+        le=1e9,
     )
     fresh_examples: bool = _setting("Draw all of `train_examples` anew for each epoch.", False)
     input_bits: int | None = _setting(
-        "The length of parity's vector. `null` is `train_data`.", None, ge=1
+        "The length of parity's vector. `null` is `train_data`.", None, ge=1, le=1e6
     )
 
     model: str = _setting("`dt`, `feedforward`, `dt_l`, `rnn`, `lstm`, `gru`, or your own.", "dt")
     recall: bool = _setting("Show the input to every iteration.", True)
-    width: int = _setting("Channels of the state.", ge=2)
+    width: int = _setting("Channels of the state.", ge=2, le=20_000)
     group_norm: bool = _setting("A 4-group norm after each convolution of a block.", False)
     patch_size: int = _setting(
         "The side of the patch of the input that each position of the state stands for.", 1, ge=1
     )
     init_gain: float = _setting("Multiplies torch's default initial weights.", 1.0, gt=0)
 
-    max_iters: int = _setting("Iterations in training, or their cap under ACT.", 30, ge=1)
+    max_iters: int = _setting(
+        "Iterations in training, or their cap under ACT.", 30, ge=1, le=100_000
+    )
     alpha: float = _setting("Weight of the progressive term of the loss.", ge=0, le=1)
     label_smoothing: float = _setting(
         "The share of each target that is spread evenly over the classes.", 0.0, ge=0, le=1
@@ -82,7 +88,7 @@ class Settings:
     warmup_epochs: int = _setting("Length of the exponential warm-up.", 10, ge=0)
     warmup_updates: int = _setting("Length of a linear warm-up, counted in updates.", 0, ge=0)
     batch_size: int = _setting("Examples per update.", ge=1)
-    epochs: int = _setting("Passes over the training set.", ge=1)
+    epochs: int = _setting("Passes over the training set.", ge=1, le=1e7)
     precision: Precision = _setting("`auto` is 16 bits where the hardware has them.", "float32")
     recompute: bool = _setting("Save memory by running each iteration twice in training.", False)
     seed: int = _setting("Decides the initial weights, the order and the unrolls.", 0, ge=0)

@@ -93,7 +93,7 @@ class Selection:
         """Generate them, or take them from `stored`: a corpus, or a list of rows."""
         problem, data = problem_of(self), self.data
         if self.source == GENERATED and isinstance(data, int):
-            return generate(self.problem, data, self.count, self.stream, **dict(self.own))
+            return _generate(problem, self.problem, data, self.count, self.stream)
         if stored is None:
             raise ValueError(f'{self.problem} needs the stored data set "{self.source}".')
         if isinstance(problem, CorpusProblem) and isinstance(data, int):
@@ -115,9 +115,14 @@ def shuffled(count: int, stream: np.random.BitGenerator) -> Indices:
 
 def generate(problem: str, size: int, count: int, stream: Stream = "test", **own: Any) -> Examples:
     """The first `count` examples of one of the problem's four separate streams."""
-    maker = problem_of(settings_for(problem, **own))
+    if size < 1 or count < 1 or stream not in get_args(Stream):
+        raise ValueError(f"Use a size and a count from 1, and a stream of {get_args(Stream)}.")
+    return _generate(problem_of(settings_for(problem, **own)), problem, size, count, stream)
+
+
+def _generate(maker: Problem, name: str, size: int, count: int, stream: Stream) -> Examples:
     if not isinstance(maker, GeneratedProblem):
-        raise ValueError(f"{problem} cannot be generated: its examples come from a data set.")
+        raise ValueError(f"{name} cannot be generated: its examples come from a data set.")
     if reason := maker.refuse_size(size):
         raise ValueError(reason)
     return Examples.whole(maker, maker.generate(size, count, _bits(stream, size)))

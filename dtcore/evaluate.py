@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import get_args
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch.nn import functional
 
 from dtcore.config import Rule, Settings
 from dtcore.data import Examples
+from dtcore.kernels.convolution import weights_fixed
 from dtcore.kernels.devices import batch_size_for, measuring_in, tensors
 from dtcore.methods import method_of
 from dtcore.methods.base import Answer, Batch
@@ -37,6 +39,8 @@ def evaluate(
     `latest` answers with each iteration's own output, and `max_confidence` with the most confident
     of those read so far.
     """
+    if min(iterations, first, len(examples)) < 1 or rule not in get_args(Rule):
+        raise ValueError(f"Use at least one iteration and example, and a rule of {get_args(Rule)}.")
     problem, device = examples.problem, next(network.parameters()).device
     method = method_of(settings)
     last = method.depth(iterations)
@@ -47,7 +51,7 @@ def evaluate(
 
     tally, draws = _Tally(examples, last - first + 1, shown, device), np.random.PCG64(0)
     network.eval()
-    with measuring_in(settings.precision, device):
+    with measuring_in(settings.precision, device), weights_fixed(network):
         for batch in examples.batches(batch_size_for(examples, settings, device)):
             inputs, targets = tensors(batch, device)
             given = method.answers(network, Batch(inputs, targets, draws), first, last)

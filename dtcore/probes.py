@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from dtcore.config import ProbeOptions, Settings
 from dtcore.data import Examples
+from dtcore.kernels.convolution import weights_fixed
 from dtcore.kernels.devices import batch_size_for, measuring_in, tensors
 from dtcore.networks import Network
 from dtcore.results import Readings
@@ -25,7 +26,7 @@ def probe(
 ) -> Readings:
     experiment = _Experiment(network, settings, examples, options)
     network.eval()
-    with measuring_in(settings.precision, experiment.device):
+    with measuring_in(settings.precision, experiment.device), weights_fixed(network):
         x, metrics = getattr(experiment, options.kind)()
     return Readings(
         list(x),

@@ -16,11 +16,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dtcore.checkpoint import Checkpoint, CheckpointError
-from dtcore.config import Settings
+from dtcore.checkpoint import Checkpoint, CheckpointError, saving
+from dtcore.config import SETTING_FIELDS, Settings
 from dtcore.data import FIXED_SAMPLE, Examples, Splits, splits_for
 from dtcore.evaluate import evaluate
 from dtcore.kernels.batches import Batches
+from dtcore.kernels.convolution import weights_fixed
 from dtcore.kernels.devices import actual_precision, seeded, training_in
 from dtcore.kernels.replay import replayed
 from dtcore.methods import method_of
@@ -30,6 +31,7 @@ from dtcore.networks import Network, build_network
 from dtcore.optim.optimizers import build_optimizer, set_rate
 from dtcore.optim.rate import learning_rate, warmed_up
 from dtcore.results import Epoch
+from dtcore.values import checked
 
 
 class Update:
@@ -46,9 +48,10 @@ class Update:
         self.scaler = torch.GradScaler(self.device.type, enabled=half)
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
-        with training_in(self.settings.precision, self.device):
-            loss = self.method.loss(self.network, batch)
-        return self.descend(loss)
+        with weights_fixed(self.network):
+            with training_in(self.settings.precision, self.device):
+                loss = self.method.loss(self.network, batch)
+            return self.descend(loss)
 
     def descend(self, loss: Loss) -> dict[str, Tensor]:
         """Take the optimizer's step, and return the batch's columns of the history."""
@@ -76,8 +79,9 @@ def train(
 ) -> Checkpoint:
     """Train a run to its end, on generated data unless `splits` are given.
 
-    With `path`, a checkpoint is kept there after every epoch, and resumed if it exists.
+    With `path`, a checkpoint is kept there as the epochs go by, and resumed if it exists.
     """
+    settings = replace(settings, **{n: checked(n, getattr(settings, n)) for n in SETTING_FIELDS})
     for mistake in mistakes(settings):
         raise ValueError(" ".join(mistake))
     file = None if path is None else Path(path)
@@ -85,9 +89,9 @@ def train(
     if checkpoint and replace(checkpoint.settings, recompute=settings.recompute) != settings:
         raise CheckpointError(f"{path} holds a run with other settings. Choose another path.")
     epochs = train_epochs(settings, splits or splits_for(settings), device, checkpoint)
-    for checkpoint in epochs:
-        if file:
-            checkpoint.save(file)
+    with saving(lambda each: each.save(file) if file else None) as keep:
+        for checkpoint in epochs:
+            keep(checkpoint)
     assert checkpoint is not None
     return checkpoint
 
@@ -104,6 +108,7 @@ def train_epochs(
     if resume:
         network.load_state_dict(resume.last)
     update = Update(network, settings, resume.optimizer if resume else None)
+    top = max((past.val_accuracy or 0 for past in history), default=0.0)
     method, fastest = update.method, replayed(update)
 
     def one_pass(epoch: int) -> dict[str, float | None]:
@@ -133,8 +138,8 @@ def train_epochs(
 
         diverged = columns["loss"] is None or not all(w.isfinite().all() for w in last.values())
         score = None if diverged else accuracy(splits.validation)
-        if score is not None and all(score >= (past.val_accuracy or 0) for past in history):
-            best = last
+        if score is not None and score >= top:
+            best, top = last, score
         complete = not diverged and epoch + 1 == settings.epochs
         fit = accuracy(splits.train[:FIXED_SAMPLE]) if complete else None
 

@@ -1,11 +1,12 @@
-import sys
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
+from dtcore.plugins import folders
 from dtcore.plugins.classes import look_again
+from dtsweep.grid import memory
 from tests.project import Project
 
 torch.set_num_threads(1)  # As in a trial, so that the two agree bit for bit.
@@ -26,6 +27,7 @@ def project(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name in ("RESULTS", "REPORTS", "DATA"):
         monkeypatch.delenv(f"DTSWEEP_{name}", raising=False)
-    monkeypatch.setattr(sys, "path", [*sys.path])  # Reading a spec adds its folder.
+    monkeypatch.setattr(folders, "used", [()])  # Reading a spec adds its folder.
+    monkeypatch.setattr(memory, "machine_bytes", lambda: 64 * 10**9)
     look_again()
     return Project(tmp_path, capsys)

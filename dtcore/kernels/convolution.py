@@ -1,6 +1,7 @@
 """The convolution that the built-in nets use. A string is an image of height 1, channels last."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -9,11 +10,14 @@ from torch.nn import functional
 
 from dtcore.kernels import cudnn, winograd
 
+Convolve = Callable[[Tensor, Tensor | None, bool], Tensor]
+
 
 class Conv(nn.Conv2d):
     """Kernel 3, then an addition and a ReLU if asked for, in the device's fastest way."""
 
-    _convolve: Callable[[Tensor, Tensor | None, bool], Tensor] | None = None
+    _kept: list[Convolve] | None = None
+    """Within `weights_fixed`, a place for the prepared kernel."""
 
     def __init__(
         self, dimensions: int, inputs: int, outputs: int, *, relu: bool = False, bias: bool = False
@@ -23,21 +27,41 @@ class Conv(nn.Conv2d):
         self.relu = relu
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_convolve"}
+        return {name: value for name, value in vars(self).items() if name != "_kept"}
 
     def kernel(self) -> Tensor:
         return self.weight
 
     def prepare(self) -> None:
-        """Cast or transform the kernel, once for all the iterations of a pass."""
+        """Cast or transform the kernel once for all the iterations of a pass, if that is safe."""
+        if self._kept is not None:
+            self._kept[:] = [self._prepared()]
+
+    def forward(self, image: Tensor, added: Tensor | None = None) -> Tensor:
+        return (self._kept[0] if self._kept else self._prepared())(image, added, self.relu)
+
+    def _prepared(self) -> Convolve:
         kernel, device = self.kernel(), self.weight.device.type
         if torch.is_autocast_enabled(device):
             kernel = kernel.to(torch.get_autocast_dtype(device))
         fast = winograd.prepared(kernel) if self.bias is None else None
-        self._convolve = fast or _Direct(kernel, self.bias)
+        return fast or _Direct(kernel, self.bias)
 
-    def forward(self, image: Tensor, added: Tensor | None = None) -> Tensor:
-        return (self._convolve or _Direct(self.kernel(), self.bias))(image, added, self.relu)
+
+@contextmanager
+def weights_fixed(network: nn.Module) -> Iterator[None]:
+    """Promise that no weight changes between a `start` and its steps, so kernels may be kept.
+
+    Anywhere else, each convolution prepares its kernel anew, and so can never use a stale one.
+    """
+    convolutions = [module for module in network.modules() if isinstance(module, Conv)]
+    for each in convolutions:
+        vars(each)["_kept"] = []
+    try:
+        yield
+    finally:
+        for each in convolutions:
+            vars(each).pop("_kept", None)
 
 
 class _Direct:

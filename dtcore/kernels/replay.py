@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from dtcore.kernels.convolution import weights_fixed
 from dtcore.kernels.devices import training_in
 from dtcore.methods.base import Batch, Loss
 from dtcore.methods.progressive import Progressive, Unroll
@@ -47,9 +48,10 @@ class Replay:
             self.method.unroll(batch),
         )
         n, k = unroll = drawn if self.settings.alpha > 0 else Unroll(0, 1)
-        if n > 0:
-            self.graphs.run(n, lambda: self._advance(batch, n))
-        self.graphs.run((n > 0, self.network.stage(n), k), lambda: self._learn(batch, unroll))
+        with weights_fixed(self.network):
+            if n > 0:
+                self.graphs.run(n, lambda: self._advance(batch, n))
+            self.graphs.run((n > 0, self.network.stage(n), k), lambda: self._learn(batch, unroll))
         return {name: self.kept[name].clone() for name in ("loss", "grad_norm")}
 
     @torch.no_grad()

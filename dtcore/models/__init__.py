@@ -8,6 +8,7 @@ from dtcore.models.base import Model
 from dtcore.models.deep_thinking import DeepThinkingModel, FeedForwardModel
 from dtcore.models.lipschitz import LipschitzModel
 from dtcore.models.recurrent import RecurrentModel
+from dtcore.plugins.classes import is_plugin
 
 MODELS: dict[str, Model] = {
     "dt": DeepThinkingModel("deep_thinking:DeepThinking"),
@@ -21,4 +22,6 @@ MODELS: dict[str, Model] = {
 
 def model_of(settings: Settings) -> Model:
     """A user's net gets the general description, so its results open without its code."""
-    return MODELS.get(settings.model) or Model()
+    if is_plugin(settings.model):
+        return Model()
+    return MODELS[settings.model]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
 from dtcore.config import Mistake, Settings
-from dtcore.problems import problem_of
+from dtcore.problems import Difficulty, problem_of
 
 Part = Literal["start", "step", "head"]
 
@@ -64,6 +64,12 @@ class Model:
         """How many numbers the net learns, apart from those that its method adds."""
         layers, pairs = self.layers(settings), weight_sets if self.iterates else settings.max_iters
         return sum(x.weights * (pairs if name == "block" else 1) for name, x in layers.items())
+
+    def positions(self, settings: Settings, data: Difficulty) -> int:
+        """How many positions the state has on an input of this difficulty. Each is a patch."""
+        problem = problem_of(settings)
+        patch: int = 1 if self.reads_tokens else settings.patch_size**problem.dimensions
+        return problem.positions(data) // patch
 
     def mistakes(self, settings: Settings) -> Iterator[Mistake]:
         return iter(())

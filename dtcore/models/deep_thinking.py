@@ -11,6 +11,11 @@ class DeepThinkingModel(Model):
         if settings.group_norm and settings.width % 4:
             yield "width", f"is {settings.width}. With group_norm, use a multiple of 4."
 
+    def refuse_size(self, size: int, settings: Settings) -> str | None:
+        if settings.group_norm and settings.width * self.positions(settings, size) == 4:
+            return "a single patch leaves group_norm one number in a group. Use a larger width."
+        return super().refuse_size(size, settings)
+
 
 class FeedForwardModel(DeepThinkingModel):
     ignores = ("lr_throttle",)

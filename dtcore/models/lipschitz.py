@@ -1,6 +1,8 @@
 """The net in the style of DT-L, which has the papers' layers with batch norm around them."""
 
-from dtcore.config import Settings
+from collections.abc import Iterator
+
+from dtcore.config import Mistake, Settings
 from dtcore.models.base import Layer, Model
 
 
@@ -17,3 +19,8 @@ class LipschitzModel(Model):
         biases = outputs.get("recall_input", 0) + outputs["logits"]
         gates = 2 * weight_sets * settings.width
         return super().parameters(settings, weight_sets) + norms + biases + gates
+
+    def mistakes(self, settings: Settings) -> Iterator[Mistake]:
+        if settings.batch_size * self.positions(settings, settings.train_data) == 1:
+            cause = "is 1, which with a single patch leaves batch norm nothing to average."
+            yield "batch_size", f"{cause} Use 2 or more."

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -68,10 +69,34 @@ class Network(nn.Module, ABC):
         """`step`, keeping only its input for the backward pass if the net `recomputes`."""
         if not (self.recomputes and torch.is_grad_enabled()):
             return self.step(state, context, done)
-        following: Tensor = checkpoint(self.step, state, context, done, use_reentrant=False)
+        # Running the step again must see the buffers that it saw, and not update them twice.
+        before = [
+            (m, n, b.clone()) for m in self.modules() for n, b in m.named_buffers(recurse=False)
+        ]
+        following: Tensor = checkpoint(
+            self.step,
+            state,
+            context,
+            done,
+            use_reentrant=False,
+            context_fn=lambda: (nullcontext(), _standing_in(before)),
+        )
         return following
 
     def advance(self, state: Tensor, context: Tensor, done: int, count: int) -> Tensor:
         for iteration in range(done, done + count):
             state = self.iterate(state, context, iteration)
         return state
+
+
+@contextmanager
+def _standing_in(buffers: list[tuple[nn.Module, str, Tensor]]) -> Iterator[None]:
+    """Give modules these buffers for a while, and then their own again."""
+    own = [(module, name, getattr(module, name)) for module, name, _ in buffers]
+    try:
+        for module, name, buffer in buffers:
+            setattr(module, name, buffer)
+        yield
+    finally:
+        for module, name, buffer in own:
+            setattr(module, name, buffer)

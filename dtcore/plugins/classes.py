@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from dtcore.config import Own
-from dtcore.plugins.sources import Sources, sources_of
+from dtcore.plugins.sources import Source, Sources, sources_of
 
 Base = TypeVar("Base")
-_imported: dict[str, Sources] = {}
-"""By module: its files as they were when it was imported."""
+_imported: dict[str, Source] = {}
+"""Each of the user's modules, as it was when it was last looked at."""
 
 
 class PluginError(ValueError):
@@ -92,7 +92,7 @@ def look_again() -> None:
 
 def explained(error: BaseException) -> str:
     """The error in one line, with the last place in the user's code that it went through."""
-    users_files = {str(source.file) for sources in _imported.values() for source in sources}
+    users_files = {str(source.file) for source in _imported.values()}
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in users_files]
     place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}{place}"
@@ -105,12 +105,21 @@ def _import(module: str) -> Sources:
         raise PluginError(
             f"There is no module {module} of yours. Put its file beside the spec, or install it."
         )
-    if _imported.get(module) != sources:
-        _imported[module] = sources
-        for source in sources:
-            sys.modules.pop(source.module, None)
-            compiled = Path(importlib.util.cache_from_source(str(source.file)))
-            with suppress(OSError):  # Python goes by whole seconds, and would miss a quick edit.
-                if compiled.stat().st_mtime_ns <= source.file.stat().st_mtime_ns:
-                    compiled.unlink()
+    if any(_imported.get(source.module, source) != source for source in sources):
+        _forget(*_imported)  # Any of them may hold on to the one that changed.
+    for source in (each for each in sources if each.module not in _imported):
+        _forget(source.module)  # A script may have imported it before an edit, or from elsewhere.
+        _imported[source.module] = source
+        compiled = Path(importlib.util.cache_from_source(str(source.file)))
+        with suppress(OSError):  # Python goes by whole seconds, and would miss a quick edit.
+            if compiled.stat().st_mtime_ns <= source.file.stat().st_mtime_ns:
+                compiled.unlink()
+    for package in {source.module.rpartition(".")[0] for source in sources} - {*_imported, ""}:
+        sys.modules.pop(package, None)  # One without an `__init__.py` remembers its old folder.
     return sources
+
+
+def _forget(*modules: str) -> None:
+    for module in modules:
+        sys.modules.pop(module, None)
+        _imported.pop(module, None)

@@ -9,12 +9,11 @@ import hashlib
 import importlib.util
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-_NEVER_FOLLOWED = {"__main__", "dtcore", "dtsweep", *sys.stdlib_module_names}
+from dtcore.plugins.folders import NEVER_A_USERS, is_installed
 
 
 class Source(NamedTuple):
@@ -39,8 +38,7 @@ def sources_of(module: str) -> Sources:
     while waiting:
         for name, spec in _lineage(waiting.pop()):
             file = Path(spec.origin or "")
-            installed = {"site-packages", "dist-packages"} & set(file.parts)
-            if installed and name.partition(".")[0] != home:
+            if is_installed(spec) and name.partition(".")[0] != home:
                 break
             if name not in found and file.suffix == ".py" and file.is_file():
                 found[name] = Source(name, file, file.read_bytes().replace(b"\r\n", b"\n"))
@@ -57,11 +55,11 @@ def fingerprint(sources: Sources) -> str:
 def _lineage(module: str) -> Iterator[tuple[str, ModuleSpec]]:
     """Find a module's packages and then the module, without importing any of them."""
     name, *parts = module.split(".")
-    if not name or name in _NEVER_FOLLOWED:
+    if not name or name in NEVER_A_USERS:
         return
-    spec = PathFinder.find_spec(name)
-    with suppress(ValueError):  # An editable install may have a finder of its own.
-        spec = spec or importlib.util.find_spec(name)
+    spec = None
+    for finder in sys.meta_path:  # Not `sys.modules`, which may hold another folder's module.
+        spec = spec or finder.find_spec(name, None)
     while spec:
         yield name, spec
         if not parts or not spec.submodule_search_locations:

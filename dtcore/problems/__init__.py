@@ -16,6 +16,7 @@ from dtcore.problems.prefix_sums import PrefixSums
 from dtcore.problems.sequences import SequenceProblem
 from dtcore.problems.sort import Sort
 from dtcore.problems.text import Text
+from dtcore.values import checked
 
 __all__ = [
     "PROBLEMS",
@@ -64,7 +65,11 @@ def settings_for(problem: str, **changes: Any) -> Settings:
         raise ValueError(f"{problem!r} is not a problem. Choose from {', '.join(PROBLEMS)}.")
     if changes.get("halting", "none") != "none":
         defaults["alpha"] = 0.0
-    values: dict[str, Any] = defaults | changes
+    values: dict[str, Any] = {name: checked(name, v) for name, v in (defaults | changes).items()}
+    from dtcore.models import MODELS  # Models describe their layers by the problem's.
+
+    if (model := values.get("model", "dt")) not in MODELS and not is_plugin(model):
+        raise ValueError(f"{model!r} is not a model. Choose from {', '.join(MODELS)}.")
     names = (problem, values.get("model", ""))
     own = {n: each.default for found in plugins(*names) for n, each in found.parameters.items()}
     own |= {name: values.pop(name) for name in own.keys() & values.keys() - SETTING_FIELDS.keys()}

@@ -2,14 +2,14 @@
 description: Recall and progressive loss on prefix sums, tested on ever longer strings.
 base:
   problem: prefix_sums
-  train_data: 16
+  train_data: 12
   fresh_examples: true
   train_examples: 4000
-  epochs: 6
+  epochs: 8
   batch_size: 20
   width: 24
   init_gain: 1.2
-  max_iters: 10
+  max_iters: 8
   label_smoothing: 0.18
   optimizer: muon
   lr: 0.011

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import logging
 import os
 import signal
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from dtcore.plugins.classes import all_sources
+from dtcore.plugins import folders as plugin_folders
+from dtcore.plugins.classes import PluginError, all_sources, explained, look_again
 from dtcore.plugins.sources import fingerprint
 from dtsweep.analysis.table_names import TableName
 from dtsweep.analysis.tables import Results
-from dtsweep.errors import UserError, suggest
+from dtsweep.errors import UserError, explain_os_error, is_wrong_path, suggest
 from dtsweep.launch.stopping import Interrupted, Stop
-from dtsweep.store.folders import Folders
+from dtsweep.spec.document import MAX_BYTES
+from dtsweep.store.folders import Folders, local_folder
+from dtsweep.store.records import Sweep
 from dtsweep.store.status import is_finished
 from dtsweep.store.store import Store
 from dtsweep.words import is_plain_name
@@ -26,6 +31,7 @@ from dtsweep.words import is_plain_name
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dtcore.config import Settings
     from dtcore.networks import Network
 
 __all__ = ["SweepResult", "UserError", "load_network", "load_table", "run_sweep"]
@@ -42,9 +48,13 @@ class SweepResult:
     """False where a trial failed, or `only` or `max_hours` left some out."""
     failures: Mapping[str, str]
     """Errors, by the trial's label."""
+    _sweep: Sweep | None = field(default=None, repr=False, compare=False)
+    """Its cells as they were, because a later call may store another sweep under its name."""
 
     def table(self, table: str) -> pd.DataFrame:
-        return load_table(self.name, table, results=self.results)
+        with _as_user_errors():
+            store = Store(self.results)
+            return _table(self._sweep or store.sweep(self.name), table, store)
 
 
 def run_sweep(
@@ -60,42 +70,41 @@ def run_sweep(
     data: str | Path | None = None,
 ) -> SweepResult:
     """What `dtsweep run SPEC` does, with each of `changes` as a `--set`."""
-    from dtsweep.launch.driver import launch
+    from dtsweep.launch.driver import launched
     from dtsweep.plan import plan_for
     from dtsweep.report.page import write_report
 
     if threading.current_thread() is not threading.main_thread():
         raise UserError("run_sweep needs the main thread, which alone hears Ctrl-C.")
-    folders = Folders.at(
-        _folder("results", results), _folder("reports", reports), _folder("data", data)
-    )
-    sets = [f"{key}={_as_yaml(value)}" for key, value in (changes or {}).items()]
     stop, arms = Stop(max_hours), [only] if isinstance(only, str) else only
     try:
-        with stop.listening():
-            plan = plan_for(str(spec), sets, name, arms, folders)
-            outcome = launch(plan, folders, address, stop)
+        with _as_user_errors(), stop.listening():
+            folders = Folders(
+                _folder("results", results), _folder("reports", reports), _folder("data", data)
+            )
+            sets = [f"{key}={_as_yaml(key, value)}" for key, value in (changes or {}).items()]
+            plan, store = plan_for(str(spec), sets, name, arms, folders), Store(folders.results)
+            with launched(plan, folders, address, stop) as outcome:
+                gathered = Results(store.sweep(plan.sweep.name), store)
+                report = write_report([gathered], folders.reports)
     except Interrupted:
         interrupted = stop.signal == signal.SIGINT
         raise (KeyboardInterrupt if interrupted else SystemExit(128 + signal.SIGTERM)) from None
-    store = Store(folders.results)
-    gathered = Results(store.sweep(plan.sweep.name), store)
     return SweepResult(
         name=plan.sweep.name,
         results=folders.results,
-        report=write_report([gathered], folders.reports),
+        report=report,
         finished=is_finished(gathered.sweep, gathered.trials),
         failures=outcome.failures,
+        _sweep=gathered.sweep,
     )
 
 
 def load_table(sweep: str, table: str, *, results: str | Path | None = None) -> pd.DataFrame:
     """What `dtsweep export SWEEP --table TABLE` prints."""
-    if table not in list(TableName):
-        raise UserError(f'There is no table "{table}". {suggest(table, TableName)}')
-    store = Store(_folder("results", results))
-    frame: pd.DataFrame = getattr(Results(store.sweep(sweep), store), table)()
-    return frame
+    with _as_user_errors():
+        store = Store(_folder("results", results))
+        return _table(store.sweep(sweep), table, store)
 
 
 def load_network(
@@ -104,23 +113,81 @@ def load_network(
     """A trained net, on the CPU and ready to evaluate."""
     from dtcore.checkpoint import Checkpoint
 
-    store = Store(_folder("results", results))
-    file = store.run(run_id).checkpoint
-    if not is_plain_name(run_id) or not file.exists():
-        raise UserError(f'There are no weights of a run "{run_id}" in {store.root}.')
-    checkpoint = Checkpoint.load(file)
+    with _as_user_errors(ValueError):
+        store = Store(_folder("results", results))
+        if (
+            not is_plain_name(str(run_id))
+            or not (file := store.run(str(run_id)).checkpoint).exists()
+        ):
+            raise UserError(f'There are no weights of a run "{run_id}" in {store.root}.')
+        checkpoint = Checkpoint.load(file)
     if checkpoint.imported and weights == "last":
         raise UserError(f"{run_id} was imported, and has only its best weights.")
-    settings = checkpoint.settings
-    if fingerprint(all_sources(settings.classes)) != settings.code:
-        log.warning("%s was trained with the code in %s.", run_id, store.code_folder(settings.code))
-    return checkpoint.network(weights).eval()
+    code = checkpoint.settings.code
+    trained_with = f"It was trained with the code in {store.code_folder(code)}." if code else ""
+    if not _find_its_code(checkpoint.settings):
+        log.warning("The code of %s has changed or moved. %s", run_id, trained_with)
+    try:
+        return checkpoint.network(weights).eval()
+    except Exception as error:  # A user's class may raise anything.
+        raise UserError(f"{run_id} cannot be built: {explained(error)} {trained_with}") from error
+
+
+def _find_its_code(settings: Settings) -> bool:
+    """Look where this process has found classes, and here, for those that trained the run."""
+    places = [*reversed(plugin_folders.used), (Path(),)]
+    for folders in places if settings.code else ():
+        plugin_folders.look_in(*folders)
+        look_again()
+        with suppress(PluginError):
+            if fingerprint(all_sources(settings.classes)) == settings.code:
+                return True
+    if settings.code:
+        plugin_folders.look_in(*places[0], Path())
+        look_again()
+    return not settings.code
+
+
+def _table(sweep: Sweep, table: str, store: Store) -> pd.DataFrame:
+    if table not in list(TableName):
+        raise UserError(f'There is no table "{table}". {suggest(str(table), TableName)}')
+    frame: pd.DataFrame = getattr(Results(sweep, store), table)()
+    return frame
+
+
+@contextmanager
+def _as_user_errors(*kinds: type[Exception]) -> Iterator[None]:
+    """Raise `UserError` for these, and for a path with which the command would exit with 2."""
+    try:
+        yield
+    except kinds as error:
+        raise UserError(str(error)) from error
+    except OSError as error:
+        if is_wrong_path(error):
+            raise UserError(explain_os_error(error)) from error
+        raise
 
 
 def _folder(name: str, given: str | Path | None) -> Path:
-    return Path(given or os.environ.get(f"DTSWEEP_{name.upper()}") or name).expanduser()
+    return local_folder(
+        Path(given or os.environ.get(f"DTSWEEP_{name.upper()}") or name), f"--{name}"
+    )
 
 
-def _as_yaml(value: Any) -> str:
-    """A value as `--set` takes it. It may hold numpy's numbers and arrays."""
-    return json.dumps(value, ensure_ascii=False, default=lambda each: each.tolist())
+def _as_yaml(key: str, value: Any) -> str:
+    """A value as `--set` takes it. It may hold ranges, paths, and numpy's numbers and arrays."""
+
+    def plain(part: Any) -> Any:
+        if hasattr(part, "tolist"):
+            return part.tolist()
+        if isinstance(part, Mapping | os.PathLike):
+            return dict(part) if isinstance(part, Mapping) else os.fspath(part)
+        if isinstance(part, Iterable):
+            return list(itertools.islice(part, MAX_BYTES))  # A longer one is refused as a spec.
+        raise TypeError(f"it holds {part!r}")
+
+    try:
+        return json.dumps(value, ensure_ascii=False, default=plain)
+    except (TypeError, ValueError) as error:
+        way_out = "Use numbers, text, lists and dicts, and name a class as module:Class."
+        raise UserError(f"{key} cannot be written in a spec: {error}. {way_out}") from None

@@ -38,3 +38,9 @@ def explain_os_error(error: OSError) -> str:
 
 def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def is_wrong_path(error: OSError) -> bool:
+    """Whether the user named a place that cannot be used, which is a mistake in the input."""
+    forbidden = (errno.EACCES, errno.EPERM, errno.EROFS)
+    return error.errno in (*forbidden, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)

@@ -14,10 +14,12 @@ from dtsweep.errors import UserError, suggest
 from dtsweep.grid.blueprints import Blueprint, baseline_of, expand, seed_list
 from dtsweep.grid.borrowing import borrow
 from dtsweep.grid.cells import build_cell
+from dtsweep.grid.memory import memory_warning
 from dtsweep.grid.mistakes import mistakes, objective_mistakes
-from dtsweep.grid.warnings import warnings, without_effect
+from dtsweep.grid.warnings import overridden_arms, warnings, without_effect
+from dtsweep.search.resuming import as_stored
 from dtsweep.search.space import Space
-from dtsweep.search.studies import Study
+from dtsweep.search.studies import Study, studies_of
 from dtsweep.spec.document import Mistake
 from dtsweep.spec.load import LoadedSpec, load_spec
 from dtsweep.spec.schema import Growing, Spec
@@ -88,13 +90,17 @@ def make_plan(
 ) -> Plan:
     spec, say = loaded.spec, loaded.document.say
     blueprints, baseline, notices = (
-        borrow(loaded, store) if spec.runs_from else (expand(loaded), baseline_of(spec), ())
+        borrow(loaded, store, catalog)
+        if spec.runs_from
+        else (expand(loaded), baseline_of(spec), ())
     )
     seeds, growing = seed_list(spec.seeds), spec.seeds if isinstance(spec.seeds, Growing) else None
     space = Space(spec.search.space if spec.search else {}, loaded.overrides)
 
     refusals = [say(*mistake) for mistake in _mistakes(spec, blueprints, space, catalog)]
     arms = list(dict.fromkeys(blueprint.arm for blueprint in blueprints))
+    if spec.baseline not in (None, *arms) and spec.baseline not in spec.arms:
+        baseline = arms[0]  # `--set` has replaced its part of `ablate`.
     refusals += [
         f'--only: there is no arm "{a}". {suggest(a, arms)}' for a in only if a not in arms
     ]
@@ -105,19 +111,16 @@ def make_plan(
     doubts = dict.fromkeys(mistake for corner in corners for mistake in warnings(corner))
     halting = ("halting", *METHOD_SETTINGS)
     corners = (corner for each in blueprints for corner in space.corners(each, halting))
-    doubts |= dict.fromkeys(without_effect(corners))
+    doubts |= dict.fromkeys((*without_effect(corners), *overridden_arms(loaded)))
+    doubts |= dict.fromkeys(
+        memory_warning(c for each in blueprints for c in space.corners(each, RELATED))
+    )
 
     corners = (corner for each in blueprints for corner in space.corners(each, ("model",)))
     classes = {name for corner in corners for name in corner.settings().classes}
 
-    cells, studies = [], []
-    for each in blueprints:
-        if search := spec.search:
-            studies += [
-                Study(blueprint=each, search=search, space=space, seeds=seeds, catalog=catalog)
-            ]
-        else:
-            cells += [build_cell(each, seeds, catalog)]
+    studies = as_stored(studies_of(loaded, blueprints, catalog), loaded, store)
+    cells = [] if spec.search else [build_cell(each, seeds, catalog) for each in blueprints]
     sweep = Sweep(
         name=spec.name,
         description=spec.description or "",

@@ -1,6 +1,8 @@
 """Writing to the terminal. Results go to standard output, and all else to standard error."""
 
+import json
 import logging
+import os
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,9 +13,15 @@ from rich.console import Console
 from rich.table import Table
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader such as `head` has had enough. The command goes on, unheard."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 def _console(*, stderr: bool) -> Console:
     # Names are the user's text, and never markup. Only a terminal has a width to keep to.
-    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console = _Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = 200
     return console
@@ -35,6 +43,18 @@ class Warnings(logging.Handler):
             err.print(f"Warning: {message}", style="yellow")
 
 
+def print_plain(text: str) -> None:
+    """Write output for programs, exactly as it is."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        out.on_broken_pipe()
+
+
+def print_json(content: object, *, compact: bool = False) -> None:
+    print_plain(json.dumps(content, separators=(",", ":") if compact else None) + "\n")
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A heading that starts with ">" is that of a column aligned to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_header=bool(headings), show_edge=False, pad_edge=False)
@@ -51,4 +71,4 @@ def short(path: Path) -> Path:
 
 
 def how_to_go_on() -> str:
-    return f"Every finished epoch is kept. To go on, run:\n  dtsweep {shlex.join(sys.argv[1:])}"
+    return f"The work so far is kept. To go on, run:\n  dtsweep {shlex.join(sys.argv[1:])}"

@@ -133,7 +133,7 @@ def test_the_plots_of_act_hold_each_seeds_last_values(project):
         ("ACT", [0.001, 0.1], [[0.5, 0.375], [0.75, 0.625]]),
         ("no-ACT", [], [[1, 0.875]]),
     ]
-    assert error.intervals
+    assert error.spreads
     assert contents(steps) == [("ACT", [0.001, 0.1], [[3, 5], [2, 3]])]
     steps, error = pondering.against_difficulty(groups(project))
     assert contents(steps)[1] == ("ACT (tau=0.1)", [3], [[2, 3]])

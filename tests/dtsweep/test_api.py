@@ -2,11 +2,12 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from dtsweep.api import UserError, run_sweep
+from dtsweep.api import UserError, load_network, run_sweep
 from tests.manual import write_own_classes
 
 
@@ -38,3 +39,51 @@ def test_a_users_setting_keeps_its_column_where_a_newer_one_has_its_name(project
     summary = project.table("summary")
     assert (summary.sd.tolist(), summary.sd_.between(0, 0.9).all()) == ([1, 2], True)
     assert summary.parameters.tolist() == [26 + 8 * (8 * taps + 1) for taps in (3, 5)]
+
+
+def test_each_result_keeps_its_own_runs_when_a_later_call_takes_its_name(project):
+    for lr in (1e-4, 3e-2):
+        project.run("tiny.yaml", f"--set=lr={lr}")
+    with mock.patch("dtsweep.report.page.render", return_value=("", b"")):
+        done = {lr: run_sweep("tiny.yaml", {"lr": lr}) for lr in (1e-4, 3e-2)}
+    assert [each.table("runs").lr.tolist() for each in done.values()] == [[1e-4], [3e-2]]
+
+
+@pytest.mark.parametrize("seeds", [range(2), np.arange(2), (0, 1), np.int64(2), iter([0, 1])])
+def test_a_change_may_be_any_of_pythons_sequences(project, seeds):
+    project.run("tiny.yaml", "--set=seeds=2")
+    with mock.patch("dtsweep.report.page.render", return_value=("", b"")):
+        assert run_sweep("tiny.yaml", {"seeds": seeds}).table("runs").seed.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"changes": {"model": object}},
+        {"changes": {"seeds": range(10**12)}},
+        {"results": "s3://bucket/x"},
+        {"results": "tiny.yaml/x"},
+        {"max_hours": 0},
+    ],
+    ids=str,
+)
+def test_bad_arguments_raise_user_error(project, arguments):
+    with pytest.raises(UserError):
+        run_sweep("tiny.yaml", **arguments)
+
+
+def test_load_network_raises_nothing_but_user_error(project):
+    write_own_classes(project.root)
+    project.run(project.tiny("arms: {own: {model: gated:Gated}, plain: {}}"))
+    own, plain = project.table("runs").run_id
+    with pytest.raises(UserError, match='Use "best" or "last"'):
+        load_network(plain, weights="first")
+    project.store.run(plain).checkpoint.write_bytes(b"x")
+    with pytest.raises(UserError, match="is damaged"):
+        load_network(plain)
+    (file := project.root / "gated.py").write_text(file.read_text().replace("propose", "other"))
+    with pytest.raises(UserError, match="It was trained with the code in"):
+        load_network(own)
+    file.unlink()
+    with pytest.raises(UserError, match="It was trained with the code in"):
+        load_network(own)

@@ -5,10 +5,12 @@ import json
 import jsonschema
 import numpy as np
 import pytest
+import torch
 import yaml
 from scipy import ndimage
 
 from dtcore.data import generate
+from dtsweep.analysis.table_names import TableName
 from dtsweep.api import load_network
 from tests.manual import EXTENDING, blocks, write_own_classes
 
@@ -200,3 +202,52 @@ def test_the_schema_can_include_a_classs_settings(own):
     jsonschema.validate(spec, json.loads(own.cli("schema", "flood:Flood").out))
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(spec, json.loads(own.cli("schema").out))
+
+
+def test_two_folders_with_modules_of_one_name_each_get_their_own(project):
+    for name, scale in (("one", "1"), ("two", "0")):
+        (folder := project.root / name).mkdir()
+        write_own_classes(folder)
+        edit(folder / "gated.py", "self.head(state)", f"self.head(state) * {scale}")
+        project.write(f"name: {name}\n{FLOOD}", f"{name}/spec")
+    for name in ("one", "two", "one"):
+        assert project.run(f"{name}/spec.yaml").status == 0
+    assert project.epochs_trained == 0
+    assert project.table("history", "two").loss.tolist() == pytest.approx([np.log(2)] * 2)
+    silent = [
+        not load_network(project.table("runs", name).run_id[0]).read(torch.ones(1, 4, 3, 3)).any()
+        for name in ("one", "two")
+    ]
+    assert silent == [False, True]
+
+
+@pytest.mark.parametrize("name", ["count", "size", "stream", "settings", "rows", "x", "value"])
+def test_a_setting_may_have_the_name_of_one_of_our_arguments(own, name):
+    edit(own.root / "flood.py", "walls", name)
+    own.write(f"{FLOOD}grid: {{{name}: [0.2, 0.4]}}\nprobes: {{kind: convergence, examples: 2}}")
+    assert own.run("spec.yaml").status == 0
+    assert own.table("summary")[name].tolist() == [0.2, 0.4]
+    assert all(own.cli("export", "spec", "--table", table).status == 0 for table in TableName)
+
+
+def test_recompute_changes_no_bit_of_a_net_with_batch_norm(own):
+    edit(
+        own.root / "gated.py",
+        "self.head =",
+        "self.norm = nn.BatchNorm2d(width)\n        self.head =",
+    )
+    edit(own.root / "gated.py", "[state, context]", "[self.norm(state), context]")
+    weights = []
+    for recompute in ("false", "true"):
+        ran = own.run("spec.yaml", f"--set=recompute={recompute}", f"--results={recompute}")
+        assert ran.status == 0
+        weights.append(load_network(*run_ids(own), results=recompute).state_dict())
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+def test_recompute_is_refused_for_a_net_whose_step_keeps_a_count(own):
+    edit(own.root / "gated.py", "self.head =", "self.calls = 0\n        self.head =")
+    edit(own.root / "gated.py", "gate, proposal =", "self.calls += 1\n        gate, proposal =")
+    edit(own.root / "gated.py", "proposal.tanh()", "(proposal * self.calls).tanh()")
+    assert own.cli("plan", "spec.yaml").status == 0
+    assert "it learns other weights" in own.cli("plan", "spec.yaml", "--set=recompute=true").err

@@ -16,7 +16,7 @@ from dtsweep.analysis.differences import difference
 from dtsweep.analysis.groups import SCORE_COLUMNS, STATISTICS, Group
 from dtsweep.search.winners import winners
 from dtsweep.store.records import Cell, Evaluation, Measured, Measurement, Sample, Score, Sweep
-from dtsweep.store.status import trials_of
+from dtsweep.store.status import Trial, trials_of
 from dtsweep.store.store import Store
 from dtsweep.words import show
 
@@ -35,7 +35,7 @@ class Results:
     def groups(self) -> list[Group]:
         """A search's samples have none: they are in `samples`, and its finalists are here."""
         return [
-            Group(cell=cell, evaluation=evaluation, trials=trials)
+            Group(cell=cell, evaluation=evaluation, trials=_tested_by(evaluation, trials))
             for cell, trials in self.by_cell
             if cell.stage != "search"
             for evaluation in cell.evaluations
@@ -210,6 +210,11 @@ class Results:
             )
         tail = ["objective", "position_accuracy", "epochs", "epochs_spent"]
         return _frame(rows, ["arm", "study", "sample", "state", *names, *tail])
+
+
+def _tested_by(evaluation: Evaluation, trials: list[Trial]) -> list[Trial]:
+    """A test that came with some imported runs cannot be made of the others, and is not missing."""
+    return [t for t in trials if not evaluation.recorded or evaluation.name in t.measured]
 
 
 def _shown(settings: Settings, names: Sequence[str]) -> list[Any]:

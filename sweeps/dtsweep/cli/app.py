@@ -1,7 +1,5 @@
 """The commands and their options, and the exit status."""
 
-import errno
-import json
 import logging
 import shlex
 import signal
@@ -16,10 +14,19 @@ import dtsweep
 from dtsweep.analysis.table_names import TableName
 from dtsweep.cli.data_app import data_app
 from dtsweep.cli.options import JsonOption, with_folders
-from dtsweep.errors import UserError, explain_os_error
+from dtsweep.errors import UserError, explain_os_error, is_wrong_path
 from dtsweep.launch.stopping import Interrupted, Stop
 from dtsweep.store.folders import Folders
-from dtsweep.terminal import Warnings, err, how_to_go_on, out, print_table, short
+from dtsweep.terminal import (
+    Warnings,
+    err,
+    how_to_go_on,
+    out,
+    print_json,
+    print_plain,
+    print_table,
+    short,
+)
 from dtsweep.words import NAME_RULE, counted, is_plain_name
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -46,14 +53,6 @@ SetOption = Annotated[
 ]
 NameOption = Annotated[str | None, typer.Option(metavar="SWEEP", help="Replace the spec's name.")]
 OnlyOption = Annotated[list[str] | None, typer.Option(metavar="ARM", help="Only this arm.")]
-_WRONG_PATH = (
-    errno.EACCES,
-    errno.EPERM,
-    errno.EROFS,
-    errno.ENOTDIR,
-    errno.EISDIR,
-    errno.ENAMETOOLONG,
-)
 
 
 class TableFormat(StrEnum):
@@ -163,9 +162,9 @@ def report(
     folders: Folders, sweeps: Annotated[list[str], typer.Argument(metavar="SWEEP...")]
 ) -> None:
     """Write one HTML report of these sweeps, named after the first."""
+    from dtcore.plugins.folders import look_in
     from dtsweep.analysis.tables import Results
     from dtsweep.report.page import write_report
-    from dtsweep.spec.classes import look_in
     from dtsweep.store.store import Store
 
     look_in(Path())
@@ -187,7 +186,7 @@ def export(
     from dtsweep.api import load_table
 
     frame = load_table(sweep, table, results=folders.results)
-    sys.stdout.write(as_csv(frame) if form is TableFormat.CSV else as_latex(frame))
+    print_plain(as_csv(frame) if form is TableFormat.CSV else as_latex(frame))
 
 
 @app.command("import")
@@ -203,12 +202,14 @@ def import_runs(
 
     if not is_plain_name(name):
         raise UserError(f'--name "{name}" is not a plain file name. {NAME_RULE}')
-    store, runs = Store(folders.results), read_runs(run_dirs)
+    store, (runs, notices) = Store(folders.results), read_runs(run_dirs)
+    for notice in notices:
+        logging.getLogger(__name__).warning(notice)
     command = shlex.join(["dtsweep", "import", *map(str, run_dirs), "--name", name])
-    save_runs(runs, name, command, store)
+    save_runs(runs, notices, name, command, store)
     with_weights = sum(run.checkpoint is not None for run in runs)
     out.print(f"Imported {counted(len(runs), 'run')}, {with_weights} with weights.")
-    out.print(f"See them with `dtsweep report {shlex.quote(name)}`.")
+    out.print(f"See them with `dtsweep report {shlex.quote(name)}{folders.flags()}`.")
 
 
 @app.command()
@@ -236,7 +237,7 @@ def schema(
     """Print the JSON Schema of a spec, for editors."""
     from dtsweep.spec.json_schema import json_schema
 
-    print(json.dumps(json_schema(classes or []), separators=(",", ":")))
+    print_json(json_schema(classes or []), compact=True)
 
 
 def main() -> None:
@@ -249,4 +250,4 @@ def main() -> None:
         sys.exit(2)
     except OSError as error:
         err.print(explain_os_error(error), style="red")
-        sys.exit(2 if error.errno in _WRONG_PATH else 1)
+        sys.exit(2 if is_wrong_path(error) else 1)

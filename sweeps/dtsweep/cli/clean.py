@@ -1,12 +1,26 @@
 """`dtsweep clean`: the runs that no sweep refers to."""
 
+from contextlib import nullcontext
+
+from dtsweep.store.locks import try_lock
 from dtsweep.store.orphans import Orphan, orphans
 from dtsweep.store.store import Store
-from dtsweep.terminal import out, print_table
+from dtsweep.terminal import out, print_table, short
 from dtsweep.words import counted, size
 
 
 def clean_store(store: Store, *, earlier: bool, delete: bool) -> None:
+    if not store.exists:
+        out.print(f"There is no store in {short(store.root)}, so there is nothing to clean.")
+        return
+    with try_lock(store.lock) if delete else nullcontext(True) as alone:
+        if alone:
+            _clean(store, earlier=earlier, delete=delete)
+        else:
+            out.print("Deleted 0 runs: a sweep is running, and may reuse any. Try again after it.")
+
+
+def _clean(store: Store, *, earlier: bool, delete: bool) -> None:
     found = orphans(store, earlier=earlier)
     if found:
         print_table(["Run", "Problem", "Model", ">Epochs", ">Size"], map(_row, found))

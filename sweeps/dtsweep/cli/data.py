@@ -1,6 +1,5 @@
 """`dtsweep data`: importing, fetching, exporting and listing data sets."""
 
-import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,10 +15,10 @@ from dtsweep.datasets import archives
 from dtsweep.datasets.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
 from dtsweep.datasets.text import is_text, read_text
 from dtsweep.errors import UserError, suggest
-from dtsweep.terminal import err, out, print_table, short
+from dtsweep.terminal import err, out, print_json, print_table, short
 from dtsweep.words import counted
 
-ARCHIVE_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.zst")
+ARCHIVE_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.zst", ".tar.bz2", ".tar.xz")
 EXPORTED_STREAMS: tuple[Stream, ...] = ("test", "train")
 
 
@@ -50,9 +49,17 @@ def fetch_data(problem: str, parts: Sequence[str], url: str | None, catalog: Cat
             out.print(f"{stem} is already here.")
             continue
         address = f"{(url or archives.BASE_URL).rstrip('/')}/{stem}.tar.gz"
+        archive = catalog.root / f".{stem}.partial"
         with _scratch(catalog.root) as folder:
-            _download(address, catalog.root / f".{stem}.partial", folder)
-            _import_layout(folder, OFFICIAL, catalog)
+            _download(address, archive, folder)
+            try:
+                _import_layout(folder, OFFICIAL, catalog)
+            except UserError as error:
+                kept = (
+                    f"The download is kept as {short(archive)}, and the same command uses it again."
+                )
+                raise UserError(str(error), f"{kept} Delete it to download it anew.") from None
+        archive.unlink()
     out.print(f"Use them with `data_source: {OFFICIAL}`.")
 
 
@@ -76,13 +83,13 @@ def export_data(
         for file, target in moves.items():
             target.parent.mkdir(exist_ok=True)
             file.rename(target)
-    out.print(f"Wrote {counted(len(moves), 'file')} in {root}.")
+    out.print(f"Wrote {counted(len(moves), 'file')} in {short(root)}.")
 
 
 def list_data(catalog: Catalog, *, as_json: bool) -> None:
     data_sets = catalog.data_sets()
     if as_json:
-        print(json.dumps([vars(each) for each in data_sets]))
+        print_json([vars(each) for each in data_sets])
     elif data_sets:
         _print_data_sets(data_sets)
     else:

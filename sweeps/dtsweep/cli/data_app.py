@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dtsweep.cli.options import JsonOption, with_folders
-from dtsweep.store.folders import Folders
+from dtsweep.store.folders import Folders, local_folder
 
 data_app = typer.Typer(no_args_is_help=True, help="Import, fetch, export and list data sets.")
 
@@ -69,7 +69,9 @@ def data_export(
     from dtsweep.cli.data import export_data
     from dtsweep.datasets.catalog import Catalog
 
-    export_data(name, folder, problem, size or [], examples, Catalog(folders.data))
+    export_data(
+        name, local_folder(folder, "FOLDER"), problem, size or [], examples, Catalog(folders.data)
+    )
 
 
 @data_app.command("list")

@@ -1,7 +1,6 @@
 """`dtsweep plan`: what would run, what is reused, and for how long."""
 
 import itertools
-import json
 import logging
 from dataclasses import replace
 from typing import Any
@@ -14,7 +13,7 @@ from dtsweep.launch.cluster import local_cpus
 from dtsweep.plan import Plan
 from dtsweep.store.status import Trial, tally, trials_of
 from dtsweep.store.store import Store
-from dtsweep.terminal import out, print_table
+from dtsweep.terminal import out, print_json, print_table
 from dtsweep.words import assignments, counted, duration, show
 
 MOST_ROWS = 40
@@ -52,7 +51,7 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
             "samples_to_draw": to_draw,
         }
         facts |= {"seconds": time.seconds if time else unknown, "most_trials": len(most)}
-        print(json.dumps(facts | {"most_seconds": longest.seconds if longest else unknown}))
+        print_json(facts | {"most_seconds": longest.seconds if longest else unknown})
         return
     (_describe_search if plan.studies else _describe_grid)(plan, trials)
     if not missing:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dtsweep.analysis.groups import Group, extra_statistics
 from dtsweep.analysis.tables import Results
-from dtsweep.launch.driver import Outcome, launch
+from dtsweep.launch.driver import Outcome, launched
 from dtsweep.launch.stopping import Stop
 from dtsweep.plan import Plan
 from dtsweep.report import sizes
@@ -25,21 +25,20 @@ MOST_ROWS = 20
 def run_and_report(plan: Plan, folders: Folders, address: str | None, stop: Stop) -> int:
     """Returns the exit status."""
     began = time.monotonic()
-    outcome = launch(plan, folders, address, stop)
-    out_of_time = bool(stop)
+    with launched(plan, folders, address, stop) as outcome:
+        out_of_time, seconds = bool(stop), time.monotonic() - began
+        from dtsweep.report.page import write_report  # seaborn takes seconds to load.
 
-    from dtsweep.report.page import write_report  # seaborn takes seconds to load.
-
-    store = Store(folders.results)
-    results = Results(store.sweep(plan.sweep.name), store)
-    _summarise(results, outcome, time.monotonic() - began)
-    out.print(f"Report: {short(write_report([results], folders.reports))}", style="bold")
+        store = Store(folders.results)
+        results = Results(store.sweep(plan.sweep.name), store)
+        _summarise(results, outcome, seconds, folders)
+        out.print(f"Report: {short(write_report([results], folders.reports))}", style="bold")
     if out_of_time and not is_finished(results.sweep, results.trials):
         err.print(f"Stopped by --max-hours. {how_to_go_on()}", style="yellow")
     return 1 if outcome.failures else 0
 
 
-def _summarise(results: Results, outcome: Outcome, seconds: float) -> None:
+def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Folders) -> None:
     sweep, store = results.sweep, results.store
     out.print(f"\n{sweep.name}: {tally(results.trials)}", style="bold")
     settled = {trial.run_id for trial in results.trials if trial.done}
@@ -57,14 +56,18 @@ def _summarise(results: Results, outcome: Outcome, seconds: float) -> None:
     for name in list(results.panels)[-1:]:
         _print_scores(results, name)
     sentences, command = answer(subject)
-    out.print("\n" + " ".join(sentences) + f"\n  {command}" * bool(command), end="\n\n")
+    out.print(
+        "\n" + " ".join(sentences) + f"\n  {command}{folders.flags()}" * bool(command), end="\n\n"
+    )
 
     for note in notes(results):
         out.print(note.text, style="yellow")
     for label, error in list(outcome.failures.items())[:MOST_ROWS]:
         out.print(f"  {label}: {error}", style="red")
     if outcome.failures:
-        out.print(f"`dtsweep status {shlex.quote(sweep.name)}` says where each log is.")
+        out.print(
+            f"`dtsweep status {shlex.quote(sweep.name)}{folders.flags()}` says where each log is."
+        )
     if sweep.studies:
         samples = results.samples()
         spent = counted(int(samples.epochs_spent.sum()), "epoch")
@@ -73,7 +76,8 @@ def _summarise(results: Results, outcome: Outcome, seconds: float) -> None:
             out.print(f"Winner: {replace(cell, constant=frozenset()).label}")
         if results.winners:
             out.print(f"Spec: {short(store.winners_file(sweep.name))}")
-        out.print(f"Study: optuna-dashboard sqlite:///{short(store.optuna_file(sweep.name))}")
+        database = f"sqlite:///{short(store.optuna_file(sweep.name))}"
+        out.print(f"Study: optuna-dashboard {shlex.quote(database)}")
 
 
 def _print_scores(results: Results, name: str) -> None:

@@ -1,12 +1,11 @@
 """`dtsweep status`: all sweeps in brief, or each trial of one."""
 
-import json
 from typing import Any
 
 from dtsweep.cli.plan import trial_facts
 from dtsweep.store.status import Trial, is_finished, tally, trials_of
 from dtsweep.store.store import Store
-from dtsweep.terminal import out, print_table, short
+from dtsweep.terminal import out, print_json, print_table, short
 
 
 def show_status(store: Store, name: str | None, *, as_json: bool) -> None:
@@ -21,7 +20,7 @@ def show_status(store: Store, name: str | None, *, as_json: bool) -> None:
             }
             for sweep, trials in states
         ]
-        print(json.dumps(facts[0] if name else {"sweeps": facts}))
+        print_json(facts[0] if name else {"sweeps": facts})
         return
 
     if not sweeps:

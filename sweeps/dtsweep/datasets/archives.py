@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 
-from dtsweep.datasets.compression import DAMAGE, decompressed
+from dtsweep.datasets.unpacking import DamagedFileError, unpacked
 from dtsweep.errors import UserError, suggest
 
 BASE_URL = "https://cs.umd.edu/~tomg/download/Easy_to_Hard_Datav2/"
@@ -40,10 +40,6 @@ Progress = Callable[[int, int | None], None]
 """Is told the bytes so far, and those in all."""
 
 
-class DamagedArchiveError(UserError):
-    pass
-
-
 class DownloadError(OSError):
     pass
 
@@ -64,7 +60,7 @@ def archives_of(problem: str, parts: Sequence[str]) -> dict[str, str]:
 
 
 def fetch(url: str, partial: Path, into: Path, progress: Progress) -> None:
-    """Download to `partial`, going on from what is there, and unpack it. `partial` then goes."""
+    """Download to `partial`, going on from what is there, and unpack it."""
     if not url.startswith(("https://", "http://")):
         raise UserError(f"--url is {url}. Use an http or https address.")
     problem: Exception | None = None
@@ -73,7 +69,7 @@ def fetch(url: str, partial: Path, into: Path, progress: Progress) -> None:
         try:
             _download(url, partial, progress)
             unpack(partial, into)
-        except DamagedArchiveError:
+        except DamagedFileError:
             problem, furthest = ValueError("the archive is corrupt"), 0
             partial.unlink()
         except urllib.error.HTTPError as error:
@@ -83,7 +79,6 @@ def fetch(url: str, partial: Path, into: Path, progress: Progress) -> None:
         except _PASSING as error:
             problem = error
         else:
-            partial.unlink()
             return
         if _size(partial) > furthest:  # An attempt that got further than any is no failure.
             furthest = _size(partial)
@@ -98,8 +93,7 @@ def fetch(url: str, partial: Path, into: Path, progress: Progress) -> None:
 def unpack(archive: Path, into: Path) -> None:
     """Only arrays are taken, each under its folder's name and its own, so none lands elsewhere."""
     try:
-        with archive.open("rb") as file:
-            stream = decompressed(file)
+        with archive.open("rb") as file, unpacked(file, archive, tarfile.TarError) as stream:
             with tarfile.open(fileobj=stream, mode="r|") as members:
                 for member in members:
                     path = PurePosixPath("/", member.name)
@@ -111,10 +105,9 @@ def unpack(archive: Path, into: Path) -> None:
                             shutil.copyfileobj(source, target)
             while stream.read(2**20):  # The checksum is at the very end.
                 pass
-    except (*DAMAGE, tarfile.TarError) as error:
+    except DamagedFileError:
         shutil.rmtree(into, ignore_errors=True)
-        message = f"{archive} is cut short or damaged ({error}). Nothing was imported."
-        raise DamagedArchiveError(message) from None
+        raise
 
 
 def _download(url: str, partial: Path, progress: Progress) -> None:

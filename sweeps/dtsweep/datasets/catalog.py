@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -86,7 +87,7 @@ class Catalog:
 
     def how_to_get(self, key: DataKey) -> str:
         name, problem, part = key
-        way = IMPORTABLE[problem].format(name=name)
+        way = IMPORTABLE[problem].format(name=shlex.quote(name))
         if name == OFFICIAL and problem != "text":
             which = f" --part {part}" if "-" in part else ""
             way = f"Run `dtsweep data fetch {problem}{which}`."
@@ -94,7 +95,7 @@ class Catalog:
         others += [GENERATED] if part else []
         what = f'{problem} data set "{name}"' + f" with the part {part}" * bool(part)
         return f"There is no {what} in {self.root}. {way}" + "".join(
-            f" Or use `--set data_source={other}`." for other in others[:1]
+            f" Or use `--set {shlex.quote(f'data_source={other}')}`." for other in others[:1]
         )
 
     def rows_file(self, key: DataKey) -> Path:

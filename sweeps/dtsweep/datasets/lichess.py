@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from dtcore.problems.base import Rows
 from dtcore.problems.chess import ROW_BYTES, puzzle_row
-from dtsweep.datasets.compression import DAMAGE, decompressed
+from dtsweep.datasets.unpacking import unpacked
 from dtsweep.errors import UserError
 
 try:
@@ -65,8 +65,8 @@ class _Layout(NamedTuple):
 def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) -> Puzzles:
     """Read an open file, which `path` names in messages."""
     rows, ratings, skipped = bytearray(), [], 0
-    try:
-        for line, puzzle in _on_all_cores(_table(file, path)):
+    with unpacked(file, path, csv.Error) as stream:
+        for line, puzzle in _on_all_cores(_table(stream, path)):
             if not isinstance(puzzle, ValueError):
                 rows += puzzle[0]
                 ratings.append(puzzle[1])
@@ -77,10 +77,6 @@ def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) ->
                     f"{path}:{line}: {puzzle}. Nothing was imported. "
                     "Mend the row, or pass --skip-bad-rows."
                 )
-    except (*DAMAGE, csv.Error) as error:
-        raise UserError(
-            f"{path} is cut short or damaged ({error}). Nothing was imported."
-        ) from None
     if not ratings:
         raise UserError(f"{path} holds no puzzles.")
     order = np.argsort(ratings, kind="stable")
@@ -158,9 +154,8 @@ def _rating(text: str) -> int:
     return int(value)
 
 
-def _table(file: IO[bytes], path: Path) -> Iterator[_Line]:
+def _table(stream: io.BufferedReader, path: Path) -> Iterator[_Line]:
     """Each row's line number, and its FEN, moves and rating."""
-    stream = decompressed(file)
     encoding = json.detect_encoding(stream.peek(4)[:4])
     text = io.TextIOWrapper(stream, encoding=encoding, errors="replace", newline="")
     head = list(itertools.islice(text, _LINES_TO_FIND_THE_TABLE))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dtcore.problems.base import Rows
-from dtsweep.datasets.compression import DAMAGE, decompressed
+from dtsweep.datasets.unpacking import unpacked
 from dtsweep.errors import UserError
 
 _HEAD = 2**14
@@ -29,10 +29,5 @@ def read_text(path: Path) -> Rows:
 
 
 def _read(path: Path, count: int) -> bytes:
-    with path.open("rb") as file:
-        try:
-            return decompressed(file).read(count)
-        except DAMAGE as error:
-            raise UserError(
-                f"{path} is cut short or damaged ({error}). Nothing was imported."
-            ) from None
+    with path.open("rb") as file, unpacked(file, path) as content:
+        return content.read(count)

@@ -106,6 +106,8 @@ def _expected(study: Study, samples: Sequence[Cell]) -> Iterator[Work]:
     draws, resources, drawn = random.Random(0), study.blueprint.resources, []
     for number in numbers:
         values = study.space.draw(study.blueprint, lambda parameter: parameter.at(draws.random()))
+        if study.refusal(values):
+            continue
         drawn.append(cell := study.sample(number, values))
         settings = cell.settings
         per_epoch, objective = epoch_cost(settings), evaluation_cost(settings, cell.evaluations[0])

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from dtsweep.jobs import Job, JobSource
+from dtsweep.store.locks import is_locked
 from dtsweep.store.status import Trial
-from dtsweep.store.store import Store, is_locked
+from dtsweep.store.store import Store
 
 
 def jobs_for(trials: Iterable[Trial]) -> list[Job]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dtcore.config import SETTING_FIELDS, Settings
-from dtcore.plugins.classes import PluginError
 from dtcore.problems import PROBLEMS, settings_for
 from dtsweep.errors import UserError, suggest
 from dtsweep.grid.sizes import Entry, one_for_each_size
@@ -87,9 +86,11 @@ def expand(loaded: LoadedSpec) -> list[Blueprint]:
             if "problem" not in stated | overrides:
                 hint = suggest("", PROBLEMS)
                 mistakes.append((("base", "problem"), f"is missing. {hint}"))
-            elif matched := _exclusions(spec, arm.name, overrides | stated):
-                unmatched -= matched
-            else:
+                continue
+            matched = _exclusions(spec, arm.name, stated | overrides)
+            # An entry whose cells `--set` has changed is not a mistake.
+            unmatched -= matched | _exclusions(spec, arm.name, overrides | stated)
+            if not matched and not (arm.key[:1] == ("ablate",) and arm.key[1] in overrides):
                 axes = tuple(name for name in point if name not in overrides)
                 blueprints[arm.name, *(point[name][0] for name in axes)] = Blueprint(
                     arm=arm.name,
@@ -135,7 +136,7 @@ def _settings(stated: Stated) -> Settings:
     own_values = {name: values.pop(name) for name in values.keys() - SETTING_FIELDS.keys()}
     try:
         settings = settings_for(**values)
-    except (PluginError, TypeError) as error:  # TypeError: `defaults` names no setting.
+    except (ValueError, TypeError) as error:  # Such as for a user's `defaults`.
         raise UserError(f"{values['problem']} cannot be used. {error}") from None
     own = dict(settings.own) | own_values
     return replace(settings, own=tuple(sorted(own.items()))) if own_values else settings

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from dtcore.plugins.classes import all_sources
 from dtcore.plugins.sources import fingerprint
+from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import UserError
 from dtsweep.grid.blueprints import Blueprint, Stated, matches, measuring
+from dtsweep.grid.cells import resolve
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store.records import Cell, Resources
 from dtsweep.store.status import trials_of
@@ -22,7 +24,7 @@ class Borrowed(NamedTuple):
     notices: tuple[str, ...]
 
 
-def borrow(loaded: LoadedSpec, store: Store) -> Borrowed:
+def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
     spec, say = loaded.spec, loaded.document.say
     assert spec.runs_from is not None
     training = [name for name in TRAINING_SECTIONS if name in spec.model_fields_set]
@@ -51,7 +53,7 @@ def borrow(loaded: LoadedSpec, store: Store) -> Borrowed:
             else:
                 runs[trial.seed] = trial.run_id
         if runs:
-            blueprints.append(_blueprint(loaded, replace(cell, runs=runs)))
+            blueprints.append(_blueprint(loaded, replace(cell, runs=runs), catalog))
     if not blueprints:
         raise UserError(say(KEY, "has no run that can be measured."), *notices)
     arms = [blueprint.arm for blueprint in blueprints]
@@ -61,13 +63,17 @@ def borrow(loaded: LoadedSpec, store: Store) -> Borrowed:
     return Borrowed(blueprints, baseline, tuple(notices))
 
 
-def _blueprint(loaded: LoadedSpec, cell: Cell) -> Blueprint:
+def _blueprint(loaded: LoadedSpec, cell: Cell, catalog: Catalog) -> Blueprint:
     stated: Stated = {name: (v, KEY) for name, v in cell.settings.flat().items() if name != "seed"}
     evaluate, probes = measuring(loaded.spec, {}, ())
     if source := loaded.overrides.get("data_source"):
         elsewhere = {"data_source": source}
         evaluate = {key: entry.model_copy(update=elsewhere) for key, entry in evaluate.items()}
         probes = {key: entry.model_copy(update=elsewhere) for key, entry in probes.items()}
+    if probes and not loaded.spec.evaluate:  # Its default must not hold up what was asked for.
+        (default,) = evaluate.values()
+        test = resolve(default, cell.settings, "test", catalog)
+        evaluate = evaluate if catalog.fingerprint(test.selection) else {}
     return Blueprint(
         arm=cell.name if cell.sample else cell.arm,
         axes=() if cell.sample else cell.axes,

@@ -1,5 +1,6 @@
 """Trying a user's classes on two examples, to find their mistakes before anything trains."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -7,35 +8,66 @@ from functools import lru_cache
 import numpy as np
 
 from dtcore.config import Mistake, Settings
+from dtcore.data import Examples, Splits
+from dtcore.lazy import torch
 from dtcore.methods import method_of
+from dtcore.mistakes import mistakes, size_refusal
 from dtcore.plugins.classes import PluginError, explained, is_plugin
 from dtcore.problems import GeneratedProblem, problem_of
+from dtcore.problems.chess import ROW_BYTES
+
+LARGEST_TRIED_STATE = 2**22
 
 
 def class_mistakes(settings: Settings) -> Iterator[Mistake]:
-    if not settings.code:
-        return
-    # A grid over the rate, say, is tried once.
-    tried = replace(settings, lr=1, weight_decay=0, alpha=0, tau=0, epochs=1, max_iters=1)
-    if mistake := _first_mistake(tried):
+    if settings.code and (mistake := _first_mistake(_simplified(settings))):
         yield mistake
+
+
+def size_mistake(settings: Settings, size: int) -> str | None:
+    """Why the run cannot be tested on this size, if it cannot."""
+    if settings.code:
+        return _mistake_at(_simplified(settings), size)
+    return size_refusal(settings, size)
+
+
+def _simplified(settings: Settings) -> Settings:
+    """So that a grid over the rate, say, is tried once."""
+    plain = {"lr": 1e-3, "weight_decay": 0, "tau": 0, "epochs": 1, "ponder_target": None}
+    return replace(settings, max_iters=2, alpha=0.5 * (settings.alpha > 0), **plain)  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=1024)
 def _first_mistake(settings: Settings) -> Mistake | None:
-    for name, attempt in (("problem", _try_problem), ("model", _try_model)):
+    users_net = "model" if is_plugin(settings.model) else "problem"
+    for name, attempt in (("problem", _try_problem), (users_net, _try_training)):
         try:
             if is_plugin(settings.value(name)):
                 attempt(settings)
         except Exception as error:
-            cause = str(error) if isinstance(error, PluginError) else explained(error)
-            return name, f"names {settings.value(name)}, which cannot be used. {cause}"
+            return name, f"names {settings.value(name)}, which cannot be used. {_cause(error)}"
     return None
+
+
+@lru_cache(maxsize=1024)
+def _mistake_at(settings: Settings, size: int) -> str | None:
+    try:
+        if not (refusal := size_refusal(settings, size)):
+            _try_problem(replace(settings, train_data=size))
+            _try_a_step(settings, _two_examples(settings, size))
+    except Exception as error:
+        return f"the spec's own classes fail on that size. {_cause(error)}"
+    return refusal
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, PluginError) else explained(error)
 
 
 def _try_problem(settings: Settings) -> None:
     problem = problem_of(settings)
-    assert isinstance(problem, GeneratedProblem)
+    if not (is_plugin(settings.problem) and isinstance(problem, GeneratedProblem)):
+        return
     if problem.refuse_size(settings.train_data):
         return
     rows, again = (problem.generate(settings.train_data, 2, np.random.PCG64(0)) for _ in range(2))
@@ -59,22 +91,53 @@ def _expect(what: str, array: object, kind: type, shape: tuple[int, ...]) -> Non
         raise PluginError(f"For 2 examples, {what} are {found}, not {kind.__name__} {shape}.")
 
 
-def _try_model(settings: Settings) -> None:
-    import torch  # The user's module has loaded it.
+def _two_examples(settings: Settings, size: int) -> Examples | None:
+    """None where they would be too slow to try. Chess, which is stored, gets empty boards."""
+    problem = problem_of(settings)
+    if problem.positions(size) * settings.width > LARGEST_TRIED_STATE:
+        return None
+    if isinstance(problem, GeneratedProblem):
+        return Examples.whole(problem, problem.generate(size, 2, np.random.PCG64(0)))
+    return Examples.whole(problem, np.zeros((2, ROW_BYTES), dtype=np.uint8))
 
-    from dtcore.networks import build_network
 
-    network, problem = build_network(settings).eval(), problem_of(settings)
-    size = settings.train_data
-    if not isinstance(problem, GeneratedProblem) or problem.refuse_size(size):
+def _try_a_step(settings: Settings, examples: Examples | None) -> None:
+    if examples is None or not is_plugin(settings.model):
         return
-    inputs, targets = problem.encode(problem.generate(size, 2, np.random.PCG64(0)))
-    if inputs.shape[2:] != targets.shape[1:]:
-        return  # A sequence, which `dtcore.mistakes` refuses.
+    from dtcore.networks import build_network  # The user's module has loaded torch.
+
+    network, (inputs, targets) = build_network(settings).eval(), examples.encode()
     with torch.no_grad():
-        state = network.step(*network.start(torch.from_numpy(inputs)), 0)
-        logits, wanted = network.read(state), (2, problem.classes, *targets.shape[1:])
+        first, context = network.start(torch.from_numpy(inputs))
+        state = network.step(first, context, 0)
+        if not all(isinstance(each, torch.Tensor) for each in (first, context, state)):
+            raise PluginError("The state and the context must each be one tensor.")
+        logits, wanted = network.read(state), (2, examples.problem.classes, *targets.shape[1:])
         if logits.shape != wanted:
             raise PluginError(f"For 2 examples, `read` gives {(*logits.shape,)}, not {wanted}.")
         if method_of(settings).halts and network.features(state, None).shape != (2, settings.width):
             raise PluginError("Under ACT, `features` must give `width` numbers an example.")
+
+
+def _try_training(settings: Settings) -> None:
+    """Train and validate on two examples. With `recompute`, that must change no bit."""
+    from dtcore.networks import build_network
+    from dtcore.train import train_epochs
+
+    build_network(settings)
+    if next(mistakes(settings), None):  # They are reported in their own words.
+        return
+    if (examples := _two_examples(settings, settings.train_data)) is None:
+        return
+    _try_a_step(settings, examples)
+    small = replace(settings, batch_size=min(2, settings.batch_size), fresh_examples=False)
+    with warnings.catch_warnings(action="ignore"):
+        weights = [
+            next(
+                train_epochs(replace(small, recompute=each), Splits(examples, examples), "cpu")
+            ).last
+            for each in {False, settings.recompute}
+        ]
+    if not all(weights[0][name].allclose(each, 0, 0, True) for name, each in weights[-1].items()):
+        cause = "With `recompute`, it learns other weights."
+        raise PluginError(f"{cause} Keep what `step` changes in buffers, or turn that off.")

@@ -11,9 +11,16 @@ from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
 from dtsweep.grid import sizes
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.cells import resolve, resolve_probes, resolve_tests
-from dtsweep.grid.class_mistakes import class_mistakes
+from dtsweep.grid.class_mistakes import class_mistakes, size_mistake
 from dtsweep.spec.document import Key, Mistake, dotted
-from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec, Several
+from dtsweep.spec.schema import (
+    MAX_ITERATIONS,
+    EvaluationSpec,
+    MeasurementSpec,
+    Next,
+    ProbeSpec,
+    Several,
+)
 from dtsweep.store.records import Measurement, Probe
 
 MAX_GENERATED_POSITIONS = 2**35
@@ -38,6 +45,9 @@ def mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
         names: dict[str, Key] = {}
         for (key, entry), wanted in zip(blueprint.each_size(entries), resolved, strict=False):
             yield from _in_evaluation(key, entry, wanted.selection, settings, catalog)
+            if wanted.iterations > MAX_ITERATIONS:
+                cause = f"comes to {wanted.iterations:,}, and the limit is {MAX_ITERATIONS:,}."
+                yield (*key, "iterations"), f"{cause} Lower it."
             if (first := names.setdefault(wanted.name, key)) != key:
                 yield key, f'is named "{wanted.name}", as {dotted(first)} is. Rename or remove one.'
             if borrowed and borrowed.imported and wanted.checkpoint == "last":
@@ -66,6 +76,8 @@ def objective_mistakes(
         if objective.allow_overlap:
             yield (*OBJECTIVE, "allow_overlap"), "would let the search see its data. Remove it."
         yield from _in_evaluation(OBJECTIVE, objective, chosen, settings, catalog)
+        if (sizes.iterations_of(objective, chosen.data) or 0) > MAX_ITERATIONS:
+            yield (*OBJECTIVE, "iterations"), f"comes to over {MAX_ITERATIONS:,}. Lower it."
         for index, (key, entry) in enumerate(blueprint.each_size(blueprint.evaluate)):
             test = resolve(entry, settings, "test", catalog).selection
             shared = chosen.part and key_of(test) == key_of(chosen) and catalog.find(key_of(test))
@@ -93,7 +105,8 @@ def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> 
             f"{share}. Use a smaller batch, or more examples.",
         )
     data, source, count = map(origin, ("train_data", "data_source", "train_examples"))
-    yield from _in_selection(training_selections(settings)[1], data, source, count, catalog)
+    train, held_out = training_selections(settings)  # In a stored list, the second ends last.
+    yield from _in_selection(held_out if held_out.skip else train, data, source, count, catalog)
 
 
 def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Mistake]:
@@ -118,11 +131,12 @@ def _in_evaluation(
         form = "a size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
         yield data, f"does not fit {settings.problem}. Use {form}."
         return
+    if isinstance(chosen.data, int) and (reason := size_mistake(settings, chosen.data)):
+        yield data, f"is {chosen.data}, but {reason}"
+        return
     yield from _in_selection(chosen, data, (*key, "data_source"), (*key, "examples"), catalog)
     train, held_out = training_selections(settings)
     if isinstance(chosen.data, int):
-        if reason := run.size_refusal(settings, chosen.data):
-            yield data, f"is {chosen.data}, but {reason}"
         seen = bool(chosen.part) and key_of(chosen) == key_of(train)
         where = "the training examples, which come from the same list"
     else:
@@ -147,12 +161,9 @@ def _in_selection(
         )
     elif chosen.source != GENERATED and chosen.problem not in IMPORTABLE:
         yield source, f'is "{chosen.source}", but {chosen.problem} takes "{GENERATED}".'
-    elif isinstance(problem, SizedProblem) and isinstance(size, int):
-        if reason := problem.refuse_size(size):
-            yield data, f"is {size}, but {reason}"
-        elif chosen.count * problem.positions(size) > MAX_GENERATED_POSITIONS:
-            asked = f"asks for {chosen.count:,} examples of {problem.describe(size)}"
-            yield data, f"{asked}, which will not fit in memory. Use fewer or smaller ones."
+    elif isinstance(size, int) and chosen.count * problem.positions(size) > MAX_GENERATED_POSITIONS:
+        asked = f"asks for {chosen.count:,} examples of {problem.describe(size)}"
+        yield data, f"{asked}, which will not fit in memory. Use fewer or smaller ones."
     if chosen.source == GENERATED or not (stored := catalog.find(key_of(chosen))):
         return
     has = f'"{stored.name}" has {stored.examples:,}'

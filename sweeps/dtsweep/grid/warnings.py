@@ -7,7 +7,9 @@ from dtcore.methods import METHOD_SETTINGS, METHODS, method_of
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.cells import can_be_probed
 from dtsweep.spec.document import Key, Mistake
+from dtsweep.spec.load import LoadedSpec
 from dtsweep.store.identity import unused
+from dtsweep.words import listing
 
 
 def warnings(blueprint: Blueprint) -> Iterator[Mistake]:
@@ -48,3 +50,11 @@ def without_effect(blueprints: Iterable[Blueprint]) -> Iterator[Mistake]:
 def _why_idle(name: str, settings: Settings) -> str:
     owner = next(method for method in METHODS if name in method.own_settings)
     return method_of(settings).ignores().get(name) or f"without `halting: {owner.halting}`. Add it"
+
+
+def overridden_arms(loaded: LoadedSpec) -> Iterator[Mistake]:
+    """`--set` wins over an arm's own value, which may be what the arm is named after."""
+    for name, value in loaded.overrides.items():
+        arms = [arm for arm, own in loaded.spec.arms.items() if own.get(name, value) != value]
+        if arms and len(loaded.spec.arms) > 1:
+            yield (name,), f"replaces the value in {listing(arms)}, so their names may mislead."

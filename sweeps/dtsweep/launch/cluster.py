@@ -9,6 +9,7 @@ import ipaddress
 import logging
 import math
 import os
+import re
 import shutil
 import socket
 import sys
@@ -166,8 +167,9 @@ def connected(address: str | None) -> Iterator[Cluster]:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
     with ExitStack() as stack:
-        # A socket's path stops at 107 bytes, and Ray adds about 70 to this one.
-        parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 20 else "/tmp"
+        # A socket's path stops at 107 bytes, and Ray adds about 70 to this one. It must be ASCII.
+        usual = tempfile.gettempdir()
+        parent = usual if re.fullmatch(r"[\w/.-]{1,19}", usual, re.ASCII) else "/tmp"
         scratch = Path(tempfile.mkdtemp(prefix="dts-", dir=parent))
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
         spared = set(psutil.Process().children(recursive=True))

@@ -1,7 +1,8 @@
 """Running a plan to its end: the search if there is one, then whatever runs are missing."""
 
 import logging
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -21,11 +22,12 @@ from dtsweep.launch.provenance import checkout_commit
 from dtsweep.launch.shipping import write_sources
 from dtsweep.launch.stopping import Stop
 from dtsweep.plan import Plan
+from dtsweep.search.resuming import bring_up_to_date
 from dtsweep.search.winners import winners, winners_spec
 from dtsweep.store.folders import Folders
 from dtsweep.store.records import Failure, Sweep
 from dtsweep.store.status import trials_of
-from dtsweep.store.store import Store, now, try_lock
+from dtsweep.store.store import Store, now
 
 if TYPE_CHECKING:
     from dtsweep.launch.tune import RayWorkers
@@ -43,11 +45,17 @@ class Outcome:
     """Errors by label. They are kept here too, because a full disk cannot record them."""
 
 
-def launch(plan: Plan, folders: Folders, address: str | None, stop: Stop) -> Outcome:
+@contextmanager
+def launched(plan: Plan, folders: Folders, address: str | None, stop: Stop) -> Iterator[Outcome]:
+    """Run the plan. Until the block ends, no other launch can change the sweep's record."""
     for warning in plan.warnings:
         log.warning(warning)
-    with LiveProgress() as progress:
-        return Launch(plan, folders, address, stop, progress).run()
+    if missing := plan.missing_data(Catalog(folders.data)):
+        raise UserError(*missing)
+    with Store(folders.results).driving(plan.sweep.name):
+        with LiveProgress() as progress:
+            outcome = Launch(plan, folders, address, stop, progress).run()
+        yield outcome
 
 
 class Launch:
@@ -64,9 +72,6 @@ class Launch:
     def run(self) -> Outcome:
         """Do all that the plan lacks. Ray is started only if there is any such work."""
         plan = self.plan
-        if missing := plan.missing_data(self.catalog):
-            raise UserError(*missing)
-        self.store.create()
         try:
             if plan.first_seeds:
                 self._grow(plan.first_seeds)
@@ -102,8 +107,8 @@ class Launch:
         from dtsweep.search.sampler import export_studies
 
         plan, store, name = self.plan, self.store, self.plan.sweep.name
-        if not self._stack.enter_context(try_lock(store.sweep_folder(name) / "lock")):
-            raise UserError(f'The search "{name}" is already running. Wait, or use another --name.')
+        for study in plan.studies:
+            bring_up_to_date(study, name, store)
         source = Searches(plan.chosen_studies, name, store)
         if not source.exhausted:
             self._do(plan.sweep, "Samples", source, source.remaining)

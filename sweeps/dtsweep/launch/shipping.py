@@ -1,12 +1,12 @@
 """Giving a worker the user's code as it was when the sweep was planned."""
 
-import sys
 import tempfile
 from functools import cache
 from pathlib import Path
 
 from dtcore.files import replacing
 from dtcore.plugins.classes import look_again, plugins
+from dtcore.plugins.folders import look_in
 from dtcore.plugins.sources import Source, Sources
 
 _copies: list[tempfile.TemporaryDirectory[str]] = []
@@ -18,11 +18,11 @@ def install(sources: Sources, classes: tuple[str, ...]) -> None:
     """Files that this node has unchanged are used in place, beside whatever else they read."""
     if all(map(_unchanged, sources)):
         roots = {source.file.parents[len(source.relative.parts) - 1] for source in sources}
-        sys.path += [str(root) for root in sorted(roots) if str(root) not in sys.path]
+        look_in(*sorted(roots))
     else:
         _copies.append(folder := tempfile.TemporaryDirectory(prefix="dtsweep-code-"))
         write_sources(sources, Path(folder.name))
-        sys.path.insert(0, folder.name)
+        look_in(Path(folder.name))
     look_again()
     plugins(*classes)  # Now, before the files can be edited.
 

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass, replace
 
 import torch
 
-from dtcore.checkpoint import Checkpoint, CheckpointError
+from dtcore.checkpoint import Checkpoint, CheckpointError, saving
 from dtcore.config import Settings
 from dtcore.data import Examples, Splits, training_selections
 from dtcore.evaluate import Curve, evaluate
@@ -27,6 +27,7 @@ from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error
 from dtsweep.jobs import Event, Job, WorkerSetup
 from dtsweep.launch.provenance import library_versions
+from dtsweep.store.locks import try_lock
 from dtsweep.store.records import (
     Evaluation,
     Measured,
@@ -37,7 +38,7 @@ from dtsweep.store.records import (
     Score,
     Segment,
 )
-from dtsweep.store.store import RunFolder, Store, now, try_lock
+from dtsweep.store.store import RunFolder, Store, now
 
 LOCK_POLL_SECONDS = 0.5
 
@@ -156,7 +157,7 @@ class _Run:
         self, checkpoint: Checkpoint, wanted: Evaluation, *, last_only: bool = False
     ) -> Curve:
         last = wanted.iterations
-        first = last if last_only else 1
+        first = last if last_only and wanted.rule == "latest" else 1  # Other rules need them all.
         return evaluate(*self._subject(checkpoint, wanted), last, rule=wanted.rule, first=first)
 
     def _subject(
@@ -188,18 +189,29 @@ class _Run:
         splits = Splits(
             *map(Catalog(worker.setup.folders.data).examples, training_selections(settings))
         )
-        for trained, slow in _with_warnings(
-            train_epochs(settings, splits, worker.device, checkpoint)
-        ):
-            segment = replace(segment, warnings=tuple(dict.fromkeys((*segment.warnings, *slow))))
-            checkpoint = replace(trained, provenance=(*earlier, asdict(segment)))
-            checkpoint.save(folder.checkpoint)
-            folder.save_record(_record(checkpoint))
-            epoch, done = checkpoint.history[-1], len(checkpoint.history)
-            folder.append_log(f"epoch {epoch.epoch}: loss {epoch.loss}, val {epoch.val_accuracy}")
-            yield Event(kind="epoch", run_id=self.id, epochs_done=done, epoch=epoch, warnings=slow)
-            if done >= epochs:
-                break
+        trained = _with_warnings(train_epochs(settings, splits, worker.device, checkpoint))
+        unlogged: list[str] = []
+
+        def save(latest: Checkpoint) -> None:
+            latest = replace(latest, provenance=(*earlier, asdict(segment)))
+            latest.save(folder.checkpoint)
+            folder.save_record(_record(latest))
+            folder.append_log(*unlogged)
+            unlogged.clear()
+
+        with saving(save) as keep:
+            for checkpoint, slow in trained:
+                segment = replace(
+                    segment, warnings=tuple(dict.fromkeys((*segment.warnings, *slow)))
+                )
+                epoch, done = checkpoint.history[-1], len(checkpoint.history)
+                unlogged.append(f"epoch {epoch.epoch}: loss {epoch.loss}, val {epoch.val_accuracy}")
+                keep(checkpoint)
+                yield Event(
+                    kind="epoch", run_id=self.id, epochs_done=done, epoch=epoch, warnings=slow
+                )
+                if done >= epochs:
+                    break
         assert checkpoint is not None
         return checkpoint
 

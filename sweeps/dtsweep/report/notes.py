@@ -28,7 +28,7 @@ def notes(results: Results) -> list[Note]:
         found.append(Note(f"The search pruned {counted(pruned, 'trial')}."))
     if sweep.notices:
         left_out = counted(len(sweep.notices), "run")
-        found.append(Note(f"{left_out} could not be measured.", sweep.notices))
+        found.append(Note(f"{left_out} could not be used, in whole or in part.", sweep.notices))
     if sweep.studies and not sweep.searched:
         found.append(Note("The search has not had all its samples. Run it again to go on."))
     if any(cell.stage == "best" for cell in sweep.cells):

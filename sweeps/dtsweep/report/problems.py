@@ -7,7 +7,7 @@ from dtsweep.store.records import Cell
 
 
 def problem_as_it_was(cell: Cell) -> Problem | None:
-    chosen = cell.evaluations[0].selection
+    chosen = cell.measurements[0].selection
     try:
         return (
             problem_of(chosen)

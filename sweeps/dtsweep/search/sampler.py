@@ -36,7 +36,7 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 def suggest(study: Study, samples: Sequence[Cell], number: int) -> Cell | None:
-    """A sample whose runs the study has not had, or None when the space has no more."""
+    """A sample that can run and that the study has not had, or None if the space has no more."""
     tried = {tuple(cell.runs.values()) for cell in samples}
     history = [_as_trial(study, cell) for cell in samples]
     for attempt in range(ATTEMPTS):
@@ -51,9 +51,11 @@ def suggest(study: Study, samples: Sequence[Cell], number: int) -> Cell | None:
             rebuilt = optuna.create_study(direction="maximize", sampler=sampler)
             rebuilt.add_trials(history if guided else [])
             trial = rebuilt.ask()
-            cell = study.sample(number, study.space.draw(study.blueprint, partial(_ask, trial)))
-        if tuple(cell.runs.values()) not in tried:
-            return cell
+            drawn = study.space.draw(study.blueprint, partial(_ask, trial))
+        if not study.refusal(drawn):
+            cell = study.sample(number, drawn)
+            if tuple(cell.runs.values()) not in tried:
+                return cell
     return None
 
 

@@ -3,19 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from dtcore.data import training_selections
 from dtcore.plugins.classes import all_sources
 from dtcore.plugins.sources import Sources, fingerprint
 from dtsweep.datasets.catalog import Catalog, key_of
-from dtsweep.errors import UserError
 from dtsweep.grid.blueprints import Blueprint, seed_list
 from dtsweep.grid.cells import build_cell
+from dtsweep.grid.mistakes import mistakes, objective_mistakes
 from dtsweep.search import pruning
 from dtsweep.search.space import Space
+from dtsweep.spec.document import dotted
+from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import Search
-from dtsweep.store.identity import digest
+from dtsweep.store.identity import digest, unused
 from dtsweep.store.records import Cell, Sample, Score
 
 
@@ -26,6 +29,8 @@ class Study:
     space: Space
     seeds: Sequence[int]
     catalog: Catalog
+    stored_as: str | None = None
+    """The id of a stored study that is this one, though its spec was written differently."""
 
     @cached_property
     def template(self) -> Cell:
@@ -38,7 +43,9 @@ class Study:
 
     @cached_property
     def id(self) -> str:
-        """All that decides the samples and their scores. More samples are still the same study."""
+        """What its samples are stored under. With more samples it is still the same study."""
+        if self.stored_as:
+            return self.stored_as
         search, template = self.search, self.template
         space = [vars(parameter) for parameter in self.space.parameters]
         method = [search.sampler, search.seed, self.rungs(2**20)]
@@ -47,6 +54,22 @@ class Study:
         runs = [stated, list(template.runs.values()), template.evaluations[0].id]
         code = [fingerprint(self.sources)] if self.sources else []
         return digest([template.place, runs, space, method, *code])
+
+    @cached_property
+    def essence(self) -> str:
+        """A hash of all that decides the samples and their scores, however the spec says it."""
+        search, searched = self.search, {p.name for p in self.space.parameters if not p.when}
+        deciding = ("model", "halting", "ponder_target", "max_iters")  # Defaults follow from these.
+        corners = []
+        for corner in self.space.corners(self.blueprint, deciding):
+            cell = build_cell(corner, (), self.catalog, objective=search.objective, tests=False)
+            idle = unused(cell.settings) | searched | {"recompute", "data_source"}
+            settings = {name: v for name, v in cell.settings.flat().items() if name not in idle}
+            data = self.catalog.fingerprint(training_selections(cell.settings)[0])
+            corners.append([settings, data, cell.evaluations[0].id])
+        space = [vars(parameter) for parameter in self.space.parameters]
+        method = [search.sampler, search.seed, self.rungs(2**20), list(self.seeds)]
+        return digest([corners, space, method, fingerprint(self.sources)])
 
     @cached_property
     def sources(self) -> Sources:
@@ -61,11 +84,22 @@ class Study:
         past_warmup = 1 + max(corner.settings().warmup_epochs for corner in corners)
         return pruning.rungs(self.search.grace_epochs or past_warmup, self.search.reduction, epochs)
 
+    def refusal(self, drawn: Mapping[str, Any]) -> str | None:
+        """Why a sample with these values cannot run. `plan` has tried only the space's extremes."""
+        blueprint = self.blueprint.drawn(drawn)
+        found = chain(
+            mistakes(blueprint, self.catalog),
+            objective_mistakes(self.search.objective, [blueprint], self.catalog),
+        )
+        for key, sentence in found:
+            return f"{dotted(key)} {sentence}"
+        training = training_selections(blueprint.settings())[0]
+        stored = self.catalog.fingerprint(training)
+        return None if stored else self.catalog.how_to_get(key_of(training))
+
     def sample(self, number: int, drawn: Mapping[str, Any]) -> Cell:
         sample = Sample(study=self.id, number=number, parameters=tuple(drawn))
         cell = self._cell(drawn, self.seeds, tests=False)
-        if None in cell.runs.values():  # A drawn size that its stored set lacks.
-            raise UserError(self.catalog.how_to_get(key_of(training_selections(cell.settings)[0])))
         return replace(cell, stage="search", sample=sample)
 
     def numbers_left(self, samples: Sequence[Cell]) -> list[int]:
@@ -93,3 +127,16 @@ class Study:
 def sample_of(cell: Cell) -> Sample:
     assert cell.sample is not None
     return cell.sample
+
+
+def studies_of(
+    loaded: LoadedSpec, blueprints: Sequence[Blueprint], catalog: Catalog
+) -> list[Study]:
+    """One for each blueprint, if the spec has a search."""
+    if (search := loaded.spec.search) is None:
+        return []
+    space, seeds = Space(search.space, loaded.overrides), seed_list(loaded.spec.seeds)
+    return [
+        Study(blueprint=each, search=search, space=space, seeds=seeds, catalog=catalog)
+        for each in blueprints
+    ]

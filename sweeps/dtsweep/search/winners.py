@@ -43,9 +43,10 @@ def winners_spec(sweep: str, cells: Sequence[Cell]) -> str:
 
 
 def _objective(cell: Cell, store: Store) -> Score | None:
-    """A finalist's mean objective, which is its first evaluation, once every seed has it."""
+    """A finalist's mean objective, which is its first evaluation, once every seed has ended."""
     trials, name = trials_of([cell], store), cell.evaluations[0].name
     scores = [trial.measured[name].score for trial in trials if name in trial.measured]
+    scores += [Score(0, 0) for trial in trials if trial.state == "diverged"]
     return Score.mean(scores) if len(scores) == len(trials) else None
 
 

@@ -1,9 +1,7 @@
 """The classes of the user's own that a spec names, and the settings that they add to it."""
 
 import inspect
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -23,14 +21,7 @@ COLUMNS_BESIDE_SETTINGS = (
 )
 """A user's setting cannot have these names. A newer column gives way to a setting instead."""
 _PLAIN = (bool, int, float, str)
-_TAKEN = {*SETTING_FIELDS, *Spec.model_fields, *COLUMNS_BESIDE_SETTINGS, "extends", "own", "code"}
-
-
-def look_in(*folders: Path) -> None:
-    """Add folders to the end of the import path, where no file in them can hide a library."""
-    for folder in map(str, map(Path.resolve, folders)):
-        if folder not in sys.path:
-            sys.path.append(folder)
+TAKEN = {*SETTING_FIELDS, *Spec.model_fields, *COLUMNS_BESIDE_SETTINGS, "extends", "own", "code"}
 
 
 def named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
@@ -48,7 +39,7 @@ def with_settings_of(name: str, known: dict[str, Setting]) -> dict[str, Setting]
     """Add the settings of the class `name` to those that are `known`."""
     merged = dict(known)
     for parameter in plugin(name).parameters.values():
-        if parameter.name in _TAKEN:
+        if parameter.name in TAKEN:
             raise PluginError(f"Its setting {parameter.name} has a name of dtsweep's. Rename it.")
         new = _setting(parameter, name)
         if merged.setdefault(parameter.name, new).kind != new.kind:

@@ -7,8 +7,9 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from dtcore.plugins.classes import PluginError
+from dtcore.plugins.folders import look_in
 from dtsweep.errors import UserError
-from dtsweep.spec.classes import look_in, with_settings_of
+from dtsweep.spec.classes import with_settings_of
 from dtsweep.spec.schema import spec_with
 from dtsweep.spec.values import SETTINGS
 

@@ -1,5 +1,6 @@
 """From a path or a bundled name to a typed spec: `extends`, then `--set`, then validation."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from dtcore.plugins.classes import PluginError, is_plugin, look_again
+from dtcore.plugins.folders import look_in
 from dtsweep.errors import MOST_MISTAKES, UserError, suggest
 from dtsweep.spec import classes
 from dtsweep.spec.bundled import bundled_specs
@@ -31,6 +33,14 @@ class LoadedSpec:
         """The merged spec, with its values still as text."""
         return {**self.document.content, **({"--set": self.overrides} if self.overrides else {})}
 
+    def as_it_was(self, written: dict[str, Any]) -> "LoadedSpec":
+        """An earlier version, from what `as_written` gave then. It may raise `ValueError`."""
+        content = {key: value for key, value in written.items() if key != "--set"}
+        sets = written.get("--set", {}).items()
+        overrides = {name: tuple(v) if isinstance(v, list) else v for name, v in sets}
+        spec = type(self.spec).model_validate(content)
+        return LoadedSpec(spec, overrides, Document(content, {(): "an earlier spec"}))
+
 
 def load_spec(
     reference: str,
@@ -40,8 +50,9 @@ def load_spec(
 ) -> LoadedSpec:
     """Read a spec. `classes_of` names the classes of the sweep that `runs_from` refers to."""
     path = _locate(reference, Path(), "")
-    document = _read(path, ())
-    classes.look_in(Path())
+    folders: list[Path] = []
+    document = _read(path, (), folders)
+    look_in(*folders, Path())
     document.content.setdefault("name", path.stem)
     if name is not None:
         _graft(document, ("name",), Document(name, {(): "--name"}), ())
@@ -89,7 +100,7 @@ def _by_line(message: str) -> tuple[str, int]:
 
 
 def _locate(reference: str, folder: Path, context: str, child: Path | None = None) -> Path:
-    path, bundled = folder / Path(reference).expanduser(), bundled_specs()
+    path, bundled = folder / os.path.expanduser(reference), bundled_specs()  # noqa: PTH111
     if path.is_file() and not (reference in bundled and path == child):
         return path
     if reference in bundled or (path.parent.name == "search_spaces" and path.stem in bundled):
@@ -101,7 +112,8 @@ def _locate(reference: str, folder: Path, context: str, child: Path | None = Non
     raise UserError(f'{context}"{reference}" is neither a file nor a bundled spec. {hint}')
 
 
-def _read(path: Path, children: tuple[Path, ...]) -> Document:
+def _read(path: Path, children: tuple[Path, ...], folders: list[Path]) -> Document:
+    """Read a spec and those that it extends, and add their folders to `folders`."""
     source = path.name if path in bundled_specs().values() else str(path)
     with path.open("rb") as file:
         document = parse(file.read(MAX_BYTES + 1), source)
@@ -112,7 +124,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> Document:
         )
 
     if path not in bundled_specs().values():
-        classes.look_in(path.parent)
+        folders.append(path.parent)
     reference = document.content.pop("extends", None)
     if reference is None:
         return document
@@ -124,7 +136,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> Document:
         chain = " -> ".join(each.name for each in (*lineage, parent_path))
         raise UserError(document.say(("extends",), f"does not end: {chain}. Remove one link."))
 
-    merged = _read(parent_path, lineage)
+    merged = _read(parent_path, lineage, folders)
     merged.mistakes += document.mistakes
     merged.places[()] = document.places[()]
     for personal in ("name", *(["baseline"] if "arms" in document.content else [])):
@@ -186,7 +198,8 @@ def _apply(
     if parts[0] == "extends":
         raise UserError("--set: extends cannot be set here. Put it in a spec.")
     if parts[0] not in SECTIONS:
-        raise UserError(f"--set: {name} {unknown_key(parts[0], [*settings, *SECTIONS])}")
+        wrong = name if parts[0] in (*settings, "hyp") else parts[0]
+        raise UserError(f"--set: {name} {unknown_key(wrong, [*settings, *SECTIONS])}")
     _graft(document, _reach(document, parts), value, ())
 
 

@@ -5,7 +5,7 @@ from pydantic_core import ErrorDetails
 from dtsweep.errors import suggest
 from dtsweep.spec import schema
 from dtsweep.spec.document import Document, Key
-from dtsweep.spec.values import SETTINGS, described
+from dtsweep.spec.values import BRACKETS, RANGE, RANGE_KEYS, SETTINGS, described
 
 # What upstream's configs and other tools call our keys.
 OTHER_NAMES = {
@@ -21,6 +21,8 @@ OTHER_NAMES = {
     "num_samples": "samples",
     "num_cpus": "cpu",
     "num_gpus": "gpu",
+    "values": "choice",
+    "value": "choice",
 }
 SECTIONS = [*schema.Spec.model_fields, "extends"]
 
@@ -28,6 +30,8 @@ SECTIONS = [*schema.Spec.model_fields, "extends"]
 def explain(error: ErrorDetails, document: Document, settings: list[str]) -> str:
     key: Key = error["loc"]
     match error["type"]:
+        case "extra_forbidden" if error["input"] is None and _follows_a_comma(key, document):
+            sentence = f"is read as a key, because a comma in braces ends a value. {BRACKETS}"
         case "extra_forbidden":
             sentence = unknown_key(str(key[-1]), _known_keys(key[:-1], settings))
         case "missing":
@@ -43,7 +47,15 @@ def explain(error: ErrorDetails, document: Document, settings: list[str]) -> str
 
 
 def unknown_key(name: str, known: list[str]) -> str:
-    settings_belong = "lr" in known
+    settings_belong, last = "lr" in known, name.rpartition(".")[2]
+    if last != name and (meant := OTHER_NAMES.get(last, last)) in known:  # Hydra's problem.hyp.lr.
+        return f'is not a setting. Did you mean "{meant}"?'
+    if name in RANGE_KEYS and "uniform" in known:
+        return f"is not a key here. {RANGE}"
+    if name in ("parameters", "method", "metric") and "search" in known:
+        return (
+            "is not a key here. Write ranges under search.space, and the goal as search.objective."
+        )
     if name in SETTINGS and not settings_belong:
         return "is a setting. Put it under base."
     if name in ("problem", "data_source"):
@@ -55,6 +67,14 @@ def unknown_key(name: str, known: list[str]) -> str:
         section = {"seed": "seeds"}.get(name, name if name in SECTIONS else "evaluate")
         return f'{cause} Did you mean "{section}", at the top level?'
     return f"{cause} {suggest(name, known)}"
+
+
+def _follows_a_comma(key: Key, document: Document) -> bool:
+    """Whether it is on one line with another key of its mapping, as 1 is in `{alpha: 0,1}`."""
+    places = document.places
+    return any(
+        k != key and k[:-1] == key[:-1] and places[k] == places.get(key) for k in places if k
+    )
 
 
 def _known_keys(parent: Key, settings: list[str]) -> list[str]:

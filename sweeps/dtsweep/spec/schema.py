@@ -23,7 +23,7 @@ from dtcore.config import Perturbation, ProbeKind, ProbeStart, Rule
 from dtsweep.spec import values
 from dtsweep.spec.values import Reader, Setting
 
-MAX_TRIALS = 100_000
+MAX_TRIALS, MAX_ITERATIONS, MAX_EXAMPLES = 100_000, 1_000_000, 100_000_000
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ def _list_of(kind: Any) -> Any:
 
 
 _count, _index = values.number(int, ge=1), values.number(int, ge=0)
+_iteration_count = values.number(int, ge=1, le=MAX_ITERATIONS)
 
 
 def _difficulty(value: Any) -> int | tuple[int, int] | Next | Several:
@@ -104,9 +105,9 @@ def _difficulty(value: Any) -> int | tuple[int, int] | Next | Several:
 
 def _iterations(value: Any) -> int | PerSize | Several:
     if isinstance(value, list):
-        return Several(tuple(map(_count, _not_empty(value))))
+        return Several(tuple(map(_iteration_count, _not_empty(value))))
     if not isinstance(value, dict):
-        return int(_count(value))
+        return int(_iteration_count(value))
     if list(value) != ["per_size"]:
         raise ValueError("is a mapping. The only one that it takes is such as {per_size: 1.5}.")
     return PerSize(values.number(float, gt=0)(value["per_size"]))
@@ -191,7 +192,7 @@ class MeasurementSpec(Section):
     name: Text | None = None
     data: Data | None = None
     iterations: Iterations | None = None
-    examples: Count | None = None
+    examples: Annotated[int, _whole(values.number(int, ge=1, le=MAX_EXAMPLES))] | None = None
     checkpoint: Annotated[Weights, _choice(Weights)] = "best"
     data_source: Name | None = None
     allow_overlap: Flag = False
@@ -203,7 +204,7 @@ class EvaluationSpec(MeasurementSpec):
 
 class ProbeSpec(MeasurementSpec):
     kind: Annotated[ProbeKind, _choice(ProbeKind)]
-    after: Count | None = None
+    after: Annotated[int, _whole(_iteration_count)] | None = None
     start: Annotated[ProbeStart, _choice(ProbeStart)] | None = None
     mode: Annotated[Perturbation, _choice(Perturbation)] | None = None
     scale: (

@@ -22,6 +22,9 @@ _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*([kKM]?
 _SCALES = {"": 1, "k": 1000, "K": 1000, "M": 1_000_000}
 _YES, _NO = {"true", "yes", "on", "1"}, {"false", "no", "off", "0"}
 _NOTHING = {"", "~", "none", "null", "off", "false", "no"}
+BRACKETS = "Several values need brackets, as in `grid: {alpha: [0, 0.5, 1]}`."
+RANGE_KEYS = {"min", "max", "distribution", "low", "high"}
+RANGE = "In search.space, write a range as uniform: [low, high], or as log_uniform or int."
 
 
 def described(value: Any) -> str:
@@ -51,11 +54,12 @@ def number(
         match = isinstance(value, str) and _NUMBER.fullmatch(value.strip().replace("_", ""))
         if not match:
             hint = " To try several values, put them under grid." * isinstance(value, list)
-            if isinstance(value, str) and re.fullmatch(r"[\d,. ]+", value):
+            if isinstance(value, str) and re.fullmatch(r"\d+([, .]\d{3})*([,.]\d+)?", value):
                 hint = " Write decimals with a point, and thousands as 10_000."
+            hint += _several_values(value)
             raise ValueError(f"is {described(value)}. Use {wanted}.{hint}")
         exact = Decimal(match[1]) * _SCALES[match[2]]
-        if exact > 2**62:
+        if exact > 2**62 and le == 2**62:
             raise ValueError(f"is {described(value)}, which is too large.")
         low = (ge is not None and exact < ge) or (gt is not None and float(exact) <= gt)
         if low or exact > le or not math.isfinite(exact) or (kind is int and exact != int(exact)):
@@ -65,10 +69,18 @@ def number(
     return read
 
 
+def _several_values(value: Any) -> str:
+    """A hint for the ways in which people and other tools write more than one value."""
+    if isinstance(value, dict) and value.keys() & RANGE_KEYS:
+        return f" {RANGE}"
+    listed = isinstance(value, dict) and "values" in value
+    return f" {BRACKETS}" if listed or (isinstance(value, str) and "," in value) else ""
+
+
 def boolean(value: Any) -> bool:
     word = value.strip().lower() if isinstance(value, str) else None
     if word not in _YES | _NO:
-        raise ValueError(f"is {described(value)}. Use true or false.")
+        raise ValueError(f"is {described(value)}. Use true or false.{_several_values(value)}")
     return word in _YES
 
 
@@ -79,6 +91,12 @@ def one_of(choices: Iterable[str]) -> Reader:
         word = value if isinstance(value, str) else "none" if value is None else ""
         if choice := by_letters.get(_letters(word)):
             return choice
+        if hint := _several_values(value):
+            raise ValueError(f"is {described(value)}, which is not one of its choices.{hint}")
+        if isinstance(value, dict) and value.keys() & {"hyp", "model", "name"}:
+            raise ValueError(
+                "is a mapping, as upstream has it. Here problem.hyp.lr is lr, in base."
+            )
         prefixed = [c for c in by_letters.values() if len(word) > 2 and word.lower() in c]
         hint = suggest(prefixed[0] if len(prefixed) == 1 else word, by_letters.values())
         raise ValueError(f"is {described(value)}, which is not one of its choices. {hint}")
@@ -121,7 +139,11 @@ def _letters(word: str) -> str:
 
 def built_in_or_own(choices: Iterable[str]) -> Reader:
     read = one_of(choices)
-    return lambda value: value.strip() if isinstance(value, str) and ":" in value else read(value)
+    return lambda value: (
+        value.strip()
+        if isinstance(value, str) and ":" in value and "," not in value
+        else read(value)
+    )
 
 
 class Setting(NamedTuple):

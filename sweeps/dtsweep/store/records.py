@@ -262,7 +262,7 @@ class Sweep:
     searched: bool = False
     """Whether every study has had all its samples."""
     notices: tuple[str, ...] = ()
-    """What `runs_from` left out."""
+    """What `runs_from` or an import left out."""
     fingerprints: dict[str, str] = field(default_factory=dict)
     """The fingerprints of its data sets, by name."""
     looks: int = 1

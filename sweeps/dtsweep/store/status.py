@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import get_args
 
+from dtsweep.store.locks import is_locked
 from dtsweep.store.records import (
     Cell,
     Failure,
@@ -16,7 +17,7 @@ from dtsweep.store.records import (
     State,
     Sweep,
 )
-from dtsweep.store.store import RunFolder, Store, is_locked
+from dtsweep.store.store import RunFolder, Store
 
 SETTLED: tuple[State, ...] = ("complete", "diverged", "pruned")
 

@@ -4,11 +4,11 @@ A run's checkpoint is its truth. Every JSON record of a run can be made again fr
 one is reported and then treated as missing.
 """
 
-import fcntl
 import functools
 import json
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +20,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from dtcore.files import replacing
 from dtsweep.errors import UserError, suggest
+from dtsweep.store.locks import shared_lock, try_lock
 from dtsweep.store.records import Cell, Failure, Measured, Probed, RunRecord, Sweep
 from dtsweep.words import is_plain_name
 
@@ -66,10 +67,11 @@ class RunFolder:
     def save_failure(self, failure: Failure) -> None:
         _write(self.path / "failure.json", failure)
 
-    def append_log(self, text: str) -> None:
+    def append_log(self, *lines: str) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         with self.log.open("a", encoding="utf-8") as file:
-            file.write(f"{now()} {text}\n")
+            time_now = now()
+            file.writelines(f"{time_now} {line}\n" for line in lines)
 
     def begin_attempt(self) -> None:
         """Clear away what an earlier attempt left."""
@@ -84,7 +86,7 @@ class RunFolder:
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._marker = root / "store.json"
+        self._marker, self.lock = root / "store.json", root / "lock"
         if not self._marker.exists():
             return
         try:
@@ -100,8 +102,23 @@ class Store:
             )
 
     def create(self) -> None:
-        if not self._marker.exists():
+        if not self.exists:
             _write(self._marker, {"format": FORMAT})
+
+    @property
+    def exists(self) -> bool:
+        return self._marker.exists()
+
+    @contextmanager
+    def driving(self, sweep: str) -> Iterator[None]:
+        """Be the sweep's only writer, in a store from which nothing is deleted meanwhile."""
+        self.create()
+        with shared_lock(self.lock), try_lock(self.sweep_folder(sweep) / "lock") as held:
+            if not held:
+                raise UserError(
+                    f'The sweep "{sweep}" is already running. Wait, or use another --name.'
+                )
+            yield
 
     def run(self, run_id: str) -> RunFolder:
         return RunFolder(self.root / "runs" / run_id)
@@ -120,6 +137,12 @@ class Store:
             if earlier or file.name.partition("-")[0] in studies:
                 cells.append(_read_or_refuse(file, Cell))
         return _run_ids(cells)
+
+    def versions(self, name: str) -> list[Sweep]:
+        """The sweep's records that can be read, from the latest back."""
+        folder = self.sweep_folder(name)
+        files = [folder / "sweep.json", *sorted(folder.glob("earlier/*.json"), reverse=True)]
+        return [sweep for file in files if (sweep := _read(file, Sweep, quiet=True))]
 
     def recent_runs(self, count: int) -> list[RunFolder]:
         records = sorted(self.root.glob("runs/*/run.json"), key=lambda f: -f.stat().st_mtime)
@@ -151,7 +174,7 @@ class Store:
         if sweep is None:
             raise UserError(f"{file} is damaged. Run its spec again: its runs will be reused.")
         samples = [cell for study in sweep.studies for cell in self.samples(name, study)]
-        return replace(sweep, cells=(*samples, *sweep.cells)).labelled()
+        return replace(sweep, cells=(*samples, *_tests_told_apart(sweep.cells))).labelled()
 
     def save_sweep(self, sweep: Sweep) -> None:
         """Save the record, and keep the one before it if that was of another spec."""
@@ -168,34 +191,30 @@ class Store:
         return [cell for file in files if (cell := _read(file, Cell))]
 
     def save_sample(self, sweep: str, cell: Cell) -> None:
+        _write(self.sample_file(sweep, cell), cell)
+
+    def sample_file(self, sweep: str, cell: Cell) -> Path:
         assert cell.sample is not None
         name = f"{cell.sample.study}-{cell.sample.number:06}.json"
-        _write(self.sweep_folder(sweep) / "samples" / name, cell)
+        return self.sweep_folder(sweep) / "samples" / name
 
 
-@contextmanager
-def try_lock(path: Path) -> Iterator[bool]:
-    """Whether the advisory lock was free. The system releases it when its holder dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        yield _flock(file.fileno(), fcntl.LOCK_EX)
-
-
-def is_locked(path: Path) -> bool:
-    """Asks with a shared lock, so that two who ask do not see each other, and writes nothing."""
-    try:
-        with path.open() as file:
-            return not _flock(file.fileno(), fcntl.LOCK_SH)
-    except FileNotFoundError:
-        return False
-
-
-def _flock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _tests_told_apart(cells: tuple[Cell, ...]) -> tuple[Cell, ...]:
+    """Cells are compared by their evaluations' names, which imported runs' tests must not share."""
+    recorded = {each.id: each for cell in cells for each in cell.evaluations if each.recorded}
+    names = {key: each.name.partition(", iterations ")[0] for key, each in recorded.items()}
+    for detail in (lambda e: f", {e.iterations} iterations", lambda e: f" ({e.id[:4]})"):
+        uses = Counter(names.values())
+        names = {k: name + detail(recorded[k]) * (uses[name] > 1) for k, name in names.items()}  # type: ignore[no-untyped-call]
+    return tuple(
+        replace(
+            cell,
+            evaluations=tuple(replace(e, name=names.get(e.id, e.name)) for e in cell.evaluations),
+        )
+        if cell.imported
+        else cell
+        for cell in cells
+    )
 
 
 def _run_ids(cells: Iterable[Cell]) -> set[str]:

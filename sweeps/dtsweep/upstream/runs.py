@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import re
+import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,33 +16,20 @@ from dtcore.config import Settings
 from dtcore.data import Selection
 from dtcore.models import model_of
 from dtcore.networks import build_network
-from dtcore.problems import PROBLEMS, SizedProblem, settings_for
+from dtcore.problems import PROBLEMS, SizedProblem
 from dtsweep.datasets.catalog import OFFICIAL
 from dtsweep.errors import UserError
+from dtsweep.spec.classes import TAKEN
 from dtsweep.spec.document import parse
-from dtsweep.spec.values import SETTINGS
 from dtsweep.store.identity import digest
 from dtsweep.store.records import Cell, Evaluation, Measured, Origin, Resources, RunRecord, Sweep
 from dtsweep.store.store import Store
+from dtsweep.upstream.config import settings_of, unknown_keys
 from dtsweep.upstream.weights import from_upstream
+from dtsweep.words import listing
 
 CONFIG, STATS, WEIGHTS = ".hydra/config.yaml", "stats.json", "model_best.pth"
 CHESS_TEST_PUZZLES = 100_000
-KEYS = {
-    "problem": ("name",),
-    "train_data": ("train_data",),
-    "width": ("model", "width"),
-    "max_iters": ("model", "max_iters"),
-    "scheduler": ("hyp", "lr_decay"),
-    "lr_milestones": ("hyp", "lr_schedule"),
-    "batch_size": ("hyp", "train_batch_size"),
-    "warmup_epochs": ("hyp", "warmup_period"),
-} | {
-    name: ("hyp", name)
-    for name in ("alpha", "clip", "epochs", "lr", "lr_factor", "lr_throttle", "optimizer")
-}
-"""Where, under `problem`, its config has each of our settings."""
-_MODEL = re.compile(r"(dt|feedforward)_net(_recall)?(_gn)?_[12]d")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,67 +38,107 @@ class ImportedRun:
     record: RunRecord
     checkpoint: Checkpoint | None
     measured: Measured | None
+    unknown: dict[str, str]
+    """The keys of its config that dtsweep has no setting for."""
 
 
-def read_runs(paths: Sequence[Path]) -> list[ImportedRun]:
-    """Read every run's folder at or within the paths, and report all mistakes at once."""
+def read_runs(paths: Sequence[Path]) -> tuple[list[ImportedRun], list[str]]:
+    """Read every run within the paths, and say what was left out. All mistakes come at once."""
     runs, mistakes = {}, []
+    notices: list[str] = []
     for path in paths:
-        if not (configs := sorted(path.glob(f"**/{CONFIG}"))):
+        if not (folders := list(_run_folders(path))):
             mistakes.append(f"{path} holds no run of upstream's: it has no {CONFIG}.")
-        for config in configs:
+        for folder in folders:
             try:
-                run = _read_run(config.parents[1])
-                runs[run.id] = run
+                if run := _read_run(folder, notices):
+                    runs[run.id] = run
             except UserError as error:
                 mistakes.append(str(error))
-    if mistakes:
-        raise UserError(*mistakes, "Nothing was imported.")
-    return list(runs.values())
+    if mistakes or not runs:
+        raise UserError(*(mistakes or notices), "Nothing was imported.")
+    return list(runs.values()), notices
 
 
-def save_runs(runs: Sequence[ImportedRun], name: str, command: str, store: Store) -> Sweep:
-    store.create()
+def _run_folders(root: Path) -> Iterator[Path]:
+    """The folders that have any of a run's files. Links are followed, to each folder once."""
+    seen = set()
+    for name, inner, _ in os.walk(root, onerror=_unless_missing, followlinks=True):
+        folder = Path(name)
+        if folder.resolve() in seen:
+            inner.clear()
+            continue
+        seen.add(folder.resolve())
+        inner.sort()
+        if any((folder / file).exists() for file in (CONFIG, STATS, WEIGHTS)):
+            yield folder
+
+
+def _unless_missing(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
+
+
+def save_runs(
+    runs: Sequence[ImportedRun], notices: Sequence[str], name: str, command: str, store: Store
+) -> None:
+    with store.driving(name):
+        _save(runs, store)
+        cells = _cells(runs)
+        sweep = Sweep(
+            name=name,
+            description="Runs that upstream's code trained. They have no seeds.",
+            baseline=next((cell.arm for cell in cells if cell.arm == "DT"), cells[0].arm),
+            spec={"imported": [run.id for run in runs]},
+            command=command,
+            cells=tuple(cells),
+            notices=tuple(notices),
+        )
+        store.save_sweep(sweep)
+
+
+def _save(runs: Sequence[ImportedRun], store: Store) -> None:
     for run in runs:
         folder = store.run(run.id)
         if run.checkpoint:
             run.checkpoint.save(folder.checkpoint)
+        else:  # An earlier import may have taken weights that are now left out.
+            folder.checkpoint.unlink(missing_ok=True)
         if run.measured:
             folder.save_measured(run.measured)
         folder.save_record(run.record)
-    cells = _cells(runs)
-    sweep = Sweep(
-        name=name,
-        description="Runs that upstream's code trained. They have no seeds.",
-        baseline=next((cell.arm for cell in cells if cell.arm == "DT"), cells[0].arm),
-        spec={"imported": [run.id for run in runs]},
-        command=command,
-        cells=tuple(cells),
-    )
-    store.save_sweep(sweep)
-    return sweep
 
 
-def _read_run(folder: Path) -> ImportedRun:
-    config = parse((folder / CONFIG).read_bytes(), str(folder / CONFIG)).content
-    settings = _settings(config, folder / CONFIG)
+def _read_run(folder: Path, notices: list[str]) -> ImportedRun | None:
     files = [folder / name for name in (CONFIG, STATS, WEIGHTS) if (folder / name).exists()]
-    if len(files) == 1:
-        raise UserError(f"{folder} has neither {STATS} nor {WEIGHTS}.")
-    measured = fit = validation = None
-    if folder / STATS in files:
-        try:
-            stats = json.loads((folder / STATS).read_bytes())
-            if "model_path" in stats:
-                raise UserError(f"{folder} is a test's folder. Import that of the training.")
-            measured = _measured(stats, settings)
-            fit, validation = (
-                _shares(stats[key]).get(settings.max_iters) for key in ("train_acc", "val_acc")
-            )
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+    try:
+        stats = json.loads((folder / STATS).read_bytes()) if folder / STATS in files else None
+        is_test = folder.name.startswith("testing-") if stats is None else "model_path" in stats
+        if is_test and folder / WEIGHTS not in files:
+            notices.append(f"{folder} is left out: it is a test's folder, and not a training's.")
+            return None
+        if folder / CONFIG not in files:
             raise UserError(
-                f"{folder / STATS} is damaged, or not upstream's ({error!r})."
-            ) from None
+                f"{folder} has no {CONFIG}, so its settings are not known. Move it away."
+            )
+        if len(files) == 1:
+            raise UserError(f"{folder} has neither {STATS} nor {WEIGHTS}.")
+        config = parse((folder / CONFIG).read_bytes(), str(folder / CONFIG)).content
+        settings, unknown = settings_of(config, folder / CONFIG), unknown_keys(config)
+        measured = None if stats is None else _measured(stats, settings)
+        fit, validation = (
+            stats and _share(stats[key], settings) for key in ("train_acc", "val_acc")
+        )
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{folder / STATS} is damaged, or not upstream's ({error!r}).") from None
+
+    has_weights = folder / WEIGHTS in files
+    if has_weights and (keys := [key for key in unknown if key.startswith("problem.model.")]):
+        cause = f"its config has {listing(keys)}, so its net may not be upstream's."
+        if stats is None:
+            raise UserError(f"{folder / WEIGHTS} cannot be used: {cause}")
+        notices.append(f"{folder / WEIGHTS} is left out: {cause}")
+        has_weights = False
     origin = Origin(
         name=str(config.get("run_id") or folder.resolve().name), val_accuracy=validation
     )
@@ -125,30 +152,16 @@ def _read_run(folder: Path) -> ImportedRun:
             segments=(),
             origin=origin,
         ),
-        checkpoint=_checkpoint(folder / WEIGHTS, settings) if folder / WEIGHTS in files else None,
+        checkpoint=_checkpoint(folder / WEIGHTS, settings) if has_weights else None,
         measured=measured,
+        unknown=unknown,
     )
 
 
-def _settings(config: Any, file: Path) -> Settings:
-    def at(*key: str) -> Any:
-        value = config
-        for part in ("problem", *key):
-            if not isinstance(value, dict) or part not in value:
-                raise UserError(f"{file} has no problem.{'.'.join(key)}. Is it upstream's?")
-            value = value[part]
-        return value
-
-    values = {}
-    for name, key in KEYS.items():
-        try:
-            values[name] = SETTINGS[name].read(at(*key))
-        except ValueError as error:
-            raise UserError(f"{file}: problem.{'.'.join(key)} {error}") from None
-    if not (model := _MODEL.fullmatch(str(at("model", "model")))):
-        raise UserError(f"{file}: the model {at('model', 'model')} is not one of upstream's.")
-    values |= {"model": model[1], "recall": bool(model[2]), "group_norm": bool(model[3])}
-    return settings_for(data_source=OFFICIAL, **values)
+def _share(percents: dict[str, float] | float, settings: Settings) -> float | None:
+    """The accuracy at `max_iters`. Some forks record only that one."""
+    by_iteration = percents if isinstance(percents, dict) else {str(settings.max_iters): percents}
+    return _shares(by_iteration).get(settings.max_iters)
 
 
 def _shares(percents: dict[str, float]) -> dict[int, float]:
@@ -200,17 +213,27 @@ def _checkpoint(file: Path, settings: Settings) -> Checkpoint:
 
 
 def _cells(runs: Sequence[ImportedRun]) -> list[Cell]:
-    """Runs with the same settings are a cell."""
+    """Runs with the same settings are a cell. An unknown key that varies counts as a setting."""
+    keys = {key for run in runs for key in run.unknown}
+    varied = sorted(key for key in keys if len({run.unknown.get(key) for run in runs}) > 1)
+    short = [key.rpartition(".")[2] for key in varied]
+    names = [
+        s if short.count(s) == 1 and s not in TAKEN else f"config.{k}"
+        for k, s in zip(varied, short, strict=True)
+    ]
     by_settings = defaultdict(list)
     for run in runs:
-        by_settings[run.record.settings].append(run)
+        own = tuple(sorted(zip(names, map(run.unknown.get, varied), strict=True)))
+        by_settings[replace(run.record.settings, own=own)].append(run)
     return [
         Cell(
             arm=_arm(settings),
             axes=_axes(settings, [each for each in by_settings if _arm(each) == _arm(settings)]),
             settings=settings,
             runs=dict(enumerate(run.id for run in own)),
-            evaluations=_evaluations(own),
+            evaluations=tuple(
+                {m.evaluation.id: m.evaluation for r in own if (m := r.measured)}.values()
+            ),
             resources=Resources(),
             trains=False,
             imported=True,
@@ -228,16 +251,5 @@ def _arm(settings: Settings) -> str:
 def _axes(settings: Settings, in_arm: Sequence[Settings]) -> tuple[str, ...]:
     """What tells it from the rest of its arm. Of another problem, nothing more need be said."""
     alike = [each for each in in_arm if each.problem == settings.problem]
-    varied = [n for n, value in vars(settings).items() if any(vars(e)[n] != value for e in alike)]
+    varied = [n for n, value in settings.flat().items() if any(e.value(n) != value for e in alike)]
     return (*["problem"] * (len(alike) < len(in_arm)), *varied)
-
-
-def _evaluations(runs: Sequence[ImportedRun]) -> tuple[Evaluation, ...]:
-    """Tests of one size that read other iterations are told apart."""
-    named: dict[str, Evaluation] = {}
-    for each in {m.evaluation.id: m for run in runs if (m := run.measured)}.values():
-        name = each.evaluation.name
-        if name in named:
-            name += f", iterations {each.iterations[0]} to {each.iterations[-1]}"
-        named[name] = replace(each.evaluation, name=name)
-    return tuple(named.values())

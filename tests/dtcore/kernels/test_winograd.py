@@ -36,7 +36,7 @@ def assert_close(ours, exact):
     inputs=st.sampled_from([8, 16, 24, 40, 144]),
     outputs=st.sampled_from([2, 8, 12, 32, 56, 144]),
     adds=st.booleans(),
-    lanes=st.sampled_from([(8,), (16, 8)]),
+    lanes=st.sampled_from([(8,), winograd._LANES]),
 )
 def test_two_uses_of_a_kernel_give_torchs_values_and_gradients(
     batch, height, width, inputs, outputs, adds, lanes

@@ -268,3 +268,13 @@ def test_plan_names_the_command_that_fetches_a_maze_archive(project, mirror):
     assert mirror.requests == [("/v2/maze_data_train_9.tar.gz", 0)]
     assert listed(project) == [("official", "mazes", "train-9", 30)]
     assert "Choose from: train-9" in project.cli("data", "fetch", "mazes", "--part", "9").err
+
+
+def test_an_archive_that_the_import_refuses_is_not_downloaded_again(project, mirror):
+    (folder := project.root / "prefix_sums_data").mkdir()
+    (folder / "4_data.pth").write_text("not a tensor")
+    mirror.archive = archive_of(folder)
+    for _ in range(2):
+        ran = project.cli("data", "fetch", "prefix_sums")
+        assert (ran.status, "The download is kept" in ran.err) == (2, True)
+    assert [start for _, start in mirror.requests] == [0, len(mirror.archive)]

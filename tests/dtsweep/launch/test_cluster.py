@@ -14,8 +14,8 @@ import pytest
 
 import dtcore
 import dtsweep
+from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
-from dtsweep.store.store import try_lock
 from tests.dtsweep.launch.processes import Family, with_private_disk
 from tests.manual import write_own_classes
 

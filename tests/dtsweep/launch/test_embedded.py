@@ -2,6 +2,7 @@
 
 import os
 import signal
+import tempfile
 
 import pytest
 
@@ -41,8 +42,9 @@ def test_a_trial_that_raises_spares_the_rest_and_is_the_only_one_retried(project
 
     broken.checkpoint.rmdir()
     threads = min(2, local_cpus())
-    second = start(spec, "--set", f"resources.cpu={threads}")
-    assert second.finish() == 0
+    with tempfile.TemporaryDirectory(prefix="é", dir="/tmp") as accented:
+        second = start(spec, "--set", f"resources.cpu={threads}", env={"TMPDIR": accented})
+        assert second.finish() == 0
     assert "Trained 1 run (3 epochs) and reused 2" in second.output
     assert broken.record().segments[0].threads == threads
 
@@ -50,6 +52,10 @@ def test_a_trial_that_raises_spares_the_rest_and_is_the_only_one_retried(project
     assert third.finish() == 0
     assert "Ray" not in third.output
     assert "Trained 0 runs" in third.output
+
+    (project.root / "reports/spec.html").unlink()
+    unheard = start(spec, prefix=["bash", "-o", "pipefail", "-c", '"$@" 2>&1 | true', "bash"])
+    assert (unheard.finish(), "broken" in project.report()) == (0, True)
 
 
 def test_after_any_signal_the_same_command_ends_with_the_same_bits(project, start):

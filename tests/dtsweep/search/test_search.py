@@ -1,8 +1,15 @@
+import math
 import random
+from dataclasses import replace
 
 import optuna
 import pytest
 
+from dtcore.data import generate
+from dtcore.evaluate import evaluate
+from dtcore.methods.base import Loss
+from dtcore.methods.progressive import Progressive
+from dtcore.train import train
 from dtsweep.search import pruning
 from dtsweep.search.backlog import Searches
 from dtsweep.store.records import Score
@@ -187,3 +194,71 @@ search:
     ran = project.cli("plan", project.write(text))
     assert ran.status == (2 if message else 0)
     assert message is None or message in ran.err
+
+
+@pytest.mark.parametrize("name", ["epochs", "train_data", "train_examples"])
+def test_a_searched_setting_may_also_be_a_column_of_the_samples(project, name):
+    values = {"train_examples": [30, 40]}.get(name, [2, 3])
+    assert (
+        project.run(project.tiny(SMALL % f"{name}: {{choice: {values}}}"), figures=True).status == 0
+    )
+    assert sorted(project.table("samples")[name]) == values
+
+
+def test_a_seed_that_diverges_in_confirm_scores_nothing_and_a_winner_remains(project, monkeypatch):
+    loss = Progressive.loss
+
+    def diverging(method, network, batch):
+        return Loss(
+            loss(method, network, batch).total * (math.nan if method.settings.seed == 2 else 1)
+        )
+
+    monkeypatch.setattr(Progressive, "loss", diverging)
+    ran = project.run(project.tiny(SMALL % "alpha: {choice: [0, 1]}" + "  confirm: {seeds: 2}"))
+    assert project.table("runs").query("stage == 'confirm'").state.tolist() == [
+        "complete",
+        "diverged",
+    ]
+    assert "Winner: " in ran.out
+    assert project.store.winners_file("spec").exists()
+
+
+@pytest.mark.parametrize(
+    ("arm", "flags"),
+    [("a", ["--set=recompute=true"]), ("a", ["--set=weight_decay=2e-4"]), ("renamed", [])],
+)
+def test_a_change_without_effect_goes_on_with_the_same_study(project, arm, flags):
+    project.run(project.tiny("arms: {a: {}}" + SEARCH))
+    before = project.table("samples")
+    for _ in range(2):
+        project.run(project.tiny(f"arms: {{{arm}: {{}}}}" + SEARCH), *flags)
+        assert project.events == []
+    after, same = project.table("samples"), ["lr", "state", "objective"]
+    assert after[same].equals(before[same])
+    assert set(after.arm) == {arm}
+    project.run("spec.yaml", "--set=weight_decay=0")
+    assert project.epochs_trained > 0
+
+
+def test_a_rung_reads_the_answer_by_the_objectives_rule(project):
+    text = SMALL.replace("none", "asha\n  grace_epochs: 2").replace(
+        "30}", "30, rule: max_confidence}"
+    )
+    spec = project.tiny(
+        "base: {lr: 0.1}" + text.replace("ions: 4", "ions: 30") % "alpha: {choice: [0]}"
+    )
+    project.run(spec)
+    (at_rung,) = (event.score for event in project.events if event.kind == "rung")
+    settings = replace(project.plan(spec).studies[0].sample(0, {"alpha": 0}).settings, epochs=2)
+    subject = train(settings).network(), settings, generate("prefix_sums", 5, 30, "search"), 30
+    latest, confident = (evaluate(*subject, rule=rule) for rule in ("latest", "max_confidence"))
+    assert (
+        at_rung.position_accuracy == confident.position_accuracy[-1] != latest.position_accuracy[-1]
+    )
+
+
+def test_a_draw_that_cannot_run_is_drawn_again(project):
+    spec = project.tiny(SMALL.replace("data: 5", "data: 8") % "patch_size: {int: [1, 4]}")
+    assert project.run(spec).status == 0
+    assert sorted(project.table("samples").patch_size) == [1, 2, 4]
+    assert project.json("status", "spec")["finished"]

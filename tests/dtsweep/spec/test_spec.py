@@ -117,6 +117,24 @@ def test_a_spec_may_be_saved_as_windows_saves_it(project, encoding):
         ),
         (CHESS + "evaluate: [{data: 2000}]", "Use a window"),
         (CHESS + "evaluate: [{data: {next: 10}, examples: 11}]", "more than the 10"),
+        (SUMS + "grid: {width: 1e6}", "at most 20,000"),
+        (SUMS + "grid: {train_examples: 1e10}", "at most 1,000,000,000"),
+        (SUMS + "grid: {max_iters: 1e9}", "at most 100,000"),
+        (SUMS + "grid: {epochs: 1e9}", "at most 10,000,000"),
+        (SUMS + "evaluate: {examples: 1e9}", "at most 100,000,000"),
+        (SUMS + "evaluate: {iterations: 1e9}", "at most 1,000,000"),
+        (SUMS + "probes: {kind: convergence, iterations: 1e9}", "at most 1,000,000"),
+        (SUMS + "evaluate: {data: 512, iterations: {per_size: 1e5}}", "the limit is 1,000,000"),
+        (
+            "base: {problem: prefix_sums, model: dt_l, batch_size: 1, train_data: 2, "
+            "patch_size: 2}",
+            "batch",
+        ),
+        (SUMS + "grid:\n  alpha: 0,0.5,1", "brackets"),
+        (SUMS + "grid:\n  optimizer: adam,sgd", "brackets"),
+        (SUMS + "grid: {alpha: 0,0.5,1}", "brackets"),
+        (SUMS + "grid: {problem.hyp.lr: [1]}", 'Did you mean "lr"?'),
+        (SEARCH + "lr: {min: 0.1, max: 1}", "uniform: [low, high]"),
         (SUMS + "seeds: 100_001", "makes 100,001 trials"),
         (SUMS + "seeds: 1e15", "the limit is 100,000"),
         ("base: {problem: mazes\nseeds: 1", ":2: not valid YAML"),
@@ -169,6 +187,8 @@ def test_a_mistake_in_an_extended_spec_names_that_file(project):
     [
         ("lr", "write KEY=VALUE"),
         ("learning_rate=1", '--set: learning_rate is not a setting. Did you mean "lr"?'),
+        ("alpha=0,0.5,1", "brackets"),
+        ("problem.hyp.lr=1", 'Did you mean "lr"?'),
         ("lr=fast", '--set: lr is "fast"'),
         ("resources.gpu=3", '--set: resources.gpu is "3"'),
         ("evaluate.4.data=3", "from 0 to 0"),
@@ -220,6 +240,28 @@ def test_anchors_and_merge_keys_work_and_arm_names_stay_text(project):
     ]
 
 
+def test_set_of_an_ablated_setting_leaves_no_arm_with_a_false_name(project):
+    spec = project.tiny("ablate: {lr: [0.1, 0.2], clip: [5]}")
+    cells = project.plan(spec, "lr=0.3").sweep.cells
+    assert [(c.arm, c.settings.lr) for c in cells] == [("baseline", 0.3), ("clip=5", 0.3)]
+    (warning,) = project.plan(project.tiny("arms: {fast: {lr: 1}, b: {}}"), "lr=0.3").warnings
+    assert "replaces the value in fast" in warning
+
+
+def test_exclude_is_matched_after_set(project):
+    spec = project.tiny("grid: {alpha: [0, 1]}\nexclude: [{optimizer: sgd, alpha: 0}]")
+    assert [c.settings.alpha for c in project.plan(spec, "optimizer=sgd").sweep.cells] == [1]
+    spec = project.tiny("grid: {alpha: [0, 1]}\nexclude: [{optimizer: adam, alpha: 0}]")
+    assert [c.settings.alpha for c in project.plan(spec, "optimizer=sgd").sweep.cells] == [0, 1]
+
+
+def test_a_trial_that_outgrows_the_machines_memory_is_warned_of(project):
+    spec = project.tiny("base: {width: 2000, batch_size: 40, train_data: 512, max_iters: 100}")
+    (warning,) = project.plan(spec).warnings
+    assert "and this machine has 64" in warning
+    assert project.plan(spec, "recompute=true").warnings == ()
+
+
 def keys(count):
     return ", ".join(f"k{n}: 1" for n in range(count))
 
@@ -236,6 +278,9 @@ HUGE = {
     "samples": (SEARCH.replace("4\n", "1e12\n", 1) + "lr: {choice: [1]}", "is 100,000"),
     "number": (SUMS + "seeds: 1e999999999", "Use a whole number"),
     "digits": (SUMS + "seeds: " + "9" * 900_000, "too large"),
+    "width": (SUMS + "grid: {width: 1e6}", "at most"),
+    "depth": (SUMS + "grid: {model: feedforward, max_iters: 1e9, epochs: 1e9}", "at most"),
+    "examples": (SUMS + "evaluate: {data: 512, examples: 1e8}", "will not fit in memory"),
     "keys": (f"base: {{{keys(20_000)}}}", "base.k0 is not a setting"),
 }
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from dtsweep.store.store import try_lock
+from dtsweep.store.locks import try_lock
 from tests.project import SEARCH
 
 
@@ -61,3 +61,30 @@ def test_the_runs_of_an_earlier_version_go_only_with_earlier(project, text):
 def test_without_a_store_it_makes_none(project):
     assert project.cli("clean", "--delete").status == 0
     assert not (project.root / "results").exists()
+
+
+def test_nothing_is_deleted_while_a_sweep_starts_that_may_reuse_it(project, orphan):
+    with project.store.driving("about to start"):
+        assert "Deleted 0 runs" in project.cli("clean", "--delete").out
+    assert orphan.checkpoint.exists()
+
+
+def test_only_folders_that_dtsweep_made_are_deleted(project, orphan):
+    theirs = [project.root / "results/runs" / name for name in ("notes", "a" * 16)]
+    theirs.append(project.root / "other/runs" / orphan.path.name)
+    for folder in theirs:
+        folder.mkdir(parents=True)
+        (folder / "thesis.txt").touch()
+    (theirs[-1] / "log.txt").touch()
+    assert "Deleted 1 run" in project.cli("clean", "--delete").out
+    assert "There is no store" in project.cli("clean", "--delete", "--results", "other").out
+    assert all((folder / "thesis.txt").exists() for folder in theirs)
+
+
+def test_a_linked_run_loses_its_link_and_nothing_else(project, orphan):
+    orphan.path.symlink_to(orphan.path.rename(project.root / "elsewhere"))
+    assert "Deleted 1 run" in project.cli("clean", "--delete").out
+    assert (orphan.path.is_symlink(), (project.root / "elsewhere/run.json").exists()) == (
+        False,
+        True,
+    )

@@ -1,6 +1,7 @@
 """Reuse, resuming and damage, with the jobs done in this process."""
 
 import json
+import shlex
 import shutil
 from unittest import mock
 
@@ -9,8 +10,8 @@ import torch
 
 from dtcore.files import replacing
 from dtsweep.grid.backlog import Backlog, jobs_for
+from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
-from dtsweep.store.store import try_lock
 
 
 def run_folders(project, spec):
@@ -175,3 +176,29 @@ def test_running_out_of_memory_names_the_setting_that_goes_on_with_the_same_run(
     assert project.table("runs", "tiny")[["run_id", "state"]].values.tolist() == [
         [failed, "complete"]
     ]
+
+
+def test_a_sweep_has_one_driver_at_a_time(project):
+    project.run("tiny.yaml", "--set=lr=0.03")
+    with project.store.driving("tiny"):
+        ran = project.run("tiny.yaml")
+        assert (ran.status, '"tiny" is already running' in ran.err) == (2, True)
+        assert project.run("tiny.yaml", "--name=other").status == 0
+    assert project.table("runs", "tiny").lr.tolist() == [0.03]
+
+
+@pytest.mark.parametrize("flag", ["--results", "--reports", "--data"])
+@pytest.mark.parametrize(
+    ("folder", "message"), [("s3://bucket/x", "looks like a URL"), ("~rel/x", "no user rel")]
+)
+def test_a_folder_that_cannot_be_local_is_refused(project, flag, folder, message):
+    ran = project.run("tiny.yaml", flag, folder)
+    assert (ran.status, message in ran.err) == (2, True)
+    assert [path.name for path in project.root.iterdir()] == ["tiny.yaml"]
+
+
+def test_a_printed_command_can_be_pasted_into_a_shell(project):
+    spec = project.tiny("name: wide\ngrid: {width: [4, 2]}", "Ann's spec")
+    lines = project.run(spec, "--results", "my results", "--set", "clip=1 ").out.splitlines()
+    (command,) = (shlex.split(line) for line in lines if line.startswith("  dtsweep "))
+    assert "and reused 2," in project.run(*command[2:]).out

@@ -33,3 +33,10 @@ def test_finished_runs_are_reused_and_a_partial_one_goes_on(stored):
     both = before.merge(stored.table("curves", "grid"), on=["run_id", "iteration"])
     assert len(both) == len(before)
     assert both.position_accuracy_x.tolist() == both.position_accuracy_y.tolist()
+
+
+def test_a_stored_study_is_found_after_a_change_without_effect(stored):
+    before = stored.table("runs", "search").run_id
+    assert stored.run("search.yaml", "--set=recompute=true", "--set=arms={new: {}}").status == 0
+    assert stored.events == []
+    assert stored.table("runs", "search").run_id.equals(before)

@@ -107,7 +107,6 @@ def test_imported_runs_are_in_the_tables_without_seeds_and_only_equal_ones_are_a
     ("file", "content", "message"),
     [
         ("stats.json", "{", "stats.json is damaged"),
-        ("stats.json", '{"model_path": "x"}', "a test's folder"),
         ("model_best.pth", "x", "model_best.pth is damaged"),
         (".hydra/config.yaml", "lr: 1", "has no problem.name"),
         (".hydra/config.yaml", ("width: 8", "width: 16"), "does not fit the model"),
@@ -130,6 +129,8 @@ def test_imported_runs_are_probed_without_their_training_data(project):
     project.cli("import", "run", "--name", "theirs")
     spec = project.write(f"runs_from: theirs\n{PROBES}")
     assert "dtsweep data fetch prefix_sums" in project.run(spec).err
+    only_probes = "runs_from: theirs\nprobes: {kind: convergence, data_source: generated}"
+    assert project.run(project.write(only_probes, "probed")).status == 0
     assert project.run(spec, "--set", "data_source=generated").status == 0
     assert (project.epochs_trained, project.table("probes").kind.nunique()) == (0, 4)
     assert project.table("curves", "theirs").accuracy.tolist() == [0.125, 0.5]

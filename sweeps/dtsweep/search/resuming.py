@@ -1,0 +1,52 @@
+"""Going on with a stored study whose spec was edited in ways that do not matter to it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.errors import UserError
+from dtsweep.grid.blueprints import expand
+from dtsweep.search.studies import Study, sample_of, studies_of
+from dtsweep.spec.load import LoadedSpec
+from dtsweep.store.store import Store
+
+
+def as_stored(studies: Sequence[Study], loaded: LoadedSpec, store: Store) -> list[Study]:
+    """Each study, under the id of a stored one with the same essence if its own has no samples."""
+    name = loaded.spec.name
+    own = {study.id for study in studies if store.samples(name, study.id)}
+    if len(own) == len(studies):
+        return list(studies)
+    earlier = {
+        each.id: each
+        for each in _earlier_studies(loaded, store, studies[0].catalog)
+        if each.id not in own and store.samples(name, each.id)
+    }
+    found = []
+    for study in studies:
+        alike = [e for e in earlier.values() if study.id not in own and e.essence == study.essence]
+        alike.sort(key=lambda each: each.template.place != study.template.place)
+        found.append(replace(study, stored_as=earlier.pop(alike[0].id).id) if alike else study)
+    return found
+
+
+def _earlier_studies(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Iterator[Study]:
+    """Those that the sweep's stored specs began. An id that still fits shows that nothing moved."""
+    for sweep in store.versions(loaded.spec.name):
+        try:
+            before = loaded.as_it_was(sweep.spec)
+            studies = studies_of(before, expand(before), catalog) if sweep.studies else []
+            yield from [study for study in studies if study.id in sweep.studies]
+        except (UserError, ValueError):  # It needs classes that the spec no longer has.
+            continue
+
+
+def bring_up_to_date(study: Study, sweep: str, store: Store) -> None:
+    """Give stored samples the arm's present name and settings, and drop those that cannot run."""
+    for cell in store.samples(sweep, study.id):
+        sample = sample_of(cell)
+        drawn = cell.values(sample.parameters)
+        if sample.state in ("failed", "running") and study.refusal(drawn):
+            store.sample_file(sweep, cell).unlink()
+        elif (now := replace(study.sample(sample.number, drawn), sample=sample)) != cell:
+            store.save_sample(sweep, now)

@@ -1,0 +1,78 @@
+"""The Hydra config of a run of the authors' code, or of a fork of it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dtcore.config import Settings
+from dtcore.problems import settings_for
+from dtsweep.datasets.catalog import OFFICIAL
+from dtsweep.errors import UserError
+from dtsweep.spec.values import SETTINGS
+from dtsweep.words import show
+
+KEYS = {
+    "problem": ("name",),
+    "train_data": ("train_data",),
+    "width": ("model", "width"),
+    "max_iters": ("model", "max_iters"),
+    "scheduler": ("hyp", "lr_decay"),
+    "lr_milestones": ("hyp", "lr_schedule"),
+    "batch_size": ("hyp", "train_batch_size"),
+    "warmup_epochs": ("hyp", "warmup_period"),
+} | {
+    name: ("hyp", name)
+    for name in ("alpha", "clip", "epochs", "lr", "lr_factor", "lr_throttle", "optimizer")
+}
+"""Where, under `problem`, its config has each of dtsweep's settings."""
+_MODEL = re.compile(r"(dt|feedforward)_net(_recall)?(_gn)?_[12]d")
+_WEIGHT_DECAY = ("hyp", "weight_decay")
+"""Upstream fixes it in the code, at the default. Forks make it a key."""
+_KNOWN = re.compile(
+    r"name|run_id|train_log|(.*\.)?seed|problem\.(test_data|model\.(model|model_path|test_iterations.*)"
+    r"|hyp\.(save_period|val_period|test_batch_size|test_mode))"
+)
+"""Keys that name a run, repeat it or test it, and so do not make it another experiment."""
+
+
+def settings_of(config: Any, file: Path) -> Settings:
+    def at(*key: str) -> Any:
+        value = config
+        for part in ("problem", *key):
+            if not isinstance(value, dict) or part not in value:
+                raise UserError(f"{file} has no problem.{'.'.join(key)}. Is it upstream's?")
+            value = value[part]
+        return value
+
+    values = {}
+    optional = (
+        {"weight_decay": _WEIGHT_DECAY}
+        if "problem.hyp.weight_decay" in dict(_leaves(config))
+        else {}
+    )
+    for name, key in (KEYS | optional).items():
+        try:
+            values[name] = SETTINGS[name].read(at(*key))
+        except ValueError as error:
+            raise UserError(f"{file}: problem.{'.'.join(key)} {error}") from None
+    if not (model := _MODEL.fullmatch(str(at("model", "model")))):
+        raise UserError(f"{file}: the model {at('model', 'model')} is not one of upstream's.")
+    values |= {"model": model[1], "recall": bool(model[2]), "group_norm": bool(model[3])}
+    if ":" in values["problem"]:
+        raise UserError(f"{file}: the problem {values['problem']} is not one of upstream's.")
+    return settings_for(data_source=OFFICIAL, **values)
+
+
+def unknown_keys(config: Any) -> dict[str, str]:
+    """The values that dtsweep has no setting for, by their dotted keys."""
+    read = {".".join(("problem", *key)) for key in (*KEYS.values(), _WEIGHT_DECAY)}
+    return {k: show(v) for k, v in _leaves(config) if k not in read and not _KNOWN.fullmatch(k)}
+
+
+def _leaves(content: Any, *key: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(content, dict):
+        for name, inner in content.items():
+            yield from _leaves(inner, *key, name)
+    else:
+        yield ".".join(key), content

@@ -1,0 +1,7 @@
+base: {problem: prefix_sums, train_data: 3, train_examples: 20, width: 2, max_iters: 2, epochs: 1,
+       batch_size: 8, warmup_epochs: 0, lr_milestones: []}
+evaluate: [{iterations: 3, examples: 6}]
+search:
+  space: {lr: {log_uniform: [1e-3, 1e-1]}}
+  samples: 2
+  objective: {data: 4, examples: 6}
