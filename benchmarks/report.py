@@ -9,10 +9,9 @@ from benchmarks.commands import run_module
 from dtcore.results import Epoch
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.jobs import WorkerSetup
-from dtsweep.launch.worker import Worker
+from dtsweep.launch.machine import Worker
 from dtsweep.plan import make_plan
 from dtsweep.spec.load import load_spec
-from dtsweep.store.folders import Folders
 from dtsweep.store.records import Measured, RunRecord
 from dtsweep.store.store import Store
 
@@ -30,7 +29,7 @@ def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
     store, noise = Store(folder / "results"), np.random.default_rng(0)
     sweep = make_plan(load_spec(str(spec)), Catalog(folder), store).sweep
     store.save_sweep(sweep)
-    worker = Worker(WorkerSetup(Folders(folder, folder, folder)), "node", threads=1)
+    worker = Worker(WorkerSetup(), "node", threads=1)
     segment = worker.segment(sweep.cells[0].settings, 0)
     for cell in sweep.cells:
         for seed, run_id in cell.runs.items():

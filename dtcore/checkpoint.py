@@ -39,7 +39,7 @@ class Checkpoint:
     best: dict[str, Tensor]
     """The weights of the last epoch that reached the top validation accuracy."""
     optimizer: dict[str, Any]
-    """Empty once the run has finished."""
+    """With the loss scaler's state, in float16. It is empty once the run has finished."""
     diverged: bool = False
     train_accuracy: float | None = None
     """Of the last weights on a fixed sample of the training set, once all epochs are done."""
@@ -60,21 +60,29 @@ class Checkpoint:
         return network
 
     def save(self, path: Path) -> None:
+        content = self.as_bytes()  # torch's own writer would hide the reason why a write failed.
+        with replacing(path) as file:
+            file.write(content)
+
+    def as_bytes(self) -> memoryview:
         plain = vars(self) | {
             "format": FORMAT,
             "settings": asdict(self.settings),
             "history": {each.name: _column(self.history, each.name) for each in fields(Epoch)},
         }
-        buffer = io.BytesIO()  # torch's own writer would hide the reason why a write failed.
+        buffer = io.BytesIO()
         torch.save(plain, buffer)
-        with replacing(path) as file:
-            file.write(buffer.getbuffer())
+        return buffer.getbuffer()
 
     @classmethod
     def load(cls, path: str | Path) -> Checkpoint:
-        content = io.BytesIO(Path(path).read_bytes())
+        return cls.from_bytes(Path(path).read_bytes(), path)
+
+    @classmethod
+    def from_bytes(cls, content: bytes | memoryview, path: str | Path) -> Checkpoint:
+        """`path` is where they came from, for errors."""
         try:
-            plain = torch.load(content, map_location="cpu", weights_only=True)
+            plain = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
             version = plain.pop("format")
             if version <= FORMAT:
                 plain["settings"] = Settings(**plain["settings"])
@@ -86,22 +94,36 @@ class Checkpoint:
         raise CheckpointError(f"{path} has format {version}. Upgrade dtsweep to read it.")
 
 
+class SavingSchedule:
+    """Allows saves as often as `SAVING_SHARE` does, from how long the last one took."""
+
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    def wants(self, checkpoint: Checkpoint) -> bool:
+        return checkpoint.finished or time.monotonic() >= self._due
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self._due = began + (time.monotonic() - began) / SAVING_SHARE
+
+
 @contextmanager
 def saving(save: Callable[[Checkpoint], object]) -> Iterator[Callable[[Checkpoint], None]]:
-    """Yield a function to give every checkpoint to. It saves as often as `SAVING_SHARE` allows.
+    """Yield a function to give every checkpoint to. It saves on a `SavingSchedule`.
 
     The last one is always saved, even if training is interrupted.
     """
     unsaved: list[Checkpoint] = []
-    due = 0.0
+    schedule = SavingSchedule()
 
     def keep(checkpoint: Checkpoint) -> None:
-        nonlocal due
         unsaved[:] = [checkpoint]
-        if checkpoint.finished or time.monotonic() >= due:
-            began = time.monotonic()
-            save(unsaved.pop())
-            due = began + (time.monotonic() - began) / SAVING_SHARE
+        if schedule.wants(checkpoint):
+            with schedule.timed():
+                save(unsaved.pop())
 
     try:
         yield keep

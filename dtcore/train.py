@@ -22,7 +22,7 @@ from dtcore.data import FIXED_SAMPLE, Examples, Splits, splits_for
 from dtcore.evaluate import evaluate
 from dtcore.kernels.batches import Batches
 from dtcore.kernels.convolution import weights_fixed
-from dtcore.kernels.devices import actual_precision, seeded, training_in
+from dtcore.kernels.devices import actual_precision, seeded, training_in, tuned
 from dtcore.kernels.replay import replayed
 from dtcore.methods import method_of
 from dtcore.methods.base import Batch, Loss
@@ -46,6 +46,12 @@ class Update:
         self.optimizer = build_optimizer(network, settings, saved)
         half = actual_precision(settings.precision, self.device) == "float16"
         self.scaler = torch.GradScaler(self.device.type, enabled=half)
+        if half and saved and saved.get("scaler"):
+            self.scaler.load_state_dict(saved["scaler"])
+
+    def saved(self) -> dict[str, Any]:
+        scaler = {"scaler": self.scaler.state_dict()} if self.scaler.is_enabled() else {}
+        return copy.deepcopy(self.optimizer.state_dict()) | scaler
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         with weights_fixed(self.network):
@@ -132,7 +138,8 @@ def train_epochs(
     for epoch in range(len(history), settings.epochs):
         began = time.perf_counter()
         method.begin_epoch(history)
-        with seeded(update.device, settings.seed, epoch):  # For a user's net, as with dropout.
+        # The seed is for a user's net, as with dropout. Halting shrinks a batch as it goes.
+        with seeded(update.device, settings.seed, epoch), tuned(not method.halts):
             columns = one_pass(epoch) | method.end_epoch()
         last = _weights(network)
 
@@ -150,7 +157,7 @@ def train_epochs(
             history=history,
             last=last,
             best=best,
-            optimizer={} if diverged or complete else copy.deepcopy(update.optimizer.state_dict()),
+            optimizer={} if diverged or complete else update.saved(),
             diverged=diverged,
             train_accuracy=fit,
         )

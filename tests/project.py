@@ -17,7 +17,8 @@ import pytest
 
 from dtsweep.cli.app import main
 from dtsweep.launch.driver import Launch
-from dtsweep.launch.worker import Worker, work
+from dtsweep.launch.machine import Worker
+from dtsweep.launch.worker import work
 from dtsweep.plan import plan_for
 from dtsweep.store.folders import Folders
 from dtsweep.store.store import Store
@@ -117,17 +118,20 @@ class Project:
             for trial_id in map(str, itertools.count()):
                 if stop or not (job := dispatcher.start(trial_id)):
                     return
-                for event in work(job, Worker(setup, "here", threads=1)):
-                    self.events.append(event)
-                    if self.halt(job, event):
-                        sys.exit(137)
-                    if not dispatcher.hear(trial_id, event):
-                        break
+                steps = work(job, Worker(setup, "here", threads=1))
+                while trial_id in dispatcher.running:
+                    event = steps.send(dispatcher.answers.pop(trial_id, None))
+                    dispatcher.hear(trial_id, event)
+                    if event.kind not in ("asking", "keeping"):
+                        self.events.append(event)
+                        if self.halt(job, event):
+                            sys.exit(137)
 
-        workers = SimpleNamespace(slots=lambda: 1, run=one_worker)
+        workers = SimpleNamespace(slots=lambda: 1, share=lambda rows: lambda: rows, run=one_worker)
         with ExitStack() as patches:
             patches.enter_context(mock.patch.object(Launch, "_workers", workers))
             patches.enter_context(mock.patch("signal.signal"))
+            patches.enter_context(mock.patch("dtcore.checkpoint.SAVING_SHARE", 1))  # Every epoch.
             if not figures:  # Drawing takes longer than the runs do.
                 patches.enter_context(
                     mock.patch("dtsweep.report.page.render", return_value=("", b""))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -69,15 +70,14 @@ class _Direct:
         self.kernel, self.bias, self.zeros = kernel, bias, kernel.new_zeros(len(kernel))
 
     def __call__(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:
+        if relu and self.bias is None and cudnn.takes(image, self.kernel):
+            image, added = channels_last(image), None if added is None else channels_last(added)
+            plain = partial(self._plain, image, added, relu)
+            return cudnn.rectified(image, self.kernel, added, self.zeros, plain)
+        return self._plain(image, added, relu)
+
+    def _plain(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:
         kernel = self.kernel
-        if relu and self.bias is None and cudnn.takes(image, kernel):
-            operands = (
-                channels_last(image),
-                kernel,
-                None if added is None else channels_last(added),
-            )
-            out: Tensor = cudnn.Rectified.apply(*operands, self.zeros)  # type: ignore[no-untyped-call]
-            return out
         out = functional.conv2d(image, kernel, self.bias, padding=(kernel.shape[2] // 2, 1))
         out = out if added is None else out.add_(added)
         return out.relu_() if relu else out

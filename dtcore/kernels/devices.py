@@ -1,7 +1,9 @@
 """What the device can do, and moving work onto it."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -16,6 +18,52 @@ from dtcore.models import model_of
 STATE_SIZE = {"cpu": 2**18, "cuda": 2**25}
 SEQUENCE_FACTOR = 4
 """A recurrent net works on one token at a time, so its batches can be larger."""
+
+
+@cache
+def gpu_trouble(index: int = 0) -> str:
+    """Why torch cannot use the card, or nothing. It may see one for which it has no kernels."""
+    if not torch.cuda.is_available():
+        return "It finds no CUDA device or driver."
+    try:
+        torch.ones(2, device=torch.device("cuda", index)).sum().item()
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        return f"{cause}. Install a build of torch for the {torch.cuda.get_device_name(index)}."
+    return ""
+
+
+def has_failed(device: torch.device, error: Exception) -> bool:
+    """After an error on the device, every later call to it from this process fails."""
+    try:
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+    except RuntimeError:
+        return True
+    return isinstance(error, torch.AcceleratorError)
+
+
+def free_memory(device: torch.device) -> None:
+    """Give back what earlier runs took, with the pools of their graphs."""
+    if device.type == "cuda":
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+def rounds_to_tf32(device: torch.device) -> bool:
+    """Whether convolutions in float32 keep only 10 bits of their operands."""
+    recent = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    return recent and torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
+
+
+@contextmanager
+def tuned(wanted: bool) -> Iterator[None]:
+    """Let cuDNN time its algorithms on each new shape, which pays where shapes repeat."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, wanted
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -1,13 +1,14 @@
 """Updates as CUDA graphs. A small net's kernels take longer to launch than to run."""
 
-from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from dtcore.kernels import fast_paths
 from dtcore.kernels.convolution import weights_fixed
 from dtcore.kernels.devices import training_in
+from dtcore.kernels.graphs import Graphs
 from dtcore.methods.base import Batch, Loss
 from dtcore.methods.progressive import Progressive, Unroll
 from dtcore.problems import problem_of
@@ -27,7 +28,8 @@ def replayed(update: "Update") -> "Update | Replay":
     # The loss scaler asks whether to step, unless the optimizer is fused.
     waits = update.scaler.is_enabled() and not update.optimizer.defaults.get("fused")
     suits = update.network.replayable and small and not (waits or settings.recompute)
-    if suits and update.device.type == "cuda" and type(method) is Progressive:
+    can = update.device.type == "cuda" and "replay" not in fast_paths.switched_off
+    if suits and can and type(method) is Progressive:
         return Replay(update, method)
     return update
 
@@ -37,7 +39,10 @@ class Replay:
 
     def __init__(self, update: "Update", method: Progressive) -> None:
         self.update, self.method, self.network = update, method, update.network
-        self.settings, self.graphs = update.settings, Graphs(update.device)
+        self.settings, self.graphs = (
+            update.settings,
+            Graphs(update.device, self._state, self._reset),
+        )
         self.kept: dict[str, Tensor] = {}
         """What the graphs read and write, always at the same addresses."""
 
@@ -65,45 +70,21 @@ class Replay:
             loss = Loss(self.method.terms(self.network, batch, unroll, full, prefix))
         self._keep(**self.update.descend(loss))
 
+    def _state(self) -> list[Tensor]:
+        """Every tensor that an update changes in place."""
+        update, scaler = self.update, self.update.scaler
+        moments = [each for state in update.optimizer.state.values() for each in state.values()]
+        scaling = [scaler._scale, scaler._growth_tracker] if scaler.is_enabled() else []
+        found = [*self.network.state_dict().values(), *moments, *scaling, *self.kept.values()]
+        return [each for each in found if isinstance(each, Tensor)]
+
+    def _reset(self) -> None:
+        """Forget an update that was cut short."""
+        self.update.scaler.update(self.update.scaler.get_scale())
+        torch.clear_autocast_cache()
+
     def _keep(self, **tensors: Tensor) -> None:
         for name, tensor in tensors.items():
             if name not in self.kept:
                 self.kept[name] = torch.empty_like(tensor)
             self.kept[name].copy_(tensor)
-
-
-class Graphs:
-    """Graphs that share memory, so work must leave its results in tensors that already exist."""
-
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
-        self.stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
-        self.pool = torch.cuda.graph_pool_handle()
-        self.recorded: dict[Hashable, torch.cuda.CUDAGraph | None] = {}
-
-    def run(self, key: Hashable, work: Callable[[], object]) -> None:
-        """Do `work`, or what was recorded for an equal key.
-
-        The first time is not recorded, because that is when cuDNN and the optimizer set up.
-        """
-        if (graph := self.recorded.get(key)) is None:
-            main = torch.cuda.current_stream(self.device)
-            self.stream.wait_stream(main)
-            with torch.cuda.stream(self.stream):
-                if key in self.recorded:
-                    graph = self._record(work)
-                else:
-                    work()
-            main.wait_stream(self.stream)
-            self.recorded[key] = graph
-        if graph is not None:
-            graph.replay()
-
-    def _record(self, work: Callable[[], object]) -> torch.cuda.CUDAGraph:
-        graph = torch.cuda.CUDAGraph()
-        graph.capture_begin(self.pool, capture_error_mode="thread_local")
-        try:
-            work()
-        finally:
-            graph.capture_end()
-        return graph

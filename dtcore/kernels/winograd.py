@@ -10,7 +10,6 @@ import os
 import shlex
 import subprocess
 import tempfile
-import warnings
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
@@ -19,6 +18,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from dtcore.kernels import fast_paths
 
 Routine = Callable[..., int]
 
@@ -35,10 +36,6 @@ _G = torch.tensor(
 )
 _TO_POINTS = {1: _G, 2: torch.kron(_G, _G)}
 """By dimensions: from a kernel's taps to the points of a tile."""
-
-
-class SlowPathWarning(RuntimeWarning):
-    """A faster way could not be used. The results differ only in rounding."""
 
 
 @cache
@@ -62,7 +59,7 @@ def compiled(dimensions: int, lanes: int) -> Routine | str:
 
 def prepared(weight: Tensor) -> "Winograd | None":
     """The convolution with this `[out, in, 1 or 3, 3]` kernel, if it can be done here."""
-    if not weight.is_cpu or weight.dtype != torch.float32:
+    if not weight.is_cpu or weight.dtype != torch.float32 or "winograd" in fast_paths.switched_off:
         return None
     outputs, inputs, height, _ = weight.shape
     spare = -outputs % 8
@@ -71,7 +68,7 @@ def prepared(weight: Tensor) -> "Winograd | None":
     if isinstance(routine, str):
         cause = f"The fast convolution could not be built ({routine}), so torch's is used."
         advice = "Install a C compiler with OpenMP, or name one in $CC."
-        warnings.warn(f"{cause} {advice}", SlowPathWarning, stacklevel=1)
+        fast_paths.warn(f"{cause} {advice}")
     return Winograd(weight, spare, routine) if callable(routine) else None
 
 

@@ -24,4 +24,6 @@ def model_of(settings: Settings) -> Model:
     """A user's net gets the general description, so its results open without its code."""
     if is_plugin(settings.model):
         return Model()
+    if settings.model not in MODELS:
+        raise ValueError(f"{settings.model!r} is not a model. Choose from {', '.join(MODELS)}.")
     return MODELS[settings.model]

@@ -28,7 +28,14 @@ class Network(nn.Module, ABC):
     """Present only under a method that halts."""
     recomputes = False
     replayable = False
-    """Whether a GPU may record its work and replay it: no choice in it depends on a tensor."""
+    """Whether a GPU may record its work and replay it: no choice in it depends on a tensor.
+
+    That is a promise about a class's own code, so a subclass does not inherit it.
+    """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.replayable = vars(cls).get("replayable", False)
 
     @abstractmethod
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:

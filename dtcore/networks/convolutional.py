@@ -14,7 +14,6 @@ def conv(layer: Layer, *, relu: bool = False, bias: bool = False) -> Conv:
 
 
 class Convolutional(Network):
-    replayable = True
     pairs: nn.ModuleList
     """Pairs of blocks: one for each of the first iterations, and the last for all that follow."""
     head: nn.Module

@@ -50,6 +50,7 @@ class Block(nn.Module):
 class DeepThinking(Convolutional):
     """A projection, a pair of blocks that is iterated, and a head."""
 
+    replayable = True
     tied = True
     """Whether all iterations share their weights."""
     dtcore_revision = 1
@@ -102,4 +103,5 @@ class DeepThinking(Convolutional):
 class FeedForward(DeepThinking):
     """The baseline: the same net, with a pair of blocks of its own for each iteration."""
 
+    replayable = True
     tied = False

@@ -64,13 +64,14 @@ def run_sweep(
     name: str | None = None,
     only: Sequence[str] = (),
     address: str | None = None,
+    parallel: int | None = None,
     max_hours: float | None = None,
     results: str | Path | None = None,
     reports: str | Path | None = None,
     data: str | Path | None = None,
 ) -> SweepResult:
     """What `dtsweep run SPEC` does, with each of `changes` as a `--set`."""
-    from dtsweep.launch.driver import launched
+    from dtsweep.launch.driver import Placement, launched
     from dtsweep.plan import plan_for
     from dtsweep.report.page import write_report
 
@@ -84,7 +85,7 @@ def run_sweep(
             )
             sets = [f"{key}={_as_yaml(key, value)}" for key, value in (changes or {}).items()]
             plan, store = plan_for(str(spec), sets, name, arms, folders), Store(folders.results)
-            with launched(plan, folders, address, stop) as outcome:
+            with launched(plan, folders, Placement(address, parallel), stop) as outcome:
                 gathered = Results(store.sweep(plan.sweep.name), store)
                 report = write_report([gathered], folders.reports)
     except Interrupted:

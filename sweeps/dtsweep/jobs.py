@@ -1,15 +1,24 @@
 """What the driver hands to a worker, what comes back, and where jobs come from."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from dtcore.config import Settings
 from dtcore.data import Selection, training_selections
 from dtcore.plugins.sources import Sources
+from dtcore.problems.base import Rows
 from dtcore.results import Epoch
-from dtsweep.store.folders import Folders
-from dtsweep.store.records import Measurement, Resources, Score
+from dtsweep.store.records import Measured, Measurement, Probed, Resources, RunRecord, Score
+
+Bytes = NDArray[np.uint8]
+"""Ray moves an array between processes without copying it."""
+SharedRows = Callable[[], Rows]
+"""Fetches a data set to the node that calls it, unless it is there already."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,17 +44,50 @@ class Job:
 class WorkerSetup:
     """What every worker is told besides its job."""
 
-    folders: Folders
     commit: str | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """The driver's."""
     sources: Sources = ()
     classes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Stored:
+    """The driver's answer to a worker that asks for a run: all that it needs to go on with it."""
+
+    checkpoint: Bytes | None
+    path: str
+    """The checkpoint's, on the driver's machine."""
+    record: RunRecord | None
+    measured: Mapping[str | None, Score | None]
+    """The ids of the job's measurements that exist, with the scores of the evaluations."""
+    rows: Mapping[Selection, SharedRows]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Saved:
+    """A run's new state. Without a checkpoint, only its record had to be made again."""
+
+    record: RunRecord
+    checkpoint: Bytes | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
     """What a worker tells the driver after each step of a job."""
 
-    kind: Literal["waiting", "started", "epoch", "evaluating", "rung", "done", "diverged", "failed"]
+    kind: Literal[
+        "asking",  # For a run. The answer is `Stored`, or None while another sweep has it.
+        "waiting",
+        "started",
+        "epoch",
+        "evaluating",
+        "keeping",
+        "rung",
+        "done",
+        "diverged",
+        "failed",
+    ]
     run_id: str | None = None
     node: str | None = None
     epochs_done: int = 0
@@ -56,6 +98,12 @@ class Event:
     """The error, or what is being evaluated."""
     warnings: tuple[str, ...] = ()
     traceback: str = ""
+    keep: Saved | Measured | Probed | None = None
+    """What the driver is to store."""
+    log: tuple[str, ...] = ()
+    """Lines for the run's log."""
+    spoiled: bool = False
+    """Whether the worker's device has failed, so that its process is of no more use."""
 
     @property
     def is_last(self) -> bool:

@@ -12,8 +12,19 @@ import typer
 
 import dtsweep
 from dtsweep.analysis.table_names import TableName
+from dtsweep.cli.cluster_app import cluster_app
 from dtsweep.cli.data_app import data_app
-from dtsweep.cli.options import JsonOption, with_folders
+from dtsweep.cli.options import (
+    AddressOption,
+    HoursOption,
+    JsonOption,
+    NameOption,
+    OnlyOption,
+    ParallelOption,
+    SetOption,
+    SpecArgument,
+    with_folders,
+)
 from dtsweep.errors import UserError, explain_os_error, is_wrong_path
 from dtsweep.launch.stopping import Interrupted, Stop
 from dtsweep.store.folders import Folders
@@ -30,29 +41,8 @@ from dtsweep.terminal import (
 from dtsweep.words import NAME_RULE, counted, is_plain_name
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(cluster_app)
 app.add_typer(data_app, name="data")
-
-
-def _specs_starting(incomplete: str) -> list[str]:
-    """Completions for a spec's name. Where there are none, the shell offers files."""
-    from dtsweep.spec.bundled import bundled_specs
-
-    names = [*bundled_specs(), *map(str, Path().glob("*.y*ml"))]
-    return [name for name in names if name.startswith(incomplete)]
-
-
-SpecArgument = Annotated[
-    str,
-    typer.Argument(
-        metavar="SPEC", help="A YAML file or a bundled name.", autocompletion=_specs_starting
-    ),
-]
-SetOption = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="K=V", help="Change a setting, or a path into the spec."),
-]
-NameOption = Annotated[str | None, typer.Option(metavar="SWEEP", help="Replace the spec's name.")]
-OnlyOption = Annotated[list[str] | None, typer.Option(metavar="ARM", help="Only this arm.")]
 
 
 class TableFormat(StrEnum):
@@ -119,12 +109,9 @@ def run(
     sets: SetOption = None,
     name: NameOption = None,
     only: OnlyOption = None,
-    address: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Join this Ray cluster, or `auto`.")
-    ] = None,
-    max_hours: Annotated[
-        float | None, typer.Option(metavar="H", help="Stop cleanly after this long.")
-    ] = None,
+    address: AddressOption = None,
+    parallel: ParallelOption = None,
+    max_hours: HoursOption = None,
 ) -> None:
     """Train and test what is missing, then write the report."""
     stop = Stop(max_hours)
@@ -134,8 +121,9 @@ def run(
 
         planned = plan_for(spec, sets or [], name, only or [], folders)
         from dtsweep.cli.run import run_and_report
+        from dtsweep.launch.driver import Placement
 
-        exit_status = run_and_report(planned, folders, address, stop)
+        exit_status = run_and_report(planned, folders, Placement(address, parallel), stop)
     except Interrupted:
         err.print(f"Interrupted. {how_to_go_on()}", style="yellow")
         raise typer.Exit(128 + (stop.signal or signal.SIGINT)) from None

@@ -10,6 +10,39 @@ import typer
 
 from dtsweep.store.folders import Folders
 
+
+def _specs_starting(incomplete: str) -> list[str]:
+    """Completions for a spec's name. Where there are none, the shell offers files."""
+    from dtsweep.spec.bundled import bundled_specs
+
+    names = [*bundled_specs(), *map(str, Path().glob("*.y*ml"))]
+    return [name for name in names if name.startswith(incomplete)]
+
+
+SpecArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="SPEC", help="A YAML file or a bundled name.", autocompletion=_specs_starting
+    ),
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="K=V", help="Change a setting, or a path into the spec."),
+]
+NameOption = Annotated[str | None, typer.Option(metavar="SWEEP", help="Replace the spec's name.")]
+OnlyOption = Annotated[list[str] | None, typer.Option(metavar="ARM", help="Only this arm.")]
+AddressOption = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Join this Ray cluster, or `auto`.")
+]
+ParallelOption = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", help="At most this many trials at once. An autoscaler is asked for them."
+    ),
+]
+HoursOption = Annotated[
+    float | None, typer.Option(metavar="H", help="Stop cleanly after this long.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _HOLDS = {"results": "runs and sweeps", "reports": "reports", "data": "data sets"}
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dtsweep.analysis.groups import Group, extra_statistics
 from dtsweep.analysis.tables import Results
-from dtsweep.launch.driver import Outcome, launched
+from dtsweep.launch.driver import Outcome, Placement, launched
 from dtsweep.launch.stopping import Stop
 from dtsweep.plan import Plan
 from dtsweep.report import sizes
@@ -22,10 +22,10 @@ from dtsweep.words import counted, duration, percent, with_spread
 MOST_ROWS = 20
 
 
-def run_and_report(plan: Plan, folders: Folders, address: str | None, stop: Stop) -> int:
+def run_and_report(plan: Plan, folders: Folders, where: Placement, stop: Stop) -> int:
     """Returns the exit status."""
     began = time.monotonic()
-    with launched(plan, folders, address, stop) as outcome:
+    with launched(plan, folders, where, stop) as outcome:
         out_of_time, seconds = bool(stop), time.monotonic() - began
         from dtsweep.report.page import write_report  # seaborn takes seconds to load.
 

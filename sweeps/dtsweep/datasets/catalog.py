@@ -1,4 +1,4 @@
-"""The data folder. Examples are prepared once, as compact rows, and workers memory-map them."""
+"""The data folder. Examples are prepared once, as compact rows, and are read by memory-mapping."""
 
 import functools
 import hashlib
@@ -67,6 +67,13 @@ def key_of(selection: Selection) -> DataKey:
     return DataKey(selection.source, selection.problem, selection.part)
 
 
+def examples_among(rows: Rows, selection: Selection) -> Examples:
+    """The selection's examples, given the rows of its file."""
+    if selection.source == GENERATED:
+        return Examples.whole(problem_of(selection), rows)
+    return selection.examples(rows)
+
+
 class Catalog:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -119,10 +126,10 @@ class Catalog:
             _save(file, np.ascontiguousarray(selection.examples().rows))
 
     def examples(self, selection: Selection) -> Examples:
-        rows = _open(self.file(selection))
-        if selection.source == GENERATED:
-            return Examples.whole(problem_of(selection), rows)
-        return selection.examples(rows)
+        return examples_among(self.rows(selection), selection)
+
+    def rows(self, selection: Selection) -> Rows:
+        return _open(self.file(selection))
 
     def content(self, key: DataKey) -> Content:
         folder = self.root.joinpath(*key)

@@ -10,7 +10,7 @@ import torch
 
 from dtcore.config import GENERATED
 from dtcore.data import Examples, training_selections
-from dtcore.kernels.devices import tensors
+from dtcore.kernels.devices import gpu_trouble, tensors
 from dtcore.kernels.replay import replayed
 from dtcore.methods.base import Batch
 from dtcore.networks import build_network
@@ -35,7 +35,7 @@ def time_updates(work: Sequence[Work], catalog: Catalog) -> list[Timing]:
 
 def _time(work: Work, catalog: Catalog) -> Timing:
     settings, threads = work.settings, work.resources.threads
-    device = "cuda" if work.resources.gpu != 0 and torch.cuda.is_available() else "cpu"
+    device = "cuda" if work.resources.gpu != 0 and not gpu_trouble() else "cpu"
     torch.set_num_threads(threads)
     update = Update(build_network(settings).to(device), settings)
     update.method.make_typical(update.network)

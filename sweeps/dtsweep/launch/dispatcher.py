@@ -9,7 +9,8 @@ from collections import Counter, deque
 from collections.abc import Callable
 
 from dtsweep.errors import LESS_MEMORY
-from dtsweep.jobs import Event, Job, JobSource
+from dtsweep.jobs import Event, Job, JobSource, Stored
+from dtsweep.launch.keeper import Keeper
 
 RETRIES = 3
 """For a trial whose process or node died. One that raised an error is not retried."""
@@ -24,13 +25,16 @@ class Dispatcher:
     def __init__(
         self,
         source: JobSource,
+        keeper: Keeper,
         count_slots: Callable[[], int],
         on_start: Callable[[Job], None],
         on_event: Callable[[Job, Event, bool], None],
     ) -> None:
-        self.source, self.count_slots = source, count_slots
+        self.source, self.keeper, self.count_slots = source, keeper, count_slots
         self.on_start, self.on_event = on_start, on_event
         self.running: dict[str, Job] = {}
+        self.answers: dict[str, Stored] = {}
+        """What a trial's worker must be given before its next step."""
         self.again: deque[Job] = deque()
         self.losses: Counter[Job] = Counter()
         self.slots, self.counted_at = count_slots(), time.monotonic()
@@ -39,7 +43,7 @@ class Dispatcher:
         if time.monotonic() - self.counted_at > RECOUNT_SECONDS:  # Nodes come and go.
             self.slots, self.counted_at = self.count_slots(), time.monotonic()
             if not self.slots:
-                log.warning("No node is left that can hold a trial. Waiting for one to join.")
+                log.warning("No node can hold a trial just now. Waiting for one to join.")
         if len(self.running) >= max(1, self.slots):
             return None
         if self.again:
@@ -57,6 +61,7 @@ class Dispatcher:
         """Tune's own retries leave out a trial whose node died while it was starting."""
         if (job := self.running.get(trial_id)) is None:
             return
+        self.keeper.release(job)
         self.losses[job] += 1
         if self.losses[job] <= RETRIES:
             self.again.append(self.running.pop(trial_id))
@@ -71,8 +76,12 @@ class Dispatcher:
         """Whether the trial goes on."""
         if (job := self.running.get(trial_id)) is None:
             return False
+        event, answer = self.keeper.hear(job, event)
+        if answer:
+            self.answers[trial_id] = answer
         goes_on = self.source.hear(job, event) and not event.is_last
         self.on_event(job, event, not goes_on)
         if not goes_on:
+            self.keeper.release(job)
             del self.running[trial_id]
         return goes_on

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -17,17 +17,18 @@ from dtsweep.grid.backlog import Backlog, jobs_for
 from dtsweep.jobs import Event, Job, JobSource, WorkerSetup
 from dtsweep.launch.cluster import connected
 from dtsweep.launch.dispatcher import Dispatcher
+from dtsweep.launch.keeper import Keeper
 from dtsweep.launch.progress import LiveProgress
-from dtsweep.launch.provenance import checkout_commit
+from dtsweep.launch.provenance import checkout_commit, library_versions
 from dtsweep.launch.shipping import write_sources
 from dtsweep.launch.stopping import Stop
 from dtsweep.plan import Plan
 from dtsweep.search.resuming import bring_up_to_date
 from dtsweep.search.winners import winners, winners_spec
 from dtsweep.store.folders import Folders
-from dtsweep.store.records import Failure, Sweep
+from dtsweep.store.records import Sweep
 from dtsweep.store.status import trials_of
-from dtsweep.store.store import Store, now
+from dtsweep.store.store import Store
 
 if TYPE_CHECKING:
     from dtsweep.launch.tune import RayWorkers
@@ -45,29 +46,46 @@ class Outcome:
     """Errors by label. They are kept here too, because a full disk cannot record them."""
 
 
-@contextmanager
-def launched(plan: Plan, folders: Folders, address: str | None, stop: Stop) -> Iterator[Outcome]:
-    """Run the plan. Until the block ends, no other launch can change the sweep's record."""
+@dataclass(frozen=True)
+class Placement:
+    """Where trials run, and how many at once. By default: on this machine, as many as fit."""
+
+    address: str | None = None
+    parallel: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.parallel is not None and (type(self.parallel) is not int or self.parallel < 1):
+            raise UserError(f"--parallel is {self.parallel}. Use a whole number from 1.")
+
+
+def check_ready(plan: Plan, folders: Folders) -> None:
     for warning in plan.warnings:
         log.warning(warning)
     if missing := plan.missing_data(Catalog(folders.data)):
         raise UserError(*missing)
+
+
+@contextmanager
+def launched(plan: Plan, folders: Folders, where: Placement, stop: Stop) -> Iterator[Outcome]:
+    """Run the plan. Until the block ends, no other launch can change the sweep's record."""
+    check_ready(plan, folders)
     with Store(folders.results).driving(plan.sweep.name):
         with LiveProgress() as progress:
-            outcome = Launch(plan, folders, address, stop, progress).run()
+            outcome = Launch(plan, folders, where, stop, progress).run()
         yield outcome
 
 
 class Launch:
     def __init__(
-        self, plan: Plan, folders: Folders, address: str | None, stop: Stop, watcher: LiveProgress
+        self, plan: Plan, folders: Folders, where: Placement, stop: Stop, watcher: LiveProgress
     ) -> None:
-        self.plan, self.folders, self.address = plan, folders, address
-        self.stop, self.watcher = stop, watcher
+        self.plan, self.where, self.stop, self.watcher = plan, where, stop, watcher
         self.store, self.catalog = Store(folders.results), Catalog(folders.data)
         self.outcome = Outcome()
         self._stack = ExitStack()
         self._prepared: set[Selection] = set()
+        self._left = self._asked_for = 0
+        """The stage's jobs that have not ended, and the trials that an autoscaler is to hold."""
 
     def run(self) -> Outcome:
         """Do all that the plan lacks. Ray is started only if there is any such work."""
@@ -111,6 +129,8 @@ class Launch:
             bring_up_to_date(study, name, store)
         source = Searches(plan.chosen_studies, name, store)
         if not source.exhausted:
+            if not self.stop and (advice := source.advice(self.where.parallel or self._slots())):
+                log.warning(advice)
             self._do(plan.sweep, "Samples", source, source.remaining)
         export_studies(plan.studies, name, store)
 
@@ -126,25 +146,42 @@ class Launch:
         workers, classes = self._workers, self.plan.classes
         self.store.save_sweep(sweep)  # Only now, so that a refused launch replaces no record.
         self.watcher.stage(title, jobs)
-        setup = WorkerSetup(self.folders, checkout_commit(), all_sources(classes), classes)
-        dispatcher = Dispatcher(source, workers.slots, self._on_start, self._on_event)
-        with self.stop.deferred():
-            workers.run(dispatcher, setup, self.stop)
+        self._left = jobs
+        setup = WorkerSetup(checkout_commit(), library_versions(), all_sources(classes), classes)
+        dispatcher = Dispatcher(source, self._keeper, self._slots, self._on_start, self._on_event)
+        with self.stop.deferred(), closing(self._keeper):
+            try:
+                workers.run(dispatcher, setup, self.stop)
+            finally:
+                self._ask_for(0)
+
+    def _slots(self) -> int:
+        """Called every few seconds, so the cluster may shrink again as the work runs out."""
+        slots, parallel = self._workers.slots(), self.where.parallel
+        self._ask_for(min(parallel or 0, self._left))
+        return min(slots, parallel or slots)
+
+    def _ask_for(self, trials: int) -> None:
+        if self.where.address and trials != self._asked_for:
+            self._workers.ask_for(trials)
+            self._asked_for = trials
+
+    @cached_property
+    def _keeper(self) -> Keeper:
+        return Keeper(self.store, self.catalog, self._workers.share)
 
     @cached_property
     def _workers(self) -> "RayWorkers":
         """Start or join Ray, and check that its nodes can do the plan's work."""
-        plan, catalog = self.plan, self.catalog
-        self.watcher.stage("Starting Ray" if self.address is None else "Joining the cluster", 0)
+        plan, address = self.plan, self.where.address
+        self.watcher.stage("Starting Ray" if address is None else "Joining the cluster", 0)
         with self.stop.deferred():
-            cluster = self._stack.enter_context(connected(self.address))
+            cluster = self._stack.enter_context(connected(address))
             self.stop.listen()
 
         cells = [*plan.chosen_cells, *(study.template for study in plan.chosen_studies)]
         shapes = {each: cluster.concrete(each) for each in {cell.resources for cell in cells}}
-        catalog.root.mkdir(parents=True, exist_ok=True)
-        files = [catalog.rows_file(key) for key in plan.stored_data()]
-        cluster.check(list(shapes.values()), self.store.root, catalog.root, files)
+        cluster.check(list(shapes.values()))
         from dtsweep.launch.tune import RayWorkers
 
         return RayWorkers(cluster, shapes)
@@ -168,9 +205,5 @@ class Launch:
             self.outcome.epochs += 1
         if event.kind == "failed":
             self.outcome.failures[job.label] = event.message
-            for run_id in [event.run_id] if event.run_id else job.runs:
-                with suppress(OSError):
-                    folder = self.store.run(run_id)
-                    folder.save_failure(Failure(error=event.message, node=event.node, time=now()))
-                    folder.append_log(f"failed\n{event.traceback}")
+        self._left -= ended
         self.watcher.heard(job, event, ended)

@@ -55,6 +55,8 @@ class LiveProgress(Progress):
             log.warning(warning)
         if event.run_id and event.epochs_done:
             self._epochs[job][event.run_id] = event.epochs_done
+        if event.kind in ("asking", "keeping"):
+            return
         note = _note(job, event, ended)
         if not ended:
             self.update(self._bars[job], completed=sum(self._epochs[job].values()), note=note)

@@ -3,6 +3,7 @@
 import functools
 import platform
 import subprocess
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,6 +14,17 @@ import dtsweep
 def library_versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("torch", "numpy", "ray")}
     return {"dtsweep": dtsweep.__version__, "python": platform.python_version(), **libraries}
+
+
+def other_versions(node: str, its: Mapping[str, str], drivers: Mapping[str, str]) -> list[str]:
+    """A warning, if the node's libraries are not the driver's. A build such as +cpu may differ."""
+    differing = [
+        f"{name} {its[name]} (the driver has {drivers[name]})"
+        for name in ("python", "ray", "torch")
+        if name in drivers and its[name].partition("+")[0] != drivers[name].partition("+")[0]
+    ]
+    advice = "Its results may differ in rounding. Install the same versions everywhere."
+    return [f"{node} has {' and '.join(differing)}. {advice}"] if differing else []
 
 
 def checkout_commit() -> str | None:

@@ -30,7 +30,14 @@ class Stop:
         self._signalled_at = math.inf
 
     def __bool__(self) -> bool:
-        return self.signal is not None or time.monotonic() >= self._deadline
+        return self.signal is not None or self.seconds_left <= 0
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def within(self, seconds: float) -> None:
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
 
     def listen(self) -> None:
         """Call it again after `ray.init`, which installs a handler of its own that aborts."""

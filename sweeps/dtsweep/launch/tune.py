@@ -1,9 +1,10 @@
 """Running jobs through Ray Tune. Import this only once `cluster.connected` has prepared Ray.
 
 Tune places the trials, reuses their processes and notices when one is lost. It holds no state
-that matters: what to run comes from a `JobSource`, and where to resume from the store.
+that matters: what to run comes from a `JobSource`, and where to resume from the `Keeper`.
 """
 
+import functools
 import logging
 import socket
 import warnings
@@ -15,23 +16,36 @@ import ray
 from ray import tune
 from ray.tune.experiment import Trial as RayTrial
 
-from dtsweep.jobs import Event, Job, WorkerSetup
-from dtsweep.launch.cluster import Cluster, node_name
+from dtcore.problems.base import Rows
+from dtsweep.jobs import Event, Job, SharedRows, Stored, WorkerSetup
 from dtsweep.launch.dispatcher import Dispatcher
+from dtsweep.launch.nodes import Cluster, Shape, node_name
 from dtsweep.launch.shipping import install
 from dtsweep.launch.stopping import Stop
 from dtsweep.store.records import Resources
+
+Events = Generator[Event, Stored | None, None]
+DATA_SETS_KEPT = 64
 
 
 class JobTrainable(tune.Trainable):
     """Runs a job for Tune, one event in each of Tune's steps."""
 
-    _events: Generator[Event, None, None] | None = None
+    _events: Events | None = None
+    _answer: Stored | None = None
+    _spoiled = False
 
     def step(self) -> dict[str, Any]:
+        if self._spoiled:  # Tune reuses any process but one whose trial has raised.
+            raise RuntimeError("This worker's device has failed.")
         self._events = self._events or self._begin(**self.config)
-        event = next(self._events)
-        return {"event": event, "done": event.is_last}
+        answer, self._answer = self._answer, None
+        event = self._events.send(answer)
+        self._spoiled = event.spoiled
+        return {"event": event}
+
+    def receive(self, answer: Stored) -> None:
+        self._answer = answer
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self.cleanup()
@@ -40,16 +54,27 @@ class JobTrainable(tune.Trainable):
     def cleanup(self) -> None:
         if self._events:
             self._events.close()
-        self._events = None
+        self._events = self._answer = None
 
     @staticmethod
-    def _begin(job: Job, setup: WorkerSetup, embedded: bool) -> Generator[Event, None, None]:
-        from dtsweep.launch.worker import Worker, work  # The driver has no use for torch.
+    def _begin(job: Job, setup: WorkerSetup, embedded: bool) -> Events:
+        from dtsweep.launch.machine import Worker  # The driver has no use for torch.
+        from dtsweep.launch.worker import work
 
         install(setup.sources, setup.classes)
         node = node_name(socket.gethostname(), ray.get_runtime_context().get_node_id(), embedded)
         gpus = tuple(map(str, ray.get_gpu_ids()))
         return work(job, Worker(setup, node, job.resources.threads, gpus))
+
+
+@functools.lru_cache(DATA_SETS_KEPT)
+def _pinned(reference: "ray.ObjectRef[Rows]") -> Rows:
+    """A node's workers map one copy of the rows, which stays there while any of them holds it."""
+    return ray.get(reference)
+
+
+def _fetch(reference: "ray.ObjectRef[Rows]") -> Rows:
+    return _pinned(reference)
 
 
 class _Hook:
@@ -83,13 +108,27 @@ class _Searcher(_Hook, tune.search.Searcher):
 
 class _Stopper(_Hook, tune.Stopper):
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return not self.dispatcher.hear(trial_id, result["event"])
+        event = result.pop("event")  # Tune would keep every trial's last one for good.
+        return not self.dispatcher.hear(trial_id, event) and not event.spoiled
 
     def stop_all(self) -> bool:
         return bool(self.stop)
 
 
-class _Crashes(_Hook, tune.Callback):
+class _Callback(_Hook, tune.Callback):
+    def on_trial_result(
+        self,
+        iteration: int,
+        trials: list[RayTrial],
+        trial: RayTrial,
+        result: dict[str, Any],
+        **info: Any,
+    ) -> None:
+        """An actor takes calls in order, so the answer arrives before Tune's next step."""
+        if answer := self.dispatcher.answers.pop(trial.trial_id, None):
+            actor: Any = trial.temporary_state.ray_actor
+            actor.receive.remote(answer)
+
     def on_trial_error(
         self, iteration: int, trials: list[RayTrial], trial: RayTrial, **info: Any
     ) -> None:
@@ -99,20 +138,26 @@ class _Crashes(_Hook, tune.Callback):
 @dataclass(frozen=True)
 class RayWorkers:
     cluster: Cluster
-    shapes: dict[Resources, tuple[float, float]]
-    """The CPUs and GPUs that each arm's resources come to."""
+    shapes: dict[Resources, Shape]
+    """What each arm's resources come to."""
 
     def slots(self) -> int:
         nodes = self.cluster.nodes()
-        return sum(node.slots(*shape) for node in nodes for shape in set(self.shapes.values()))
+        return sum(node.slots(shape) for node in nodes for shape in set(self.shapes.values()))
+
+    def ask_for(self, trials: int) -> None:
+        """Have a cluster that autoscales grow to hold this many of the largest trials."""
+        self.cluster.ask_for([max(self.shapes.values(), key=lambda s: (s.gpu, s.cpu))] * trials)
+
+    def share(self, rows: Rows) -> SharedRows:
+        return functools.partial(_fetch, ray.put(rows))
 
     def run(self, dispatcher: Dispatcher, setup: WorkerSetup, stop: Stop) -> None:
         """Run the dispatcher's jobs until there are no more, or until `stop`."""
         shapes = self.shapes
 
         def resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
-            cpu, gpu = shapes[config["job"].resources]
-            return tune.PlacementGroupFactory([{"CPU": cpu, "GPU": gpu}])
+            return tune.PlacementGroupFactory([shapes[config["job"].resources].bundle])
 
         searcher = _Searcher(dispatcher, stop, setup=setup, embedded=self.cluster.embedded)
         tuner = tune.Tuner(
@@ -126,7 +171,7 @@ class RayWorkers:
             run_config=tune.RunConfig(
                 storage_path=str(self.cluster.scratch / "tune"),
                 stop=_Stopper(dispatcher, stop),
-                callbacks=[_Crashes(dispatcher, stop)],
+                callbacks=[_Callback(dispatcher, stop)],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
                 verbose=0,
             ),

@@ -1,5 +1,6 @@
 """The samples that a search still lacks, as jobs, and the pruning of those that run."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,11 +8,13 @@ from typing import Any
 
 from dtsweep.jobs import Event, Job, JobSource
 from dtsweep.search import pruning
-from dtsweep.search.sampler import suggest
+from dtsweep.search.sampler import RANDOM_SAMPLES, suggest
 from dtsweep.search.studies import Study, sample_of
 from dtsweep.store.records import Cell
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
+
+WAVES = 4
 
 
 class _Progress:
@@ -32,8 +35,22 @@ class _Progress:
 
     @property
     def can_start(self) -> bool:
-        below_limit = self.active < (self.study.search.concurrency or self.active + 1)
-        return below_limit and bool(self.unfinished or self.upcoming)
+        search = self.study.search
+        if self.active >= (search.concurrency or self.wave or self.active + 1):
+            return False
+        if self.unfinished or not self.upcoming:
+            return bool(self.unfinished)
+        ended = len(self.samples) - self.active
+        too_early = self.wave and len(self.samples) >= self.wave and ended < RANDOM_SAMPLES
+        return not too_early
+
+    @property
+    def wave(self) -> int | None:
+        """The most samples to run at once so that TPE can learn, unless the spec decides."""
+        search = self.study.search
+        if search.concurrency or search.sampler != "tpe" or search.samples <= RANDOM_SAMPLES:
+            return None
+        return max(RANDOM_SAMPLES, search.samples // WAVES)
 
     def start(self) -> Cell | None:
         if self.unfinished:
@@ -81,6 +98,21 @@ class Searches(JobSource):
     @property
     def exhausted(self) -> bool:
         return not self.remaining
+
+    def advice(self, slots: int) -> str:
+        """What holding samples back costs on this many slots, if anything."""
+        at_once, usable = (
+            sum(each.wave or slots for each in self._studies),
+            min(slots, self.remaining),
+        )
+        if at_once >= usable:
+            return ""
+        rounds, fewest = (math.ceil(self.remaining / each) for each in (at_once, usable))
+        return (
+            f"TPE learns only from samples that have ended, so {at_once:,} run at once where "
+            f"{usable:,} would fit: about {rounds:,} rounds in place of {fewest:,}. To fill them "
+            f"all, and draw more samples at random, add `--set search.concurrency={usable}`."
+        )
 
     def take(self) -> Job | None:
         for _ in range(len(self._studies)):

@@ -31,6 +31,8 @@ from dtsweep.words import show
 # TPE returns to its favourite in a discrete space, so after a few repeats the draw is random.
 GUIDED_ATTEMPTS, ATTEMPTS = 3, 1000
 DIVERGED_VALUE = -1.0
+RANDOM_SAMPLES = 10
+"""TPE draws at random until this many samples have ended."""
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -45,8 +47,10 @@ def suggest(study: Study, samples: Sequence[Cell], number: int) -> Cell | None:
         with warnings.catch_warnings(
             action="ignore", category=optuna.exceptions.ExperimentalWarning
         ):
-            sampler = (optuna.samplers.TPESampler if guided else optuna.samplers.RandomSampler)(
-                seed=seed
+            sampler = (
+                optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_SAMPLES)
+                if guided
+                else optuna.samplers.RandomSampler(seed=seed)
             )
             rebuilt = optuna.create_study(direction="maximize", sampler=sampler)
             rebuilt.add_trials(history if guided else [])

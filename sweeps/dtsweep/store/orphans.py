@@ -40,11 +40,11 @@ def orphans(store: Store, *, earlier: bool) -> list[Orphan]:
     return [
         Orphan(each, each.record(), 0 if each.path.is_symlink() else _size(each.path))
         for each in folders
-        if _is_a_run(each.path) and each.path.name not in wanted and not is_locked(each.lock)
+        if is_a_run(each.path) and each.path.name not in wanted and not is_locked(each.lock)
     ]
 
 
-def _is_a_run(path: Path) -> bool:
+def is_a_run(path: Path) -> bool:
     """Whether dtsweep made this folder: as a run, or in deleting one."""
     named_as_one = re.fullmatch(r"[a-z2-7]{16}", path.name)
     has_our_files = any((path / name).exists() for name in ("run.json", "log.txt", "lock"))

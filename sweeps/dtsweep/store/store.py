@@ -166,6 +166,11 @@ class Store:
 
     def sweep(self, name: str) -> Sweep:
         """The sweep's record, with its studies' samples among the cells."""
+        sweep = self.sweep_record(name)
+        samples = [cell for study in sweep.studies for cell in self.samples(name, study)]
+        return replace(sweep, cells=(*samples, *_tests_told_apart(sweep.cells))).labelled()
+
+    def sweep_record(self, name: str) -> Sweep:
         file = self.sweep_folder(name) / "sweep.json"
         if not is_plain_name(name) or not file.exists():
             hint = suggest(name, self.sweep_names())
@@ -173,8 +178,7 @@ class Store:
         sweep = _read(file, Sweep, quiet=True)
         if sweep is None:
             raise UserError(f"{file} is damaged. Run its spec again: its runs will be reused.")
-        samples = [cell for study in sweep.studies for cell in self.samples(name, study)]
-        return replace(sweep, cells=(*samples, *_tests_told_apart(sweep.cells))).labelled()
+        return sweep
 
     def save_sweep(self, sweep: Sweep) -> None:
         """Save the record, and keep the one before it if that was of another spec."""

@@ -23,7 +23,10 @@ from dtcore.problems import settings_for
 from dtcore.train import Update, train, train_epochs
 from tests.dtcore.batches import batch_with
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+pytestmark = [
+    pytest.mark.skipif(bool(devices.gpu_trouble()), reason="needs a GPU"),
+    pytest.mark.filterwarnings("error::dtcore.kernels.fast_paths.SlowPathWarning"),
+]
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
 SUMS = settings_for(
     "prefix_sums",
@@ -63,16 +66,19 @@ def test_replayed_updates_are_the_cpus(changes, exact):
         pairs = zip(network.parameters(), build_network(settings).parameters(), strict=True)
         moves.append([after.cpu() - before for after, before in pairs])
     assert isinstance(update, Replay)
-    assert all(update.graphs.recorded.values())
+    assert update.graphs.recorded.keys() == update.graphs.uses.keys()
     for expected, ours in zip(*moves, strict=True):
         assert (ours - expected).norm() <= 0.05 * expected.norm()
 
 
 @pytest.mark.parametrize("fresh", [False, True])
-def test_an_epoch_never_waits_for_the_gpu(fresh):
+def test_only_the_checks_of_fast_paths_wait_for_the_gpu(fresh):
     settings = replace(SUMS, fresh_examples=fresh, precision="auto")
     update = replayed(Update(build_network(settings).to(GPU), settings))
     feed, stream = batches.Batches(settings, splits_for(settings).train, GPU), np.random.PCG64(0)
+    for batch in [*feed.epoch(stream), *feed.epoch(stream)]:  # Until every graph is recorded.
+        update(Batch(*batch, stream))
+    update.graphs.uses.update(dict.fromkeys(update.graphs.recorded, 2**20))
     torch.cuda.set_sync_debug_mode("error")
     try:
         measured = [update(Batch(*batch, stream))["loss"] for batch in feed.epoch(stream)]
@@ -142,3 +148,12 @@ def test_curves_and_probes_are_the_cpus(kind, exact):
     expected, ours = (probe(each, SUMS, examples, wanted).metrics for each in networks)
     for name in expected:
         assert ours[name] == pytest.approx(expected[name], rel=0.03, abs=0.02)
+
+
+def test_runs_in_one_process_strand_no_memory():
+    reserved = []
+    for seed in range(4):
+        train(replace(SHORT, seed=seed), device=GPU)
+        devices.free_memory(GPU)
+        reserved.append(torch.cuda.memory_reserved())
+    assert reserved[3] <= reserved[1]

@@ -12,6 +12,7 @@ from torch.nn import functional
 from dtcore.data import generate
 from dtcore.evaluate import evaluate
 from dtcore.kernels import winograd
+from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.networks import build_network
 from dtcore.problems import settings_for
 
@@ -91,7 +92,7 @@ def test_without_a_compiler_a_net_gives_the_same_answers(compiler, monkeypatch):
     fast = evaluate(network, settings, mazes, 3)
     monkeypatch.setenv("CC", compiler)
     monkeypatch.setattr(winograd, "compiled", winograd.compiled.__wrapped__)
-    with pytest.warns(winograd.SlowPathWarning, match=compiler):
+    with pytest.warns(SlowPathWarning, match=compiler):
         slow = evaluate(copy.deepcopy(network), settings, mazes, 3)
     assert slow.position_accuracy == pytest.approx(fast.position_accuracy, abs=0.005)
 

@@ -54,6 +54,6 @@ def test_a_zip_of_several_files_is_refused(project):
     assert "holds 2 files" in imported(project, zipped(TEXT, "ab"), "a").err
 
 
-@pytest.mark.parametrize("start", [b"BZh is a word. ", b"PK is a name. "])
-def test_a_text_that_only_starts_like_a_packed_file_is_a_text(project, start):
+def test_a_text_that_only_starts_like_a_zip_is_a_text(project):
+    start = b"PK is a name. "
     assert f"Imported {len(start + TEXT):,} bytes" in imported(project, start + TEXT, "a").out

@@ -77,6 +77,12 @@ class Family:
 
     def finish(self):
         """The exit status, once nothing is left. All along, it must have kept to loopback."""
+        status = self.ended()
+        assert [address for address in self.addresses if not _is_loopback(address)] == []
+        return status
+
+    def ended(self):
+        """The exit status, once nothing is left."""
 
         def ended():
             self.observe()
@@ -87,9 +93,9 @@ class Family:
         wait_for(ended, "the command to end")
         if self.leader.returncode < 0:  # It was killed, and its processes have to find that out.
             wait_for(lambda: not self.alive(), "its processes to end")
+        print(self.output)  # For pytest to show, if the test fails.
         assert self.alive() == []
-        assert [address for address in self.addresses if not _is_loopback(address)] == []
-        assert "Traceback" not in self.output, self.output
+        assert "Traceback" not in self.output
         return self.leader.returncode
 
     def kill(self):

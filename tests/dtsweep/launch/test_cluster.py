@@ -2,7 +2,6 @@
 
 import secrets
 import shutil
-import socket
 import sys
 import tempfile
 from collections import Counter
@@ -14,6 +13,7 @@ import pytest
 
 import dtcore
 import dtsweep
+from dtsweep.launch.addresses import free_port
 from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
 from tests.dtsweep.launch.processes import Family, with_private_disk
@@ -60,12 +60,6 @@ class TwoNodes:
         return node
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 @pytest.fixture(scope="module")
 def nodes():
     with tempfile.TemporaryDirectory(prefix="dts-", dir="/tmp") as home:  # Sockets need it short.
@@ -90,19 +84,26 @@ def watch(project, spec):
     return partial(trials_of, project.plan(spec).sweep.cells, project.store)
 
 
-def test_a_store_or_data_set_that_a_node_cannot_see_is_refused(project, nodes, on_cluster):
-    if nodes.prefix is None:
-        pytest.skip("needs a mount namespace, to hide a folder from one node")
-    project.import_puzzles()
-    shutil.move(project.root / "data", nodes.private)
-    hidden = ["--results", str(nodes.private / "results"), "--data", str(nodes.private / "data")]
-    small = ["--set", "train_data=100", "--set", "evaluate={data: {next: 10}}"]
-    command = on_cluster("chess_quick", *hidden, *small)
-    assert command.finish() == 2
-    assert command.output.count("1 node (") == 3
-    assert f"cannot see the store {nodes.private}/results" in command.output
-    assert f"cannot see the data set in {nodes.private}/data/lichess" in command.output
-    assert not (nodes.private / "results/runs").exists()
+def test_a_worker_whose_device_failed_is_replaced(project, on_cluster):
+    (project.root / "fragile.py").write_text("""
+import sys
+import torch
+from dtcore.networks.deep_thinking import DeepThinking
+
+class Fragile(DeepThinking):
+    broken = False
+
+    def __init__(self, settings):
+        super().__init__(settings)
+        Fragile.broken |= settings.seed == 1 and "dtsweep.launch.worker" in sys.modules
+        if Fragile.broken:
+            raise torch.AcceleratorError("CUDA error: device-side assert triggered")
+""")
+    spec = project.tiny("base: {model: fragile:Fragile}\nseeds: 3")
+    command = on_cluster(spec, "--parallel", "1")
+    assert command.finish() == 1
+    assert project.table("runs").state.tolist() == ["complete", "failed", "complete"]
+    assert "seed 1: failed. AcceleratorError: CUDA error" in command.output
 
 
 def test_gpus_are_shared_by_fractions_and_the_drivers_code_is_what_runs(project, on_cluster):
@@ -194,6 +195,7 @@ def test_a_lost_nodes_trial_resumes_on_the_other(project, nodes, on_cluster):
     stayed, moved = sorted(trials(), key=lambda trial: len(trial.record.segments))
     lost, resumed = moved.record.segments
     assert lost.node != resumed.node == stayed.node
-    assert 0 <= resumed.first_epoch - before[moved.run_id] <= 1
+    assert resumed.first_epoch >= before[moved.run_id]
+    assert project.store.run(moved.run_id).log.read_text().count("loss") == 100
     assert all(node in project.report() for node in (lost.node, resumed.node))
     assert project.table("summary").seeds.tolist() == [2]

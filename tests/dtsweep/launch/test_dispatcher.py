@@ -2,6 +2,7 @@
 
 from dtsweep.grid.backlog import Backlog, jobs_for
 from dtsweep.launch.dispatcher import RETRIES, Dispatcher
+from dtsweep.launch.keeper import Keeper
 from dtsweep.store.status import trials_of
 
 
@@ -9,7 +10,8 @@ def test_a_lost_job_goes_first_again_until_it_has_been_lost_too_often(project):
     cells = project.plan(project.tiny("seeds: 2")).sweep.cells
     jobs, started, heard = jobs_for(trials_of(cells, project.store)), [], []
     source = Backlog(jobs, project.store)
-    dispatcher = Dispatcher(source, lambda: 1, started.append, lambda *all_: heard.append(all_))
+    keeper = Keeper(project.store, None, None)
+    dispatcher = Dispatcher(source, keeper, lambda: 1, started.append, lambda *a: heard.append(a))
     for attempt in map(str, range(1 + RETRIES)):
         assert (dispatcher.start(attempt), dispatcher.start("no slot")) == (jobs[0], None)
         dispatcher.lost(attempt, "")

@@ -10,6 +10,7 @@ from dtcore.evaluate import evaluate
 from dtcore.methods.base import Loss
 from dtcore.methods.progressive import Progressive
 from dtcore.train import train
+from dtsweep.jobs import Event
 from dtsweep.search import pruning
 from dtsweep.search.backlog import Searches
 from dtsweep.store.records import Score
@@ -262,3 +263,20 @@ def test_a_draw_that_cannot_run_is_drawn_again(project):
     assert project.run(spec).status == 0
     assert sorted(project.table("samples").patch_size) == [1, 2, 4]
     assert project.json("status", "spec")["finished"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "first", "second"),
+    [("", 10, 10), ("  sampler: random", 24, 0), ("  concurrency: 24", 24, 0)],
+)
+def test_on_many_slots_tpe_holds_samples_back_until_it_can_learn(project, lines, first, second):
+    spec = project.tiny(SEARCH.replace("samples: 8", "samples: 24") + lines)
+    source = Searches(project.plan(spec).studies, "s", project.store)
+    assert ("about 3 rounds in place of 1" in source.advice(100)) == (first < 24)
+    assert source.advice(10) == ""
+    *jobs, last = iter(source.take, None)
+    for job in jobs:
+        source.hear(job, Event(kind="done", score=Score(0.5, 0.5)))
+    assert (len(jobs) + 1, source.take()) == (first, None)
+    source.hear(last, Event(kind="diverged"))
+    assert len(list(iter(source.take, None))) == second

@@ -1,0 +1,49 @@
+"""`dtsweep merge`: other stores into this one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from dtsweep.errors import UserError
+from dtsweep.store.folders import local_folder
+from dtsweep.store.merging import Merged, merge
+from dtsweep.store.store import Store
+from dtsweep.terminal import err, out, short
+from dtsweep.words import counted
+
+
+def merge_stores(paths: Sequence[Path], store: Store) -> int:
+    """Returns the exit status."""
+    others, complete = [_other(path, store) for path in paths], True
+    for other in others:
+        merged = merge(other, store)
+        _summarise(other, merged)
+        complete &= not merged.left_out
+    return 0 if complete else 1
+
+
+def _other(path: Path, store: Store) -> Store:
+    other = Store(local_folder(path, "merge"))
+    if not other.exists:
+        hint = f" Did you mean {path / 'results'}?" * Store(other.root / "results").exists
+        raise UserError(f"{path} is not a results folder: it has no store.json.{hint}")
+    if other.root.resolve() == store.root.resolve():
+        raise UserError(f"{path} is this store itself. Name the one to merge into with --results.")
+    return other
+
+
+def _summarise(other: Store, merged: Merged) -> None:
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in merged.runs.items())
+    runs = counted(merged.runs.total(), "run") + f" ({kinds})" * bool(kinds)
+    out.print(f"From {short(other.root)}: {counted(len(merged.sweeps), 'sweep')} and {runs}.")
+    for name, new_name in merged.sweeps.items():
+        if new_name != name:
+            out.print(
+                f'  Its "{name}" is another sweep than this store\'s, and is "{new_name}" here.'
+            )
+    if merged.other_weights:
+        out.print(
+            f"  Both stores had trained {counted(merged.other_weights, 'run')} equally far, with "
+            "other rounding. This store's copy is kept, and `dtsweep run` makes any test it lacks."
+        )
+    for reason in merged.left_out:
+        err.print(f"  Left out: {reason}", style="yellow")

@@ -1,0 +1,125 @@
+"""A node's check of itself: a short training on each fast path, against the plain one."""
+
+import platform
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, get_args
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils import parameters_to_vector
+
+from dtcore.config import Precision, Settings
+from dtcore.data import generate
+from dtcore.kernels import fast_paths
+from dtcore.kernels.devices import actual_precision, gpu_trouble, tensors, tuned
+from dtcore.kernels.fast_paths import FastPath
+from dtcore.kernels.replay import replayed
+from dtcore.methods.base import Batch
+from dtcore.networks import build_network
+from dtcore.optim.optimizers import set_rate
+from dtcore.problems import settings_for
+from dtcore.train import Update
+from dtsweep.launch.provenance import library_versions
+
+UNTIMED, TIMED = 17, 14
+"""Updates. A replay checks itself in none of the timed ones."""
+SMALL = {"width": 32, "max_iters": 4, "batch_size": 16, "alpha": 0.5, "init_gain": 1.5}
+SIZES = {"prefix_sums": 32, "mazes": 3}
+
+
+class Way(NamedTuple):
+    name: str
+    paths: tuple[FastPath, ...]
+    precision: Precision
+    tolerance: float
+    """For the distance between the two nets, as a share of how far the plain one has moved."""
+
+
+ON_CPU = [Way("Winograd convolution", ("winograd",), "float32", 0.02)]
+ON_GPU = [
+    Way("fused convolution", ("fused",), "float32", 0.1),
+    Way("replayed updates", ("replay",), "float32", 0.1),
+]
+MIXED = Way("mixed precision, with every fast path", get_args(FastPath), "auto", 0.3)
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    device: str
+    ok: bool
+    difference: float | None = None
+    speedup: float | None = None
+    """Both are None where the path could not be used."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Checkup:
+    device: str
+    versions: dict[str, str]
+    checks: list[Check]
+
+
+def checkup() -> Checkup:
+    torch.set_num_threads(1)
+    checks, cards = list(_checks(torch.device("cpu"), ON_CPU)), []
+    for index in range(torch.cuda.device_count()):
+        device = torch.device("cuda", index)
+        if trouble := gpu_trouble(index):
+            checks.append(Check("torch can use the GPU", str(device), ok=False, note=trouble))
+            continue
+        cards.append(torch.cuda.get_device_name(index))
+        with torch.cuda.device(index):
+            checks += _checks(device, ON_GPU)
+    processor = f"{platform.machine()} CPU ({torch.backends.cpu.get_cpu_capability()})"
+    return Checkup(", ".join(cards) or processor, library_versions(), checks)
+
+
+def _checks(device: torch.device, ways: list[Way]) -> Iterator[Check]:
+    mixed = [MIXED] * (actual_precision("auto", device) != "float32")
+    for problem, size in SIZES.items():
+        settings = settings_for(problem, train_data=size, optimizer="sgd", **SMALL)
+        plain, plain_seconds = _trained(settings, device, ())
+        for way in (*ways, *mixed):
+            name = f"{way.name}, on {problem}"
+            with warnings.catch_warnings(
+                record=True, action="default", category=fast_paths.SlowPathWarning
+            ) as said:
+                own = replace(settings, precision=way.precision)
+                fast, seconds = _trained(own, device, way.paths)
+            slow = [str(w.message) for w in said if w.category is fast_paths.SlowPathWarning]
+            difference = float(((fast - plain).norm() / plain.norm()).nan_to_num(1, 1))
+            ok = difference <= way.tolerance and not any(fast_paths.DIFFERS in w for w in slow)
+            if slow:
+                yield Check(name, str(device), ok, note=" ".join(slow))
+            else:
+                yield Check(name, str(device), ok, difference, plain_seconds / seconds)
+
+
+def _trained(
+    settings: Settings, device: torch.device, paths: tuple[FastPath, ...]
+) -> tuple[Tensor, float]:
+    """How the weights moved with only these fast paths, and the seconds of the timed updates."""
+    network, stream = build_network(settings).to(device), np.random.PCG64(0)
+    examples = generate(settings.problem, settings.train_data, settings.batch_size)
+    batch = Batch(*tensors(examples, device), stream)
+
+    def weights() -> Tensor:  # Which waits for a GPU.
+        return parameters_to_vector(each.contiguous() for each in network.parameters()).cpu()
+
+    with fast_paths.without(*set(get_args(FastPath)) - set(paths)), tuned(True):
+        plain, first = Update(network, settings), weights()
+        plain.method.make_typical(network)
+        set_rate(plain.optimizer, 1e-3)
+        update = replayed(plain)
+        for count in (UNTIMED, TIMED):
+            began = time.perf_counter()
+            for _ in range(count):
+                update(batch)
+            last = weights()
+    return (last - first).detach(), time.perf_counter() - began

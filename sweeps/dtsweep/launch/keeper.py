@@ -1,0 +1,102 @@
+"""The driver's side of a job: it lends runs and data to workers, and stores what comes back.
+
+No worker touches the store or the data folder. So nodes need no shared disk, every lock is taken on
+one machine, and a worker that was given up for lost has no way to write.
+"""
+
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import numpy as np
+
+from dtcore.data import Selection
+from dtcore.files import replacing
+from dtcore.problems.base import Rows
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.errors import UserError, explain_os_error
+from dtsweep.jobs import Event, Job, Saved, SharedRows, Stored
+from dtsweep.store.locks import try_lock
+from dtsweep.store.records import Failure, Measured, Probe, Probed, Score
+from dtsweep.store.store import RunFolder, Store, now
+
+
+class Keeper:
+    """A job holds one run's lock at a time, and none while it waits, so two never deadlock."""
+
+    def __init__(self, store: Store, catalog: Catalog, share: Callable[[Rows], SharedRows]) -> None:
+        self.store, self.catalog, self.share = store, catalog, share
+        self._locks: dict[Job, ExitStack] = {}
+        self._shared: dict[Path, SharedRows] = {}
+
+    def hear(self, job: Job, event: Event) -> tuple[Event, Stored | None]:
+        """Act on the event. Returns it, or the failure that came of it, and the worker's answer."""
+        try:
+            if event.kind == "failed":
+                self._note_failure(job, event)
+            elif event.kind == "asking" and event.run_id:
+                return event, self._lend(job, self.store.run(event.run_id))
+            elif event.run_id:
+                _keep(self.store.run(event.run_id), event)
+        except (OSError, UserError) as error:
+            message = explain_os_error(error) if isinstance(error, OSError) else str(error)
+            trace = traceback.format_exc()
+            failed = Event(kind="failed", run_id=event.run_id, message=message, traceback=trace)
+            return self.hear(job, failed)
+        return event, None
+
+    def release(self, job: Job) -> None:
+        if lock := self._locks.pop(job, None):
+            lock.close()
+
+    def close(self) -> None:
+        for job in list(self._locks):
+            self.release(job)
+
+    def _lend(self, job: Job, run: RunFolder) -> Stored | None:
+        self.release(job)
+        self._locks[job] = lock = ExitStack()
+        if not lock.enter_context(try_lock(run.lock)):
+            return None
+        if not (job.trains or run.checkpoint.exists()):
+            raise UserError(f"{run.checkpoint} is gone. Restore it.")
+        run.begin_attempt()
+        measured: dict[str | None, Score | None] = {}
+        for each in job.measurements:
+            if found := run.probed(each.id) if isinstance(each, Probe) else run.measured(each.id):
+                measured[each.id] = found.score if isinstance(found, Measured) else None
+        return Stored(
+            checkpoint=np.fromfile(run.checkpoint, np.uint8) if run.checkpoint.exists() else None,
+            path=str(run.checkpoint),
+            record=run.record(),
+            measured=measured,
+            rows={each: self._rows(each) for each in job.selections()},
+        )
+
+    def _rows(self, selection: Selection) -> SharedRows:
+        if (file := self.catalog.file(selection)) not in self._shared:
+            self._shared[file] = self.share(self.catalog.rows(selection))
+        return self._shared[file]
+
+    def _note_failure(self, job: Job, event: Event) -> None:
+        for run_id in [event.run_id] if event.run_id else job.runs:
+            with suppress(OSError):  # The disk may be full.
+                run = self.store.run(run_id)
+                run.save_failure(Failure(error=event.message, node=event.node, time=now()))
+                run.append_log(f"failed\n{event.traceback}")
+
+
+def _keep(run: RunFolder, event: Event) -> None:
+    match event.keep:
+        case Saved(record, checkpoint):
+            if checkpoint is not None:
+                with replacing(run.checkpoint) as file:
+                    file.write(checkpoint.data)
+            run.save_record(record)
+        case Measured():
+            run.save_measured(event.keep)
+        case Probed():
+            run.save_probed(event.keep)
+    if event.log:
+        run.append_log(*event.log)

@@ -1,0 +1,57 @@
+"""Where a worker runs: its device, and what a run should record and be warned of there."""
+
+from dataclasses import dataclass
+
+import torch
+
+from dtcore.config import Settings
+from dtcore.kernels.devices import actual_precision, gpu_trouble, has_bfloat16, rounds_to_tf32
+from dtsweep.jobs import WorkerSetup
+from dtsweep.launch.provenance import library_versions, other_versions
+from dtsweep.store.records import Segment
+from dtsweep.store.store import now
+
+
+@dataclass(frozen=True)
+class Worker:
+    """The place where a job runs, with what it was assigned."""
+
+    setup: WorkerSetup
+    node: str
+    threads: int
+    gpus: tuple[str, ...] = ()
+
+    @property
+    def device(self) -> torch.device:
+        # A trial that was assigned no GPU can still see them all.
+        return torch.device("cuda" if self.gpus and not gpu_trouble() else "cpu")
+
+    def warnings(self, settings: Settings) -> tuple[str, ...]:
+        found = other_versions(self.node, library_versions(), self.setup.versions)
+        if self.gpus and self.device.type == "cpu":
+            found += [
+                f"A GPU was assigned on {self.node}, but torch cannot use it: using the CPU. "
+                f"{gpu_trouble()} With `resources: {{gpu: 0}}`, more trials can run at once."
+            ]
+        if settings.precision == "bfloat16" and not has_bfloat16(self.device):
+            found += [
+                f"{self.node} has no bfloat16 in hardware, so it is slow. Use precision: auto."
+            ]
+        return tuple(found)
+
+    def segment(self, settings: Settings, first_epoch: int) -> Segment:
+        precision = actual_precision(settings.precision, self.device)
+        return Segment(
+            first_epoch=first_epoch,
+            started=now(),
+            node=self.node,
+            device=self.device.type,
+            gpus_assigned=self.gpus,
+            threads=torch.get_num_threads(),
+            precision="tf32"
+            if precision == "float32" and rounds_to_tf32(self.device)
+            else precision,
+            versions=library_versions(),
+            commit=self.setup.commit,
+            warnings=self.warnings(settings),
+        )

@@ -1,0 +1,131 @@
+"""Inside the job: start Ray on its nodes, run the sweep until near the limit, and queue again.
+
+The sweep runs in a process of its own, because Ray ends a driver that has lost its head.
+"""
+
+import json
+import math
+import os
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from dtsweep.launch.addresses import address_towards, free_port
+from dtsweep.launch.stopping import Interrupted, Stop
+from dtsweep.plan import Plan
+from dtsweep.slurm.allocation import Allocation
+from dtsweep.slurm.node import READY
+from dtsweep.store.status import is_finished, trials_of
+from dtsweep.store.store import Store
+from dtsweep.terminal import err
+from dtsweep.words import counted
+
+MARGIN_SHARE, LEAST_MARGIN, MOST_MARGIN = 0.05, 20, 300
+"""Of the time limit, and in seconds: what is left for the report, and for ending Ray."""
+STOP_SECONDS = 15
+"""Half of what Slurm usually allows between its SIGTERM and its SIGKILL."""
+
+
+class NodesError(Exception):
+    """Ray did not start on every node. `srun` has said why."""
+
+
+class Standing(NamedTuple):
+    done: tuple[int, ...]
+    """Counts that change with any progress."""
+    pending: bool
+    """Whether there is work left besides trials that failed."""
+
+
+def run_job(plan: Plan, store: Store, flags: Sequence[str], stop: Stop) -> int:
+    """`flags` are those of `dtsweep run`. Returns the exit status."""
+    job, before, status = Allocation.current(), _standing(plan, store), 1
+    _say(f"Job {job.job} has {counted(len(job.nodes), 'node')}: {', '.join(job.nodes)}.")
+    if times := job.times():
+        began, ends = times
+        margin = min(max(MARGIN_SHARE * (ends - began), LEAST_MARGIN), MOST_MARGIN)
+        stop.within(ends - margin - time.time())
+    with suppress(Interrupted, NodesError), _ray_on(job) as (ray, joining), stop.deferred():
+        status = _run([*flags, *joining], ray, stop)
+    with suppress(Interrupted), stop.deferred():
+        after = _standing(plan, store)
+        if (status == 0 and not stop) or (status in (0, 1) and not after.pending):
+            return status
+        if not job.may_requeue():
+            return status
+        if after.done == before.done and not job.was_preempted():
+            too_short = " An epoch or a test must fit in its time." * (stop.seconds_left <= 0)
+            _say(f"This job made no progress, so it is the last.{too_short}")
+            return status or 1
+        _say(f"The sweep is not finished, so job {job.job} goes back in the queue.")
+        job.requeue()
+    return status
+
+
+def _run(flags: list[str], ray: "subprocess.Popen[str] | None", stop: Stop) -> int:
+    left = stop.seconds_left
+    limit = [f"--max-hours={max(left, 1) / 3600:.5f}"] if math.isfinite(left) else []
+    driver = subprocess.Popen([sys.executable, "-m", "dtsweep", "run", *flags, *limit])
+    while driver.poll() is None and stop.signal is None and not (ray and ray.poll() is not None):
+        time.sleep(0.2)
+    driver.terminate()
+    return _ended(driver)
+
+
+@contextmanager
+def _ray_on(job: Allocation) -> "Iterator[tuple[subprocess.Popen[str] | None, list[str]]]":
+    """Yield the `srun` of Ray's nodes once all are up, and the flags that join them."""
+    os.environ.pop("RAY_ADDRESS", None)
+    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    if len(job.nodes) == 1:  # The driver's own Ray will do, and it keeps to loopback.
+        cpus = int(os.environ["SLURM_CPUS_ON_NODE"])
+        os.environ["RAY_OVERRIDE_RESOURCES"] = json.dumps({"CPU": cpus})
+        yield None, []
+        return
+    neighbour = next(node for node in job.nodes if node != job.here)
+    ip, count = address_towards(job.address_of(neighbour)), len(job.nodes)
+    port = free_port(ip)
+    command = [
+        *("srun", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1", "--whole"),
+        *("--cpu-bind=none", "--export=ALL", "--kill-on-bad-exit=1", "--quiet"),
+        *(sys.executable, "-m", "dtsweep.slurm.node", job.here, ip, str(port)),
+        f"/tmp/dts-{secrets.token_hex(4)}",
+    ]
+    ray = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    assert ray.stdin is not None
+    assert ray.stdout is not None
+    try:
+        ready = (line for line in ray.stdout if line.strip() == READY)
+        if not all(next(ready, None) for _ in job.nodes):
+            raise NodesError
+        yield ray, ["--address", f"{ip}:{port}"]
+    finally:
+        ray.stdin.close()
+        _ended(ray)
+
+
+def _ended(process: "subprocess.Popen[str] | subprocess.Popen[bytes]") -> int:
+    with suppress(subprocess.TimeoutExpired):
+        return process.wait(STOP_SECONDS)
+    process.kill()
+    return 128 - process.wait()
+
+
+def _standing(plan: Plan, store: Store) -> Standing:
+    if plan.sweep.name not in store.sweep_names():
+        return Standing((0, 0, 0), pending=True)
+    sweep = store.sweep(plan.sweep.name)
+    trials = trials_of([cell for cell in sweep.cells if plan.includes(cell.arm)], store)
+    epochs = sum(trial.epochs_done for trial in trials)
+    tests = sum(len(trial.measured) + len(trial.probed) for trial in trials)
+    rungs = sum(len(cell.sample.scores) for cell in sweep.cells if cell.sample)
+    others = [trial for trial in trials if trial.state != "failed"]
+    return Standing((epochs, tests, rungs), pending=not is_finished(sweep, others))
+
+
+def _say(line: str) -> None:
+    err.print(f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {line}")

@@ -1,0 +1,53 @@
+"""The batch script, and handing it to `sbatch`."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from dtcore.files import replacing
+from dtsweep.errors import UserError
+
+LOG, SCRIPT = "slurm-%j.log", "slurm.sh"
+
+
+def batch_script(sweep: str, folder: Path, flags: Sequence[str], options: Sequence[str]) -> str:
+    """`flags` are those of `dtsweep run`, and `options` are sbatch's, which overrule ours."""
+    ours = [
+        f"--job-name=dtsweep-{sweep}",
+        f"--output={str(folder).replace('%', '%%')}/{LOG}",
+        "--open-mode=append",
+        "--requeue",
+    ]
+    lines = [
+        "#!/bin/bash",
+        *(f"#SBATCH {shlex.quote(option)}" for option in ours),
+        *([f"#SBATCH {shlex.join(options)}"] if options else []),
+        "",
+        f"cd {shlex.quote(str(Path.cwd()))} || exit",
+        f"exec {shlex.join([sys.executable, '-m', 'dtsweep', 'slurm-job', *flags])}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def submit(script: str, folder: Path, options: Sequence[str]) -> str:
+    """Returns the job's id. On the command line too, the options overrule SBATCH_ variables."""
+    with replacing(folder / SCRIPT) as file:
+        file.write(os.fsencode(script))
+    command = ["sbatch", "--parsable", *options, str(folder / SCRIPT)]
+    ran = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    job = ran.stdout.strip().rpartition("\n")[2].partition(";")[0]
+    if ran.returncode or not job.isdecimal():
+        raise UserError(f"sbatch queued no job. {ran.stderr.strip() or ran.stdout.strip()}")
+    return job
+
+
+def require_sbatch() -> None:
+    if not shutil.which("sbatch"):
+        raise UserError(
+            "There is no `sbatch` on this machine. Run this on a login node of a Slurm cluster, "
+            "or add --print to see the script."
+        )

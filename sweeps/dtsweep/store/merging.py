@@ -1,0 +1,165 @@
+"""Bringing another store's sweeps and runs into this one. The other is only read.
+
+Files are replaced whole, and each one that says "done" comes after those that it speaks for. So an
+interrupted merge leaves a sound store, and the same merge again completes it.
+"""
+
+import itertools
+import shutil
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dtcore.files import replacing
+from dtcore.results import Epoch
+from dtsweep.errors import UserError
+from dtsweep.store.locks import shared_lock, try_lock
+from dtsweep.store.orphans import is_a_run
+from dtsweep.store.records import Cell, Sweep
+from dtsweep.store.store import RunFolder, Store
+
+NEW, FURTHER, KNOWN = "new", "further on", "already here"
+RUN_FILES = ("checkpoint.pt", "evaluations/*.json", "probes/*.json", "log.txt", "run.json")
+
+
+@dataclass
+class Merged:
+    sweeps: dict[str, str] = field(default_factory=dict)
+    """The name that each has here, by the name that it had."""
+    runs: Counter[str] = field(default_factory=Counter)
+    other_weights: int = 0
+    """Runs that both stores had finished, with different rounding."""
+    left_out: list[str] = field(default_factory=list)
+
+
+def merge(other: Store, store: Store) -> Merged:
+    merged = Merged()
+    store.create()
+    with shared_lock(store.lock):
+        for name in other.sweep_names():  # First, so that `clean` never finds a run without one.
+            try:
+                merged.sweeps[name] = _merge_sweep(name, other, store)
+            except UserError as error:
+                merged.left_out.append(str(error))
+        _add_missing(other.root, store.root, "code/**/*.py")
+        for run in other.runs():
+            if is_a_run(run.path) and not run.path.name.startswith("deleted-"):
+                _merge_run(run, store.run(run.path.name), merged)
+    return merged
+
+
+def _merge_sweep(name: str, other: Store, store: Store) -> str:
+    incoming, samples = other.sweep_record(name), _samples(other, name)
+    for new_name in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))):
+        present = store.sweep_record(new_name) if new_name in store.sweep_names() else None
+        if present is None or _same(incoming, samples, present, _samples(store, new_name)):
+            break
+    source, target = other.sweep_folder(name), store.sweep_folder(new_name)
+    with store.driving(new_name):
+        if present is None or _reach(incoming) > _reach(present):
+            store.save_sweep(replace(incoming, name=new_name))
+        known = _samples(store, new_name)
+        for key, cell in samples.items():
+            if key not in known or _sample_reach(cell) > _sample_reach(known[key]):
+                store.save_sample(new_name, cell)
+        _add_missing(source, target, "earlier/*.json", "samples/*.json", "best.yaml", "optuna.db")
+    return new_name
+
+
+def _samples(store: Store, name: str) -> dict[tuple[str, int], Cell]:
+    studies = store.sweep_record(name).studies
+    cells = (cell for study in studies for cell in store.samples(name, study))
+    return {(cell.sample.study, cell.sample.number): cell for cell in cells if cell.sample}
+
+
+def _same(
+    one: Sweep,
+    samples: dict[tuple[str, int], Cell],
+    another: Sweep,
+    others: dict[tuple[str, int], Cell],
+) -> bool:
+    """Whether they are one sweep, of which either may have got further."""
+    if one.spec | {"name": ""} != another.spec | {"name": ""} or one.studies != another.studies:
+        return False
+    drew_alike = all(samples[key].runs == others[key].runs for key in samples.keys() & others)
+    few, many = sorted((_wanted(one), _wanted(another)), key=len)
+    return drew_alike and few <= many
+
+
+def _wanted(sweep: Sweep) -> set[tuple[str | None, ...]]:
+    """Its runs and their measurements, whose ids tell other data and other code apart."""
+    return {
+        (run_id, *(each.id for each in cell.measurements))
+        for cell in sweep.cells
+        for run_id in cell.runs.values()
+    }
+
+
+def _reach(sweep: Sweep) -> tuple[int, bool, bool]:
+    return len(_wanted(sweep)), sweep.searched, not sweep.growing
+
+
+def _sample_reach(cell: Cell) -> tuple[int, bool]:
+    assert cell.sample is not None
+    return max(cell.sample.scores, default=0), cell.sample.state not in ("running", "failed")
+
+
+def _merge_run(incoming: RunFolder, present: RunFolder, merged: Merged) -> None:
+    from dtcore.checkpoint import CheckpointError
+
+    with try_lock(present.lock) as held:
+        if not held:
+            merged.left_out.append(f"{present.path} is being trained. Merge again afterwards.")
+            return
+        try:
+            history, own = _history(incoming), _history(present)
+            further = history is not None and (own is None or len(history) > len(own))
+            if further and present.checkpoint.exists() and incoming.checkpoint.exists():
+                _history(incoming, from_weights=True)  # A damaged one must replace nothing.
+        except CheckpointError as error:
+            merged.left_out.append(str(error))
+            return
+        if further:
+            _replace(incoming, present)
+        elif history == own:
+            _add_missing(incoming.path, present.path, *RUN_FILES)
+        elif history is not None and own is not None and len(history) == len(own):
+            merged.other_weights += 1  # Its results are of other weights, so they cannot be added.
+        if history is not None:
+            merged.runs[KNOWN if not further else NEW if own is None else FURTHER] += 1
+
+
+def _replace(incoming: RunFolder, present: RunFolder) -> None:
+    if not incoming.checkpoint.exists():
+        present.checkpoint.unlink(missing_ok=True)
+    present.begin_attempt()
+    _copy(_files(incoming.path, *RUN_FILES), incoming.path, present.path)
+
+
+def _history(run: RunFolder, *, from_weights: bool = False) -> list[Epoch] | None:
+    """The epochs without their times. Where two copies agree in them, they have the same bits."""
+    from dtcore.checkpoint import Checkpoint
+
+    if (record := run.record()) and not from_weights:
+        epochs = record.history
+    elif run.checkpoint.exists():
+        epochs = Checkpoint.load(run.checkpoint).history
+    else:
+        return None
+    return [replace(epoch, seconds=0) for epoch in epochs]
+
+
+def _add_missing(source: Path, target: Path, *patterns: str) -> None:
+    files = _files(source, *patterns)
+    _copy([f for f in files if not (target / f.relative_to(source)).exists()], source, target)
+
+
+def _files(folder: Path, *patterns: str) -> list[Path]:
+    return [file for pattern in patterns for file in sorted(folder.glob(pattern))]
+
+
+def _copy(files: Iterable[Path], source: Path, target: Path) -> None:
+    for file in files:
+        with file.open("rb") as read, replacing(target / file.relative_to(source)) as written:
+            shutil.copyfileobj(read, written)

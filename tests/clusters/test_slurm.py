@@ -1,0 +1,106 @@
+"""`dtsweep slurm`, on a real Slurm with two nodes."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from dtsweep.store.locks import try_lock
+from dtsweep.store.status import trials_of
+from tests.dtsweep.launch.processes import wait_for
+
+
+def slurm(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+class Job:
+    def __init__(self, project, spec, *arguments):
+        self.project, self.cells = project, project.plan(spec).sweep.cells
+        ran = project.cli("slurm", spec, *arguments)
+        assert ran.status == 0, ran.err
+        self.id = re.search(r"job (\d+)", ran.out)[1]
+        self.file = Path(re.search(r"Log: +(.*)", ran.out)[1])
+
+    @property
+    def log(self):
+        return self.file.read_text() if self.file.exists() else ""
+
+    @property
+    def trials(self):
+        return trials_of(self.cells, self.project.store)
+
+    def fact(self, name):
+        return re.search(rf"\b{name}=(\S+)", slurm("scontrol", "show", "job", self.id))[1]
+
+    def wait_until(self, condition, what):
+        def check():
+            queued = slurm("squeue", "-h", "-j", self.id)
+            found = condition()
+            assert found or queued, f"it ended before {what}:\n{self.log}"
+            return found
+
+        wait_for(check, what)
+
+    def end(self):
+        """Its last state and how often it was queued again, once nothing is left of it."""
+        wait_for(lambda: not slurm("squeue", "-h", "-j", self.id), "the job to end")
+        print(self.log)
+        lines = [" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])]
+        assert [line for line in lines if re.search(r"ray::|/ray/|-m dtsweep", line)] == []
+        assert "Traceback" not in self.log
+        return self.fact("JobState"), int(self.fact("Restarts"))
+
+
+@pytest.fixture(autouse=True)
+def _cancel_what_is_left(in_the_lab):
+    before = set(Path("/tmp").glob("dts-*"))
+    yield
+    slurm("scancel", "--me")
+    wait_for(lambda: not slurm("squeue", "-h"), "an empty queue")
+    assert set(Path("/tmp").glob("dts-*")) <= before
+
+
+def test_it_stops_before_the_limit_and_goes_on_though_a_trial_failed(project):
+    spec = project.tiny("base: {epochs: 30}\nseeds: 5")
+    (cell,) = project.plan(spec).sweep.cells
+    broken, held = (project.store.run(cell.runs[seed]) for seed in (0, 4))
+    broken.checkpoint.mkdir(parents=True)
+    with try_lock(held.lock):  # So that the first job cannot finish, on any machine.
+        job = Job(project, spec, "--", "--nodes=2", "--time=1")
+        job.wait_until(lambda: job.fact("Restarts") == "1", "it was queued again")
+    assert "Stopped by --max-hours" in job.log
+    assert "TIME LIMIT" not in job.log
+    state, restarts = job.end()
+    assert (state, restarts >= 1) == ("FAILED", True)
+    assert [trial.state for trial in job.trials] == ["failed", *["complete"] * 4]
+    assert "4 complete, 1 failed" in project.report()
+
+
+def test_a_job_that_makes_no_progress_is_the_last(project):
+    (cell,) = project.plan("tiny.yaml").sweep.cells
+    with try_lock(project.store.run(cell.runs[0]).lock):
+        job = Job(project, "tiny.yaml", "--max-hours", "0.002")
+        assert job.end() == ("FAILED", 0)
+    assert "made no progress, so it is the last" in job.log
+    assert Job(project, "tiny.yaml").end() == ("COMPLETED", 0)
+    assert "1 complete" in project.report("tiny")
+
+
+def test_it_goes_on_after_preemption_but_not_after_scancel(project):
+    job = Job(project, project.tiny("base: {epochs: 1M}\nseeds: 2"), "--", "-N", "2")
+    job.wait_until(lambda: all(trial.epochs_done for trial in job.trials), "both trained")
+    assert sorted(trial.node.partition("/")[0] for trial in job.trials) == ["ash", "elm"]
+    slurm("sbatch", "--partition=urgent", "--output=/dev/null", "--wrap=true")
+    job.wait_until(lambda: all(len(t.record.segments) == 2 for t in job.trials), "both went on")
+    assert all(trial.segment.first_epoch > 0 for trial in job.trials)
+    slurm("scancel", job.id)
+    assert job.end() == ("CANCELLED", 1)
+
+
+def test_what_sbatch_refuses_is_passed_on(project):
+    ran = project.cli("slurm", "tiny.yaml", "--", "--partition=none")
+    assert ran.status == 2
+    assert "invalid partition specified: none" in ran.err

@@ -1,0 +1,118 @@
+"""`dtsweep merge`."""
+
+import itertools
+import shutil
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+
+from dtsweep.store.locks import try_lock
+from dtsweep.store.store import Store
+from tests.project import SEARCH
+
+THERE = ("--results", "there")
+
+
+def files(folder):
+    found = (file for file in folder.rglob("*") if file.is_file() and file.name != "lock")
+    return {str(file.relative_to(folder)): file.read_bytes() for file in found}
+
+
+def run_until(project, epochs, *arguments):
+    project.halt = lambda job, event: project.epochs_trained == epochs
+    project.run(*arguments)
+    project.halt = lambda job, event: False
+
+
+@pytest.mark.parametrize(("here", "there"), [(1, 2), (2, 1), (1, 9), (9, 1)])
+def test_the_copy_that_was_trained_further_is_kept(project, here, there):
+    run_until(project, here, "tiny.yaml")
+    run_until(project, there, "tiny.yaml", *THERE)
+    assert project.cli("merge", "there").status == 0
+    assert project.store.sweep_names() == ["tiny"]
+    assert project.run("tiny.yaml").status == 0
+    assert project.epochs_trained == max(0, 3 - max(here, there))
+    assert (project.events == []) == (9 in (here, there))
+
+
+def test_two_sweeps_of_one_name_are_both_kept_however_often_it_is_repeated(project):
+    project.run(project.tiny("seeds: 2"))
+    project.run(project.tiny(SEARCH), *THERE)
+    own, before = project.table("curves"), files(project.root / "there")
+    first = project.cli("merge", "there")
+    assert 'is "spec-2" here' in first.out
+    merged = files(project.store.root)
+    assert "already here" in project.cli("merge", "there").out
+    assert (files(project.store.root), files(project.root / "there")) == (merged, before)
+
+    assert project.table("curves").equals(own)
+    for table in ("samples", "curves"):
+        assert project.table(table, "spec-2").equals(project.table(table, "spec", *THERE))
+    assert "A sweep refers to every run" in project.cli("clean").out
+    assert (project.run("spec.yaml", "--name", "spec-2").status, project.events) == (0, [])
+
+
+def test_the_arms_of_one_spec_from_two_stores_make_one_sweep(project):
+    spec = project.tiny("arms: {one: {alpha: 0}, other: {alpha: 1}}")
+    project.run(spec, "--only", "one")
+    project.run(spec, "--only", "other", *THERE)
+    project.cli("merge", "there")
+    assert project.store.sweep_names() == ["spec"]
+    assert project.json("status", "spec")["finished"]
+
+
+def test_a_merge_that_is_interrupted_at_any_file_ends_the_same(project):
+    run_until(project, 1, "tiny.yaml", "--results", "start")
+    project.run("tiny.yaml", "--set", "seeds=2", *THERE)
+    shutil.copytree("start", "whole")
+    project.cli("merge", "there", "--results", "whole")
+    for cut in itertools.count():
+        shutil.copytree("start", store := f"cut{cut}")
+        writes = [None] * cut + [KeyboardInterrupt]
+        with mock.patch("os.fsync", side_effect=writes) as sync:
+            project.cli("merge", "there", "--results", store)
+        assert "refers to every run" in project.cli("clean", "--results", store).out
+        assert project.cli("merge", "there", "--results", store).status == 0
+        assert files(project.root / store) == files(project.root / "whole")
+        if sync.call_count <= cut:
+            break
+    assert cut > 8
+
+
+def test_results_of_other_weights_are_not_mixed_in(project):
+    project.run("tiny.yaml")
+    project.run("tiny.yaml", "--set", "evaluate.0.iterations=6", *THERE)
+    shutil.copytree("results", "same")
+    project.cli("merge", "there", "--results", "same")
+    assert project.json("status", "tiny-2", "--results", "same")["finished"]
+
+    (run,) = Store(project.root / "there").runs()
+    first, *rest = (record := run.record()).history
+    run.save_record(replace(record, history=(replace(first, loss=first.loss + 1e-7), *rest)))
+    assert "1 run equally far, with other rounding" in project.cli("merge", "there").out
+    assert not project.json("status", "tiny-2")["finished"]
+
+
+def test_a_damaged_or_busy_run_replaces_nothing(project):
+    run_until(project, 1, "tiny.yaml")
+    project.run("tiny.yaml", *THERE)
+    (own,), (other,) = project.store.runs(), Store(project.root / "there").runs()
+    before = files(own.path)
+    with try_lock(own.lock):
+        busy = project.cli("merge", "there")
+    other.checkpoint.write_bytes(other.checkpoint.read_bytes()[:100])
+    damaged = project.cli("merge", "there")
+    assert (busy.status, damaged.status, files(own.path)) == (1, 1, before)
+    assert "is being trained" in busy.err
+    assert "checkpoint.pt is damaged" in damaged.err
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [("results", "this store itself"), (".", "Did you mean results?"), ("none", "no store.json")],
+)
+def test_what_is_not_another_store_is_refused(project, path, cause):
+    project.run("tiny.yaml")
+    ran = project.cli("merge", path)
+    assert (ran.status, cause in ran.err) == (2, True)
