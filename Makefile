@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test install benchmarks
+.PHONY: demo test test-clusters gpu install benchmarks
 
 demo: install
 	$(BIN)/dtsweep run demo
@@ -12,13 +12,23 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup --ignore tests/clusters
+
+test-clusters: install
+	$(BIN)/python tests/clusters/lab.py $(BIN)/pytest tests/clusters
+
+gpu: install
+	$(BIN)/dtsweep doctor
+	$(BIN)/pytest tests/dtcore/kernels/test_gpu.py
+	$(BIN)/python -m benchmarks.speed --gpu
 
 benchmarks: install
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.driver
+	$(BIN)/python -m benchmarks.saving
 	$(BIN)/python -m benchmarks.probes
 	$(BIN)/python -m benchmarks.report
 

@@ -151,8 +151,8 @@ def main() -> None:
         print(f"{processor}, {torch.backends.cpu.get_cpu_capability()}, torch {torch.__version__}")
         fast = winograd.prepared(torch.zeros(8, 8, 3, 3)) is not None
         print(f"Peak {2 * peak / 1e9:.0f} GFLOP/s. Winograd's convolution: {fast}.")
-    # A graph is recorded the second time that its work comes up.
-    run = partial(report, warm_ups=2 if on_gpu else 1, rounds=3, peak=peak)
+    # A graph is recorded the second time that its work comes up, and checked up to the fifth.
+    run = partial(report, warm_ups=5 if on_gpu else 1, rounds=3, peak=peak)
 
     sums = settings_for("prefix_sums", width=64)
     mazes = settings_for("mazes", width=32, batch_size=16)

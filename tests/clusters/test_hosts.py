@@ -5,6 +5,7 @@ import random
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
 from dtcore.checkpoint import Checkpoint
@@ -116,11 +117,14 @@ def test_ray_job_submit(project, hosts):
     assert "1 trial: 1 complete" in project.report("tiny")
 
 
-def test_an_autoscaler_adds_as_many_gpus_as_parallel_asks_for(project, hosts):
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_autoscaler_adds_as_many_gpus_as_parallel_asks_for(project, hosts, version):
     def kind(most, **resources):
         return {"resources": resources, "node_config": {}, "min_workers": 0, "max_workers": most}
 
-    provider = {"type": "fake_multinode", "gcs_address": f"{lab.HOSTS['front']}:6379"}
+    # By its own name, fake_multinode, it needs a file that Ray's wheel lacks.
+    cloud = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
+    provider = {"type": "external", "module": cloud, "gcs_address": f"{lab.HOSTS['front']}:6379"}
     provider |= dict.fromkeys(
         ("use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check"), True
     )
@@ -132,9 +136,15 @@ def test_an_autoscaler_adds_as_many_gpus_as_parallel_asks_for(project, hosts):
         "head_node_type": "ray.head.default",
         "available_node_types": {"ray.head.default": kind(0, CPU=0), "card": kind(5, CPU=1, GPU=1)},
     }
+    config |= {"file_mounts": {}, "cluster_synced_files": [], "auth": {}, "upscaling_speed": 1}
+    commands = ("setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
+    config |= {f"{each}_commands": [] for each in commands}
     (project.root / "scaling.yaml").write_text(yaml.safe_dump(config))
     env = {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
     env |= {"CUDA_VISIBLE_DEVICES": "99"}  # No such card, so that the GPU is pretend everywhere.
+    if version == 2:
+        head_id = "f" * 51 + "00000"
+        env |= {"RAY_enable_autoscaler_v2": "1", "RAY_CLOUD_INSTANCE_ID": head_id}
     head = hosts.head("--num-cpus=0", NO_DASHBOARD, "--autoscaling-config=scaling.yaml", env=env)
 
     def added():
@@ -144,11 +154,11 @@ def test_an_autoscaler_adds_as_many_gpus_as_parallel_asks_for(project, hosts):
     cells = project.plan(spec).sweep.cells
     command = hosts.dtsweep("run", spec, "--address", "localhost:6379", "--parallel", "2")
 
-    def trained():
-        return {trial.node for trial in trials_of(cells, project.store) if trial.record}
+    def training():
+        return sum(trial.epochs_done > 0 for trial in trials_of(cells, project.store))
 
-    command.wait_until(lambda: len(trained()) == 2, "two nodes trained")
+    command.wait_until(lambda: training() == 2, "two trials trained")
     assert added() == 2
     command.leader.terminate()
-    assert command.ended() == 143
+    assert (command.ended(), training()) == (143, 2)
     wait_for(lambda: added() == 0, "the cluster to shrink")

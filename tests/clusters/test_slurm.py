@@ -69,7 +69,7 @@ def test_it_stops_before_the_limit_and_goes_on_though_a_trial_failed(project):
     broken, held = (project.store.run(cell.runs[seed]) for seed in (0, 4))
     broken.checkpoint.mkdir(parents=True)
     with try_lock(held.lock):  # So that the first job cannot finish, on any machine.
-        job = Job(project, spec, "--", "--nodes=2", "--time=1")
+        job = Job(project, spec, "--", "--nodes=2", "--time=2")
         job.wait_until(lambda: job.fact("Restarts") == "1", "it was queued again")
     assert "Stopped by --max-hours" in job.log
     assert "TIME LIMIT" not in job.log

@@ -89,7 +89,9 @@ def expand(loaded: LoadedSpec) -> list[Blueprint]:
                 continue
             matched = _exclusions(spec, arm.name, stated | overrides)
             # An entry whose cells `--set` has changed is not a mistake.
-            unmatched -= matched | _exclusions(spec, arm.name, stated if "problem" in stated else overrides | stated)
+            unmatched -= matched | _exclusions(
+                spec, arm.name, stated if "problem" in stated else overrides | stated
+            )
             if not matched and not (arm.key[:1] == ("ablate",) and arm.key[1] in overrides):
                 axes = tuple(name for name in point if name not in overrides)
                 blueprints[arm.name, *(point[name][0] for name in axes)] = Blueprint(

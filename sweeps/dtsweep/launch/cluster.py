@@ -12,7 +12,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -63,19 +63,27 @@ def connected(address: str | None) -> Iterator[Cluster]:
         if way_in is None:
             _start(scratch, options, spared)
         else:
+            if way_in.own_ip:
+                stack.enter_context(_own_address(way_in.own_ip))
             _join(way_in, options)
         yield Cluster(embedded=address is None, scratch=scratch)
 
 
-def start_node(*options: str) -> None:
+def start_node(ip: str, *options: str) -> None:
     """`ray start`, from this process, with no dashboard and with ports that are free."""
     os.environ.update(_ENVIRONMENT)
     from ray._private.node import Node as RayNode
     from ray.scripts.scripts import start
 
     ports = ("min-worker", "max-worker", "dashboard-agent-listen")
-    with mock.patch.object(RayNode, "start_api_server"):
-        start.main([*options, *(f"--{each}-port=0" for each in ports)], standalone_mode=False)
+    options += (f"--node-ip-address={ip}", *(f"--{each}-port=0" for each in ports))
+    with mock.patch.object(RayNode, "start_api_server"), _own_address(ip):
+        start.main(options, standalone_mode=False)
+
+
+def _own_address(ip: str) -> AbstractContextManager[object]:
+    """Ray would look for a route to the internet, even when it is told its address."""
+    return mock.patch("ray._private.services.node_ip_address_from_perspective", return_value=ip)
 
 
 def _short_temporary_folder() -> str:

@@ -9,6 +9,7 @@ import os
 import secrets
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -26,8 +27,8 @@ from dtsweep.words import counted
 
 MARGIN_SHARE, LEAST_MARGIN, MOST_MARGIN = 0.05, 20, 300
 """Of the time limit, and in seconds: what is left for the report, and for ending Ray."""
-STOP_SECONDS = 15
-"""Half of what Slurm usually allows between its SIGTERM and its SIGKILL."""
+STOP_SECONDS = 10
+"""For the driver, and then for the nodes. Slurm usually sends SIGKILL 30 s after SIGTERM."""
 
 
 class NodesError(Exception):
@@ -69,11 +70,14 @@ def run_job(plan: Plan, store: Store, flags: Sequence[str], stop: Stop) -> int:
 def _run(flags: list[str], ray: "subprocess.Popen[str] | None", stop: Stop) -> int:
     left = stop.seconds_left
     limit = [f"--max-hours={max(left, 1) / 3600:.5f}"] if math.isfinite(left) else []
-    driver = subprocess.Popen([sys.executable, "-m", "dtsweep", "run", *flags, *limit])
-    while driver.poll() is None and stop.signal is None and not (ray and ray.poll() is not None):
-        time.sleep(0.2)
-    driver.terminate()
-    return _ended(driver)
+    command = [sys.executable, "-m", "dtsweep", "run", *flags, *limit]
+    # Its temporary files go even if it has to be killed. Ray's sockets need a short path.
+    with tempfile.TemporaryDirectory(prefix="dts-", dir="/tmp", ignore_cleanup_errors=True) as own:
+        driver = subprocess.Popen(command, env=os.environ | {"TMPDIR": own})
+        while all(each.poll() is None for each in (driver, ray) if each) and stop.signal is None:
+            time.sleep(0.2)
+        driver.terminate()
+        return _ended(driver)
 
 
 @contextmanager
@@ -91,7 +95,7 @@ def _ray_on(job: Allocation) -> "Iterator[tuple[subprocess.Popen[str] | None, li
     port = free_port(ip)
     command = [
         *("srun", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1", "--whole"),
-        *("--cpu-bind=none", "--export=ALL", "--kill-on-bad-exit=1", "--quiet"),
+        *("--export=ALL", "--kill-on-bad-exit=1", "--quiet"),
         *(sys.executable, "-m", "dtsweep.slurm.node", job.here, ip, str(port)),
         f"/tmp/dts-{secrets.token_hex(4)}",
     ]

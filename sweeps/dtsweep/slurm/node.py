@@ -1,5 +1,6 @@
 """One node's Ray, as a task of `srun`. It runs until its input is closed, and then cleans up."""
 
+import io
 import os
 import shutil
 import signal
@@ -22,15 +23,14 @@ def serve(head_node: str, head_ip: str, port: str, scratch: str) -> None:
     options = [f"--num-cpus={os.environ['SLURM_CPUS_ON_NODE']}"]
     try:
         if os.environ["SLURMD_NODENAME"] == head_node:
-            options += ["--head", f"--node-ip-address={head_ip}", f"--port={port}"]
+            options += ["--head", f"--port={port}"]
             options += [f"--temp-dir={scratch}", "--include-dashboard=false", "--no-monitor"]
             options += ['--system-config={"worker_niceness": 0}']
         else:
             options += [f"--address={head_ip}:{port}"]
-            options += [f"--node-ip-address={address_towards(head_ip)}"]
             _wait_for(head_ip, int(port))
-        with redirect_stdout(None):  # Ray's advice on how to use and to stop it.
-            start_node(*options)
+        with redirect_stdout(io.StringIO()):  # Ray's advice on how to use and to stop it.
+            start_node(address_towards(head_ip), *options)
         print(READY, flush=True)
         sys.stdin.read()
     finally:
