@@ -36,7 +36,7 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[lichess,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[lichess,wandb,dev]'
 	@# Tests compare our data with this package's. Its own dependencies no longer build.
 	$(BIN)/pip install --quiet --no-deps easy-to-hard-data==1.0.0
 	@# On all cores, where pip uses one. A few files are for other Pythons and do not compile.

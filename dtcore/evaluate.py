@@ -21,7 +21,7 @@ from dtcore.results import Character, Curve, Level, Snapshots
 
 __all__ = ["Curve", "evaluate"]
 
-LONGEST_PASSAGE, MOST_SNAPSHOTS = 200, 100
+LONGEST_PASSAGE, MOST_SNAPSHOTS, MOST_MISSES = 200, 100, 100
 
 
 @torch.no_grad()
@@ -77,9 +77,10 @@ class _Tally:
     def __init__(
         self, examples: Examples, reads: int, shown: set[int], device: torch.device
     ) -> None:
-        self.problem, self.first_row = examples.problem, examples.rows[examples.indices[0]]
-        self.shown = shown
-        self.frames: dict[int, Tensor] = {}
+        self.problem, self.tested, self.shown = examples.problem, examples, shown
+        self.snapshots: list[Snapshots] = []
+        """Of the first example, and then of a later one that ends wrong."""
+        self.misses: list[tuple[int, int]] = []
         self.sums = torch.zeros(reads, 4, dtype=torch.float64, device=device)
         """For each iteration: examples solved, wrong positions, steps and bits."""
         self.examples = self.positions = self.tokens = 0
@@ -90,7 +91,7 @@ class _Tally:
     def add(self, inputs: Tensor, targets: Tensor, given: Iterator[Answer]) -> None:
         problem, scored = self.problem, self.problem.scored(inputs)
         present = problem.present(inputs)
-        shown = () if self.examples else self.shown
+        shown, frames, before = self.shown if len(self.snapshots) < 2 else (), {}, self.examples
         self.examples += len(inputs)
         self.positions += targets.numel() if scored is None else int(scored.sum())
         self.tokens += int(present.sum())
@@ -99,20 +100,30 @@ class _Tally:
             predicted = problem.predict(logits, inputs)
             wrong = (predicted != targets).reshape(*present.shape, -1).sum(dim=2)
             if read + 1 in shown:
-                self.frames[read + 1] = predicted[0].clone()
+                frames[read + 1] = predicted.to(torch.bool, copy=True)
             if problem.scores_each_token:
                 bits = functional.cross_entropy(logits, targets, reduction="none") / math.log(2)
             parts = (wrong.sum(dim=1) == 0, wrong, steps, bits)
             sums = torch.stack([part.sum(dtype=torch.float64) for part in parts])
             self.sums[read] += sums
         self.sums[read + 1 :] += sums
+        if len(self.misses) < MOST_MISSES:
+            counts = enumerate(wrong.sum(dim=1).tolist(), start=before)
+            self.misses += [(number, count) for number, count in counts if count]
         if shown:
-            self.frames[read + 1] = predicted[0]
+            self._add_snapshots(frames | {read + 1: predicted.bool()}, before)
 
         if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
             self._add_levels(difficulties * present, scored.any(dim=2), wrong > 0, steps)
         if problem.scores_each_token and not self.passage:
             self.passage = _passage(inputs[0], logits[0], steps[0], bits[0])
+
+    def _add_snapshots(self, frames: dict[int, Tensor], before: int) -> None:
+        """`frames` are of a batch that has `before` examples before it."""
+        missed = [number for number, _ in self.misses if number > 0]
+        for number in [0, *missed[:1]][len(self.snapshots) :]:
+            own = {at: each[number - before].cpu().numpy() for at, each in frames.items()}
+            self.snapshots.append(Snapshots.of(self.tested.rows[self.tested.indices[number]], own))
 
     def _add_levels(self, levels: Tensor, answered: Tensor, wrong: Tensor, steps: Tensor) -> None:
         for level in set(levels.flatten().tolist()):
@@ -126,7 +137,7 @@ class _Tally:
         by_position = [1 - count / max(1, self.positions) for count in wrong]
         by_token = self.problem.scores_each_token
         levels = {level: sums.tolist() for level, sums in sorted(self.levels.items())}
-        frames = {iteration: each.cpu().numpy() for iteration, each in self.frames.items()}
+        first, missed, *_ = *self.snapshots, None, None
         return Curve(
             accuracy=by_position if by_token else [count / self.examples for count in solved],
             position_accuracy=by_position,
@@ -138,7 +149,9 @@ class _Tally:
                 if n
             ),
             passage=self.passage,
-            snapshots=Snapshots.of(self.first_row, frames) if frames else None,
+            snapshots=first,
+            misses=tuple(self.misses[:MOST_MISSES]),
+            miss_snapshots=missed,
         )
 
 

@@ -104,6 +104,10 @@ class Curve:
     """For text, the first example."""
     snapshots: Snapshots | None = None
     """For a convolutional net read from iteration 1, the first example."""
+    misses: tuple[tuple[int, int], ...] = ()
+    """The first examples that end wrong: each one's number from 0, and its wrong positions."""
+    miss_snapshots: Snapshots | None = None
+    """Like `snapshots`, of the earliest miss that is not the first example."""
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,7 @@ class Project:
             patches.enter_context(mock.patch("dtcore.checkpoint.SAVING_SHARE", 1))  # Every epoch.
             if not figures:  # Drawing takes longer than the runs do.
                 patches.enter_context(
-                    mock.patch("dtsweep.report.page.render", return_value=("", b""))
+                    mock.patch("dtsweep.report.files.render", return_value=("", b""))
                 )
             return self.cli("run", *arguments)
 

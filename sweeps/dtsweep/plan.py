@@ -22,6 +22,7 @@ from dtsweep.search.space import Space
 from dtsweep.search.studies import Study, studies_of
 from dtsweep.spec.document import Mistake
 from dtsweep.spec.load import LoadedSpec, load_spec
+from dtsweep.spec.looks import clashing_labels, unknown_names
 from dtsweep.spec.schema import Growing, Spec
 from dtsweep.store.folders import Folders
 from dtsweep.store.records import Cell, Sweep
@@ -39,6 +40,8 @@ class Plan:
     warnings: tuple[str, ...]
     classes: tuple[str, ...]
     """Those of the user's that its runs may have."""
+    log: tuple[str, ...] = ()
+    """The loggers' names."""
     first_seeds: int | None = None
     """Under `seeds: {start, most}`, the start. The sweep then has every seed that it may use."""
 
@@ -121,6 +124,10 @@ def make_plan(
 
     studies = as_stored(studies_of(loaded, blueprints, catalog), loaded, store)
     cells = [] if spec.search else [build_cell(each, seeds, catalog) for each in blueprints]
+    # `--set` may have changed which cells there are, and `extends` which arms.
+    doubts |= dict.fromkeys(unknown_names(spec.report, [*arms, *(cell.name for cell in cells)]))
+    if clashes := [say(*mistake) for mistake in clashing_labels(spec.report, arms)]:
+        raise UserError(*clashes)
     sweep = Sweep(
         name=spec.name,
         description=spec.description or "",
@@ -140,6 +147,7 @@ def make_plan(
         sweep=sweep,
         studies=tuple(studies),
         only=tuple(only),
+        log=tuple(spec.log),
         first_seeds=growing.start if growing else None,
         classes=tuple(sorted(filter(is_plugin, classes))),
         warnings=(*(say(*mistake) for mistake in doubts), *notices),

@@ -56,6 +56,10 @@ def print_json(content: object, *, compact: bool = False) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    out.print(table_of(headings, rows), soft_wrap=False)
+
+
+def table_of(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     """A heading that starts with ">" is that of a column aligned to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_header=bool(headings), show_edge=False, pad_edge=False)
     for heading in headings:
@@ -63,7 +67,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         table.add_column(heading.lstrip(">"), justify="right" if right else "left", overflow="fold")
     for row in rows:
         table.add_row(*("" if value is None else str(value) for value in row))
-    out.print(table, soft_wrap=False)
+    return table
 
 
 def short(path: Path) -> Path:

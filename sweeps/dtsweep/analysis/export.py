@@ -1,16 +1,10 @@
-"""Tables as CSV and LaTeX, in which users' text stays text."""
+"""Tables as CSV, in which users' text stays text, and choosing a table's columns."""
 
-from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
 
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"[": "{[}", "*": "{*}", "\n": " ", "\r": " "}  # After \\, both would be its arguments.
-)
+from dtsweep.errors import UserError, suggest
 
 
 def as_csv(table: pd.DataFrame) -> str:
@@ -20,25 +14,16 @@ def as_csv(table: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n")
 
 
-def as_latex(table: pd.DataFrame, right_aligned: Collection[str] = ()) -> str:
-    """A tabular that needs the booktabs package."""
-    numeric = [*table.select_dtypes("number").columns, *right_aligned]
-    alignment = "".join("r" if name in numeric else "l" for name in table.columns)
-    header, *body = (
-        " & ".join(map(_latex_cell, row)) + r" \\"
-        for row in (tuple(table.columns), *table.itertuples(index=False, name=None))
-    )
-    rules = [r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
-    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *rules, r"\end{tabular}", ""])
+def with_columns(table: pd.DataFrame, listed: str) -> pd.DataFrame:
+    names, known = list(dict.fromkeys(filter(None, map(str.strip, listed.split(","))))), [*table]
+    for name in names or [""]:
+        if name not in known:
+            hint = suggest(name, map(str, known))
+            raise UserError(f'--columns: this table has no column "{name}". {hint}')
+    return table[names]
 
 
 def _no_formula(value: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
     risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
     return f"'{value}" if risky else value
-
-
-def _latex_cell(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    return f"{value:.4g}" if isinstance(value, float) else str(value).translate(_LATEX)

@@ -12,3 +12,4 @@ class TableName(StrEnum):
     DIFFICULTY = "difficulty"
     PROBES = "probes"
     SAMPLES = "samples"
+    MISSES = "misses"

@@ -123,6 +123,14 @@ class Results:
         ]
         return _frame(rows, [*PLACE, *(field.name for field in fields(Level))])
 
+    def misses(self) -> pd.DataFrame:
+        rows = [
+            [*place, *miss]
+            for place, _, measured in self._measurements()
+            for miss in measured.misses
+        ]
+        return _frame(rows, [*PLACE, "example", "wrong_positions"])
+
     def probes(self) -> pd.DataFrame:
         rows = [
             [

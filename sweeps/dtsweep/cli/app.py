@@ -4,6 +4,7 @@ import logging
 import shlex
 import signal
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +19,7 @@ from dtsweep.cli.options import (
     AddressOption,
     HoursOption,
     JsonOption,
+    LogOption,
     NameOption,
     OnlyOption,
     ParallelOption,
@@ -36,7 +38,6 @@ from dtsweep.terminal import (
     print_json,
     print_plain,
     print_table,
-    short,
 )
 from dtsweep.words import NAME_RULE, counted, is_plain_name
 
@@ -112,6 +113,7 @@ def run(
     address: AddressOption = None,
     parallel: ParallelOption = None,
     max_hours: HoursOption = None,
+    log: LogOption = None,
 ) -> None:
     """Train and test what is missing, then write the report."""
     stop = Stop(max_hours)
@@ -120,6 +122,7 @@ def run(
         from dtsweep.plan import plan_for
 
         planned = plan_for(spec, sets or [], name, only or [], folders)
+        planned = replace(planned, log=(*planned.log, *(log or ())))
         from dtsweep.cli.run import run_and_report
         from dtsweep.launch.driver import Placement
 
@@ -136,29 +139,32 @@ def status(
     folders: Folders,
     sweep: Annotated[str | None, typer.Argument(help="Without one, all sweeps in brief.")] = None,
     as_json: JsonOption = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep it live until it ends.")] = False,
 ) -> None:
     """Show each trial's state, node and progress, and each failure's error and log."""
-    from dtsweep.cli.status import show_status
+    from dtsweep.cli.status import show_status, watch_status
     from dtsweep.store.store import Store
 
-    show_status(Store(folders.results), sweep, as_json=as_json)
+    if watch and as_json:
+        raise UserError("--watch is for people, and --json for programs. Use one of them.")
+    if watch:
+        watch_status(Store(folders.results), sweep)
+    else:
+        show_status(Store(folders.results), sweep, as_json=as_json)
 
 
 @app.command()
 @with_folders
 def report(
-    folders: Folders, sweeps: Annotated[list[str], typer.Argument(metavar="SWEEP...")]
+    folders: Folders,
+    sweeps: Annotated[list[str], typer.Argument(metavar="SWEEP...")],
+    name: Annotated[str | None, typer.Option(help="In place of the first sweep's name.")] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Rewrite it as results arrive.")] = False,
 ) -> None:
-    """Write one HTML report of these sweeps, named after the first."""
-    from dtcore.plugins.folders import look_in
-    from dtsweep.analysis.tables import Results
-    from dtsweep.report.page import write_report
-    from dtsweep.store.store import Store
+    """Write one HTML report of these sweeps."""
+    from dtsweep.cli.report import write
 
-    look_in(Path())
-    store = Store(folders.results)
-    gathered = [Results(store.sweep(name), store) for name in dict.fromkeys(sweeps)]
-    out.print(f"Report: {short(write_report(gathered, folders.reports))}")
+    write(sweeps, name, folders, watch=watch)
 
 
 @app.command()
@@ -168,12 +174,17 @@ def export(
     sweep: str,
     table: Annotated[TableName, typer.Option(case_sensitive=False)],
     form: Annotated[TableFormat, typer.Option("--format", case_sensitive=False)] = TableFormat.CSV,
+    columns: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Only these, in order.")
+    ] = None,
 ) -> None:
     """Print one of a sweep's tables."""
-    from dtsweep.analysis.export import as_csv, as_latex
+    from dtsweep.analysis.export import as_csv, with_columns
+    from dtsweep.analysis.latex import as_latex
     from dtsweep.api import load_table
 
     frame = load_table(sweep, table, results=folders.results)
+    frame = frame if columns is None else with_columns(frame, columns)
     print_plain(as_csv(frame) if form is TableFormat.CSV else as_latex(frame))
 
 

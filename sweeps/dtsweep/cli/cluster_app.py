@@ -12,6 +12,8 @@ from dtsweep.cli.options import (
     AddressOption,
     HoursOption,
     JsonOption,
+    LoggerName,
+    LogOption,
     NameOption,
     OnlyOption,
     ParallelOption,
@@ -41,6 +43,7 @@ def slurm(
     only: OnlyOption = None,
     parallel: ParallelOption = None,
     max_hours: HoursOption = None,
+    log: LogOption = None,
     only_print: Annotated[bool, typer.Option("--print", help="Only print the script.")] = False,
 ) -> None:
     """Run a spec as a Slurm job, which queues itself again until the sweep is finished."""
@@ -58,7 +61,7 @@ def slurm(
     check_ready(plan, folders)
 
     sweep, store = plan.sweep.name, Store(folders.results)
-    flags = _run_flags(folders, spec, sets, name, only, parallel)
+    flags = _run_flags(folders, spec, sets, name, only, parallel, log)
     flags += [f"--max-hours={max_hours}"] * (max_hours is not None)
     text = script.batch_script(sweep, folder := store.sweep_folder(sweep), flags, options or [])
     if only_print:
@@ -82,6 +85,7 @@ def slurm_job(
     only: OnlyOption = None,
     parallel: ParallelOption = None,
     max_hours: HoursOption = None,
+    log: LogOption = None,
 ) -> None:
     """What the batch script of `dtsweep slurm` runs."""
     stop = Stop(max_hours)
@@ -92,7 +96,7 @@ def slurm_job(
         from dtsweep.store.store import Store
 
         plan = plan_for(spec, sets or [], name, only or [], folders)
-        flags = _run_flags(folders, spec, sets, name, only, parallel)
+        flags = _run_flags(folders, spec, sets, name, only, parallel, log)
         raise typer.Exit(run_job(plan, Store(folders.results), flags, stop))
     except Interrupted:
         raise typer.Exit(128 + signal.SIGTERM) from None
@@ -105,9 +109,11 @@ def _run_flags(
     name: str | None,
     only: list[str] | None,
     parallel: int | None,
+    log: list[LoggerName] | None,
 ) -> list[str]:
     given = [
         *(("set", each) for each in sets or ()),
+        *(("log", each) for each in log or ()),
         *(("only", each) for each in only or ()),
         *{"name": name, "parallel": parallel, **vars(folders)}.items(),
     ]

@@ -3,12 +3,18 @@
 import functools
 import inspect
 from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from dtsweep.store.folders import Folders
+
+
+class LoggerName(StrEnum):
+    TENSORBOARD = "tensorboard"
+    WANDB = "wandb"
 
 
 def _specs_starting(incomplete: str) -> list[str]:
@@ -42,6 +48,9 @@ ParallelOption = Annotated[
 ]
 HoursOption = Annotated[
     float | None, typer.Option(metavar="H", help="Stop cleanly after this long.")
+]
+LogOption = Annotated[
+    list[LoggerName] | None, typer.Option(case_sensitive=False, help="Log the runs there too.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 _HOLDS = {"results": "runs and sweeps", "reports": "reports", "data": "data sets"}

@@ -22,11 +22,13 @@ from dtsweep.launch.progress import LiveProgress
 from dtsweep.launch.provenance import checkout_commit, library_versions
 from dtsweep.launch.shipping import write_sources
 from dtsweep.launch.stopping import Stop
+from dtsweep.logs.base import LoggedRun
+from dtsweep.logs.feed import Feed
 from dtsweep.plan import Plan
 from dtsweep.search.resuming import bring_up_to_date
 from dtsweep.search.winners import winners, winners_spec
 from dtsweep.store.folders import Folders
-from dtsweep.store.records import Sweep
+from dtsweep.store.records import Evaluation, Sweep
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 
@@ -83,26 +85,40 @@ class Launch:
         self.store, self.catalog = Store(folders.results), Catalog(folders.data)
         self.outcome = Outcome()
         self._stack = ExitStack()
+        self._feeds = [Feed(name, plan.sweep.name, self.store) for name in dict.fromkeys(plan.log)]
+        for feed in self._feeds:
+            self._stack.callback(feed.finish)
         self._prepared: set[Selection] = set()
         self._left = self._asked_for = 0
         """The stage's jobs that have not ended, and the trials that an autoscaler is to hold."""
 
     def run(self) -> Outcome:
         """Do all that the plan lacks. Ray is started only if there is any such work."""
-        plan = self.plan
         try:
-            if plan.first_seeds:
-                self._grow(plan.first_seeds)
-                return self.outcome
-            sweep = self._search() if plan.studies else plan.sweep
-            self._complete(sweep, "Finalists" if plan.studies else "Runs")
-            if best := winners(sweep.cells, self.store):
-                with replacing(self.store.winners_file(sweep.name)) as file:
-                    file.write(winners_spec(sweep.name, best).encode())
+            self._all_stages()
+            self._log_every_run()
         finally:
             with self.stop.deferred():  # Nothing may cut Ray's shutdown short.
                 self._stack.close()
         return self.outcome
+
+    def _all_stages(self) -> None:
+        plan = self.plan
+        if plan.first_seeds:
+            self._grow(plan.first_seeds)
+            return
+        sweep = self._search() if plan.studies else plan.sweep
+        self._complete(sweep, "Finalists" if plan.studies else "Runs")
+        if best := winners(sweep.cells, self.store):
+            with replacing(self.store.winners_file(sweep.name)) as file:
+                file.write(winners_spec(sweep.name, best).encode())
+
+    def _log_every_run(self) -> None:
+        for feed in self._feeds:
+            for trial in trials_of(self.store.sweep(self.plan.sweep.name).cells, self.store):
+                if trial.run_id:
+                    run = LoggedRun(trial.run_id, trial.label, trial.cell.evaluations)
+                    feed.note(run, ended=True)
 
     def _complete(self, sweep: Sweep, title: str) -> None:
         """Do what the chosen cells of this sweep lack."""
@@ -206,4 +222,9 @@ class Launch:
         if event.kind == "failed":
             self.outcome.failures[job.label] = event.message
         self._left -= ended
+        for run_id in job.runs if ended else [event.run_id] if event.keep and event.run_id else ():
+            tests = tuple(each for each in job.measurements if isinstance(each, Evaluation))
+            label = job.label + f", seed {job.runs[run_id].seed}" * (len(job.runs) > 1)
+            for feed in self._feeds:
+                feed.note(LoggedRun(run_id, label, tests), ended=ended)
         self.watcher.heard(job, event, ended)

@@ -1,13 +1,14 @@
 """What a report is made of. The page and the files beside it are both written from these."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from dtcore.results import Character
+from dtsweep.report.plots import Plot
 from dtsweep.words import percent
 
 
@@ -16,6 +17,9 @@ class Entry(NamedTuple):
     value: float | None = None
     """What a number sorts by, and is in CSV."""
     colour: str | None = None
+    """That of the cell whose label it is."""
+    high: float | None = None
+    """For an interval, of which `value` is the low end."""
 
     @classmethod
     def share(cls, value: float | None) -> "Entry":
@@ -41,19 +45,26 @@ class Table:
         return any(entry.value is not None for entry in self.columns[name])
 
     def frame(self, *, as_shown: bool) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                name: [e.text if as_shown or not self.is_numeric(name) else e.value for e in own]
-                for name, own in self.columns.items()
-            }
-        )
+        columns: dict[str, list[Any]] = {}
+        for name, own in self.columns.items():
+            numbers = self.is_numeric(name) and not as_shown
+            columns[name] = [each.value if numbers else each.text for each in own]
+            if numbers and any(each.high is not None for each in own):
+                columns[f"{name}, high end"] = [each.high for each in own]
+        return pd.DataFrame(columns)
 
 
 @dataclass(frozen=True)
 class Drawing:
+    """A figure for a paper, perhaps in parts. With scripts, the page shows `plots` in its place."""
+
     title: str
-    draw: Callable[[], Figure]
+    parts: Sequence[Callable[[], Figure]]
     caption: str = ""
+    plots: Sequence[Plot] = ()
+    colours: Mapping[str, str] = field(default_factory=dict)
+    heading: str = ""
+    """What the page calls it, where that says more than the title that names its files."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +79,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class Viewer:
-    """The slider, and what `report.js` draws for it."""
+    """The slider, and what `viewer.js` draws for it."""
 
     runs: list[dict[str, Any]]
 

@@ -8,12 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from dtsweep.analysis.groups import SUCCESS, Group
 from dtsweep.analysis.intervals import Floats
-from dtsweep.report.figures import GREY, WIDTH, wrapped
-from dtsweep.report.plots import Plot, Series, legend, within_one_sd
+from dtsweep.report.drawing import LINE, legend
+from dtsweep.report.figures import GREY, characters, width
+from dtsweep.report.names import fitted, lines_in
+from dtsweep.report.plots import Plot, Series, share_limit, within_one_sd
 
 TRAINING_SHADE = "#e4e7ec"
 MOST_POINTS = 250
@@ -63,13 +65,34 @@ def curve_data(group: Group) -> Line:
     return Line(label=group.label, x=x, seeds=seeds, trained_to=trained_to, level=level)
 
 
+def curve_plot(groups: Sequence[Group], log_x: bool) -> Plot:
+    """Every value of every seed, to explore and to download."""
+    series = []
+    for group in groups:
+        last = group.evaluation.iterations
+        lost = [f"{trial.seed} (diverged)" for trial in group.trials if trial.state == "diverged"]
+        series.append(
+            Series(
+                group.label,
+                group.iterations,
+                group.scored_curves.T.tolist(),
+                names=[*map(str, group.finals), *lost],
+                until=last if group.method.depth(last) < last else None,
+            )
+        )
+    ranges = sorted({group.method.depth(group.cell.settings.max_iters) for group in groups})
+    return Plot(
+        "Test iterations", "Accuracy", series, True, log_x=log_x, whole=True, shaded_to=ranges
+    )
+
+
 def with_and_without_filter(groups: Sequence[Group]) -> list[Plot]:
     def plot(title: str, chosen: Sequence[Group]) -> Plot:
         series = [_as_series(curve_data(each)) for each in chosen if each.measured]
         return Plot("Test iterations", "Accuracy", series, shares=True, title=title, whole=True)
 
-    fitted = [group.fitted for group in groups]
-    return [plot("All runs", groups), plot(f"Runs with {SUCCESS:.0%} training accuracy", fitted)]
+    kept = [group.fitted for group in groups]
+    return [plot("All runs", groups), plot(f"Runs with {SUCCESS:.0%} training accuracy", kept)]
 
 
 def _as_series(line: Line) -> Series:
@@ -77,74 +100,95 @@ def _as_series(line: Line) -> Series:
     return Series(line.label, list(x), seeds.T.tolist(), "level" if line.level else "line")
 
 
-def draw_curves(lines: Sequence[Line], colours: Mapping[str, str], title: str) -> Figure:
+@dataclass(frozen=True)
+class Canvas:
+    """What all the plots of one evaluation share."""
+
+    colours: Mapping[str, str]
+    top: float
+    log_x: bool
+
+    @classmethod
+    def of(cls, lines: Sequence[Line], colours: Mapping[str, str], log_x: bool) -> "Canvas":
+        return cls(colours, share_limit(max(line.seeds.max() for line in lines)), log_x)
+
+
+def draw_curves(lines: Sequence[Line], canvas: Canvas) -> Figure:
     """All the means on one plot, and under it each cell with its seeds and their spread."""
-    columns = len(lines) if len(lines) <= 5 else -(-len(lines) // 2)
-    rows = -(-len(lines) // columns) if len(lines) > 1 else 0
-    figure = Figure(figsize=(WIDTH, 3.7 + 1.9 * rows), layout="constrained")
-    grid = figure.add_gridspec(1 + rows, columns, height_ratios=[2.2] + [1] * rows)
+    rows = -(-len(lines) // int(width() / 1.25)) if len(lines) > 1 else 0
+    columns = -(-len(lines) // rows) if rows else 1
+    titles = fitted((line.label for line in lines), characters(1 / columns) - 4)
+    height = 2.2 + (1 + LINE * lines_in(titles.values())) * rows
+    figure = Figure(figsize=(width(), height), layout="constrained")
+    grid = figure.add_gridspec(1 + rows, columns, height_ratios=[2.4] + [1] * rows)
 
     overview = figure.add_subplot(grid[0, :])
     for line in lines:
-        _draw_line(overview, line, colours[line.label], detail=not rows)
-    _frame(overview, lines)
+        _draw_line(overview, line, canvas, detail=not rows)
+    _frame(overview, lines, canvas)
     overview.set(xlabel="Test iterations", ylabel="Accuracy")
-    overview.set_title(wrapped(title, 100), fontweight="bold")
-    handles = [Line2D([], [], color=colours[x.label], lw=2, ls=x.dashes) for x in lines]
-    labels = [line.label for line in lines]
-    legend(figure, [*handles, Patch(color=TRAINING_SHADE)], [*labels, "Training range"])
+    handles = [Line2D([], [], color=canvas.colours[x.label], lw=2, ls=x.dashes) for x in lines]
+    legend(figure, [*handles, Patch(color=TRAINING_SHADE)], [*titles, "Training range"])
 
     for index, line in enumerate(lines if rows else ()):
         axes = figure.add_subplot(grid[1 + index // columns, index % columns])
-        _draw_small(axes, line, colours[line.label], columns, index % columns == 0)
+        _draw_small(axes, line, canvas, titles[line.label], index % columns == 0)
     return figure
 
 
-def draw_multiples(
-    lines: Sequence[tuple[Line, Line | None]], colours: Mapping[str, str], title: str
-) -> Figure:
+def draw_multiples(lines: Sequence[tuple[Line, Line | None]], canvas: Canvas) -> Figure:
     """A small plot for each cell, with the mean of its baseline if it has one."""
-    columns = 4
-    rows = -(-len(lines) // columns)
-    height = 0.9 + 1.65 * rows
-    figure = Figure(figsize=(WIDTH, height))  # Laying out so many by constraints takes seconds.
-    edges = {"left": 0.07, "right": 0.98, "top": 1 - 0.75 / height, "bottom": 0.55 / height}
-    grid = figure.add_gridspec(rows, columns, wspace=0.12, hspace=0.65, **edges)
-    figure.text(0.01, 1 - 0.2 / height, wrapped(title, 100), fontweight="bold")
-    figure.supxlabel("Test iterations", fontsize="medium", y=0.08 / height)
+    columns, plot_height = max(2, int(width() / 1.6)), 0.75
+    titles = fitted((line.label for line, _ in lines), characters(1 / columns) - 3)
+    rows, above = -(-len(lines) // columns), 0.08 + LINE * lines_in(titles.values())
+    height = 0.2 + (plot_height + above + 0.25) * rows
+    figure = Figure(figsize=(width(), height))  # Laying out so many by constraints takes seconds.
+    sides = {"left": 0.58 / width(), "right": 1 - 0.15 / width(), "wspace": 0.18}
+    ends = {"top": 1 - above / height, "bottom": 0.42 / height}
+    grid = figure.add_gridspec(rows, columns, hspace=(above + 0.25) / plot_height, **sides, **ends)
+    figure.supxlabel("Test iterations", fontsize="medium", y=0.05 / height)
+    figure.supylabel("Accuracy", fontsize="medium", x=0.03 / width())
     for index, (line, baseline) in enumerate(lines):
         axes = figure.add_subplot(grid[divmod(index, columns)])
         if baseline:
             x, seeds = baseline.thinned()
             axes.plot(x, seeds.mean(axis=0), color=GREY, lw=1, ls=":")
-        _draw_small(axes, line, colours[line.label], columns, index % columns == 0)
+        _draw_small(axes, line, canvas, titles[line.label], index % columns == 0)
     return figure
 
 
-def _draw_small(axes: Axes, line: Line, colour: str, columns: int, leftmost: bool) -> None:
-    _draw_line(axes, line, colour, detail=True)
-    _frame(axes, [line])
-    axes.xaxis.set_major_locator(MaxNLocator(3, integer=True, steps=[1, 2, 5, 10]))
-    axes.set_yticks([0, 0.5, 1])
-    axes.tick_params(labelleft=leftmost, labelsize="small")
-    axes.set_title(wrapped(line.label, 116 // columns), fontsize="small")
+def _draw_small(axes: Axes, line: Line, canvas: Canvas, title: str, leftmost: bool) -> None:
+    _draw_line(axes, line, canvas, detail=True)
+    _frame(axes, [line], canvas)
+    if not canvas.log_x:
+        axes.xaxis.set_major_locator(MaxNLocator(3, integer=True, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+    axes.tick_params(labelleft=leftmost)
+    axes.set_title(title, fontsize=7, pad=3)
 
 
-def _draw_line(axes: Axes, line: Line, colour: str, *, detail: bool) -> None:
+def _draw_line(axes: Axes, line: Line, canvas: Canvas, *, detail: bool) -> None:
+    colour = canvas.colours[line.label]
     if detail and len(line.seeds) > 1:
         axes.fill_between(*line.band(), color=colour, alpha=0.13, linewidth=0)
         x, seeds = line.thinned()
-        axes.plot(x, seeds.T, color=colour, alpha=0.55, linewidth=0.7)
+        axes.plot(x, seeds.T, color=colour, alpha=0.55, linewidth=0.5)
     axes.plot(
-        line.x, line.mean, color=colour, lw=1.8, ls=line.dashes, marker="o" * (len(line.x) == 1)
+        line.x, line.mean, color=colour, lw=1.4, ls=line.dashes, marker="o" * (len(line.x) == 1)
     )
 
 
-def _frame(axes: Axes, lines: Sequence[Line]) -> None:
+def _frame(axes: Axes, lines: Sequence[Line], canvas: Canvas) -> None:
     # Where cells trained to different counts, the shade deepens towards the range that all share.
-    ranges = {line.trained_to for line in lines}
+    ranges, first = {line.trained_to for line in lines}, 0.9 if canvas.log_x else 0
     for trained_to in ranges:
-        axes.axvspan(0, trained_to, color=TRAINING_SHADE, alpha=1 / len(ranges), lw=0, zorder=0)
-    axes.set(xlim=(0, max(line.x[-1] for line in lines)), ylim=(-0.03, 1.03))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        axes.axvspan(first, trained_to, color=TRAINING_SHADE, alpha=1 / len(ranges), lw=0, zorder=0)
+    if canvas.log_x:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
+    last = max(line.x[-1] for line in lines)
+    axes.set(xlim=(first, last), ylim=(-0.03 * canvas.top, 1.03 * canvas.top))
     axes.yaxis.set_major_formatter(PercentFormatter(1))

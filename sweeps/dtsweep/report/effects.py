@@ -12,10 +12,13 @@ from typing import Any
 
 import seaborn
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from dtsweep.analysis.groups import Group
-from dtsweep.report.figures import COLOURS, WIDTH, wrapped
-from dtsweep.report.plots import Plot, Series
+from dtsweep.report.figures import COLOURS, characters, width
+from dtsweep.report.names import fitted, lines_in, wrapped
+from dtsweep.report.plots import Plot, Series, share_limit
+from dtsweep.store.records import Cell
 from dtsweep.words import show
 
 MOST_HEAT_MAPS = 6
@@ -36,7 +39,7 @@ class Grid:
     """Some measured groups of one sweep. The arm is an axis, and those of a `zip` are one."""
 
     def __init__(self, groups: Sequence[Group]) -> None:
-        values: dict[str, list[Any]] = {"arm": [group.cell.arm for group in groups]}
+        values: dict[str, list[Any]] = {"arm": [_arm(group.cell) for group in groups]}
         for name in dict.fromkeys(name for group in groups for name in group.cell.axes):
             values[name] = [group.cell.settings.value(name) for group in groups]
         together = defaultdict(list)
@@ -91,33 +94,39 @@ class Grid:
         return "; ".join(value if name == "arm" else f"{name}={value}" for name, value in pairs)
 
 
-def draw_heat_maps(maps: Sequence[HeatMap], title: str) -> Figure:
-    columns = min(2, len(maps))
-    rows, tallest = -(-len(maps) // columns), max(len(each.rows) for each in maps)
-    figure = Figure(
-        figsize=(WIDTH, 0.4 + rows * (1.3 + 0.3 * min(tallest, 20))), layout="constrained"
-    )
-    figure.suptitle(wrapped(title, 100), x=0.01, ha="left", fontweight="bold", fontsize="medium")
+def draw_heat_maps(maps: Sequence[HeatMap]) -> Figure:
+    columns = min(len(maps), 2 if width() > 5 else 1)
+    room, rows = characters(1 / columns), -(-len(maps) // columns)
+    names = [list(fitted(each.rows, room // 3).values()) for each in maps]
+    tallest = max(min(len(own), 20) * (0.1 + 0.12 * lines_in(own)) for own in names)
+    figure = Figure(figsize=(width(), rows * (0.9 + tallest)), layout="constrained")
+    top = share_limit(max(v for each in maps for row in each.finals for v in [0, *row] if v >= 0))
     for index, each in enumerate(maps):
-        axes = figure.add_subplot(rows, columns, index + 1)
+        axes, numbered = figure.add_subplot(rows, columns, index + 1), 7 * len(each.columns) <= room
         seaborn.heatmap(
             each.finals,
             ax=axes,
             vmin=0,
-            vmax=1,
+            vmax=top,
             cmap="cividis",
-            cbar=len(each.columns) > 20 // columns,
-            annot=len(each.columns) <= 20 // columns,
-            fmt=".0%",
+            cbar=not numbered,
+            cbar_kws={"format": PercentFormatter(1)},
+            annot=numbered,
+            annot_kws={"size": 7},
+            fmt=".0%" if top == 1 else ".1%",
             linewidths=1,
-            xticklabels=[wrapped(name, 16) for name in each.columns],
-            yticklabels=[wrapped(name, 24) for name in each.rows],
+            xticklabels=list(fitted(each.columns, 16).values()),
+            yticklabels=names[index],
         )
         axes.set(xlabel=each.x_label, ylabel=each.y_label)
-        axes.set_title(wrapped(each.held and f"At {each.held}", 50), fontsize="small")
+        axes.set_title(wrapped(each.held and f"At {each.held}", room * 2 // 3), fontsize=7)
         axes.tick_params(length=0)
         axes.tick_params("y", labelrotation=0)
     return figure
+
+
+def _arm(cell: Cell) -> str:
+    return dict(cell.labels).get(cell.arm, cell.arm)
 
 
 def _series(label: str, line: list[tuple[int, Group]]) -> Series:

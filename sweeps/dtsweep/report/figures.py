@@ -2,9 +2,8 @@
 
 import io
 import re
-import textwrap
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -12,12 +11,16 @@ import matplotlib
 import numpy as np
 import seaborn
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#000000", "#8C6D31")
+from dtsweep.typeset import restored
+
+# The first six are Okabe and Ito's, which colour-blind readers can tell apart.
+COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#8A63D2", "#8C6D31")
 GREY = "#5b6575"
-WIDTH = 9
-"""In inches."""
+WIDTH = 6.5
+"""In inches, unless the spec says. Text has 7 or 8 points at any width."""
+CHARACTERS_AN_INCH = 15
 _SVG_METADATA = ("Date", "Creator", "Format", "Type")
 _NEEDLESS = re.compile(r"(?<=\.\d\d)\d+|\n")
 
@@ -28,13 +31,20 @@ class Rendered(NamedTuple):
 
 
 @contextmanager
-def _styled(name: str) -> Iterator[None]:
-    style = seaborn.axes_style("ticks") | seaborn.plotting_context("paper", font_scale=1.15)
+def _styled(name: str, inches: float) -> Iterator[None]:
+    style = seaborn.axes_style("ticks") | seaborn.plotting_context("paper")
     fixed = {
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlelocation": "left",
+        "figure.figsize": (inches, 3),
         "legend.frameon": False,
+        "legend.handlelength": 1.4,
+        "legend.columnspacing": 1.2,
+        **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), 8),
+        **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), 7),
+        **dict.fromkeys(("legend.fontsize", "legend.title_fontsize"), 7),
+        **dict.fromkeys(("xtick.major.size", "ytick.major.size"), 3),
         "pdf.fonttype": 42,
         "svg.fonttype": "none",
         "svg.hashsalt": name,
@@ -48,16 +58,31 @@ def colours_for(labels: Sequence[str]) -> dict[str, str]:
     """A colour for each label. Very many run from purple to green, which suits a grid."""
     if len(labels) <= len(COLOURS):
         return dict(zip(labels, COLOURS, strict=False))
-    shades = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(labels)))
+    shades = matplotlib.colormaps["viridis"](np.linspace(0.15, 0.88, len(labels)))
     return dict(zip(labels, map(matplotlib.colors.to_hex, shades), strict=True))
 
 
-def render(draw: Callable[[], Figure], name: str) -> Rendered:
+def width() -> float:
+    """That of the figure which is being drawn."""
+    return float(matplotlib.rcParams["figure.figsize"][0])
+
+
+def characters(share: float = 1) -> int:
+    """How many fit in this share of the width."""
+    return int(CHARACTERS_AN_INCH * width() * share)
+
+
+def render(
+    draw: Callable[[], Figure], name: str, inches: float, maths: Mapping[str, str]
+) -> Rendered:
     """Draw a figure as SVG and PDF. `name` keeps its ids apart from other figures' on the page."""
     svg, pdf = io.StringIO(), io.BytesIO()
-    with _styled(name), warnings.catch_warnings():
+    with _styled(name, inches), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has more fonts.
         figure = draw()
+        for label in figure.findobj(Text) if maths else ():
+            if (written := restored(label.get_text(), maths)) != restored(label.get_text(), {}):
+                label.set(text=written, parse_math=True)
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(_SVG_METADATA))
         figure.set_layout_engine(None)  # It is laid out.
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
@@ -65,7 +90,3 @@ def render(draw: Callable[[], Figure], name: str) -> Rendered:
     text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])  # Each numbers them from 1.
     text = re.sub(r' d="[^"]*"', lambda path: _NEEDLESS.sub("", path[0]), text)
     return Rendered(text, pdf.getvalue())
-
-
-def wrapped(label: str, width: int) -> str:
-    return textwrap.fill(label, width, max_lines=3, placeholder="...")

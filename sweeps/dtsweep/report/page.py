@@ -1,19 +1,22 @@
-"""Writing the page, and beside it each figure and table as files for a paper."""
+"""Writing the page: one file, with its scripts, its data and its downloads inside."""
 
-import re
+import base64
+import gzip
+import json
+import time
 from collections.abc import Sequence
+from functools import cache
+from importlib import resources
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
 import dtsweep
-from dtcore.files import replacing
-from dtsweep.analysis.export import as_csv, as_latex
 from dtsweep.analysis.tables import Results
+from dtsweep.report import charts
 from dtsweep.report.answer import answer
-from dtsweep.report.blocks import Drawing, Table
-from dtsweep.report.figures import render
+from dtsweep.report.files import Files, slug, write
 from dtsweep.report.notes import notes
 from dtsweep.report.sections import Sections
 from dtsweep.report.subject import Subject
@@ -21,76 +24,55 @@ from dtsweep.store.status import tally
 from dtsweep.store.store import now
 from dtsweep.words import counted
 
-LISTING = ".made"
-"""Names the files that the last report made, which alone may be cleared away."""
+EDITION = "edition.js"
+"""Tells an open page that there is a newer one. A page on disk may load a script, and no more."""
 
 
-def write_report(sweeps: Sequence[Results], folder: Path) -> Path:
-    name, subject, files = sweeps[0].sweep.name, Subject(sweeps), _Files()
+def write_report(
+    sweeps: Sequence[Results], folder: Path, name: str | None = None, *, follows: bool = False
+) -> Path:
+    """With `follows`, the page reloads itself when it is written again."""
+    name, subject, edition = name or sweeps[0].sweep.name, Subject(sweeps), str(time.time_ns())
+    files, beside = Files(subject.look), folder / f"{name}_files"
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("web")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"counted": counted, "kind": lambda block: type(block).__name__}
+    environment.filters |= {
+        "counted": counted,
+        "kind": lambda block: type(block).__name__,
+        "slug": slug,
+        "packed": lambda data: _packed(json.dumps(data, separators=(",", ":")).encode()),
+    }
     page = environment.get_template("report.html").render(
         sweeps=sweeps,
         answer=answer(subject),
         sections=list(Sections(subject)),
+        cells=charts.cells(subject),
+        chart=charts.chart,
+        plotly=_plotly(),
         files=files,
-        folder=f"{name}_files",
+        folder=beside.name,
+        follows=follows and {"edition": edition, "file": EDITION},
         notes=notes,
         tally=tally,
         version=dtsweep.__version__,
         made=now(),
     )
-    _write(path := folder / f"{name}.html", page.encode())
-    files.save(folder / f"{name}_files")
+    write(path := folder / f"{name}.html", page.encode())
+    files.save(beside)
+    if follows or (beside / EDITION).exists():
+        write(beside / EDITION, f'window.latestEdition = "{edition}";'.encode())
     return path
 
 
-class _Files:
-    """Gathered as the page is rendered, and named after their titles."""
-
-    def __init__(self) -> None:
-        self._contents: dict[str, bytes] = {}
-
-    def figure(self, drawing: Drawing) -> tuple[str, Markup]:
-        stem = self._stem(drawing.title, "svg")
-        svg, pdf = render(drawing.draw, stem)
-        self._contents |= {f"{stem}.svg": svg.encode(), f"{stem}.pdf": pdf}
-        return stem, Markup(svg)
-
-    def table(self, table: Table) -> str:
-        stem, numeric = (
-            self._stem(table.title, "csv"),
-            list(filter(table.is_numeric, table.columns)),
-        )
-        self._contents[f"{stem}.csv"] = as_csv(table.frame(as_shown=False)).encode()
-        self._contents[f"{stem}.tex"] = as_latex(table.frame(as_shown=True), numeric).encode()
-        return stem
-
-    def save(self, folder: Path) -> None:
-        listing = folder / LISTING
-        earlier = set(listing.read_text().split()) if listing.exists() else set()
-        for name, content in self._contents.items():
-            _write(folder / name, content)
-        for stale in (
-            file for file in folder.glob("*") if file.name in earlier - set(self._contents)
-        ):
-            stale.unlink(missing_ok=True)
-        _write(listing, "\n".join(self._contents).encode())
-
-    def _stem(self, title: str, suffix: str) -> str:
-        stem = first = "-".join(re.findall(r"[a-z0-9]+", title.lower()))[:80] or "untitled"
-        number = 1
-        while f"{stem}.{suffix}" in self._contents:
-            stem = f"{first}-{(number := number + 1)}"
-        return stem
+def _packed(content: bytes) -> Markup:
+    return Markup(base64.b64encode(gzip.compress(content, 6, mtime=0)).decode())
 
 
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)
+@cache
+def _plotly() -> Markup:
+    return _packed(resources.files("plotly").joinpath("package_data/plotly.min.js").read_bytes())

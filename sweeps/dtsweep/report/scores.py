@@ -23,7 +23,7 @@ def score_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) 
         return (
             Entry()
             if low is None or high is None
-            else Entry(f"{percent(low)} to {percent(high)}", low)
+            else Entry(f"{percent(low)} to {percent(high)}", low, high=high)
         )
 
     def time(seconds: float | None) -> Entry:
@@ -63,7 +63,7 @@ def comparison_table(name: str, contest: Contest, colours: Mapping[str, str]) ->
         if row.lead_low is None or row.lead_high is None:
             return Entry()
         low, high = max(-1, row.lead_low), min(1, row.lead_high)
-        return Entry(f"{points(low)} to {points(high)}", low)
+        return Entry(f"{points(low)} to {points(high)}", low, high=high)
 
     rows = contest.rows
     columns = {

@@ -1,15 +1,17 @@
 """The data of a search's plots, for one study."""
 
 import itertools
+import math
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from dtsweep.report.figures import COLOURS, GREY
 from dtsweep.report.plots import Plot, Series
 from dtsweep.store.records import Cell, Sample
-from dtsweep.words import show
+from dtsweep.words import percent, show
 
 STATE_COLOURS = {"complete": COLOURS[1], "pruned": COLOURS[2], "best so far": COLOURS[0]}
-OTHER_COLOURS = dict.fromkeys(("running", "failed", "diverged"), GREY)
+OTHER_COLOURS = dict.fromkeys(("running", "failed", "diverged"), GREY) | {"winner": COLOURS[0]}
 
 RANGES = ("uniform", "log_uniform", "int")
 
@@ -70,3 +72,51 @@ def parameters(
         if series:
             plots.append(Plot(name, "Objective", series, True, log_x=name in logs, ticks=ticks))
     return plots
+
+
+def parallel_coordinates(
+    samples: Sequence[Drawn], ranges: Collection[str], logs: Collection[str], winner: int | None
+) -> list[Plot]:
+    """A line for each sample, through its settings to its objective. The winner's is on top."""
+    scored = [(cell, each) for cell, each in samples if each.score and each.state in STATE_COLOURS]
+    if not scored:
+        return []
+    rows = [cell.values(each.parameters) for cell, each in scored]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    heights, scales = [], []
+    for name in names:
+        values = list(dict.fromkeys(row[name] for row in rows if name in row))
+        heights.append(found := _heights(values, name in ranges, name in logs))
+        marked = (min(values), max(values)) if name in ranges else values
+        scales.append({found[value]: show(value) for value in marked})
+    scores = [each.score.accuracy for _, each in scored if each.score]
+    objective = _heights(scores, ranged=True, log=False)
+    scales.append({objective[each]: percent(each) for each in (min(scores), max(scores))})
+
+    series = [
+        Series(
+            "winner" if sample.number == winner else sample.state,
+            [*(at for at, name in enumerate(names) if name in row), len(names)],
+            [
+                *([heights[at][row[n]]] for at, n in enumerate(names) if n in row),
+                [objective[score]],
+            ],
+            title=f"#{sample.number}",
+            texts=[*(show(row[name]) for name in names if name in row), percent(score)],
+            strong=sample.number == winner,
+        )
+        for (_, sample), row, score in zip(scored, rows, scores, strict=True)
+    ]
+    series.sort(key=lambda each: (each.strong, each.label == "complete"))
+    return [Plot("", "", series, ticks=[*names, "objective"], scales=scales)]
+
+
+def _heights(values: Sequence[Any], ranged: bool, log: bool) -> dict[Any, float]:
+    """Where each value lies on an axis from 0 to 1. Choices are spread evenly."""
+    if ranged:
+        places = {value: math.log(value) if log else value for value in values}
+    else:
+        numbers = all(isinstance(value, int | float) for value in values)
+        places = {v: at for at, v in enumerate(sorted(values, key=float if numbers else show))}
+    low, high = min(places.values()), max(places.values())
+    return {v: (at - low) / (high - low) if high > low else 0.5 for v, at in places.items()}

@@ -1,6 +1,7 @@
 """The evidence, section by section: which plots and tables a subject gets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from dtsweep.analysis.comparisons import Contest
@@ -18,16 +19,17 @@ from dtsweep.report import (
     training,
 )
 from dtsweep.report.blocks import Block, Drawing, Section, Viewer
+from dtsweep.report.drawing import draw_plots, palette_of
 from dtsweep.report.effects import Grid, draw_heat_maps
-from dtsweep.report.figures import COLOURS, colours_for
-from dtsweep.report.plots import Plot, draw_plots
+from dtsweep.report.figures import COLOURS
+from dtsweep.report.plots import Plot
 from dtsweep.report.problems import trained_on
 from dtsweep.report.provenance import provenance, sample_table
 from dtsweep.report.subject import Subject
-from dtsweep.words import counted
+from dtsweep.words import counted, listing
 
-MOST_CELLS_DRAWN = 64
-"""The tables always hold them all."""
+MOST_CELLS_DRAWN = 32
+"""For a paper. The tables and the page's charts hold them all."""
 MULTIPLES_IN_A_FIGURE = 16
 MOST_STUDIES_DRAWN = 8
 SEEDS_CAPTION = "Strong marks are means over seeds, and faint ones are the seeds."
@@ -35,7 +37,7 @@ SEEDS_CAPTION = "Strong marks are means over seeds, and faint ones are the seeds
 
 class Sections:
     def __init__(self, subject: Subject) -> None:
-        self.subject, self.colours = subject, colours_for(list(subject.cells))
+        self.subject, self.colours = subject, subject.look.colours
         self.by_size = sizes.series_of(subject)
         self.largest = {list(each.panels)[-1] for each in self.by_size}
         """The evaluations whose verdicts stand beside the figures against size."""
@@ -57,21 +59,22 @@ class Sections:
         yield from (Section(title, blocks) for title, each in parts if (blocks := list(each)))
 
     def _by_size(self, series: sizes.SizeSeries, which: str) -> Iterator[Block]:
-        lines = series.lines
-        best = sorted(lines, key=lambda label: -lines[label][-1].mean)[:MOST_CELLS_DRAWN]
-        drawn = {label: line for label, line in lines.items() if label in best}
-        yield from self._plots(f"Accuracy against size{which}", sizes.accuracy_plot(drawn))
+        lines, scale = series.lines, self.subject.look.xscale
+
+        def scaled(plots: list[Plot]) -> list[Plot]:
+            return [replace(each, log_x=scale == "log") if scale else each for each in plots]
+
+        yield from self._plots(f"Accuracy against size{which}", scaled(sizes.accuracy_plot(lines)))
         yield sizes.size_table(series, self.colours, f"Accuracy at each size{which}")
         largest = list(series.panels)[-1]
         if (contest := self.subject.contest(largest)).rows:
             yield scores.comparison_table(largest, contest, self.colours)
-        if plots := sizes.iterations_plot(drawn):
-            title = f"Iterations needed against size{which}"
+        if plots := scaled(sizes.iterations_plot(lines)):
             caption = (
                 f"The iteration from which a seed stays at {SOLVED:.0%} or more. Strong marks are "
                 "medians over the seeds that get there, and faint ones are those seeds."
             )
-            yield Drawing(title, partial(draw_plots, plots, self.colours, title), caption)
+            yield self._drawing(f"Iterations needed against size{which}", plots, caption)
 
     def _evaluation(self, name: str) -> Iterator[Block]:
         groups, colours, contest = (
@@ -80,12 +83,8 @@ class Sections:
             self.subject.contest(name),
         )
         measured = [group for group in groups if group.measured]
-        best = set(map(id, sorted(measured, key=lambda group: -group.mean)[:MOST_CELLS_DRAWN]))
-        drawn = [group for group in measured if id(group) in best]
-
-        yield from self._curves(name, drawn, contest)
-        if len(drawn) < len(measured):
-            yield f"The best {len(drawn)} of {len(measured):,} cells are drawn. The table has all."
+        if measured:
+            yield self._curves(name, measured, contest)
         yield from overthinking.sentences(groups)
         yield scores.score_table(name, groups, colours)
         if contest.rows and name not in self.largest:
@@ -99,35 +98,40 @@ class Sections:
             "Bars are one standard deviation each way, and a dashed line is a net without ACT.",
         )
         yield from self._plots(
-            f"Steps and error against difficulty, on {name}", pondering.against_difficulty(drawn)
+            f"Steps and error against difficulty, on {name}", pondering.against_difficulty(measured)
         )
-        if any(group.method.halts for group in drawn):
-            yield from self._plots(f"What the steps buy, on {name}", pondering.trade_off(drawn))
-        yield from pondering.passages(drawn[: len(COLOURS)])
+        if any(group.method.halts for group in measured):
+            yield from self._plots(f"What the steps buy, on {name}", pondering.trade_off(measured))
+        yield from pondering.passages(measured[: len(COLOURS)])
 
-    def _curves(self, name: str, groups: list[Group], contest: Contest) -> Iterator[Block]:
-        lines, title = list(map(curves.curve_data, groups)), f"Tested on {name}"
+    def _curves(self, name: str, groups: list[Group], contest: Contest) -> Drawing:
+        best = set(map(id, sorted(groups, key=lambda group: -group.mean)[:MOST_CELLS_DRAWN]))
+        drawn, log_x = [g for g in groups if id(g) in best], self.subject.look.xscale == "log"
+        lines, heading = list(map(curves.curve_data, drawn)), f"Tested on {name}"
         trained = {trained_on(group.cell) for group in groups}
         if len(trained) == 1 and not name.startswith(shared := trained.pop()):
-            title = f"Trained on {shared}, tested on {name}"
-        caption = "Thick lines are means over seeds, and thin lines the seeds."
-        caption += " A band is one standard deviation each way."
+            heading = f"Trained on {shared}, tested on {name}"
+        caption = "Thick lines are means over seeds, thin lines the seeds, and the shade is the"
+        caption += " training range. In the files, a band is one standard deviation each way."
         if any(line.level for line in lines):
             caption += " A dashed line is a net that cannot iterate further."
         if any(group.method.halts for group in groups):
             caption += " Under ACT, an iteration is the cap on the steps."
+        canvas = curves.Canvas.of(lines, self.colours, log_x)
+        parts = [partial(curves.draw_curves, lines, canvas)]
         if len(lines) > len(COLOURS):
-            baselines = map(contest.baseline_of, groups)
+            baselines = map(contest.baseline_of, drawn)
             references = [curves.curve_data(b) if b and b.measured else None for b in baselines]
             pairs = list(zip(lines, references, strict=True))
-            caption += " A dotted line is the cell's baseline."
-            for start in range(0, len(lines), MULTIPLES_IN_A_FIGURE):
-                own = pairs[start : start + MULTIPLES_IN_A_FIGURE]
-                draw = partial(curves.draw_multiples, own, self.colours, title)
-                yield Drawing(f"Curves on {name}", draw, caption)
-        elif lines:
-            draw = partial(curves.draw_curves, lines, self.colours, title)
-            yield Drawing(f"Curves on {name}", draw, caption)
+            caption += " There, each cell has a plot, with its baseline dotted."
+            parts = [
+                partial(curves.draw_multiples, pairs[start : start + MULTIPLES_IN_A_FIGURE], canvas)
+                for start in range(0, len(lines), MULTIPLES_IN_A_FIGURE)
+            ]
+        if len(drawn) < len(groups):
+            caption += f" They have the best {len(drawn)} of the {len(groups):,} cells."
+        plots = [curves.curve_plot(groups, log_x)]
+        return Drawing(f"Curves on {name}", parts, caption, plots, self.colours, heading)
 
     def _filter(self, name: str, groups: list[Group]) -> Iterator[Block]:
         if not (groups := [group for group in groups if not group.method.model.reads_tokens]):
@@ -154,17 +158,16 @@ class Sections:
             grid = Grid(own)
             for plot in grid.effects():
                 title = self._of(f"The effect of {plot.x_label}, on {name}", results)
-                draw = partial(draw_plots, [plot], self.colours, title)
                 caption = (
                     "Each line holds all else fixed. Of over 8, only the best cell's is drawn."
                 )
-                yield Drawing(title, draw, f"{caption} {SEEDS_CAPTION}")
+                yield from self._plots(title, [plot], caption)
             if maps := grid.heat_maps():
                 title = self._of(f"Final accuracy by pairs of axes, on {name}", results)
                 caption = (
                     "Each square is one cell. Any other axes are held at the best cell's values."
                 )
-                yield Drawing(title, partial(draw_heat_maps, maps, title), caption)
+                yield Drawing(title, [partial(draw_heat_maps, maps)], caption)
 
     def _sizes(self) -> Iterator[Block]:
         groups = [each for own in self.subject.panels.values() for each in own if each.measured]
@@ -173,16 +176,13 @@ class Sections:
     def _probes(self) -> Iterator[Block]:
         cells = self.subject.cells
         for name, results in probing.by_probe(cells).items():
-            drawn = dict(list(results.items())[:MOST_CELLS_DRAWN])
-            kind = next(iter(drawn.values()))[0].probe.options.kind
+            kind = next(iter(results.values()))[0].probe.options.kind
             plots = (
-                probing.alignment_plot(drawn, cells)
+                probing.alignment_plot(results, cells)
                 if kind == "alignment"
-                else probing.probe_plots(drawn)
+                else probing.probe_plots(results)
             )
             yield from self._plots(name, plots, probing.CAPTIONS[kind])
-            if len(drawn) < len(results):
-                yield f"The first {len(drawn)} of {len(results):,} cells are drawn."
 
     def _search(self, results: Results) -> Iterator[Block]:
         if not (studies := results.studies):
@@ -194,7 +194,13 @@ class Sections:
         colours = searching.STATE_COLOURS | searching.OTHER_COLOURS
         for place, samples in list(studies.items())[:MOST_STUDIES_DRAWN]:
             of = f" of {place}" if len(studies) > 1 else ""
+            won = (c.sample.number for c in results.winners if c.sample and c.place == place)
             for title, plots, caption in (
+                (
+                    f"Every sample{of}, from its settings to its objective",
+                    searching.parallel_coordinates(samples, ranges, logs, next(won, None)),
+                    "Each line is a sample, and each upright axis runs from its least to its most.",
+                ),
                 (f"The progress{of or ' of the search'}", searching.progress(samples), ""),
                 (
                     f"Each parameter{of} against the objective",
@@ -208,29 +214,43 @@ class Sections:
                 ),
             ):
                 if plots:
-                    yield Drawing(title, partial(draw_plots, plots, colours, title), caption)
+                    yield self._drawing(title, plots, caption, colours)
         yield sample_table(results)
 
     def _thinking(self) -> Iterator[Block]:
         for name, groups in self.subject.panels.items():
-            if runs := thinking.viewer_runs(groups):
-                yield f"The first test example of {name}, and each cell's first seed."
+            runs, left_out = thinking.viewer_runs(groups)
+            if runs:
+                yield f"The first test example of {name}, and the next one that ends wrong."
+                if left_out:
+                    cause = "which cannot be drawn or would make the page too large"
+                    yield f"This leaves out {listing(left_out, 12)}, {cause}."
                 yield Viewer(runs)
                 return
 
     def _training(self) -> Iterator[Block]:
-        cells = dict(list(self.subject.cells.items())[:MOST_CELLS_DRAWN])
-        yield from self._plots("Training by epoch", training.history_plots(cells))
-        if len(cells) < len(self.subject.cells):
-            yield f"The first {len(cells)} of {len(self.subject.cells):,} cells are drawn."
+        yield from self._plots("Training by epoch", training.history_plots(self.subject.cells))
         trials = (trial for results in self.subject.sweeps for trial in results.trials)
         if table := training.machine_table(trials):
             yield table
 
     def _plots(self, title: str, plots: Sequence[Plot], caption: str = "") -> Iterator[Block]:
         if plots:
-            draw = partial(draw_plots, plots, self.colours, title)
-            yield Drawing(title, draw, f"{caption} {SEEDS_CAPTION}".strip())
+            yield self._drawing(title, plots, f"{caption} {SEEDS_CAPTION}".strip())
+
+    def _drawing(
+        self,
+        title: str,
+        plots: Sequence[Plot],
+        caption: str,
+        colours: Mapping[str, str] | None = None,
+    ) -> Drawing:
+        palette, drawn = palette_of(plots, colours or self.colours), plots
+        if len(palette) > MOST_CELLS_DRAWN:
+            best = sorted(palette, key=self.subject.rank)[:MOST_CELLS_DRAWN]
+            drawn = [replace(p, series=[s for s in p.series if s.label in best]) for p in plots]
+            caption += f" The files have the best {len(best)} of the {len(palette):,} cells."
+        return Drawing(title, [partial(draw_plots, drawn, palette)], caption, plots, palette)
 
     def _of(self, title: str, results: Results) -> str:
         return f"{title} ({name})" if (name := self.subject.qualifier(results)) else title

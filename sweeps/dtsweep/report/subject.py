@@ -8,13 +8,14 @@ from functools import cached_property
 from dtsweep.analysis.comparisons import Contest
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.tables import Results
+from dtsweep.report.look import Look
 from dtsweep.store.status import Trial
 from dtsweep.words import qualified
 
 
 class Subject:
     def __init__(self, sweeps: Sequence[Results]) -> None:
-        self.sweeps = sweeps
+        self.sweeps, self.look = sweeps, Look(sweeps)
 
     def qualifier(self, results: Results) -> str | None:
         """What goes before its cells' labels."""
@@ -27,9 +28,8 @@ class Subject:
         for results in self.sweeps:
             sweep = self.qualifier(results)
             for name, groups in reversed(results.panels.items()):
-                panels[name] += [
-                    replace(group, sweep=sweep) if sweep else group for group in groups
-                ]
+                ordered = sorted(groups, key=lambda group: self.look.place(results, group.cell))
+                panels[name] += [replace(each, sweep=sweep) if sweep else each for each in ordered]
         return dict(panels)
 
     @cached_property
@@ -38,7 +38,9 @@ class Subject:
         return {
             qualified(self.qualifier(results), cell.label): trials
             for results in self.sweeps
-            for cell, trials in results.by_cell
+            for cell, trials in sorted(
+                results.by_cell, key=lambda e: self.look.place(results, e[0])
+            )
             if cell.stage != "search"
         }
 
@@ -51,3 +53,12 @@ class Subject:
         groups = [group for group in panel if self.results_of(group).contends(group)]
         looks = max(self.results_of(group).sweep.looks for group in panel)
         return Contest(groups, self.results_of(panel[0]).sweep.baseline, panel[0].sweep, looks)
+
+    def rank(self, label: str) -> int:
+        """A cell's place from 0, by the headline evaluation. One without a score comes last."""
+        return self._ranks.get(label, len(self._ranks))
+
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        groups = [group for group in next(iter(self.panels.values()), ()) if group.scores]
+        return {g.label: at for at, g in enumerate(sorted(groups, key=lambda group: -group.mean))}

@@ -1,8 +1,10 @@
 """How training went, and where it ran."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from dtsweep.report.blocks import Entry, Table
 from dtsweep.report.plots import Plot, Series
@@ -24,12 +26,15 @@ def history_plots(cells: Mapping[str, Sequence[Trial]]) -> list[Plot]:
     for measure, name in MEASURES.items():
         series = []
         for label, trials in cells.items():
-            by_epoch = defaultdict(list)
-            for epoch in (each for t in trials if t.record for each in t.record.history):
-                if (value := getattr(epoch, measure)) is not None:
-                    by_epoch[epoch.epoch + 1].append(value)
+            runs = {str(trial.seed): trial.record.history for trial in trials if trial.record}
+            own = ([getattr(epoch, measure) for epoch in history] for history in runs.values())
+            by_epoch = {
+                number: [math.nan if value is None else value for value in values]
+                for number, values in enumerate(zip_longest(*own), start=1)
+                if any(value is not None for value in values)
+            }
             if by_epoch:
-                series.append(Series(label, list(by_epoch), list(by_epoch.values())))
+                series.append(Series(label, [*by_epoch], [*by_epoch.values()], names=[*runs]))
         if series:
             plot = Plot("Epoch", name, series, shares=measure == "val_accuracy")
             plots.append(_on_a_fit_scale(plot) if measure in ("loss", "grad_norm") else plot)

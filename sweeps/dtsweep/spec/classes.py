@@ -22,6 +22,7 @@ COLUMNS_BESIDE_SETTINGS = (
 """A user's setting cannot have these names. A newer column gives way to a setting instead."""
 _PLAIN = (bool, int, float, str)
 TAKEN = {*SETTING_FIELDS, *Spec.model_fields, *COLUMNS_BESIDE_SETTINGS, "extends", "own", "code"}
+TAKEN -= {"log", "report"}  # Users' settings may have had these names before the sections did.
 
 
 def named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:

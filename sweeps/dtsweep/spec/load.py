@@ -58,9 +58,8 @@ def load_spec(
         _graft(document, ("name",), Document(name, {(): "--name"}), ())
 
     overrides: dict[str, Any] = {}
-    built_in = [
-        each for each in sets if re.split(r"[\s.\[=]", each.strip())[0] in (*SETTINGS, *SECTIONS)
-    ]
+    early = {*SETTINGS, *SECTIONS} - {"log", "report"}  # A user's setting may have these names.
+    built_in = [each for each in sets if re.split(r"[\s.\[=]", each.strip())[0] in early]
     _apply_all(built_in, document, overrides, SETTINGS)
     settings = _settings(document, overrides, classes_of)
     _apply_all([each for each in sets if each not in built_in], document, overrides, settings)

@@ -23,6 +23,7 @@ OTHER_NAMES = {
     "num_gpus": "gpu",
     "values": "choice",
     "value": "choice",
+    "colours": "colors",
 }
 SECTIONS = [*schema.Spec.model_fields, "extends"]
 
@@ -81,6 +82,8 @@ def _known_keys(parent: Key, settings: list[str]) -> list[str]:
     match parent:
         case ():
             return SECTIONS
+        case ("report",):
+            return list(schema.Report.model_fields)
         case ("arms",):
             return []
         case ("arms", _):

@@ -22,6 +22,7 @@ from typing_extensions import TypedDict
 from dtcore.config import Perturbation, ProbeKind, ProbeStart, Rule
 from dtsweep.spec import values
 from dtsweep.spec.values import Reader, Setting
+from dtsweep.typeset import checked_label
 
 MAX_TRIALS, MAX_ITERATIONS, MAX_EXAMPLES = 100_000, 1_000_000, 100_000_000
 
@@ -261,6 +262,34 @@ class Search(Section):
     confirm: Confirm | None = None
 
 
+def _colour(value: Any) -> str:
+    from matplotlib.colors import is_color_like, to_hex  # Only a spec with colours waits for it.
+
+    if not isinstance(value, str) or not is_color_like(value):
+        way_out = "Use a name such as gray, or '#0072b2' in quotes."
+        raise ValueError(f"is {values.described(value)}, which is not a colour. {way_out}")
+    return to_hex(value)
+
+
+def _label(value: Any) -> str:
+    return checked_label(values.text(value))
+
+
+_inches = values.number(float, ge=2.5, le=20)
+Scale = Literal["linear", "log"]
+LoggerName = Literal["tensorboard", "wandb"]
+
+
+class Report(Section):
+    """How the report looks. Arms and single cells are given by their names."""
+
+    labels: dict[str, Annotated[str, PlainValidator(_label, json_schema_input_type=str)]] = {}
+    order: Annotated[list[Text], BeforeValidator(values.listed)] = []
+    colors: dict[str, Annotated[str, PlainValidator(_colour, json_schema_input_type=str)]] = {}
+    width: Annotated[float, PlainValidator(_inches, json_schema_input_type=float)] | None = None
+    xscale: Annotated[Scale, _choice(Scale)] | None = None
+
+
 class Spec(Section):
     """A whole spec. `spec_with` types its mappings, which depend on the settings that exist."""
 
@@ -280,6 +309,11 @@ class Spec(Section):
     probes: Probes = []
     resources: dict[str, Any] = {}
     search: Search | None = None
+    report: Annotated[Report, _NULL_IS_EMPTY] = Report()
+    log: Annotated[
+        list[Annotated[LoggerName, _choice(LoggerName)]],
+        BeforeValidator(lambda value: [] if value is None else values.listed(value)),
+    ] = []
 
 
 def spec_with(settings: Mapping[str, Setting]) -> type[Spec]:

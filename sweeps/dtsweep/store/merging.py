@@ -80,7 +80,8 @@ def _same(
     others: dict[tuple[str, int], Cell],
 ) -> bool:
     """Whether they are one sweep, of which either may have got further."""
-    if one.spec | {"name": ""} != another.spec | {"name": ""} or one.studies != another.studies:
+    ignored = dict.fromkeys(("name", "report", "log"))
+    if one.spec | ignored != another.spec | ignored or one.studies != another.studies:
         return False
     drew_alike = all(samples[key].runs == others[key].runs for key in samples.keys() & others)
     few, many = sorted((_wanted(one), _wanted(another)), key=len)

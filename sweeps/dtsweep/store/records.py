@@ -10,6 +10,7 @@ from pydantic import Field
 from dtcore.config import SETTING_FIELDS, ProbeOptions, Rule, Settings
 from dtcore.data import Selection
 from dtcore.results import Character, Epoch, Level, Readings, Snapshots
+from dtsweep.typeset import as_plain_text
 from dtsweep.words import assignments
 
 DEFAULT_ARM = "baseline"
@@ -152,6 +153,9 @@ class Measured:
     levels: tuple[Level, ...] = ()
     passage: tuple[Character, ...] = ()
     snapshots: Annotated[Snapshots | None, Field(alias="film")] = None
+    misses: tuple[tuple[int, int], ...] = ()
+    miss_snapshots: Snapshots | None = None
+    """Earlier releases recorded neither."""
     only_at: list[int] | None = None
     """The iterations that were read, if not all from 1."""
     parameters: int | None = None
@@ -209,6 +213,8 @@ class Cell:
     """Then the runs have no seeds, and the keys of `runs` only number them."""
     constant: Annotated[frozenset[str], Field(exclude=True)] = frozenset()
     """The settings, and perhaps "arm", that do not vary in its sweep. Its label leaves them out."""
+    labels: Annotated[tuple[tuple[str, str], ...], Field(exclude=True)] = ()
+    """The names that the spec's `report` section replaces, each with what people read instead."""
 
     @property
     def measurements(self) -> tuple[Measurement, ...]:
@@ -240,8 +246,12 @@ class Cell:
     @property
     def label(self) -> str:
         """What people read: only what tells it from the other cells of its sweep."""
+        given = dict(self.labels)
+        if self.name != self.arm and self.name in given:
+            return given[self.name]
         point = assignments(self.values(tuple(n for n in self.varied if n not in self.constant)))
         arm = "" if "arm" in self.constant or self.arm == DEFAULT_ARM else self.arm
+        arm = given.get(self.arm, arm)
         head = f"{arm} #{self.sample.number}".strip() if self.sample else arm
         return f"{head} ({point})" if head and point else head or point or self.arm
 
@@ -277,7 +287,10 @@ class Sweep:
             for name, value in (cell.values(cell.varied) | {"arm": cell.arm}).items():
                 seen[name].add(value)
         constant = frozenset(name for name, values in seen.items() if len(values) == 1)
-        return replace(self, cells=tuple(replace(cell, constant=constant) for cell in self.cells))
+        given = (self.spec.get("report") or {}).get("labels") or {}
+        labels = tuple((name, as_plain_text(label)) for name, label in given.items())
+        cells = (replace(cell, constant=constant, labels=labels) for cell in self.cells)
+        return replace(self, cells=tuple(cells))
 
     def searched_over(self, *distributions: str) -> list[str]:
         """The settings that its search draws from one of these distributions."""

@@ -87,6 +87,12 @@ def is_finished(sweep: Sweep, trials: list[Trial]) -> bool:
     return not (searching or sweep.growing) and all(trial.done for trial in trials)
 
 
+def has_ended(sweep: Sweep, trials: list[Trial], store: Store) -> bool:
+    """Whether it is finished but for trials that failed, and no driver is at work on it."""
+    others = [trial for trial in trials if trial.state != "failed"]
+    return is_finished(sweep, others) and not is_locked(store.sweep_folder(sweep.name) / "lock")
+
+
 def _trial(cell: Cell, seed: int, store: Store) -> Trial:
     run_id = cell.runs[seed]
     folder = store.run(run_id) if run_id else None

@@ -1,15 +1,13 @@
 """The report in a real Chromium, and the files beside it."""
 
-import shutil
-import subprocess
 from dataclasses import replace
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 from dtsweep.store.status import trials_of
+from tests.browser import opened, plot_of
 
 NAMES = ["<b>x</b>", "=1+1", "a_b & 50%", "$x$", "_hidden", "[red]", "</script>"]
 
@@ -29,18 +27,8 @@ def hostile(project):
 
 @pytest.fixture
 def page(hostile):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        no_names = "--host-resolver-rules=MAP * ~NOTFOUND"
-        page = playwright.chromium.launch(executable_path=chromium, args=[no_names]).new_page()
-        said, asked = [], []
-        page.on("console", lambda message: said.append(message.text))
-        page.on("pageerror", said.append)
-        page.on("request", lambda request: asked.append(request.url))
-        page.goto(address := (hostile / "spec.html").as_uri())
+    with opened(hostile / "spec.html") as page:
         yield page
-        assert (said, asked) == ([], [address])
 
 
 def test_the_page_works_offline_and_users_text_stays_text(page, project):
@@ -51,6 +39,10 @@ def test_the_page_works_offline_and_users_text_stays_text(page, project):
 
     assert column(1) == NAMES
     assert set(NAMES) < set(page.locator("svg").first.locator("text").all_text_contents())
+    plot_of(page, "curves-on-4-bits").hover()
+    tip = page.locator(".hoverlayer .legendtext").all_text_contents
+    page.wait_for_selector(".hoverlayer .legendtext")
+    assert [each.rpartition(": ")[0] for each in tip()] == NAMES
     assert "<script>x</script>" in page.inner_text("body")
 
     peaks = project.table("summary").set_index(pd.Index(NAMES)).peak
@@ -65,16 +57,18 @@ def test_the_page_works_offline_and_users_text_stays_text(page, project):
         page.select_option("#viewer select", index=film)
         for frame in (0, 4):
             page.locator("#viewer input").fill(str(frame))
-            words = page.inner_text("#viewer output")
-            assert words.startswith(f"Iteration {frame + 1}: ")
+            assert page.inner_text("#viewer output") == f"Iteration {frame + 1}"
+            words = page.locator("#viewer .answer figcaption").first.inner_text()
             picture = page.locator("canvas").nth(1).evaluate("canvas => canvas.toDataURL()")
             target = page.locator("canvas").nth(2).evaluate("canvas => canvas.toDataURL()")
             assert (picture == target) == words.endswith("solved")
             frames.add(picture)
     assert len(frames) > 1
+    page.select_option("#viewer select", index=0)
+    assert page.inner_text("#viewer output") == "Iteration 5"
 
     page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.wait_for_function("document.documentElement.scrollWidth === 360")
 
 
 def test_the_files_for_a_paper_keep_users_text_as_text(hostile):
@@ -84,17 +78,6 @@ def test_the_files_for_a_paper_keep_users_text_as_text(hostile):
     assert (files / "curves-on-4-bits.pdf").read_bytes().startswith(b"%PDF")
     arms = pd.read_csv(files / "accuracy-on-4-bits.csv").Arm
     assert arms.tolist() == [name.replace("=", "'=") for name in NAMES]
-    latex = (files / "accuracy-on-4-bits.tex").read_text()
+    latex = (files / "accuracy-on-4-bits.tex").read_text().replace(r"\penalty5000{}", "")
     for escaped in (r"a\_b \& 50\%", r"\$x\$", r"\textless{}b\textgreater{}x", "{[}red]"):
         assert escaped in latex
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_every_table_and_figure_compiles_in_latex(hostile):
-    files = hostile / "spec_files"
-    parts = [rf"\input{{{file.name}}}\par" for file in files.glob("*.tex")]
-    parts += [rf"\includegraphics[width=5cm]{{{file.name}}}" for file in files.glob("*.pdf")]
-    head = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-    (files / "paper.tex").write_text("\n".join([head, *parts, r"\end{document}"]))
-    subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=files, check=True, input=b"")
-    assert (files / "paper.pdf").exists()

@@ -13,8 +13,9 @@ from dtsweep.analysis.tables import Results
 from dtsweep.report import curves, probing, searching, thinking, training
 from dtsweep.report.effects import Grid
 from dtsweep.report.importance import importances
+from dtsweep.report.notes import notes
 from dtsweep.store.records import Sample, Score
-from tests.dtsweep.made_up import made_up
+from tests.dtsweep.made_up import made_up, record
 from tests.project import SEARCH
 
 
@@ -176,7 +177,8 @@ def test_the_viewer_shows_the_first_test_example_and_agrees_with_the_curve(proje
     text = f"base: {{problem: {problem}, train_data: 5}}\nevaluate: {{examples: 1, iterations: 6}}"
     project.run(project.tiny(text))
     (group,) = Results(project.store.sweep("spec"), project.store).groups
-    (shown,) = thinking.viewer_runs([group])
+    ((run,), _) = thinking.viewer_runs([group])
+    (shown,) = run["examples"]
     inputs, target = generate(problem, 5, 1).encode()
 
     def bits(text):
@@ -186,3 +188,24 @@ def test_the_viewer_shows_the_first_test_example_and_agrees_with_the_curve(proje
     scored = inputs.any(axis=1).sum()
     right = [1 - (bits(each) != target.ravel()).sum() / scored for each in shown["answers"]]
     assert right == pytest.approx(group.measured[0].position_accuracy)
+
+
+def test_a_better_sample_that_lost_on_fresh_seeds_is_named(project):
+    project.run(project.tiny(SEARCH + "  confirm: {top: 2, seeds: 2}"))
+    store, sweep = project.store, project.store.sweep_record("spec")
+
+    def said(in_the_search, afterwards):
+        cells = []
+        for cell, score, fresh in zip(sweep.cells, in_the_search, afterwards, strict=True):
+            cells.append(replace(cell, sample=replace(cell.sample, scores={4: Score(score, 1)})))
+            for seed in cell.runs:
+                record(store, cell, seed, [fresh])
+        store.save_sweep(replace(sweep, cells=tuple(cells)))
+        return " ".join(note.text for note in notes(Results(store.sweep("spec"), store)))
+
+    first, second = (cell.sample.number for cell in sweep.cells)
+    assert "lost on fresh seeds" not in said((0.9, 0.8), (0.7, 0.6))
+    assert (
+        f"Sample #{first} beat the winner, #{second}, in the search, with 90.0% against 80.0%. "
+        "It lost on fresh seeds, with 50.0% against 60.0%."
+    ) in said((0.9, 0.8), (0.5, 0.6))

@@ -1,0 +1,135 @@
+"""Tables as LaTeX that pdflatex builds with booktabs alone, and in which users' text stays text."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import pandas as pd
+from pylatexenc.latexencode import unicode_to_latex
+
+from dtsweep import typeset
+
+TEXT_WIDTH = 345 / 72.27
+"""In inches: that of LaTeX's article."""
+GAP, NARROWEST_TEXT = 7, 60
+"""In points: between columns, and the least that a column of words is wrapped to."""
+_ESCAPES = (
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"[": "{[}", "*": "{*}", "\n": " ", "\r": " ", "\t": " "}  # After \\, [ and * are arguments.
+)
+_IN_EVERY_LATEX = re.compile(
+    r"[\u0391-\u03c9\u00b0\u00b1\u00b5\u00b7\u00d7\u00d8\u00df\u00e6\u00f8\u0141\u0142"
+    r"\u2013\u2014\u2026\u2192\u2212\u221e\u2248\u2264\u2265]|[a-zA-Z][\u0300-\u0308\u030c\u0327]"
+)
+_POINTS = [
+    (r"[ .,:;!'()\[\]fijlrtI-]", 3.4),
+    (r"[a-ln-vx-z0-9_/]", 4.8),
+    (r"[A-LN-VX-Z+=<>w]", 6.7),
+]
+"""The most that such characters take at 8 points. Any other may take 8.5."""
+
+
+def as_latex(table: pd.DataFrame, right_aligned: Collection[str] = ()) -> str:
+    """A plain tabular."""
+    numeric = [*table.select_dtypes("number").columns, *right_aligned]
+    rows = [tuple(table.columns), *table.itertuples(index=False, name=None)]
+    layout = "".join("r" if name in numeric else "l" for name in table.columns)
+    return _tabular(layout, [[_escaped(_shown(value)) for value in row] for row in rows])
+
+
+def fitted(
+    columns: Mapping[str, Sequence[str]],
+    numeric: Collection[str],
+    labels: Mapping[str, str],
+    inches: float,
+) -> str:
+    """A table in small type, no wider than `inches`. `labels` gives the maths of plain labels.
+
+    Words are wrapped. Columns that still do not fit go in a table below, after the first again.
+    """
+    room = 72.27 * inches
+    whole = {name: max(map(_width, [*name.split(), *own])) for name, own in columns.items()}
+    least = {n: w if n in numeric else min(w, NARROWEST_TEXT) for n, w in whole.items()}
+    first, *others = columns
+    least[first] = min(whole[first], max(least[first], room / 4))
+    parts = [[first]]
+    for name in others:
+        if len(parts[-1]) > 1 and sum(least[n] + GAP for n in parts[-1]) + least[name] > room:
+            parts.append([first])
+        parts[-1].append(name)
+
+    def tabular(names: list[str]) -> str:
+        spare = max(0, room + GAP - sum(least[name] + GAP for name in names))
+        share = min(1, spare / (sum(whole[name] - least[name] for name in names) or 1))
+        widths = {n: math.floor(least[n] + share * (whole[n] - least[n])) for n in names}
+        wraps = {name for name in names if share < 1 and whole[name] > least[name]}
+        layout = (f"p{{{widths[n]}pt}}" if n in wraps else "lr"[n in numeric] for n in names)
+        cells = [
+            [_heading(n, widths[n], "lr"[n in numeric], n in wraps)]
+            + [_cell(text, labels, n in wraps) for text in columns[n]]
+            for n in names
+        ]
+        return _tabular(f"@{{}}{''.join(layout)}@{{}}", list(zip(*cells, strict=True)))
+
+    style = rf"\fontsize{{8}}{{10}}\selectfont\setlength{{\tabcolsep}}{{{GAP / 2}pt}}\noindent"
+    body = "\\par\\medskip\\noindent\n".join(tabular(names).rstrip() + "%\n" for names in parts)
+    return f"{{{style}\n{body}\\par}}\n"
+
+
+def _tabular(layout: str, rows: Sequence[Sequence[str]]) -> str:
+    header, *body = (" & ".join(row) + r" \\" for row in rows)
+    rules = [r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
+    return "\n".join([rf"\begin{{tabular}}{{{layout}}}", *rules, r"\end{tabular}", ""])
+
+
+def _heading(name: str, width: float, side: str, wraps: bool) -> str:
+    if wraps or _width(name) <= width + 1:
+        return _cell(name, {}, wraps)
+    lines = r"\\".join(map(_escaped, name.split()))
+    return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{lines}\end{{tabular}}"
+
+
+def _cell(text: str, labels: Mapping[str, str], wraps: bool) -> str:
+    def words(plain: str) -> str:
+        pieces = re.findall(r"[^\s_/=,-]{0,6}[\s_/=,-]|.{1,7}", plain) if wraps else [plain]
+        breaks = ("" if p[-1:].isspace() else r"\penalty5000{}" * wraps for p in pieces)
+        return "".join(_escaped(piece) + after for piece, after in zip(pieces, breaks, strict=True))
+
+    written = "".join(
+        f"${part}$" if maths else words(part)
+        for part, maths in typeset.parts(typeset.restored(text, labels))
+    )
+    return rf"\rightskip=0pt plus 1fil\relax {written}" if wraps else written
+
+
+def _shown(value: Any) -> str:
+    return "" if pd.isna(value) else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _escaped(text: str) -> str:
+    return "".join(map(_character, unicodedata.normalize("NFC", text)))
+
+
+@cache
+def _character(character: str) -> str:
+    """One that pdflatex has no font for is given by its number."""
+    if character in _ESCAPES or " " <= character <= "~":
+        return _ESCAPES.get(character, character)
+    if _IN_EVERY_LATEX.fullmatch(unicodedata.normalize("NFD", character)):
+        return str(unicode_to_latex(character, unknown_char_policy="replace"))
+    return f"U+{ord(character):04X}"
+
+
+@cache
+def _width(text: str) -> float:
+    def points(character: str) -> float:
+        if (written := _character(character)).startswith("U+"):
+            return _width(written)
+        return next((most for kind, most in _POINTS if re.match(kind, character)), 8.5)
+
+    return sum(map(points, text))

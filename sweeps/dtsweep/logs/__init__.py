@@ -1,0 +1,1 @@
+"""Copying runs' records to where people already look. `feed` says what is new to each logger."""

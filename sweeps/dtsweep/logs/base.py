@@ -1,0 +1,41 @@
+"""What a logger is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from dtsweep.store.records import Evaluation
+
+Plain = bool | int | float | str
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    id: str
+    label: str
+    evaluations: tuple[Evaluation, ...]
+
+
+class Point(NamedTuple):
+    axis: str
+    """What `step` counts: epoch, or iteration."""
+    step: int
+    values: Mapping[str, float]
+
+
+class Logger(ABC):
+    """A run is opened, written to any number of times, and closed. It may be opened again later."""
+
+    def __init__(self, sweep: str, folder: Path) -> None:
+        self.sweep, self.folder = sweep, folder
+
+    @abstractmethod
+    def open(self, run: LoggedRun, settings: Mapping[str, Plain]) -> None: ...
+
+    @abstractmethod
+    def write(self, run: LoggedRun, points: list[Point]) -> None: ...
+
+    @abstractmethod
+    def close(self, run_id: str) -> None: ...

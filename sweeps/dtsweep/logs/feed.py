@@ -1,0 +1,113 @@
+"""Bringing each logger up to date with the store, in a thread of its own, so that no trial waits.
+
+A file beside the log says how much of each run it has had. So a resumed run goes on in the same
+log, a reused one appears, and a logger that failed catches up the next time.
+"""
+
+import importlib
+import json
+import logging
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from dtcore.files import replacing
+from dtsweep.logs.base import LoggedRun, Logger, Point
+from dtsweep.store.records import Measured, RunRecord
+from dtsweep.store.store import Store
+from dtsweep.words import show
+
+LOGGERS = {"tensorboard": "to_tensorboard:TensorBoard", "wandb": "to_wandb:WandB"}
+PATIENCE_SECONDS = 60
+"""At the end, a logger that spends longer on one run is given up."""
+
+log = logging.getLogger(__name__)
+
+
+class Feed:
+    def __init__(self, name: str, sweep: str, store: Store) -> None:
+        self.name, self.sweep, self.store = name, sweep, store
+        self.folder = store.sweep_folder(sweep) / name
+        self._queue: queue.SimpleQueue[tuple[LoggedRun, bool] | None] = queue.SimpleQueue()
+        self._open: set[str] = set()
+        self._busy_since = time.monotonic()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._ready = threading.Event()
+        self._thread.start()
+        self._ready.wait(PATIENCE_SECONDS)  # A process that it starts after Ray would end with Ray.
+
+    def note(self, run: LoggedRun, *, ended: bool) -> None:
+        """The store may have more of this run."""
+        if self._thread.is_alive():
+            self._queue.put((run, ended))
+
+    def finish(self) -> None:
+        self._queue.put(None)
+        self._busy_since = time.monotonic()
+        while self._thread.is_alive() and time.monotonic() < self._busy_since + PATIENCE_SECONDS:
+            self._thread.join(0.1)
+        if self._thread.is_alive():
+            self._give_up("it does not answer")
+
+    def _serve(self) -> None:
+        try:
+            module, _, kind = LOGGERS[self.name].partition(":")
+            found = getattr(importlib.import_module(f"dtsweep.logs.{module}"), kind)
+            logger: Logger = found(self.sweep, self.folder)
+            self._ready.set()
+            for run, ended in iter(self._queue.get, None):
+                self._busy_since = time.monotonic()
+                self._catch_up(logger, run)
+                if ended and run.id in self._open:
+                    self._open.remove(run.id)
+                    logger.close(run.id)
+            for run_id in self._open:
+                logger.close(run_id)
+        except ModuleNotFoundError as error:
+            self._give_up(f"{error}. Install it, as with `pip install {error.name}`")
+        except Exception as error:  # Whatever it is, the sweep goes on.
+            self._give_up(str(error).strip().partition("\n")[0] or type(error).__name__)
+
+    def _give_up(self, cause: str) -> None:
+        advice = "No result is lost, and the next `dtsweep run` logs what is missing."
+        log.warning("Logging to %s has stopped: %s. %s", self.name, cause.rstrip("."), advice)
+        self._ready.set()
+
+    def _catch_up(self, logger: Logger, run: LoggedRun) -> None:
+        stored, file = self.store.run(run.id), self.folder / ".logged" / f"{run.id}.json"
+        if (record := stored.record()) is None:
+            return
+        epochs, tests = 0, []
+        with suppress(FileNotFoundError):
+            epochs, tests = json.loads(file.read_bytes())
+        points = list(_history(record, epochs))
+        for evaluation in run.evaluations:
+            if evaluation.id not in tests and (measured := stored.measured(evaluation.id)):
+                points += _curve(evaluation.name, measured)
+                tests.append(evaluation.id)
+        if not points:
+            return
+        if run.id not in self._open:
+            flat = record.settings.flat().items()
+            logger.open(run, {n: v if isinstance(v, int | float) else show(v) for n, v in flat})
+            self._open.add(run.id)
+        logger.write(run, points)
+        with replacing(file) as written:
+            written.write(json.dumps([max(epochs, len(record.history)), tests]).encode())
+
+
+def _history(record: RunRecord, first: int) -> Iterator[Point]:
+    for epoch in record.history[first:]:
+        columns = vars(epoch).items()
+        yield Point(
+            "epoch", epoch.epoch, {n: v for n, v in columns if n != "epoch" and v is not None}
+        )
+
+
+def _curve(name: str, measured: Measured) -> Iterator[Point]:
+    rows = zip(measured.iterations, measured.accuracy, measured.position_accuracy, strict=False)
+    for iteration, accuracy, by_position in rows:
+        values = {f"accuracy/{name}": accuracy, f"position_accuracy/{name}": by_position}
+        yield Point("iteration", iteration, values)

@@ -1,0 +1,42 @@
+"""TensorBoard's event files, in a folder for each run."""
+
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.proto.summary_pb2 import Summary
+from tensorboardX.summary import hparams
+
+from dtsweep.logs.base import LoggedRun, Logger, Plain, Point
+
+
+class TensorBoard(Logger):
+    def __init__(self, sweep: str, folder: Path) -> None:
+        super().__init__(sweep, folder)
+        self._writers: dict[str, Any] = {}
+
+    def open(self, run: LoggedRun, settings: Mapping[str, Plain]) -> None:
+        name = re.sub(r"[^\w=.+-]+", "_", run.label).strip("_.")[:50]
+        folder = next(self.folder.glob(f"*-{run.id}"), self.folder / f"{name}-{run.id}")
+        is_new = not folder.exists()
+        folder.mkdir(parents=True, exist_ok=True)
+        writer = self._writers[run.id] = EventsWriter(str(folder / "events"), f".{time.time_ns()}")
+        if is_new:
+            # The first describes the experiment, which TensorBoard can infer from all runs.
+            _, *session = hparams(dict(settings), {})
+            for summary in session:
+                writer.write_event(Event(wall_time=time.time(), summary=summary))
+
+    def write(self, run: LoggedRun, points: list[Point]) -> None:
+        writer, now = self._writers[run.id], time.time()
+        for point in points:
+            values = [Summary.Value(tag=tag, simple_value=v) for tag, v in point.values.items()]
+            writer.write_event(Event(wall_time=now, step=point.step, summary=Summary(value=values)))
+        writer.flush()
+
+    def close(self, run_id: str) -> None:
+        self._writers.pop(run_id).close()

@@ -1,0 +1,156 @@
+"""Drawing plots for a paper."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+)
+
+from dtsweep.report.figures import COLOURS, GREY, characters, colours_for, width
+from dtsweep.report.names import fitted, lines_in, wrapped
+from dtsweep.report.plots import Plot, Series
+
+MOST_MARKERS = 40
+MOST_IN_LEGEND = MOST_WITH_SEEDS = 12
+LINE = 0.125
+"""The height of a line of text, in inches."""
+
+
+def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str]) -> Figure:
+    """Draw plots side by side, over one legend."""
+    palette = palette_of(plots, colours)
+    columns = min(len(plots), 2 if len(plots) == 4 else 3, max(1, int(width() / 2.1)))
+    rows = -(-len(plots) // columns)
+    figure = Figure(figsize=(width(), 0.2 + 1.95 * rows), layout="constrained")
+    for index, plot in enumerate(plots):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        for series in _side_by_side(plot) if plot.at else plot.series:
+            _draw_series(axes, plot, series, palette[series.label])
+        _frame(axes, plot, characters(1 / columns))
+
+    labels, heading = list(palette), None
+    if len(labels) > MOST_IN_LEGEND:  # Their colours run in order, so a few stand for all.
+        heading = f"{MOST_IN_LEGEND} of the {len(labels)}, whose colours run in order"
+        labels = [labels[i] for i in np.linspace(0, len(labels) - 1, MOST_IN_LEGEND).astype(int)]
+    if labels != [""]:
+        handles = [Line2D([], [], color=palette[label], lw=2) for label in labels]
+        legend(figure, handles, labels, heading)
+    return figure
+
+
+def legend(
+    figure: Figure, handles: Sequence[Artist], labels: Sequence[str], title: str | None = None
+) -> None:
+    """Put it under the plots, and make the figure taller by its height."""
+    texts = list(fitted(labels, min(42, characters() - 6)).values())
+    longest = max(len(line) for text in texts for line in text.splitlines() or [""])
+    rows = -(-len(texts) // max(1, characters() // (longest + 6)))
+    columns = -(-len(texts) // rows)
+    figure.legend(handles, texts, loc="outside lower center", ncols=columns, title=title)
+    figure.set_figheight(figure.get_figheight() + LINE * (rows * lines_in(texts) + bool(title)))
+
+
+def _side_by_side(plot: Plot) -> list[Series]:
+    """Shift each series a little, so that those which agree do not hide each other."""
+    ends, count = (min(*plot.at, *plot.trained), max(*plot.at, *plot.trained)), len(plot.series)
+    shifts = (np.arange(count) - (count - 1) / 2) * min(0.008, 0.04 / count)
+    ratio, span = ends[1] / ends[0], ends[1] - ends[0]
+    return [
+        replace(each, x=[x * ratio**by if plot.log_x else x + span * by for x in each.x])
+        for each, by in zip(plot.series, shifts, strict=True)
+    ]
+
+
+def palette_of(plots: Sequence[Plot], colours: Mapping[str, str]) -> dict[str, str]:
+    """The colour of each label in the plots. One without gets a colour that no arm has."""
+    labels = list(dict.fromkeys(series.label for plot in plots for series in plot.series))
+    given = {"": GREY, **colours}
+    known = {label: given[label] for label in labels if label in given}
+    free = sorted(set(COLOURS) - set(known.values()), key=COLOURS.index)
+    free.sort(key=lambda colour: colour in colours.values())
+    new = [label for label in labels if label not in known]
+    known |= dict(zip(new, free, strict=False)) if len(new) <= len(free) else colours_for(new)
+    return {label: known[label] for label in labels}
+
+
+def _draw_series(axes: Axes, plot: Plot, series: Series, colour: str) -> None:
+    x, mean, sparse = series.x, series.mean, len(series.x) <= MOST_MARKERS
+    if series.style == "level":
+        axes.axhline(mean[0], color=colour, ls="--", lw=1.5)
+        for value in series.seeds[0]:
+            axes.axhline(value, color=colour, alpha=0.3, lw=0.6)
+        return
+    if plot.scales:
+        axes.plot(x, mean, color=colour, lw=2.4 if series.strong else 0.8, marker="o", ms=2)
+        return
+    if series.style == "bars":
+        axes.bar(x, mean, color=colour, width=0.6)
+        return
+    crowded = len(plot.series) > MOST_WITH_SEEDS
+    if plot.spreads and max(map(len, series.seeds)) > 1:
+        low, high = series.spreads()
+        axes.vlines(x, low, high, color=colour, alpha=0.25, lw=3)
+    if sparse and not crowded:
+        each_x = np.repeat(x, [len(values) for values in series.seeds])
+        axes.scatter(each_x, np.concatenate(series.seeds), color=colour, alpha=0.4, s=7, lw=0)
+    elif len({len(values) for values in series.seeds}) == 1 and not crowded:
+        axes.plot(x, series.seeds, color=colour, alpha=0.35, lw=0.6)
+    if series.style == "points" or len(x) == 1:
+        axes.plot(x, mean, "o", color=colour, ms=4.5, alpha=0.85, mew=0)
+    else:
+        steps = "steps-post" if series.style == "stairs" else "default"
+        weight, marker = (0.9, "") if crowded else (1.4, "o" * sparse)
+        axes.plot(x, mean, color=colour, lw=weight, marker=marker, ms=3, drawstyle=steps)
+
+
+def _frame(axes: Axes, plot: Plot, room: int) -> None:
+    """`room` is its width in characters."""
+    axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+    axes.set_title(wrapped(plot.title, room - 6))
+    if plot.mark is not None:
+        axes.axvline(plot.mark, color=GREY, ls=":", lw=1)
+    if plot.ticks:
+        slant = 30 * (len(plot.ticks) * (1 + max(map(len, plot.ticks))) > room - 8)
+        names = list(fitted(plot.ticks, 20).values())
+        axes.set_xticks(range(len(names)), names, rotation=slant, ha="right" if slant else "center")
+        axes.set_xlim(-0.5, len(names) - 0.5)
+    elif not plot.log_x and all(float(x).is_integer() for each in plot.series for x in each.x):
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    for logarithmic, axis, name in ((plot.log_x, axes.xaxis, "x"), (plot.log_y, axes.yaxis, "y")):
+        if logarithmic:
+            axes.set(**{f"{name}scale": "log"})
+            if name == "y" and plot.ceiling:
+                axes.set_ylim(top=min(plot.ceiling, axes.get_ylim()[1]))
+            low, high = axis.get_view_interval()
+            plain = FuncFormatter(lambda value, _: f"{value:g}")  # The usual one writes maths.
+            axis.set_major_formatter(plain)
+            axis.set_minor_formatter(plain if high < 40 * low else NullFormatter())
+            if 3 * low < high < 40 * low:
+                axis.set_minor_locator(LogLocator(subs=(2, 5)))
+    if plot.at:
+        axes.set_xticks(list(plot.at), list(plot.at.values()))
+        axes.set_xticks([], minor=True)
+    for x in plot.trained:
+        axes.axvline(x, color=GREY, ls=":", lw=1)
+        above = axes.get_xaxis_transform()
+        axes.text(x, 1.02, "trained", transform=above, ha="center", color=GREY, fontsize=7)
+    for at, marks in enumerate(plot.scales):
+        axes.axvline(at, color=GREY, lw=0.6)
+        axes.set_yticks([])
+        axes.spines[["left", "bottom"]].set_visible(False)
+        for height, text in marks.items():
+            behind = {"color": "white", "alpha": 0.75, "pad": 0.5, "lw": 0}
+            axes.text(at + 0.04, height, text, va="center", fontsize=7, bbox=behind)
+    if plot.shares:
+        axes.set_ylim(-0.03 * plot.top, 1.03 * plot.top)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))

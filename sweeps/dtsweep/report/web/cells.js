@@ -1,0 +1,38 @@
+// Which cells the charts show. There is one choice for the whole page.
+const places = new Map(CELLS.places), onChoice = [];
+let chosen = new Set(state.chosen ?? CELLS.first);
+
+function choose(labels, filters = {}) {
+  chosen = new Set(labels);
+  Object.assign(state, { chosen: [...chosen], filters });
+  onChoice.forEach((listener) => listener());
+}
+
+const toggle = (label) => choose(chosen.has(label) ? [...chosen].filter((each) => each !== label) : [...chosen, label]);
+
+function addTableBoxes() {
+  for (const label of all("label.cell")) {
+    const name = label.textContent, box = element("input", { type: "checkbox", title: "Show it in the charts" });
+    box.addEventListener("change", () => toggle(name));
+    label.prepend(box);
+    onChoice.push(() => (box.checked = chosen.has(name)));
+  }
+}
+
+// A menu for each axis on which the cells differ.
+function axisMenus() {
+  const points = [...places.values()], axes = [...new Set(points.flatMap(Object.keys))];
+  return axes.flatMap((axis) => {
+    const values = [...new Set(points.map((point) => point[axis]))].filter((value) => value !== undefined);
+    if (values.length < 2 || values.length === places.size) return [];
+    const menu = element("select", { ariaLabel: axis }, new Option(`any ${axis}`, ""),
+      ...values.map((value) => new Option(["arm", "sweep"].includes(axis) ? value : `${axis}=${value}`, value)));
+    menu.addEventListener("change", () => {
+      const filters = { ...state.filters, [axis]: menu.value };
+      const fits = (point) => Object.entries(filters).every(([name, value]) => !value || point[name] === value);
+      choose([...places.keys()].filter((label) => fits(places.get(label))), filters);
+    });
+    onChoice.push(() => (menu.value = state.filters[axis] ?? ""));
+    return [menu];
+  });
+}

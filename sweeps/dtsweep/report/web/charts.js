@@ -1,0 +1,121 @@
+// A figure's interactive form: its controls, its legend and its data. It is drawn when it is in view.
+const MOST_IN_LEGEND = 12, MOST_WITH_SEEDS_AT_FIRST = 8;
+const BAR = { displaylogo: false, responsive: true, showTips: false, modeBarButtons: [["zoom2d", "pan2d"]] };
+
+class Chart {
+  constructor(figure, data) {
+    Object.assign(this, { figure, data, stale: true, inView: false });
+    this.options = state.charts[figure.id] ??= { zooms: [], hidden: [] };
+    this.ofCells = places.size > 1 && data.labels.every(({ label }) => places.has(label));
+    this.boxes = data.plots.map(() => element("div", { className: "plot" }));
+    this.legend = element("div", { className: "legend" });
+    const plots = element("div", { className: `plots of-${Math.min(data.plots.length, 5)}` }, ...this.boxes);
+    figure.querySelector("figcaption").before(element("div", { className: "chart" }, this.controls(), plots, this.legend));
+    figure.classList.add("live");
+    this.offerData();
+    onChoice.push(() => this.update());
+    new IntersectionObserver((entries) => {
+      this.inView = entries.at(-1).isIntersecting;
+      this.draw();
+    }).observe(plots);
+  }
+
+  isShown(label) {
+    return this.ofCells ? chosen.has(label) : !this.options.hidden.includes(label);
+  }
+
+  get showsSeeds() {
+    return this.options.seeds ?? this.data.labels.length <= MOST_WITH_SEEDS_AT_FIRST;
+  }
+
+  controls() {
+    const { plots } = this.data, button = (textContent, onclick) => element("button", { type: "button", textContent, onclick });
+    const change = (changes) => {
+      Object.assign(this.options, changes);
+      this.update();
+    };
+    const box = (text, name, checked, more) => element("label", {},
+      element("input", { type: "checkbox", checked, onchange: ({ target }) => change({ [name]: target.checked, ...more }) }), text);
+    const scale = (text, name, usual) => box(text, name, this.options[name] ?? plots.every((plot) => plot[usual]), { zooms: [] });
+    const parts = this.ofCells ? [...axisMenus(), button("All", () => choose(places.keys())), button("None", () => choose([]))] : [];
+    if (plots.some((plot) => plot.series.some((each) => each.seeds.length > 1))) parts.push(box("Seeds", "seeds", this.showsSeeds));
+    if (plots.every((plot) => plot.ticks[0]?.[0] !== 0)) parts.push(scale("Log x", "logX", "log_x"));
+    if (!plots[0].scales.length) parts.push(scale("Log y", "logY", "log_y"));
+    this.reset = button("Zoom out", () => change({ zooms: [] }));
+    return element("div", { className: "tools" }, ...parts, this.reset);
+  }
+
+  update() {
+    const { labels } = this.data, shown = labels.filter(({ label }) => this.isShown(label));
+    // Among many cells the colours lie close, so a few that are chosen get their own dashes too.
+    const dashed = labels.length > MOST_WITH_SEEDS_AT_FIRST && shown.length <= DASHES.length;
+    this.looks = new Map(shown.map((each, at) => [each.label, { ...each, dash: DASHES[dashed ? at : 0] }]));
+    const listed = labels.length <= MOST_IN_LEGEND ? labels : shown.slice(0, MOST_IN_LEGEND);
+    this.legend.replaceChildren(...listed.filter(({ label }) => label).map((each) => this.entry(each)));
+    if (listed.length < labels.length) {
+      this.legend.append(element("span", { className: "soft" }, `${shown.length} of ${labels.length} are shown. Tick others in a table.`));
+    }
+    this.stale = true;
+    this.draw();
+  }
+
+  entry({ label, short, colour }) {
+    const { hidden } = this.options, dash = DASHES.indexOf(this.looks.get(label)?.dash);
+    const swatch = element("span", { className: `swatch dash-${dash}`, style: `background-color: ${colour}` });
+    const onclick = () => {
+      if (this.ofCells) return toggle(label);
+      this.options.hidden = hidden.includes(label) ? hidden.filter((each) => each !== label) : [...hidden, label];
+      this.update();
+    };
+    return element("button", { type: "button", title: label, ariaPressed: this.isShown(label), onclick }, swatch, short);
+  }
+
+  draw() {
+    if (!this.stale || !this.inView) return;
+    this.stale = false;
+    this.reset.disabled = !this.options.zooms.some(Boolean);
+    this.data.plots.forEach((plot, index) => {
+      const box = this.boxes[index], series = plot.series.filter(({ label }) => this.looks.has(label));
+      const lines = series.every(({ style }) => style !== "points") && !plot.scales.length;
+      const oneTip = lines && series.length <= MOST_IN_ONE_TIP && !(this.showsSeeds && series.length < 3);
+      const options = { ...this.options, seeds: this.showsSeeds, oneTip }, isNew = !box.data;
+      const traces = series.flatMap((each) => tracesOf(plot, each, this.looks.get(each.label), options));
+      Plotly.react(box, traces, layoutOf(plot, options, this.options.zooms[index] ?? {}), BAR);
+      if (isNew) box.on("plotly_relayout", (change) => this.keepZoom(index, change));
+    });
+  }
+
+  keepZoom(index, change) {
+    if (!Object.keys(change).some((key) => key.includes("range"))) return;
+    const { xaxis, yaxis } = this.boxes[index].layout, zoomed = Object.keys(change).some((key) => key.includes("range["));
+    this.options.zooms[index] = zoomed ? { xaxis: [...xaxis.range], yaxis: [...yaxis.range] } : null;
+    this.reset.disabled = !this.options.zooms.some(Boolean);
+  }
+
+  offerData() {
+    const { plots } = this.data;
+    if (!plots.every((plot) => plot.series.every((each) => each.names.length))) return;
+    const quoted = (text) => `"${text.replace(/^ *[=+@-]/, "'$&").replaceAll('"', '""')}"`;
+    const rows = (plot) => plot.series.flatMap(({ label, x, seeds, names }) => seeds.flatMap((values, seed) => {
+      const head = [label, names[seed], plot.y_label].map(quoted).join();
+      return values.flatMap((value, at) => (value === null ? [] : [`${head},${x[at]},${value}\n`]));
+    }));
+    const link = element("a", { download: `${this.figure.id.replace("figure-", "")}-data.csv` }, "Data");
+    const unit = plots[0].x_label === "Epoch" ? "epoch" : "iteration";
+    offer(link, "text/csv", () => `cell,seed,measure,${unit},value\n${plots.flatMap(rows).join("")}`);
+    this.figure.querySelector(".files").append(link);
+  }
+}
+
+async function startCharts() {
+  const figures = all("figure.drawing:has(script)");
+  if (!figures.length) return;
+  const [library, ...data] = await Promise.all([
+    unpacked(document.getElementById("plotly")).text(),
+    ...figures.map((figure) => unpacked(figure.querySelector("script")).json()),
+  ]);
+  document.head.append(element("script", { text: library }));
+  figures.forEach((figure, index) => new Chart(figure, data[index]));
+  if (places.size > 1) addTableBoxes();
+  onChoice.forEach((listener) => listener());
+}

@@ -1,0 +1,44 @@
+"""A report in a real Chromium, which can resolve no name."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
+
+
+@contextmanager
+def opened(file, **options):
+    """The page, once its scripts have run. It must not complain, or use the network."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium")
+    with sync_playwright() as playwright:
+        no_names = "--host-resolver-rules=MAP * ~NOTFOUND"
+        browser = playwright.chromium.launch(executable_path=chromium, args=[no_names])
+        page, said, asked = browser.new_page(**options), [], []
+        page.set_default_timeout(120_000)
+        page.on("console", lambda message: said.append(message.text))
+        page.on("pageerror", said.append)
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(file.as_uri())
+        if options.get("java_script_enabled", True):
+            page.wait_for_selector("body[data-ready]")
+        yield page
+        own = (file.as_uri(), f"{file.with_suffix('').as_uri()}_files/edition.js", "blob:")
+        assert (said, [url for url in asked if not url.startswith(own)]) == ([], [])
+
+
+def plot_of(page, title):
+    """A figure's first plot, once it is in view and drawn."""
+    plot = page.locator(f"#figure-{title} .plot").first
+    plot.scroll_into_view_if_needed()
+    plot.locator(".main-svg").first.wait_for()
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    return plot
+
+
+def traces(page, title):
+    """The values of each line that is drawn, by its name."""
+    return dict(plot_of(page, title).evaluate("box => box.data.map((each) => [each.name, each.y])"))

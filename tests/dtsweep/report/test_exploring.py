@@ -1,0 +1,167 @@
+"""What a researcher and a co-author do with the page, in a real Chromium."""
+
+import io
+import re
+import shutil
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+from dtsweep.store.locks import try_lock
+from tests.browser import PHONE, opened, plot_of, traces
+from tests.dtsweep.made_up import made_up, record
+from tests.project import SEARCH
+
+GRID = "grid: {alpha: [0, 0.25, 0.5, 0.75], width: [4, 8, 12, 16, 20]}\nseeds: 2"
+CURVES = "curves-on-9-bits"
+
+
+def rising(settings):
+    return [(n + settings.width + settings.alpha + 2 * settings.seed) / 100 for n in range(60)]
+
+
+def test_in_a_grid_of_twenty_cells_can_be_chosen_read_and_taken_away(project):
+    made_up(project, GRID, rising)
+    project.cli("report", "spec")
+    (mailed := project.root / "mailed.html").write_text(project.report(), encoding="utf-8")
+    with opened(mailed) as page:
+        figure, table = page.locator(f"#figure-{CURVES}"), page.locator("table").first
+        figure.get_by_label("alpha").select_option("0.5")
+        assert list(traces(page, CURVES)) == [f"alpha=0.5, width={n}" for n in range(4, 21, 4)]
+
+        figure.get_by_role("button", name="None").click()
+        one, other = "alpha=0, width=4", "alpha=0.75, width=20"
+        for label in (one, other):
+            table.get_by_label(label).check()
+        assert {name: y[0] for name, y in traces(page, CURVES).items()} == {
+            one: 0.05,
+            other: 0.2175,
+        }
+        assert list(traces(page, "training-by-epoch")) == [one, other]
+
+        (plot := plot_of(page, CURVES)).hover()
+        tip = plot.locator(".hoverlayer .legend")
+        tip.wait_for()
+        at, low, high = re.fullmatch(
+            rf"(\d+){one}: ([\d.]+)%{other}: ([\d.]+)%", tip.text_content()
+        ).groups()
+        assert (float(low), float(high)) == (int(at) + 4, int(at) + 20.75)
+
+        figure.get_by_label("Seeds").check()
+        assert traces(page, CURVES)[f"{one}, seed 1"][0] == 0.06
+        figure.get_by_label("Log x").check()
+        assert plot_of(page, CURVES).evaluate("box => box.layout.xaxis.type") == "log"
+
+        def span():
+            return plot.evaluate("box => box.layout.xaxis.range[1] - box.layout.xaxis.range[0]")
+
+        whole, corner = span(), plot.bounding_box()
+        page.mouse.move(corner["x"] + 300, corner["y"] + 100)
+        page.mouse.down()
+        page.mouse.move(corner["x"] + 500, corner["y"] + 200, steps=4)
+        page.mouse.up()
+        page.wait_for_selector(f"#figure-{CURVES} button:enabled:text('Zoom out')")
+        assert span() < whole / 3
+        figure.get_by_role("button", name="Zoom out").click()
+        assert span() == pytest.approx(whole)
+
+        def fetched(link):
+            with page.expect_download() as download:
+                link.first.click()
+            return download.value.path().read_bytes()
+
+        beside = project.root / "reports/spec_files"
+        for name in (f"{CURVES}-2.pdf", "accuracy-on-9-bits.csv", "accuracy-on-9-bits.tex"):
+            assert fetched(page.locator(f"a[download='{name}']")) == (beside / name).read_bytes()
+        svg = ElementTree.fromstring(fetched(figure.get_by_role("link", name="SVG 1")))
+        assert one in {each.text for each in svg.findall(".//{*}text")}
+        data = pd.read_csv(io.BytesIO(fetched(figure.get_by_role("link", name="Data"))))
+        stored = project.table("curves")
+        assert data[["cell", "seed", "iteration", "value"]].values.tolist() == (
+            stored[["cell", "seed", "iteration", "accuracy"]].values.tolist()
+        )
+
+        against = page.locator("#table-accuracy-on-9-bits")
+        against.get_by_role("button", name="95% interval").click()
+        lows = [
+            float(t.split("%")[0]) for t in against.locator("td:nth-child(5)").all_inner_texts()
+        ]
+        assert lows == sorted(lows, reverse=True)
+        against.get_by_role("button", name="Arm").click()
+        assert against.locator("td:first-child").all_inner_texts() == stored.cell.unique().tolist()
+
+        page.get_by_role("button", name="Dark").click()
+        assert plot_of(page, CURVES).evaluate("box => box.layout.paper_bgcolor") == "#151a21"
+
+
+@pytest.fixture
+def mazes(project):
+    text = "base: {problem: mazes, train_data: 3}\nevaluate: {data: 5, examples: 4, iterations: 6}"
+    project.run(project.tiny(text + "\ngrid: {alpha: [0, 1]}"), figures=True)
+    return project.root / "reports/spec.html"
+
+
+def test_it_can_be_read_on_a_phone_without_scripts_and_on_paper(mazes, project):
+    with opened(mazes, **PHONE) as page:
+        plot = plot_of(page, "curves-on-5x5-mazes")
+        assert min(tick.bounding_box()["height"] for tick in plot.locator(".xtick").all()) > 11
+        plot.tap()
+        plot.locator(".hoverlayer text").first.wait_for()
+        page.locator("#viewer .controls").evaluate("each => each.scrollIntoView()")
+        boxes = [each.bounding_box() for each in page.locator("#viewer .answer canvas").all()]
+        assert [0 < box["y"] < box["y"] + box["height"] < 640 for box in boxes] == [True, True]
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+    with opened(mazes, java_script_enabled=False, color_scheme="dark") as page:
+        assert page.locator("figure svg").first.is_visible()
+        assert page.locator("a[download$='.pdf']").first.is_visible()
+
+    with opened(mazes) as page:
+        page.pdf(path=project.root / "printed.pdf")
+        tables = [each.locator("th").all_text_contents() for each in page.locator("table").all()]
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext")
+    text = subprocess.check_output(["pdftotext", "-raw", "printed.pdf", "-"], text=True)
+    assert [
+        h for own in tables for h in own if h.replace(" ", "") not in "".join(text.split())
+    ] == []
+    assert all(run_id in "".join(text.split()) for run_id in project.table("runs").run_id)
+
+
+def test_a_searchs_winner_is_marked_in_its_parallel_coordinates(project):
+    ran = project.run(project.tiny(SEARCH), figures=True)
+    (winner,) = re.findall(r"Winner: (#\d+)", ran.out)
+    with opened(project.root / "reports/spec.html") as page:
+        plot = plot_of(page, "every-sample-from-its-settings-to-its-objective")
+        widths = dict(plot.evaluate("box => box.data.map((each) => [each.name, each.line.width])"))
+        assert len(widths) == 8
+        assert [name for name, width in widths.items() if width > min(widths.values())] == [winner]
+
+
+def test_an_open_page_follows_the_sweep_and_keeps_its_place(project):
+    subject = made_up(
+        project, "grid: {alpha: [0, 1]}\nseeds: 2", lambda s: "new" if s.seed else [1]
+    )
+    command = [sys.executable, "-m", "dtsweep", "report", "spec", "--watch"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watcher:
+        try:
+            assert watcher.stdout.readline() == "Report: reports/spec.html\n"
+            with opened(project.root / "reports/spec.html") as page:
+                page.locator("table").first.get_by_label("alpha=0").uncheck()
+                page.locator("#figure-training-by-epoch").get_by_label("Log y").check()
+                before = plot_of(page, "training-by-epoch").bounding_box()["y"]
+                with try_lock(project.store.sweep_folder("spec") / "lock"):
+                    for cell in subject.sweeps[0].sweep.cells:
+                        record(project.store, cell, 1, [0.5])
+                page.wait_for_selector("body[data-ready]:has-text('4 trials: 4 complete')")
+                plot = page.locator("#figure-training-by-epoch .plot").first
+                assert plot.bounding_box()["y"] == pytest.approx(before, abs=2)
+                assert traces(page, "training-by-epoch")["alpha=1"] == [1.5] * 3
+                assert "alpha=0" not in traces(page, "training-by-epoch")
+                assert plot.evaluate("box => box.layout.yaxis.type") == "log"
+            assert watcher.wait(120) == 0
+        finally:
+            watcher.kill()

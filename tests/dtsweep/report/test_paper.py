@@ -1,0 +1,167 @@
+"""The files for a paper, and the `report` section that shapes them."""
+
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from dtsweep.analysis.latex import fitted
+from dtsweep.report import curves, names
+from dtsweep.report.sections import Sections
+from tests.dtsweep.made_up import made_up
+
+ARMS = "arms: {Plain: {recall: false}, Recall: {}}\nseeds: 2\n"
+LOOK = r"""
+report:
+  labels: {Recall: 'Recall, $\alpha=1$'}
+  order: [Recall, Plain]
+  colors: {Plain: gray}
+  width: 3.25
+  xscale: log
+"""
+LONG = [
+    f"deep_thinking_with_recall_and_progressive_loss_variant_{n:02}_on_prefix_sums"
+    for n in range(10)
+]
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+
+
+def rising(settings):
+    return [0.1, 0.2 + settings.seed / 10, 0.3 + settings.recall / 2]
+
+
+def texts(file):
+    found = ElementTree.parse(file).findall(".//{*}text")
+    return ["".join(part.strip() for part in each.itertext()) for each in found]
+
+
+def built(folder, inches):
+    """What pdflatex finds too wide or cannot print, with every table and figure in the folder."""
+    parts = [rf"\input{{{file.name}}}\clearpage" for file in folder.glob("*.tex")]
+    parts += [
+        rf"\noindent\includegraphics[width=2in]{{{f.name}}}\par" for f in folder.glob("*.pdf")
+    ]
+    head = (
+        r"\documentclass[12pt]{article}\usepackage{booktabs,graphicx}" + rf"\textwidth={inches}in"
+    )
+    (folder / "paper.tex").write_text(
+        "\n".join([head, r"\begin{document}", *parts, r"\end{document}"])
+    )
+    subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=folder, check=True, input=b"")
+    log = (folder / "paper.log").read_text(errors="replace")
+    return re.findall(r"Overfull .hbox.*\n.*|Missing character.*", log)
+
+
+def test_the_report_section_changes_the_look_and_no_id(project):
+    before = project.plan(project.tiny(ARMS)).sweep.cells
+    assert project.plan(project.tiny(ARMS + LOOK)).sweep.cells == before
+    subject = made_up(project, ARMS + LOOK, rising, evaluate=[5, 9])
+    label = "Recall, \N{GREEK SMALL LETTER ALPHA}=1"
+    assert list(subject.cells) == [label, "Plain"]
+    drawings = [b for section in Sections(subject) for b in section.blocks if hasattr(b, "plots")]
+    assert {each.colours["Plain"] for each in drawings if "Plain" in each.colours} == {"#808080"}
+    assert [each.plots[0].log_x for each in drawings if each.title == "Curves on 9 bits"] == [True]
+
+    project.cli("report", "spec")
+    assert f"{label} " in project.report()
+    assert project.table("summary").arm.unique().tolist() == ["Plain", "Recall"]
+    files = project.root / "reports/spec_files"
+    assert r"$\alpha=1$" in (files / "accuracy-on-9-bits.tex").read_text()
+    for file in files.glob("*.svg"):
+        svg = file.read_text()
+        assert 'width="234pt"' in svg
+        assert min(map(float, re.findall(r"font(?:-size)?:[^;]*?([\d.]+)px", svg))) >= 7
+        assert not any(re.search(r"\$|[Tt]ested on|by epoch", text) for text in texts(file))
+    assert "italic" in (files / "curves-on-9-bits.svg").read_text().replace("oblique", "italic")
+
+
+def test_the_cells_of_an_arm_have_shades_of_its_colour(project):
+    text = ARMS + "grid: {alpha: [0, 0.5, 1]}\nreport: {colors: {Plain: '#ff0000'}}"
+    colours = made_up(project, text, rising).look.colours
+    shades = [colour for label, colour in colours.items() if label.startswith("Plain (")]
+    assert len(set(shades)) == 3
+    assert all(each[3:5] == each[5:] < each[1:3] for each in shades)
+
+
+@pytest.mark.parametrize(
+    ("section", "status", "said"),
+    [
+        ("{colors: {Plain: grue}}", 2, "which is not a colour"),
+        ("{colours: {Plain: red}}", 2, 'Did you mean "colors"?'),
+        (r"{labels: {Plain: '$\alfa$'}}", 2, "has maths that cannot be drawn"),
+        (r'{labels: {Plain: "$\alpha$"}}', 2, "Put maths in single quotes"),
+        ("{labels: {Plain: Recall}}", 2, "would read the same as Recall"),
+        ("{width: 0}", 2, "report.width"),
+        ("{order: [Recal]}", 0, 'Did you mean "Recall"?'),
+    ],
+)
+def test_mistakes_in_the_report_section_are_named(project, section, status, said):
+    ran = project.cli("plan", project.tiny(f"{ARMS}report: {section}"))
+    assert (ran.status, said in ran.err) == (status, True), ran.err
+
+
+@needs_latex
+@pytest.mark.parametrize(("look", "inches"), [("", 4.77), ("report: {width: 3.25}", 3.25)])
+def test_every_table_builds_and_fits_whatever_the_names(project, look, inches):
+    arms = [
+        "\u03b1=1, \u0394\u03bb",
+        "a_b & 50% #1 <$x$>",
+        "[\u4e2d\u6587] \u00e9",
+        "W" * 70,
+        *LONG[:2],
+    ]
+    listed = ", ".join(f"'{name}': {{width: {4 + n}}}" for n, name in enumerate(arms))
+    made_up(
+        project, f"arms: {{{listed}}}\nseeds: 2\n{look}", rising, lambda s: s.seed, evaluate=[5, 9]
+    )
+    project.cli("report", "spec")
+    files = project.root / "reports/spec_files"
+    assert r"\alpha" in (files / "accuracy-on-9-bits.tex").read_text()
+    columns = ["--columns", "mean, seeds", "--format", "latex"]
+    (files / "own.tex").write_text(project.cli("export", "spec", "--table=summary", *columns).out)
+    assert built(files, inches) == []
+
+
+@needs_latex
+def test_no_character_stops_pdflatex(tmp_path):
+    every = "".join(map(chr, [*range(1, 0x250), *range(0x370, 0x410), *range(0x2010, 0x2270)]))
+    rows = [every[start : start + 60] for start in range(0, len(every), 60)]
+    (tmp_path / "table.tex").write_text(fitted({"Name": rows, "Other": rows}, (), {}, 4.77))
+    assert built(tmp_path, 4.77) == []
+
+
+def test_long_names_keep_the_part_that_differs(project):
+    assert names.shortened(LONG[:2], 30)[LONG[1]] == "\u202601\u2026"
+    listed = ", ".join(f"{name}: {{width: {4 + n}}}" for n, name in enumerate(LONG))
+    made_up(project, f"arms: {{{listed}}}", rising)
+    project.cli("report", "spec")
+    for name in ("curves-on-9-bits", "training-by-epoch"):
+        shown = texts(project.root / f"reports/spec_files/{name}.svg")
+        assert len({text for text in shown if "\u2026" in text}) == 10
+
+
+def test_arms_that_all_score_little_fill_the_plot(project):
+    (groups,) = made_up(project, ARMS, lambda s: [0, 0.02 + 0.03 * s.recall]).panels.values()
+    assert curves.curve_plot(groups, False).top == pytest.approx(0.055)
+    assert curves.Canvas.of([*map(curves.curve_data, groups)], {}, False).top == pytest.approx(
+        0.055
+    )
+
+
+def test_export_takes_columns_in_the_order_given(project):
+    made_up(project, ARMS, rising)
+    assert list(project.table("summary", "spec", "--columns", "sd,arm")) == ["sd", "arm"]
+    ran = project.cli("export", "spec", "--table", "summary", "--columns", "arm,maen")
+    assert (ran.status, 'Did you mean "mean"?' in ran.err) == (2, True)
+
+
+def test_a_joint_report_says_what_it_replaces_and_can_have_a_name(project):
+    for name in ("one", "other"):
+        project.run("tiny.yaml", "--name", name)
+    own = project.report("one")
+    ran = project.cli("report", "one", "other", "--name", "both")
+    assert (ran.err, project.report("one")) == ("", own)
+    assert (project.root / "reports/both_files").is_dir()
+    assert "replaces the report and the figures of one" in project.cli("report", "one", "other").err
