@@ -1,9 +1,12 @@
 """The report of many runs of 1,000 iterations. Their curves are made up and noisy, to cost most."""
 
+import shutil
 import tempfile
 from pathlib import Path
+from statistics import median
 
 import numpy as np
+from playwright.sync_api import sync_playwright
 
 from benchmarks.commands import run_module
 from dtcore.results import Epoch
@@ -16,8 +19,14 @@ from dtsweep.store.records import Measured, RunRecord
 from dtsweep.store.store import Store
 
 ITERATIONS, EPOCHS = 1000, 150
-SHAPES = ((1, 1, 1), (5, 2, 10), (10, 10, 10), (10, 2, 50), (40, 5, 5))
+SHAPES = ((1, 1, 1), (5, 2, 10), (10, 10, 10))
 """Values of lr, values of alpha, and seeds. The first measures the start-up."""
+TIMED_CLICK = """async (target) => {
+  const began = performance.now();
+  target.click();
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  return performance.now() - began;
+}"""
 
 
 def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
@@ -62,13 +71,40 @@ def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
             )
 
 
+def clicks(file: Path) -> dict[str, float]:
+    """The median milliseconds from a click until the next frame has been drawn, in Chromium."""
+    targets = {
+        "ticking a cell": "label.cell input >> nth=3",
+        "seeds": "label:text('Seeds') >> nth=0",
+        "sorting": "th >> nth=2",
+    }
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(file.as_uri())
+        page.wait_for_selector("body[data-ready]")
+        page.locator(".plot").first.scroll_into_view_if_needed()
+        page.wait_for_selector(".plot .main-svg")
+
+        def click(target: str) -> float:
+            return float(page.locator(target).evaluate(TIMED_CLICK))
+
+        times = {what: median(click(each) for _ in range(6)) for what, each in targets.items()}
+        page.locator("label:text('Seeds') input").first.uncheck()
+        pairs = [[click(f"button:text('{b}') >> nth=0") for b in ("None", "All")] for _ in range(3)]
+        return times | {"all cells": median(shown for _, shown in pairs)}
+
+
 def main() -> None:
     for rates, alphas, seeds in SHAPES:
         with tempfile.TemporaryDirectory() as name:
             fill(folder := Path(name), rates, alphas, seeds)
             usage = run_module("dtsweep", "report", "spec", cwd=folder)
             size = (folder / "reports/spec.html").stat().st_size / 2**20
-            print(f"{rates * alphas} cells of {seeds} seeds: {usage}, {size:.1f} MB", flush=True)
+            line = f"{rates * alphas} cells of {seeds} seeds: {usage}, {size:.1f} MB"
+            times = clicks(folder / "reports/spec.html") if rates > 1 else {}
+            print(
+                line, *(f"{what} {ms:.0f} ms" for what, ms in times.items()), sep="; ", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def opened(file, **options):
         no_names = "--host-resolver-rules=MAP * ~NOTFOUND"
         browser = playwright.chromium.launch(executable_path=chromium, args=[no_names])
         page, said, asked = browser.new_page(**options), [], []
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         page.on("console", lambda message: said.append(message.text))
         page.on("pageerror", said.append)
         page.on("request", lambda request: asked.append(request.url))

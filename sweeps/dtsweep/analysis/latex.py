@@ -26,6 +26,8 @@ _IN_EVERY_LATEX = re.compile(
     r"[\u0391-\u03c9\u00b0\u00b1\u00b5\u00b7\u00d7\u00d8\u00df\u00e6\u00f8\u0141\u0142"
     r"\u2013\u2014\u2026\u2192\u2212\u221e\u2248\u2264\u2265]|[a-zA-Z][\u0300-\u0308\u030c\u0327]"
 )
+_PIECE = re.compile(r"[!-~]{0,6}?[\s_/=,-]|[!-~]{1,7}|.", re.DOTALL)
+"""A narrow column may break its lines after each."""
 _POINTS = [
     (r"[ .,:;!'()\[\]fijlrtI-]", 3.4),
     (r"[a-ln-vx-z0-9_/]", 4.8),
@@ -96,7 +98,7 @@ def _heading(name: str, width: float, side: str, wraps: bool) -> str:
 
 def _cell(text: str, labels: Mapping[str, str], wraps: bool) -> str:
     def words(plain: str) -> str:
-        pieces = re.findall(r"[^\s_/=,-]{0,6}[\s_/=,-]|.{1,7}", plain) if wraps else [plain]
+        pieces = re.findall(_PIECE, plain) if wraps else [plain]
         breaks = ("" if p[-1:].isspace() else r"\penalty5000{}" * wraps for p in pieces)
         return "".join(_escaped(piece) + after for piece, after in zip(pieces, breaks, strict=True))
 

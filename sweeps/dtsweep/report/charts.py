@@ -38,9 +38,10 @@ def cells(subject: Subject) -> dict[str, Any]:
             values = {axis: show(cell.settings.value(axis)) for axis in axes}
             places[qualified(subject.qualifier(results), cell.label)] = place | values
     best = sorted(subject.cells, key=subject.rank)
+    few = list(dict.fromkeys([*best[:5], *list(subject.cells)[:1]]))  # With a likely baseline.
     return {
         "places": [[label, places[label]] for label in subject.cells],
-        "first": best if len(best) <= MOST_SHOWN_AT_FIRST else best[:6],
+        "first": best if len(best) <= MOST_SHOWN_AT_FIRST else few,
     }
 
 

@@ -8,7 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+)
 
 from dtsweep.analysis.groups import SUCCESS, Group
 from dtsweep.analysis.intervals import Floats
@@ -183,12 +189,13 @@ def _frame(axes: Axes, lines: Sequence[Line], canvas: Canvas) -> None:
     ranges, first = {line.trained_to for line in lines}, 0.9 if canvas.log_x else 0
     for trained_to in ranges:
         axes.axvspan(first, trained_to, color=TRAINING_SHADE, alpha=1 / len(ranges), lw=0, zorder=0)
+    last = max(line.x[-1] for line in lines)
     if canvas.log_x:
         axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if last < 100 else (1,)))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
         axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
-    last = max(line.x[-1] for line in lines)
     axes.set(xlim=(first, last), ylim=(-0.03 * canvas.top, 1.03 * canvas.top))
     axes.yaxis.set_major_formatter(PercentFormatter(1))

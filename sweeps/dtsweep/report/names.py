@@ -24,7 +24,7 @@ def shortened(labels: Iterable[str], width: int) -> dict[str, str]:
             marked = "\0" * (start - LEAST_DROPPED) + marked[start - LEAST_DROPPED :]
         for run in reversed(list(re.finditer(f"\0{{{LEAST_DROPPED},}}", marked))):
             begin, end = run.span()
-            named = re.search(r"\w+=$", label[begin:end])  # A value keeps its setting's name.
+            named = re.search(r"\w{1,20}=$|[^\W_]{1,10}[\W_]$", label[begin:end])  # Such as lr=.
             label = f"{label[:begin]}\u2026{named[0] if named else ''}{label[end:]}"
         return label
 

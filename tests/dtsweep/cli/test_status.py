@@ -24,6 +24,6 @@ def test_it_has_each_trials_figures_and_watches_until_the_end(project):
 
 
 def test_it_counts_the_samples_still_to_come(project):
-    project.halt = lambda job, event: job.label.startswith("baseline #2")
+    project.halt = lambda job, event: "#2" in job.label
     project.run(project.tiny(SEARCH))
     assert "and 5 samples still to come" in project.cli("status", "spec").out

@@ -133,7 +133,7 @@ def test_no_character_stops_pdflatex(tmp_path):
 
 
 def test_long_names_keep_the_part_that_differs(project):
-    assert names.shortened(LONG[:2], 30)[LONG[1]] == "\u202601\u2026"
+    assert names.shortened(LONG[:2], 30)[LONG[1]] == "\u2026variant_01\u2026"
     listed = ", ".join(f"{name}: {{width: {4 + n}}}" for n, name in enumerate(LONG))
     made_up(project, f"arms: {{{listed}}}", rising)
     project.cli("report", "spec")

@@ -54,6 +54,8 @@ function layoutOf(plot, options, zoom) {
     xaxis.tickvals = plot.ticks.map(([at]) => at);
     xaxis.ticktext = plot.ticks.map(([, text]) => escaped(text).replace("\n", "<br>"));
   }
+  const xs = plot.series.flatMap(({ x, until }) => [x[0], until ?? x.at(-1)]);
+  if (!plot.ticks.length && !logX && xs.every((x) => Number.isInteger(x) && x < 10)) xaxis.dtick = 1;
   if (plot.shares) Object.assign(yaxis, { tickformat: ".3~%" }, !logY && { range: [-0.03 * plot.top, 1.03 * plot.top] });
   if (plot.ceiling && logY) yaxis.autorangeoptions = { clipmax: plot.ceiling };
   if (plot.scales.length) {
@@ -71,7 +73,7 @@ function layoutOf(plot, options, zoom) {
     xaxis, yaxis, showlegend: false, font: { family: css.fontFamily, size: 13, color: ink },
     paper_bgcolor: paper, plot_bgcolor: paper, margin: { l: 10, r: 14, t: 26, b: 10 },
     title: { text: escaped(plot.title), x: 0, font: { size: 13 } },
-    hovermode: options.oneTip ? "x unified" : "closest", hoverlabel: { bgcolor: paper, font: { color: ink }, align: "left" },
+    hoverdistance: -1, hovermode: options.oneTip ? "x unified" : "closest", hoverlabel: { bgcolor: paper, font: { color: ink }, align: "left" },
     // A finger scrolls the page, until the reader picks zooming from the chart's bar.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     shapes: [
