@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+REPORT_TESTS := $(patsubst %,tests/dtsweep/report/test_%.py,browser exploring paper)
+CLUSTER_TESTS := tests/clusters tests/dtsweep/launch/test_cluster.py
 
-.PHONY: demo test test-clusters gpu install benchmarks
+.PHONY: demo test test-report test-clusters gpu install benchmarks
 
 demo: install
 	$(BIN)/dtsweep run demo
@@ -12,10 +14,13 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest -n 2 --dist loadgroup --ignore tests/clusters
+	$(BIN)/pytest -n 2 --dist loadgroup $(addprefix --ignore=,$(REPORT_TESTS) $(CLUSTER_TESTS))
+
+test-report: install
+	$(BIN)/pytest -n 2 $(REPORT_TESTS)
 
 test-clusters: install
-	$(BIN)/python tests/clusters/lab.py $(BIN)/pytest tests/clusters
+	$(BIN)/python tests/clusters/lab.py $(BIN)/pytest $(CLUSTER_TESTS)
 
 gpu: install
 	$(BIN)/dtsweep doctor

@@ -21,6 +21,7 @@ class Job:
         self.project, self.cells = project, project.plan(spec).sweep.cells
         ran = project.cli("slurm", spec, *arguments)
         assert ran.status == 0, ran.err
+        assert not project.json("status", Path(spec).stem)["finished"]
         self.id = re.search(r"job (\d+)", ran.out)[1]
         self.file = Path(re.search(r"Log: +(.*)", ran.out)[1])
 

@@ -47,6 +47,7 @@ def slurm(
     only_print: Annotated[bool, typer.Option("--print", help="Only print the script.")] = False,
 ) -> None:
     """Run a spec as a Slurm job, which queues itself again until the sweep is finished."""
+    from dtsweep.analysis.more_seeds import at_next_look
     from dtsweep.launch.driver import Placement, check_ready
     from dtsweep.plan import plan_for
     from dtsweep.slurm import script
@@ -69,6 +70,9 @@ def slurm(
         return
     with store.driving(sweep):
         job = script.submit(text, folder, options or [])
+        if sweep not in store.sweep_names():  # So that it can be watched while it is queued.
+            start = plan.first_seeds
+            store.save_sweep(at_next_look(plan.sweep, start, store) if start else plan.sweep)
     out.print(f"Queued job {job}. It keeps that number until the sweep is finished.")
     out.print(f"  Log:    {short(folder / script.LOG.replace('%j', job))}")
     out.print(f"  Watch:  dtsweep status {shlex.quote(sweep)}{folders.flags()}")

@@ -56,6 +56,8 @@ def parse(text: bytes, source: str, *, lines: bool = True) -> Document:
     except yaml.MarkedYAMLError as error:
         reason = ", ".join(filter(None, (error.context, error.problem)))
         hint = "Indent with spaces, not tabs." if "\\t" in reason else _SYNTAX_HINT
+        if "\N{NO-BREAK SPACE}".encode() in text:
+            hint += " It has no-break spaces, as text from a web page may: use plain ones."
         raise UserError(f"{place(error.problem_mark)}: not valid YAML: {reason}. {hint}") from None
     except yaml.YAMLError:
         raise UserError(f"{source} is not text in UTF-8 or UTF-16. Save it as UTF-8.") from None

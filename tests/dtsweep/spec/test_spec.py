@@ -138,6 +138,7 @@ def test_a_spec_may_be_saved_as_windows_saves_it(project, encoding):
         (SUMS + "seeds: 100_001", "makes 100,001 trials"),
         (SUMS + "seeds: 1e15", "the limit is 100,000"),
         ("base: {problem: mazes\nseeds: 1", ":2: not valid YAML"),
+        ("name:\N{NO-BREAK SPACE}a\nseeds: 1", "It has no-break spaces"),
         ("base:\n\tproblem: mazes", "Indent with spaces"),
         ("", "the spec is empty"),
         ("a: " + "[" * 5000, "over 20 levels deep"),
