@@ -99,7 +99,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             fill(folder := Path(name), rates, alphas, seeds)
             usage = run_module("dtsweep", "report", "spec", cwd=folder)
-            size = (folder / "reports/spec.html").stat().st_size / 2**20
+            size = (folder / "reports/spec.html").stat().st_size / 1e6
             line = f"{rates * alphas} cells of {seeds} seeds: {usage}, {size:.1f} MB"
             times = clicks(folder / "reports/spec.html") if rates > 1 else {}
             print(

@@ -24,7 +24,7 @@ from dtsweep.report.names import fitted, lines_in
 from dtsweep.report.plots import Plot, Series, share_limit, within_one_sd
 
 TRAINING_SHADE = "#e4e7ec"
-MOST_POINTS = 250
+MOST_POINTS = 120
 """Of a seed's line, and of the band. A mean has them all."""
 
 

@@ -80,7 +80,8 @@ class Chart {
       const oneTip = lines && series.length <= MOST_IN_ONE_TIP && !(this.showsSeeds && series.length < 3);
       const options = { ...this.options, seeds: this.showsSeeds, oneTip }, isNew = !box.data;
       const traces = series.flatMap((each) => tracesOf(plot, each, this.looks.get(each.label), options));
-      Plotly.react(box, traces, layoutOf(plot, options, this.options.zooms[index] ?? {}), BAR);
+      const zoom = this.options.zooms[index] ?? {}, layout = layoutOf(plot, options, zoom);
+      Plotly.react(box, thinned(traces, layout, zoom), layout, BAR);
       if (isNew) box.on("plotly_relayout", (change) => this.keepZoom(index, change));
     });
   }
@@ -89,7 +90,7 @@ class Chart {
     if (!Object.keys(change).some((key) => key.includes("range"))) return;
     const { xaxis, yaxis } = this.boxes[index].layout, zoomed = Object.keys(change).some((key) => key.includes("range["));
     this.options.zooms[index] = zoomed ? { xaxis: [...xaxis.range], yaxis: [...yaxis.range] } : null;
-    this.reset.disabled = !this.options.zooms.some(Boolean);
+    this.update();
   }
 
   offerData() {

@@ -1,7 +1,23 @@
 // From one of our plots to plotly's traces and layout.
-const MOST_MARKERS = 40, MOST_IN_ONE_TIP = 10;
+const MOST_MARKERS = 40, MOST_IN_ONE_TIP = 10, MOST_POINTS = 12000;
 const DASHES = ["solid", "dot", "dashdot", "longdash", "longdashdot", "2px,6px"];
 const escaped = (text) => text.replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+
+// Where a plot has very many points, its lines are drawn from every few. Zooming in brings them back.
+function thinned(traces, layout, zoom) {
+  const [low, high] = zoom.xaxis?.map((end) => (layout.xaxis.type === "log" ? 10 ** end : end)) ?? [-Infinity, Infinity];
+  for (const faint of [false, true]) {
+    const long = traces.filter((each) => each.x.length > MOST_MARKERS && each.mode === "lines" && Boolean(each.opacity) === faint);
+    const spans = long.map(({ x }) => [x.findLastIndex((at) => at <= low), x.findIndex((at) => at >= high)])
+      .map(([first, last], index) => [Math.max(0, first), last < 0 ? long[index].x.length - 1 : last]);
+    const stride = Math.ceil(spans.reduce((sum, [first, last]) => sum + last - first, 0) / MOST_POINTS) || 1;
+    long.forEach((trace, index) => {
+      const [first, last] = spans[index], kept = (_, at) => at === last || (at >= first && at < last && (at - first) % stride === 0);
+      if (stride > 1 || zoom.xaxis) Object.assign(trace, { x: trace.x.filter(kept), y: trace.y.filter(kept) });
+    });
+  }
+  return traces;
+}
 
 function tracesOf(plot, series, look, options) {
   const { x, mean, style } = series, name = escaped(series.title || look.short), color = look.colour;
