@@ -13,7 +13,7 @@ from benchmarks.commands import run_module
 from dtsweep.launch.cluster import connected, local_cpus
 from dtsweep.store.store import Store
 
-SIZES = (10, 100, 1000)
+SIZES = (10, 300)
 SPEC = """
 base: {problem: prefix_sums, train_data: 4, train_examples: 5, batch_size: 4, width: 2,
        max_iters: 1, epochs: 1, warmup_epochs: 0, lr_milestones: []}
