@@ -39,7 +39,7 @@ class Checkpoint:
     best: dict[str, Tensor]
     """The weights of the last epoch that reached the top validation accuracy."""
     optimizer: dict[str, Any]
-    """With the loss scaler's state, in float16. It is empty once the run has finished."""
+    """With the loss scaler's state, in float16. A finished run keeps it, to be trained longer."""
     diverged: bool = False
     train_accuracy: float | None = None
     """Of the last weights on a fixed sample of the training set, once all epochs are done."""

@@ -38,9 +38,25 @@ class Settings:
         ge=5,
         le=1e9,
     )
+    train_mix: tuple[int, ...] = _setting(
+        "More sizes to train on. Batches take turns among these and `train_data`.", (), ge=1, le=1e8
+    )
+    curriculum: bool = _setting("Take the sizes from the smallest up, and not in turns.", False)
     fresh_examples: bool = _setting("Draw all of `train_examples` anew for each epoch.", False)
     input_bits: int | None = _setting(
         "The length of parity's vector. `null` is `train_data`.", None, ge=1, le=1e6
+    )
+    val_data: int | None = _setting(
+        "The size to validate on. `null` is `train_data`.", None, ge=1, le=1e8
+    )
+    val_iterations: int | None = _setting(
+        "Iterations in validation. `null` is `max_iters`.", None, ge=1, le=1e6
+    )
+    val_examples: int | None = _setting(
+        "Examples in validation. `null` is a fifth of `train_examples`, or up to 1,000 fresh ones.",
+        None,
+        ge=1,
+        le=1e8,
     )
 
     model: str = _setting("`dt`, `feedforward`, `dt_l`, `rnn`, `lstm`, `gru`, or your own.", "dt")
@@ -51,6 +67,7 @@ class Settings:
         "The side of the patch of the input that each position of the state stands for.", 1, ge=1
     )
     init_gain: float = _setting("Multiplies torch's default initial weights.", 1.0, gt=0)
+    init_from: str | None = _setting("The run whose best weights training starts from.", None)
 
     max_iters: int = _setting(
         "Iterations in training, or their cap under ACT.", 30, ge=1, le=100_000
@@ -104,7 +121,11 @@ class Settings:
 
     def value(self, name: str) -> Any:
         """One setting's value, or None if it belongs to a class that this run does not use."""
-        return getattr(self, name) if name in SETTING_FIELDS else dict(self.own).get(name)
+        return dict(self.own).get(name, getattr(self, name) if name in SETTING_FIELDS else None)
+
+    @property
+    def train_sizes(self) -> list[int]:
+        return sorted({self.train_data, *self.train_mix})
 
     @property
     def classes(self) -> tuple[str, str]:
@@ -118,6 +139,10 @@ class Settings:
 
 
 SETTING_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
+LATER_SETTINGS = (
+    *("train_mix", "curriculum", "val_data", "val_iterations", "val_examples", "init_from"),
+)
+"""A user's class may have a setting of one of these names, which then hides ours."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -89,6 +89,12 @@ class Selection:
             return ""
         return problem.part(self.data, self.stream)
 
+    @property
+    def is_from_the_end(self) -> bool:
+        """Whether they are the last of a stored list, of which a test would take the first."""
+        chooses = self.stream == "search" or (self.stream == "validation" and not self.skip)
+        return chooses and isinstance(self.data, int)
+
     def examples(self, stored: Rows | None = None) -> Examples:
         """Generate them, or take them from `stored`: a corpus, or a list of rows."""
         problem, data = problem_of(self), self.data
@@ -103,8 +109,8 @@ class Selection:
         if len(stored) < stop:
             raise ValueError(f"{self.problem} needs a stored set of at least {stop:,} examples.")
         order = start + shuffled(stop - start, np.random.PCG64(0))
-        if self.stream == "search" and isinstance(data, int):
-            order = order[::-1]  # Apart from the test's, which come from the other end.
+        if self.is_from_the_end:
+            order = order[::-1]
         return Examples(problem, stored, order[self.skip : self.skip + self.count])
 
 
@@ -138,7 +144,26 @@ def epoch_size(settings: Settings) -> int:
 
 
 def training_selections(settings: Settings) -> tuple[Selection, Selection]:
-    """The training and the validation examples: `train_examples`, split 80/20.
+    """The training examples of `train_data`, and the validation examples."""
+    train, held_out = split_selections(settings)
+    held_out = replace(held_out, count=settings.val_examples or held_out.count)
+    if (size := settings.val_data) is None:
+        return train, held_out
+    return train, replace(held_out, data=size, skip=held_out.skip * (size in settings.train_sizes))
+
+
+def mixed_selections(settings: Settings) -> list[Selection]:
+    """The training examples of the other sizes, from the smallest up."""
+    sizes = (size for size in settings.train_sizes if size != settings.train_data)
+    return [replace(split_selections(settings)[0], data=size) for size in sizes]
+
+
+def all_selections(settings: Settings) -> list[Selection]:
+    return [*training_selections(settings), *mixed_selections(settings)]
+
+
+def split_selections(settings: Settings) -> tuple[Selection, Selection]:
+    """`train_examples` of `train_data`, split 80/20.
 
     With `fresh_examples`, both are fixed samples, which only measure.
     """

@@ -1,6 +1,7 @@
 """Finding settings that are each valid alone, but make no run together."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dtcore.config import Mistake, Settings
 from dtcore.methods import method_of
@@ -9,6 +10,7 @@ from dtcore.problems import SequenceProblem, SizedProblem, problem_of
 
 RELATED = (
     *("train_data", "train_examples", "fresh_examples", "input_bits", "batch_size"),
+    *("train_mix", "curriculum", "val_data", "val_examples"),
     *("model", "width", "group_norm", "patch_size"),
     *("max_iters", "alpha", "halting", "ponder_target"),
 )
@@ -28,6 +30,25 @@ def mistakes(settings: Settings) -> Iterator[Mistake]:
         yield "train_data", f"is {settings.train_data}, but {reason}"
     else:
         yield from model.mistakes(settings)
+    yield from _other_sizes(settings)
+
+
+def _other_sizes(settings: Settings) -> Iterator[Mistake]:
+    sizes, sized = settings.train_sizes, isinstance(problem_of(settings), SizedProblem)
+    others = [("train_mix", "has", size) for size in settings.train_mix]
+    others += [("val_data", "is", settings.val_data)] if settings.val_data else []
+    for name, verb, size in others:
+        if not sized:
+            yield name, f"needs a problem with sizes, and {settings.problem} has none. Remove it."
+        elif reason := size_refusal(settings, size):
+            yield name, f"{verb} {size}, but {reason}"
+        elif name == "train_mix":
+            yield from model_of(settings).mistakes(replace(settings, train_data=size))
+    if settings.curriculum and not settings.train_mix:
+        yield "curriculum", "is true, but there is only one size. Give more in train_mix."
+    elif settings.curriculum and settings.epochs < len(sizes):
+        cause = f"needs an epoch for each of its {len(sizes)} sizes"
+        yield "curriculum", f"{cause}, but epochs is {settings.epochs}. Raise that."
 
 
 def size_refusal(settings: Settings, size: int) -> str | None:

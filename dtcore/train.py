@@ -7,7 +7,7 @@ optimizer and the history are all the state there is, and a resumed run equals a
 import copy
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,9 @@ from torch import Tensor
 
 from dtcore.checkpoint import Checkpoint, CheckpointError, saving
 from dtcore.config import SETTING_FIELDS, Settings
-from dtcore.data import FIXED_SAMPLE, Examples, Splits, splits_for
+from dtcore.data import FIXED_SAMPLE, Examples, Splits, mixed_selections, splits_for
 from dtcore.evaluate import evaluate
-from dtcore.kernels.batches import Batches
+from dtcore.kernels.batches import MixedBatches
 from dtcore.kernels.convolution import weights_fixed
 from dtcore.kernels.devices import actual_precision, seeded, training_in, tuned
 from dtcore.kernels.replay import replayed
@@ -82,10 +82,12 @@ def train(
     *,
     device: str | torch.device = "cpu",
     path: str | Path | None = None,
+    parent: Checkpoint | None = None,
 ) -> Checkpoint:
     """Train a run to its end, on generated data unless `splits` are given.
 
-    With `path`, a checkpoint is kept there as the epochs go by, and resumed if it exists.
+    With `path`, a checkpoint is kept there as the epochs go by, and resumed if it exists. With
+    `parent`, training starts from its best weights, and `init_from` must give it some name.
     """
     settings = replace(settings, **{n: checked(n, getattr(settings, n)) for n in SETTING_FIELDS})
     for mistake in mistakes(settings):
@@ -94,7 +96,13 @@ def train(
     checkpoint = Checkpoint.load(file) if file and file.exists() else None
     if checkpoint and replace(checkpoint.settings, recompute=settings.recompute) != settings:
         raise CheckpointError(f"{path} holds a run with other settings. Choose another path.")
-    epochs = train_epochs(settings, splits or splits_for(settings), device, checkpoint)
+    if (parent is None) != (settings.init_from is None):
+        raise ValueError("To fine-tune, give both `parent` and a name for it in `init_from`.")
+    splits, mixed = (
+        splits or splits_for(settings),
+        [s.examples() for s in mixed_selections(settings)],
+    )
+    epochs = train_epochs(settings, splits, device, checkpoint, mixed=mixed, parent=parent)
     with saving(lambda each: each.save(file) if file else None) as keep:
         for checkpoint in epochs:
             keep(checkpoint)
@@ -103,13 +111,21 @@ def train(
 
 
 def train_epochs(
-    settings: Settings, splits: Splits, device: str | torch.device, resume: Checkpoint | None = None
+    settings: Settings,
+    splits: Splits,
+    device: str | torch.device,
+    resume: Checkpoint | None = None,
+    *,
+    mixed: Sequence[Examples] = (),
+    parent: Checkpoint | None = None,
 ) -> Iterator[Checkpoint]:
     """Yield the run after each epoch that it still lacks."""
     if resume and resume.finished:
         return
-    batches = Batches(settings, splits.train, torch.device(device))
+    batches = MixedBatches(settings, splits.train, mixed, torch.device(device))
     network = build_network(settings).to(device)
+    if parent and not resume:
+        network.take_over(parent.best)
     history, best = (resume.history, resume.best) if resume else ((), _weights(network))
     if resume:
         network.load_state_dict(resume.last)
@@ -123,7 +139,7 @@ def train_epochs(
         rate, rows = learning_rate(settings, epoch), []
         set_rate(update.optimizer, rate)
         network.train()
-        for done, batch in enumerate(batches.epoch(stream), start=epoch * len(batches)):
+        for done, batch in enumerate(batches.epoch(epoch, stream), start=epoch * len(batches)):
             if done < settings.warmup_updates:
                 set_rate(update.optimizer, rate * warmed_up(settings, done))
             columns = fastest(Batch(*batch, stream))
@@ -131,8 +147,8 @@ def train_epochs(
         means = zip(columns, torch.stack(rows).mean(dim=0).tolist(), strict=True)
         return {name: mean if math.isfinite(mean) else None for name, mean in means}
 
-    def accuracy(examples: Examples) -> float:
-        depth = settings.max_iters
+    def accuracy(examples: Examples, iterations: int | None = None) -> float:
+        depth = iterations or settings.max_iters
         return evaluate(network, settings, examples, depth, first=depth).accuracy[0]
 
     for epoch in range(len(history), settings.epochs):
@@ -144,7 +160,7 @@ def train_epochs(
         last = _weights(network)
 
         diverged = columns["loss"] is None or not all(w.isfinite().all() for w in last.values())
-        score = None if diverged else accuracy(splits.validation)
+        score = None if diverged else accuracy(splits.validation, settings.val_iterations)
         if score is not None and score >= top:
             best, top = last, score
         complete = not diverged and epoch + 1 == settings.epochs
@@ -157,7 +173,7 @@ def train_epochs(
             history=history,
             last=last,
             best=best,
-            optimizer={} if diverged or complete else update.saved(),
+            optimizer={} if diverged else update.saved(),
             diverged=diverged,
             train_accuracy=fit,
         )

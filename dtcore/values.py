@@ -20,11 +20,15 @@ _BOUNDS = {
 def checked(name: str, value: Any) -> Any:
     """The value as the plain type that a checkpoint can hold, or else a `ValueError`."""
     if (field := SETTING_FIELDS.get(name)) is None:
-        return value.item() if isinstance(value, np.generic) else value
+        return value
     try:
         return _read(value, field.type, field.metadata["bounds"])
     except ValueError as error:
         raise ValueError(f"{name} is {value!r}. Use {error}.") from None
+
+
+def plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _read(value: Any, kind: Any, bounds: dict[str, float]) -> Any:

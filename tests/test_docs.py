@@ -11,12 +11,16 @@ from dtcore.problems import PROBLEMS, settings_for
 from dtsweep.words import show
 from tests.manual import PAGES, ROOT, blocks, write_own_classes
 
+SHRUNK = [f"--set={each}" for each in ("epochs=1", "train_examples=20", "evaluate={examples: 2}")]
+
 
 @pytest.mark.parametrize(
     "text", [pytest.param(text, id=page.name) for page in PAGES for text in blocks(page, "yaml")]
 )
 def test_every_yaml_example_plans(project, text):
     write_own_classes(project.root)
+    if text.startswith("# Fine-tunes demo"):
+        project.run("demo", "--only=DT-Recall-Prog", *SHRUNK)
     ran = project.cli("plan", project.write(text))
     assert (ran.status, ran.err) == (0, "")
 

@@ -1,6 +1,7 @@
 """An epoch's batches, on the device. Nothing here waits for a GPU."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,6 +15,30 @@ from dtcore.models import model_of
 RESIDENT_SHARE = 1 / 8
 """The most of a GPU's free memory that a training set may take. A larger one goes in batches."""
 ENCODED_AT_ONCE = 4096
+
+
+class MixedBatches:
+    """The batches of every size that a run trains on. An epoch has as many as it would of one."""
+
+    def __init__(
+        self, settings: Settings, train: Examples, mixed: Sequence[Examples], device: torch.device
+    ) -> None:
+        by_size, sizes, self.settings = list(mixed), settings.train_sizes, settings
+        by_size.insert(sizes.index(settings.train_data), train)
+        self.feeds = [
+            Batches(replace(settings, train_data=size), examples, device)
+            for size, examples in zip(sizes, by_size, strict=True)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.feeds[0])
+
+    def epoch(self, number: int, stream: np.random.BitGenerator) -> Iterator[tuple[Tensor, Tensor]]:
+        feeds = [feed.epoch(stream) for feed in self.feeds]
+        if self.settings.curriculum:
+            feeds = [feeds[number * len(feeds) // self.settings.epochs]]
+        for update in range(number * len(self), (number + 1) * len(self)):
+            yield next(feeds[update % len(feeds)])
 
 
 class Batches:

@@ -28,6 +28,7 @@ def replayed(update: "Update") -> "Update | Replay":
     # The loss scaler asks whether to step, unless the optimizer is fused.
     waits = update.scaler.is_enabled() and not update.optimizer.defaults.get("fused")
     suits = update.network.replayable and small and not (waits or settings.recompute)
+    suits &= len(settings.train_sizes) == 1  # A graph is of one shape.
     can = update.device.type == "cuda" and "replay" not in fast_paths.switched_off
     if suits and can and type(method) is Progressive:
         return Replay(update, method)

@@ -182,6 +182,11 @@ class ACT(Method):
         replaced = () if self.settings.ponder_target is None else ("tau", "tau_start")
         return dict.fromkeys(replaced, "beside ponder_target. Keep one")
 
+    @property
+    def follows_epochs(self) -> bool:
+        settings = self.settings
+        return settings.ponder_target is None and settings.tau_start not in (None, settings.tau)
+
     def mistakes(self) -> Iterator[Mistake]:
         settings = self.settings
         if not self.model.iterates:

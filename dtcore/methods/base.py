@@ -74,6 +74,11 @@ class Method(ABC):
         """Settings that are left out of a run's id, each with words to follow "has no effect"."""
         return {}
 
+    @property
+    def follows_epochs(self) -> bool:
+        """Whether what it does in an epoch depends on how many there are to be."""
+        return False
+
     def mistakes(self) -> Iterator[Mistake]:
         return iter(())
 

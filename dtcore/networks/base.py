@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 
 import torch
@@ -51,6 +51,13 @@ class Network(nn.Module, ABC):
 
     def add_halting_unit(self, width: int, bias: float) -> None:
         self.halting_unit = HaltingUnit(width, bias)
+
+    def take_over(self, weights: Mapping[str, Tensor]) -> None:
+        """Load another run's weights. Either net may lack the other's halting unit."""
+        own, unit = self.state_dict(), "halting_unit."
+        fresh = {name: weight for name, weight in own.items() if name.startswith(unit)}
+        given = {n: weight for n, weight in weights.items() if n in own or not n.startswith(unit)}
+        self.load_state_dict(fresh | given)
 
     def tokens(self, context: Tensor) -> Sequence[Tensor]:
         """Each token's own context. A maze is a sequence of one token."""

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any, Protocol
 
-from dtcore.config import SETTING_FIELDS, Own, Settings
+from dtcore.config import LATER_SETTINGS, SETTING_FIELDS, Own, Settings
 from dtcore.plugins.classes import Plugin, all_sources, is_plugin, plugin, plugins
 from dtcore.plugins.sources import fingerprint
 from dtcore.problems.addition import Addition
@@ -16,7 +16,7 @@ from dtcore.problems.prefix_sums import PrefixSums
 from dtcore.problems.sequences import SequenceProblem
 from dtcore.problems.sort import Sort
 from dtcore.problems.text import Text
-from dtcore.values import checked
+from dtcore.values import checked, plain
 
 __all__ = [
     "PROBLEMS",
@@ -65,14 +65,18 @@ def settings_for(problem: str, **changes: Any) -> Settings:
         raise ValueError(f"{problem!r} is not a problem. Choose from {', '.join(PROBLEMS)}.")
     if changes.get("halting", "none") != "none":
         defaults["alpha"] = 0.0
-    values: dict[str, Any] = {name: checked(name, v) for name, v in (defaults | changes).items()}
+    values = defaults | changes
     from dtcore.models import MODELS  # Models describe their layers by the problem's.
 
-    if (model := values.get("model", "dt")) not in MODELS and not is_plugin(model):
+    if (model := checked("model", values.get("model", "dt"))) not in MODELS and not is_plugin(
+        model
+    ):
         raise ValueError(f"{model!r} is not a model. Choose from {', '.join(MODELS)}.")
-    names = (problem, values.get("model", ""))
+    names = (problem, model)
     own = {n: each.default for found in plugins(*names) for n, each in found.parameters.items()}
-    own |= {name: values.pop(name) for name in own.keys() & values.keys() - SETTING_FIELDS.keys()}
+    for name in own.keys() & values.keys() - (SETTING_FIELDS.keys() - set(LATER_SETTINGS)):
+        own[name] = plain(values.pop(name))
+    values = {name: checked(name, value) for name, value in values.items()}
     code = fingerprint(all_sources(names))
     return Settings(problem=problem, **values, own=tuple(sorted(own.items())), code=code)
 

@@ -11,6 +11,7 @@ search:
     scheduler: {choice: [step, cosine]}
     batch_size: {choice: [150, 300, 600]}
   samples: 32
+  grace_epochs: 11
   objective: {data: [1_100_000, 1_200_000], iterations: 60, examples: 10_000}
   confirm: {top: 2, seeds: 3}
 evaluate:

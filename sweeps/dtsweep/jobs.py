@@ -3,17 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.config import Settings
-from dtcore.data import Selection, training_selections
+from dtcore.data import Selection, all_selections
 from dtcore.plugins.sources import Sources
 from dtcore.problems.base import Rows
 from dtcore.results import Epoch
-from dtsweep.store.records import Measured, Measurement, Probed, Resources, RunRecord, Score
+from dtsweep.scores import Cost, Metric, Score
+from dtsweep.store.records import Measured, Measurement, Probed, Resources, RunRecord
 
 Bytes = NDArray[np.uint8]
 """Ray moves an array between processes without copying it."""
@@ -29,14 +30,16 @@ class Job:
     runs: dict[str, Settings] = field(repr=False)
     """By run id."""
     measurements: tuple[Measurement, ...] = field(repr=False)
-    """A sample's first is its objective."""
+    """A sample's are its objective, at each size."""
     resources: Resources = field(repr=False)
     rungs: tuple[int, ...] = field(default=(), repr=False)
-    """After these many epochs the first evaluation is reported, and the job may be pruned."""
+    """After these many epochs the objective is reported, and the job may be pruned."""
     trains: bool = True
+    metric: Metric = "final"
+    cost: Cost | None = None
 
     def selections(self) -> list[Selection]:
-        training = training_selections(next(iter(self.runs.values()))) if self.trains else ()
+        training = all_selections(next(iter(self.runs.values()))) if self.trains else ()
         return [*training, *(each.selection for each in self.measurements)]
 
 
@@ -51,13 +54,20 @@ class WorkerSetup:
     classes: tuple[str, ...] = ()
 
 
+class File(NamedTuple):
+    content: Bytes
+    path: str
+    """On the driver's machine."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Stored:
     """The driver's answer to a worker that asks for a run: all that it needs to go on with it."""
 
-    checkpoint: Bytes | None
-    path: str
-    """The checkpoint's, on the driver's machine."""
+    checkpoint: File | None
+    shorter: File | None = None
+    """The checkpoint of a run with fewer epochs that this one can go on from, if it is further."""
+    parent: File | None = None
     record: RunRecord | None
     measured: Mapping[str | None, Score | None]
     """The ids of the job's measurements that exist, with the scores of the evaluations."""
@@ -93,7 +103,7 @@ class Event:
     epochs_done: int = 0
     epoch: Epoch | None = None
     score: Score | None = None
-    """The first evaluation's, over the seeds: at a rung, and when done."""
+    """Over the seeds and the evaluations: at a rung, and when done."""
     message: str = ""
     """The error, or what is being evaluated."""
     warnings: tuple[str, ...] = ()

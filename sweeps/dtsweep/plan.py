@@ -1,11 +1,11 @@
 """What a spec asks for, checked and named. Nothing here writes or trains."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dtcore.config import GENERATED
-from dtcore.data import Selection, training_selections
+from dtcore.data import Selection, all_selections
 from dtcore.methods import METHOD_SETTINGS
 from dtcore.mistakes import RELATED
 from dtcore.plugins.classes import is_plugin
@@ -15,15 +15,17 @@ from dtsweep.grid.blueprints import Blueprint, baseline_of, expand, seed_list
 from dtsweep.grid.borrowing import borrow
 from dtsweep.grid.cells import build_cell
 from dtsweep.grid.memory import memory_warning
-from dtsweep.grid.mistakes import mistakes, objective_mistakes
+from dtsweep.grid.mistakes import mistakes
+from dtsweep.grid.parents import SHAPING, misfit, with_parents
 from dtsweep.grid.warnings import overridden_arms, warnings, without_effect
+from dtsweep.search.mistakes import search_mistakes
 from dtsweep.search.resuming import as_stored
 from dtsweep.search.space import Space
 from dtsweep.search.studies import Study, studies_of
 from dtsweep.spec.document import Mistake
 from dtsweep.spec.load import LoadedSpec, load_spec
 from dtsweep.spec.looks import clashing_labels, unknown_names
-from dtsweep.spec.schema import Growing, Spec
+from dtsweep.spec.schema import Growing
 from dtsweep.store.folders import Folders
 from dtsweep.store.records import Cell, Sweep
 from dtsweep.store.store import Store
@@ -98,9 +100,17 @@ def make_plan(
         else (expand(loaded), baseline_of(spec), ())
     )
     seeds, growing = seed_list(spec.seeds), spec.seeds if isinstance(spec.seeds, Growing) else None
-    space = Space(spec.search.space if spec.search else {}, loaded.overrides)
+    blueprints = with_parents(blueprints, loaded, store)
+    spaces = [Space(blueprint) for blueprint in blueprints]
 
-    refusals = [say(*mistake) for mistake in _mistakes(spec, blueprints, space, catalog)]
+    def corners(*names: str) -> Iterator[Blueprint]:
+        return (corner for space in spaces for corner in space.corners(names))
+
+    found = dict.fromkeys(f for corner in corners(*RELATED) for f in mistakes(corner, catalog))
+    if not found:
+        found |= dict.fromkeys(_misfits(corners(*SHAPING, "max_iters"), store))
+    found |= dict.fromkeys(search_mistakes(loaded, spaces, catalog, cells_run=not found))
+    refusals = [say(*mistake) for mistake in found]
     arms = list(dict.fromkeys(blueprint.arm for blueprint in blueprints))
     if spec.baseline not in (None, *arms) and spec.baseline not in spec.arms:
         baseline = arms[0]  # `--set` has replaced its part of `ablate`.
@@ -109,18 +119,11 @@ def make_plan(
     ]
     if refusals:
         raise UserError(*refusals)
-    schedule = ("epochs", "warmup_epochs", "lr_milestones", "scheduler")
-    corners = (corner for each in blueprints for corner in space.corners(each, schedule))
-    doubts = dict.fromkeys(mistake for corner in corners for mistake in warnings(corner))
-    halting = ("halting", *METHOD_SETTINGS)
-    corners = (corner for each in blueprints for corner in space.corners(each, halting))
-    doubts |= dict.fromkeys((*without_effect(corners), *overridden_arms(loaded)))
-    doubts |= dict.fromkeys(
-        memory_warning(c for each in blueprints for c in space.corners(each, RELATED))
-    )
-
-    corners = (corner for each in blueprints for corner in space.corners(each, ("model",)))
-    classes = {name for corner in corners for name in corner.settings().classes}
+    schedules = corners("epochs", "warmup_epochs", "lr_milestones", "scheduler")
+    doubts = dict.fromkeys(mistake for corner in schedules for mistake in warnings(corner))
+    doubts |= dict.fromkeys(without_effect(corners("halting", *METHOD_SETTINGS)))
+    doubts |= dict.fromkeys((*overridden_arms(loaded), *memory_warning(corners(*RELATED))))
+    classes = {name for corner in corners("model") for name in corner.settings().classes}
 
     studies = as_stored(studies_of(loaded, blueprints, catalog), loaded, store)
     cells = [] if spec.search else [build_cell(each, seeds, catalog) for each in blueprints]
@@ -158,22 +161,13 @@ def _data(cells: Sequence[Cell], studies: Sequence[Study]) -> dict[DataKey, Sele
     """Each data set that the cells and the studies use, with some of its examples."""
     used: list[Selection] = []
     for cell in (*cells, *(study.tested_template for study in studies)):
-        used += training_selections(cell.settings) if cell.trains else ()
+        used += all_selections(cell.settings) if cell.trains else ()
         used += [each.selection for each in cell.measurements]
     return {key_of(selection): selection for selection in used}
 
 
-def _mistakes(
-    spec: Spec, blueprints: list[Blueprint], space: Space, catalog: Catalog
-) -> Iterator[Mistake]:
-    corners = [c for each in blueprints for c in space.corners(each, RELATED)]
-    found = dict.fromkeys(f for corner in corners for f in mistakes(corner, catalog))
-    yield from found
-    if not spec.search:
-        return
-    yield from space.mistakes()
-    if not found:
-        yield from objective_mistakes(spec.search.objective, corners, catalog)
-    fresh = spec.search.confirm.seeds if spec.search.confirm else 0
-    if isinstance(fresh, tuple) and set(fresh) & set(seed_list(spec.seeds)):
-        yield ("search", "confirm", "seeds"), "has a seed that the search uses. Choose fresh ones."
+def _misfits(blueprints: Iterable[Blueprint], store: Store) -> Iterator[Mistake]:
+    """A cell's parents are of one shape, so the first stands for all."""
+    for each in (each for each in blueprints if each.parents):
+        if cause := misfit(each.settings(), next(iter(each.parents.values())), store):
+            yield each.origin("init_from"), cause

@@ -11,14 +11,13 @@ import numpy as np
 from dtcore.methods import Method, method_of
 from dtsweep.analysis.intervals import Floats, interval
 from dtsweep.analysis.verdicts import Spread, mean_interval, success_interval
+from dtsweep.scores import SOLVED
 from dtsweep.store.records import Cell, Evaluation, Measured
 from dtsweep.store.status import Trial
 from dtsweep.words import qualified
 
 SUCCESS = 0.99
 """The final accuracy at which a seed succeeds, and the training accuracy that papers ask for."""
-SOLVED = 0.95
-"""The accuracy at which a run is taken to have solved a test."""
 SCORE_COLUMNS = [
     *("mean", "sd", "mean_low", "mean_high"),
     *("success_low", "success_high", "solved_at", "parameters"),
@@ -131,7 +130,7 @@ class Group:
     def parameters(self) -> int | None:
         """Unknown only for a user's classes, in a run that has no recorded count."""
         recorded = next((each.parameters for each in self.measured if each.parameters), None)
-        return recorded or (None if self.cell.settings.code else self.method.parameters())
+        return recorded or self.cell.parameters
 
     def score_columns(self) -> list[float | None]:
         """The values of `SCORE_COLUMNS`."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from functools import cached_property
 from itertools import zip_longest
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -14,8 +15,9 @@ from dtcore.results import Epoch, Level
 from dtsweep.analysis.comparisons import COLUMNS, Contest
 from dtsweep.analysis.differences import difference
 from dtsweep.analysis.groups import SCORE_COLUMNS, STATISTICS, Group
+from dtsweep.search.studies import pareto_front
 from dtsweep.search.winners import winners
-from dtsweep.store.records import Cell, Evaluation, Measured, Measurement, Sample, Score, Sweep
+from dtsweep.store.records import Cell, Evaluation, Measured, Measurement, Sample, Sweep
 from dtsweep.store.status import Trial, trials_of
 from dtsweep.store.store import Store
 from dtsweep.words import show
@@ -62,6 +64,15 @@ class Results:
                 found[cell.place].append((cell, cell.sample))
         return found
 
+    @cached_property
+    def fronts(self) -> dict[str, list[Cell]]:
+        """The Pareto front of each study that has a cost."""
+        return {
+            place: pareto_front([cell for cell, _ in samples])
+            for place, samples in self.studies.items()
+            if samples[0][1].cost
+        }
+
     def contends(self, group: Group) -> bool:
         """Whether it is compared. Comparing a search's losing finalists would tune on the test."""
         return not group.cell.sample or any(group.cell is winner for winner in self.winners)
@@ -77,7 +88,7 @@ class Results:
             rows.append(
                 [
                     *(trial.run_id, cell.arm, cell.name, cell.stage, trial.state),
-                    *_shown(cell.settings, settings),
+                    *_shown(cell.settings_at(trial.seed), settings),
                     trial.known_seed,
                     trial.epochs_done,
                     record and record.train_accuracy,
@@ -86,11 +97,14 @@ class Results:
                     trial.node,
                     *((segment.device, segment.precision) if segment else (None, None)),
                     trial.failure and trial.failure.error,
+                    cell.parameters,
                 ]
             )
         head = ["run_id", "arm", "cell", "stage", "state"]
         tail = ["epochs_done", "train_accuracy", "val_accuracy", "train_seconds", "node", "device"]
-        return _frame(rows, [*head, *settings, "seed", *tail, "actual_precision", "error"])
+        return _frame(
+            rows, [*head, *settings, "seed", *tail, "actual_precision", "error", "parameters"]
+        )
 
     def curves(self) -> pd.DataFrame:
         rows = [
@@ -204,19 +218,28 @@ class Results:
             drawn = dict(
                 zip(sample.parameters, _shown(cell.settings, sample.parameters), strict=True)
             )
-            score: Score | None = None if sample.state == "diverged" else sample.score
+            score = None if sample.state == "diverged" else sample.score
             epochs = max(sample.scores, default=0)
             ended = sample.state in ("complete", "pruned")
+            spans = (t.record.history[: epochs if ended else None] for t in trials if t.record)
+            times = [sum(epoch.seconds for epoch in span) for span in spans]
+            front = self.fronts.get(cell.place)
             rows.append(
                 [
                     *(cell.arm, cell.place, sample.number, sample.state),
                     *(drawn.get(name) for name in names),
-                    *((score.accuracy, score.position_accuracy) if score else (None, None)),
+                    *((score.value, score.position_accuracy) if score else (None, None)),
                     epochs,
                     sum(epochs if ended else trial.epochs_done for trial in trials),
+                    score and score.mean_accuracy,
+                    " ".join(filter(None, cell.runs.values())),
+                    cell.parameters,
+                    fmean(times) if times else None,
+                    None if front is None else any(cell is each for each in front),
                 ]
             )
-        tail = ["objective", "position_accuracy", "epochs", "epochs_spent"]
+        tail = ["objective", "position_accuracy", "epochs", "epochs_spent", "mean_accuracy"]
+        tail += ["run_ids", "parameters", "seconds", "pareto"]
         return _frame(rows, ["arm", "study", "sample", "state", *names, *tail])
 
 

@@ -219,12 +219,16 @@ def clean(
     earlier: Annotated[
         bool, typer.Option("--earlier", help="Also those of earlier versions of a sweep.")
     ] = False,
+    optimizers: Annotated[
+        bool,
+        typer.Option("--optimizers", help="In place of runs: finished runs' optimizer states."),
+    ] = False,
 ) -> None:
     """List the runs that no sweep refers to, with their size."""
     from dtsweep.cli.clean import clean_store
     from dtsweep.store.store import Store
 
-    clean_store(Store(folders.results), earlier=earlier, delete=delete)
+    clean_store(Store(folders.results), earlier=earlier, optimizers=optimizers, delete=delete)
 
 
 @app.command()

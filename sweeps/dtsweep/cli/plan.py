@@ -2,15 +2,28 @@
 
 import itertools
 import logging
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from dtcore.methods import method_of
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.estimate.cost import Timing
-from dtsweep.estimate.forecast import Estimate, Work, earlier_timings, estimate, remaining_work
+from dtsweep.estimate.forecast import (
+    Estimate,
+    Work,
+    earlier_timings,
+    epochs_left,
+    estimate,
+    remaining_work,
+)
 from dtsweep.grid.backlog import jobs_for
+from dtsweep.grid.class_mistakes import own_parameters
+from dtsweep.grid.parents import SHAPING
 from dtsweep.launch.cluster import local_cpus
 from dtsweep.plan import Plan
+from dtsweep.scores import METRICS
+from dtsweep.search.studies import Study
 from dtsweep.store.status import Trial, tally, trials_of
 from dtsweep.store.store import Store
 from dtsweep.terminal import out, print_json, print_table
@@ -38,24 +51,26 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
     trials = trials_of(cells, store)
 
     most = trials_of(whole.chosen_cells, store) if plan.sweep.growing else trials
-    work = [] if missing else remaining_work(plan, trials, store)
-    most_work = remaining_work(whole, most, store) if work and plan.sweep.growing else work
+    work = [] if missing else remaining_work(plan, trials, store, catalog)
+    most_work = remaining_work(whole, most, store, catalog) if work and plan.sweep.growing else work
     timings = _timings(most_work, store, catalog, measure) if work else []
     time = estimate(work, timings, local_cpus()) if work else None
     longest = estimate(most_work, timings, local_cpus()) if time and plan.sweep.growing else time
 
+    epochs = epochs_left(trials, store, catalog)
     if as_json:
         unknown = None if work or missing else 0
         facts: dict[str, Any] = {
             "trials": list(map(trial_facts, trials)),
             "samples_to_draw": to_draw,
+            "epochs_to_train": sum(epochs.values()),
         }
         facts |= {"seconds": time.seconds if time else unknown, "most_trials": len(most)}
         print_json(facts | {"most_seconds": longest.seconds if longest else unknown})
         return
     (_describe_search if plan.studies else _describe_grid)(plan, trials)
     if not missing:
-        out.print(_what_is_left(trials, to_draw))
+        out.print(_what_is_left(trials, to_draw) + _going_on(trials, epochs))
     if work:
         out.print(_how_long(time, measure))
     if len(most) > len(trials):
@@ -76,7 +91,8 @@ def trial_facts(trial: Trial) -> dict[str, Any]:
     return {
         "run_id": trial.run_id,
         "arm": trial.cell.arm,
-        "settings": trial.cell.settings.flat() | {"seed": trial.known_seed},
+        "settings": trial.cell.settings_at(trial.seed).flat() | {"seed": trial.known_seed},
+        "parameters": trial.cell.parameters,
         "state": trial.state,
         "epochs_done": trial.epochs_done,
         "evaluations_to_do": [evaluation.name for evaluation in trial.unmeasured],
@@ -89,16 +105,23 @@ def _describe_grid(plan: Plan, trials: list[Trial]) -> None:
     out.print(f"{plan.sweep.name}: {title}\n", style="bold")
     by_cell = itertools.groupby(trials, key=lambda trial: id(trial.cell))
     rows = [
-        [cell.arm, *map(show, cell.values(tuple(varied)).values()), tally(own)]
+        [
+            cell.arm,
+            *map(show, cell.values(tuple(varied)).values()),
+            f"{cell.parameters:,}",
+            tally(own),
+        ]
         for cell, (_, own) in zip(cells[:MOST_ROWS], by_cell, strict=False)
     ]
-    print_table(["Arm", *varied, "Trials"], rows)
+    print_table(["Arm", *varied, ">Parameters", "Trials"], rows)
     if len(cells) > MOST_ROWS:
         out.print(
             f"... and {counted(len(cells) - MOST_ROWS, 'more cell')}. --json lists every trial."
         )
     names = dict.fromkeys(evaluation.name for cell in cells for evaluation in cell.evaluations)
     out.print(f"\nVaries: {', '.join(varied) or 'only the seed'}\nTests on: {'; '.join(names)}")
+    for reference in dict.fromkeys(filter(None, (cell.settings.init_from for cell in cells))):
+        out.print(f"Fine-tunes: {reference}")
     if probes := dict.fromkeys(probe.name for cell in cells for probe in cell.probes):
         out.print(f"Probes: {'; '.join(probes)}")
 
@@ -108,25 +131,37 @@ def _describe_search(plan: Plan, trials: list[Trial]) -> None:
     first = studies[0]
     budget = f"{counted(first.search.samples, 'sample')} of {counted(len(first.seeds), 'seed')}"
     out.print(f"{plan.sweep.name}: a search with {budget} in each study\n", style="bold")
+    arms: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
+    for study in studies:
+        for each in study.space.parameters:
+            arms[each.name, each.text, assignments(each.when)][study.blueprint.arm] = None
+    everyone = len({study.blueprint.arm for study in studies})
     print_table(
-        ["Varies", "Over", "When"],
-        (
-            [p.name, f"{p.distribution} {show(p.values)}", assignments(p.when)]
-            for p in first.space.parameters
-        ),
+        ["Varies", "Over", "When", *["Arms"] * (everyone > 1)],
+        ([*row, *[", ".join(own)] * (everyone > 1)] for row, own in arms.items()),
     )
-    out.print()
+    tests = (each.name.removeprefix("objective: ") for each in first.template.objectives)
+    against = f", against {first.search.cost}" if first.search.cost else ""
+    out.print(
+        f"\nObjective: {METRICS[first.search.objective.metric]} on {'; '.join(tests)}{against}\n"
+    )
     rows = [
         [
             study.template.place,
-            study.template.evaluations[0].name.removeprefix("objective: "),
+            _parameter_range(study),
             ", ".join(map(str, study.rungs(study.template.settings.epochs))) or "never",
             tally(t for t in trials if t.cell.sample and t.cell.sample.study == study.id),
         ]
         for study in studies[:MOST_ROWS]
     ]
-    print_table(["Study", "Objective", "Pruned after epochs", "Trials"], rows)
+    print_table(["Study", ">Parameters", "Pruned after epochs", "Trials"], rows)
     out.print()
+
+
+def _parameter_range(study: Study) -> str:
+    corners = (each.settings() for each in study.space.corners((*SHAPING, *study.blueprint.own)))
+    counts = sorted(own_parameters(each) or method_of(each).parameters() for each in corners)
+    return " to ".join(f"{count:,}" for count in dict.fromkeys([counts[0], counts[-1]]))
 
 
 def _what_is_left(trials: list[Trial], to_draw: int) -> str:
@@ -138,6 +173,19 @@ def _what_is_left(trials: list[Trial], to_draw: int) -> str:
         + f"{counted(len(untrained), 'run')} to train, {len(reused):,} reused"
         + (f", of which {len(unmeasured):,} still to evaluate." if unmeasured else ".")
     )
+
+
+def _going_on(trials: list[Trial], epochs: dict[str, int]) -> str:
+    alone = {t.run_id or "": t.cell.settings.epochs - t.epochs_done for t in trials}
+    if not (count := sum(left < alone[key] for key, left in epochs.items())):
+        return ""
+    who = (
+        "1 run goes on from a shorter one"
+        if count == 1
+        else f"{count:,} runs go on from shorter ones"
+    )
+    total, without = sum(epochs.values()), sum(alone[key] for key in epochs)
+    return f"\n{who}, which leaves {counted(total, 'epoch')} to train in place of {without:,}."
 
 
 def _how_long(time: Estimate | None, measured: bool) -> str:

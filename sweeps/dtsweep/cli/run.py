@@ -13,7 +13,10 @@ from dtsweep.report import sizes
 from dtsweep.report.answer import answer
 from dtsweep.report.notes import notes
 from dtsweep.report.subject import Subject
+from dtsweep.scores import COSTS
+from dtsweep.search.studies import sample_of
 from dtsweep.store.folders import Folders
+from dtsweep.store.records import Cell
 from dtsweep.store.status import is_finished, tally
 from dtsweep.store.store import Store
 from dtsweep.terminal import err, how_to_go_on, out, print_table, short
@@ -74,10 +77,23 @@ def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Fold
         out.print(f"{counted(len(samples), 'sample')} spent {spent}.")
         for cell in results.winners:
             out.print(f"Winner: {replace(cell, constant=frozenset()).label}")
+        for place, front in results.fronts.items():
+            _print_front(place if len(results.fronts) > 1 else "", front)
         if results.winners:
             out.print(f"Spec: {short(store.winners_file(sweep.name))}")
         database = f"sqlite:///{short(store.optuna_file(sweep.name))}"
         out.print(f"Study: optuna-dashboard {shlex.quote(database)}")
+
+
+def _print_front(place: str, front: list[Cell]) -> None:
+    rows = [
+        [replace(cell, constant=frozenset({"arm"})).label, score.text, f"{score.cost:,.6g}"]
+        for cell in front
+        if (score := sample_of(cell).score)
+    ]
+    if rows:
+        out.print(f"\nThe Pareto front{f' of {place}' * bool(place)}:")
+        print_table(["Sample", ">Objective", f">{COSTS[sample_of(front[0]).cost or '']}"], rows)
 
 
 def _print_scores(results: Results, name: str) -> None:

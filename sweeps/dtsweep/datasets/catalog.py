@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.config import GENERATED
-from dtcore.data import Examples, Selection
+from dtcore.config import GENERATED, Settings
+from dtcore.data import Examples, Selection, all_selections
 from dtcore.files import replacing
 from dtcore.problems import problem_of
 from dtcore.problems.base import Rows
@@ -91,6 +91,11 @@ class Catalog:
             return f"{GENERATED}-{_generator(selection)}"
         found = self.find(key_of(selection))
         return found.fingerprint if found else None
+
+    def run_fingerprint(self, settings: Settings) -> str | None:
+        """That of all the data which a run is trained and validated on."""
+        found = dict.fromkeys(map(self.fingerprint, all_selections(settings)))
+        return None if None in found else "+".join(map(str, found))
 
     def how_to_get(self, key: DataKey) -> str:
         name, problem, part = key

@@ -1,7 +1,8 @@
 """How many multiplications a run takes. A `Timing` turns that into seconds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import fmean
 
 from dtcore.config import Settings
 from dtcore.data import epoch_size, training_selections
@@ -42,9 +43,12 @@ def update_cost(settings: Settings) -> float:
 
 def epoch_cost(settings: Settings) -> float:
     (step, head), updates = _step_and_head(settings), epoch_size(settings) // settings.batch_size
-    validated = training_selections(settings)[1].count * _positions(settings, settings.train_data)
-    steps = method_of(settings).expected_steps(settings.max_iters)
-    return updates * update_cost(settings) + validated * (steps * step + head)
+    update = fmean(update_cost(replace(settings, train_data=n)) for n in settings.train_sizes)
+    chosen = training_selections(settings)[1]
+    steps = method_of(settings).expected_steps(settings.val_iterations or settings.max_iters)
+    return updates * update + chosen.count * _positions(settings, chosen.data) * (
+        steps * step + head
+    )
 
 
 def evaluation_cost(settings: Settings, wanted: Measurement) -> float:

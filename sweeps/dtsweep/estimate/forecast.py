@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dtcore.config import Settings
+from dtsweep.datasets.catalog import Catalog
 from dtsweep.estimate.cost import Timing, epoch_cost, evaluation_cost
 from dtsweep.grid.backlog import jobs_for
+from dtsweep.grid.continuing import planned_starts
 from dtsweep.plan import Plan
 from dtsweep.search import pruning
 from dtsweep.search.studies import Study
@@ -34,13 +36,22 @@ class Estimate:
     at_once: int
 
 
-def remaining_work(plan: Plan, trials: Sequence[Trial], store: Store) -> list[Work]:
+def epochs_left(trials: Sequence[Trial], store: Store, catalog: Catalog) -> dict[str, int]:
+    """For each run with work to do. One that goes on from a shorter run trains only the rest."""
+    jobs, done = jobs_for(trials), {trial.run_id: trial.epochs_done for trial in trials}
+    starts = {key: start.epochs for key, start in planned_starts(jobs, store, catalog).items()}
+    runs = (run for job in jobs for run in job.runs.items())
+    return {key: settings.epochs - max(done[key], starts.get(key, 0)) for key, settings in runs}
+
+
+def remaining_work(
+    plan: Plan, trials: Sequence[Trial], store: Store, catalog: Catalog
+) -> list[Work]:
     """The work that `trials` lack, and for a search that of samples drawn at random."""
-    done = {trial.run_id: trial.epochs_done for trial in trials}
-    work = []
+    left, work = epochs_left(trials, store, catalog), []
     for job in jobs_for(trials):
         ((run_id, settings),) = job.runs.items()
-        training = (settings.epochs - done[run_id]) * epoch_cost(settings)
+        training = left[run_id] * epoch_cost(settings)
         measuring = sum(evaluation_cost(settings, each) for each in job.measurements)
         work.append(Work(settings, job.resources, training + measuring))
     for study in plan.chosen_studies:
@@ -105,12 +116,13 @@ def _expected(study: Study, samples: Sequence[Cell]) -> Iterator[Work]:
     numbers, reduction = study.numbers_left(samples), study.search.reduction
     draws, resources, drawn = random.Random(0), study.blueprint.resources, []
     for number in numbers:
-        values = study.space.draw(study.blueprint, lambda parameter: parameter.at(draws.random()))
+        values = study.space.draw(lambda parameter: parameter.at(draws.random()))
         if study.refusal(values):
             continue
         drawn.append(cell := study.sample(number, values))
         settings = cell.settings
-        per_epoch, objective = epoch_cost(settings), evaluation_cost(settings, cell.evaluations[0])
+        per_epoch = epoch_cost(settings)
+        objective = sum(evaluation_cost(settings, each) for each in cell.objectives)
         chance, rivals, done, total = 1.0, number, 0, 0.0
         for rung in (*study.rungs(settings.epochs), settings.epochs):
             total += chance * ((rung - done) * per_epoch + objective)

@@ -1,10 +1,11 @@
 """The work that a grid still lacks: one job for each run, however many trials refer to it."""
 
-from collections import deque
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from dtsweep.jobs import Job, JobSource
+from dtsweep.grid.continuing import Shorter
+from dtsweep.jobs import Event, Job, JobSource
 from dtsweep.store.locks import is_locked
 from dtsweep.store.status import Trial
 from dtsweep.store.store import Store
@@ -28,12 +29,21 @@ def jobs_for(trials: Iterable[Trial]) -> list[Job]:
 
 
 class Backlog(JobSource):
-    """Runs that another sweep is training come last, by when they are likely to be done."""
+    """Runs that another sweep is training come last, by when they are likely to be done.
 
-    def __init__(self, jobs: Iterable[Job], store: Store) -> None:
-        self._store = store
-        self._fresh: deque[Job] = deque(jobs)
+    One that goes on from a shorter job of these waits until that has ended.
+    """
+
+    def __init__(self, jobs: Sequence[Job], store: Store, starts: Mapping[str, Shorter]) -> None:
+        self._store, ids = store, {run_id for job in jobs for run_id in job.runs}
+        self._fresh: deque[Job] = deque()
         self._contested: deque[Job] = deque()
+        self._after: dict[str, list[Job]] = defaultdict(list)
+        for job in jobs:
+            start = starts.get(next(iter(job.runs)))
+            (self._after[start.run_id] if start and start.run_id in ids else self._fresh).append(
+                job
+            )
 
     def take(self) -> Job | None:
         while self._fresh:
@@ -43,6 +53,11 @@ class Backlog(JobSource):
             self._contested.append(job)
         return self._contested.popleft() if self._contested else None
 
+    def hear(self, job: Job, event: Event) -> bool:
+        if event.is_last:
+            self._fresh.extendleft(self._after.pop(next(iter(job.runs)), ()))
+        return True
+
     @property
     def exhausted(self) -> bool:
-        return not self._fresh and not self._contested
+        return not (self._fresh or self._contested or self._after)

@@ -3,10 +3,10 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
-from dtcore.config import SETTING_FIELDS, Settings
+from dtcore.config import Settings
 from dtcore.problems import PROBLEMS, settings_for
 from dtsweep.errors import UserError, suggest
 from dtsweep.grid.sizes import Entry, one_for_each_size
@@ -18,6 +18,11 @@ from dtsweep.words import assignments
 
 Stated = dict[str, tuple[Any, Key]]
 """Settings, each with its value and its key."""
+
+
+class RunRef(NamedTuple):
+    id: str
+    settings: Settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +37,15 @@ class Blueprint:
     resources: Resources
     borrows: Cell | None = None
     """Under `runs_from`, the cell whose runs it measures."""
+    own: frozenset[str] = frozenset()
+    """The spec's settings that are those of the user's classes."""
+    space: Stated = field(default_factory=dict)
+    """The ranges of each setting that is searched."""
+    parents: Mapping[int, RunRef] = field(default_factory=dict)
+    """By seed, the run that `init_from` comes to."""
 
     def settings(self) -> Settings:
-        return self.borrows.settings if self.borrows else _settings(self.stated)
+        return self.borrows.settings if self.borrows else _settings(self.stated, self.own)
 
     def each_size(self, entries: Mapping[Key, Entry]) -> list[tuple[Key, Entry]]:
         """The entries of `evaluate` or `probes`, with one for each size that an entry lists."""
@@ -42,7 +53,7 @@ class Blueprint:
         return [(key, each) for key in entries for each in one_for_each_size(entries[key], problem)]
 
     def drawn(self, values: Mapping[str, Any]) -> "Blueprint":
-        searched = {name: (value, ("search", "space", name)) for name, value in values.items()}
+        searched = {name: (value, self.space[name][1]) for name, value in values.items()}
         return replace(self, stated=self.stated | searched)
 
     def origin(self, *names: str) -> Key:
@@ -62,6 +73,11 @@ def seed_list(seeds: int | tuple[int, ...] | Growing, first: int = 0) -> Sequenc
     """Every seed that may be used."""
     seeds = seeds.most if isinstance(seeds, Growing) else seeds
     return range(first, first + seeds) if isinstance(seeds, int) else seeds
+
+
+def confirming_seeds(spec: Spec) -> Sequence[int]:
+    confirm = spec.search.confirm if spec.search else None
+    return seed_list(confirm.seeds, first=max(seed_list(spec.seeds)) + 1) if confirm else ()
 
 
 def baseline_of(spec: Spec) -> str:
@@ -87,10 +103,10 @@ def expand(loaded: LoadedSpec) -> list[Blueprint]:
                 hint = suggest("", PROBLEMS)
                 mistakes.append((("base", "problem"), f"is missing. {hint}"))
                 continue
-            matched = _exclusions(spec, arm.name, stated | overrides)
+            matched = _exclusions(loaded, arm.name, stated | overrides)
             # An entry whose cells `--set` has changed is not a mistake.
             unmatched -= matched | _exclusions(
-                spec, arm.name, stated if "problem" in stated else overrides | stated
+                loaded, arm.name, stated if "problem" in stated else overrides | stated
             )
             if not matched and not (arm.key[:1] == ("ablate",) and arm.key[1] in overrides):
                 axes = tuple(name for name in point if name not in overrides)
@@ -101,6 +117,8 @@ def expand(loaded: LoadedSpec) -> list[Blueprint]:
                     evaluate=evaluate,
                     probes=probes,
                     resources=Resources(**spec.resources | own.get("resources", {})),
+                    own=loaded.own,
+                    space={n: each for n, each in _space(spec, arm).items() if n not in overrides},
                 )
     _refuse(loaded, mistakes)
     mistakes = [(("exclude", i), "matches no cell. Correct or remove it.") for i in unmatched]
@@ -132,10 +150,10 @@ def _refuse(loaded: LoadedSpec, mistakes: list[Mistake]) -> None:
         raise UserError(*(loaded.document.say(*mistake) for mistake in mistakes))
 
 
-def _settings(stated: Stated) -> Settings:
+def _settings(stated: Stated, own_names: frozenset[str]) -> Settings:
     """An axis may give a cell the setting of a class that only other cells have. It is kept."""
     values = {name: value for name, (value, _) in stated.items()}
-    own_values = {name: values.pop(name) for name in values.keys() - SETTING_FIELDS.keys()}
+    own_values = {name: values.pop(name) for name in values.keys() & own_names}
     try:
         settings = settings_for(**values)
     except (ValueError, TypeError) as error:  # Such as for a user's `defaults`.
@@ -145,7 +163,19 @@ def _settings(stated: Stated) -> Settings:
 
 
 def _stated(values: Mapping[str, Any], key: Key) -> Stated:
-    return {name: (v, (*key, name)) for name, v in values.items() if name not in ARM_SECTIONS}
+    settings = (n for n, v in values.items() if n not in ARM_SECTIONS and not isinstance(v, dict))
+    return {name: (values[name], (*key, name)) for name in settings}
+
+
+def _own_space(arm: _Arm) -> dict[str, Any]:
+    return space if isinstance(space := arm.sections.get("space"), dict) else {}
+
+
+def _space(spec: Spec, arm: _Arm) -> Stated:
+    """The search's ranges for what the arm does not fix, and over them the arm's own."""
+    shared = _stated(spec.search.space if spec.search else {}, ("search", "space"))
+    open_to_it = {name: each for name, each in shared.items() if name not in arm.stated}
+    return open_to_it | _stated(_own_space(arm), (*arm.key, "space"))
 
 
 def _arms(spec: Spec) -> list[_Arm]:
@@ -177,10 +207,10 @@ def _axes(spec: Spec, arm: _Arm) -> list[list[Stated]]:
     return [*axes, axis(("zip",), spec.zip)] if spec.zip else axes
 
 
-def _exclusions(spec: Spec, arm: str, stated: Stated) -> set[int]:
-    if not spec.exclude:
+def _exclusions(loaded: LoadedSpec, arm: str, stated: Stated) -> set[int]:
+    if not (spec := loaded.spec).exclude:
         return set()
-    settings = _settings(stated)
+    settings = _settings(stated, loaded.own)
     return {index for index, match in enumerate(spec.exclude) if matches(match, arm, settings)}
 
 
@@ -199,14 +229,19 @@ def _clashing_sections(spec: Spec) -> Iterator[Mistake]:
     if len({len(values) for values in spec.zip.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(values)}" for name, values in spec.zip.items())
         yield ("zip",), f"needs lists of one length, but {lengths}."
-    space = spec.search.space if spec.search else {}
+    if spec.search and not spec.search.space and not any(map(_own_space, arms)):
+        yield ("search", "space"), "is missing or empty. Give a range for at least one setting."
     for arm in arms:
+        if _own_space(arm) and not spec.search:
+            yield (*arm.key, "space"), "needs a `search` section, with samples and an objective."
         seen = {name: key for name, (_, key) in arm.stated.items()}
-        for key, axes in (*_grids(spec, arm), (("zip",), spec.zip), (("search", "space"), space)):
-            for name in axes:
-                if name in seen:
-                    yield seen[name], f"is also varied by {dotted((*key, name))}. Keep one of them."
-                seen[name] = (*key, name)
+        axes = [
+            (n, (*at, n)) for at, own in (*_grids(spec, arm), (("zip",), spec.zip)) for n in own
+        ]
+        for name, key in (*axes, *((name, key) for name, (_, key) in _space(spec, arm).items())):
+            if name in seen:
+                yield seen[name], f"is also varied by {dotted(key)}. Keep one of them."
+            seen[name] = key
 
 
 def _too_large(spec: Spec) -> Iterator[Mistake]:

@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import TypeVar
 
 from dtcore.config import ProbeOptions, Settings
-from dtcore.data import Selection, training_selections
+from dtcore.data import Selection, split_selections
 from dtcore.models import model_of
 from dtcore.problems import problem_of
 from dtcore.problems.base import Stream
 from dtsweep.datasets.catalog import Catalog, key_of
 from dtsweep.grid.blueprints import Blueprint
-from dtsweep.grid.sizes import iterations_of
+from dtsweep.grid.class_mistakes import own_parameters
+from dtsweep.grid.sizes import iterations_of, one_for_each_size
 from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec, Several
 from dtsweep.store.identity import measurement_id, run_id
 from dtsweep.store.records import Cell, Evaluation, Probe
@@ -40,23 +41,28 @@ def build_cell(
     objective: EvaluationSpec | None = None,
     tests: bool = True,
 ) -> Cell:
-    """Name a blueprint's runs and measurements. An `objective` becomes its first evaluation."""
+    """Name a blueprint's runs and measurements. An `objective` gives its first evaluations."""
     settings, borrowed = blueprint.settings(), blueprint.borrows
     evaluations = resolve_tests(blueprint, settings, catalog) if tests else []
     probes = resolve_probes(blueprint, settings, catalog) if tests else []
     if objective:
-        searched = resolve(objective, settings, "search", catalog)
-        evaluations.insert(0, replace(searched, name=f"objective: {searched.name}"))
+        sizes = one_for_each_size(objective, settings.problem)
+        searched = [resolve(each, settings, "search", catalog) for each in sizes]
+        evaluations[:0] = [replace(each, name=f"objective: {each.name}") for each in searched]
 
     def named(wanted: Wanted) -> Wanted:
         fingerprint = catalog.fingerprint(wanted.selection)
         return replace(wanted, id=fingerprint and measurement_id(wanted, fingerprint))
 
     if borrowed:
-        runs = borrowed.runs
+        runs, parents = borrowed.runs, borrowed.parents
     else:
-        data = catalog.fingerprint(training_selections(settings)[0])
-        runs = {seed: data and run_id(replace(settings, seed=seed), data) for seed in seeds}
+        data = catalog.run_fingerprint(settings)
+        parents = {seed: blueprint.parents[seed].id for seed in seeds if blueprint.parents}
+        runs = {
+            seed: data and run_id(replace(settings, seed=seed, init_from=parents.get(seed)), data)
+            for seed in seeds
+        }
     return Cell(
         arm=blueprint.arm,
         axes=blueprint.axes,
@@ -67,6 +73,8 @@ def build_cell(
         resources=blueprint.resources,
         trains=not borrowed,
         imported=bool(borrowed and borrowed.imported),
+        parents=parents,
+        own_parameters=own_parameters(settings),
     )
 
 
@@ -136,7 +144,7 @@ def _select(
     problem, data, start = problem_of(settings), entry.data, settings.train_data
     assert not isinstance(data, Several)
     source = entry.data_source or settings.data_source
-    held_out = training_selections(replace(settings, data_source=source))[1]
+    held_out = split_selections(replace(settings, data_source=source))[1]
     if data is None and held_out.skip:
         # A stored list has no fresh examples at the training difficulty: use those held out.
         selection = replace(held_out, count=entry.examples or held_out.count)

@@ -4,10 +4,12 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from dtcore.config import Mistake, Settings
+from dtcore.config import SETTING_FIELDS, Mistake, Settings
 from dtcore.data import Examples, Splits
 from dtcore.lazy import torch
 from dtcore.methods import method_of
@@ -17,6 +19,7 @@ from dtcore.problems import GeneratedProblem, problem_of
 from dtcore.problems.chess import ROW_BYTES
 
 LARGEST_TRIED_STATE = 2**22
+UNTRIED = ("train_mix", "curriculum", "val_data", "val_iterations", "init_from")
 
 
 def class_mistakes(settings: Settings) -> Iterator[Mistake]:
@@ -31,10 +34,42 @@ def size_mistake(settings: Settings, size: int) -> str | None:
     return size_refusal(settings, size)
 
 
-def _simplified(settings: Settings) -> Settings:
+def own_parameters(settings: Settings) -> int | None:
+    """How many its net has, if that takes the user's code to tell."""
+    return _parameters(_simplified(settings, settings.max_iters)) if settings.code else None
+
+
+@lru_cache(maxsize=1024)
+def _parameters(settings: Settings) -> int:
+    if not is_plugin(settings.model):
+        return method_of(settings).parameters()
+    from dtcore.networks import build_network
+
+    return sum(weight.numel() for weight in build_network(settings).parameters())
+
+
+def weights_misfit(settings: Settings, checkpoint: Path) -> str | None:
+    from dtcore.checkpoint import Checkpoint, CheckpointError
+    from dtcore.networks import build_network
+
+    try:
+        build_network(settings).take_over(Checkpoint.load(checkpoint).best)
+    except (CheckpointError, RuntimeError) as error:
+        return str(error).split("\n\t")[:2][-1].strip()
+    return None
+
+
+def _simplified(settings: Settings, max_iters: int = 2) -> Settings:
     """So that a grid over the rate, say, is tried once."""
-    plain = {"lr": 1e-3, "weight_decay": 0, "tau": 0, "epochs": 1, "ponder_target": None}
-    return replace(settings, max_iters=2, alpha=0.5 * (settings.alpha > 0), **plain)  # type: ignore[arg-type]
+    plain: dict[str, Any] = {
+        "lr": 1e-3,
+        "weight_decay": 0,
+        "tau": 0,
+        "epochs": 1,
+        "ponder_target": None,
+    }
+    plain |= {name: SETTING_FIELDS[name].default for name in UNTRIED}
+    return replace(settings, max_iters=max_iters, alpha=0.5 * (settings.alpha > 0), **plain)
 
 
 @lru_cache(maxsize=1024)

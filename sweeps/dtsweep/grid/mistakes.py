@@ -1,10 +1,17 @@
 """Finding a cell's mistakes: values that are each valid, but not together or not for its data."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 from dtcore import mistakes as run
 from dtcore.config import GENERATED, Settings
-from dtcore.data import Selection, epoch_size, training_selections
+from dtcore.data import (
+    Selection,
+    epoch_size,
+    mixed_selections,
+    split_selections,
+    training_selections,
+)
 from dtcore.problems import CorpusProblem, GeneratedProblem, SizedProblem, problem_of
 from dtcore.problems.base import Window
 from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
@@ -19,7 +26,6 @@ from dtsweep.spec.schema import (
     MeasurementSpec,
     Next,
     ProbeSpec,
-    Several,
 )
 from dtsweep.store.records import Measurement, Probe
 
@@ -44,7 +50,7 @@ def mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
     for entries, resolved in sections:
         names: dict[str, Key] = {}
         for (key, entry), wanted in zip(blueprint.each_size(entries), resolved, strict=False):
-            yield from _in_evaluation(key, entry, wanted.selection, settings, catalog)
+            yield from _in_evaluation(key, entry, wanted.selection, blueprint, catalog)
             if wanted.iterations > MAX_ITERATIONS:
                 cause = f"comes to {wanted.iterations:,}, and the limit is {MAX_ITERATIONS:,}."
                 yield (*key, "iterations"), f"{cause} Lower it."
@@ -60,36 +66,51 @@ def objective_mistakes(
     objective: EvaluationSpec, blueprints: list[Blueprint], catalog: Catalog
 ) -> Iterator[Mistake]:
     """Check a search's objective. `blueprints` are the space's extremes, which bound the rest."""
+    if objective.allow_overlap:
+        yield (*OBJECTIVE, "allow_overlap"), "would let the search see its data. Remove it."
     tested: dict[int, Window] = {}
     for blueprint in blueprints:
-        settings = blueprint.settings()
-        if isinstance(objective.data, Several) or isinstance(objective.iterations, Several):
-            yield OBJECTIVE, "takes one size and one count of iterations, and not lists of them."
-            return
-        chosen = resolve(objective, settings, "search", catalog).selection
-        sized = isinstance(problem_of(settings), SizedProblem)
-        if objective.data is None or isinstance(objective.data, Next):
-            form = "a harder size, such as 64" if sized else "a fixed window, [start, stop]"
-            yield (*OBJECTIVE, "data"), f"must be the same for every sample. Use {form}."
+        problem = blueprint.stated["problem"][0]
+        if found := list(sizes.mistakes(OBJECTIVE, objective, problem)):
+            yield from found
             continue
-        yield from sizes.mistakes(OBJECTIVE, objective, settings.problem)
-        if objective.allow_overlap:
-            yield (*OBJECTIVE, "allow_overlap"), "would let the search see its data. Remove it."
-        yield from _in_evaluation(OBJECTIVE, objective, chosen, settings, catalog)
-        if (sizes.iterations_of(objective, chosen.data) or 0) > MAX_ITERATIONS:
-            yield (*OBJECTIVE, "iterations"), f"comes to over {MAX_ITERATIONS:,}. Lower it."
-        for index, (key, entry) in enumerate(blueprint.each_size(blueprint.evaluate)):
-            test = resolve(entry, settings, "test", catalog).selection
-            shared = chosen.part and key_of(test) == key_of(chosen) and catalog.find(key_of(test))
-            if shared and test.count + chosen.count > shared.examples:
-                cause = f"shares a list of {shared.examples:,} with {dotted(key)}."
-                yield (*OBJECTIVE, "examples"), f"{cause} Give both examples that add up to less."
-            if isinstance(test.data, int) or isinstance(chosen.data, int):
-                continue
-            start, stop = tested.get(index, test.data)
-            tested[index] = span = min(start, test.data[0]), max(stop, test.data[1])
-            if test.source == chosen.source and _overlap(span, chosen.data):
-                yield (*OBJECTIVE, "data"), f"overlaps what {dotted(key)} may test on. Move it."
+        for entry in sizes.one_for_each_size(objective, problem):
+            yield from _in_objective(entry, blueprint, tested, catalog)
+
+
+def _in_objective(
+    objective: EvaluationSpec, blueprint: Blueprint, tested: dict[int, Window], catalog: Catalog
+) -> Iterator[Mistake]:
+    """`tested` gathers the span of each evaluation's windows over the blueprints."""
+    settings = blueprint.settings()
+    chosen = resolve(objective, settings, "search", catalog).selection
+    if objective.data is None or isinstance(objective.data, Next):
+        sized = isinstance(problem_of(settings), SizedProblem)
+        form = "a harder size, such as 64" if sized else "a fixed window, [start, stop]"
+        yield (*OBJECTIVE, "data"), f"must be the same for every sample. Use {form}."
+        return
+    yield from _in_evaluation(OBJECTIVE, objective, chosen, blueprint, catalog)
+    if (sizes.iterations_of(objective, chosen.data) or 0) > MAX_ITERATIONS:
+        yield (*OBJECTIVE, "iterations"), f"comes to over {MAX_ITERATIONS:,}. Lower it."
+    for index, (key, entry) in enumerate(blueprint.each_size(blueprint.evaluate)):
+        test = resolve(entry, settings, "test", catalog).selection
+        if count := _overfilled(test, chosen, catalog):
+            cause = f"shares a list of {count:,} with {dotted(key)}."
+            yield (*OBJECTIVE, "examples"), f"{cause} Give both examples that add up to less."
+        if isinstance(test.data, int) or isinstance(chosen.data, int):
+            continue
+        start, stop = tested.get(index, test.data)
+        tested[index] = span = min(start, test.data[0]), max(stop, test.data[1])
+        if test.source == chosen.source and _overlap(span, chosen.data):
+            yield (*OBJECTIVE, "data"), f"overlaps what {dotted(key)} may test on. Move it."
+
+
+def _overfilled(one: Selection, other: Selection, catalog: Catalog) -> int | None:
+    """The length of the stored list that both come from, if they cannot be kept apart in it."""
+    shared = catalog.find(key_of(one)) if one.part and key_of(one) == key_of(other) else None
+    if shared and (one.count + other.count > shared.examples or one.is_from_the_end):
+        return shared.examples
+    return None
 
 
 def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> Iterator[Mistake]:
@@ -105,8 +126,19 @@ def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> 
             f"{share}. Use a smaller batch, or more examples.",
         )
     data, source, count = map(origin, ("train_data", "data_source", "train_examples"))
-    train, held_out = training_selections(settings)  # In a stored list, the second ends last.
+    train, held_out = split_selections(settings)  # In a stored list, the second ends last.
     yield from _in_selection(held_out if held_out.skip else train, data, source, count, catalog)
+    for mixed in mixed_selections(settings):
+        yield from _in_selection(mixed, origin("train_mix"), source, count, catalog)
+        if reason := size_mistake(settings, cast(int, mixed.data)):
+            yield origin("train_mix"), f"has {mixed.data}, but {reason}"
+    if (validation := training_selections(settings)[1]) != held_out:
+        data, count = origin("val_data", "val_examples"), origin("val_examples", "val_data")
+        yield from _in_selection(validation, data, source, count, catalog)
+        if settings.val_data and (reason := size_mistake(settings, settings.val_data)):
+            yield data, f"is {settings.val_data}, but {reason}"
+        if not isinstance(validation.data, int) and validation.count > held_out.count:
+            yield count, f"is more than the {held_out.count:,} that are held out. Lower it."
 
 
 def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Mistake]:
@@ -124,9 +156,9 @@ def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Mistake]:
 
 
 def _in_evaluation(
-    key: Key, entry: MeasurementSpec, chosen: Selection, settings: Settings, catalog: Catalog
+    key: Key, entry: MeasurementSpec, chosen: Selection, blueprint: Blueprint, catalog: Catalog
 ) -> Iterator[Mistake]:
-    data, problem = (*key, "data"), problem_of(settings)
+    data, problem = (*key, "data"), problem_of(settings := blueprint.settings())
     if (sized := isinstance(problem, SizedProblem)) != isinstance(chosen.data, int):
         form = "a size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
         yield data, f"does not fit {settings.problem}. Use {form}."
@@ -135,19 +167,35 @@ def _in_evaluation(
         yield data, f"is {chosen.data}, but {reason}"
         return
     yield from _in_selection(chosen, data, (*key, "data_source"), (*key, "examples"), catalog)
-    train, held_out = training_selections(settings)
-    if isinstance(chosen.data, int):
-        seen = bool(chosen.part) and key_of(chosen) == key_of(train)
-        where = "the training examples, which come from the same list"
-    else:
+    if not isinstance(chosen.data, int):
+        held_out = split_selections(settings)[1]
         available = held_out.count if entry.data is None else chosen.data[1] - chosen.data[0]
         if chosen.count > available:
             yield (*key, "examples"), f"is more than the {available:,} that there are. Lower it."
-        seen = chosen.source == train.source and _overlap(chosen.data, (0, settings.train_data))
-        where = f"the training range, 0 to {settings.train_data:,}"
-    if seen and entry.data is not None and not entry.allow_overlap:
-        way_out = "Move it." if key == OBJECTIVE else "Move it, or add `allow_overlap: true`."
-        yield data, f"overlaps {where}. {way_out}"
+    validation = training_selections(settings)[1]
+    if validation.is_from_the_end and (count := _overfilled(chosen, validation, catalog)):
+        way_out = (
+            "Move it" if key == OBJECTIVE else "Give examples and val_examples that add up to less"
+        )
+        yield data, f"shares a list of {count:,} with val_data. {way_out}."
+    parents = [(each.settings, "its parent's") for each in list(blueprint.parents.values())[:1]]
+    for trained, whose in ((settings, "the"), *parents):
+        if (where := _seen(chosen, trained)) and entry.data is not None and not entry.allow_overlap:
+            way_out = "Move it." if key == OBJECTIVE else "Move it, or add `allow_overlap: true`."
+            yield data, f"overlaps {whose} {where}. {way_out}"
+            return
+
+
+def _seen(chosen: Selection, settings: Settings) -> str | None:
+    """What of a run's training they overlap."""
+    train = split_selections(settings)[0]
+    if isinstance(chosen.data, int):
+        lists = map(key_of, (train, *mixed_selections(settings)))
+        seen = chosen.part and key_of(chosen) in lists
+        return "training examples, which come from the same list" if seen else None
+    if key_of(chosen) == key_of(train) and _overlap(chosen.data, (0, settings.train_data)):
+        return f"training range, 0 to {settings.train_data:,}"
+    return None
 
 
 def _in_selection(

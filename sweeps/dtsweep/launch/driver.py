@@ -14,6 +14,7 @@ from dtsweep.analysis.more_seeds import at_next_look
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import UserError
 from dtsweep.grid.backlog import Backlog, jobs_for
+from dtsweep.grid.continuing import planned_starts
 from dtsweep.jobs import Event, Job, JobSource, WorkerSetup
 from dtsweep.launch.cluster import connected
 from dtsweep.launch.dispatcher import Dispatcher
@@ -26,7 +27,7 @@ from dtsweep.logs.base import LoggedRun
 from dtsweep.logs.feed import Feed
 from dtsweep.plan import Plan
 from dtsweep.search.resuming import bring_up_to_date
-from dtsweep.search.winners import winners, winners_spec
+from dtsweep.search.winners import chosen, winners_spec
 from dtsweep.store.folders import Folders
 from dtsweep.store.records import Evaluation, Sweep
 from dtsweep.store.status import trials_of
@@ -109,7 +110,7 @@ class Launch:
             return
         sweep = self._search() if plan.studies else plan.sweep
         self._complete(sweep, "Finalists" if plan.studies else "Runs")
-        if best := winners(sweep.cells, self.store):
+        if best := chosen(sweep.cells, self.store):
             with replacing(self.store.winners_file(sweep.name)) as file:
                 file.write(winners_spec(sweep.name, best).encode())
 
@@ -122,11 +123,12 @@ class Launch:
 
     def _complete(self, sweep: Sweep, title: str) -> None:
         """Do what the chosen cells of this sweep lack."""
-        chosen = [cell for cell in sweep.cells if self.plan.includes(cell.arm)]
-        jobs = jobs_for(trials_of(chosen, self.store))
+        cells = [cell for cell in sweep.cells if self.plan.includes(cell.arm)]
+        jobs = jobs_for(trials_of(cells, self.store))
         for job in jobs:  # Before Ray starts, so that a damaged data set is found at once.
             self._prepare(job)
-        self._do(sweep, title, Backlog(jobs, self.store), len(jobs))
+        starts = planned_starts(jobs, self.store, self.catalog)
+        self._do(sweep, title, Backlog(jobs, self.store, starts), len(jobs))
 
     def _grow(self, start: int) -> None:
         """Complete one look after another, until the last, or one that cannot be completed."""

@@ -16,9 +16,11 @@ from dtcore.files import replacing
 from dtcore.problems.base import Rows
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import UserError, explain_os_error
-from dtsweep.jobs import Event, Job, Saved, SharedRows, Stored
+from dtsweep.grid.continuing import stored_start
+from dtsweep.jobs import Event, File, Job, Saved, SharedRows, Stored
+from dtsweep.scores import Score
 from dtsweep.store.locks import try_lock
-from dtsweep.store.records import Failure, Measured, Probe, Probed, Score
+from dtsweep.store.records import Failure, Measured, Probe, Probed
 from dtsweep.store.store import RunFolder, Store, now
 
 
@@ -38,6 +40,8 @@ class Keeper:
             elif event.kind == "asking" and event.run_id:
                 return event, self._lend(job, self.store.run(event.run_id))
             elif event.run_id:
+                if isinstance(event.keep, Saved) and event.keep.record.can_go_on:
+                    self.store.note_length(event.keep.record.epochs_done)
                 _keep(self.store.run(event.run_id), event)
         except (OSError, UserError) as error:
             message = explain_os_error(error) if isinstance(error, OSError) else str(error)
@@ -65,11 +69,21 @@ class Keeper:
         measured: dict[str | None, Score | None] = {}
         for each in job.measurements:
             if found := run.probed(each.id) if isinstance(each, Probe) else run.measured(each.id):
-                measured[each.id] = found.score if isinstance(found, Measured) else None
+                measured[each.id] = found.score(job.metric) if isinstance(found, Measured) else None
+        settings, record, shorter, parent = job.runs[run.path.name], run.record(), None, None
+        done = record.epochs_done if record and run.checkpoint.exists() else 0
+        if not (done and record and record.state != "partial"):
+            start = stored_start(settings, self.store, self.catalog)
+            shorter = _file(self.store.run(start.run_id)) if start and start.epochs > done else None
+        if settings.init_from and not run.checkpoint.exists():
+            parent = _file(self.store.run(settings.init_from))
+            if parent is None:
+                raise UserError(f"The weights of its parent, {settings.init_from}, are gone.")
         return Stored(
-            checkpoint=np.fromfile(run.checkpoint, np.uint8) if run.checkpoint.exists() else None,
-            path=str(run.checkpoint),
-            record=run.record(),
+            checkpoint=_file(run),
+            shorter=shorter,
+            parent=parent,
+            record=record,
             measured=measured,
             rows={each: self._rows(each) for each in job.selections()},
         )
@@ -85,6 +99,11 @@ class Keeper:
                 run = self.store.run(run_id)
                 run.save_failure(Failure(error=event.message, node=event.node, time=now()))
                 run.append_log(f"failed\n{event.traceback}")
+
+
+def _file(run: RunFolder) -> File | None:
+    file = run.checkpoint
+    return File(np.fromfile(file, np.uint8), str(file)) if file.exists() else None
 
 
 def _keep(run: RunFolder, event: Event) -> None:

@@ -102,7 +102,7 @@ def _note(job: Job, event: Event, ended: bool) -> str:
         case "rung" if event.score:
             verdict = "pruned" if ended else "goes on"
             epochs = counted(event.epochs_done, "epoch")
-            return f"{verdict} after {epochs}, at {percent(event.score.accuracy)}"
+            return f"{verdict} after {epochs}, at {event.score.text}"
         case "failed":
             return f"failed. {event.message}"
     return event.kind

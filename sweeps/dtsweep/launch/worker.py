@@ -7,7 +7,8 @@ with another sweep needs no special case. All that is to be kept goes back in ev
 import time
 import traceback
 import warnings
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ import torch
 
 from dtcore.checkpoint import Checkpoint, CheckpointError, SavingSchedule
 from dtcore.config import Settings
-from dtcore.data import Examples, Selection, Splits, training_selections
+from dtcore.data import Examples, Selection, Splits, mixed_selections, training_selections
 from dtcore.evaluate import Curve, evaluate
 from dtcore.kernels.devices import free_memory, has_failed
 from dtcore.kernels.fast_paths import SlowPathWarning
@@ -27,8 +28,9 @@ from dtcore.probes import probe
 from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import examples_among
 from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error
-from dtsweep.jobs import Event, Job, Saved, Stored
+from dtsweep.jobs import Event, File, Job, Saved, Stored
 from dtsweep.launch.machine import Worker
+from dtsweep.scores import Cost, Metric, Score
 from dtsweep.store.records import (
     Evaluation,
     Measured,
@@ -36,7 +38,6 @@ from dtsweep.store.records import (
     Probe,
     Probed,
     RunRecord,
-    Score,
     Segment,
 )
 
@@ -52,7 +53,7 @@ def work(job: Job, worker: Worker) -> Steps[None]:
     torch.set_num_threads(worker.threads)
     run_id = None
     try:
-        settings, objective = next(iter(job.runs.values())), job.measurements[0]
+        settings = next(iter(job.runs.values()))
         if fingerprint(all_sources(settings.classes)) != settings.code:
             raise UserError(f"{worker.node} imports other code for the spec's own classes.")
         for rung in job.rungs:
@@ -65,9 +66,13 @@ def work(job: Job, worker: Worker) -> Steps[None]:
                     return
                 if len(checkpoint.history) > rung:
                     break  # Another sweep has trained past it, and pruning would save nothing.
-                assert isinstance(objective, Evaluation)
-                curve = run.curve(checkpoint, objective, last_only=True)
-                scores.append(Score(curve.accuracy[-1], curve.position_accuracy[-1]))
+                curves = (
+                    run.curve(checkpoint, e) for e in job.measurements if isinstance(e, Evaluation)
+                )
+                own = [
+                    Score.of(each.accuracy, each.position_accuracy, job.metric) for each in curves
+                ]
+                scores += _with_cost(own, job.cost, checkpoint)
             else:
                 yield Event(kind="rung", epochs_done=rung, score=Score.mean(scores))
         scores = []
@@ -77,9 +82,8 @@ def work(job: Job, worker: Worker) -> Steps[None]:
             if checkpoint.diverged:
                 yield Event(kind="diverged")
                 return
-            measured = yield from run.measure(checkpoint, job.measurements)
-            if score := measured[objective.id]:
-                scores.append(score)
+            measured = yield from run.measure(checkpoint, job.measurements, job.metric)
+            scores += _with_cost(filter(None, measured.values()), job.cost, checkpoint)
     except Exception as error:
         yield Event(
             kind="failed",
@@ -91,6 +95,22 @@ def work(job: Job, worker: Worker) -> Steps[None]:
         )
     else:
         yield Event(kind="done", score=Score.mean(scores) if scores else None)
+
+
+def _with_cost(scores: Iterable[Score], cost: Cost | None, checkpoint: Checkpoint) -> list[Score]:
+    if cost is None:
+        return list(scores)
+    seconds = sum(epoch.seconds for epoch in checkpoint.history)
+    spent = seconds if cost == "seconds" else _parameters(checkpoint)
+    return [replace(score, cost=spent) for score in scores]
+
+
+def _parameters(checkpoint: Checkpoint) -> int:
+    return sum(weight.numel() for weight in checkpoint.network().parameters())
+
+
+def _opened(file: File | None) -> Checkpoint | None:
+    return Checkpoint.from_bytes(file.content.data, file.path) if file else None
 
 
 def _borrow(job: Job, run_id: str, worker: Worker) -> Steps["_Run"]:
@@ -110,14 +130,19 @@ class _Run:
 
     def train(self, epochs: int) -> Steps[Checkpoint]:
         """Train until `epochs` are done."""
-        settings, worker, stored, checkpoint = self.settings, self.worker, self.stored, None
-        if stored.checkpoint is not None:
-            checkpoint = Checkpoint.from_bytes(stored.checkpoint.data, stored.path)
+        settings, worker, stored = self.settings, self.worker, self.stored
+        checkpoint = _opened(stored.checkpoint)
         done = len(checkpoint.history) if checkpoint else 0
         if checkpoint and not checkpoint.imported and stored.record != _record(checkpoint):
             yield self._event("keeping", done, keep=Saved(_record(checkpoint)))
         if checkpoint and (checkpoint.finished or done >= epochs):
             return checkpoint
+
+        with suppress(CheckpointError):  # That is the other run's loss, and only costs time here.
+            shorter = _opened(stored.shorter)
+            if shorter and shorter.optimizer and done < len(shorter.history) < epochs:
+                checkpoint = replace(shorter, settings=settings, train_accuracy=None)
+                done = len(shorter.history)
 
         segment = worker.segment(settings, done)
         earlier = checkpoint.provenance if checkpoint else ()
@@ -125,7 +150,10 @@ class _Run:
         yield self._event("started", done, warnings=segment.warnings, log=(where,))
 
         splits = Splits(*map(self._examples, training_selections(settings)))
-        trained = _with_warnings(train_epochs(settings, splits, worker.device, checkpoint))
+        mixed, parent = [*map(self._examples, mixed_selections(settings))], _opened(stored.parent)
+        trained = _with_warnings(
+            train_epochs(settings, splits, worker.device, checkpoint, mixed=mixed, parent=parent)
+        )
         schedule, unlogged = SavingSchedule(), []
         for checkpoint, slow in trained:
             segment = replace(segment, warnings=tuple(dict.fromkeys((*segment.warnings, *slow))))
@@ -146,7 +174,7 @@ class _Run:
         return checkpoint
 
     def measure(
-        self, checkpoint: Checkpoint, wanted: tuple[Measurement, ...]
+        self, checkpoint: Checkpoint, wanted: tuple[Measurement, ...], metric: Metric
     ) -> Steps[dict[str | None, Score | None]]:
         """Make the measurements that are missing. Returns every one's score, by its id."""
         scores, done = dict(self.stored.measured), len(checkpoint.history)
@@ -154,16 +182,12 @@ class _Run:
             if each.id not in scores:
                 yield self._event("evaluating", done, message=each.name)
                 result = self._measured(checkpoint, each)
-                scores[each.id] = result.score if isinstance(result, Measured) else None
+                scores[each.id] = result.score(metric) if isinstance(result, Measured) else None
                 yield self._event("keeping", done, keep=result)
         return scores
 
-    def curve(
-        self, checkpoint: Checkpoint, wanted: Evaluation, *, last_only: bool = False
-    ) -> Curve:
-        last = wanted.iterations
-        first = last if last_only and wanted.rule == "latest" else 1  # Other rules need them all.
-        return evaluate(*self._subject(checkpoint, wanted), last, rule=wanted.rule, first=first)
+    def curve(self, checkpoint: Checkpoint, wanted: Evaluation) -> Curve:
+        return evaluate(*self._subject(checkpoint, wanted), wanted.iterations, rule=wanted.rule)
 
     def _measured(self, checkpoint: Checkpoint, wanted: Measurement) -> Measured | Probed:
         began = time.perf_counter()
@@ -171,8 +195,7 @@ class _Run:
             readings = probe(*self._subject(checkpoint, wanted), wanted.options)
             return Probed(probe=wanted, readings=readings, seconds=time.perf_counter() - began)
         curve = self.curve(checkpoint, wanted)
-        seconds = time.perf_counter() - began
-        count = sum(weight.numel() for weight in checkpoint.network().parameters())
+        seconds, count = time.perf_counter() - began, _parameters(checkpoint)
         return Measured(evaluation=wanted, seconds=seconds, parameters=count, **vars(curve))
 
     def _subject(
@@ -208,6 +231,7 @@ def _record(checkpoint: Checkpoint) -> RunRecord:
         history=checkpoint.history,
         train_accuracy=checkpoint.train_accuracy,
         segments=tuple(Segment(**segment) for segment in checkpoint.provenance),
+        can_go_on=finished and bool(checkpoint.optimizer),
     )
 
 

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dtsweep.analysis.comparisons import Comparison, Contest
-from dtsweep.analysis.groups import SOLVED, Group
+from dtsweep.analysis.groups import Group
 from dtsweep.report import overthinking, sizes
 from dtsweep.report.problems import trained_on
 from dtsweep.report.settling import way_to_settle
 from dtsweep.report.subject import Subject
+from dtsweep.scores import SOLVED
+from dtsweep.search.winners import objective_of
 from dtsweep.store.records import DEFAULT_ARM
 from dtsweep.words import (
     assignments,
@@ -114,7 +116,7 @@ def _reach(subject: Subject, best: Group, baseline: Group | None) -> Iterator[st
     """How far beyond its training the best cell goes, beside its baseline."""
     line = sizes.line_through(subject, best)
     if len(line) < 2:
-        if sizes.size_of(best) > best.cell.settings.train_data:
+        if sizes.size_of(best) > best.cell.settings.train_sizes[-1]:
             yield f"It was trained on {trained_on(best.cell)}."
         return
     mark, reached = f"{SOLVED:.0%} or more", sizes.reach(line)
@@ -142,10 +144,9 @@ def _search(subject: Subject, best: Group) -> Iterator[str]:
     chose = f"The search chose {assignments(best.cell.values(sample.parameters)) or 'nothing'}"
     mattered = f", and {max(found, key=found.__getitem__)} mattered most" if len(found) > 1 else ""
     yield f"{chose}{mattered}."
-    hope = f"It scored {percent(sample.score.accuracy)} on the objective, which is optimistic"
-    again = next(group for group in results.groups if group.cell is best.cell)
-    if best.cell.stage == "confirm" and again.scores:
-        hope += f", and {percent(again.mean)} on {counted(len(again.scores), 'fresh seed')}"
+    hope = f"It scored {sample.score.text} on the objective, which is optimistic"
+    if best.cell.stage == "confirm" and (again := objective_of(best.cell, results.store)):
+        hope += f", and {again.text} on {counted(len(best.cell.runs), 'fresh seed')}"
     yield f"{hope}."
 
 

@@ -8,8 +8,9 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
 from dtsweep.report.plots import Plot, Series
-from dtsweep.report.searching import RANGES, Drawn
-from dtsweep.store.records import Sample, Score, Sweep
+from dtsweep.report.searching import Drawn, ranges_of
+from dtsweep.scores import Score
+from dtsweep.store.records import Sample, Sweep
 from dtsweep.words import show
 
 FEWEST_SAMPLES = 8
@@ -18,7 +19,7 @@ TOP_SHARE = 0.25
 
 def importances(samples: Sequence[Drawn], sweep: Sweep) -> dict[str, float]:
     """How unlike the others the best quarter are in each parameter. The values sum to 1."""
-    ranges, logs = sweep.searched_over(*RANGES), sweep.searched_over("log_uniform")
+    ranges, logs = ranges_of(sweep, samples[0][0].arm)
     ended = [each for each in samples if each[1].state in ("complete", "pruned", "diverged")]
     ranks = sorted({_standing(sample) for _, sample in ended})
     if len(ended) < FEWEST_SAMPLES or len(ranks) < 2:

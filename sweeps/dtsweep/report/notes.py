@@ -1,11 +1,11 @@
 """What a reader must know before trusting a sweep's figures. No run is left out silently."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dtsweep.analysis.tables import Results
+from dtsweep.report.close_calls import overtaken, ties
 from dtsweep.store.status import Trial
-from dtsweep.words import counted, percent
+from dtsweep.words import counted
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,15 @@ def notes(results: Results) -> list[Note]:
     if any(cell.stage == "best" for cell in sweep.cells):
         text = "The winner is shown on the seeds that chose it, which flatters it. Add `confirm`."
         found.append(Note(text))
-    found += _overtaken(results)
+    found += map(Note, (*ties(results), *overtaken(results)))
+    for reference in dict.fromkeys(filter(None, (c.settings.init_from for c in sweep.cells))):
+        tuned = [t for t in trials if t.cell.settings.init_from == reference]
+        details = tuple(f"{t.label}: from run {t.cell.parents[t.seed]}" for t in tuned)
+        found.append(
+            Note(
+                f"{counted(len(tuned), 'trial')} started from the weights of {reference}.", details
+            )
+        )
     if any(len(group.scores) == 1 for group in results.groups):
         found.append(Note("Some figures rest on one seed. Another seed may give another result."))
     if any(group.evaluation.recorded for group in results.groups):
@@ -50,22 +58,3 @@ def notes(results: Results) -> list[Note]:
     if len({segment.precision for record in automatic for segment in record.segments}) > 1:
         found.append(Note("`precision: auto` was not the same on all nodes."))
     return found
-
-
-def _overtaken(results: Results) -> Iterator[Note]:
-    """Each study in which the sample with the best objective lost on fresh seeds."""
-    finalists = [
-        (group, sample, sample.score.accuracy)
-        for group in results.groups
-        if (sample := group.cell.sample) and sample.score and group.scores
-        if group.cell.stage == "confirm" and group.evaluation is group.cell.evaluations[0]
-    ]
-    for won, sample, score in (each for each in finalists if results.contends(each[0])):
-        own = (each for each in finalists if each[1].study == sample.study)
-        lost, rival, its_score = max(own, key=lambda each: each[2])
-        if its_score > score:
-            yield Note(
-                f"Sample #{rival.number} beat the winner, #{sample.number}, in the search, with "
-                f"{percent(its_score)} against {percent(score)}. It lost on fresh seeds, with "
-                f"{percent(lost.mean)} against {percent(won.mean)}."
-            )

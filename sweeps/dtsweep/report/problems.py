@@ -20,5 +20,6 @@ def problem_as_it_was(cell: Cell) -> Problem | None:
 
 def trained_on(cell: Cell) -> str:
     """Its training difficulty in words."""
-    problem, size = problem_as_it_was(cell), cell.settings.train_data
-    return problem.describe(size) if problem else f"size {size}"
+    problem, sizes = problem_as_it_was(cell), cell.settings.train_sizes
+    ends = dict.fromkeys([sizes[0], sizes[-1]])
+    return " to ".join(problem.describe(size) if problem else f"size {size}" for size in ends)

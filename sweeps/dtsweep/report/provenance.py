@@ -4,21 +4,21 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import pandas as pd
-import yaml
 
 from dtsweep.analysis.tables import Results
 from dtsweep.report.blocks import Block, Code, Entry, Table
+from dtsweep.spec.document import as_yaml
 from dtsweep.store.identity import unused
 from dtsweep.words import assignments, show
 
-SHARES = ("train_accuracy", "val_accuracy", "objective", "position_accuracy")
+SHARES = ("train_accuracy", "val_accuracy", "objective", "position_accuracy", "mean_accuracy")
 
 
 def provenance(results: Results) -> Iterator[Block]:
     sweep, varied = results.sweep, results.sweep.varied()
     if sweep.command:
         yield Code("The command that repeats it", sweep.command)
-    yield Code("The spec, as it was understood", _as_yaml(sweep.spec))
+    yield Code("The spec, as it was understood", as_yaml(sweep.spec))
     if sweep.cells:
         idle = set.intersection(*(unused(cell.settings) for cell in sweep.cells)) | {
             "seed",
@@ -34,7 +34,7 @@ def provenance(results: Results) -> Iterator[Block]:
     columns = [
         "cell",
         "seed",
-        *varied,
+        *dict.fromkeys([*varied, *["init_from"] * any(cell.parents for cell in sweep.cells)]),
         "state",
         "epochs_done",
         *SHARES[:2],
@@ -47,8 +47,11 @@ def provenance(results: Results) -> Iterator[Block]:
 
 def sample_table(results: Results) -> Table:
     samples = results.samples().drop(columns="arm")
+    samples = samples.drop(columns=["run_ids", *["pareto"] * bool(samples.pareto.isna().all())])
     if samples.study.nunique() == 1:
         samples = samples.drop(columns="study")
+    if any(cell.sample and cell.sample.metric == "solved_at" for cell in results.sweep.cells):
+        samples = samples.rename(columns={"objective": "objective_iteration"})
     return _table(f"Every sample of {results.sweep.name}", samples, results.sweep.varied())
 
 
@@ -56,9 +59,9 @@ def _table(title: str, frame: pd.DataFrame, settings: Collection[str]) -> Table:
     def entry(name: str, value: Any) -> Entry:
         if pd.isna(value):
             return Entry()
-        if name in SHARES:
+        if name in SHARES and name not in settings:
             return Entry.share(value)
-        if name == "train_seconds":
+        if name in ("train_seconds", "seconds", "objective_iteration") and name not in settings:
             return Entry.number(value, ".1f")
         return Entry(show(value), None if isinstance(value, str | bool) else value)
 
@@ -69,17 +72,3 @@ def _table(title: str, frame: pd.DataFrame, settings: Collection[str]) -> Table:
         for name in frame.columns
     }
     return Table(title, columns, folded=len(frame) > 24)
-
-
-class _AsTyped(yaml.SafeDumper):
-    """A spec's values are kept as text, and here need no quotes to stay so."""
-
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        nothing = value == "null" and kind is yaml.ScalarNode
-        return super().resolve(kind, value, implicit if nothing else (False, False))  # type: ignore[no-untyped-call]
-
-
-def _as_yaml(spec: dict[str, Any]) -> str:
-    return yaml.dump(
-        spec, Dumper=_AsTyped, sort_keys=False, default_flow_style=None, allow_unicode=True
-    ).strip()

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from dtsweep.analysis.comparisons import Comparison, Contest
-from dtsweep.analysis.groups import SOLVED, SUCCESS, Group, extra_statistics
+from dtsweep.analysis.groups import SUCCESS, Group, extra_statistics
 from dtsweep.analysis.verdicts import SIGNIFICANCE, mean_interval
 from dtsweep.report.blocks import Entry, Table
+from dtsweep.scores import SOLVED
 from dtsweep.words import counted, duration, p_text, percent, points
 
 EXTRA_HEADINGS = {"steps": "Mean steps", "bits": "Bits per character"}

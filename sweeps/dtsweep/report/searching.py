@@ -7,42 +7,87 @@ from typing import Any
 
 from dtsweep.report.figures import COLOURS, GREY
 from dtsweep.report.plots import Plot, Series
-from dtsweep.store.records import Cell, Sample
-from dtsweep.words import percent, show
+from dtsweep.scores import COSTS, Score
+from dtsweep.spec.values import boolean, listed
+from dtsweep.store.records import Cell, Sample, Sweep
+from dtsweep.words import show
 
 STATE_COLOURS = {"complete": COLOURS[1], "pruned": COLOURS[2], "best so far": COLOURS[0]}
-OTHER_COLOURS = dict.fromkeys(("running", "failed", "diverged"), GREY) | {"winner": COLOURS[0]}
-
-RANGES = ("uniform", "log_uniform", "int")
+OTHER_COLOURS = dict.fromkeys(("running", "failed", "diverged"), GREY) | dict.fromkeys(
+    ("winner", "Pareto front"), COLOURS[0]
+)
 
 Drawn = tuple[Cell, Sample]
+
+
+def ranges_of(sweep: Sweep, arm: str) -> tuple[set[str], set[str]]:
+    """The settings that an arm draws from ranges and not choices, and those on a log scale."""
+    own = ((sweep.spec.get("arms") or {}).get(arm) or {}).get("space")
+    space = (sweep.spec["search"].get("space") or {}) | (own if isinstance(own, dict) else {})
+    entries = {name: listed(each) for name, each in space.items()}
+    ranges = {name for name, own in entries.items() if all("choice" not in each for each in own)}
+    return ranges, {name for name in ranges if all(map(_is_log, entries[name]))}
+
+
+def _is_log(entry: dict[str, Any]) -> bool:
+    return "log_uniform" in entry or boolean(entry.get("log", "false"))
+
+
+def _objective(samples: Sequence[Drawn]) -> tuple[str, bool]:
+    """Its name on an axis, and whether it is a share."""
+    shares = all(sample.metric != "solved_at" for _, sample in samples)
+    return "Objective" if shares else "Iterations to solve", shares
+
+
+def pareto(samples: Sequence[Drawn], front: Sequence[Cell]) -> list[Plot]:
+    """Every complete sample's objective against its cost, under a stair through the front."""
+    scores = {s.number: s.score for _, s in samples if s.state == "complete" and s.score}
+    best = [scores.pop(cell.sample.number) for cell in front if cell.sample]
+    if not best:
+        return []
+    groups: list[tuple[str, list[Score], Any]] = [
+        ("complete", list(scores.values()), "points"),
+        ("Pareto front", best, "stairs"),
+    ]
+    series = [
+        Series(label, [each.cost or 0 for each in own], [[each.value] for each in own], style)
+        for label, own, style in groups
+        if own
+    ]
+    costs, (name, shares) = [x for each in series for x in each.x], _objective(samples)
+    wide = 0 < 10 * min(costs) < max(costs)
+    return [Plot(COSTS[samples[0][1].cost or ""], name, series, shares, log_x=wide)]
 
 
 def progress(samples: Sequence[Drawn]) -> list[Plot]:
     """The best complete sample against the epochs spent, and each one's way through the rungs."""
     spent = itertools.accumulate(len(c.runs) * max(s.scores, default=0) for c, s in samples)
     ends = [
-        (cost, s.state, s.score.accuracy)
+        (cost, s.state, s.score.value)
         for cost, (_, s) in zip(spent, samples, strict=True)
         if s.score
     ]
     complete = [(cost, score) for cost, state, score in ends if state == "complete"]
     if not ends:
         return []
-    best = [[score] for score in itertools.accumulate((score for _, score in complete), max)]
+    name, shares = _objective(samples)
+    best = [
+        [score]
+        for score in itertools.accumulate((score for _, score in complete), max if shares else min)
+    ]
     costs = [cost for cost, _ in complete]
     so_far = (
         [Series("best so far", [*costs, ends[-1][0]], [*best, best[-1]], "stairs")] if best else []
     )
     each = [Series(state, [cost], [[score]], "points") for cost, state, score in ends]
     ways = [
-        Series(sample.state, list(sample.scores), [[s.accuracy] for s in sample.scores.values()])
+        Series(sample.state, list(sample.scores), [[s.value] for s in sample.scores.values()])
         for _, sample in samples
         if sample.scores
     ]
     plots = [
-        Plot("Epochs spent", "Objective", [*so_far, *each], shares=True, title="Against cost"),
-        Plot("Epoch", "Objective", ways, shares=True, title="Each sample, to where it stopped"),
+        Plot("Epochs spent", name, [*so_far, *each], shares, title="Against cost"),
+        Plot("Epoch", name, ways, shares, title="Each sample, to where it stopped"),
     ]
     return plots if any(len(way.x) > 1 for way in ways) else plots[:1]
 
@@ -51,10 +96,10 @@ def parameters(
     samples: Sequence[Drawn], ranges: Collection[str], logs: Collection[str]
 ) -> list[Plot]:
     """A pruned sample shows its objective when it was stopped."""
-    plots = []
+    plots, (objective, shares) = [], _objective(samples)
     for name in dict.fromkeys(name for _, sample in samples for name in sample.parameters):
         scored = [
-            (sample.state, cell.settings.value(name), sample.score.accuracy)
+            (sample.state, cell.settings.value(name), sample.score.value)
             for cell, sample in samples
             if name in sample.parameters and sample.score and sample.state in STATE_COLOURS
         ]
@@ -70,7 +115,7 @@ def parameters(
             if (own := [each for each in scored if each[0] == state])
         ]
         if series:
-            plots.append(Plot(name, "Objective", series, True, log_x=name in logs, ticks=ticks))
+            plots.append(Plot(name, objective, series, shares, log_x=name in logs, ticks=ticks))
     return plots
 
 
@@ -89,9 +134,10 @@ def parallel_coordinates(
         heights.append(found := _heights(values, name in ranges, name in logs))
         marked = (min(values), max(values)) if name in ranges else values
         scales.append({found[value]: show(value) for value in marked})
-    scores = [each.score.accuracy for _, each in scored if each.score]
+    scores = [each.score.value for _, each in scored if each.score]
     objective = _heights(scores, ranged=True, log=False)
-    scales.append({objective[each]: percent(each) for each in (min(scores), max(scores))})
+    texts = {each.score.value: each.score.text for _, each in scored if each.score}
+    scales.append({objective[each]: texts[each] for each in (min(scores), max(scores))})
 
     series = [
         Series(
@@ -102,7 +148,7 @@ def parallel_coordinates(
                 [objective[score]],
             ],
             title=f"#{sample.number}",
-            texts=[*(show(row[name]) for name in names if name in row), percent(score)],
+            texts=[*(show(row[name]) for name in names if name in row), texts[score]],
             strong=sample.number == winner,
         )
         for (_, sample), row, score in zip(scored, rows, scores, strict=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from dtsweep.analysis.comparisons import Contest
-from dtsweep.analysis.groups import SOLVED, SUCCESS, Group
+from dtsweep.analysis.groups import SUCCESS, Group
 from dtsweep.analysis.tables import Results
 from dtsweep.report import (
     curves,
@@ -26,6 +26,7 @@ from dtsweep.report.plots import Plot
 from dtsweep.report.problems import trained_on
 from dtsweep.report.provenance import provenance, sample_table
 from dtsweep.report.subject import Subject
+from dtsweep.scores import SOLVED
 from dtsweep.words import counted, listing
 
 MOST_CELLS_DRAWN = 32
@@ -189,13 +190,17 @@ class Sections:
             return
         from dtsweep.report.importance import importance_plot, importances  # Optuna loads slowly.
 
-        ranges = results.sweep.searched_over(*searching.RANGES)
-        logs = results.sweep.searched_over("log_uniform")
         colours = searching.STATE_COLOURS | searching.OTHER_COLOURS
         for place, samples in list(studies.items())[:MOST_STUDIES_DRAWN]:
             of = f" of {place}" if len(studies) > 1 else ""
+            ranges, logs = searching.ranges_of(results.sweep, samples[0][0].arm)
             won = (c.sample.number for c in results.winners if c.sample and c.place == place)
             for title, plots, caption in (
+                (
+                    f"The objective{of} against its cost",
+                    searching.pareto(samples, results.fronts.get(place, ())),
+                    "No sample beats one on the front in both. Each has an arm in best.yaml.",
+                ),
                 (
                     f"Every sample{of}, from its settings to its objective",
                     searching.parallel_coordinates(samples, ranges, logs, next(won, None)),

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dtsweep.analysis.groups import SOLVED, Group
+from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Entry, Table
 from dtsweep.report.plots import Plot, Series
 from dtsweep.report.subject import Subject
+from dtsweep.scores import SOLVED
 from dtsweep.words import with_spread
 
 WIDE_RANGE = 4
@@ -98,7 +99,7 @@ def _plot(
 ) -> Plot:
     groups = [group for line in lines.values() for group in line]
     at = {size_of(group): _tick(group) for group in groups}
-    trained = sorted({group.cell.settings.train_data for group in groups})
+    trained = sorted({size for group in groups for size in group.cell.settings.train_sizes})
     windows = not isinstance(groups[0].evaluation.selection.data, int)
     log_x = not windows and max(*at, *trained) >= WIDE_RANGE * min(*at, *trained)
     x_label = "Test examples, from easy to hard" if windows else "Size of the test examples"

@@ -74,6 +74,9 @@ class _Progress:
         if score is None:  # It failed or diverged.
             self.update(number, state=event.kind)
             return False
+        stored = (s for other in self.samples.values() for s in sample_of(other).scores.values())
+        if any(each.mean_accuracy is None for each in stored):
+            score = replace(score, mean_accuracy=None)
         at_rung = event.kind == "rung"
         epochs = event.epochs_done if at_rung else cell.settings.epochs
         others = [sample_of(other).scores for other in self.samples.values() if other is not cell]
@@ -155,4 +158,6 @@ def _job(study: Study, cell: Cell) -> Job:
         measurements=cell.evaluations,
         resources=study.blueprint.resources,
         rungs=tuple(rung for rung in study.rungs(cell.settings.epochs) if rung > judged),
+        metric=study.search.objective.metric,
+        cost=study.search.cost,
     )

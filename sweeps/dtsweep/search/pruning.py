@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dtsweep.store.records import Score
+from dtsweep.scores import Score
 
 
 def rungs(grace_epochs: int, reduction: int, epochs: int) -> tuple[int, ...]:
@@ -18,4 +18,6 @@ def places(competitors: int, reduction: int) -> int:
 
 
 def survives(score: Score, others: Sequence[Score], reduction: int) -> bool:
-    return sum(other > score for other in others) < places(len(others) + 1, reduction)
+    """With a cost, it need only hold its own against those that cost no more."""
+    rivals = [other for other in others if (other.cost or 0) <= (score.cost or 0)]
+    return sum(other > score for other in rivals) < places(len(rivals) + 1, reduction)

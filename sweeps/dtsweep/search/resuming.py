@@ -6,6 +6,7 @@ from dataclasses import replace
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import UserError
 from dtsweep.grid.blueprints import expand
+from dtsweep.grid.parents import with_parents
 from dtsweep.search.studies import Study, sample_of, studies_of
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store.store import Store
@@ -14,20 +15,29 @@ from dtsweep.store.store import Store
 def as_stored(studies: Sequence[Study], loaded: LoadedSpec, store: Store) -> list[Study]:
     """Each study, under the id of a stored one with the same essence if its own has no samples."""
     name = loaded.spec.name
-    own = {study.id for study in studies if store.samples(name, study.id)}
-    if len(own) == len(studies):
-        return list(studies)
+    begun = [
+        next((each for each in study.and_as_it_was() if store.samples(name, each.id)), None)
+        for study in studies
+    ]
+    if all(begun):
+        return list(filter(None, begun))
+    own = {study.id for study in begun if study}
     earlier = {
         each.id: each
         for each in _earlier_studies(loaded, store, studies[0].catalog)
         if each.id not in own and store.samples(name, each.id)
     }
-    found = []
-    for study in studies:
-        alike = [e for e in earlier.values() if study.id not in own and e.essence == study.essence]
-        alike.sort(key=lambda each: each.template.place != study.template.place)
-        found.append(replace(study, stored_as=earlier.pop(alike[0].id).id) if alike else study)
-    return found
+    return [found or _adopted(study, earlier) for study, found in zip(studies, begun, strict=True)]
+
+
+def _adopted(study: Study, earlier: dict[str, Study]) -> Study:
+    """It takes the one that it goes on with out of `earlier`."""
+    for form in study.and_as_it_was():
+        alike = [each for each in earlier.values() if each.essence == form.essence]
+        if alike:
+            nearest = min(alike, key=lambda each: each.template.place != study.template.place)
+            return replace(form, stored_as=earlier.pop(nearest.id).id)
+    return study
 
 
 def _earlier_studies(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Iterator[Study]:
@@ -35,8 +45,11 @@ def _earlier_studies(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Iter
     for sweep in store.versions(loaded.spec.name):
         try:
             before = loaded.as_it_was(sweep.spec)
-            studies = studies_of(before, expand(before), catalog) if sweep.studies else []
-            yield from [study for study in studies if study.id in sweep.studies]
+            blueprints = with_parents(expand(before), before, store) if sweep.studies else []
+            studies = studies_of(before, blueprints, catalog)
+            yield from [
+                f for each in studies for f in each.and_as_it_was() if f.id in sweep.studies
+            ]
         except (UserError, ValueError):  # It needs classes that the spec no longer has.
             continue
 

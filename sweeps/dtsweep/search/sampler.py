@@ -4,12 +4,13 @@ A study is built anew from the stored samples for every suggestion, and the samp
 the sample's number. So a search that was killed, or is given more samples, simply goes on.
 """
 
+import itertools
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
 from optuna.distributions import (
@@ -21,29 +22,55 @@ from optuna.distributions import (
 from optuna.trial import FrozenTrial, TrialState
 
 from dtcore.files import replacing
-from dtsweep.search.space import Parameter
+from dtsweep.scores import Score
+from dtsweep.search.space import Parameter, Space
 from dtsweep.search.studies import Study, sample_of
 from dtsweep.store.identity import digest
-from dtsweep.store.records import Cell, Score
+from dtsweep.store.records import Cell, Sample
 from dtsweep.store.store import Store
 from dtsweep.words import show
 
 # TPE returns to its favourite in a discrete space, so after a few repeats the draw is random.
 GUIDED_ATTEMPTS, ATTEMPTS = 3, 1000
-DIVERGED_VALUE = -1.0
 RANDOM_SAMPLES = 10
 """TPE draws at random until this many samples have ended."""
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
+class Tried(NamedTuple):
+    drawn: Mapping[str, Any]
+    sample: Sample
+
+
 def suggest(study: Study, samples: Sequence[Cell], number: int) -> Cell | None:
     """A sample that can run and that the study has not had, or None if the space has no more."""
-    tried = {tuple(cell.runs.values()) for cell in samples}
-    history = [_as_trial(study, cell) for cell in samples]
-    for attempt in range(ATTEMPTS):
-        seed = int(digest([study.search.seed, number, attempt]), 36) % 2**32
-        guided = study.search.sampler == "tpe" and attempt < GUIDED_ATTEMPTS
+    had = {tuple(cell.runs.values()) for cell in samples}
+    for drawn in proposals(study, list(map(_tried, samples)), number):
+        if not study.refusal(drawn):
+            cell = study.sample(number, drawn)
+            if tuple(cell.runs.values()) not in had:
+                return cell
+    return None
+
+
+def proposals(study: Study, tried: Sequence[Tried], number: int) -> Iterator[dict[str, Any]]:
+    """Draws for one sample, from the most wanted on."""
+    if number < len(study.guesses):
+        guess = study.guesses[number]
+        draws = itertools.islice(_draws(study, tried, number, guess), ATTEMPTS // 10)
+        yield from (drawn for drawn in draws if guess.items() <= drawn.items())
+    yield from _draws(study, tried, number, {})
+
+
+def _draws(
+    study: Study, tried: Sequence[Tried], number: int, guess: Mapping[str, Any]
+) -> Iterator[dict[str, Any]]:
+    search = study.search
+    history = [_as_trial(study, each) for each in tried] if search.sampler == "tpe" else []
+    for attempt in range(ATTEMPTS if study.space.parameters else 1):
+        seed = int(digest([search.seed, number, attempt]), 36) % 2**32
+        guided = search.sampler == "tpe" and attempt < GUIDED_ATTEMPTS
         with warnings.catch_warnings(
             action="ignore", category=optuna.exceptions.ExperimentalWarning
         ):
@@ -52,15 +79,10 @@ def suggest(study: Study, samples: Sequence[Cell], number: int) -> Cell | None:
                 if guided
                 else optuna.samplers.RandomSampler(seed=seed)
             )
-            rebuilt = optuna.create_study(direction="maximize", sampler=sampler)
+            rebuilt = optuna.create_study(directions=_directions(study), sampler=sampler)
             rebuilt.add_trials(history if guided else [])
-            trial = rebuilt.ask()
-            drawn = study.space.draw(study.blueprint, partial(_ask, trial))
-        if not study.refusal(drawn):
-            cell = study.sample(number, drawn)
-            if tuple(cell.runs.values()) not in tried:
-                return cell
-    return None
+            drawn = study.space.draw(partial(_ask, rebuilt.ask(), study.space, guess))
+        yield drawn
 
 
 def export_studies(studies: Sequence[Study], sweep: str, store: Store) -> None:
@@ -70,21 +92,26 @@ def export_studies(studies: Sequence[Study], sweep: str, store: Store) -> None:
         storage = optuna.storages.RDBStorage(f"sqlite:///{database}")
         for study in studies:
             name = f"{sweep}: {study.template.place}"
-            exported = optuna.create_study(storage=storage, study_name=name, direction="maximize")
-            exported.add_trials(_as_trial(study, cell) for cell in store.samples(sweep, study.id))
+            exported = optuna.create_study(
+                storage=storage, study_name=name, directions=_directions(study)
+            )
+            for cell in store.samples(sweep, study.id):
+                exported.add_trial(_as_trial(study, _tried(cell), runs=list(cell.runs.values())))
         storage.engine.dispose()
         with replacing(store.optuna_file(sweep)) as file:
             file.write(database.read_bytes())
 
 
-def _ask(trial: optuna.Trial, parameter: Parameter) -> Any:
-    name = parameter.name
+def _ask(trial: optuna.Trial, space: Space, guess: Mapping[str, Any], parameter: Parameter) -> Any:
+    if parameter.name in guess and guess[parameter.name] in parameter:
+        return guess[parameter.name]
+    name = space.label(parameter)
     if parameter.distribution == "choice":
         by_label = {show(value): value for value in parameter.values}
         return by_label[trial.suggest_categorical(name, list(by_label))]
     low, high = parameter.values
     if parameter.distribution == "int":
-        return trial.suggest_int(name, low, high)
+        return trial.suggest_int(name, low, high, step=parameter.step, log=parameter.log)
     drawn = trial.suggest_float(name, low, high, log=parameter.distribution == "log_uniform")
     return min(max(float(f"{drawn:.4g}"), low), high)  # Short enough to read and to type.
 
@@ -94,40 +121,49 @@ def _distribution(parameter: Parameter) -> BaseDistribution:
         return CategoricalDistribution([show(value) for value in parameter.values])
     low, high = parameter.values
     if parameter.distribution == "int":
-        return IntDistribution(low, high)
+        return IntDistribution(low, high, log=parameter.log, step=parameter.step)
     return FloatDistribution(low, high, log=parameter.distribution == "log_uniform")
 
 
+def _directions(study: Study) -> list[Any]:
+    first = "minimize" if study.search.objective.metric == "solved_at" else "maximize"
+    return [first, "minimize"] if study.search.cost else [first]
+
+
 def _value(score: Score) -> float:
-    """One number in the scores' order: the second term is less than one example is worth."""
-    return score.accuracy + 1e-7 * score.position_accuracy
+    """One number in the scores' order: each further term is worth far less than the one before."""
+    ties = score.position_accuracy
+    if score.mean_accuracy is not None:
+        ties = score.mean_accuracy + 1e-6 * ties
+    return score.value + 1e-7 * (ties if score.solved_at is None else -ties)
 
 
-def _as_trial(study: Study, cell: Cell) -> FrozenTrial:
-    sample = sample_of(cell)
-    drawn = [each for each in study.space.parameters if each.name in sample.parameters]
-    values = cell.values(sample.parameters)
+def _tried(cell: Cell) -> Tried:
+    return Tried(cell.values(sample_of(cell).parameters), sample_of(cell))
+
+
+def _as_trial(study: Study, tried: Tried, **attributes: Any) -> FrozenTrial:
+    (drawn, sample), costed = tried, bool(study.search.cost)
+    ranges = {study.space.label(each): each for each in study.space.used_for(drawn)}
     steps = {epochs: _value(score) for epochs, score in sample.scores.items()}
-    state = {
+    values = None
+    if sample.state == "complete" and (score := sample.score):
+        values = [score.value, score.cost or 0] if costed else [_value(score)]
+    if sample.state == "diverged":  # TPE ranks pruned trials last, by how far they got.
+        steps = {0: -1.0}
+    states = {
         "running": TrialState.RUNNING,
         "complete": TrialState.COMPLETE,
-        "pruned": TrialState.PRUNED,
-        # TPE ranks complete trials first, then pruned ones by how far they got.
-        "diverged": TrialState.PRUNED,
         "failed": TrialState.FAIL,
-    }[sample.state]
+    }
     return optuna.trial.create_trial(
-        state=state,
-        value=steps[max(steps)] if sample.state == "complete" else None,
+        state=states.get(sample.state, TrialState.PRUNED),
+        values=values,
         params={
-            p.name: show(values[p.name]) if p.distribution == "choice" else values[p.name]
-            for p in drawn
+            label: show(drawn[p.name]) if p.distribution == "choice" else drawn[p.name]
+            for label, p in ranges.items()
         },
-        distributions={each.name: _distribution(each) for each in drawn},
-        intermediate_values={0: DIVERGED_VALUE} if sample.state == "diverged" else steps,
-        user_attrs={
-            "sample": sample.number,
-            "state": sample.state,
-            "runs": list(cell.runs.values()),
-        },
+        distributions={label: _distribution(each) for label, each in ranges.items()},
+        intermediate_values={} if costed else steps,  # Optuna has none with two objectives.
+        user_attrs={"sample": sample.number, "state": sample.state, **attributes},
     )

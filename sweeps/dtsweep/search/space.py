@@ -1,22 +1,54 @@
 """A search space, without Optuna, so that `plan` can check it and cost it."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 from dtsweep.grid.blueprints import Blueprint
-from dtsweep.spec.document import Mistake
-from dtsweep.spec.schema import DISTRIBUTIONS
+from dtsweep.spec.document import Key, Mistake
+from dtsweep.spec.ranges import DISTRIBUTIONS
+from dtsweep.words import assignments, show
 
 
 @dataclass(frozen=True)
 class Parameter:
+    """One range of a setting. It may have several, for different conditions."""
+
     name: str
     distribution: str
     values: list[Any]
     """The choices, or the two ends."""
     when: dict[str, list[Any]]
+    step: int = 1
+    log: bool = False
+
+    @classmethod
+    def of(cls, name: str, entry: Mapping[str, Any]) -> "Parameter":
+        kind = next(key for key in DISTRIBUTIONS if key in entry)
+        options = (entry.get("when", {}), entry.get("step", 1), entry.get("log", False))
+        return cls(name, kind, list(dict.fromkeys(entry[kind])), *options)
+
+    @property
+    def hashed(self) -> dict[str, Any]:
+        """What a study's id has of it. The later options are left out at their defaults."""
+        return {n: v for n, v in vars(self).items() if (n, v) not in (("step", 1), ("log", False))}
+
+    @property
+    def text(self) -> str:
+        options = f" in steps of {self.step}" * (self.step > 1) + ", log" * self.log
+        return f"{self.distribution} {show(self.values)}{options}"
+
+    def applies(self, known: Mapping[str, Any]) -> bool:
+        return all(known.get(name) in wanted for name, wanted in self.when.items())
+
+    def __contains__(self, value: Any) -> bool:
+        if self.distribution == "choice" or value is None:
+            return value in self.values
+        low, high = self.values
+        return bool(low <= value <= high and (self.step == 1 or (value - low) % self.step == 0))
 
     def at(self, quantile: float) -> Any:
         """The value below which that share of random draws falls."""
@@ -25,63 +57,111 @@ class Parameter:
         low, high = self.values
         if self.distribution == "log_uniform":
             return low * (high / low) ** quantile
+        if self.log:
+            return math.floor(low * ((high + 1) / low) ** quantile)
         if self.distribution == "int":
-            return low + int(quantile * (high - low + 1))
+            return low + self.step * int(quantile * ((high - low) // self.step + 1))
         return low + quantile * (high - low)
 
     def extremes(self) -> list[Any]:
         """The values that a check must try. Of whole numbers, both an odd and an even one."""
-        return [*self.values, *([self.values[0] + 1] if self.distribution == "int" else [])]
+        return [*self.values, *([self.values[0] + self.step] if self.distribution == "int" else [])]
 
 
 class Space:
-    def __init__(self, entries: Mapping[str, Any], fixed: Mapping[str, Any]) -> None:
-        """A setting that is `fixed` on the command line is not searched."""
-        waiting = {}
-        for name, entry in entries.items():
-            kind = next(key for key in DISTRIBUTIONS if key in entry)
-            if name not in fixed:
-                distinct = list(dict.fromkeys(entry[kind]))
-                waiting[name] = Parameter(name, kind, distinct, entry.get("when", {}))
-        self.parameters: list[Parameter] = []
-        """Each after those that it depends on."""
-        while ready := [p for p in waiting.values() if not p.when.keys() & waiting.keys()]:
-            self.parameters += [waiting.pop(parameter.name) for parameter in ready]
+    """What is drawn over one blueprint."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint = blueprint
+        waiting = {
+            name: [Parameter.of(name, entry) for entry in entries]
+            for name, (entries, _) in blueprint.space.items()
+        }
+        self.ranges: dict[str, list[Parameter]] = {}
+        """Each setting after those that it depends on."""
+        while ready := [n for n, own in waiting.items() if not _conditions(own) & waiting.keys()]:
+            self.ranges |= {name: waiting.pop(name) for name in ready}
+        self.parameters = [each for own in self.ranges.values() for each in own]
         self._circular = list(waiting)
 
-    def draw(self, blueprint: Blueprint, choose: Callable[[Parameter], Any]) -> dict[str, Any]:
-        """A value for each parameter whose condition holds."""
+    @cached_property
+    def _fixed(self) -> dict[str, Any]:
+        return self.blueprint.settings().flat()
+
+    def draw(self, choose: Callable[[Parameter], Any]) -> dict[str, Any]:
+        """A value for each setting that has a range whose condition holds."""
         drawn: dict[str, Any] = {}
-        settings = blueprint.settings().flat()
-        for parameter in self.parameters:
-            known = settings | drawn
-            if all(known.get(name) in wanted for name, wanted in parameter.when.items()):
-                drawn[parameter.name] = choose(parameter)
+        for name, own in self.ranges.items():
+            if parameter := next((each for each in own if each.applies(self._fixed | drawn)), None):
+                drawn[name] = choose(parameter)
         return drawn
 
-    def corners(self, blueprint: Blueprint, names: tuple[str, ...]) -> Iterator[Blueprint]:
+    def used_for(self, drawn: Mapping[str, Any]) -> list[Parameter]:
+        """The ranges that these values were drawn from."""
+        known = self._fixed | dict(drawn)
+        return [next(each for each in self.ranges[name] if each.applies(known)) for name in drawn]
+
+    def label(self, parameter: Parameter) -> str:
+        """Optuna wants one range for a name."""
+        several = len(self.ranges[parameter.name]) > 1 and parameter.when
+        return f"{parameter.name} when {assignments(parameter.when)}" if several else parameter.name
+
+    def with_guess(self, guess: Mapping[str, Any]) -> dict[str, Any] | None:
+        """One draw that has those of the guess's values which are searched, if there is any."""
+        wanted = {name: value for name, value in guess.items() if name in self.ranges}
+        deciding = [each for each in self.parameters if each.name in _conditions(self.parameters)]
+        for choices in itertools.product(*(each.values for each in deciding)):
+            given = {each.name: v for each, v in zip(deciding, choices, strict=True)} | wanted
+            drawn = self.draw(partial(_given_or_first, given))
+            if wanted and wanted.items() <= drawn.items():
+                return drawn
+        return None
+
+    def corners(self, names: tuple[str, ...]) -> Iterator[Blueprint]:
         """The blueprint at every combination of the extremes of these settings."""
-        own = blueprint.settings().flat()
         axes = {
-            p.name: p.extremes() + ([own[p.name]] if p.when and p.name in own else [])
-            for p in self.parameters
-            if p.name in names
+            name: [value for each in own for value in each.extremes()]
+            + ([self._fixed[name]] if own[-1].when and name in self._fixed else [])
+            for name, own in self.ranges.items()
+            if name in names
         }
         for values in itertools.product(*axes.values()):
-            yield blueprint.drawn(dict(zip(axes, values, strict=True)))
+            yield self.blueprint.drawn(dict(zip(axes, values, strict=True)))
 
     def mistakes(self) -> Iterator[Mistake]:
         for name in self._circular:
-            yield ("search", "space", name, "when"), "depends on itself. Remove one condition."
-        by_name = {parameter.name: parameter for parameter in self.parameters}
-        for parameter in self.parameters:
-            for name, wanted in parameter.when.items():
-                other = by_name.get(name)
-                key = ("search", "space", parameter.name, "when", name)
-                if other and other.distribution != "choice":
-                    yield (
-                        key,
-                        "is drawn from a range. A condition needs a choice, or a fixed setting.",
-                    )
-                elif other and not set(wanted) & set(other.values):
-                    yield key, f"is never drawn. Add it to the choices of {name}."
+            key = (*self.blueprint.space[name][1], 0, "when")
+            yield key, "depends on itself. Remove one condition."
+        for name, own in self.ranges.items():
+            for index, parameter in enumerate(own):
+                key = (*self.blueprint.space[name][1], index)
+                yield from self._in_condition(parameter, (*key, "when"))
+                if any(_clash(earlier, parameter) for earlier in own[:index]):
+                    way_out = "Give each a `when` of its own. Only the last may go without."
+                    yield key, f"can apply where an earlier range does. {way_out}"
+
+    def _in_condition(self, parameter: Parameter, key: Key) -> Iterator[Mistake]:
+        for name, wanted in parameter.when.items():
+            others = self.ranges.get(name, [])
+            if any(each.distribution != "choice" for each in others):
+                cause = "is drawn from a range."
+                yield (*key, name), f"{cause} A condition needs a choice, or a fixed setting."
+            elif others and not any(value in each for each in others for value in wanted):
+                own_choices = self.blueprint.space[name][1][0] == "arms" and key[0] == "search"
+                if not own_choices:  # An arm may narrow a choice that the shared ranges ask about.
+                    yield (*key, name), f"is never drawn. Add it to the choices of {name}."
+
+
+def _given_or_first(given: Mapping[str, Any], parameter: Parameter) -> Any:
+    name = parameter.name
+    return given[name] if name in given and given[name] in parameter else parameter.values[0]
+
+
+def _conditions(parameters: list[Parameter]) -> set[str]:
+    return {name for each in parameters for name in each.when}
+
+
+def _clash(earlier: Parameter, later: Parameter) -> bool:
+    shared = earlier.when.keys() & later.when.keys()
+    both_hold = all(set(earlier.when[name]) & set(later.when[name]) for name in shared)
+    return both_hold and (bool(later.when) or not earlier.when)

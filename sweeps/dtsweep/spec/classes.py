@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from dtcore.config import SETTING_FIELDS
+from dtcore.config import LATER_SETTINGS, SETTING_FIELDS
 from dtcore.plugins.classes import PluginError, is_plugin, plugin
 from dtsweep.spec.document import Key
 from dtsweep.spec.schema import Spec
-from dtsweep.spec.values import Setting, setting_of, text
+from dtsweep.spec.values import SETTINGS, Setting, setting_of, text
 
 COLUMNS_BESIDE_SETTINGS = (
     *("run_id", "arm", "cell", "stage", "state", "epochs_done", "train_accuracy", "val_accuracy"),
@@ -22,7 +22,7 @@ COLUMNS_BESIDE_SETTINGS = (
 """A user's setting cannot have these names. A newer column gives way to a setting instead."""
 _PLAIN = (bool, int, float, str)
 TAKEN = {*SETTING_FIELDS, *Spec.model_fields, *COLUMNS_BESIDE_SETTINGS, "extends", "own", "code"}
-TAKEN -= {"log", "report"}  # Users' settings may have had these names before the sections did.
+TAKEN -= {"log", "report", *LATER_SETTINGS}  # Users' settings may have had these names first.
 
 
 def named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
@@ -43,7 +43,9 @@ def with_settings_of(name: str, known: dict[str, Setting]) -> dict[str, Setting]
         if parameter.name in TAKEN:
             raise PluginError(f"Its setting {parameter.name} has a name of dtsweep's. Rename it.")
         new = _setting(parameter, name)
-        if merged.setdefault(parameter.name, new).kind != new.kind:
+        if merged.get(parameter.name) is SETTINGS.get(parameter.name):
+            merged[parameter.name] = new
+        if merged[parameter.name].kind != new.kind:
             raise PluginError(f"Another class gives {parameter.name} another type. Rename one.")
     return merged
 

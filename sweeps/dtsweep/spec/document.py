@@ -30,12 +30,33 @@ class Document:
         """The longest part of `key` that the user wrote."""
         return next((key[:n] for n in range(len(key), 0, -1) if key[:n] in self.places), ())
 
+    def _as_written(self, key: Key) -> Key:
+        """Without the index of a lone mapping that stands for a list of one."""
+        at = len(self.nearest(key))
+        lone = key[at : at + 1] == (0,) and (*key[:at], *key[at + 1 : at + 2]) in self.places
+        return (*key[:at], *key[at + 1 :]) if lone else key
+
     def say(self, key: Key, sentence: str) -> str:
         """A message with place and key. `sentence` goes on from the key's name."""
+        key = self._as_written(key)
         written = self.nearest(key)
         indexed_lone_value = all(isinstance(part, int) for part in key[len(written) :])
         shown = written if indexed_lone_value else key
         return f"{self.places[written]}: {dotted(shown)} {sentence}"
+
+
+class _AsTyped(yaml.SafeDumper):
+    """A spec's values are kept as text, and here need no quotes to stay so."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        nothing = value == "null" and kind is yaml.ScalarNode
+        return super().resolve(kind, value, implicit if nothing else (False, False))  # type: ignore[no-untyped-call]
+
+
+def as_yaml(content: Any, **layout: Any) -> str:
+    """The text that `parse` reads this from."""
+    layout = {"sort_keys": False, "default_flow_style": None, "allow_unicode": True} | layout
+    return str(yaml.dump(content, Dumper=_AsTyped, **layout)).strip()
 
 
 def dotted(key: Key) -> str:

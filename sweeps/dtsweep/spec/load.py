@@ -28,6 +28,8 @@ class LoadedSpec:
     overrides: dict[str, Any]
     """The settings of `--set`, which win over everything. Their keys are `(name,)`."""
     document: Document
+    own: frozenset[str] = frozenset()
+    """The settings that are those of the user's classes."""
 
     def as_written(self) -> dict[str, Any]:
         """The merged spec, with its values still as text."""
@@ -39,7 +41,7 @@ class LoadedSpec:
         sets = written.get("--set", {}).items()
         overrides = {name: tuple(v) if isinstance(v, list) else v for name, v in sets}
         spec = type(self.spec).model_validate(content)
-        return LoadedSpec(spec, overrides, Document(content, {(): "an earlier spec"}))
+        return LoadedSpec(spec, overrides, Document(content, {(): "an earlier spec"}), self.own)
 
 
 def load_spec(
@@ -58,7 +60,7 @@ def load_spec(
         _graft(document, ("name",), Document(name, {(): "--name"}), ())
 
     overrides: dict[str, Any] = {}
-    early = {*SETTINGS, *SECTIONS} - {"log", "report"}  # A user's setting may have these names.
+    early = {*SETTINGS, *SECTIONS} & {*classes.TAKEN}  # Any other may be a setting of the user's.
     built_in = [each for each in sets if re.split(r"[\s.\[=]", each.strip())[0] in early]
     _apply_all(built_in, document, overrides, SETTINGS)
     settings = _settings(document, overrides, classes_of)
@@ -71,7 +73,8 @@ def load_spec(
         raise UserError(*sorted([*document.mistakes, *found], key=_by_line)) from None
     if document.mistakes:
         raise UserError(*document.mistakes)
-    return LoadedSpec(spec, overrides, document)
+    own = frozenset(name for name, each in settings.items() if each is not SETTINGS.get(name))
+    return LoadedSpec(spec, overrides, document, own)
 
 
 def _settings(

@@ -5,6 +5,7 @@ from pydantic_core import ErrorDetails
 from dtsweep.errors import suggest
 from dtsweep.spec import schema
 from dtsweep.spec.document import Document, Key
+from dtsweep.spec.ranges import DISTRIBUTIONS, RANGE_OPTIONS
 from dtsweep.spec.values import BRACKETS, RANGE, RANGE_KEYS, SETTINGS, described
 
 # What upstream's configs and other tools call our keys.
@@ -59,7 +60,7 @@ def unknown_key(name: str, known: list[str]) -> str:
         )
     if name in SETTINGS and not settings_belong:
         return "is a setting. Put it under base."
-    if name in ("problem", "data_source"):
+    if name in schema.NEVER_SEARCHED:
         return "cannot be searched. Give each value an arm of its own."
     cause = "is not a setting." if settings_belong else "is not a key here."
     if OTHER_NAMES.get(name) in known:
@@ -87,10 +88,12 @@ def _known_keys(parent: Key, settings: list[str]) -> list[str]:
         case ("arms",):
             return []
         case ("arms", _):
-            return [*settings, *schema.ARM_SECTIONS]
+            return [*settings, *schema.ARM_SECTIONS, "space"]
         case (*_, "resources"):
             return list(schema.RESOURCE_KEYS)
-        case (*_, "evaluate", int()) | ("search", "objective"):
+        case ("search", "objective"):
+            return list(schema.ObjectiveSpec.model_fields)
+        case (*_, "evaluate", int()):
             return list(schema.EvaluationSpec.model_fields)
         case (*_, "probes", int()):
             return list(schema.ProbeSpec.model_fields)
@@ -98,8 +101,8 @@ def _known_keys(parent: Key, settings: list[str]) -> list[str]:
             return list(schema.Search.model_fields)
         case ("search", "confirm"):
             return list(schema.Confirm.model_fields)
-        case ("search", "space", _):
-            return [*schema.DISTRIBUTIONS, "when"]
+        case (*_, "space", _, int()):
+            return [*DISTRIBUTIONS, *RANGE_OPTIONS]
         case ("exclude", int()) | ("where",):
             return [*settings, "arm"]
     return settings

@@ -20,7 +20,9 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from dtcore.config import Perturbation, ProbeKind, ProbeStart, Rule
+from dtsweep.scores import Cost, Metric
 from dtsweep.spec import values
+from dtsweep.spec.ranges import DISTRIBUTIONS, range_check
 from dtsweep.spec.values import Reader, Setting
 from dtsweep.typeset import checked_label
 
@@ -203,6 +205,10 @@ class EvaluationSpec(MeasurementSpec):
     rule: Annotated[Rule, _choice(Rule)] = "latest"
 
 
+class ObjectiveSpec(EvaluationSpec):
+    metric: Annotated[Metric, _choice(Metric)] = "final"
+
+
 class ProbeSpec(MeasurementSpec):
     kind: Annotated[ProbeKind, _choice(ProbeKind)]
     after: Annotated[int, _whole(_iteration_count)] | None = None
@@ -241,7 +247,7 @@ Probes = Annotated[
 RESOURCE_KEYS = {"cpu": _read_as(float, _cpus), "gpu": _read_as(float | Literal["auto"], _gpus)}
 _Resources = _mapping("Resources", RESOURCE_KEYS)
 ARM_SECTIONS = ("grid", "evaluate", "probes", "resources")
-DISTRIBUTIONS = ("uniform", "log_uniform", "int", "choice")
+NEVER_SEARCHED = ("problem", "data_source", "init_from")
 
 
 class Confirm(Section):
@@ -250,9 +256,11 @@ class Confirm(Section):
 
 
 class Search(Section):
-    space: dict[str, Any]
+    space: dict[str, Any] = {}
+    start: list[dict[str, Any]] = []
     samples: Count
-    objective: EvaluationSpec
+    objective: ObjectiveSpec
+    cost: Annotated[Cost, _choice(Cost)] | None = None
     sampler: Annotated[Sampler, _choice(Sampler)] = "tpe"
     pruner: Annotated[Pruner, _choice(Pruner)] = "asha"
     grace_epochs: Count | None = None
@@ -327,17 +335,17 @@ def _built_in_spec() -> type[Spec]:
 
 def _spec_with(settings: Mapping[str, Setting]) -> type[Spec]:
     single = {name: _read_as(_as_edited(each), each.read) for name, each in settings.items()}
+    own = {name for name, each in settings.items() if each is not values.SETTINGS.get(name)}
     lists = {name: _list_of(kind) for name, kind in single.items()}
     axes: Any = Annotated[_mapping("Axes", lists), WrapValidator(_in_written_order)]
+    searchable = [name for name in settings if name not in NEVER_SEARCHED or name in own]
+    space = _mapping("Space", {n: _ranges(n, settings[n], lists[n], axes) for n in searchable})
+    guess = _mapping("Guess", {name: single[name] for name in searchable})
     sections = dict(zip(ARM_SECTIONS, (axes, Evaluations, Probes, _Resources), strict=True))
-    arm, match = (
-        _mapping("Arm", single | sections),
-        _mapping("Match", lists | {"arm": _list_of(Text)}),
-    )
-    searchable = (name for name in settings if name not in ("problem", "data_source"))
-    space = _mapping("Space", {n: _parameter(n, settings[n], lists[n], axes) for n in searchable})
+    arm = _mapping("Arm", {"space": space} | single | sections)  # A setting may be named space.
+    match = _mapping("Match", lists | {"arm": _list_of(Text)})
     search: Any = create_model(
-        "Search", __base__=Search, space=(Annotated[space, AfterValidator(_not_empty)], ...)
+        "Search", __base__=Search, space=(space, {}), start=(_list_of(guess), [])
     )
     arms: Any = Annotated[GenericAlias(dict, (str, arm)), _NULL_IS_EMPTY]
     matches: Any = Annotated[GenericAlias(list, match), BeforeValidator(_matches)]
@@ -365,22 +373,10 @@ def _as_edited(setting: Setting) -> Any:
     return Annotated[kind, Field(description=setting.meaning, **bounds)]
 
 
-def _parameter(name: str, setting: Setting, listed: Any, axes: Any) -> Any:
-    """A setting's entry in a search space, whose bounds and choices are read as the setting is."""
-    kind = setting.kind
-    whole, real = (number in (kind, *get_args(kind)[:1]) for number in (int, float))
-    ranges = ["uniform", "log_uniform"] * real + ["int"] * (whole and name != "lr_milestones")
-
-    def check(entry: dict[str, Any]) -> dict[str, Any]:
-        given = [key for key in DISTRIBUTIONS if key in entry]
-        if len(given) != 1 or given[0] not in (*ranges, "choice"):
-            raise ValueError(f"needs exactly one of: {', '.join([*ranges, 'choice'])}.")
-        bounds = entry[given[0]]
-        if given != ["choice"] and (len(bounds) != 2 or None in bounds or bounds[0] >= bounds[1]):
-            raise ValueError(f"needs {given[0]}: [low, high], with low below high.")
-        if given == ["log_uniform"] and bounds[0] <= 0:
-            raise ValueError("is log_uniform, so its low end must be above 0. Or use uniform.")
-        return entry
-
-    keys = dict.fromkeys(DISTRIBUTIONS, listed) | {"when": axes}
-    return Annotated[_mapping(f"Parameter_{name}", keys), AfterValidator(check)]
+def _ranges(name: str, setting: Setting, listed: Any, axes: Any) -> Any:
+    """A setting's entry in a search space: a range, or a list of them for different cases."""
+    keys = dict.fromkeys(DISTRIBUTIONS, listed) | {"when": axes, "step": Count, "log": Flag}
+    one: Any = Annotated[
+        _mapping(f"Parameter_{name}", keys), AfterValidator(range_check(setting.kind))
+    ]
+    return _list_of(one)

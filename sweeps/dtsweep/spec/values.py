@@ -14,6 +14,7 @@ from dtcore.config import SETTING_FIELDS
 from dtcore.models import MODELS
 from dtcore.problems import PROBLEMS
 from dtsweep.errors import suggest
+from dtsweep.spec.document import as_yaml
 from dtsweep.words import NAME_RULE, is_plain_name
 
 Reader = Callable[[Any], Any]
@@ -146,6 +147,19 @@ def built_in_or_own(choices: Iterable[str]) -> Reader:
     )
 
 
+def parent(value: Any) -> str:
+    """A run's id, or a sweep's cell. That is kept as one line of text, which can be a label."""
+    if isinstance(value, str) and re.fullmatch(r"[a-z2-7]{16}", value.strip()):
+        return value.strip()
+    if not (isinstance(value, dict) and {"sweep"} <= set(value) <= {"sweep", "where"}):
+        way_out = "Use a run's id, or a cell, as in {sweep: NAME, where: {width: 32}}."
+        raise ValueError(f"is {described(value)}. {way_out}")
+    if not isinstance(where := value.get("where") or {}, dict):
+        raise ValueError(f"has {described(where)} under where. Use settings, as in {{width: 32}}.")
+    reference = {"sweep": plain_name(value["sweep"])} | ({"where": where} if where else {})
+    return as_yaml(reference, default_flow_style=True, width=math.inf)
+
+
 class Setting(NamedTuple):
     """A setting as a spec knows it."""
 
@@ -183,3 +197,6 @@ SETTINGS = {
 }
 for _name, _choices in (("problem", tuple(PROBLEMS)), ("model", tuple(MODELS))):
     SETTINGS[_name] = SETTINGS[_name]._replace(read=built_in_or_own(_choices), choices=_choices)
+SETTINGS["init_from"] = SETTINGS["init_from"]._replace(
+    kind=str | dict[str, Any] | None, read=optional(parent)
+)

@@ -1,6 +1,6 @@
 """Names made from content. Stored results are found by these, so they must never drift.
 
-A new setting goes in `ADDED_LATER`, with the value that gives the old behaviour.
+A new setting goes in `LATER_SETTINGS`, and its default gives the old behaviour.
 A change to what training or evaluation computes needs a new version number here.
 """
 
@@ -9,7 +9,8 @@ import hashlib
 import json
 from typing import Any
 
-from dtcore.config import Settings
+from dtcore.config import LATER_SETTINGS, SETTING_FIELDS, Settings
+from dtcore.data import split_selections
 from dtcore.methods import METHOD_SETTINGS, method_of
 from dtcore.plugins.classes import plugins
 from dtcore.problems import PROBLEMS, Problem
@@ -26,6 +27,7 @@ ADDED_LATER = {
     "label_smoothing": 0,
     "code": "",
     "dtcore_revision": 0,
+    **{name: SETTING_FIELDS[name].default for name in LATER_SETTINGS},
 }
 
 
@@ -39,7 +41,8 @@ def unused(settings: Settings) -> set[str]:
     """The settings that mean nothing to this problem, this model or this method."""
     method, problem = method_of(settings), PROBLEMS.get(settings.problem, Problem)
     of_other_methods = set(METHOD_SETTINGS) - set(method.own_settings)
-    return {*problem.ignores, *method.model.ignores, *method.ignores(), *of_other_methods}
+    idle = {*problem.ignores, *method.model.ignores, *method.ignores(), *of_other_methods}
+    return idle - dict(settings.own).keys()
 
 
 def foreign(settings: Settings) -> set[str]:
@@ -50,7 +53,7 @@ def foreign(settings: Settings) -> set[str]:
 
 def effective(settings: Settings) -> dict[str, Any]:
     """The settings that have an effect, in one form for all that have the same."""
-    kept = settings.flat() | {"code": settings.code}
+    kept = {name: getattr(settings, name) for name in (*SETTING_FIELDS, "code")}
     del kept["data_source"]  # The data's fingerprint stands for it, under whatever name.
     del kept["recompute"]  # It changes no bit of the result.
     kept["train_examples"] = settings.train_examples or settings.train_data
@@ -68,11 +71,20 @@ def effective(settings: Settings) -> dict[str, Any]:
     kept["input_bits"] = settings.input_bits or settings.train_data
     if settings.tau_start == settings.tau or settings.epochs == 1:
         kept["tau_start"] = None
+    kept["train_mix"] = tuple(size for size in settings.train_sizes if size != settings.train_data)
+    kept["curriculum"] = settings.curriculum and bool(kept["train_mix"])
+    if settings.val_data == settings.train_data:
+        kept["val_data"] = None
+    depth = method_of(settings).depth
+    if depth(settings.val_iterations or settings.max_iters) == depth(settings.max_iters):
+        kept["val_iterations"] = None
+    if settings.val_examples and settings.val_examples == split_selections(settings)[1].count:
+        kept["val_examples"] = None
     for each in plugins(settings.model):  # One whose base class now builds another net says so.
         kept["dtcore_revision"] = getattr(each.kind, "dtcore_revision", 0)
-    idle = unused(settings) | foreign(settings)
-    idle |= {name for name, old in ADDED_LATER.items() if kept.get(name) == old}
-    return {name: value for name, value in kept.items() if name not in idle}
+    idle = unused(settings) | {name for name, old in ADDED_LATER.items() if kept.get(name) == old}
+    own = {name: value for name, value in settings.own if name not in foreign(settings)}
+    return {name: value for name, value in kept.items() if name not in idle} | own
 
 
 def run_id(settings: Settings, fingerprint: str) -> str:

@@ -42,7 +42,7 @@ def merge(other: Store, store: Store) -> Merged:
                 merged.sweeps[name] = _merge_sweep(name, other, store)
             except UserError as error:
                 merged.left_out.append(str(error))
-        _add_missing(other.root, store.root, "code/**/*.py")
+        _add_missing(other.root, store.root, "code/**/*.py", "lengths/*")
         for run in other.runs():
             if is_a_run(run.path) and not run.path.name.startswith("deleted-"):
                 _merge_run(run, store.run(run.path.name), merged)

@@ -9,7 +9,9 @@ from pydantic import Field
 
 from dtcore.config import SETTING_FIELDS, ProbeOptions, Rule, Settings
 from dtcore.data import Selection
+from dtcore.methods import method_of
 from dtcore.results import Character, Epoch, Level, Readings, Snapshots
+from dtsweep.scores import Cost, Metric, Score
 from dtsweep.typeset import as_plain_text
 from dtsweep.words import assignments
 
@@ -64,6 +66,8 @@ class RunRecord:
     segments: Annotated[tuple[Segment, ...], Field(alias="stints")]
     origin: Origin | None = None
     """An imported run has this, and neither history nor segments."""
+    can_go_on: bool = False
+    """Whether it is complete and has kept its optimizer's state."""
 
     @property
     def val_accuracy(self) -> float | None:
@@ -125,21 +129,6 @@ class Probed:
     seconds: float
 
 
-@dataclass(frozen=True, order=True)
-class Score:
-    """A search's objective. Per-position accuracy orders those that solve equally many."""
-
-    accuracy: float
-    position_accuracy: float
-
-    @classmethod
-    def mean(cls, scores: list["Score"]) -> "Score":
-        return cls(
-            round(sum(score.accuracy for score in scores) / len(scores), 12),
-            sum(score.position_accuracy for score in scores) / len(scores),
-        )
-
-
 @dataclass(frozen=True, kw_only=True)
 class Measured:
     """An evaluation's result on one run: the fields of `Curve`."""
@@ -165,9 +154,8 @@ class Measured:
     def iterations(self) -> list[int]:
         return self.only_at or list(range(1, len(self.accuracy) + 1))
 
-    @property
-    def score(self) -> Score:
-        return Score(self.accuracy[-1], self.position_accuracy[-1])
+    def score(self, metric: Metric) -> Score:
+        return Score.of(self.accuracy, self.position_accuracy, metric)
 
     @property
     def steps_taken(self) -> Sequence[float]:
@@ -186,6 +174,8 @@ class Sample:
     state: Literal["running", "complete", "diverged", "pruned", "failed"] = "running"
     scores: dict[int, Score] = field(default_factory=dict)
     """By the epochs done: at each rung, and at the end."""
+    metric: Metric = "final"
+    cost: Cost | None = None
 
     @property
     def score(self) -> Score | None:
@@ -211,6 +201,10 @@ class Cell:
     """False where the runs are another sweep's, or imported."""
     imported: bool = False
     """Then the runs have no seeds, and the keys of `runs` only number them."""
+    parents: dict[int, str] = field(default_factory=dict)
+    """By seed, the run that `init_from` comes to."""
+    own_parameters: int | None = None
+    """How many its net has, where it takes the user's code to count them."""
     constant: Annotated[frozenset[str], Field(exclude=True)] = frozenset()
     """The settings, and perhaps "arm", that do not vary in its sweep. Its label leaves them out."""
     labels: Annotated[tuple[tuple[str, str], ...], Field(exclude=True)] = ()
@@ -224,7 +218,17 @@ class Cell:
         return {name: self.settings.value(name) for name in names}
 
     def settings_at(self, seed: int) -> Settings:
-        return replace(self.settings, seed=seed)
+        return replace(self.settings, seed=seed, init_from=self.parents.get(seed))
+
+    @property
+    def objectives(self) -> tuple[Evaluation, ...]:
+        """In a search, an evaluation for each size of the objective."""
+        return tuple(each for each in self.evaluations if each.selection.stream == "search")
+
+    @property
+    def parameters(self) -> int | None:
+        """Earlier releases did not record it for a user's classes."""
+        return self.own_parameters if self.settings.code else method_of(self.settings).parameters()
 
     @property
     def place(self) -> str:
@@ -292,11 +296,6 @@ class Sweep:
         cells = (replace(cell, constant=constant, labels=labels) for cell in self.cells)
         return replace(self, cells=tuple(cells))
 
-    def searched_over(self, *distributions: str) -> list[str]:
-        """The settings that its search draws from one of these distributions."""
-        space = self.spec.get("search", {}).get("space", {})
-        return [name for name, entry in space.items() if entry.keys() & set(distributions)]
-
     def varied(self) -> list[str]:
         """The settings in which the cells differ."""
         names = self.setting_names()
@@ -305,4 +304,4 @@ class Sweep:
     def setting_names(self) -> list[str]:
         """The built-in settings but the seed, and then the user's own."""
         own = sorted({name for cell in self.cells for name, _ in cell.settings.own})
-        return [name for name in (*SETTING_FIELDS, *own) if name != "seed"]
+        return [name for name in dict.fromkeys((*SETTING_FIELDS, *own)) if name != "seed"]

@@ -128,15 +128,29 @@ class Store:
 
     def referred_to(self, *, earlier: bool) -> set[str]:
         """The ids of every sweep's runs, and with `earlier` of its earlier versions' too."""
-        records = [*self.root.glob("sweeps/*/sweep.json")]
-        records += self.root.glob("sweeps/*/earlier/*.json") if earlier else ()
-        sweeps = [_read_or_refuse(file, Sweep) for file in records]
+        files = [*self.root.glob("sweeps/*/sweep.json")]
+        files += self.root.glob("sweeps/*/earlier/*.json") if earlier else ()
+        sweeps = [_read_or_refuse(file, Sweep) for file in files]
         cells = [cell for sweep in sweeps for cell in sweep.cells]
         studies = {study for sweep in sweeps for study in sweep.studies}
         for file in self.root.glob("sweeps/*/samples/*.json"):
             if earlier or file.name.partition("-")[0] in studies:
                 cells.append(_read_or_refuse(file, Cell))
-        return _run_ids(cells)
+        wanted = _run_ids(cells)
+        parents = {parent for cell in cells for parent in cell.parents.values()}
+        while new := parents - wanted:  # No sweep need be left that knows of a parent's parent.
+            wanted |= new
+            records = filter(None, (self.run(run_id).record() for run_id in new))
+            parents = {each.settings.init_from for each in records if each.settings.init_from}
+        return wanted
+
+    def lengths(self) -> set[int]:
+        """Every number of epochs that a run which can go on may have."""
+        return {int(file.name) for file in self.root.glob("lengths/*") if file.name.isdecimal()}
+
+    def note_length(self, epochs: int) -> None:
+        (self.root / "lengths").mkdir(exist_ok=True)
+        (self.root / "lengths" / str(epochs)).touch()
 
     def versions(self, name: str) -> list[Sweep]:
         """The sweep's records that can be read, from the latest back."""

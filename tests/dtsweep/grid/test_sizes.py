@@ -61,8 +61,9 @@ def test_probes_and_an_objective_follow_the_size_too(project):
         (CHESS + "evaluate: {data: [[200, 100]]}", "not a window"),
         (CHESS + "evaluate: {iterations: {per_size: 1}}", "chess has no sizes"),
         (
-            "search: {space: {lr: {choice: 1}}, samples: 1, objective: {data: [5, 6, 7]}}",
-            "objective takes one size",
+            "search: {space: {lr: {choice: 1}}, samples: 1,"
+            " objective: {data: 5, iterations: [6, 7]}}",
+            "objective.iterations is a list of 2",
         ),
     ],
 )

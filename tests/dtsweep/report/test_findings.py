@@ -14,7 +14,8 @@ from dtsweep.report import curves, probing, searching, thinking, training
 from dtsweep.report.effects import Grid
 from dtsweep.report.importance import importances
 from dtsweep.report.notes import notes
-from dtsweep.store.records import Sample, Score
+from dtsweep.scores import Score
+from dtsweep.store.records import Sample
 from tests.dtsweep.made_up import made_up, record
 from tests.project import SEARCH
 

@@ -3,6 +3,7 @@ import random
 from dataclasses import replace
 
 import optuna
+import pandas as pd
 import pytest
 
 from dtcore.data import generate
@@ -11,9 +12,9 @@ from dtcore.methods.base import Loss
 from dtcore.methods.progressive import Progressive
 from dtcore.train import train
 from dtsweep.jobs import Event
+from dtsweep.scores import Score
 from dtsweep.search import pruning
 from dtsweep.search.backlog import Searches
-from dtsweep.store.records import Score
 from tests.project import SEARCH
 
 SMALL = """
@@ -62,10 +63,14 @@ def test_a_search_draws_prunes_confirms_and_writes_a_winner_that_runs(project):
     assert searched.tolist() == pytest.approx(complete.objective.tolist())
     assert set(curves[curves.evaluation == "4 bits"].seed) == {2, 3, 4}
 
-    top = complete.sort_values(["objective", "position_accuracy"]).tail(2)["sample"]
+    top = complete.sort_values(["objective", "mean_accuracy", "position_accuracy"]).tail(2)[
+        "sample"
+    ]
     confirmed = last[last.seed >= 2].groupby("cell")[["accuracy", "position_accuracy"]].mean()
+    whole = curves[curves.evaluation.str.startswith("objective") & (curves.seed >= 2)]
+    confirmed["mean"] = whole.groupby("cell").accuracy.mean()
     assert set(confirmed.index) == {f"baseline #{number}" for number in top}
-    winner = confirmed.round(9).sort_values(["accuracy", "position_accuracy"]).index[-1]
+    winner = confirmed.round(9).sort_values(["accuracy", "mean", "position_accuracy"]).index[-1]
     assert f"Winner: {winner.split()[1]} (" in ran.out
 
     assert project.run("results/sweeps/spec/best.yaml").status == 0
@@ -97,7 +102,8 @@ def test_a_halted_search_ends_as_an_uninterrupted_one_does(project, kind):
     before, project.halt = project.epochs_trained, lambda job, event: False
     project.run(spec)
     assert before + project.epochs_trained == whole
-    assert project.table("samples").equals(project.table("samples", "spec", "--results", "whole"))
+    tables = (project.table("samples", "spec", "--results", each) for each in ("results", "whole"))
+    pd.testing.assert_frame_equal(*(table.drop(columns="seconds") for table in tables))
     assert project.json("status", "spec")["finished"]
 
 
@@ -253,9 +259,8 @@ def test_a_rung_reads_the_answer_by_the_objectives_rule(project):
     settings = replace(project.plan(spec).studies[0].sample(0, {"alpha": 0}).settings, epochs=2)
     subject = train(settings).network(), settings, generate("prefix_sums", 5, 30, "search"), 30
     latest, confident = (evaluate(*subject, rule=rule) for rule in ("latest", "max_confidence"))
-    assert (
-        at_rung.position_accuracy == confident.position_accuracy[-1] != latest.position_accuracy[-1]
-    )
+    expected = pytest.approx(confident.position_accuracy[-1])
+    assert at_rung.position_accuracy == expected != latest.position_accuracy[-1]
 
 
 def test_a_draw_that_cannot_run_is_drawn_again(project):
@@ -280,3 +285,13 @@ def test_on_many_slots_tpe_holds_samples_back_until_it_can_learn(project, lines,
     assert (len(jobs) + 1, source.take()) == (first, None)
     source.hear(last, Event(kind="diverged"))
     assert len(list(iter(source.take, None))) == second
+
+
+def test_the_first_rung_is_at_a_sixth_but_a_stored_study_keeps_its_own(project):
+    spec = project.tiny(SMALL.replace("none", "asha") % "alpha: {choice: [0, 1]}")
+    assert project.plan(spec, "epochs=20").studies[0].rungs(20) == (4, 12)
+    assert project.plan(spec, "epochs=20", "warmup_epochs=5").studies[0].rungs(20) == (6, 18)
+    project.run(spec, "--set=epochs=7", "--set=search.grace_epochs=1")  # The earlier default.
+    for change in ("seeds=1", "recompute=true"):
+        project.run(spec, "--set=epochs=7", f"--set={change}")
+        assert project.events == []

@@ -151,7 +151,7 @@ def test_a_run_that_another_holds_shows_as_running_and_is_left_for_last(project)
     with try_lock(held.lock):
         trials = trials_of(project.plan(spec).sweep.cells, project.store)
         assert [trial.state for trial in trials] == ["running", "new"]
-        backlog = Backlog(jobs_for(trials), project.store)
+        backlog = Backlog(jobs_for(trials), project.store, {})
         assert [backlog.take().label[-1], backlog.take().label[-1], backlog.take()] == [
             "1",
             "0",

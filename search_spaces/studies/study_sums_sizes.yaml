@@ -1,0 +1,12 @@
+# The recipe is too short for every seed to extrapolate, which leaves room to do better or worse.
+description: Do mixed sizes, a curriculum or a harder validation help a net to extrapolate on sums?
+extends: demo
+base: {width: 16, train_examples: 600, epochs: 12, warmup_updates: 30, lr: 0.02}
+arms:
+  One size: {}
+  Mixed: {train_mix: [4, 8]}
+  Curriculum: {train_mix: [4, 8], curriculum: true}
+  Harder validation: {val_data: 48, val_iterations: 24, val_examples: 100}
+seeds: {start: 8, most: 16}
+evaluate:
+  - {data: [32, 128], iterations: {per_size: 0.5}, examples: 100}

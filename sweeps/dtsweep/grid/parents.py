@@ -1,0 +1,119 @@
+"""`init_from`: finding the run that each seed starts from, and checking that its weights fit."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from dtcore.config import Settings
+from dtcore.methods import method_of
+from dtsweep.errors import UserError, suggest
+from dtsweep.grid.blueprints import Blueprint, RunRef, confirming_seeds, seed_list
+from dtsweep.grid.class_mistakes import weights_misfit
+from dtsweep.spec import values
+from dtsweep.spec.document import parse
+from dtsweep.spec.load import LoadedSpec
+from dtsweep.store.records import Cell
+from dtsweep.store.store import Store
+from dtsweep.words import assignments, listing
+
+SHAPING = ("problem", "model", "width", "recall", "patch_size", "input_bits", "unshared_steps")
+"""The settings that usually decide the shapes of the weights."""
+
+
+def with_parents(blueprints: list[Blueprint], loaded: LoadedSpec, store: Store) -> list[Blueprint]:
+    seeds = [*seed_list(loaded.spec.seeds), *confirming_seeds(loaded.spec)]
+    find, found, refusals = cache(lambda reference: _parents(reference, seeds, store)), [], []
+    for each in blueprints:
+        stated = "init_from" in each.stated.keys() - each.own and not each.borrows
+        reference = each.stated["init_from"][0] if stated else None
+        try:
+            found.append(replace(each, parents=find(reference)) if reference else each)
+        except UserError as error:
+            refusals.append(loaded.document.say(each.origin("init_from"), str(error)))
+    if refusals:
+        raise UserError(*dict.fromkeys(refusals))
+    return found
+
+
+def misfit(settings: Settings, parent: RunRef, store: Store) -> str | None:
+    """Why the parent's weights cannot be loaded into this run's net, if they cannot."""
+    before = parent.settings
+    if settings.code or before.code:
+        cause = weights_misfit(settings, store.run(parent.id).checkpoint)
+    elif _shape(settings) == _shape(before):
+        cause = None
+    else:
+        names = [name for name in SHAPING if settings.value(name) != before.value(name)]
+        names = names or [
+            n for n in ("max_iters", "train_data") if settings.value(n) != before.value(n)
+        ]
+        its, own = (assignments({n: each.value(n) for n in names}) for each in (before, settings))
+        cause = f"It has {its}, and this run {own}."
+    return cause and f"names a run of another shape. {cause}"
+
+
+def _shape(settings: Settings) -> tuple[object, ...]:
+    method = method_of(settings)
+    pairs = method.weight_sets if method.model.iterates else settings.max_iters
+    return settings.model, method.model.layers(settings), pairs
+
+
+def _parents(reference: str, seeds: Sequence[int], store: Store) -> dict[int, RunRef]:
+    wanted = parse(reference.encode(), "init_from").content
+    if not isinstance(wanted, dict):
+        return dict.fromkeys(seeds, _usable(reference, "a run", store))
+    cell, sweep = _cell(wanted["sweep"], wanted.get("where", {}), store), wanted["sweep"]
+    runs = cell.runs
+    if cell.imported:  # Its runs have no seeds, so ours take them in turn.
+        runs = {seed: list(runs.values())[seed % len(runs)] for seed in seeds}
+    if missing := [str(seed) for seed in seeds if seed not in runs]:
+        has = listing(list(map(str, runs)), 8)
+        raise UserError(
+            f'finds no parent for seed {listing(missing)}: the seeds of "{sweep}" are {has}. '
+            "Use those, run it with more, or give one run's id."
+        )
+    return {s: _usable(runs[s] or "", f'seed {s} of "{sweep}"', store) for s in seeds}
+
+
+def _cell(name: str, where: dict[str, Any], store: Store) -> Cell:
+    try:
+        sweep = store.sweep(name)
+    except UserError as error:
+        raise UserError(f"names a parent that is missing. {error}") from None
+    known = ["arm", *sweep.setting_names()]
+    for unknown in where.keys() - known:
+        raise UserError(
+            f"has {unknown} under where, which is no setting. {suggest(unknown, known)}"
+        )
+    cells = [cell for cell in sweep.cells if cell.stage != "search"]
+    matching = [cell for cell in cells if all(_has(cell, *each) for each in where.items())]
+    if len(matching) == 1:
+        return matching[0]
+    if matching:
+        labels = listing([cell.label for cell in matching])
+        raise UserError(f'is ambiguous: in "{name}", it matches {labels}. Choose one with `where`.')
+    labels = listing([cell.label for cell in cells]) or "none yet"
+    raise UserError(
+        f'names a parent that is missing: no cell of "{name}" matches. It has {labels}.'
+    )
+
+
+def _has(cell: Cell, name: str, written: Any) -> bool:
+    value = cell.arm if name == "arm" else cell.settings.value(name)
+    ours = None if name in dict(cell.settings.own) else values.SETTINGS.get(name)
+    kind: Any = type(value if value is not None else "") | None
+    with suppress(ValueError):
+        return bool((ours or values.setting_of(kind, "", {}, values.text)).read(written) == value)
+    return False
+
+
+def _usable(run_id: str, what: str, store: Store) -> RunRef:
+    run = store.run(run_id)
+    if (record := run.record()) is None or not run.checkpoint.exists():
+        raise UserError(f"names {what} that is missing: {store.root} has no weights of {run_id}.")
+    if record.state != "complete":
+        cause = "diverged" if record.state == "diverged" else "has not finished training"
+        raise UserError(f"names {what}, which {cause}. Finish it, or choose another.")
+    return RunRef(run_id, record.settings)

@@ -1,0 +1,118 @@
+from dataclasses import replace
+
+import optuna
+import pytest
+import yaml
+
+from dtsweep.analysis.tables import Results
+from dtsweep.report import searching
+from dtsweep.report.notes import notes
+from dtsweep.scores import Score
+from dtsweep.search import pruning
+from tests.dtsweep.made_up import record
+
+SEARCH = """
+base: {train_data: 2, epochs: 4, lr: 0.05, init_gain: 2}
+search:
+  space: {%s}
+  samples: %d
+  pruner: none
+  objective: {data: [1, 2], iterations: {per_size: 2}, examples: 30, metric: %s}
+"""
+
+
+def solved_at(curve):
+    values = curve.tolist()
+    return next(at for at in range(len(values) + 1) if all(v >= 0.95 for v in values[at:])) + 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "of_curve"), [("final", "last"), ("mean", "mean"), ("solved_at", solved_at)]
+)
+def test_the_objective_is_the_metrics_mean_over_sizes(project, metric, of_curve):
+    spec = project.tiny("seeds: 2" + SEARCH % ("lr: {log_uniform: [1e-3, 0.2]}", 5, metric))
+    assert project.run(spec, "--set=epochs=15", figures=metric == "solved_at").status == 0
+    curves, samples = project.table("curves"), project.table("samples")
+    searched = curves[curves.evaluation.str.startswith("objective")].drop_duplicates()
+    assert searched.groupby("data").iteration.max().to_dict() == {1: 2, 2: 4}
+    each = searched.groupby(["cell", "seed", "data"]).accuracy.agg(of_curve)
+    assert samples.objective.tolist() == pytest.approx(each.groupby("cell").mean().tolist())
+    assert samples.objective.nunique() > 1
+    best = samples.objective.min() if metric == "solved_at" else samples.objective.max()
+    (winner,) = Results(project.store.sweep("spec"), project.store).winners
+    assert samples.objective[winner.sample.number] == best
+    study = optuna.load_study(study_name=None, storage="sqlite:///results/sweeps/spec/optuna.db")
+    assert study.best_value == pytest.approx(best, abs=1e-6)
+    runs = project.table("runs").query("stage == 'search'")
+    assert " ".join(samples.run_ids).split() == runs.run_id.tolist()
+
+
+def searched_with(project, means):
+    """Three samples that all score 100%, with these mean accuracies, and then the sweep's end."""
+    spec = project.tiny(SEARCH % ("alpha: {uniform: [0, 1]}", 3, "final"))
+    project.run(spec)
+    store, (study,) = project.store, project.plan(spec).studies
+    for cell, mean in zip(store.samples("spec", study.id), means, strict=True):
+        scores = {4: Score(1, 1, mean)}
+        store.save_sample("spec", replace(cell, sample=replace(cell.sample, scores=scores)))
+    return project.run(spec).out
+
+
+def test_a_tie_goes_to_the_mean_accuracy_and_is_named(project):
+    out = " ".join(searched_with(project, [0.5, 0.9, 0.7]).split())
+    said = (
+        "Samples #0, #1 and #2 tie at 100.0%. The mean accuracy over iterations puts #1 first, "
+        "with 90.0% against 70.0%."
+    )
+    assert "Winner: #1 " in out
+    for text in (out, project.report()):
+        assert said in text
+        assert "add a harder size" in text
+
+
+def test_a_search_stored_without_mean_accuracies_keeps_its_order(project):
+    assert "Winner: #0 " in searched_with(project, [None] * 3)
+    project.run("spec.yaml", "--set=search.samples=4", "--set=search.confirm={top: 2, seeds: 1}")
+    assert project.table("samples").mean_accuracy.isna().all()
+    store, cells = project.store, project.store.sweep_record("spec").cells
+    for cell, curve in zip(cells, ([0, 1], [1, 1]), strict=True):
+        record(store, cell, 1, curve)
+    results = Results(store.sweep("spec"), store)
+    assert [cell.sample.number for cell in results.winners] == [0]
+    assert "On fresh seeds, #0 and #1 tie" in " ".join(note.text for note in notes(results))
+
+
+@pytest.mark.parametrize("cost", ["parameters", "seconds"])
+def test_a_cost_gives_a_front_and_an_arm_for_each_point(project, cost):
+    space = "width: {int: [2, 14], step: 4}, lr: {log_uniform: [1e-3, 0.1]}"
+    spec = project.tiny(SEARCH % (space, 13, "mean") + f"  cost: {cost}")
+    ran = project.run(spec, "--set=search.pruner=asha", "--set=search.reduction=2", figures=True)
+    samples = project.table("samples")
+    complete = samples[samples.state == "complete"]
+    points = list(zip(complete.objective, complete[cost], strict=True))
+    expected = [
+        not any(a >= own[0] and c <= own[1] and (a, c) != own for a, c in points) for own in points
+    ]
+    assert complete.pareto.tolist() == expected
+    assert samples.pareto.sum() == sum(expected) >= (2 if cost == "parameters" else 1)
+    assert samples.parameters.tolist() == [
+        3 * (6 * w * w + w * w // 2 + 3 * w) for w in samples.width
+    ]
+
+    best = yaml.safe_load(project.store.winners_file("spec").read_text())["arms"]
+    assert set(best) == {f"baseline #{n}" for n in samples[samples.pareto]["sample"]}
+    assert "The Pareto front:" in ran.out
+    assert "The objective against its cost" in project.report()
+    results = Results(project.store.sweep("spec"), project.store)
+    (plot,) = searching.pareto(results.studies["baseline"], results.fronts["baseline"])
+    assert plot.series[-1].x == pytest.approx(sorted(samples[samples.pareto][cost]))
+    study = optuna.load_study(study_name=None, storage="sqlite:///results/sweeps/spec/optuna.db")
+    assert {trial.number for trial in study.best_trials} == set(samples[samples.pareto]["sample"])
+    assert project.run("results/sweeps/spec/best.yaml").status == 0
+    assert project.events == []
+
+
+def test_a_cheap_sample_is_not_pruned_for_losing_to_dear_ones():
+    others = [Score(0.9, 0, cost=100)] * 5
+    assert pruning.survives(Score(0.2, 0, cost=10), others, 3)
+    assert not pruning.survives(Score(0.2, 0, cost=100), others, 3)
