@@ -17,7 +17,7 @@ from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Progressive, Unroll
 from dtcore.networks import build_network
 from dtcore.problems import settings_for
-from dtcore.train import Update
+from dtcore.update import Update
 
 
 def solve_mazes(count: int, iterations: int) -> None:

@@ -27,7 +27,7 @@ from dtcore.models import model_of
 from dtcore.networks import build_network
 from dtcore.optim.optimizers import set_rate
 from dtcore.problems import PROBLEMS, settings_for
-from dtcore.train import Update
+from dtcore.update import Update
 
 RATE = 1e-4
 Work = Callable[[], object]

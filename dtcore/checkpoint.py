@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
@@ -19,10 +19,10 @@ from torch import Tensor
 from dtcore.config import Settings
 from dtcore.files import replacing
 from dtcore.networks import Network, build_network
-from dtcore.results import Epoch
+from dtcore.results import EPOCH_COLUMNS, Epoch
 
-FORMAT = 4
-"""Earlier formats keep the history by rows, and lack some fields, which get their defaults."""
+FORMAT = 5
+"""Formats before 4 keep the history by rows. A field that a format lacks gets its default."""
 SAVING_SHARE = 1 / 30
 """The most of a run's time that saving takes, apart from its first and its last save."""
 
@@ -68,7 +68,7 @@ class Checkpoint:
         plain = vars(self) | {
             "format": FORMAT,
             "settings": asdict(self.settings),
-            "history": {each.name: _column(self.history, each.name) for each in fields(Epoch)},
+            "history": _columns(self.history),
         }
         buffer = io.BytesIO()
         torch.save(plain, buffer)
@@ -87,7 +87,7 @@ class Checkpoint:
             if version <= FORMAT:
                 plain["settings"] = Settings(**plain["settings"])
                 rows = _rows(plain["history"]) if version >= 4 else plain["history"]
-                plain["history"] = tuple(Epoch(**row) for row in rows)
+                plain["history"] = tuple(Epoch.of(**row) for row in rows)
                 return cls(**plain)
         except Exception as error:  # A cut file raises almost anything from within torch.
             raise CheckpointError(f"{path} is damaged. Delete it to train the run anew.") from error
@@ -132,12 +132,19 @@ def saving(save: Callable[[Checkpoint], object]) -> Iterator[Callable[[Checkpoin
             save(unsaved.pop())
 
 
-def _column(history: tuple[Epoch, ...], name: str) -> Tensor:
-    """One tensor is far quicker to save than its numbers are. NaN stands for None."""
-    return torch.from_numpy(np.array(list(map(attrgetter(name), history)), dtype=np.float64))
+def _columns(history: tuple[Epoch, ...]) -> dict[str, Tensor]:
+    """One tensor is far quicker to save than its numbers are.
+
+    NaN stands for None, and infinity for a term that an epoch does not have.
+    """
+    lists = {name: list(map(attrgetter(name), history)) for name in EPOCH_COLUMNS}
+    for name in dict.fromkeys(name for epoch in history for name in epoch.terms):
+        lists[name] = [epoch.terms.get(name, math.inf) for epoch in history]
+    return {name: torch.from_numpy(np.array(own, dtype=np.float64)) for name, own in lists.items()}
 
 
 def _rows(columns: dict[str, Tensor]) -> Iterator[dict[str, Any]]:
     for values in zip(*(column.tolist() for column in columns.values()), strict=True):
-        row = {name: None if math.isnan(v) else v for name, v in zip(columns, values, strict=True)}
+        given = (pair for pair in zip(columns, values, strict=True) if pair[1] != math.inf)
+        row = {name: None if math.isnan(value) else value for name, value in given}
         yield row | {"epoch": int(row["epoch"] or 0)}

@@ -20,7 +20,7 @@ Mistake = tuple[str, str]
 
 
 def _setting(meaning: str, default: Any = MISSING, **bounds: float) -> Any:
-    """A field with bounds named `ge`, `gt` or `le`. Without a default, the problem gives one."""
+    """A field with bounds `ge`, `gt`, `le` or `lt`. Without a default, the problem gives one."""
     return field(default=default, metadata={"meaning": meaning, "bounds": bounds})
 
 
@@ -62,6 +62,7 @@ class Settings:
     model: str = _setting("`dt`, `feedforward`, `dt_l`, `rnn`, `lstm`, `gru`, or your own.", "dt")
     recall: bool = _setting("Show the input to every iteration.", True)
     width: int = _setting("Channels of the state.", ge=2, le=20_000)
+    blocks: int = _setting("Residual blocks in an iteration.", 2, ge=1, le=1000)
     group_norm: bool = _setting("A 4-group norm after each convolution of a block.", False)
     patch_size: int = _setting(
         "The side of the patch of the input that each position of the state stands for.", 1, ge=1
@@ -76,6 +77,7 @@ class Settings:
     label_smoothing: float = _setting(
         "The share of each target that is spread evenly over the classes.", 0.0, ge=0, le=1
     )
+    method: str | None = _setting("A method of your own, which changes the loss.", None)
 
     halting: Literal["none", "act"] = _setting("`act` lets the net decide when to stop.", "none")
     tau: float = _setting("The time penalty: the weight of the ponder cost.", 0.01, ge=0)
@@ -90,9 +92,14 @@ class Settings:
     sampled_halting: bool = _setting("Stop at a drawn step, and mix nothing.", False)
     unshared_steps: bool = _setting("Other weights for the steps after a token's first.", False)
 
-    optimizer: Literal["adam", "adamw", "radam", "sgd", "muon"] = _setting(
-        "SGD has momentum 0.9.", "adam"
+    optimizer: str = _setting(
+        "`adam`, `adamw`, `radam`, `sgd`, `muon`, or any torch class.", "adam"
     )
+    beta1: float | None = _setting("`null` is the optimizer's own: 0.9 for Adam.", None, ge=0, lt=1)
+    beta2: float | None = _setting(
+        "`null` is the optimizer's own: 0.999 for Adam.", None, ge=0, lt=1
+    )
+    momentum: float | None = _setting("`null` is 0.9 for SGD, and 0.95 for Muon.", None, ge=0, lt=1)
     lr: float = _setting("Learning rate.", 1e-3, gt=0)
     weight_decay: float = _setting(
         "Decoupled for AdamW and Muon, else added to the gradient.", 2e-4, ge=0
@@ -111,9 +118,11 @@ class Settings:
     seed: int = _setting("Decides the initial weights, the order and the unrolls.", 0, ge=0)
 
     own: Own = ()
-    """The settings that a problem or a model of the user's adds, sorted by name."""
+    """The settings that the user's classes add, sorted by name."""
     code: str = ""
     """The fingerprint of their source files."""
+    layout: str = ""
+    """For `arrays`, the shapes and the classes of its data set, as JSON."""
 
     def flat(self) -> dict[str, Any]:
         """Every setting by its name, the user's own among them."""
@@ -128,9 +137,9 @@ class Settings:
         return sorted({self.train_data, *self.train_mix})
 
     @property
-    def classes(self) -> tuple[str, str]:
+    def classes(self) -> tuple[str, ...]:
         """The names that may be those of a user's classes."""
-        return self.problem, self.model
+        return self.problem, self.model, self.method or "", self.optimizer
 
     @property
     def act(self) -> bool:
@@ -141,8 +150,11 @@ class Settings:
 SETTING_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
 LATER_SETTINGS = (
     *("train_mix", "curriculum", "val_data", "val_iterations", "val_examples", "init_from"),
+    *("blocks", "method", "beta1", "beta2", "momentum"),
 )
 """A user's class may have a setting of one of these names, which then hides ours."""
+CLASS_SETTINGS = ("problem", "model", "method", "optimizer")
+"""Those that may name a class of the user's."""
 
 
 @dataclass(frozen=True, kw_only=True)

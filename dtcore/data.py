@@ -17,6 +17,7 @@ from dtcore.problems import (
     GeneratedProblem,
     Problem,
     SizedProblem,
+    options_of,
     problem_of,
     settings_for,
 )
@@ -34,6 +35,9 @@ class Examples:
     problem: Problem
     rows: Rows
     indices: Indices
+    split: Stream = "test"
+    key: tuple[int, ...] = ()
+    """In training, the seed and the epoch, from which a problem may draw."""
 
     @classmethod
     def whole(cls, problem: Problem, rows: Rows) -> Examples:
@@ -43,13 +47,14 @@ class Examples:
         return len(self.indices)
 
     def __getitem__(self, chosen: slice | Indices) -> Examples:
-        return Examples(self.problem, self.rows, self.indices[chosen])
+        return replace(self, indices=self.indices[chosen])
 
     def batches(self, size: int) -> Iterator[Examples]:
         return (self[start : start + size] for start in range(0, len(self), size))
 
     def encode(self) -> Encoded:
-        return self.problem.encode(self.rows[self.indices])
+        key = [*self.key, *self.indices[:1].tolist()]
+        return self.problem.encode_for(self.rows[self.indices], self.split, key)
 
     def fresh(self, size: int, count: int, bits: np.random.BitGenerator) -> Examples:
         """Others of their kind: generated, or drawn from all the rows."""
@@ -79,13 +84,13 @@ class Selection:
     """The settings of a user's problem."""
     code: str = ""
     """The fingerprint of its source files."""
+    options: Own = ()
+    """The built-in settings that change a problem's examples."""
 
     @property
     def part(self) -> str:
         """Which of its source's lists holds them, where the source has one for each size."""
-        if self.source == GENERATED or not isinstance(
-            problem := problem_of(self), GeneratedProblem
-        ):
+        if self.source == GENERATED or not isinstance(problem := problem_of(self), SizedProblem):
             return ""
         return problem.part(self.data, self.stream)
 
@@ -111,7 +116,7 @@ class Selection:
         order = start + shuffled(stop - start, np.random.PCG64(0))
         if self.is_from_the_end:
             order = order[::-1]
-        return Examples(problem, stored, order[self.skip : self.skip + self.count])
+        return Examples(problem, stored, order[self.skip : self.skip + self.count], self.stream)
 
 
 def shuffled(count: int, stream: np.random.BitGenerator) -> Indices:
@@ -183,6 +188,7 @@ def split_selections(settings: Settings) -> tuple[Selection, Selection]:
         count=share,
         own=tuple(pair for each in users_class for pair in each.arguments(settings.own).items()),
         code=fingerprint(users_class[0].sources) if users_class else "",
+        options=options_of(settings),
     )
     skip = share if train.part or not sized else 0
     return train, replace(train, stream="validation", count=held_out, skip=skip)

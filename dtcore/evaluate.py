@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import get_args
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, get_args
 
 import numpy as np
 import torch
@@ -12,14 +12,15 @@ from torch.nn import functional
 
 from dtcore.config import Rule, Settings
 from dtcore.data import Examples
-from dtcore.kernels.convolution import weights_fixed
-from dtcore.kernels.devices import batch_size_for, measuring_in, tensors
-from dtcore.methods import method_of
+from dtcore.kernels.devices import batch_size_for, measuring, tensors
+from dtcore.methods import build_method
 from dtcore.methods.base import Answer, Batch
 from dtcore.networks import Network
 from dtcore.results import Character, Curve, Level, Snapshots
 
 __all__ = ["Curve", "evaluate"]
+
+Metric = Callable[[Tensor, Tensor, Tensor], Any]
 
 LONGEST_PASSAGE, MOST_SNAPSHOTS, MOST_MISSES = 200, 100, 100
 
@@ -33,30 +34,30 @@ def evaluate(
     *,
     rule: Rule = "latest",
     first: int = 1,
+    metrics: Sequence[Metric] = (),
 ) -> Curve:
     """Read the net's answers at iterations `first` to `iterations`, or to its depth.
 
     `latest` answers with each iteration's own output, and `max_confidence` with the most confident
-    of those read so far.
+    of those read so far. Each of `metrics` is given logits, targets and inputs.
     """
     if min(iterations, first, len(examples)) < 1 or rule not in get_args(Rule):
         raise ValueError(f"Use at least one iteration and example, and a rule of {get_args(Rule)}.")
     problem, device = examples.problem, next(network.parameters()).device
-    method = method_of(settings)
+    method = build_method(settings)
     last = method.depth(iterations)
     first = min(first, last)
     drawable = problem.classes == 2 and not method.model.reads_tokens
     spread = np.linspace(1, last, min(last, MOST_SNAPSHOTS)).round().astype(int).tolist()
     shown = set(spread) if first == 1 and drawable else set()
 
-    tally, draws = _Tally(examples, last - first + 1, shown, device), np.random.PCG64(0)
-    network.eval()
-    with measuring_in(settings.precision, device), weights_fixed(network):
+    tally, draws = _Tally(examples, last - first + 1, shown, metrics, device), np.random.PCG64(0)
+    with measuring(network, settings):
         for batch in examples.batches(batch_size_for(examples, settings, device)):
             inputs, targets = tensors(batch, device)
             given = method.answers(network, Batch(inputs, targets, draws), first, last)
             if rule == "max_confidence":
-                given = _most_confident(given, problem.scored(inputs))
+                given = _most_confident(given, problem.counted_positions(inputs, targets))
             tally.add(inputs, targets, given)
     return tally.curve(method.halts)
 
@@ -75,21 +76,27 @@ def _most_confident(given: Iterator[Answer], scored: Tensor | None) -> Iterator[
 
 class _Tally:
     def __init__(
-        self, examples: Examples, reads: int, shown: set[int], device: torch.device
+        self,
+        examples: Examples,
+        reads: int,
+        shown: set[int],
+        metrics: Sequence[Metric],
+        device: torch.device,
     ) -> None:
         self.problem, self.tested, self.shown = examples.problem, examples, shown
         self.snapshots: list[Snapshots] = []
         """Of the first example, and then of a later one that ends wrong."""
         self.misses: list[tuple[int, int]] = []
-        self.sums = torch.zeros(reads, 4, dtype=torch.float64, device=device)
-        """For each iteration: examples solved, wrong positions, steps and bits."""
+        self.metrics = metrics
+        self.sums = torch.zeros(reads, 4 + len(metrics), dtype=torch.float64, device=device)
+        """For each iteration: examples solved, wrong positions, steps, bits, and the metrics."""
         self.examples = self.positions = self.tokens = 0
         self.levels: dict[int, Tensor] = defaultdict(lambda: self.sums.new_zeros(4))
         """For each difficulty: examples, those solved, tokens and steps."""
         self.passage: tuple[Character, ...] = ()
 
     def add(self, inputs: Tensor, targets: Tensor, given: Iterator[Answer]) -> None:
-        problem, scored = self.problem, self.problem.scored(inputs)
+        problem, scored = self.problem, self.problem.counted_positions(inputs, targets)
         present = problem.present(inputs)
         shown, frames, before = self.shown if len(self.snapshots) < 2 else (), {}, self.examples
         self.examples += len(inputs)
@@ -98,12 +105,14 @@ class _Tally:
         bits = inputs.new_zeros(())
         for read, (logits, steps) in enumerate(given):
             predicted = problem.predict(logits, inputs)
-            wrong = (predicted != targets).reshape(*present.shape, -1).sum(dim=2)
+            wrong = problem.wrong_positions(predicted, inputs, targets)
+            wrong = wrong.reshape(*present.shape, -1).sum(dim=2)
             if read + 1 in shown:
-                frames[read + 1] = predicted.to(torch.bool, copy=True)
+                frames[read + 1] = predicted.bool() & (targets >= 0)
             if problem.scores_each_token:
                 bits = functional.cross_entropy(logits, targets, reduction="none") / math.log(2)
-            parts = (wrong.sum(dim=1) == 0, wrong, steps, bits)
+            own = (_measure(metric, logits, targets, inputs) for metric in self.metrics)
+            parts = (wrong.sum(dim=1) == 0, wrong, steps, bits, *own)
             sums = torch.stack([part.sum(dtype=torch.float64) for part in parts])
             self.sums[read] += sums
         self.sums[read + 1 :] += sums
@@ -111,7 +120,7 @@ class _Tally:
             counts = enumerate(wrong.sum(dim=1).tolist(), start=before)
             self.misses += [(number, count) for number, count in counts if count]
         if shown:
-            self._add_snapshots(frames | {read + 1: predicted.bool()}, before)
+            self._add_snapshots(frames | {read + 1: predicted.bool() & (targets >= 0)}, before)
 
         if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
             self._add_levels(difficulties * present, scored.any(dim=2), wrong > 0, steps)
@@ -133,7 +142,7 @@ class _Tally:
             self.levels[level] += torch.stack([part.sum() for part in parts])
 
     def curve(self, halts: bool) -> Curve:
-        solved, wrong, steps, bits = self.sums.T.tolist()
+        solved, wrong, steps, bits, *own = self.sums.T.tolist()
         by_position = [1 - count / max(1, self.positions) for count in wrong]
         by_token = self.problem.scores_each_token
         levels = {level: sums.tolist() for level, sums in sorted(self.levels.items())}
@@ -152,7 +161,20 @@ class _Tally:
             snapshots=first,
             misses=tuple(self.misses[:MOST_MISSES]),
             miss_snapshots=missed,
+            metrics={
+                metric.__name__: [v / self.examples if math.isfinite(v) else None for v in totals]
+                for metric, totals in zip(self.metrics, own, strict=True)
+            },
         )
+
+
+def _measure(metric: Metric, *tensors: Tensor) -> Tensor:
+    """It gets copies, so that it cannot change what is scored."""
+    values = torch.as_tensor(metric(*(each.clone() for each in tensors)), device=tensors[0].device)
+    if values.shape != (count := len(tensors[0]),):
+        cause = f"For {count} examples, {metric.__name__} gives the shape {(*values.shape,)}"
+        raise ValueError(f"{cause}. Return one number for each.")
+    return values
 
 
 def _passage(hot: Tensor, logits: Tensor, steps: Tensor, bits: Tensor) -> tuple[Character, ...]:

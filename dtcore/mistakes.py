@@ -6,13 +6,14 @@ from dataclasses import replace
 from dtcore.config import Mistake, Settings
 from dtcore.methods import method_of
 from dtcore.models import MODELS, model_of
+from dtcore.optim import choices
 from dtcore.problems import SequenceProblem, SizedProblem, problem_of
 
 RELATED = (
     *("train_data", "train_examples", "fresh_examples", "input_bits", "batch_size"),
     *("train_mix", "curriculum", "val_data", "val_examples"),
     *("model", "width", "group_norm", "patch_size"),
-    *("max_iters", "alpha", "halting", "ponder_target"),
+    *("max_iters", "alpha", "halting", "ponder_target", "method", "optimizer"),
 )
 """The settings that such a mistake can involve. A search is checked at their extremes."""
 
@@ -26,6 +27,7 @@ def mistakes(settings: Settings) -> Iterator[Mistake]:
         return
     yield from problem.mistakes(settings)
     yield from method_of(settings).mistakes()
+    yield from choices.mistakes(settings)
     if reason := size_refusal(settings, settings.train_data):
         yield "train_data", f"is {settings.train_data}, but {reason}"
     else:

@@ -12,10 +12,10 @@ from torch.nn import functional
 
 from dtcore.config import ProbeOptions, Settings
 from dtcore.data import Examples
-from dtcore.kernels.convolution import weights_fixed
-from dtcore.kernels.devices import batch_size_for, measuring_in, tensors
+from dtcore.kernels.devices import batch_size_for, measuring, tensors
 from dtcore.networks import Network
 from dtcore.results import Readings
+from dtcore.states import State, each_part, of_rows, parts
 
 _Metrics = dict[str, Tensor]
 
@@ -25,8 +25,7 @@ def probe(
     network: Network, settings: Settings, examples: Examples, options: ProbeOptions
 ) -> Readings:
     experiment = _Experiment(network, settings, examples, options)
-    network.eval()
-    with measuring_in(settings.precision, experiment.device), weights_fixed(network):
+    with measuring(network, settings):
         x, metrics = getattr(experiment, options.kind)()
     return Readings(
         list(x),
@@ -82,9 +81,11 @@ class _Experiment:
                     state, carried = _shifted(state, carried)
                 elif done == self.after:
                     noisy = self.options.mode == "noise"
-                    state = self._with_noise(state, batch) if noisy else torch.zeros_like(state)
+                    state = self._with_noise(state, batch) if noisy else _zeroed(state)
                 state = self.network.step(state, context, done)
-                solved[done] += (self._predict(state, inputs) == targets).flatten(1).all(1).sum()
+                answer = self._predict(state, inputs)
+                wrong = batch.problem.wrong_positions(answer, inputs, targets)
+                solved[done] += (~wrong.flatten(1).any(dim=1)).sum()
         return range(1, self.last + 1), {"accuracy": solved / len(self.examples)}
 
     def bit_flip(self) -> tuple[range, _Metrics]:
@@ -101,7 +102,7 @@ class _Experiment:
                 rows = batch.rows[batch.indices[which]]
                 rows[np.arange(len(rows)), bit] ^= 1
                 flipped = Examples.whole(batch.problem, rows)
-                recoveries = self._recover(flipped, solved[which], answers[which])
+                recoveries = self._recover(flipped, of_rows(solved, which), answers[which])
                 sums.index_add_(0, torch.from_numpy(bit).to(self.device), recoveries)
         recovered, iterations, changes = sums.T
         return range(bits), {
@@ -111,7 +112,7 @@ class _Experiment:
             "bit_changes_per_iteration": changes / iterations,
         }
 
-    def _recover(self, flipped: Examples, state: Tensor, answer: Tensor) -> Tensor:
+    def _recover(self, flipped: Examples, state: State, answer: Tensor) -> Tensor:
         """Return `[1, iterations, bit changes]` for each example, or zeros if it never recovers."""
         inputs, targets = tensors(flipped, self.device)
         _, context = self.network.start(inputs)
@@ -127,35 +128,43 @@ class _Experiment:
                 if not len(going := (~right).nonzero()[:, 0]):
                     break
                 rows, state, context, inputs, targets, answer, changes = (
-                    each[going] for each in (rows, state, context, inputs, targets, answer, changes)
+                    of_rows(each, going)
+                    for each in (rows, state, context, inputs, targets, answer, changes)
                 )
         return results
 
-    def _with_noise(self, state: Tensor, batch: Examples) -> Tensor:
-        noisy = state.clone()
-        for each, index in zip(noisy, batch.indices.tolist(), strict=True):
-            noise = torch.randn(each.shape, generator=torch.Generator().manual_seed(index))
-            each += noise.to(each) * each.std() * (self.options.scale or 0)
+    def _with_noise(self, state: State, batch: Examples) -> State:
+        noisy = each_part(torch.clone, state)
+        for row, index in enumerate(batch.indices.tolist()):
+            draws = torch.Generator().manual_seed(index)
+            for each in (part[row] for part in parts(noisy)):
+                noise = torch.randn(each.shape, generator=draws)
+                each.add_(noise.to(each) * each.std() * (self.options.scale or 0))
         return noisy
 
-    def _start(self, batch: Examples) -> tuple[Tensor, Tensor]:
+    def _start(self, batch: Examples) -> tuple[State, State]:
         state, context = self.network.start(tensors(batch, self.device)[0])
-        return torch.zeros_like(state) if self.options.start == "zeros" else state, context
+        return _zeroed(state) if self.options.start == "zeros" else state, context
 
-    def _state_after(self, batch: Examples, iterations: int) -> Tensor:
+    def _state_after(self, batch: Examples, iterations: int) -> State:
         return self.network.advance(*self._start(batch), 0, iterations)
 
-    def _predict(self, state: Tensor, inputs: Tensor) -> Tensor:
+    def _predict(self, state: State, inputs: Tensor) -> Tensor:
         return self.examples.problem.predict(self.network.read(state), inputs)
 
     def _zeros(self, *shape: int) -> Tensor:
         return torch.zeros(shape, dtype=torch.float64, device=self.device)
 
 
-def _shifted(states: Tensor, carried: Tensor) -> tuple[Tensor, Tensor]:
+def _shifted(states: State, carried: State) -> tuple[State, State]:
     """Each example gets the state of the one before, and the last is carried to the next batch."""
-    return torch.cat([carried, states[:-1]]), states[-1:]
+    shifted = each_part(lambda own, before: torch.cat([before, own[:-1]]), states, carried)
+    return shifted, of_rows(states, slice(-1, None))
 
 
-def _flat(states: Tensor) -> Tensor:
-    return states.flatten(1).double()
+def _zeroed(state: State) -> State:
+    return each_part(torch.zeros_like, state)
+
+
+def _flat(states: State) -> Tensor:
+    return torch.cat([part.reshape(len(part), -1).double() for part in parts(states)], dim=1)

@@ -3,7 +3,8 @@
 import base64
 import math
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,20 @@ class Epoch:
     """Under ACT, the mean number on a token."""
     tau: float | None = None
     """Under ACT, as the epoch ended."""
+    terms: dict[str, float | None] = field(default_factory=dict)
+    """The mean of each named term of the loss."""
+
+    @classmethod
+    def of(cls, **columns: Any) -> "Epoch":
+        own = {name: columns.pop(name) for name in EPOCH_COLUMNS if name in columns}
+        return cls(**own, terms=columns)
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in EPOCH_COLUMNS} | self.terms
+
+
+EPOCH_COLUMNS = tuple(each.name for each in fields(Epoch) if each.name != "terms")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +123,8 @@ class Curve:
     """The first examples that end wrong: each one's number from 0, and its wrong positions."""
     miss_snapshots: Snapshots | None = None
     """Like `snapshots`, of the earliest miss that is not the first example."""
+    metrics: dict[str, list[float | None]] = field(default_factory=dict)
+    """The mean of each of the user's, or None where it is not finite."""
 
 
 @dataclass(frozen=True)

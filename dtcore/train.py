@@ -1,16 +1,15 @@
-"""The training loop, and one update. The run's method, in `methods/`, gives the loss.
+"""The training loop. `update.py` takes each step, and the run's method gives its loss.
 
 An epoch's randomness and rate are functions of the seed and the epoch's number. So the weights, the
 optimizer and the history are all the state there is, and a resumed run equals an uninterrupted one.
 """
 
-import copy
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -21,59 +20,16 @@ from dtcore.config import SETTING_FIELDS, Settings
 from dtcore.data import FIXED_SAMPLE, Examples, Splits, mixed_selections, splits_for
 from dtcore.evaluate import evaluate
 from dtcore.kernels.batches import MixedBatches
-from dtcore.kernels.convolution import weights_fixed
-from dtcore.kernels.devices import actual_precision, seeded, training_in, tuned
+from dtcore.kernels.devices import seeded, tuned
 from dtcore.kernels.replay import replayed
-from dtcore.methods import method_of
-from dtcore.methods.base import Batch, Loss
+from dtcore.methods.base import Batch
 from dtcore.mistakes import mistakes
 from dtcore.networks import Network, build_network
-from dtcore.optim.optimizers import build_optimizer, set_rate
+from dtcore.optim.optimizers import set_rate
 from dtcore.optim.rate import learning_rate, warmed_up
 from dtcore.results import Epoch
+from dtcore.update import Update
 from dtcore.values import checked
-
-
-class Update:
-    """Moves a net's weights by one batch. Nothing here waits for a GPU."""
-
-    def __init__(
-        self, network: Network, settings: Settings, saved: dict[str, Any] | None = None
-    ) -> None:
-        """`saved` is the optimizer's state, for a run that is resumed."""
-        self.network, self.settings, self.method = network, settings, method_of(settings)
-        self.device = next(network.parameters()).device
-        self.optimizer = build_optimizer(network, settings, saved)
-        half = actual_precision(settings.precision, self.device) == "float16"
-        self.scaler = torch.GradScaler(self.device.type, enabled=half)
-        if half and saved and saved.get("scaler"):
-            self.scaler.load_state_dict(saved["scaler"])
-
-    def saved(self) -> dict[str, Any]:
-        scaler = {"scaler": self.scaler.state_dict()} if self.scaler.is_enabled() else {}
-        return copy.deepcopy(self.optimizer.state_dict()) | scaler
-
-    def __call__(self, batch: Batch) -> dict[str, Tensor]:
-        with weights_fixed(self.network):
-            with training_in(self.settings.precision, self.device):
-                loss = self.method.loss(self.network, batch)
-            return self.descend(loss)
-
-    def descend(self, loss: Loss) -> dict[str, Tensor]:
-        """Take the optimizer's step, and return the batch's columns of the history."""
-        optimizer, scaler = self.optimizer, self.scaler
-        optimizer.zero_grad(set_to_none=True)  # A parameter that gets no gradient is not updated.
-        torch.autograd.backward(scaler.scale(loss.total))
-        scaler.unscale_(optimizer)
-        reached = [p for p in self.network.parameters() if p.grad is not None]
-        norm = torch.nn.utils.get_total_norm([p.grad for p in reached if p.grad is not None])
-        if self.settings.clip is not None:
-            torch.nn.utils.clip_grads_with_norm_(reached, self.settings.clip, norm)
-        scaler.step(optimizer)
-        scaler.update()
-        # In float16, a gradient that overflows is routine: the scaler skips its step.
-        norm = norm.nan_to_num(0, 0) if scaler.is_enabled() else norm
-        return {"loss": loss.total.detach(), "grad_norm": norm, **loss.columns}
 
 
 def train(
@@ -136,16 +92,16 @@ def train_epochs(
     def one_pass(epoch: int) -> dict[str, float | None]:
         """Update on every batch, and return each column's mean, or None if it is not finite."""
         stream = np.random.PCG64(np.random.SeedSequence(settings.seed, spawn_key=(epoch,)))
-        rate, rows = learning_rate(settings, epoch), []
+        rate, columns = learning_rate(settings, epoch), defaultdict(list)
         set_rate(update.optimizer, rate)
         network.train()
         for done, batch in enumerate(batches.epoch(epoch, stream), start=epoch * len(batches)):
             if done < settings.warmup_updates:
                 set_rate(update.optimizer, rate * warmed_up(settings, done))
-            columns = fastest(Batch(*batch, stream))
-            rows.append(torch.stack([*columns.values()]))
-        means = zip(columns, torch.stack(rows).mean(dim=0).tolist(), strict=True)
-        return {name: mean if math.isfinite(mean) else None for name, mean in means}
+            for name, value in fastest(Batch(*batch, stream)).items():
+                columns[name].append(value)
+        means = {name: torch.stack(own).mean().item() for name, own in columns.items()}
+        return {name: mean if math.isfinite(mean) else None for name, mean in means.items()}
 
     def accuracy(examples: Examples, iterations: int | None = None) -> float:
         depth = iterations or settings.max_iters
@@ -167,7 +123,7 @@ def train_epochs(
         fit = accuracy(splits.train[:FIXED_SAMPLE]) if complete else None
 
         lr, seconds = learning_rate(settings, epoch), time.perf_counter() - began
-        history += (Epoch(epoch=epoch, lr=lr, val_accuracy=score, seconds=seconds, **columns),)
+        history += (Epoch.of(epoch=epoch, lr=lr, val_accuracy=score, seconds=seconds, **columns),)
         yield Checkpoint(
             settings=settings,
             history=history,

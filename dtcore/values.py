@@ -13,6 +13,7 @@ from dtcore.config import SETTING_FIELDS
 _BOUNDS = {
     "ge": (operator.ge, "at least"),
     "gt": (operator.gt, "above"),
+    "lt": (operator.lt, "below"),
     "le": (operator.le, "at most"),
 }
 

@@ -11,6 +11,7 @@ from dtcore.config import Settings
 from dtcore.data import Examples, epoch_size, shuffled
 from dtcore.kernels.devices import moved, tensors
 from dtcore.models import model_of
+from dtcore.problems import Arrays
 
 RESIDENT_SHARE = 1 / 8
 """The most of a GPU's free memory that a training set may take. A larger one goes in batches."""
@@ -34,7 +35,7 @@ class MixedBatches:
         return len(self.feeds[0])
 
     def epoch(self, number: int, stream: np.random.BitGenerator) -> Iterator[tuple[Tensor, Tensor]]:
-        feeds = [feed.epoch(stream) for feed in self.feeds]
+        feeds = [feed.epoch(stream, number) for feed in self.feeds]
         if self.settings.curriculum:
             feeds = [feeds[number * len(feeds) // self.settings.epochs]]
         for update in range(number * len(self), (number + 1) * len(self)):
@@ -49,13 +50,17 @@ class Batches:
             raise ValueError(f"batch_size is more than the {available} training examples.")
         self.count = available // settings.batch_size
         fixed = not (settings.fresh_examples or model_of(settings).reads_tokens)
+        fixed &= type(examples.problem) is Arrays or not isinstance(examples.problem, Arrays)
         self.resident = _resident(examples, device) if fixed and device.type == "cuda" else None
 
     def __len__(self) -> int:
         return self.count
 
-    def epoch(self, stream: np.random.BitGenerator) -> Iterator[tuple[Tensor, Tensor]]:
-        examples, size = self.examples, self.settings.batch_size
+    def epoch(
+        self, stream: np.random.BitGenerator, number: int = 0
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        examples = replace(self.examples, key=(self.settings.seed, number))
+        size = self.settings.batch_size
         if self.settings.fresh_examples:
             for _ in range(self.count):
                 yield tensors(examples.fresh(self.settings.train_data, size, stream), self.device)

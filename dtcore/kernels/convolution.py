@@ -39,6 +39,10 @@ class Conv(nn.Conv2d):
             self._kept[:] = [self._prepared()]
 
     def forward(self, image: Tensor, added: Tensor | None = None) -> Tensor:
+        if image.dim() == 3 and self.kernel_size[0] == 1:  # Strings, as `Conv1d` takes them.
+            return self.forward(image[:, :, None], None if added is None else added[:, :, None])[
+                :, :, 0
+            ]
         return (self._kept[0] if self._kept else self._prepared())(image, added, self.relu)
 
     def _prepared(self) -> Convolve:

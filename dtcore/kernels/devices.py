@@ -12,6 +12,7 @@ from torch import Tensor
 
 from dtcore.config import Precision, Settings
 from dtcore.data import Examples
+from dtcore.kernels.convolution import weights_fixed
 from dtcore.models import model_of
 
 # Numbers in a batch's state: what stays in a CPU's cache, or keeps a GPU busy.
@@ -108,6 +109,15 @@ def seeded(device: torch.device, *key: int) -> Iterator[None]:
             *(torch.cuda.default_generators[i] for i in gpus),
         ):
             generator.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
+        yield
+
+
+@contextmanager
+def measuring(network: torch.nn.Module, settings: Settings) -> Iterator[None]:
+    """Put a net to the test. One that draws random numbers then draws the same each time."""
+    device = next(network.parameters()).device
+    network.eval()
+    with measuring_in(settings.precision, device), weights_fixed(network), seeded(device, 0):
         yield
 
 

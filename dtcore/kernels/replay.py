@@ -9,12 +9,14 @@ from dtcore.kernels import fast_paths
 from dtcore.kernels.convolution import weights_fixed
 from dtcore.kernels.devices import training_in
 from dtcore.kernels.graphs import Graphs
-from dtcore.methods.base import Batch, Loss
+from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Progressive, Unroll
+from dtcore.plugins.classes import is_plugin
 from dtcore.problems import problem_of
+from dtcore.states import State, each_part, parts
 
 if TYPE_CHECKING:
-    from dtcore.train import Update
+    from dtcore.update import Update
 
 LARGEST_REPLAYED_STATE = 2**22
 """A larger one keeps the GPU busy anyway, and replaying takes up to twice the memory."""
@@ -29,6 +31,7 @@ def replayed(update: "Update") -> "Update | Replay":
     waits = update.scaler.is_enabled() and not update.optimizer.defaults.get("fused")
     suits = update.network.replayable and small and not (waits or settings.recompute)
     suits &= len(settings.train_sizes) == 1  # A graph is of one shape.
+    suits &= not is_plugin(settings.optimizer)
     can = update.device.type == "cuda" and "replay" not in fast_paths.switched_off
     if suits and can and type(method) is Progressive:
         return Replay(update, method)
@@ -46,6 +49,7 @@ class Replay:
         )
         self.kept: dict[str, Tensor] = {}
         """What the graphs read and write, always at the same addresses."""
+        self.prefix: State = None
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         self._keep(inputs=batch.inputs, targets=batch.targets)
@@ -63,12 +67,14 @@ class Replay:
     @torch.no_grad()
     def _advance(self, batch: Batch, n: int) -> None:
         with training_in(self.settings.precision, self.update.device):
-            self._keep(prefix=self.network.advance(*self.network.start(batch.inputs), 0, n))
+            state = self.network.advance(*self.network.start(batch.inputs), 0, n)
+        self.prefix = each_part(torch.empty_like, state) if self.prefix is None else self.prefix
+        each_part(torch.Tensor.copy_, self.prefix, state)
 
     def _learn(self, batch: Batch, unroll: Unroll) -> None:
-        full, prefix = 1 - self.settings.alpha, self.kept.get("prefix")
+        full, prefix = 1 - self.settings.alpha, self.prefix
         with training_in(self.settings.precision, self.update.device):
-            loss = Loss(self.method.terms(self.network, batch, unroll, full, prefix))
+            loss = self.method.both_terms(self.network, batch, unroll, full, prefix)
         self._keep(**self.update.descend(loss))
 
     def _state(self) -> list[Tensor]:
@@ -77,6 +83,7 @@ class Replay:
         moments = [each for state in update.optimizer.state.values() for each in state.values()]
         scaling = [scaler._scale, scaler._growth_tracker] if scaler.is_enabled() else []
         found = [*self.network.state_dict().values(), *moments, *scaling, *self.kept.values()]
+        found += parts(self.prefix)
         return [each for each in found if isinstance(each, Tensor)]
 
     def _reset(self) -> None:

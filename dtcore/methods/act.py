@@ -5,6 +5,7 @@ mixed over the steps. An example that halts leaves the batch, so nothing more is
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from dtcore.config import Mistake, Settings
@@ -14,6 +15,7 @@ from dtcore.methods.progressive import Progressive
 from dtcore.methods.token_by_token import TokenByToken
 from dtcore.problems import problem_of
 from dtcore.results import Epoch
+from dtcore.states import State, each_part
 
 PROPORTIONAL_GAIN, INTEGRAL_GAIN = 0.2, 1e-3
 USUAL_STEPS_ON_A_TOKEN = 5
@@ -24,7 +26,7 @@ class Step(NamedTuple):
 
     rows: Tensor
     """Their places in the batch."""
-    state: Tensor
+    state: State
     weight: Tensor
     remainder: Tensor
     """1 less the halting outputs of the steps before."""
@@ -37,6 +39,8 @@ class Mixture(NamedTuple):
     logits: Tensor
     steps: Tensor
     ponder: Tensor
+    states: list[State]
+    """For a method that adds terms: before and after each step. One that has halted stays."""
 
 
 class ACT(Method):
@@ -59,13 +63,14 @@ class ACT(Method):
 
     def loss(self, network: Network, batch: Batch) -> Loss:
         alpha, unroll = self.settings.alpha, self.progressive.unroll(batch)
-        mixed = self.mix(network, batch.inputs, self.thresholds(batch), self.settings.max_iters)
+        mixed = self.mix(network, batch, self.thresholds(batch), self.settings.max_iters)
         steps = mixed.steps.sum() / mixed.steps.count_nonzero()
         loss = (1 - alpha) * self.cross_entropy(mixed.logits, batch)
         loss = loss + self.penalty(float(steps)) * mixed.ponder.sum(1).mean()
         if alpha > 0:
-            loss = loss + self.progressive.terms(network, batch, unroll, full=0)
-        return Loss(loss, {"steps": steps})
+            loss = loss + self.progressive.both_terms(network, batch, unroll, full=0).total
+        loss, terms = self.with_extra_terms(loss, mixed.states, mixed.logits, batch)
+        return Loss(loss, {**terms, "steps": steps})
 
     def begin_epoch(self, history: Sequence[Epoch]) -> None:
         settings, self.tau = self.settings, self.settings.tau
@@ -97,44 +102,54 @@ class ACT(Method):
             return inputs.new_full(shape, epsilon)
         return inputs.new_tensor(batch.stream.random_raw(shape) / 2**64).clamp(min=epsilon)
 
-    def mix(self, network: Network, inputs: Tensor, threshold: Tensor, cap: int) -> Mixture:
+    def mix(self, network: Network, batch: Batch, threshold: Tensor, cap: int) -> Mixture:
         """Ponder on every token in turn, and hand the next one the mixed state."""
-        problem, size = problem_of(self.settings), len(inputs)
-        present, scored = problem.present(inputs), problem.scored(inputs)
+        problem, inputs, size = problem_of(self.settings), batch.inputs, len(batch.inputs)
+        present, scored = problem.present(inputs), problem.counted_positions(inputs, batch.targets)
         state, context = network.start(inputs)
         tokens, logits, steps, remainders = network.tokens(context), [], [], []
+        states = [state]
         for index, token in enumerate(tokens):
             rows = present[:, index].nonzero()[:, 0]
-            each = self.ponder(network, rows, state, token, scored, threshold[:, index], cap)
-            taken = Step(*map(torch.cat, zip(*each, strict=True)))
+            each = list(self.ponder(network, rows, state, token, scored, threshold[:, index], cap))
+            for step in each if self.adds_terms and torch.is_grad_enabled() else ():
+                states.append(each_part(partial(_put, rows=step.rows), states[-1], step.state))
+            taken = Step(*(each_part(_joined, *field) for field in zip(*each, strict=True)))
             logits.append(_sum(network.read(taken.state), taken.weight, taken.rows, size))
             remainders.append(_sum(taken.remainder, taken.ends, taken.rows, size))
             steps.append(taken.rows.bincount(minlength=size))
             if index + 1 < len(tokens):
-                state = _sum(taken.state, taken.weight, taken.rows, size)
+                state = each_part(
+                    partial(_sum, weights=taken.weight, rows=taken.rows, size=size), taken.state
+                )
         counts = torch.stack(steps, dim=1)
-        return Mixture(torch.cat(logits, dim=2), counts, counts + torch.stack(remainders, dim=1))
+        ponder = counts + torch.stack(remainders, dim=1)
+        return Mixture(torch.cat(logits, dim=2), counts, ponder, states)
 
     def ponder(
         self,
         network: Network,
         going: Tensor,
-        state: Tensor,
-        context: Tensor,
+        state: State,
+        context: State,
         scored: Tensor | None,
         threshold: Tensor,
         cap: int,
     ) -> Iterator[Step]:
         """The steps that the rows `going` of a batch take on one token."""
-        left, rows = torch.ones_like(threshold), torch.arange(len(state), device=state.device)
+        left, rows = (
+            torch.ones_like(threshold),
+            torch.arange(len(threshold), device=threshold.device),
+        )
         for done in range(cap):
             if len(going) < len(rows):
+                kept = partial(torch.index_select, dim=0, index=going)
                 rows, state, context, left, threshold = (
-                    each.index_select(0, going) for each in (rows, state, context, left, threshold)
+                    each_part(kept, each) for each in (rows, state, context, left, threshold)
                 )
                 scored = None if scored is None else scored.index_select(0, going)
             state = network.iterate(state, context, done)
-            output = network.halting_unit(network.features(state, scored))
+            output = self.share(network, state, scored, left)
             remainder, left = left, left - output
             ends = left <= threshold if done + 1 < cap else torch.ones_like(left, dtype=torch.bool)
             weight = torch.where(ends, remainder, output)
@@ -144,15 +159,21 @@ class ACT(Method):
             if not len(going := (~ends).nonzero()[:, 0]):
                 return
 
+    def share(self, network: Network, state: State, scored: Tensor | None, left: Tensor) -> Tensor:
+        """How much of each example's weight this step asks for. `left` is what it still has."""
+        output: Tensor = network.halting_unit(network.features(state, scored))
+        return output
+
     def answers(self, network: Network, batch: Batch, first: int, last: int) -> Iterator[Answer]:
         by_cap = self._of_sequences if self.model.reads_tokens else self._of_one_token
-        return by_cap(network, batch.inputs, self.thresholds(batch), first, last)
+        return by_cap(network, batch, self.thresholds(batch), first, last)
 
     def _of_one_token(
-        self, network: Network, inputs: Tensor, threshold: Tensor, first: int, last: int
+        self, network: Network, batch: Batch, threshold: Tensor, first: int, last: int
     ) -> Iterator[Answer]:
         """One pass gives every cap: a cap hands the step all the weight that is not yet spent."""
-        size, scored = len(inputs), problem_of(self.settings).scored(inputs)
+        inputs, size = batch.inputs, len(batch.inputs)
+        scored = problem_of(self.settings).counted_positions(inputs, batch.targets)
         everyone = torch.arange(size, device=inputs.device)
         each = self.ponder(network, everyone, *network.start(inputs), scored, threshold[:, 0], last)
         unspent, steps = inputs.new_ones(size), inputs.new_zeros(size, 1)
@@ -167,15 +188,16 @@ class ACT(Method):
             unspent[rows] -= weight
 
     def _of_sequences(
-        self, network: Network, inputs: Tensor, threshold: Tensor, first: int, last: int
+        self, network: Network, batch: Batch, threshold: Tensor, first: int, last: int
     ) -> Iterator[Answer]:
         """A cap changes the state that later tokens get, so examples that met it start again."""
-        logits, steps, _ = self.mix(network, inputs, threshold, first)
+        logits, steps, *_ = self.mix(network, batch, threshold, first)
         yield Answer(logits, steps)
         for cap in range(first + 1, last + 1):
             if not (cut := steps.amax(dim=1) == cap - 1).any():
                 return
-            logits[cut], steps[cut], _ = self.mix(network, inputs[cut], threshold[cut], cap)
+            again = Batch(batch.inputs[cut], batch.targets[cut], batch.stream)
+            logits[cut], steps[cut], *_ = self.mix(network, again, threshold[cut], cap)
             yield Answer(logits, steps)
 
     def ignores(self) -> dict[str, str]:
@@ -212,6 +234,14 @@ class ACT(Method):
         unit = network.halting_unit.requires_grad_(False)  # Untrained, it would halt at once.
         unit.weight.zero_()
         unit.bias.fill_(1 / (self.expected_steps(self.settings.max_iters) + 0.001)).logit_()
+
+
+def _joined(*tensors: Tensor) -> Tensor:
+    return torch.cat(tensors)
+
+
+def _put(whole: Tensor, some: Tensor, rows: Tensor) -> Tensor:
+    return whole.index_copy(0, rows, some.to(whole.dtype))
 
 
 def _weighed(values: Tensor, weights: Tensor) -> Tensor:

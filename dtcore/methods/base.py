@@ -10,6 +10,7 @@ from dtcore.config import Mistake, Settings
 from dtcore.lazy import Network, Tensor
 from dtcore.models import model_of
 from dtcore.results import Epoch
+from dtcore.states import State
 
 WITH_GRADIENT = 4
 """The time of an iteration that is also run backward, in forward ones. Small nets take over 3."""
@@ -24,8 +25,8 @@ class Batch(NamedTuple):
 
 class Loss(NamedTuple):
     total: Tensor
-    columns: Mapping[str, Tensor] = {}
-    """Other numbers about the batch. The history gets each one's mean over the epoch."""
+    terms: Mapping[str, Tensor] = {}
+    """Named parts of it, or other numbers. The history gets each one's mean over the epoch."""
 
 
 class Answer(NamedTuple):
@@ -59,6 +60,24 @@ class Method(ABC):
     @abstractmethod
     def answers(self, network: Network, batch: Batch, first: int, last: int) -> Iterator[Answer]:
         """The answers at iterations `first` to `last`. They may end once nothing can change."""
+
+    def extra_terms(
+        self, states: list[State], logits: Tensor, batch: Batch
+    ) -> Mapping[str, Tensor]:
+        """For a subclass: named terms to add to the loss, from an unroll's states and its end."""
+        return {}
+
+    @property
+    def adds_terms(self) -> bool:
+        return type(self).extra_terms is not Method.extra_terms
+
+    def with_extra_terms(
+        self, loss: Tensor, states: list[State], logits: Tensor, batch: Batch
+    ) -> Loss:
+        terms = {
+            name: term.mean() for name, term in self.extra_terms(states, logits, batch).items()
+        }
+        return Loss(sum(terms.values(), loss), terms)
 
     def equip(self, network: Network) -> None:  # noqa: B027
         """Add the method's own layers to a new net."""

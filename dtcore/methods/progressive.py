@@ -11,6 +11,7 @@ from numpy.random import BitGenerator
 from dtcore.lazy import Network, Tensor, torch
 from dtcore.methods.base import WITH_GRADIENT, Answer, Batch, Loss, Method
 from dtcore.problems import problem_of
+from dtcore.states import State, each_part
 
 
 class Unroll(NamedTuple):
@@ -30,43 +31,55 @@ class Progressive(Method):
     """When it is set, every batch takes it in place of a drawn one."""
 
     def loss(self, network: Network, batch: Batch) -> Loss:
-        return Loss(self.terms(network, batch, self.unroll(batch), 1 - self.settings.alpha))
+        return self.both_terms(network, batch, self.unroll(batch), 1 - self.settings.alpha)
 
     def unroll(self, batch: Batch) -> Unroll:
         return self.fixed_unroll or Unroll.draw(self.settings.max_iters, batch.stream)
 
-    def terms(
-        self,
-        network: Network,
-        batch: Batch,
-        unroll: Unroll,
-        full: float,
-        prefix: Tensor | None = None,
-    ) -> Tensor:
+    def both_terms(
+        self, network: Network, batch: Batch, unroll: Unroll, full: float, prefix: State = None
+    ) -> Loss:
         """`full` weighs the term after `max_iters`. `prefix` is the state after `n`, if known."""
-        alpha, (n, k), loss = self.settings.alpha, unroll, batch.inputs.new_zeros(())
-        (state, context), done = network.start(batch.inputs), 0
+        alpha, (n, k) = self.settings.alpha, unroll
+        state, context = network.start(batch.inputs)
+        begun, done = [state], 0
         if n > 0 and prefix is None:
             # Both terms begin with the same n iterations. Only the full one needs their graph.
             with torch.set_grad_enabled(full > 0):
-                state, done = network.advance(state, context, 0, n), n
-            prefix = state.detach()
+                begun, done = self._path(network, begun, context, 0, n), n
+            prefix = each_part(torch.Tensor.detach, begun[-1])
             if not full:
                 torch.clear_autocast_cache()  # Weights that were cast without a graph lead nowhere.
-        if full:
-            end = network.advance(state, context, done, self.settings.max_iters - done)
-            loss = loss + full * self.cross_entropy(network.read(end), batch)
-        if alpha > 0:
-            end = network.advance(state if prefix is None or n == 0 else prefix, context, n, k)
-            loss = loss + alpha * self.cross_entropy(network.read(end), batch)
-        return loss
+        total, terms = batch.inputs.new_zeros(()), dict[str, Tensor]()
+        ways = (
+            (full, begun, done, self.settings.max_iters - done),
+            (alpha, [prefix if n else state], n, k),
+        )
+        for weight, first, before, count in (way for way in ways if way[0]):
+            states = self._path(network, first, context, before, count)
+            logits = network.read(states[-1])
+            loss = self.with_extra_terms(self.cross_entropy(logits, batch), states, logits, batch)
+            total = total + weight * loss.total
+            terms |= {name: terms.get(name, 0) + weight * term for name, term in loss.terms.items()}
+        return Loss(total, terms)
+
+    def _path(
+        self, network: Network, states: list[State], context: State, done: int, count: int
+    ) -> list[State]:
+        """`states`, and `count` more. Where nothing would read them, only the last is kept."""
+        if not (self.adds_terms and torch.is_grad_enabled()):
+            return [network.advance(states[-1], context, done, count)]
+        path = list(states)
+        for iteration in range(done, done + count):
+            path.append(network.iterate(path[-1], context, iteration))
+        return path
 
     def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
         """The mean over scored positions."""
         losses = torch.nn.functional.cross_entropy(
             logits, batch.targets, reduction="none", label_smoothing=self.settings.label_smoothing
         )
-        scored = problem_of(self.settings).scored(batch.inputs)
+        scored = problem_of(self.settings).counted_positions(batch.inputs, batch.targets)
         return losses.mean() if scored is None else (losses * scored).sum() / scored.sum()
 
     def answers(self, network: Network, batch: Batch, first: int, last: int) -> Iterator[Answer]:
@@ -74,7 +87,9 @@ class Progressive(Method):
         state = network.advance(state, context, 0, first - 1)
         for done in range(first - 1, last):
             state = network.step(state, context, done)
-            yield Answer(network.read(state), batch.inputs.new_full((len(state), 1), done + 1))
+            yield Answer(
+                network.read(state), batch.inputs.new_full((len(batch.inputs), 1), done + 1)
+            )
 
     def update_cost(self, step: float, head: float) -> float:
         alpha, full = self.settings.alpha, super().update_cost(step, head)

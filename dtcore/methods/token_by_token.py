@@ -7,6 +7,7 @@ from dtcore.lazy import Network, Tensor, torch
 from dtcore.methods.base import Answer, Batch, Loss, Method
 from dtcore.models import model_of
 from dtcore.problems import problem_of
+from dtcore.states import State
 
 
 class TokenByToken(Method):
@@ -16,7 +17,8 @@ class TokenByToken(Method):
 
     def loss(self, network: Network, batch: Batch) -> Loss:
         batch.stream.random_raw(2)  # As many draws as an `Unroll`: all methods see the same data.
-        return Loss(self.cross_entropy(_read_tokens(network, batch.inputs), batch))
+        states, logits = _read_tokens(network, batch.inputs)
+        return self.with_extra_terms(self.cross_entropy(logits, batch), states, logits, batch)
 
     def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
         """The sum over an example's scored outputs, averaged over the batch, as Graves has it."""
@@ -28,7 +30,7 @@ class TokenByToken(Method):
 
     def answers(self, network: Network, batch: Batch, first: int, last: int) -> Iterator[Answer]:
         steps = problem_of(self.settings).present(batch.inputs).long()
-        yield Answer(_read_tokens(network, batch.inputs), steps)
+        yield Answer(_read_tokens(network, batch.inputs)[1], steps)
 
     def ignores(self) -> dict[str, str]:
         return {"max_iters": "on a net that takes one step"}
@@ -37,9 +39,10 @@ class TokenByToken(Method):
         return 1
 
 
-def _read_tokens(network: Network, inputs: Tensor) -> Tensor:
-    (state, context), logits = network.start(inputs), []
+def _read_tokens(network: Network, inputs: Tensor) -> tuple[list[State], Tensor]:
+    state, context = network.start(inputs)
+    states, logits = [state], []
     for token in network.tokens(context):
-        state = network.iterate(state, token, 0)
-        logits.append(network.read(state))
-    return torch.cat(logits, dim=2)
+        states.append(network.iterate(states[-1], token, 0))
+        logits.append(network.read(states[-1]))
+    return states, torch.cat(logits, dim=2)

@@ -49,7 +49,7 @@ class Model:
         }
         return (recall if settings.recall else {}) | {
             "projection": Layer("start", axes, problem.channels * patch, width),
-            "block": Layer("step", axes, width, width, repeats=4),
+            "block": Layer("step", axes, width, width, repeats=2 * settings.blocks),
             "head_1": Layer("head", axes, width, first),
             "head_2": Layer("head", axes, first, second),
             "logits": Layer("head", axes, second, problem.classes * patch),

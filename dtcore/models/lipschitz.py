@@ -17,7 +17,7 @@ class LipschitzModel(Model):
         outputs = {name: layer.outputs for name, layer in self.layers(settings).items()}
         norms = 2 * (outputs["projection"] + outputs["head_1"] + outputs["head_2"])
         biases = outputs.get("recall_input", 0) + outputs["logits"]
-        gates = 2 * weight_sets * settings.width
+        gates = settings.blocks * weight_sets * settings.width
         return super().parameters(settings, weight_sets) + norms + biases + gates
 
     def mistakes(self, settings: Settings) -> Iterator[Mistake]:

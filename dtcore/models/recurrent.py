@@ -11,7 +11,7 @@ from dtcore.problems import SequenceProblem, problem_of
 @dataclass(frozen=True)
 class RecurrentModel(Model):
     gates: int = 1
-    ignores = ("recall", "group_norm", "patch_size", "lr_throttle")
+    ignores = ("recall", "blocks", "group_norm", "patch_size", "lr_throttle")
     reads_tokens = True
 
     def layers(self, settings: Settings) -> dict[str, Layer]:

@@ -5,14 +5,15 @@ import pkgutil
 import torch
 
 from dtcore.config import Settings
-from dtcore.kernels.convolution import channels_last
-from dtcore.methods import method_of
+from dtcore.kernels.convolution import Conv, channels_last
+from dtcore.methods import build_method
 from dtcore.models import MODELS
 from dtcore.networks.base import Network
 from dtcore.networks.convolutional import Convolutional
+from dtcore.networks.deep_thinking import DeepThinking
 from dtcore.plugins.classes import is_plugin, plugin
 
-__all__ = ["Network", "build_network"]
+__all__ = ["Conv", "DeepThinking", "Network", "build_network"]
 
 
 def build_network(settings: Settings) -> Network:
@@ -30,5 +31,5 @@ def build_network(settings: Settings) -> Network:
             scaled = weight.data * settings.init_gain
             is_kernel = isinstance(network, Convolutional) and scaled.dim() == 4
             weight.data = channels_last(scaled) if is_kernel else scaled
-        method_of(settings).equip(network)  # Last, so that all methods start from the same net.
+        build_method(settings).equip(network)  # Last, so that all methods start from the same net.
     return network

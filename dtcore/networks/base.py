@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from dtcore.states import State, parts
+
 
 class HaltingUnit(nn.Module):
     """A sigmoid of the state's features, in float32 whatever the precision."""
@@ -38,15 +40,15 @@ class Network(nn.Module, ABC):
         cls.replayable = vars(cls).get("replayable", False)
 
     @abstractmethod
-    def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def start(self, inputs: Tensor) -> tuple[State, State]:
         """The state before iteration 1, and the context that every iteration is given."""
 
     @abstractmethod
-    def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
+    def step(self, state: State, context: State, done: int) -> State:
         """The next state, when `done` iterations on this token came before."""
 
     @abstractmethod
-    def read(self, state: Tensor) -> Tensor:
+    def read(self, state: State) -> Tensor:
         """Logits `[batch, classes, *positions]`. Those of successive tokens join along axis 2."""
 
     def add_halting_unit(self, width: int, bias: float) -> None:
@@ -59,7 +61,7 @@ class Network(nn.Module, ABC):
         given = {n: weight for n, weight in weights.items() if n in own or not n.startswith(unit)}
         self.load_state_dict(fresh | given)
 
-    def tokens(self, context: Tensor) -> Sequence[Tensor]:
+    def tokens(self, context: State) -> Sequence[State]:
         """Each token's own context. A maze is a sequence of one token."""
         return [context]
 
@@ -67,9 +69,9 @@ class Network(nn.Module, ABC):
         """The least count of iterations done from which `step` goes on as it does from `done`."""
         return done
 
-    def features(self, state: Tensor, scored: Tensor | None) -> Tensor:
+    def features(self, state: State, scored: Tensor | None) -> Tensor:
         """What the halting unit reads, `[batch, width]`: the mean over scored positions."""
-        channels = state.flatten(2).float()
+        channels = parts(state)[0].flatten(2).float()
         if scored is None:
             return channels.mean(dim=2)
         mask = scored.flatten(1)[:, None]
@@ -79,7 +81,7 @@ class Network(nn.Module, ABC):
         """Those whose rate `lr_throttle` divides."""
         return []
 
-    def iterate(self, state: Tensor, context: Tensor, done: int) -> Tensor:
+    def iterate(self, state: State, context: State, done: int) -> State:
         """`step`, keeping only its input for the backward pass if the net `recomputes`."""
         if not (self.recomputes and torch.is_grad_enabled()):
             return self.step(state, context, done)
@@ -87,7 +89,7 @@ class Network(nn.Module, ABC):
         before = [
             (m, n, b.clone()) for m in self.modules() for n, b in m.named_buffers(recurse=False)
         ]
-        following: Tensor = checkpoint(
+        return checkpoint(
             self.step,
             state,
             context,
@@ -95,9 +97,8 @@ class Network(nn.Module, ABC):
             use_reentrant=False,
             context_fn=lambda: (nullcontext(), _standing_in(before)),
         )
-        return following
 
-    def advance(self, state: Tensor, context: Tensor, done: int, count: int) -> Tensor:
+    def advance(self, state: State, context: State, done: int, count: int) -> State:
         for iteration in range(done, done + count):
             state = self.iterate(state, context, iteration)
         return state

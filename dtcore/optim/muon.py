@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-MOMENTUM = 0.95
 STEP_SIZE = 0.2
 """An entry's root mean square step, over the rate. It is about AdamW's (arXiv 2502.16982)."""
 
@@ -18,8 +17,11 @@ STEP_SIZE = 0.2
 class Muon(torch.optim.Optimizer):
     """A kernel is a matrix with a row for each output, and a vector is one row."""
 
-    def __init__(self, groups: list[dict[str, Any]], weight_decay: float) -> None:
+    def __init__(
+        self, groups: list[dict[str, Any]], weight_decay: float, momentum: float = 0.95
+    ) -> None:
         super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
+        self.momentum = momentum
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -42,8 +44,10 @@ class Muon(torch.optim.Optimizer):
     def _look_ahead(self, weight: Tensor) -> Tensor:
         """Nesterov's momentum."""
         assert weight.grad is not None
-        momentum: Tensor = self.state[weight]["momentum_buffer"].lerp_(weight.grad, 1 - MOMENTUM)
-        return weight.grad.lerp(momentum, MOMENTUM)
+        momentum: Tensor = self.state[weight]["momentum_buffer"].lerp_(
+            weight.grad, 1 - self.momentum
+        )
+        return weight.grad.lerp(momentum, self.momentum)
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Problems and models of the user's own, which settings name as `module:Class`.
+"""The user's own classes and functions, which a spec names as `module:name`.
 
 A class's own settings are the arguments of its `__init__` that have a default.
 """
@@ -16,10 +16,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from dtcore.config import Own
+from dtcore.config import SETTING_FIELDS, Own
 from dtcore.plugins.sources import Source, Sources, sources_of
 
 Base = TypeVar("Base")
+OUR_LIBRARIES = ("torch", "dtcore")
+"""A run records their versions. Their text is in no id."""
 _imported: dict[str, Source] = {}
 """Each of the user's modules, as it was when it was last looked at."""
 
@@ -30,7 +32,8 @@ class PluginError(ValueError):
 
 @dataclass(frozen=True)
 class Plugin:
-    kind: type
+    kind: Any
+    """A class, or a function."""
     parameters: Mapping[str, inspect.Parameter]
     """Its own settings."""
     sources: Sources
@@ -42,7 +45,7 @@ class Plugin:
 
     def subclass_of(self, base: type[Base]) -> type[Base]:
         name = self.kind.__name__
-        if not issubclass(self.kind, base):
+        if not (isinstance(self.kind, type) and issubclass(self.kind, base)):
             raise PluginError(f"{name} must be a subclass of {base.__name__}.")
         if missing := sorted(getattr(self.kind, "__abstractmethods__", ())):
             raise PluginError(f"{name} lacks the methods: {', '.join(missing)}. Add them.")
@@ -61,19 +64,27 @@ def plugin(name: str) -> Plugin:
     if module == "__main__":
         raise PluginError("Workers cannot import a script or a notebook. Put it in a module.")
     try:
-        sources = _import(module)
+        sources = () if module.partition(".")[0] in OUR_LIBRARIES else _import(module)
         kind = getattr(importlib.import_module(module), attribute, None)
-        signature = inspect.signature(kind, eval_str=True) if isinstance(kind, type) else None
+        signature = inspect.signature(kind, eval_str=True) if callable(kind) else None
     except PluginError:
         raise
     except Exception as error:
         raise PluginError(f"Importing it raised {explained(error)}") from error
     if kind is None or signature is None:
-        raise PluginError(f"{sys.modules[module].__file__} has no class {attribute}.")
-    own = {
-        key: each for key, each in signature.parameters.items() if each.default is not each.empty
-    }
-    return Plugin(kind, own, sources)
+        raise PluginError(f"{sys.modules[module].__file__} has no class or function {attribute}.")
+    own = {n: each for n, each in signature.parameters.items() if _is_a_setting(each, kind)}
+    return Plugin(kind, own if sources else {}, sources)
+
+
+def _is_a_setting(parameter: inspect.Parameter, kind: Any) -> bool:
+    """An optimizer is given some of ours, and often has arguments that a spec cannot hold."""
+    if parameter.default is parameter.empty or not isinstance(kind, type):
+        return False
+    if not any(base.__module__ == "torch.optim.optimizer" for base in kind.__mro__):
+        return True
+    plain = isinstance(parameter.default, bool | int | float | str)
+    return plain and "__init__" in vars(kind) and parameter.name not in SETTING_FIELDS
 
 
 def plugins(*names: str) -> list[Plugin]:

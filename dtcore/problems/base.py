@@ -15,7 +15,7 @@ from dtcore.config import GENERATED, Mistake, Settings
 from dtcore.lazy import Tensor
 
 Rows = NDArray[np.uint8]
-Encoded = tuple[NDArray[np.float32], NDArray[np.uint8]]
+Encoded = tuple[NDArray[np.float32], NDArray[np.integer[Any]]]
 Window = tuple[int, int]
 Difficulty = int | Window
 Stream = Literal["train", "validation", "search", "test"]
@@ -47,6 +47,13 @@ class Problem(ABC):
     """Settings that have no effect on it, and so are left out of a run's id."""
     scores_each_token: ClassVar[bool] = False
     """For a language model: accuracy is the share of right tokens, and their bits are measured."""
+    dtcore_options: Mapping[str, Any] = {}
+    """What `options_in` found in a run's settings. Its name keeps clear of a subclass's own."""
+
+    @classmethod
+    def options_in(cls, settings: Settings) -> dict[str, Any]:
+        """The built-in settings that change its examples, where they are not at their defaults."""
+        return {}
 
     @abstractmethod
     def encode(self, rows: Rows) -> Encoded:
@@ -63,6 +70,17 @@ class Problem(ABC):
     def scored(self, inputs: Tensor) -> Tensor | None:
         """Which positions count, or None when all do."""
         return None
+
+    def encode_for(self, rows: Rows, split: Stream, key: Sequence[int]) -> Encoded:
+        """`encode`, for a problem that treats the splits differently. `key` is a random seed."""
+        return self.encode(rows)
+
+    def counted_positions(self, inputs: Tensor, targets: Tensor) -> Tensor | None:
+        """`scored`, for a problem whose inputs alone do not tell."""
+        return self.scored(inputs)
+
+    def wrong_positions(self, predicted: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+        return predicted != targets
 
     def predict(self, logits: Tensor, inputs: Tensor) -> Tensor:
         """The classes that `logits` give, `[batch, *positions]`. As in targets, unscored are 0."""
@@ -94,7 +112,7 @@ class Problem(ABC):
         if (settings.train_examples or 0) > settings.train_data:
             cause = f"is more than the {settings.train_data:,} of train_data."
             yield "train_examples", f"{cause} Lower it."
-        yield from _fresh_from_a_list(settings)
+        yield from fresh_from_a_list(settings)
 
 
 class SizedProblem(Problem):
@@ -106,6 +124,10 @@ class SizedProblem(Problem):
     def refuse_size(self, size: int) -> str | None:
         """Why there are no examples of this size, if there are none."""
         return None
+
+    def part(self, size: Difficulty, stream: Stream) -> str:
+        """The name of the list that holds such examples, if a stored data set has several."""
+        return ""
 
     def mistakes(self, settings: Settings) -> Iterator[Mistake]:
         if settings.train_examples is None:
@@ -124,7 +146,7 @@ class GeneratedProblem(SizedProblem):
 
     def mistakes(self, settings: Settings) -> Iterator[Mistake]:
         yield from super().mistakes(settings)
-        yield from _fresh_from_a_list(settings)
+        yield from fresh_from_a_list(settings)
 
     def describe(self, data: Difficulty) -> str:
         return f"size {data}"
@@ -134,7 +156,6 @@ class GeneratedProblem(SizedProblem):
         return self.encode(self.generate(data, 1, np.random.PCG64(0)))[1].size
 
     def part(self, size: Difficulty, stream: Stream) -> str:
-        """The name of the list that holds such examples, in a stored data set."""
         return str(size)
 
 
@@ -150,7 +171,7 @@ class CorpusProblem(SizedProblem):
         """The length at which every part has an example."""
 
 
-def _fresh_from_a_list(settings: Settings) -> Iterator[Mistake]:
+def fresh_from_a_list(settings: Settings) -> Iterator[Mistake]:
     if settings.fresh_examples and settings.data_source != GENERATED:
         cause = f'is true, but the data set "{settings.data_source}" is a fixed list.'
         yield "fresh_examples", f"{cause} Use false."

@@ -50,8 +50,8 @@ class WorkerSetup:
     commit: str | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
     """The driver's."""
-    sources: Sources = ()
-    classes: tuple[str, ...] = ()
+    code: Mapping[str, Sources] = field(default_factory=dict)
+    """The files of each class and function of the user's."""
 
 
 class File(NamedTuple):
@@ -97,6 +97,7 @@ class Event:
         "done",
         "diverged",
         "failed",
+        "unfit",  # The worker has imported other code, so the job must go on in another.
     ]
     run_id: str | None = None
     node: str | None = None
@@ -113,7 +114,7 @@ class Event:
     log: tuple[str, ...] = ()
     """Lines for the run's log."""
     spoiled: bool = False
-    """Whether the worker's device has failed, so that its process is of no more use."""
+    """Whether the worker's process is of no more use, as when its device has failed."""
 
     @property
     def is_last(self) -> bool:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from dtcore.config import GENERATED
+from dtcore.config import CLASS_SETTINGS, GENERATED
 from dtcore.data import Selection, all_selections
 from dtcore.methods import METHOD_SETTINGS
 from dtcore.mistakes import RELATED
@@ -14,6 +14,7 @@ from dtsweep.errors import UserError, suggest
 from dtsweep.grid.blueprints import Blueprint, baseline_of, expand, seed_list
 from dtsweep.grid.borrowing import borrow
 from dtsweep.grid.cells import build_cell
+from dtsweep.grid.layouts import with_layouts
 from dtsweep.grid.memory import memory_warning
 from dtsweep.grid.mistakes import mistakes
 from dtsweep.grid.parents import SHAPING, misfit, with_parents
@@ -100,7 +101,7 @@ def make_plan(
         else (expand(loaded), baseline_of(spec), ())
     )
     seeds, growing = seed_list(spec.seeds), spec.seeds if isinstance(spec.seeds, Growing) else None
-    blueprints = with_parents(blueprints, loaded, store)
+    blueprints = with_parents(with_layouts(blueprints, loaded, catalog), loaded, store)
     spaces = [Space(blueprint) for blueprint in blueprints]
 
     def corners(*names: str) -> Iterator[Blueprint]:
@@ -121,9 +122,12 @@ def make_plan(
         raise UserError(*refusals)
     schedules = corners("epochs", "warmup_epochs", "lr_milestones", "scheduler")
     doubts = dict.fromkeys(mistake for corner in schedules for mistake in warnings(corner))
-    doubts |= dict.fromkeys(without_effect(corners("halting", *METHOD_SETTINGS)))
+    doubts |= dict.fromkeys(without_effect(corners("halting", "optimizer", *METHOD_SETTINGS)))
     doubts |= dict.fromkeys((*overridden_arms(loaded), *memory_warning(corners(*RELATED))))
-    classes = {name for corner in corners("model") for name in corner.settings().classes}
+    classes = {name for corner in corners(*CLASS_SETTINGS) for name in corner.settings().classes}
+    classes |= {
+        name for each in blueprints for test in each.evaluate.values() for name in test.metrics
+    }
 
     studies = as_stored(studies_of(loaded, blueprints, catalog), loaded, store)
     cells = [] if spec.search else [build_cell(each, seeds, catalog) for each in blueprints]

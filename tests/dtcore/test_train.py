@@ -15,7 +15,8 @@ from dtcore.networks import build_network
 from dtcore.optim.optimizers import build_optimizer, set_rate
 from dtcore.optim.rate import learning_rate
 from dtcore.problems import settings_for
-from dtcore.train import Update, train, train_epochs
+from dtcore.train import train, train_epochs
+from dtcore.update import Update
 from tests.dtcore.batches import batch_with
 
 CPU = torch.device("cpu")

@@ -13,3 +13,4 @@ class TableName(StrEnum):
     PROBES = "probes"
     SAMPLES = "samples"
     MISSES = "misses"
+    METRICS = "metrics"

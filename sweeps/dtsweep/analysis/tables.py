@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from dtcore.config import Settings
-from dtcore.results import Epoch, Level
+from dtcore.results import EPOCH_COLUMNS, Level
 from dtsweep.analysis.comparisons import COLUMNS, Contest
 from dtsweep.analysis.differences import difference
 from dtsweep.analysis.groups import SCORE_COLUMNS, STATISTICS, Group
@@ -145,6 +145,15 @@ class Results:
         ]
         return _frame(rows, [*PLACE, "example", "wrong_positions"])
 
+    def metrics(self) -> pd.DataFrame:
+        rows = [
+            [*place[:-1], iteration, name, value]
+            for place, _, measured in self._measurements()
+            for name, values in measured.metrics.items()
+            for iteration, value in zip(measured.iterations, values, strict=True)
+        ]
+        return _frame(rows, [*PLACE[:-1], "iteration", "metric", "value"])
+
     def probes(self) -> pd.DataFrame:
         rows = [
             [
@@ -168,12 +177,16 @@ class Results:
 
     def history(self) -> pd.DataFrame:
         records = {trial.run_id: trial.record for trial in self.trials if trial.record}
+        terms = (
+            name for each in records.values() for epoch in each.history for name in epoch.terms
+        )
+        columns = [*EPOCH_COLUMNS, *dict.fromkeys(terms)]
         rows = [
-            [run_id, *vars(epoch).values()]
+            [run_id, *map(epoch.columns.get, columns)]
             for run_id, record in records.items()
             for epoch in record.history
         ]
-        return _frame(rows, ["run_id", *(field.name for field in fields(Epoch))])
+        return _frame(rows, ["run_id", *columns])
 
     def summary(self) -> pd.DataFrame:
         varied = self.sweep.varied()

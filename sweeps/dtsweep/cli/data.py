@@ -12,6 +12,7 @@ from dtcore.data import generate
 from dtcore.problems import PROBLEMS, GeneratedProblem
 from dtcore.problems.base import Stream
 from dtsweep.datasets import archives
+from dtsweep.datasets.arrays import array_files, import_arrays
 from dtsweep.datasets.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
 from dtsweep.datasets.text import is_text, read_text
 from dtsweep.errors import UserError, suggest
@@ -28,7 +29,11 @@ def import_data(
     check_name(name)
     if not path.exists():
         raise UserError(f"{path} does not exist. Name Lichess puzzles, a text or a folder.")
-    if path.is_dir():
+    if path.suffix.lower() in (".npz", ".npy") and path.is_file():
+        raise UserError(f"{path} is one file. Name the folder of train-N.npz and test-N.npz.")
+    if path.is_dir() and array_files(path):
+        added = _import_arrays(path, name, catalog)
+    elif path.is_dir():
         added = _import_layout(path, name, catalog)
     elif problem is None and path.name.endswith(ARCHIVE_ENDINGS):
         with _scratch(catalog.root) as folder:
@@ -40,7 +45,8 @@ def import_data(
     else:
         added = _import_puzzles(path, name, catalog, skip_bad_rows)
     fingerprint = f" Fingerprint: {added[0].fingerprint}" if len(added) == 1 else ""
-    out.print(f"Use them with `data_source: {name}`.{fingerprint}")
+    keys = "`problem: arrays` and " * (added[0].problem == "arrays") + f"`data_source: {name}`"
+    out.print(f"Use them with {keys}.{fingerprint}")
 
 
 def fetch_data(problem: str, parts: Sequence[str], url: str | None, catalog: Catalog) -> None:
@@ -107,6 +113,25 @@ def _import_puzzles(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool
     rated = f"rated {puzzles.ratings[0]} to {puzzles.ratings[-1]}"
     skipped = f", and skipped {counted(puzzles.skipped, 'bad row')}" if puzzles.skipped else ""
     out.print(f"Imported {counted(len(puzzles.rows), 'puzzle')}, {rated}{skipped}.")
+    return added
+
+
+def _import_arrays(folder: Path, name: str, catalog: Catalog) -> list[DataSet]:
+    with _scratch(catalog.root) as scratch:
+        added = import_arrays(folder, name, catalog, scratch)
+    _print_data_sets(added)
+    keys = [each.key for each in catalog.data_sets() if each.key[:2] == added[0].key[:2]]
+    training = tuple(key for key in keys if key.part.startswith("train"))
+    counts = {key.part: catalog.overlap(key, training) for key in keys if key not in training}
+    for part, count in ((part, count) for part, count in counts.items() if count):
+        way_out = "A run that trained on them needs `allow_overlap: true` to be tested on it."
+        verb = "occurs" if count == 1 else "occur"
+        out.print(
+            f"{counted(count, 'example')} of {part} also {verb} in training. {way_out}",
+            style="yellow",
+        )
+    if counts and training and not any(counts.values()):
+        out.print("No test example occurs in training.")
     return added
 
 

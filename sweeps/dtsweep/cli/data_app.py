@@ -21,7 +21,7 @@ class FileProblem(StrEnum):
 @with_folders
 def data_import(
     folders: Folders,
-    path: Annotated[Path, typer.Argument(help="Lichess puzzles, a text, or easy-to-hard data.")],
+    path: Annotated[Path, typer.Argument(help="Arrays, puzzles, a text, or easy-to-hard data.")],
     name: Annotated[str, typer.Option(help="What specs call it in data_source.")],
     problem: Annotated[
         FileProblem | None,
@@ -31,7 +31,7 @@ def data_import(
         bool, typer.Option("--skip-bad-rows", help="Count bad rows, and do not stop.")
     ] = False,
 ) -> None:
-    """Import Lichess puzzles, a text, or a folder or archive in the easy-to-hard layout."""
+    """Import a folder of .npz files, Lichess puzzles, a text, or easy-to-hard data."""
     from dtsweep.cli.data import import_data
     from dtsweep.datasets.catalog import Catalog
 

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from dtcore.config import GENERATED, Settings
 from dtcore.data import Examples, Selection, all_selections
 from dtcore.files import replacing
-from dtcore.problems import problem_of
+from dtcore.problems import Arrays, problem_of
+from dtcore.problems.arrays import Layout
 from dtcore.problems.base import Rows
 from dtsweep.errors import UserError
 from dtsweep.words import NAME_RULE, is_plain_name
@@ -29,6 +30,7 @@ IMPORTABLE = {
     "chess": "Download the puzzles from https://database.lichess.org/#puzzles and run "
     "`dtsweep data import lichess_db_puzzle.csv.zst --name {name}`.",
     "text": "Run `dtsweep data import FILE --name {name}` on a text of yours.",
+    "arrays": "Run `dtsweep data import FOLDER --name {name}` on train-N.npz and test-N.npz.",
 }
 """The problems that take stored data, and how to get it."""
 
@@ -47,6 +49,9 @@ class DataSet:
     examples: int
     fingerprint: str
     part: str = ""
+    shape: tuple[int, ...] = ()
+    classes: int = 0
+    """Of arrays: an input's channels and positions, and one more than the largest target."""
 
     @property
     def key(self) -> DataKey:
@@ -64,7 +69,8 @@ class Content:
 
 
 def key_of(selection: Selection) -> DataKey:
-    return DataKey(selection.source, selection.problem, selection.part)
+    problem = Arrays.name if "layout" in dict(selection.options) else selection.problem
+    return DataKey(selection.source, problem, selection.part)
 
 
 def examples_among(rows: Rows, selection: Selection) -> Examples:
@@ -78,6 +84,7 @@ class Catalog:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.find = functools.cache(self._find)
+        self.layout, self.overlap = functools.cache(self._layout), functools.cache(self._overlap)
 
     def data_sets(self) -> list[DataSet]:
         files = (*self.root.glob("*/*/dataset.json"), *self.root.glob("*/*/*/dataset.json"))
@@ -154,20 +161,53 @@ class Catalog:
             )
             for each in contents
         ]
-        for each in added:
-            if self._find(each.key) not in (None, each):
-                raise UserError(
-                    f'"{name}" already names other {each.problem} data, which runs may need. '
-                    f"Choose another --name, or delete {self.root.joinpath(*each.key)} first."
-                )
+        self._refuse_to_replace(added)
         for each, content in zip(added, contents, strict=True):
             folder = self.root.joinpath(*each.key)
             for stem, array in {"rows": content.rows, **content.columns}.items():
                 _save(folder / f"{stem}.npy", array)
-            with replacing(folder / "dataset.json") as file:  # Until now there was no data set.
-                file.write(json.dumps({"format": FORMAT} | asdict(each)).encode())
-        self.find.cache_clear()
+            self._announce(each)
         return added
+
+    def adopt(self, folders: Mapping[DataSet, Path]) -> None:
+        """Like `add`, for files that are ready in folders on the same disk."""
+        self._refuse_to_replace(list(folders))
+        for each, folder in folders.items():
+            (target := self.root.joinpath(*each.key)).mkdir(parents=True, exist_ok=True)
+            for file in folder.iterdir():
+                file.replace(target / file.name)
+            self._announce(each)
+
+    def _refuse_to_replace(self, added: Sequence[DataSet]) -> None:
+        for each in added:
+            if self._find(each.key) not in (None, each):
+                raise UserError(
+                    f'"{each.name}" already names other {each.problem} data, which runs may need. '
+                    f"Choose another --name, or delete {self.root.joinpath(*each.key)} first."
+                )
+
+    def _announce(self, added: DataSet) -> None:
+        """Until this is written, there is no data set."""
+        with replacing(self.root.joinpath(*added.key, "dataset.json")) as file:
+            file.write(json.dumps({"format": FORMAT} | asdict(added)).encode())
+        for cached in (self.find, self.layout, self.overlap):
+            cached.cache_clear()
+
+    def _layout(self, name: str) -> Layout | None:
+        parts = [each for each in self.data_sets() if each.key[:2] == (name, Arrays.name)]
+        if not parts:
+            return None
+        shapes = {each.part: each.shape[1:] for each in parts}
+        counts = {each.part: each.examples for each in parts}
+        return Layout(parts[0].shape[0], max(each.classes for each in parts), shapes, counts)
+
+    def _overlap(self, test: DataKey, training: tuple[DataKey, ...]) -> int:
+        """How many of one part's inputs occur in the others."""
+        try:
+            hashes = [_open(self.root.joinpath(*key, "hashes.npy")) for key in (test, *training)]
+        except (OSError, EOFError, ValueError) as error:
+            raise UserError(f'"{test.name}" is damaged ({error}). Import it again.') from None
+        return int(np.isin(hashes[0], np.concatenate(hashes[1:])).sum()) if training else 0
 
     def _find(self, key: DataKey) -> DataSet | None:
         file = self.root.joinpath(*key, "dataset.json")
@@ -180,7 +220,10 @@ class Catalog:
             return None
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{file} is damaged. Delete it, and import its data again.") from None
-        return DataSet(**key._asdict(), examples=count, fingerprint=fingerprint)
+        shape, classes = tuple(facts.get("shape", ())), facts.get("classes", 0)
+        return DataSet(
+            **key._asdict(), examples=count, fingerprint=fingerprint, shape=shape, classes=classes
+        )
 
 
 def check_name(name: str) -> None:

@@ -15,7 +15,7 @@ from dtcore.kernels.replay import replayed
 from dtcore.methods.base import Batch
 from dtcore.networks import build_network
 from dtcore.problems import GeneratedProblem, problem_of
-from dtcore.train import Update
+from dtcore.update import Update
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.estimate.cost import Timing, update_cost
 from dtsweep.estimate.forecast import Work, shape

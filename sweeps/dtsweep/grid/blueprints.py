@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from dtcore.config import Settings
 from dtcore.problems import PROBLEMS, settings_for
+from dtcore.problems.arrays import Layout
 from dtsweep.errors import UserError, suggest
 from dtsweep.grid.sizes import Entry, one_for_each_size
 from dtsweep.spec.document import Key, Mistake, dotted
@@ -43,9 +44,22 @@ class Blueprint:
     """The ranges of each setting that is searched."""
     parents: Mapping[int, RunRef] = field(default_factory=dict)
     """By seed, the run that `init_from` comes to."""
+    layout: str = ""
+    """That of its data set, if its examples come from arrays."""
 
     def settings(self) -> Settings:
-        return self.borrows.settings if self.borrows else _settings(self.stated, self.own)
+        if self.borrows:
+            return self.borrows.settings
+        settings = _settings(self.stated, self.own)
+        if not self.layout:
+            return settings
+        counts = Layout.of(self.layout).examples
+        fewest = min(
+            filter(None, (counts.get(f"train-{n}") for n in settings.train_sizes)), default=5
+        )
+        return replace(
+            settings, layout=self.layout, train_examples=settings.train_examples or fewest
+        )
 
     def each_size(self, entries: Mapping[Key, Entry]) -> list[tuple[Key, Entry]]:
         """The entries of `evaluate` or `probes`, with one for each size that an entry lists."""

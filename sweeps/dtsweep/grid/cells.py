@@ -8,6 +8,8 @@ from typing import TypeVar
 from dtcore.config import ProbeOptions, Settings
 from dtcore.data import Selection, split_selections
 from dtcore.models import model_of
+from dtcore.plugins.classes import all_sources
+from dtcore.plugins.sources import fingerprint
 from dtcore.problems import problem_of
 from dtcore.problems.base import Stream
 from dtsweep.datasets.catalog import Catalog, key_of
@@ -51,8 +53,8 @@ def build_cell(
         evaluations[:0] = [replace(each, name=f"objective: {each.name}") for each in searched]
 
     def named(wanted: Wanted) -> Wanted:
-        fingerprint = catalog.fingerprint(wanted.selection)
-        return replace(wanted, id=fingerprint and measurement_id(wanted, fingerprint))
+        examples = catalog.fingerprint(wanted.selection)
+        return replace(wanted, id=examples and measurement_id(wanted, examples))
 
     if borrowed:
         runs, parents = borrowed.runs, borrowed.parents
@@ -108,6 +110,8 @@ def resolve(
         iterations=iterations_of(entry, selection.data) or 2 * settings.max_iters,
         rule=entry.rule,
         checkpoint=entry.checkpoint,
+        metrics=entry.metrics,
+        code=fingerprint(all_sources(entry.metrics)),
     )
 
 

@@ -1,37 +1,53 @@
 """Trying a user's classes on two examples, to find their mistakes before anything trains."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from dtcore.config import SETTING_FIELDS, Mistake, Settings
+from dtcore.config import CLASS_SETTINGS, SETTING_FIELDS, Mistake, Settings
 from dtcore.data import Examples, Splits
 from dtcore.lazy import torch
-from dtcore.methods import method_of
+from dtcore.methods import Batch, Loss, build_method, method_of
 from dtcore.mistakes import mistakes, size_refusal
-from dtcore.plugins.classes import PluginError, explained, is_plugin
-from dtcore.problems import GeneratedProblem, problem_of
+from dtcore.plugins.classes import PluginError, explained, is_plugin, plugin
+from dtcore.problems import (
+    Arrays,
+    CorpusProblem,
+    GeneratedProblem,
+    Problem,
+    SizedProblem,
+    problem_of,
+)
+from dtcore.problems.base import Stream
 from dtcore.problems.chess import ROW_BYTES
+from dtcore.results import EPOCH_COLUMNS
+from dtcore.states import parts
+from dtsweep.datasets.catalog import Catalog, DataKey
 
 LARGEST_TRIED_STATE = 2**22
 UNTRIED = ("train_mix", "curriculum", "val_data", "val_iterations", "init_from")
 
 
-def class_mistakes(settings: Settings) -> Iterator[Mistake]:
-    if settings.code and (mistake := _first_mistake(_simplified(settings))):
-        yield mistake
+def class_mistakes(settings: Settings, catalog: Catalog) -> Iterator[Mistake]:
+    if any(map(is_plugin, settings.classes)) and (found := _first(_simplified(settings), catalog)):
+        yield found
 
 
-def size_mistake(settings: Settings, size: int) -> str | None:
+def size_mistake(settings: Settings, size: int, catalog: Catalog) -> str | None:
     """Why the run cannot be tested on this size, if it cannot."""
-    if settings.code:
-        return _mistake_at(_simplified(settings), size)
+    if is_plugin(settings.problem) or is_plugin(settings.model):
+        return _mistake_at(_simplified(settings), size, catalog)
     return size_refusal(settings, size)
+
+
+def metric_mistake(settings: Settings, name: str, catalog: Catalog) -> str | None:
+    return _in_metric(_simplified(settings), name, catalog)
 
 
 def own_parameters(settings: Settings) -> int | None:
@@ -73,47 +89,83 @@ def _simplified(settings: Settings, max_iters: int = 2) -> Settings:
 
 
 @lru_cache(maxsize=1024)
-def _first_mistake(settings: Settings) -> Mistake | None:
-    users_net = "model" if is_plugin(settings.model) else "problem"
-    for name, attempt in (("problem", _try_problem), (users_net, _try_training)):
+def _first(settings: Settings, catalog: Catalog) -> Mistake | None:
+    """Each class is tried with those before it, and with ours in place of those after it."""
+    ours: dict[str, Any] = {"model": "dt", "method": None, "optimizer": "adam"}
+    for name in CLASS_SETTINGS:
+        ours.pop(name, None)
+        if not is_plugin(value := getattr(settings, name) or ""):
+            continue
+        replaced = {
+            later: v for later, v in ours.items() if is_plugin(getattr(settings, later) or "")
+        }
+        tried = replace(settings, **replaced)
         try:
-            if is_plugin(settings.value(name)):
-                attempt(settings)
+            if name == "problem":
+                _try_problem(tried, catalog)
+            if "model" not in replaced:  # Ours may not take what is meant for theirs.
+                _try_training(tried, catalog)
         except Exception as error:
-            return name, f"names {settings.value(name)}, which cannot be used. {_cause(error)}"
+            return name, f"names {value}, which cannot be used. {_cause(error)}"
     return None
 
 
 @lru_cache(maxsize=1024)
-def _mistake_at(settings: Settings, size: int) -> str | None:
+def _mistake_at(settings: Settings, size: int, catalog: Catalog) -> str | None:
     try:
         if not (refusal := size_refusal(settings, size)):
-            _try_problem(replace(settings, train_data=size))
-            _try_a_step(settings, _two_examples(settings, size))
+            _try_problem(replace(settings, train_data=size), catalog)
+            _try_a_step(settings, _two_examples(settings, size, catalog))
     except Exception as error:
         return f"the spec's own classes fail on that size. {_cause(error)}"
     return refusal
+
+
+@lru_cache(maxsize=1024)
+def _in_metric(settings: Settings, name: str, catalog: Catalog) -> str | None:
+    from dtcore.evaluate import evaluate
+    from dtcore.networks import build_network
+
+    try:
+        if not inspect.isfunction(metric := plugin(name).kind):
+            raise PluginError("A metric is a function of logits, targets and inputs.")
+        if examples := _two_examples(settings, settings.train_data, catalog):
+            evaluate(build_network(settings), settings, examples, 1, metrics=[metric])
+    except Exception as error:
+        return _cause(error)
+    return None
 
 
 def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, PluginError) else explained(error)
 
 
-def _try_problem(settings: Settings) -> None:
-    problem = problem_of(settings)
-    if not (is_plugin(settings.problem) and isinstance(problem, GeneratedProblem)):
+def _try_problem(settings: Settings, catalog: Catalog) -> None:
+    problem, size = problem_of(settings), settings.train_data
+    if not (is_plugin(settings.problem) and isinstance(problem, SizedProblem)):
         return
-    if problem.refuse_size(settings.train_data):
+    if problem.refuse_size(size):
         return
-    rows, again = (problem.generate(settings.train_data, 2, np.random.PCG64(0)) for _ in range(2))
-    _expect("the rows of `generate`", rows, np.uint8, (2, *rows.shape[1:]))
-    if not np.array_equal(rows, again):
-        raise PluginError("`generate` must draw from its stream alone, so that runs repeat.")
-    inputs, targets = problem.encode(rows)
+    if isinstance(problem, GeneratedProblem):
+        rows, again = (problem.generate(size, 2, np.random.PCG64(0)) for _ in range(2))
+        _expect("the rows of `generate`", rows, np.uint8, (2, *rows.shape[1:]))
+        if not np.array_equal(rows, again):
+            raise PluginError("`generate` must draw from its stream alone, so that runs repeat.")
+        _check_encoded(problem, "encode", *problem.encode(rows))
+    elif examples := _two_examples(settings, size, catalog):
+        for split in get_args(Stream):
+            once, twice = (replace(examples, split=split).encode() for _ in range(2))
+            _check_encoded(problem, "transform", *once)
+            if not all(map(np.array_equal, once, twice)):
+                raise PluginError("`transform` must draw from `random` alone, so that runs repeat.")
+
+
+def _check_encoded(problem: Problem, by: str, inputs: Any, targets: Any) -> None:
     if problem.dimensions not in (1, 2) or targets.ndim != 1 + problem.dimensions:
         raise PluginError("`dimensions` must be 1 or 2, and the targets have that many axes.")
-    _expect("the inputs of `encode`", inputs, np.float32, (2, problem.channels, *targets.shape[1:]))
-    _expect("the targets of `encode`", targets, np.uint8, (2, *targets.shape[1:]))
+    _expect(f"the inputs of `{by}`", inputs, np.float32, (2, problem.channels, *targets.shape[1:]))
+    whole = targets.dtype.type if by == "transform" and targets.dtype.kind == "i" else np.uint8
+    _expect(f"the targets of `{by}`", targets, whole, (2, *targets.shape[1:]))
     if targets.max() >= problem.classes:
         raise PluginError(f"A target is {targets.max()}, but `classes` is {problem.classes}.")
 
@@ -126,14 +178,21 @@ def _expect(what: str, array: object, kind: type, shape: tuple[int, ...]) -> Non
         raise PluginError(f"For 2 examples, {what} are {found}, not {kind.__name__} {shape}.")
 
 
-def _two_examples(settings: Settings, size: int) -> Examples | None:
-    """None where they would be too slow to try. Chess, which is stored, gets empty boards."""
+def _two_examples(settings: Settings, size: int, catalog: Catalog) -> Examples | None:
+    """None where they would be too slow to try. Chess and text, which may be absent, are blank."""
     problem = problem_of(settings)
     if problem.positions(size) * settings.width > LARGEST_TRIED_STATE:
         return None
     if isinstance(problem, GeneratedProblem):
         return Examples.whole(problem, problem.generate(size, 2, np.random.PCG64(0)))
-    return Examples.whole(problem, np.zeros((2, ROW_BYTES), dtype=np.uint8))
+    if isinstance(problem, Arrays):
+        keys = (
+            DataKey(settings.data_source, Arrays.name, f"{s}-{size}") for s in ("train", "test")
+        )
+        stored = next((catalog.content(key).rows for key in keys if catalog.find(key)), None)
+        return None if stored is None else Examples(problem, stored, np.array([0, len(stored) - 1]))
+    length = size + 1 if isinstance(problem, CorpusProblem) else ROW_BYTES
+    return Examples.whole(problem, np.zeros((2, length), dtype=np.uint8))
 
 
 def _try_a_step(settings: Settings, examples: Examples | None) -> None:
@@ -145,8 +204,15 @@ def _try_a_step(settings: Settings, examples: Examples | None) -> None:
     with torch.no_grad():
         first, context = network.start(torch.from_numpy(inputs))
         state = network.step(first, context, 0)
-        if not all(isinstance(each, torch.Tensor) for each in (first, context, state)):
-            raise PluginError("The state and the context must each be one tensor.")
+        tensors = [part for each in (first, context, state) for part in parts(each)]
+        if not all(isinstance(each, torch.Tensor) for each in tensors):
+            raise PluginError(
+                "The state and the context must each be a tensor, or a tuple of them."
+            )
+        if len(parts(first)) != len(parts(state)):
+            raise PluginError("`step` must give a state of as many tensors as `start` does.")
+        if any(p.shape[:1] != (2,) for e in (state, context) if isinstance(e, tuple) for p in e):
+            raise PluginError("Every tensor in a tuple must have the batch as its first axis.")
         logits, wanted = network.read(state), (2, examples.problem.classes, *targets.shape[1:])
         if logits.shape != wanted:
             raise PluginError(f"For 2 examples, `read` gives {(*logits.shape,)}, not {wanted}.")
@@ -154,25 +220,56 @@ def _try_a_step(settings: Settings, examples: Examples | None) -> None:
             raise PluginError("Under ACT, `features` must give `width` numbers an example.")
 
 
-def _try_training(settings: Settings) -> None:
-    """Train and validate on two examples. With `recompute`, that must change no bit."""
+def _try_a_loss(settings: Settings, examples: Examples) -> None:
+    from dtcore.kernels.devices import tensors
+    from dtcore.networks import build_network
+
+    batch = Batch(*tensors(examples, torch.device("cpu")), np.random.PCG64(0))
+    loss = build_method(settings).loss(build_network(settings), batch)
+    if not isinstance(loss, Loss) or not isinstance(loss.total, torch.Tensor) or loss.total.dim():
+        raise PluginError("`loss` must return Loss(total, terms), whose total is one number.")
+    taken = {*EPOCH_COLUMNS, "run_id", "terms"} - (
+        {"steps"} if method_of(settings).halts else set()
+    )
+    for name, term in loss.terms.items():
+        if name in taken or not isinstance(name, str):
+            raise PluginError(f"Its term {name!r} needs a name that `history` lacks. Rename it.")
+        if not isinstance(term, torch.Tensor):
+            raise PluginError(f"Make its term {name!r} a tensor.")
+
+
+def _try_training(settings: Settings, catalog: Catalog) -> None:
+    """Train, save and resume on two examples. With `recompute`, that must change no bit."""
+    from dtcore.checkpoint import Checkpoint, CheckpointError
     from dtcore.networks import build_network
     from dtcore.train import train_epochs
 
     build_network(settings)
     if next(mistakes(settings), None):  # They are reported in their own words.
         return
-    if (examples := _two_examples(settings, settings.train_data)) is None:
+    if (examples := _two_examples(settings, settings.train_data, catalog)) is None:
         return
     _try_a_step(settings, examples)
-    small = replace(settings, batch_size=min(2, settings.batch_size), fresh_examples=False)
+    if settings.method:
+        _try_a_loss(settings, examples)
+    small = replace(
+        settings, batch_size=min(2, settings.batch_size), fresh_examples=False, epochs=2
+    )
+    splits = Splits(examples, examples)
     with warnings.catch_warnings(action="ignore"):
-        weights = [
-            next(
-                train_epochs(replace(small, recompute=each), Splits(examples, examples), "cpu")
-            ).last
+        runs = [
+            next(train_epochs(replace(small, recompute=each), splits, "cpu"))
             for each in {False, settings.recompute}
         ]
-    if not all(weights[0][name].allclose(each, 0, 0, True) for name, each in weights[-1].items()):
+        try:
+            next(
+                train_epochs(small, splits, "cpu", Checkpoint.from_bytes(runs[0].as_bytes(), "")),
+                None,
+            )
+        except CheckpointError:
+            raise PluginError("Its state cannot be saved. Keep only tensors and numbers.") from None
+    if not all(
+        runs[0].last[name].allclose(each, 0, 0, True) for name, each in runs[-1].last.items()
+    ):
         cause = "With `recompute`, it learns other weights."
         raise PluginError(f"{cause} Keep what `step` changes in buffers, or turn that off.")

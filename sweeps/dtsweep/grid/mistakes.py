@@ -7,6 +7,7 @@ from dtcore import mistakes as run
 from dtcore.config import GENERATED, Settings
 from dtcore.data import (
     Selection,
+    all_selections,
     epoch_size,
     mixed_selections,
     split_selections,
@@ -15,10 +16,10 @@ from dtcore.data import (
 from dtcore.problems import CorpusProblem, GeneratedProblem, SizedProblem, problem_of
 from dtcore.problems.base import Window
 from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
-from dtsweep.grid import sizes
+from dtsweep.grid import layouts, sizes
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.cells import resolve, resolve_probes, resolve_tests
-from dtsweep.grid.class_mistakes import class_mistakes, size_mistake
+from dtsweep.grid.class_mistakes import class_mistakes, metric_mistake, size_mistake
 from dtsweep.spec.document import Key, Mistake, dotted
 from dtsweep.spec.schema import (
     MAX_ITERATIONS,
@@ -68,6 +69,8 @@ def objective_mistakes(
     """Check a search's objective. `blueprints` are the space's extremes, which bound the rest."""
     if objective.allow_overlap:
         yield (*OBJECTIVE, "allow_overlap"), "would let the search see its data. Remove it."
+    if objective.metrics:
+        yield (*OBJECTIVE, "metrics"), "belongs under evaluate. The objective's own key is metric."
     tested: dict[int, Window] = {}
     for blueprint in blueprints:
         problem = blueprint.stated["problem"][0]
@@ -115,7 +118,13 @@ def _overfilled(one: Selection, other: Selection, catalog: Catalog) -> int | Non
 
 def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> Iterator[Mistake]:
     origin = blueprint.origin
-    if found := list(class_mistakes(settings)) or list(run.mistakes(settings)):
+    for chosen in all_selections(settings) if settings.layout else ():
+        own = "train_data" if chosen.data == settings.train_data else "train_mix"
+        key = origin("val_data" if chosen.data == settings.val_data else own)
+        if misfits := list(layouts.misfits(chosen, settings, key, catalog)):
+            yield from misfits
+            return
+    if found := list(class_mistakes(settings, catalog)) or list(run.mistakes(settings)):
         yield from ((origin(name), sentence) for name, sentence in found)
         return
     if settings.batch_size > (examples := epoch_size(settings)):
@@ -130,12 +139,12 @@ def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> 
     yield from _in_selection(held_out if held_out.skip else train, data, source, count, catalog)
     for mixed in mixed_selections(settings):
         yield from _in_selection(mixed, origin("train_mix"), source, count, catalog)
-        if reason := size_mistake(settings, cast(int, mixed.data)):
+        if reason := size_mistake(settings, cast(int, mixed.data), catalog):
             yield origin("train_mix"), f"has {mixed.data}, but {reason}"
     if (validation := training_selections(settings)[1]) != held_out:
         data, count = origin("val_data", "val_examples"), origin("val_examples", "val_data")
         yield from _in_selection(validation, data, source, count, catalog)
-        if settings.val_data and (reason := size_mistake(settings, settings.val_data)):
+        if settings.val_data and (reason := size_mistake(settings, settings.val_data, catalog)):
             yield data, f"is {settings.val_data}, but {reason}"
         if not isinstance(validation.data, int) and validation.count > held_out.count:
             yield count, f"is more than the {held_out.count:,} that are held out. Lower it."
@@ -163,7 +172,10 @@ def _in_evaluation(
         form = "a size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
         yield data, f"does not fit {settings.problem}. Use {form}."
         return
-    if isinstance(chosen.data, int) and (reason := size_mistake(settings, chosen.data)):
+    if settings.layout and (misfits := list(layouts.misfits(chosen, settings, data, catalog))):
+        yield from misfits
+        return
+    if isinstance(chosen.data, int) and (reason := size_mistake(settings, chosen.data, catalog)):
         yield data, f"is {chosen.data}, but {reason}"
         return
     yield from _in_selection(chosen, data, (*key, "data_source"), (*key, "examples"), catalog)
@@ -172,6 +184,12 @@ def _in_evaluation(
         available = held_out.count if entry.data is None else chosen.data[1] - chosen.data[0]
         if chosen.count > available:
             yield (*key, "examples"), f"is more than the {available:,} that there are. Lower it."
+    metrics = entry.metrics if isinstance(entry, EvaluationSpec) else ()
+    for index, name in enumerate(metrics):
+        if name.partition(":")[2] in (each.partition(":")[2] for each in metrics[:index]):
+            yield (*key, "metrics", index), "has the name of an earlier one. Rename or remove it."
+        elif cause := metric_mistake(settings, name, catalog):
+            yield (*key, "metrics", index), f"names {name}, which cannot be used. {cause}"
     validation = training_selections(settings)[1]
     if validation.is_from_the_end and (count := _overfilled(chosen, validation, catalog)):
         way_out = (
@@ -180,15 +198,17 @@ def _in_evaluation(
         yield data, f"shares a list of {count:,} with val_data. {way_out}."
     parents = [(each.settings, "its parent's") for each in list(blueprint.parents.values())[:1]]
     for trained, whose in ((settings, "the"), *parents):
-        if (where := _seen(chosen, trained)) and entry.data is not None and not entry.allow_overlap:
+        if entry.data and not entry.allow_overlap and (where := _seen(chosen, trained, catalog)):
             way_out = "Move it." if key == OBJECTIVE else "Move it, or add `allow_overlap: true`."
             yield data, f"overlaps {whose} {where}. {way_out}"
             return
 
 
-def _seen(chosen: Selection, settings: Settings) -> str | None:
+def _seen(chosen: Selection, settings: Settings, catalog: Catalog) -> str | None:
     """What of a run's training they overlap."""
     train = split_selections(settings)[0]
+    if settings.layout:
+        return layouts.repeats(chosen, settings, catalog)
     if isinstance(chosen.data, int):
         lists = map(key_of, (train, *mixed_selections(settings)))
         seen = chosen.part and key_of(chosen) in lists
@@ -207,7 +227,7 @@ def _in_selection(
             source,
             f"""is "{GENERATED}", but {chosen.problem} takes an imported data set's name.""",
         )
-    elif chosen.source != GENERATED and chosen.problem not in IMPORTABLE:
+    elif chosen.source != GENERATED and key_of(chosen).problem not in IMPORTABLE:
         yield source, f'is "{chosen.source}", but {chosen.problem} takes "{GENERATED}".'
     elif isinstance(size, int) and chosen.count * problem.positions(size) > MAX_GENERATED_POSITIONS:
         asked = f"asks for {chosen.count:,} examples of {problem.describe(size)}"

@@ -18,7 +18,16 @@ from dtsweep.store.records import Cell
 from dtsweep.store.store import Store
 from dtsweep.words import assignments, listing
 
-SHAPING = ("problem", "model", "width", "recall", "patch_size", "input_bits", "unshared_steps")
+SHAPING = (
+    "problem",
+    "model",
+    "width",
+    "blocks",
+    "recall",
+    "patch_size",
+    "input_bits",
+    "unshared_steps",
+)
 """The settings that usually decide the shapes of the weights."""
 
 

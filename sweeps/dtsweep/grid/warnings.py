@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from dtcore.config import Settings
 from dtcore.methods import METHOD_SETTINGS, METHODS, method_of
+from dtcore.optim.choices import OPTIMIZER_SETTINGS, usual_values
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.cells import can_be_probed
 from dtsweep.spec.document import Key, Mistake
@@ -32,15 +33,18 @@ def warnings(blueprint: Blueprint) -> Iterator[Mistake]:
 
 
 def without_effect(blueprints: Iterable[Blueprint]) -> Iterator[Mistake]:
-    """A method's own settings, where no cell that states them uses them."""
+    """A method's or an optimizer's own settings, where no cell that states them uses them."""
     idle: dict[Key, str] = {}
     used = set()
     for blueprint in (each for each in blueprints if not each.borrows):
         settings = blueprint.settings()
-        for name in blueprint.stated.keys() & set(METHOD_SETTINGS):
+        untaken = set(OPTIMIZER_SETTINGS) - usual_values(settings.optimizer).keys()
+        for name in (
+            blueprint.stated.keys() & {*METHOD_SETTINGS, *OPTIMIZER_SETTINGS} - blueprint.own
+        ):
             key = blueprint.origin(name)
             key = key[: key.index(name) + 1]  # An axis as a whole.
-            if name in unused(settings):
+            if name in unused(settings) | untaken:
                 idle[key] = f"has no effect {_why_idle(name, settings)}."
             else:
                 used.add(key)
@@ -48,6 +52,8 @@ def without_effect(blueprints: Iterable[Blueprint]) -> Iterator[Mistake]:
 
 
 def _why_idle(name: str, settings: Settings) -> str:
+    if name in OPTIMIZER_SETTINGS:
+        return f"on the optimizer {settings.optimizer}"
     owner = next(method for method in METHODS if name in method.own_settings)
     return method_of(settings).ignores().get(name) or f"without `halting: {owner.halting}`. Add it"
 

@@ -22,7 +22,7 @@ from dtcore.methods.base import Batch
 from dtcore.networks import build_network
 from dtcore.optim.optimizers import set_rate
 from dtcore.problems import settings_for
-from dtcore.train import Update
+from dtcore.update import Update
 from dtsweep.launch.provenance import library_versions
 
 UNTIMED, TIMED = 17, 14

@@ -76,6 +76,10 @@ class Dispatcher:
         """Whether the trial goes on."""
         if (job := self.running.get(trial_id)) is None:
             return False
+        if event.kind == "unfit":
+            self.keeper.release(job)
+            self.again.append(self.running.pop(trial_id))
+            return False
         event, answer = self.keeper.hear(job, event)
         if answer:
             self.answers[trial_id] = answer

@@ -165,7 +165,9 @@ class Launch:
         self.store.save_sweep(sweep)  # Only now, so that a refused launch replaces no record.
         self.watcher.stage(title, jobs)
         self._left = jobs
-        setup = WorkerSetup(checkout_commit(), library_versions(), all_sources(classes), classes)
+        setup = WorkerSetup(
+            checkout_commit(), library_versions(), {name: all_sources([name]) for name in classes}
+        )
         dispatcher = Dispatcher(source, self._keeper, self._slots, self._on_start, self._on_event)
         with self.stop.deferred(), closing(self._keeper):
             try:
@@ -212,6 +214,9 @@ class Launch:
         settings = next(iter(job.runs.values()))
         if settings.code and not (folder := self.store.code_folder(settings.code)).exists():
             write_sources(all_sources(settings.classes), folder)
+        for test in (each for each in job.measurements if isinstance(each, Evaluation)):
+            if test.code and not (folder := self.store.code_folder(test.code)).exists():
+                write_sources(all_sources(test.metrics), folder)
 
     def _on_start(self, job: Job) -> None:
         self._prepare(job)  # A sample's data is not known until it is drawn.

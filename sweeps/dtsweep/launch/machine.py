@@ -1,6 +1,7 @@
 """Where a worker runs: its device, and what a run should record and be warned of there."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import torch
 
@@ -20,6 +21,8 @@ class Worker:
     node: str
     threads: int
     gpus: tuple[str, ...] = ()
+    admit: Callable[..., None] = field(default=lambda names, alone=True: None)
+    """`shipping.admit`, with the sweep's code. The driver's own process has it all already."""
 
     @property
     def device(self) -> torch.device:

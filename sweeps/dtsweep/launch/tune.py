@@ -20,7 +20,7 @@ from dtcore.problems.base import Rows
 from dtsweep.jobs import Event, Job, SharedRows, Stored, WorkerSetup
 from dtsweep.launch.dispatcher import Dispatcher
 from dtsweep.launch.nodes import Cluster, Shape, node_name
-from dtsweep.launch.shipping import install
+from dtsweep.launch.shipping import admit
 from dtsweep.launch.stopping import Stop
 from dtsweep.store.records import Resources
 
@@ -37,7 +37,7 @@ class JobTrainable(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         if self._spoiled:  # Tune reuses any process but one whose trial has raised.
-            raise RuntimeError("This worker's device has failed.")
+            raise RuntimeError("This worker's process must be replaced.")
         self._events = self._events or self._begin(**self.config)
         answer, self._answer = self._answer, None
         event = self._events.send(answer)
@@ -61,10 +61,12 @@ class JobTrainable(tune.Trainable):
         from dtsweep.launch.machine import Worker  # The driver has no use for torch.
         from dtsweep.launch.worker import work
 
-        install(setup.sources, setup.classes)
         node = node_name(socket.gethostname(), ray.get_runtime_context().get_node_id(), embedded)
         gpus = tuple(map(str, ray.get_gpu_ids()))
-        return work(job, Worker(setup, node, job.resources.threads, gpus))
+        return work(
+            job,
+            Worker(setup, node, job.resources.threads, gpus, functools.partial(admit, setup.code)),
+        )
 
 
 @functools.lru_cache(DATA_SETS_KEPT)

@@ -22,7 +22,7 @@ from dtcore.evaluate import Curve, evaluate
 from dtcore.kernels.devices import free_memory, has_failed
 from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.networks import Network
-from dtcore.plugins.classes import all_sources, explained
+from dtcore.plugins.classes import all_sources, explained, plugins
 from dtcore.plugins.sources import fingerprint
 from dtcore.probes import probe
 from dtcore.train import train_epochs
@@ -30,6 +30,7 @@ from dtsweep.datasets.catalog import examples_among
 from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error
 from dtsweep.jobs import Event, File, Job, Saved, Stored
 from dtsweep.launch.machine import Worker
+from dtsweep.launch.shipping import OtherCodeError
 from dtsweep.scores import Cost, Metric, Score
 from dtsweep.store.records import (
     Evaluation,
@@ -54,6 +55,7 @@ def work(job: Job, worker: Worker) -> Steps[None]:
     run_id = None
     try:
         settings = next(iter(job.runs.values()))
+        worker.admit(settings.classes, alone=False)
         if fingerprint(all_sources(settings.classes)) != settings.code:
             raise UserError(f"{worker.node} imports other code for the spec's own classes.")
         for rung in job.rungs:
@@ -84,6 +86,8 @@ def work(job: Job, worker: Worker) -> Steps[None]:
                 return
             measured = yield from run.measure(checkpoint, job.measurements, job.metric)
             scores += _with_cost(filter(None, measured.values()), job.cost, checkpoint)
+    except OtherCodeError:
+        yield Event(kind="unfit", spoiled=True)
     except Exception as error:
         yield Event(
             kind="failed",
@@ -138,6 +142,7 @@ class _Run:
         if checkpoint and (checkpoint.finished or done >= epochs):
             return checkpoint
 
+        worker.admit(settings.classes)
         with suppress(CheckpointError):  # That is the other run's loss, and only costs time here.
             shorter = _opened(stored.shorter)
             if shorter and shorter.optimizer and done < len(shorter.history) < epochs:
@@ -178,7 +183,7 @@ class _Run:
     ) -> Steps[dict[str | None, Score | None]]:
         """Make the measurements that are missing. Returns every one's score, by its id."""
         scores, done = dict(self.stored.measured), len(checkpoint.history)
-        for each in wanted:
+        for each in sorted(wanted, key=lambda each: len(each.metrics)):  # Importing is for good.
             if each.id not in scores:
                 yield self._event("evaluating", done, message=each.name)
                 result = self._measured(checkpoint, each)
@@ -187,7 +192,9 @@ class _Run:
         return scores
 
     def curve(self, checkpoint: Checkpoint, wanted: Evaluation) -> Curve:
-        return evaluate(*self._subject(checkpoint, wanted), wanted.iterations, rule=wanted.rule)
+        subject, metrics = self._subject(checkpoint, wanted), plugins(*wanted.metrics)
+        own = [each.kind for each in metrics]
+        return evaluate(*subject, wanted.iterations, rule=wanted.rule, metrics=own)
 
     def _measured(self, checkpoint: Checkpoint, wanted: Measurement) -> Measured | Probed:
         began = time.perf_counter()
@@ -201,6 +208,7 @@ class _Run:
     def _subject(
         self, checkpoint: Checkpoint, wanted: Measurement
     ) -> tuple[Network, Settings, Examples]:
+        self.worker.admit([*self.settings.classes, *wanted.metrics])
         network = checkpoint.network(wanted.checkpoint).to(self.worker.device)
         return network, self.settings, self._examples(wanted.selection)
 

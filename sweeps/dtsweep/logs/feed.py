@@ -100,7 +100,7 @@ class Feed:
 
 def _history(record: RunRecord, first: int) -> Iterator[Point]:
     for epoch in record.history[first:]:
-        columns = vars(epoch).items()
+        columns = epoch.columns.items()
         yield Point(
             "epoch", epoch.epoch, {n: v for n, v in columns if n != "epoch" and v is not None}
         )
@@ -108,6 +108,8 @@ def _history(record: RunRecord, first: int) -> Iterator[Point]:
 
 def _curve(name: str, measured: Measured) -> Iterator[Point]:
     rows = zip(measured.iterations, measured.accuracy, measured.position_accuracy, strict=False)
-    for iteration, accuracy, by_position in rows:
+    for at, (iteration, accuracy, by_position) in enumerate(rows):
         values = {f"accuracy/{name}": accuracy, f"position_accuracy/{name}": by_position}
+        own = {f"{metric}/{name}": each[at] for metric, each in measured.metrics.items()}
+        values |= {tag: value for tag, value in own.items() if value is not None}
         yield Point("iteration", iteration, values)

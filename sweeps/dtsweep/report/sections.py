@@ -22,6 +22,7 @@ from dtsweep.report.blocks import Block, Drawing, Section, Viewer
 from dtsweep.report.drawing import draw_plots, palette_of
 from dtsweep.report.effects import Grid, draw_heat_maps
 from dtsweep.report.figures import COLOURS
+from dtsweep.report.metrics import metric_plots
 from dtsweep.report.plots import Plot
 from dtsweep.report.problems import trained_on
 from dtsweep.report.provenance import provenance, sample_table
@@ -91,6 +92,7 @@ class Sections:
         if contest.rows and name not in self.largest:
             yield scores.comparison_table(name, contest, colours)
         scored = [group for group in groups if group.scores]
+        yield from self._plots(f"Metrics on {name}", metric_plots(measured))
         yield from self._filter(name, scored)
         yield from self._grid(name, scored)
         yield from self._plots(

@@ -64,7 +64,7 @@ def _example(snapshots: Snapshots, problem: Problem) -> dict[str, Any]:
         "bits": _text(np.packbits(inputs > 0)) if is_bits else None,
         "glyphs": np.reshape(picture.glyphs, (height, -1))[rows].ravel().tolist(),
         "overlay": height > 1,
-        "target": _text(np.packbits(target.reshape(height, width)[rows])),
+        "target": _text(np.packbits(target.reshape(height, width)[rows] > 0)),
         "iterations": snapshots.iterations,
         "answers": [_text(np.packbits(each[rows])) for each in snapshots.answers((height, width))],
     }

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
+from dtcore.results import Epoch
 from dtsweep.report.blocks import Entry, Table
 from dtsweep.report.plots import Plot, Series
 from dtsweep.store.records import RunRecord
@@ -22,12 +23,13 @@ MEASURES = {
 
 def history_plots(cells: Mapping[str, Sequence[Trial]]) -> list[Plot]:
     """A plot for each measure of training. An epoch shows the seeds with a finite value."""
-    plots = []
-    for measure, name in MEASURES.items():
+    records = (trial.record for trials in cells.values() for trial in trials if trial.record)
+    terms, plots = {n: n for each in records for epoch in each.history for n in epoch.terms}, []
+    for measure, name in (MEASURES | terms).items():
         series = []
         for label, trials in cells.items():
             runs = {str(trial.seed): trial.record.history for trial in trials if trial.record}
-            own = ([getattr(epoch, measure) for epoch in history] for history in runs.values())
+            own = ([_value(epoch, measure) for epoch in history] for history in runs.values())
             by_epoch = {
                 number: [math.nan if value is None else value for value in values]
                 for number, values in enumerate(zip_longest(*own), start=1)
@@ -39,6 +41,10 @@ def history_plots(cells: Mapping[str, Sequence[Trial]]) -> list[Plot]:
             plot = Plot("Epoch", name, series, shares=measure == "val_accuracy")
             plots.append(_on_a_fit_scale(plot) if measure in ("loss", "grad_norm") else plot)
     return plots
+
+
+def _value(epoch: Epoch, measure: str) -> float | None:
+    return getattr(epoch, measure) if measure in MEASURES else epoch.terms.get(measure)
 
 
 def _on_a_fit_scale(plot: Plot) -> Plot:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import UserError
 from dtsweep.grid.blueprints import expand
+from dtsweep.grid.layouts import with_layouts
 from dtsweep.grid.parents import with_parents
 from dtsweep.search.studies import Study, sample_of, studies_of
 from dtsweep.spec.load import LoadedSpec
@@ -45,7 +46,11 @@ def _earlier_studies(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Iter
     for sweep in store.versions(loaded.spec.name):
         try:
             before = loaded.as_it_was(sweep.spec)
-            blueprints = with_parents(expand(before), before, store) if sweep.studies else []
+            blueprints = (
+                with_parents(with_layouts(expand(before), before, catalog), before, store)
+                if sweep.studies
+                else []
+            )
             studies = studies_of(before, blueprints, catalog)
             yield from [
                 f for each in studies for f in each.and_as_it_was() if f.id in sweep.studies

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
+from dtcore.config import CLASS_SETTINGS
 from dtcore.data import all_selections
 from dtcore.plugins.classes import all_sources
 from dtcore.plugins.sources import Sources, fingerprint
@@ -23,7 +24,7 @@ from dtsweep.store.identity import digest, unused
 from dtsweep.store.records import Cell, Sample
 
 GRACE_DIVISOR = 6
-"""The first rung is at a sixth of the epochs. `benchmarks.search` shows the harm of a sooner one."""
+"""The first rung is at a sixth of the epochs. `benchmarks.search` shows why not sooner."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +79,7 @@ class Study:
     def essence(self) -> str:
         """A hash of all that decides the samples and their scores, however the spec says it."""
         search, searched = self.search, {p.name for p in self.space.parameters if not p.when}
-        deciding = ("model", "halting", "ponder_target", "max_iters")  # Defaults follow from these.
+        deciding = (*CLASS_SETTINGS, "halting", "ponder_target", "max_iters")  # Of what is idle.
         corners = []
         for corner in self.space.corners(deciding):
             cell = build_cell(corner, (), self.catalog, objective=search.objective, tests=False)
@@ -93,7 +94,7 @@ class Study:
     @cached_property
     def sources(self) -> Sources:
         """The source files of every class of the user's that a sample may have."""
-        corners = self.space.corners(("model",))
+        corners = self.space.corners(CLASS_SETTINGS)
         return all_sources(name for corner in corners for name in corner.settings().classes)
 
     def rungs(self, epochs: int) -> tuple[int, ...]:

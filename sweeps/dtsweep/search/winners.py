@@ -85,7 +85,7 @@ def _is_later_default(name: str, value: Any, cell: Cell) -> bool:
 
 def _entry(evaluation: Evaluation, cell: Cell) -> dict[str, Any]:
     chosen = evaluation.selection
-    entry = {
+    entry: dict[str, Any] = {
         "name": evaluation.name,
         "data": chosen.data,
         "examples": chosen.count,
@@ -94,6 +94,8 @@ def _entry(evaluation: Evaluation, cell: Cell) -> dict[str, Any]:
         "checkpoint": evaluation.checkpoint,
         "data_source": chosen.source,
     }
+    if evaluation.metrics:
+        entry["metrics"] = evaluation.metrics
     if chosen.stream == "validation":
         del entry["data"]
     elif chosen.part or (

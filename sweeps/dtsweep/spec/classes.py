@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from dtcore.config import LATER_SETTINGS, SETTING_FIELDS
+from dtcore.config import CLASS_SETTINGS, LATER_SETTINGS, SETTING_FIELDS
 from dtcore.plugins.classes import PluginError, is_plugin, plugin
 from dtsweep.spec.document import Key
 from dtsweep.spec.schema import Spec
@@ -26,13 +26,13 @@ TAKEN -= {"log", "report", *LATER_SETTINGS}  # Users' settings may have had thes
 
 
 def named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
-    """Each `module:Class` that is a value of `problem` or `model`, however deep."""
+    """Each `module:Class` that is a value of such a setting or of `metrics`, however deep."""
     if isinstance(content, dict | list):
         for part, inner in content.items() if isinstance(content, dict) else enumerate(content):
             yield from named_in(inner, (*key, part))
     elif isinstance(content, str) and is_plugin(content):
         holder = [part for part in key if isinstance(part, str) and part != "choice"]
-        if holder and holder[-1] in ("problem", "model"):
+        if holder and "where" not in holder[1:] and holder[-1] in (*CLASS_SETTINGS, "metrics"):
             yield key, content.strip()
 
 

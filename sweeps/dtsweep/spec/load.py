@@ -62,6 +62,7 @@ def load_spec(
     overrides: dict[str, Any] = {}
     early = {*SETTINGS, *SECTIONS} & {*classes.TAKEN}  # Any other may be a setting of the user's.
     built_in = [each for each in sets if re.split(r"[\s.\[=]", each.strip())[0] in early]
+    built_in += [each for each in sets if re.match(r"\s*method\s*=.*:", each)]
     _apply_all(built_in, document, overrides, SETTINGS)
     settings = _settings(document, overrides, classes_of)
     _apply_all([each for each in sets if each not in built_in], document, overrides, settings)

@@ -203,6 +203,10 @@ class MeasurementSpec(Section):
 
 class EvaluationSpec(MeasurementSpec):
     rule: Annotated[Rule, _choice(Rule)] = "latest"
+    metrics: Annotated[
+        tuple[str, ...],
+        PlainValidator(values.several(values.own_code), json_schema_input_type=list[str]),
+    ] = ()
 
 
 class ObjectiveSpec(EvaluationSpec):

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from dtcore.config import SETTING_FIELDS
 from dtcore.models import MODELS
+from dtcore.optim.choices import OPTIMIZERS
 from dtcore.problems import PROBLEMS
 from dtsweep.errors import suggest
 from dtsweep.spec.document import as_yaml
@@ -44,11 +45,13 @@ def number(
     ge: float | None = None,
     gt: float | None = None,
     le: float = 2**62,
+    lt: float | None = None,
 ) -> Reader:
     noun = "a whole number" if kind is int else "a number"
     limits = [f"at least {ge:g}"] if ge is not None else []
     limits += [f"above {gt:g}"] if gt is not None else []
     limits += [f"at most {le:,.15g}"] if le < 2**62 else []
+    limits += [f"below {lt:g}"] if lt is not None else []
     wanted = f"{noun}, {' and '.join(limits)}" if limits else noun
 
     def read(value: Any) -> int | float:
@@ -63,7 +66,8 @@ def number(
         if exact > 2**62 and le == 2**62:
             raise ValueError(f"is {described(value)}, which is too large.")
         low = (ge is not None and exact < ge) or (gt is not None and float(exact) <= gt)
-        if low or exact > le or not math.isfinite(exact) or (kind is int and exact != int(exact)):
+        high = exact > le or (lt is not None and float(exact) >= lt)
+        if low or high or not math.isfinite(exact) or (kind is int and exact != int(exact)):
             raise ValueError(f"is {described(value)}. Use {wanted}.")
         return kind(exact) + 0  # The sum makes -0.0 into 0.0.
 
@@ -147,6 +151,12 @@ def built_in_or_own(choices: Iterable[str]) -> Reader:
     )
 
 
+def own_code(value: Any) -> str:
+    if not isinstance(value, str) or ":" not in value:
+        raise ValueError(f"is {described(value)}. Name code of your own, as in module:name.")
+    return value.strip()
+
+
 def parent(value: Any) -> str:
     """A run's id, or a sweep's cell. That is kept as one line of text, which can be a label."""
     if isinstance(value, str) and re.fullmatch(r"[a-z2-7]{16}", value.strip()):
@@ -195,8 +205,9 @@ SETTINGS = {
     for name, each in SETTING_FIELDS.items()
     if name != "seed"
 }
-for _name, _choices in (("problem", tuple(PROBLEMS)), ("model", tuple(MODELS))):
-    SETTINGS[_name] = SETTINGS[_name]._replace(read=built_in_or_own(_choices), choices=_choices)
+for _name, _known in (("problem", PROBLEMS), ("model", MODELS), ("optimizer", OPTIMIZERS)):
+    SETTINGS[_name] = SETTINGS[_name]._replace(read=built_in_or_own(_known), choices=(*_known,))
+SETTINGS["method"] = SETTINGS["method"]._replace(read=optional(own_code))
 SETTINGS["init_from"] = SETTINGS["init_from"]._replace(
     kind=str | dict[str, Any] | None, read=optional(parent)
 )

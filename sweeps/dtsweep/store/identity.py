@@ -12,8 +12,10 @@ from typing import Any
 from dtcore.config import LATER_SETTINGS, SETTING_FIELDS, Settings
 from dtcore.data import split_selections
 from dtcore.methods import METHOD_SETTINGS, method_of
+from dtcore.optim.choices import OPTIMIZER_SETTINGS, OPTIMIZERS, changed_values
 from dtcore.plugins.classes import plugins
 from dtcore.problems import PROBLEMS, Problem
+from dtcore.problems.arrays import Layout
 from dtsweep.store.records import Measurement, Probe
 
 TRAINING_VERSION = 1
@@ -42,6 +44,7 @@ def unused(settings: Settings) -> set[str]:
     method, problem = method_of(settings), PROBLEMS.get(settings.problem, Problem)
     of_other_methods = set(METHOD_SETTINGS) - set(method.own_settings)
     idle = {*problem.ignores, *method.model.ignores, *method.ignores(), *of_other_methods}
+    idle |= set(OPTIMIZER_SETTINGS) - set(OPTIMIZERS.get(settings.optimizer, OPTIMIZER_SETTINGS))
     return idle - dict(settings.own).keys()
 
 
@@ -80,6 +83,9 @@ def effective(settings: Settings) -> dict[str, Any]:
         kept["val_iterations"] = None
     if settings.val_examples and settings.val_examples == split_selections(settings)[1].count:
         kept["val_examples"] = None
+    kept |= dict.fromkeys(OPTIMIZER_SETTINGS) | changed_values(settings)
+    if settings.layout:  # A class that only a test file has still widens the net.
+        kept["data classes"] = Layout.of(settings.layout).classes
     for each in plugins(settings.model):  # One whose base class now builds another net says so.
         kept["dtcore_revision"] = getattr(each.kind, "dtcore_revision", 0)
     idle = unused(settings) | {name for name, old in ADDED_LATER.items() if kept.get(name) == old}
@@ -99,7 +105,8 @@ def measurement_id(wanted: Measurement, fingerprint: str) -> str:
         options = {name: v for name, v in vars(wanted.options).items() if v is not None}
         return digest([PROBE_VERSION, examples, options, wanted.checkpoint])
     reading = [wanted.iterations, wanted.rule, wanted.checkpoint]
-    return digest([EVALUATION_VERSION, examples, reading])
+    own = [sorted(wanted.metrics), wanted.code] if wanted.metrics else []
+    return digest([EVALUATION_VERSION, examples, reading, *own])
 
 
 def _canonical(content: Any) -> Any:

@@ -102,6 +102,9 @@ class Evaluation:
     checkpoint: Literal["best", "last"]
     recorded: bool = False
     """It came with imported runs, and cannot be made. Its count of examples is 0, for unknown."""
+    metrics: tuple[str, ...] = ()
+    code: str = ""
+    """The user's functions, and the fingerprint of their source files."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +120,10 @@ class Probe:
     @property
     def iterations(self) -> int:
         return self.options.iterations
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return ()
 
 
 Measurement = Evaluation | Probe
@@ -149,6 +156,7 @@ class Measured:
     """The iterations that were read, if not all from 1."""
     parameters: int | None = None
     """How many the net has. Earlier releases did not record it."""
+    metrics: dict[str, list[float | None]] = field(default_factory=dict)
 
     @property
     def iterations(self) -> list[int]:

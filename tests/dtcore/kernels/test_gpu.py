@@ -20,7 +20,8 @@ from dtcore.networks import build_network
 from dtcore.optim.optimizers import set_rate
 from dtcore.probes import probe
 from dtcore.problems import settings_for
-from dtcore.train import Update, train, train_epochs
+from dtcore.train import train, train_epochs
+from dtcore.update import Update
 from tests.dtcore.batches import batch_with
 
 pytestmark = [

@@ -15,7 +15,7 @@ from dtcore.networks import build_network
 from dtcore.networks.deep_thinking import DeepThinking
 from dtcore.optim.optimizers import set_rate
 from dtcore.problems import settings_for
-from dtcore.train import Update
+from dtcore.update import Update
 from tests.dtcore.kernels.tape import TapeRecorder, is_recording
 
 

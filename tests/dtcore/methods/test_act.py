@@ -43,7 +43,9 @@ def batch_of(chosen, count=12):
 
 def mixture_of(network, chosen, inputs, cap=None):
     act = method_of(chosen)
-    return act.mix(network, inputs, act.thresholds(seeded_batch(inputs)), cap or chosen.max_iters)
+    return act.mix(
+        network, seeded_batch(inputs), act.thresholds(seeded_batch(inputs)), cap or chosen.max_iters
+    )
 
 
 class Scripted(Network):
@@ -120,8 +122,11 @@ def test_an_examples_result_does_not_depend_on_its_batch(problem, seed, sampled,
     network, (inputs, _) = lively(chosen), batch_of(chosen, 5)
     act = method_of(chosen)
     threshold = act.thresholds(seeded_batch(inputs, seed=seed))
-    together = act.mix(network, inputs, threshold, 6)
-    alone = [act.mix(network, x[None], t[None], 6) for x, t in zip(inputs, threshold, strict=True)]
+    together = act.mix(network, seeded_batch(inputs), threshold, 6)
+    alone = [
+        act.mix(network, seeded_batch(x[None]), t[None], 6)
+        for x, t in zip(inputs, threshold, strict=True)
+    ]
     for whole, parts in zip(together, zip(*alone, strict=True), strict=True):
         torch.testing.assert_close(whole, torch.cat(parts), rtol=1e-3, atol=1e-3)
 

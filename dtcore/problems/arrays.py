@@ -1,0 +1,112 @@
+"""Examples from a user's files, whose shapes and classes are those of the data set.
+
+A row is `[*positions, bytes]`. A position's bytes are its inputs, as uint8 or as float32, and then
+its target as int16, which is `UNSCORED` where it does not count.
+"""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtcore.config import Mistake, Settings
+from dtcore.lazy import Tensor
+from dtcore.problems.base import Difficulty, Encoded, Rows, SizedProblem, Stream, fresh_from_a_list
+
+UNSCORED = -100
+"""The target that torch's cross-entropy leaves out."""
+
+
+class Layout(NamedTuple):
+    channels: int = 1
+    classes: int = 2
+    shapes: Mapping[str, Sequence[int]] = MappingProxyType({})
+    """The positions of each part, such as "train-9"."""
+    examples: Mapping[str, int] = MappingProxyType({})
+
+    def sizes(self, split: str) -> list[int]:
+        return sorted(int(part.partition("-")[2]) for part in self.shapes if part.startswith(split))
+
+    def as_text(self) -> str:
+        return json.dumps(self, sort_keys=True, separators=(",", ":"))
+
+    @classmethod
+    def of(cls, text: str) -> "Layout":
+        return cls(*json.loads(text or "[]"))
+
+
+def as_rows(inputs: NDArray[Any], targets: NDArray[Any], *, as_bytes: bool) -> Rows:
+    """`inputs` are `[examples, channels, *positions]`."""
+    channels = np.ascontiguousarray(np.moveaxis(inputs, 1, -1), np.uint8 if as_bytes else "<f4")
+    answers = np.ascontiguousarray(targets[..., None], "<i2")
+    return np.concatenate([channels.view(np.uint8), answers.view(np.uint8)], axis=-1)
+
+
+class Arrays(SizedProblem):
+    """A subclass may override `transform`, and then `channels` and `classes` to suit it."""
+
+    name = "arrays"
+
+    @classmethod
+    def options_in(cls, settings: Settings) -> dict[str, Any]:
+        return {"layout": settings.layout}
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.dtcore_options.get("layout", ""))
+
+    @cached_property
+    def channels(self) -> int:  # type: ignore[override]
+        return self.layout.channels
+
+    @cached_property
+    def classes(self) -> int:  # type: ignore[override]
+        return self.layout.classes
+
+    @cached_property
+    def dimensions(self) -> int:  # type: ignore[override]
+        return max(map(len, self.layout.shapes.values()), default=1)
+
+    def transform(
+        self, inputs: NDArray[np.float32], targets: NDArray[Any], split: Stream, random: Any
+    ) -> Encoded:
+        """Change a batch as it is read. `random` is a numpy generator, and repeats with the run."""
+        return inputs, targets
+
+    def encode(self, rows: Rows) -> Encoded:
+        return self.encode_for(rows, "test", [0])
+
+    def encode_for(self, rows: Rows, split: Stream, key: Sequence[int]) -> Encoded:
+        stored = np.ascontiguousarray(rows[..., :-2])
+        stored = stored if stored.shape[-1] == self.layout.channels else stored.view("<f4")
+        inputs = np.moveaxis(stored, -1, 1).astype(np.float32, order="C")
+        targets = np.ascontiguousarray(rows[..., -2:]).view("<i2")[..., 0]
+        changed = self.transform(inputs, targets, split, np.random.default_rng(key))
+        return np.ascontiguousarray(changed[0], np.float32), np.ascontiguousarray(changed[1])
+
+    def counted_positions(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        return targets != UNSCORED
+
+    def wrong_positions(self, predicted: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+        return (predicted != targets) & (targets != UNSCORED)
+
+    def describe(self, data: Difficulty) -> str:
+        return f"size {data}"
+
+    def positions(self, data: Difficulty) -> int:
+        """Another data set may have a size that this one lacks, for which any stands in."""
+        shapes = self.layout.shapes
+        own = shapes.get(f"train-{data}") or shapes.get(f"test-{data}")
+        return math.prod(own or next(iter(shapes.values()), ()))
+
+    def part(self, size: Difficulty, stream: Stream) -> str:
+        return f"{'train' if stream in ('train', 'validation') else 'test'}-{size}"
+
+    def mistakes(self, settings: Settings) -> Iterator[Mistake]:
+        yield from super().mistakes(settings)
+        yield from fresh_from_a_list(settings)

@@ -1,0 +1,72 @@
+"""One update: the method's loss, its gradient, and the optimizer's step."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dtcore.config import Settings
+from dtcore.kernels.convolution import weights_fixed
+from dtcore.kernels.devices import actual_precision, training_in
+from dtcore.methods import Batch, Loss, build_method
+from dtcore.networks import Network
+from dtcore.optim.optimizers import build_optimizer, needs_closure
+
+
+class Update:
+    """Moves a net's weights by one batch. Nothing here waits for a GPU."""
+
+    def __init__(
+        self, network: Network, settings: Settings, saved: dict[str, Any] | None = None
+    ) -> None:
+        """`saved` is the optimizer's state, for a run that is resumed."""
+        self.network, self.settings, self.method = network, settings, build_method(settings)
+        self.device = next(network.parameters()).device
+        self.optimizer = build_optimizer(network, settings, saved)
+        self.repeats = needs_closure(self.optimizer)
+        half = actual_precision(settings.precision, self.device) == "float16"
+        self.scaler = torch.GradScaler(self.device.type, enabled=half and not self.repeats)
+        if self.scaler.is_enabled() and saved and saved.get("scaler"):
+            self.scaler.load_state_dict(saved["scaler"])
+
+    def saved(self) -> dict[str, Any]:
+        scaler = {"scaler": self.scaler.state_dict()} if self.scaler.is_enabled() else {}
+        return copy.deepcopy(self.optimizer.state_dict()) | scaler
+
+    def __call__(self, batch: Batch) -> dict[str, Tensor]:
+        drawn_from = batch.stream.state if self.repeats else None
+
+        def again() -> Tensor:
+            batch.stream.state = drawn_from  # type: ignore[assignment]
+            self._gradient(loss := self._loss(batch))
+            return loss.total
+
+        with weights_fixed(self.network):
+            return self.descend(self._loss(batch), again if self.repeats else None)
+
+    def descend(self, loss: Loss, again: Callable[[], Any] | None = None) -> dict[str, Tensor]:
+        """Take the optimizer's step, and return the batch's columns of the history."""
+        norm, scaler = self._gradient(loss), self.scaler
+        scaler.step(self.optimizer, *([again] if again else []))
+        scaler.update()
+        # In float16, a gradient that overflows is routine: the scaler skips its step.
+        norm = norm.nan_to_num(0, 0) if scaler.is_enabled() else norm
+        terms = {name: term.detach().float().mean() for name, term in loss.terms.items()}
+        return terms | {"loss": loss.total.detach(), "grad_norm": norm}
+
+    def _loss(self, batch: Batch) -> Loss:
+        with training_in(self.settings.precision, self.device):
+            return self.method.loss(self.network, batch)
+
+    def _gradient(self, loss: Loss) -> Tensor:
+        """Returns its norm, before it is clipped."""
+        self.optimizer.zero_grad(set_to_none=True)  # A parameter that gets none is not updated.
+        torch.autograd.backward(self.scaler.scale(loss.total))
+        self.scaler.unscale_(self.optimizer)
+        reached = [p for p in self.network.parameters() if p.grad is not None]
+        norm = torch.nn.utils.get_total_norm([p.grad for p in reached if p.grad is not None])
+        if self.settings.clip is not None:
+            torch.nn.utils.clip_grads_with_norm_(reached, self.settings.clip, norm)
+        return norm

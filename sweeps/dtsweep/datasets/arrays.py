@@ -1,0 +1,173 @@
+"""Importing `train-N.npz` and `test-N.npz`. Only a slice of one file is in memory at a time."""
+
+import hashlib
+import logging
+import os
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtcore.problems.arrays import UNSCORED, Arrays, as_rows
+from dtsweep.datasets.catalog import Catalog, DataSet
+from dtsweep.errors import UserError
+
+NAMES = ("inputs", "targets", "scored")
+NUMBERS_AT_ONCE = 2**21
+MOST_CLASSES = 2**15
+
+log = logging.getLogger(__name__)
+
+
+def array_files(folder: Path) -> list[Path]:
+    return sorted(f for f in folder.iterdir() if f.suffix.lower() == ".npz" and f.name[0] != ".")
+
+
+def import_arrays(folder: Path, name: str, catalog: Catalog, scratch: Path) -> list[DataSet]:
+    """Every file is checked and converted in `scratch` before any is stored."""
+    files: dict[str, Path] = {}
+    for file in array_files(folder):
+        if not (named := re.fullmatch(r"(train|test)[-_](0*[1-9]\d{0,7})", file.stem.lower())):
+            raise UserError(
+                f"{file}: name it train-N.npz or test-N.npz, with a difficulty N from 1."
+            )
+        if (other := files.setdefault(f"{named[1]}-{int(named[2])}", file)) != file:
+            raise UserError(f"{file} and {other} have one difficulty. Keep one of them.")
+    ready: dict[DataSet, Path] = {}
+    known = [each for each in catalog.data_sets() if each.key[:2] == (name, Arrays.name)]
+    for part in sorted(files, key=lambda part: (part[1] == "e", len(part), part)):
+        (target := scratch / part).mkdir()
+        added = _File.unpacked(files[part], scratch / "unpacked").convert(name, part, target)
+        first = [*ready, *known, added][0]
+        if (added.shape[0], len(added.shape)) != (first.shape[0], len(first.shape)):
+            cause = f"an input has the shape {added.shape}, but those of {first.part} {first.shape}"
+            raise UserError(
+                f"{files[part]}: {cause}. All need the same channels and number of axes."
+            )
+        ready[added] = target
+    catalog.adopt(ready)
+    return list(ready)
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    arrays: dict[str, Path]
+
+    @classmethod
+    def unpacked(cls, path: Path, into: Path) -> "_File":
+        into.mkdir(exist_ok=True)
+        try:
+            with zipfile.ZipFile(path) as archive:
+                members = {each.removesuffix(".npy"): each for each in archive.namelist()}
+                for name in (name for name in NAMES if name in members):
+                    with archive.open(members[name]) as packed, (into / name).open("wb") as file:
+                        shutil.copyfileobj(packed, file)
+        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+            raise UserError(f"{path} is damaged, or not from numpy.savez: {error}.") from None
+        if missing := [name for name in NAMES[:2] if name not in members]:
+            way_out = "Save it as numpy.savez(file, inputs=..., targets=...)."
+            has = ", ".join(members) or "nothing"
+            raise UserError(f'{path} has no array "{missing[0]}". It has {has}. {way_out}')
+        if others := sorted(members.keys() - set(NAMES)):
+            log.warning(
+                "%s: left out %s. Only %s are read.", path, ", ".join(others), ", ".join(NAMES)
+            )
+        return cls(path, {name: into / name for name in NAMES if name in members})
+
+    def convert(self, name: str, part: str, folder: Path) -> DataSet:
+        count, *shape = self._shape()
+        as_bytes, classes = True, 2
+        for inputs, targets in self._slices():
+            as_bytes &= bool((inputs == inputs.clip(0, 255).round()).all())
+            classes = max(classes, int(targets.max()) + 1)
+        whole, hashes = hashlib.sha256(repr(shape).encode()), bytearray()
+        with (folder / "rows.npy").open("wb") as file:
+            for inputs, targets in self._slices():
+                rows = as_rows(inputs, targets, as_bytes=as_bytes)
+                if not hashes:
+                    header = {
+                        "descr": "|u1",
+                        "fortran_order": False,
+                        "shape": (count, *rows.shape[1:]),
+                    }
+                    np.lib.format.write_array_header_1_0(file, header)
+                file.write(rows.data)
+                whole.update(rows.data)
+                hashes += b"".join(
+                    hashlib.blake2b(each.data, digest_size=8).digest() for each in inputs
+                )
+            file.flush()
+            os.fsync(file.fileno())
+        np.save(folder / "hashes.npy", np.frombuffer(hashes, "<u8"))
+        return DataSet(
+            name=name,
+            problem=Arrays.name,
+            part=part,
+            examples=count,
+            fingerprint=whole.hexdigest()[:16],
+            shape=tuple(shape),
+            classes=classes,
+        )
+
+    def _open(self, name: str) -> NDArray[Any]:
+        try:
+            array: NDArray[Any] = np.lib.format.open_memmap(self.arrays[name], "r")
+        except ValueError as error:
+            pickled = "holds pickled Python objects, as a ragged list does. Save plain numbers"
+            cause = pickled if "Python objects" in str(error) else f"is damaged: {error}"
+            raise UserError(f"{self.path}: {name} {cause}.") from None
+        if array.dtype.kind not in "biuf":
+            raise UserError(f"{self.path}: {name} has the type {array.dtype}. Use real numbers.")
+        return array
+
+    def _shape(self) -> tuple[int, ...]:
+        shapes = {name: self._open(name).shape for name in self.arrays}
+        inputs, targets = shapes["inputs"], shapes["targets"]
+        found = f"{self.path}: inputs has the shape {inputs}, and targets {targets}."
+        if len(targets) not in (2, 3):
+            raise UserError(f"{found} Targets are [examples, *positions], on a line or a grid.")
+        if inputs[:1] + inputs[2:] != targets:
+            hint = " Add the channels' axis with inputs[:, None]." * (inputs == targets)
+            hint += " Put the channels second, with np.moveaxis(inputs, -1, 1)." * (
+                inputs[:-1] == targets
+            )
+            raise UserError(f"{found} Inputs are [examples, channels, *positions].{hint}")
+        if shapes.get("scored", targets) != targets:
+            cause = f"scored has the shape {shapes['scored']}, and needs that of targets, {targets}"
+            raise UserError(f"{self.path}: {cause}.")
+        if 0 in inputs:
+            raise UserError(f"{found} It is empty.")
+        return inputs
+
+    def _slices(self) -> Iterator[tuple[NDArray[np.float32], NDArray[np.int16]]]:
+        """The files are mapped anew for each, so that the pages of the last are let go."""
+        count, size = len(whole := self._open("inputs")), whole[0].size
+        for start in range(0, count, step := max(1, NUMBERS_AT_ONCE // size)):
+            own = {name: np.array(self._open(name)[start : start + step]) for name in self.arrays}
+            with np.errstate(over="ignore", invalid="ignore"):
+                inputs = np.ascontiguousarray(own["inputs"], np.float32) + np.float32(0)  # No -0.
+                targets, scored = own["targets"].astype(float), own.get("scored", np.True_)
+                counted = np.broadcast_to(scored != 0, targets.shape)
+                is_class = (targets % 1 == 0) & (targets >= 0) & (targets < MOST_CLASSES)
+            self._refuse(start, ~np.isfinite(inputs), "inputs has a NaN, or an infinity in float32")
+            self._refuse(start, (scored != 0) & (scored != 1), "scored is neither true nor false")
+            self._refuse(start, counted & np.isnan(targets), "targets has a NaN")
+            wanted = f"a whole number from 0 to {MOST_CLASSES - 1:,}"
+            wanted += ". To leave a position out, use scored"
+            self._refuse(start, counted & ~is_class, f"a target is not {wanted}")
+            self._refuse(start, ~counted.reshape(len(counted), -1).any(1), "no position is scored")
+            yield inputs, np.where(counted, targets, UNSCORED).astype(np.int16)
+
+    def _refuse(self, start: int, wrong: Any, cause: str) -> None:
+        if wrong.any():
+            raise UserError(
+                f"{self.path}: in example {start + np.argwhere(wrong)[0, 0]:,}, {cause}."
+            )

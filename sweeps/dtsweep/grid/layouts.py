@@ -1,0 +1,85 @@
+"""Problems that read arrays: what a blueprint takes from its data set, and what may not fit it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dtcore.config import GENERATED, Settings
+from dtcore.data import Selection, all_selections
+from dtcore.problems import Arrays, kind_of
+from dtcore.problems.arrays import Layout
+from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
+from dtsweep.errors import UserError, suggest
+from dtsweep.grid.blueprints import Blueprint
+from dtsweep.spec.document import Key, Mistake
+from dtsweep.spec.load import LoadedSpec
+from dtsweep.spec.schema import Several
+from dtsweep.words import listing
+
+
+def with_layouts(
+    blueprints: list[Blueprint], loaded: LoadedSpec, catalog: Catalog
+) -> list[Blueprint]:
+    """By default it trains on the set's smallest size, and is tested on every size."""
+    found = []
+    for each in blueprints:
+        if each.borrows or not issubclass(kind := kind_of(each.settings().problem), Arrays):
+            found.append(each)
+            continue
+        source = each.settings().data_source
+        if not (layout := catalog.layout(source)) or not layout.sizes("train"):
+            raise UserError(
+                loaded.document.say(each.origin("data_source"), _absent(source, catalog))
+            )
+        smallest = {"train_data": (layout.sizes("train")[0], each.origin("data_source"))}
+        every_test = {"data": Several(tuple(layout.sizes("test")))} if layout.sizes("test") else {}
+        tests = {
+            key: entry if entry.model_fields_set else entry.model_copy(update=every_test)
+            for key, entry in each.evaluate.items()
+        }
+        stated = each.stated if "train_data" in kind.defaults else smallest | each.stated
+        found.append(replace(each, stated=stated, evaluate=tests, layout=layout.as_text()))
+    return found
+
+
+def misfits(chosen: Selection, settings: Settings, key: Key, catalog: Catalog) -> Iterator[Mistake]:
+    """Why a run cannot take these arrays. They may be of another data set than its own."""
+    if not (layout := catalog.layout(chosen.source)):
+        yield key, _absent(chosen.source, catalog)
+        return
+    own, split = Layout.of(settings.layout), chosen.part.partition("-")[0]
+    if (shape := layout.shapes.get(chosen.part)) is None:
+        sizes = listing(list(map(str, layout.sizes(split))), 20) or "none"
+        yield (
+            key,
+            f'needs {chosen.part}.npz, but the {split} sizes of "{chosen.source}" are {sizes}.',
+        )
+    elif (layout.channels, len(shape)) != (own.channels, len(next(iter(own.shapes.values())))):
+        yield (
+            key,
+            f'is of "{chosen.source}", whose inputs have other channels or axes than the run\'s.',
+        )
+    elif layout.classes > own.classes:
+        yield key, f"has {layout.classes} classes, but the run's net has {own.classes}."
+    elif any(side % settings.patch_size for side in shape):
+        cause = f"patches of {settings.patch_size} do not tile the positions {tuple(shape)}"
+        yield key, f"is {chosen.data}, but {cause}. Use another patch_size."
+
+
+def repeats(chosen: Selection, settings: Settings, catalog: Catalog) -> str | None:
+    """How many examples of a test's file are in those that a run trains or validates on."""
+    files = tuple(dict.fromkeys(map(key_of, all_selections(settings))))
+    if not (count := catalog.overlap(key_of(chosen), files)):
+        return None
+    where = listing([each.part for each in files])
+    return f"training examples: {count:,} of the inputs in {chosen.part} are also in {where}"
+
+
+def _absent(source: str, catalog: Catalog) -> str:
+    known = sorted({each.name for each in catalog.data_sets() if each.problem == Arrays.name})
+    way = IMPORTABLE[Arrays.name].format(name="NAME" if source == GENERATED else source)
+    cause = (
+        "needs a data_source"
+        if source == GENERATED
+        else f'is "{source}", which has no training arrays in {catalog.root}'
+    )
+    return f"{cause}. {suggest(source, known) if known else way}"
