@@ -31,6 +31,8 @@ benchmarks: install
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.search
+	$(BIN)/python -m benchmarks.arrays
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.driver
 	$(BIN)/python -m benchmarks.saving

@@ -8,9 +8,11 @@ from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, Literal
 
 GENERATED = "generated"
+PATIENCE, CONFIDENCE = 3, 0.7
+"""The defaults of the rule `settled`."""
 
 Precision = Literal["float32", "bfloat16", "auto"]
-Rule = Literal["latest", "max_confidence"]
+Rule = Literal["latest", "max_confidence", "settled"]
 ProbeKind = Literal["alignment", "bit_flip", "perturb", "convergence"]
 ProbeStart = Literal["projection", "zeros"]
 Perturbation = Literal["zeros", "swap", "noise"]
@@ -46,6 +48,10 @@ class Settings:
     input_bits: int | None = _setting(
         "The length of parity's vector. `null` is `train_data`.", None, ge=1, le=1e6
     )
+    scattered: bool = _setting("Put parity's entries at random places in its vector.", False)
+    loops: float = _setting(
+        "The chance that a wall between a maze's rooms is opened.", 0.0, ge=0, le=1
+    )
     val_data: int | None = _setting(
         "The size to validate on. `null` is `train_data`.", None, ge=1, le=1e8
     )
@@ -79,7 +85,9 @@ class Settings:
     )
     method: str | None = _setting("A method of your own, which changes the loss.", None)
 
-    halting: Literal["none", "act"] = _setting("`act` lets the net decide when to stop.", "none")
+    halting: Literal["none", "act", "ponder"] = _setting(
+        "The last two let the net decide when to stop.", "none"
+    )
     tau: float = _setting("The time penalty: the weight of the ponder cost.", 0.01, ge=0)
     tau_start: float | None = _setting(
         "The first epoch's penalty, which moves geometrically to `tau` in the last.", None, gt=0
@@ -87,8 +95,14 @@ class Settings:
     ponder_target: float | None = _setting(
         "A mean number of steps, which the penalty is adjusted to meet.", None, ge=1
     )
+    ponder_prior: float = _setting(
+        "PonderNet's prior chance of halting at a step.", 0.2, gt=0, lt=1
+    )
     epsilon: float = _setting("Halt once the outputs sum to `1 - epsilon`.", 0.01, ge=0, le=1)
     halting_bias: float = _setting("The halting unit's initial bias.", 1.0, ge=-100, le=100)
+    halting_reads: Literal["mean", "least"] = _setting(
+        "The state's `mean` over positions, or the position that is `least` finished.", "mean"
+    )
     sampled_halting: bool = _setting("Stop at a drawn step, and mix nothing.", False)
     unshared_steps: bool = _setting("Other weights for the steps after a token's first.", False)
 
@@ -113,6 +127,9 @@ class Settings:
     warmup_updates: int = _setting("Length of a linear warm-up, counted in updates.", 0, ge=0)
     batch_size: int = _setting("Examples per update.", ge=1)
     epochs: int = _setting("Passes over the training set.", ge=1, le=1e7)
+    ema: float | None = _setting(
+        "The decay of an average of the weights, which validation and tests use.", None, ge=0, lt=1
+    )
     precision: Precision = _setting("`auto` is 16 bits where the hardware has them.", "float32")
     recompute: bool = _setting("Save memory by running each iteration twice in training.", False)
     seed: int = _setting("Decides the initial weights, the order and the unrolls.", 0, ge=0)
@@ -151,6 +168,7 @@ SETTING_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
 LATER_SETTINGS = (
     *("train_mix", "curriculum", "val_data", "val_iterations", "val_examples", "init_from"),
     *("blocks", "method", "beta1", "beta2", "momentum"),
+    *("scattered", "loops", "ponder_prior", "halting_reads", "ema"),
 )
 """A user's class may have a setting of one of these names, which then hides ours."""
 CLASS_SETTINGS = ("problem", "model", "method", "optimizer")

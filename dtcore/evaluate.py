@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dtcore.config import Rule, Settings
+from dtcore.config import CONFIDENCE, PATIENCE, Rule, Settings
 from dtcore.data import Examples
 from dtcore.kernels.devices import batch_size_for, measuring, tensors
 from dtcore.methods import build_method
 from dtcore.methods.base import Answer, Batch
 from dtcore.networks import Network
 from dtcore.results import Character, Curve, Level, Snapshots
+from dtcore.rules import Settling, most_confident
 
 __all__ = ["Curve", "evaluate"]
 
@@ -34,12 +35,15 @@ def evaluate(
     *,
     rule: Rule = "latest",
     first: int = 1,
+    patience: int = PATIENCE,
+    confidence: float = CONFIDENCE,
     metrics: Sequence[Metric] = (),
 ) -> Curve:
     """Read the net's answers at iterations `first` to `iterations`, or to its depth.
 
     `latest` answers with each iteration's own output, and `max_confidence` with the most confident
-    of those read so far. Each of `metrics` is given logits, targets and inputs.
+    of those read so far. Under `settled`, an example stops by `patience` and `confidence`.
+    Each of `metrics` is given logits, targets and inputs.
     """
     if min(iterations, first, len(examples)) < 1 or rule not in get_args(Rule):
         raise ValueError(f"Use at least one iteration and example, and a rule of {get_args(Rule)}.")
@@ -53,25 +57,17 @@ def evaluate(
 
     tally, draws = _Tally(examples, last - first + 1, shown, metrics, device), np.random.PCG64(0)
     with measuring(network, settings):
-        for batch in examples.batches(batch_size_for(examples, settings, device)):
-            inputs, targets = tensors(batch, device)
-            given = method.answers(network, Batch(inputs, targets, draws), first, last)
+        for some in examples.batches(batch_size_for(examples, settings, device)):
+            inputs, targets, _ = batch = Batch(*tensors(some, device), draws)
+            if rule == "settled":
+                settling = Settling(problem, batch, patience, confidence)
+                given = settling.answers(network, method, first, last)
+            else:
+                given = method.answers(network, batch, first, last)
             if rule == "max_confidence":
-                given = _most_confident(given, problem.counted_positions(inputs, targets))
+                given = most_confident(given, problem.counted_positions(inputs, targets))
             tally.add(inputs, targets, given)
-    return tally.curve(method.halts)
-
-
-def _most_confident(given: Iterator[Answer], scored: Tensor | None) -> Iterator[Answer]:
-    kept = top = None
-    for logits, steps in given:
-        sure = logits.softmax(dim=1).amax(dim=1)
-        confidence = (sure if scored is None else sure * scored).flatten(1).sum(1)
-        if kept is None or top is None:
-            kept, top = logits.clone(), confidence.nan_to_num(-math.inf)
-        latest = (confidence >= top).view(-1, *[1] * sure.dim())
-        kept, top = torch.where(latest, logits, kept), torch.fmax(top, confidence)
-        yield Answer(kept, steps)
+    return tally.curve(method.halts or rule == "settled")
 
 
 class _Tally:

@@ -3,17 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dtcore.config import Mistake, Settings
+from dtcore.config import GENERATED, Mistake, Settings
 from dtcore.methods import method_of
 from dtcore.models import MODELS, model_of
 from dtcore.optim import choices
-from dtcore.problems import SequenceProblem, SizedProblem, problem_of
+from dtcore.problems import PROBLEMS, SequenceProblem, SizedProblem, options_of, problem_of
+from dtcore.problems.base import PROBLEM_OPTIONS
 
 RELATED = (
     *("train_data", "train_examples", "fresh_examples", "input_bits", "batch_size"),
     *("train_mix", "curriculum", "val_data", "val_examples"),
     *("model", "width", "group_norm", "patch_size"),
-    *("max_iters", "alpha", "halting", "ponder_target", "method", "optimizer"),
+    *(
+        "max_iters",
+        "alpha",
+        "halting",
+        "ponder_target",
+        "method",
+        "optimizer",
+        "loops",
+        "halting_reads",
+    ),
 )
 """The settings that such a mistake can involve. A search is checked at their extremes."""
 
@@ -25,6 +35,7 @@ def mistakes(settings: Settings) -> Iterator[Mistake]:
         cause = f'is "{settings.model}", which does not fit {settings.problem}.'
         yield "model", f"{cause} Choose from: {', '.join(fitting)}."
         return
+    yield from option_mistakes(settings)
     yield from problem.mistakes(settings)
     yield from method_of(settings).mistakes()
     yield from choices.mistakes(settings)
@@ -33,6 +44,15 @@ def mistakes(settings: Settings) -> Iterator[Mistake]:
     else:
         yield from model.mistakes(settings)
     yield from _other_sizes(settings)
+
+
+def option_mistakes(settings: Settings) -> Iterator[Mistake]:
+    for name in (name for name in PROBLEM_OPTIONS if getattr(settings, name)):
+        if name not in dict(options_of(settings)):
+            owner = next(key for key, each in PROBLEMS.items() if name not in each.ignores)
+            yield name, f"is for {owner}, and the problem is {settings.problem}. Remove it."
+        elif (source := settings.data_source) != GENERATED:
+            yield name, f'is for generated examples, and those of "{source}" are stored.'
 
 
 def _other_sizes(settings: Settings) -> Iterator[Mistake]:

@@ -111,7 +111,7 @@ class Curve:
     position_accuracy: list[float]
     """The share of scored positions that are right."""
     steps: list[float] | None = None
-    """Under ACT, the mean number on a token."""
+    """The mean number on a token, where the net or the rule decides when to stop."""
     bits: list[float] | None = None
     """For text, the cross-entropy in bits per character."""
     levels: tuple[Level, ...] = ()

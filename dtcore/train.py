@@ -105,7 +105,7 @@ def train_epochs(
 
     def accuracy(examples: Examples, iterations: int | None = None) -> float:
         depth = iterations or settings.max_iters
-        return evaluate(network, settings, examples, depth, first=depth).accuracy[0]
+        return evaluate(update.tested, settings, examples, depth, first=depth).accuracy[0]
 
     for epoch in range(len(history), settings.epochs):
         began = time.perf_counter()
@@ -113,7 +113,7 @@ def train_epochs(
         # The seed is for a user's net, as with dropout. Halting shrinks a batch as it goes.
         with seeded(update.device, settings.seed, epoch), tuned(not method.halts):
             columns = one_pass(epoch) | method.end_epoch()
-        last = _weights(network)
+        last = _weights(update.tested)
 
         diverged = columns["loss"] is None or not all(w.isfinite().all() for w in last.values())
         score = None if diverged else accuracy(splits.validation, settings.val_iterations)

@@ -12,6 +12,7 @@ from dtcore.kernels.convolution import weights_fixed
 from dtcore.kernels.devices import actual_precision, training_in
 from dtcore.methods import Batch, Loss, build_method
 from dtcore.networks import Network
+from dtcore.optim.average import Average
 from dtcore.optim.optimizers import build_optimizer, needs_closure
 
 
@@ -25,6 +26,9 @@ class Update:
         self.network, self.settings, self.method = network, settings, build_method(settings)
         self.device = next(network.parameters()).device
         self.optimizer = build_optimizer(network, settings, saved)
+        self.average = Average(network, settings) if settings.ema else None
+        if self.average and saved:  # The net came with the averaged weights, as a checkpoint has.
+            network.load_state_dict(saved["trained"])
         self.repeats = needs_closure(self.optimizer)
         half = actual_precision(settings.precision, self.device) == "float16"
         self.scaler = torch.GradScaler(self.device.type, enabled=half and not self.repeats)
@@ -33,7 +37,13 @@ class Update:
 
     def saved(self) -> dict[str, Any]:
         scaler = {"scaler": self.scaler.state_dict()} if self.scaler.is_enabled() else {}
-        return copy.deepcopy(self.optimizer.state_dict()) | scaler
+        trained = {"trained": self.network.state_dict()} if self.average else {}
+        return copy.deepcopy(self.optimizer.state_dict() | trained) | scaler
+
+    @property
+    def tested(self) -> Network:
+        """The net that is validated and stored."""
+        return self.average.network if self.average else self.network
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         drawn_from = batch.stream.state if self.repeats else None
@@ -51,6 +61,8 @@ class Update:
         norm, scaler = self._gradient(loss), self.scaler
         scaler.step(self.optimizer, *([again] if again else []))
         scaler.update()
+        if self.average:
+            self.average.follow()
         # In float16, a gradient that overflows is routine: the scaler skips its step.
         norm = norm.nan_to_num(0, 0) if scaler.is_enabled() else norm
         terms = {name: term.detach().float().mean() for name, term in loss.terms.items()}

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import chess
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -74,6 +75,15 @@ def puzzle_lines(count):
         rating = draws.randrange(600, 2600, 50)
         lines.append(f"p{len(lines)},{fen},{' '.join(moves)},{rating},75,90,10,short fork,game")
     return lines
+
+
+def running_maximum(count, length, seed):
+    """Arrays of a task with three classes, whose first position is not scored."""
+    draws = np.random.default_rng(seed)
+    values = draws.integers(0, 3, (count, length))
+    inputs = np.stack([values, draws.integers(0, 256, values.shape) / 256], axis=1)
+    scored = np.broadcast_to(np.arange(length) > 0, values.shape)
+    return {"inputs": inputs, "targets": np.maximum.accumulate(values, axis=1), "scored": scored}
 
 
 class Project:
@@ -155,6 +165,16 @@ class Project:
 
     def report(self, sweep="spec"):
         return (self.root / "reports" / f"{sweep}.html").read_text(encoding="utf-8")
+
+    def import_arrays(self, name="mine", **parts):
+        """`parts` are arrays by file, as `train_4`, in place of or beside the usual ones."""
+        usual = {"train_4": (100, 4, 0), "test_4": (20, 4, 1), "test_6": (30, 6, 2)}
+        (folder := self.root / f"{name}_files").mkdir(exist_ok=True)
+        for part, arrays in (
+            {n: running_maximum(*how) for n, how in usual.items()} | parts
+        ).items():
+            np.savez(folder / part.replace("_", "-"), **arrays)
+        return self.cli("data", "import", folder.name, "--name", name)
 
     def import_puzzles(self, count=120, name="lichess"):
         (self.root / "puzzles.csv").write_text("\n".join([HEADER, *puzzle_lines(count)]))

@@ -19,6 +19,8 @@ SHRUNK = [f"--set={each}" for each in ("epochs=1", "train_examples=20", "evaluat
 )
 def test_every_yaml_example_plans(project, text):
     write_own_classes(project.root)
+    if text.startswith("# Needs the arrays"):
+        project.import_arrays()
     if text.startswith("# Fine-tunes demo"):
         project.run("demo", "--only=DT-Recall-Prog", *SHRUNK)
     ran = project.cli("plan", project.write(text))
@@ -45,7 +47,8 @@ def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
     ]
     assert list(main) == [field.name for field in documented]
     for field in documented:
-        defaults = [show(getattr(settings_for(name), field.name)) for name in PROBLEMS]
+        problems = (name for name in PROBLEMS if name != "arrays")
+        defaults = [show(getattr(settings_for(name), field.name)) for name in problems]
         assert f"| {' | '.join(defaults[:3])} |" in main[field.name]
         assert field.metadata["meaning"] in main[field.name]
         if set(defaults[3:]) != {defaults[0]}:

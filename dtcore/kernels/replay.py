@@ -83,7 +83,10 @@ class Replay:
         moments = [each for state in update.optimizer.state.values() for each in state.values()]
         scaling = [scaler._scale, scaler._growth_tracker] if scaler.is_enabled() else []
         found = [*self.network.state_dict().values(), *moments, *scaling, *self.kept.values()]
-        found += parts(self.prefix)
+        found += [
+            *parts(self.prefix),
+            *(update.tested.state_dict().values() if update.average else ()),
+        ]
         return [each for each in found if isinstance(each, Tensor)]
 
     def _reset(self) -> None:

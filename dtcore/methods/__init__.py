@@ -7,6 +7,7 @@ these files take torch from `dtcore.lazy`.
 from dtcore.config import Settings
 from dtcore.methods.act import ACT
 from dtcore.methods.base import Batch, Loss, Method
+from dtcore.methods.ponder import PonderNet
 from dtcore.methods.progressive import Progressive
 from dtcore.methods.token_by_token import TokenByToken
 from dtcore.plugins.classes import PluginError, plugin
@@ -18,15 +19,16 @@ __all__ = [
     "Batch",
     "Loss",
     "Method",
+    "PonderNet",
     "Progressive",
     "TokenByToken",
     "build_method",
     "method_of",
 ]
 
-METHODS: tuple[type[Method], ...] = (ACT, TokenByToken, Progressive)
+METHODS: tuple[type[Method], ...] = (ACT, PonderNet, TokenByToken, Progressive)
 """A run has the first that its settings choose."""
-METHOD_SETTINGS = tuple(name for method in METHODS for name in method.own_settings)
+METHOD_SETTINGS = tuple(dict.fromkeys(name for each in METHODS for name in each.own_settings))
 
 
 def method_of(settings: Settings) -> Method:

@@ -6,7 +6,7 @@ mixed over the steps. An example that halts leaves the batch, so nothing more is
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from dtcore.config import Mistake, Settings
 from dtcore.lazy import Network, Tensor, torch
@@ -44,10 +44,10 @@ class Mixture(NamedTuple):
 
 
 class ACT(Method):
-    halting = "act"
-    own_settings = (
+    halting, title = "act", "ACT"
+    own_settings: ClassVar[tuple[str, ...]] = (
         *("tau", "tau_start", "ponder_target", "epsilon"),
-        *("halting_bias", "sampled_halting", "unshared_steps"),
+        *("halting_bias", "halting_reads", "sampled_halting", "unshared_steps"),
     )
     halts = True
 
@@ -55,8 +55,11 @@ class ACT(Method):
         super().__init__(settings)
         self.weight_sets, self.tau = 1 + settings.unshared_steps, settings.tau
         self.progressive = Progressive(settings)
-        without_halting = TokenByToken(settings) if self.model.reads_tokens else self.progressive
-        self.cross_entropy = without_halting.cross_entropy
+        self.sampled = settings.sampled_halting
+
+    def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
+        plain = TokenByToken(self.settings) if self.model.reads_tokens else self.progressive
+        return plain.cross_entropy(logits, batch)
 
     def equip(self, network: Network) -> None:
         network.add_halting_unit(self.settings.width, self.settings.halting_bias)
@@ -96,9 +99,9 @@ class ACT(Method):
 
         To stop at a uniform threshold is to draw a step, with its mean-field weight as its chance.
         """
-        inputs, epsilon = batch.inputs, self.settings.epsilon
+        inputs, epsilon = batch.inputs, self.settings.epsilon * ("epsilon" in self.own_settings)
         shape = problem_of(self.settings).present(inputs).shape
-        if not self.settings.sampled_halting:
+        if not self.sampled:
             return inputs.new_full(shape, epsilon)
         return inputs.new_tensor(batch.stream.random_raw(shape) / 2**64).clamp(min=epsilon)
 
@@ -153,7 +156,7 @@ class ACT(Method):
             remainder, left = left, left - output
             ends = left <= threshold if done + 1 < cap else torch.ones_like(left, dtype=torch.bool)
             weight = torch.where(ends, remainder, output)
-            if self.settings.sampled_halting:  # The last step's value, with the mix's gradient.
+            if self.sampled:  # The last step's value, with the mix's gradient.
                 weight = weight - weight.detach() + ends
             yield Step(rows, state, weight, remainder, ends)
             if not len(going := (~ends).nonzero()[:, 0]):
@@ -161,6 +164,8 @@ class ACT(Method):
 
     def share(self, network: Network, state: State, scored: Tensor | None, left: Tensor) -> Tensor:
         """How much of each example's weight this step asks for. `left` is what it still has."""
+        if self.settings.halting_reads == "least":
+            return network.halting_unit.of_least_finished(*network.by_position(state, scored))
         output: Tensor = network.halting_unit(network.features(state, scored))
         return output
 
@@ -212,10 +217,16 @@ class ACT(Method):
     def mistakes(self) -> Iterator[Mistake]:
         settings = self.settings
         if not self.model.iterates:
-            yield "halting", f"is act, but a {settings.model} net cannot iterate. Use model: dt."
+            yield (
+                "halting",
+                f"is {self.halting}, but a {settings.model} net cannot iterate. Use model: dt.",
+            )
         elif settings.alpha == 1 and not self.model.reads_tokens:
-            cause = "is 1, which leaves ACT no answer to learn from."
+            cause = f"is 1, which leaves {self.title} no answer to learn from."
             yield "alpha", f"{cause} Use less than 1, or halting: none."
+        if settings.halting_reads == "least" and self.model.reads_tokens:
+            cause = f"is least, but the state of {settings.model} has no positions."
+            yield "halting_reads", f"{cause} Use mean."
         if (target := settings.ponder_target or 0) > settings.max_iters:
             cause = f"is {target:g}, but max_iters caps the steps at {settings.max_iters}."
             yield "ponder_target", f"{cause} Lower it, or raise the cap."

@@ -41,7 +41,7 @@ class Method(ABC):
     halting: ClassVar[str] = "none"
     """The value of that setting which chooses it."""
     own_settings: ClassVar[tuple[str, ...]] = ()
-    """The settings that no other method reads."""
+    """The settings that not every method reads."""
     halts: ClassVar[bool] = False
     """Whether the net decides how many steps to take. An iteration is then a cap on them."""
     weight_sets = 1

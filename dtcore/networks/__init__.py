@@ -30,6 +30,7 @@ def build_network(settings: Settings) -> Network:
         for weight in (each for each in network.parameters() if each.dim() > 1):
             scaled = weight.data * settings.init_gain
             is_kernel = isinstance(network, Convolutional) and scaled.dim() == 4
+            is_kernel &= not is_plugin(settings.optimizer)  # Some take flat views of the weights.
             weight.data = channels_last(scaled) if is_kernel else scaled
         build_method(settings).equip(network)  # Last, so that all methods start from the same net.
     return network

@@ -24,6 +24,15 @@ class HaltingUnit(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         return ((features * self.weight).sum(dim=1) + self.bias).sigmoid()
 
+    def of_least_finished(self, channels: Tensor, mask: Tensor | None) -> Tensor:
+        """A soft minimum of the positions' logits, so that a single one can hold a halt back.
+
+        It only watches the state. A net that may shape the state for it halts too soon.
+        """
+        logits = (channels.detach() * self.weight[:, None]).sum(dim=1) + self.bias
+        logits = logits if mask is None else logits.masked_fill(mask == 0, math.inf)
+        return (-(-logits).logsumexp(dim=1)).sigmoid()
+
 
 class Network(nn.Module, ABC):
     halting_unit: HaltingUnit
@@ -71,11 +80,14 @@ class Network(nn.Module, ABC):
 
     def features(self, state: State, scored: Tensor | None) -> Tensor:
         """What the halting unit reads, `[batch, width]`: the mean over scored positions."""
-        channels = parts(state)[0].flatten(2).float()
-        if scored is None:
+        channels, mask = self.by_position(state, scored)
+        if mask is None:
             return channels.mean(dim=2)
-        mask = scored.flatten(1)[:, None]
-        return (channels * mask).sum(dim=2) / mask.sum(dim=2)
+        return (channels * mask[:, None]).sum(dim=2) / mask[:, None].sum(dim=2)
+
+    def by_position(self, state: State, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """The state as `[batch, width, positions]`, and which of those are scored."""
+        return parts(state)[0].flatten(2).float(), None if scored is None else scored.flatten(1)
 
     def recurrent_parameters(self) -> list[nn.Parameter]:
         """Those whose rate `lr_throttle` divides."""

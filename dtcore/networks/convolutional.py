@@ -7,6 +7,7 @@ from dtcore.kernels.convolution import Conv
 from dtcore.models.base import Layer
 from dtcore.networks.base import Network
 from dtcore.problems import problem_of
+from dtcore.states import State
 
 
 def conv(layer: Layer, *, relu: bool = False, bias: bool = False) -> Conv:
@@ -38,16 +39,16 @@ class Convolutional(Network):
         following: Tensor = self.pairs[self.stage(done)](state)
         return following
 
-    def read(self, state: Tensor) -> Tensor:
+    def read(self, state: State) -> Tensor:
         logits: Tensor = _from_patches(self.head(state).float(), *self.patch)
         return logits.squeeze(2) if self.dimensions == 1 else logits
 
-    def features(self, state: Tensor, scored: Tensor | None) -> Tensor:
+    def by_position(self, state: State, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """A patch is scored if any of its positions is."""
         if scored is not None:
             image = scored.reshape(len(scored), 1, -1, scored.shape[-1])
             scored = _to_patches(image, *self.patch).any(dim=1)
-        return super().features(state, scored)
+        return super().by_position(state, scored)
 
 
 def _to_patches(image: Tensor, tall: int, wide: int) -> Tensor:

@@ -18,6 +18,7 @@ from dtcore.methods import method_of
 from dtcore.models import model_of
 from dtcore.models.base import Layer
 from dtcore.networks.convolutional import Convolutional, conv
+from dtcore.states import State
 
 
 class Recall(nn.Module):
@@ -85,12 +86,12 @@ class DeepThinking(Convolutional):
                 self.recall.state.relu = False
         return super().load_state_dict(state_dict, *args, **kwargs)
 
-    def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def start(self, inputs: Tensor) -> tuple[State, State]:
         image = self.begin_pass(inputs)
         state = channels_last(self.projection(image))
         return state, channels_last(self.recall.input(image)) if self.recall else inputs
 
-    def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
+    def step(self, state: State, context: State, done: int) -> State:
         if self.recall:
             state = self.recall.state(state, added=context)
         return self.through_blocks(state, done)

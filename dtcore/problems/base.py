@@ -19,6 +19,8 @@ Encoded = tuple[NDArray[np.float32], NDArray[np.integer[Any]]]
 Window = tuple[int, int]
 Difficulty = int | Window
 Stream = Literal["train", "validation", "search", "test"]
+PROBLEM_OPTIONS = ("loops", "scattered")
+"""The settings that change one problem's examples."""
 
 
 class Picture(NamedTuple):
@@ -43,7 +45,7 @@ class Problem(ABC):
     defaults: ClassVar[Mapping[str, Any]] = {}
     rows_are_bits: ClassVar[bool] = False
     """Whether a row is a bit string of which any bit can be flipped."""
-    ignores: ClassVar[tuple[str, ...]] = ("input_bits",)
+    ignores: ClassVar[tuple[str, ...]] = ("input_bits", *PROBLEM_OPTIONS)
     """Settings that have no effect on it, and so are left out of a run's id."""
     scores_each_token: ClassVar[bool] = False
     """For a language model: accuracy is the share of right tokens, and their bits are measured."""

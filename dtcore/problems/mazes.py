@@ -1,14 +1,18 @@
 """The path between two rooms of a maze.
 
 A row is a `[size, size]` grid of cells, with rooms at even coordinates and doors or walls between
-them. Each cell is drawn as 2x2 pixels.
+them. Each cell is drawn as 2x2 pixels. With `loops` there may be several shortest paths: a row
+marks one of them, and any is right.
 """
 
+from collections import deque
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
-from dtcore.lazy import Tensor
+from dtcore.config import Settings
+from dtcore.lazy import Tensor, torch
 from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows, Stream
 
 WALL, OPEN, PATH, START, END = range(5)
@@ -22,6 +26,7 @@ class Mazes(GeneratedProblem):
     name = "mazes"
     channels = 3
     dimensions = 2
+    ignores = ("input_bits", "scattered")
     defaults = MappingProxyType(
         {
             "train_data": 9,
@@ -35,11 +40,17 @@ class Mazes(GeneratedProblem):
         }
     )
 
+    @classmethod
+    def options_in(cls, settings: Settings) -> dict[str, Any]:
+        return {"loops": settings.loops} if settings.loops else {}
+
     def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:
         rooms = [(y, x) for y in range(0, size, 2) for x in range(0, size, 2)]
         grids = np.full((count, size, size), WALL, dtype=np.uint8)
         for grid in grids:
             _carve(grid, rooms, stream.random_raw(len(rooms) + 1).tolist())
+            if loops := self.dtcore_options.get("loops"):
+                _open_walls(grid, stream.random_raw(grid.shape) / 2**64 < loops)
         return grids
 
     def encode(self, rows: Rows) -> Encoded:
@@ -49,6 +60,12 @@ class Mazes(GeneratedProblem):
 
     def scored(self, inputs: Tensor) -> Tensor:
         return inputs.amax(dim=1) > 0
+
+    def wrong_positions(self, predicted: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+        wrong = predicted != targets
+        if self.dtcore_options:
+            wrong &= ~_is_a_shortest_path(predicted.bool(), inputs, targets)[:, None, None]
+        return wrong
 
     def describe(self, data: Difficulty) -> str:
         return f"{data}x{data} mazes"
@@ -88,3 +105,57 @@ def _carve(grid: Rows, rooms: list[Room], draws: list[int]) -> None:
             path = np.array(trail)
             grid[*path.T] = grid[*((path[1:] + path[:-1]) // 2).T] = PATH
     grid[start], grid[end] = START, END
+
+
+def _open_walls(grid: Rows, chosen: Any) -> None:
+    """Open the chosen walls that lie between two rooms, and mark a path that is now shortest."""
+    between_rooms = np.indices(grid.shape).sum(axis=0) % 2 == 1
+    grid[(grid == PATH) | (chosen & between_rooms & (grid == WALL))] = OPEN
+    start, end = (tuple(np.argwhere(grid == mark)[0].tolist()) for mark in (START, END))
+    unvisited = set(map(tuple, np.argwhere(grid != WALL).tolist())) - {start}
+    came_from, waiting = {}, deque([start])
+    while end not in came_from:
+        y, x = cell = waiting.popleft()
+        for near in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
+            if near in unvisited:
+                unvisited.remove(near)
+                came_from[near] = cell
+                waiting.append(near)
+    while (end := came_from[end]) != start:
+        grid[end] = PATH
+
+
+def _is_a_shortest_path(marked: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+    """Cells with two marked neighbours each, between ends with one, are a path and perhaps rings.
+
+    If they are only as many as a shortest path has, there is no room for a ring.
+    """
+    cells, ends = _cells(marked), _ends(inputs)
+    as_pixels = cells.repeat_interleave(2, dim=1).repeat_interleave(2, dim=2)
+    whole_cells = torch.nn.functional.pad(as_pixels, [BORDER] * 4) == marked
+    in_line = torch.where(cells, _neighbours(cells) + ends == 2, ~ends)
+    off_walls = ~cells | _cells(inputs.amax(dim=1) > 0)
+    as_long = marked.sum(dim=(1, 2)) == targets.sum(dim=(1, 2))
+    return as_long & whole_cells.all(dim=(1, 2)) & (in_line & off_walls).all(dim=(1, 2))
+
+
+def fills_dead_ends(logits: Tensor, targets: Tensor, inputs: Tensor) -> Tensor:
+    """A metric: whether the answer is what is left of a maze when every dead end is filled in."""
+    scored, ends = inputs.amax(dim=1) > 0, _ends(inputs)
+    left = _cells(scored)
+    while (dead := left & ~ends & (_neighbours(left) < 2)).any():
+        left = left & ~dead
+    return (_cells((logits[:, 1] > logits[:, 0]) & scored) == left).all(dim=(1, 2))
+
+
+def _cells(pixels: Tensor) -> Tensor:
+    return pixels[:, BORDER:-BORDER:2, BORDER:-BORDER:2]
+
+
+def _ends(inputs: Tensor) -> Tensor:
+    return _cells(inputs[:, 0] != inputs[:, 1])
+
+
+def _neighbours(cells: Tensor) -> Tensor:
+    around = torch.nn.functional.pad(cells.to(torch.uint8), [1] * 4)
+    return around[:, :-2, 1:-1] + around[:, 2:, 1:-1] + around[:, 1:-1, :-2] + around[:, 1:-1, 2:]

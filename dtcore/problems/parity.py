@@ -1,7 +1,10 @@
 """Whether a vector has an odd count of +1. A row is the vector: 0, then 1 for +1 and 2 for -1.
 
-Inputs are as long as their size. A net with more `input_bits` takes the rest to be 0.
+Inputs are as long as their size. A net with more `input_bits` takes the rest to be 0. It then
+never learns to read them, unless `scattered` spreads the entries over the whole vector.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +18,25 @@ VALUES = np.array([0, 1, -1], dtype=np.float32)
 
 class Parity(SequenceProblem, GeneratedProblem):
     name = "parity"
-    ignores = ()
+    ignores = ("loops",)
     classes = 2
     difficulty_name = "Bits"
     defaults = graves_defaults(train_data=64, model="rnn", width=128, batch_size=128)
 
+    @classmethod
+    def options_in(cls, settings: Settings) -> dict[str, Any]:
+        return (
+            {"scattered": settings.input_bits or settings.train_data} if settings.scattered else {}
+        )
+
     def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:
-        draws = stream.random_raw((count, 1 + size))
-        return ((1 + draws[:, 1:] % 2) * up_to(draws[:, 0], size)).astype(np.uint8)
+        length = self.dtcore_options.get("scattered", 0)
+        draws = stream.random_raw((count, 1 + size + length))
+        rows = ((1 + draws[:, 1 : 1 + size] % 2) * up_to(draws[:, 0], size)).astype(np.uint8)
+        if not length:
+            return rows
+        places = draws[:, 1 + size :].argsort(axis=1, kind="stable")
+        return np.take_along_axis(np.pad(rows, [(0, 0), (0, length - size)]), places, axis=1)
 
     def encode(self, rows: Rows) -> Encoded:
         odd = (rows == 1).sum(axis=1) % 2

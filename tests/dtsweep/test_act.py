@@ -6,7 +6,8 @@ import pytest
 from dtcore.problems import settings_for
 from dtcore.results import Level
 from dtsweep.analysis.tables import Results
-from dtsweep.report import pondering
+from dtsweep.report import pondering, sizes
+from dtsweep.report.subject import Subject
 from dtsweep.store.identity import run_id
 
 SMALL = "width: 4, epochs: 1, train_examples: 16, batch_size: 8, max_iters: 3"
@@ -149,7 +150,8 @@ def test_the_plots_of_act_hold_each_seeds_last_values(project):
 def test_a_deep_thinking_nets_steps_are_plotted_against_the_size_of_its_tests(project):
     text = "arms: {fixed: {alpha: 0}, ACT: {halting: act}}\nevaluate: [8, 4]"
     project.run(project.tiny(text), figures=True)
-    steps, error = pondering.against_size(groups(project))
+    results = Results(project.store.sweep("spec"), project.store)
+    steps, error = pondering.against_size(sizes.series_of(Subject([results]))[0].lines)
     summary = project.table("summary").sort_values("data")
     assert [(s.label, s.x) for s in steps.series] == [("ACT", [4, 8])]
     assert error.series[0].mean == pytest.approx(1 - summary.query("arm == 'fixed'").final)

@@ -234,9 +234,11 @@ def check_name(name: str) -> None:
 
 
 def _generator(selection: Selection) -> str:
-    """The generator's version. For a user's problem, also a hash of its code and its settings."""
-    own = hashlib.sha256(json.dumps([selection.code, selection.own]).encode()).hexdigest()
-    return f"{GENERATOR_VERSION}-{own[:16]}" if selection.code else str(GENERATOR_VERSION)
+    """The generator's version, and a hash of its options, or of a user's code and its settings."""
+    if not (selection.code or selection.options):
+        return str(GENERATOR_VERSION)
+    own = json.dumps([selection.code, (*selection.own, *selection.options)])
+    return f"{GENERATOR_VERSION}-{hashlib.sha256(own.encode()).hexdigest()[:16]}"
 
 
 def _open(file: Path) -> Rows:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from dtcore.config import ProbeOptions, Settings
+from dtcore.config import CONFIDENCE, PATIENCE, ProbeOptions, Settings
 from dtcore.data import Selection, split_selections
 from dtcore.models import model_of
 from dtcore.plugins.classes import all_sources
@@ -101,8 +101,12 @@ def resolve(
     entry: EvaluationSpec, settings: Settings, stream: Stream, catalog: Catalog
 ) -> Evaluation:
     selection, words = _select(entry, settings, stream, catalog)
-    if entry.rule == "max_confidence":
-        words.insert(1 + bool(entry.data_source), "most confident answer")
+    patience = entry.patience or PATIENCE
+    confidence = CONFIDENCE if entry.confidence is None else entry.confidence
+    settled = "until settled" + f" for {patience}" * (patience != PATIENCE)
+    settled += f" at {show(confidence)}" * (confidence != CONFIDENCE)
+    if rule := {"max_confidence": "most confident answer", "settled": settled}.get(entry.rule):
+        words.insert(len(words) - (entry.checkpoint == "last"), rule)
     return Evaluation(
         id=None,
         name=entry.name or ", ".join(words),
@@ -110,6 +114,8 @@ def resolve(
         iterations=iterations_of(entry, selection.data) or 2 * settings.max_iters,
         rule=entry.rule,
         checkpoint=entry.checkpoint,
+        patience=patience,
+        confidence=confidence,
         metrics=entry.metrics,
         code=fingerprint(all_sources(entry.metrics)),
     )
@@ -148,7 +154,8 @@ def _select(
     problem, data, start = problem_of(settings), entry.data, settings.train_data
     assert not isinstance(data, Several)
     source = entry.data_source or settings.data_source
-    held_out = split_selections(replace(settings, data_source=source))[1]
+    loops = settings.loops if entry.loops is None else entry.loops
+    held_out = split_selections(replace(settings, data_source=source, loops=loops))[1]
     if data is None and held_out.skip:
         # A stored list has no fresh examples at the training difficulty: use those held out.
         selection = replace(held_out, count=entry.examples or held_out.count)
@@ -164,7 +171,7 @@ def _select(
         selection = replace(selection, count=entry.examples or available)
         name = f"the next {data.next:,}" if isinstance(data, Next) else problem.describe(concrete)
     return selection, [
-        name,
+        name + f" with loops {show(loops)}" * bool(loops),
         *([f"of {entry.data_source}"] if entry.data_source else []),
         *(["last checkpoint"] if entry.checkpoint == "last" else []),
     ]

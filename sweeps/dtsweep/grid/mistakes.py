@@ -1,6 +1,7 @@
 """Finding a cell's mistakes: values that are each valid, but not together or not for its data."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import cast
 
 from dtcore import mistakes as run
@@ -172,6 +173,18 @@ def _in_evaluation(
         form = "a size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
         yield data, f"does not fit {settings.problem}. Use {form}."
         return
+    for name in ("patience", "confidence"):
+        if getattr(entry, name, None) is not None and getattr(entry, "rule", "") != "settled":
+            yield (*key, name), "is an option of `rule: settled`. Add that, or remove it."
+    loops = settings.loops if entry.loops is None else entry.loops
+    for name, cause in run.option_mistakes(
+        replace(settings, data_source=chosen.source, loops=loops)
+    ):
+        yield (
+            (*key, name if entry.loops else "data_source"),
+            cause if entry.loops else f"cannot be used: {name} {cause}",
+        )
+        return
     if settings.layout and (misfits := list(layouts.misfits(chosen, settings, data, catalog))):
         yield from misfits
         return
@@ -188,8 +201,8 @@ def _in_evaluation(
     for index, name in enumerate(metrics):
         if name.partition(":")[2] in (each.partition(":")[2] for each in metrics[:index]):
             yield (*key, "metrics", index), "has the name of an earlier one. Rename or remove it."
-        elif cause := metric_mistake(settings, name, catalog):
-            yield (*key, "metrics", index), f"names {name}, which cannot be used. {cause}"
+        elif flaw := metric_mistake(settings, name, catalog):
+            yield (*key, "metrics", index), f"names {name}, which cannot be used. {flaw}"
     validation = training_selections(settings)[1]
     if validation.is_from_the_end and (count := _overfilled(chosen, validation, catalog)):
         way_out = (

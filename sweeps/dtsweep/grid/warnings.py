@@ -55,6 +55,11 @@ def _why_idle(name: str, settings: Settings) -> str:
     if name in OPTIMIZER_SETTINGS:
         return f"on the optimizer {settings.optimizer}"
     owner = next(method for method in METHODS if name in method.own_settings)
+    if (
+        settings.halting not in ("none", owner.halting)
+        and name not in method_of(settings).own_settings
+    ):
+        return f"under `halting: {settings.halting}`. Remove it"
     return method_of(settings).ignores().get(name) or f"without `halting: {owner.halting}`. Add it"
 
 

@@ -193,8 +193,14 @@ class _Run:
 
     def curve(self, checkpoint: Checkpoint, wanted: Evaluation) -> Curve:
         subject, metrics = self._subject(checkpoint, wanted), plugins(*wanted.metrics)
-        own = [each.kind for each in metrics]
-        return evaluate(*subject, wanted.iterations, rule=wanted.rule, metrics=own)
+        return evaluate(
+            *subject,
+            wanted.iterations,
+            rule=wanted.rule,
+            patience=wanted.patience,
+            confidence=wanted.confidence,
+            metrics=[each.kind for each in metrics],
+        )
 
     def _measured(self, checkpoint: Checkpoint, wanted: Measurement) -> Measured | Probed:
         began = time.perf_counter()

@@ -1,7 +1,7 @@
 """The data of ACT's plots. Each reads an evaluation at its last iteration."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from dtcore.problems import SequenceProblem
@@ -9,6 +9,7 @@ from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Passage
 from dtsweep.report.plots import Plot, Series
 from dtsweep.report.problems import problem_as_it_was
+from dtsweep.report.sizes import WIDE_RANGE, size_of
 from dtsweep.store.records import DEFAULT_ARM, Measured
 
 
@@ -28,7 +29,7 @@ def against_tau(groups: Sequence[Group]) -> list[Plot]:
         others = tuple(name for name in first.cell.axes if name != "tau")
         one_arm = len({group.cell.arm for group in line}) == 1
         label = replace(first, cell=replace(first.cell, axes=others)).label
-        label = label if one_arm and label != DEFAULT_ARM else f"ACT, as {first.label}"
+        label = label if one_arm and label != DEFAULT_ARM else f"Halting, as {first.label}"
         errors.append(Series(label, taus, [_errors(group) for group in line]))
         steps.append(Series(label, taus, [_steps(group) for group in line]))
     errors += [Series(g.label, [], [_errors(g)], "level") for g in groups if not g.method.halts]
@@ -55,23 +56,19 @@ def against_difficulty(groups: Sequence[Group]) -> list[Plot]:
     return _difficulty_plots(" or ".join(sorted(names)), steps, errors)
 
 
-def against_size(groups: Sequence[Group]) -> list[Plot]:
-    """Steps and error across a Deep Thinking net's evaluations, which each have one size."""
-    by_cell: dict[tuple[str, str, str], dict[int, Group]] = defaultdict(dict)
-    for group in groups:
-        evaluation = group.evaluation
-        if (
-            isinstance(size := evaluation.selection.data, int)
-            and not group.method.model.reads_tokens
-        ):
-            by_cell[group.label, evaluation.rule, evaluation.checkpoint][size] = group
+def against_size(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
+    """Steps and error along a series of sizes, where the net or the rule decides when to stop."""
     errors, steps = [], []
-    for (label, *_), by_size in by_cell.items():
-        if len(sizes := sorted(by_size)) > 1:
-            errors.append(Series(label, sizes, [_errors(by_size[size]) for size in sizes]))
-            if by_size[sizes[0]].method.halts:
-                steps.append(Series(label, sizes, [_steps(by_size[size]) for size in sizes]))
-    return _difficulty_plots("Size of the test examples", steps, errors)
+    for label, line in lines.items():
+        own = [g for g in line if g.measured and not g.method.model.reads_tokens]
+        if len(sizes := list(map(size_of, own))) > 1:
+            errors.append(Series(label, sizes, list(map(_errors, own))))
+            if own[0].measured[0].steps:
+                steps.append(Series(label, sizes, list(map(_steps, own))))
+    plots = _difficulty_plots("Size of the test examples", steps, errors)
+    at = {size: f"{size:,.0f}" for each in errors for size in each.x}
+    wide = bool(at) and max(at) >= WIDE_RANGE * min(at)
+    return [replace(p, at=at, log_x=wide, log_y=wide and not p.shares) for p in plots]
 
 
 def trade_off(groups: Sequence[Group]) -> list[Plot]:
@@ -79,7 +76,7 @@ def trade_off(groups: Sequence[Group]) -> list[Plot]:
     by_bits, series = _in_bits(groups), []
     for group in groups:
         scores = [(each.bits if by_bits else None) or each.accuracy for each in group.measured]
-        if group.method.halts or len(scores[0]) == 1:
+        if group.measured[0].steps or len(scores[0]) == 1:
             mean_steps = sum(_steps(group)) / len(scores)
             series.append(Series(group.label, [mean_steps], [[s[-1] for s in scores]], "points"))
         else:

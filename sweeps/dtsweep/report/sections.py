@@ -118,8 +118,8 @@ class Sections:
         caption += " training range. In the files, a band is one standard deviation each way."
         if any(line.level for line in lines):
             caption += " A dashed line is a net that cannot iterate further."
-        if any(group.method.halts for group in groups):
-            caption += " Under ACT, an iteration is the cap on the steps."
+        if any(group.measured[0].steps for group in groups):
+            caption += " Where examples stop by themselves, an iteration is the cap on their steps."
         canvas = curves.Canvas.of(lines, self.colours, log_x)
         parts = [partial(curves.draw_curves, lines, canvas)]
         if len(lines) > len(COLOURS):
@@ -173,8 +173,10 @@ class Sections:
                 yield Drawing(title, [partial(draw_heat_maps, maps)], caption)
 
     def _sizes(self) -> Iterator[Block]:
-        groups = [each for own in self.subject.panels.values() for each in own if each.measured]
-        yield from self._plots("Steps and error against size", pondering.against_size(groups))
+        drawn = [(s, plots) for s in self.by_size if (plots := pondering.against_size(s.lines))]
+        for series, plots in drawn:
+            which = f", up to {list(series.panels)[-1]}" * (len(drawn) > 1)
+            yield from self._plots(f"Steps and error against size{which}", plots)
 
     def _probes(self) -> Iterator[Block]:
         cells = self.subject.cells

@@ -40,7 +40,9 @@ def series_of(subject: Subject) -> list[SizeSeries]:
         test = groups[0].evaluation
         chosen = test.selection
         if chosen.stream != "search":
-            alike[chosen.problem, chosen.source, test.rule, test.checkpoint][name] = groups
+            rule = (test.rule, test.patience, test.confidence)
+            loops = dict(chosen.options).get("loops")
+            alike[chosen.problem, chosen.source, loops, rule, test.checkpoint][name] = groups
     found = [
         SizeSeries(dict(sorted(panels.items(), key=lambda panel: _order(panel[1][0]))))
         for panels in alike.values()

@@ -94,6 +94,10 @@ def _entry(evaluation: Evaluation, cell: Cell) -> dict[str, Any]:
         "checkpoint": evaluation.checkpoint,
         "data_source": chosen.source,
     }
+    if evaluation.rule == "settled":
+        entry |= {"patience": evaluation.patience, "confidence": evaluation.confidence}
+    if (loops := dict(chosen.options).get("loops", 0)) != cell.settings.loops:
+        entry["loops"] = loops
     if evaluation.metrics:
         entry["metrics"] = evaluation.metrics
     if chosen.stream == "validation":

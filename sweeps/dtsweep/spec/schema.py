@@ -155,6 +155,9 @@ def _gpus(value: Any) -> float | str:
 
 Count = Annotated[int, _whole(_count)]
 Index = Annotated[int, _whole(_index)]
+Share = Annotated[
+    float, PlainValidator(values.number(float, ge=0, le=1), json_schema_input_type=float)
+]
 Text = Annotated[str, PlainValidator(values.text, json_schema_input_type=str)]
 Name = Annotated[str, PlainValidator(values.plain_name, json_schema_input_type=str)]
 Flag = Annotated[bool, PlainValidator(values.boolean, json_schema_input_type=bool)]
@@ -198,11 +201,14 @@ class MeasurementSpec(Section):
     examples: Annotated[int, _whole(values.number(int, ge=1, le=MAX_EXAMPLES))] | None = None
     checkpoint: Annotated[Weights, _choice(Weights)] = "best"
     data_source: Name | None = None
+    loops: Share | None = None
     allow_overlap: Flag = False
 
 
 class EvaluationSpec(MeasurementSpec):
     rule: Annotated[Rule, _choice(Rule)] = "latest"
+    patience: Annotated[int, _whole(_iteration_count)] | None = None
+    confidence: Share | None = None
     metrics: Annotated[
         tuple[str, ...],
         PlainValidator(values.several(values.own_code), json_schema_input_type=list[str]),

@@ -84,6 +84,7 @@ def effective(settings: Settings) -> dict[str, Any]:
     if settings.val_examples and settings.val_examples == split_selections(settings)[1].count:
         kept["val_examples"] = None
     kept |= dict.fromkeys(OPTIMIZER_SETTINGS) | changed_values(settings)
+    kept["ema"] = settings.ema or None
     if settings.layout:  # A class that only a test file has still widens the net.
         kept["data classes"] = Layout.of(settings.layout).classes
     for each in plugins(settings.model):  # One whose base class now builds another net says so.
@@ -104,7 +105,8 @@ def measurement_id(wanted: Measurement, fingerprint: str) -> str:
     if isinstance(wanted, Probe):
         options = {name: v for name, v in vars(wanted.options).items() if v is not None}
         return digest([PROBE_VERSION, examples, options, wanted.checkpoint])
-    reading = [wanted.iterations, wanted.rule, wanted.checkpoint]
+    reading: list[Any] = [wanted.iterations, wanted.rule, wanted.checkpoint]
+    reading += [wanted.patience, wanted.confidence] if wanted.rule == "settled" else []
     own = [sorted(wanted.metrics), wanted.code] if wanted.metrics else []
     return digest([EVALUATION_VERSION, examples, reading, *own])
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from dtcore.config import SETTING_FIELDS, ProbeOptions, Rule, Settings
+from dtcore.config import CONFIDENCE, PATIENCE, SETTING_FIELDS, ProbeOptions, Rule, Settings
 from dtcore.data import Selection
 from dtcore.methods import method_of
 from dtcore.results import Character, Epoch, Level, Readings, Snapshots
@@ -105,6 +105,9 @@ class Evaluation:
     metrics: tuple[str, ...] = ()
     code: str = ""
     """The user's functions, and the fingerprint of their source files."""
+    patience: int = PATIENCE
+    confidence: float = CONFIDENCE
+    """Only the rule `settled` reads these two."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,20 @@ from dtsweep.errors import UserError
 from dtsweep.launch.cluster import connected, local_cpus
 from tests.dtsweep.launch.processes import with_private_disk
 from tests.project import SEARCH
+from tests.weights import assert_same_bits, checkpoint_of
 
 ONE_WORKER = {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}'}  # Each one takes seconds to import torch.
+PATCH = """
+from dtcore.methods import Progressive
+
+plain = Progressive.cross_entropy
+Progressive.cross_entropy = lambda *given: 1000 * plain(*given)
+
+class Patched(Progressive): ...
+
+def zero(logits, targets, inputs):
+    return [0] * len(logits)
+"""
 
 
 def folders(project, spec, *sets):
@@ -129,3 +141,18 @@ def test_a_full_disk_is_explained_and_no_finished_run_is_lost(project, start):
 def test_an_address_that_is_not_host_and_port_is_refused(address):
     with pytest.raises(UserError, match="use HOST:PORT"), connected(address):
         pass
+
+
+def test_a_patch_in_one_arms_module_reaches_no_other_run(project, start):
+    (project.root / "patch.py").write_text(PATCH)
+    plain = project.tiny("seeds: 2", "plain")
+    project.run(plain, "--results", "alone")
+    text = "arms: {patched: {method: patch:Patched}, control: {}}\nseeds: 2\n"
+    spec = project.tiny(text + "evaluate: {examples: 4, metrics: patch:zero}")
+    launch = start(spec, env=ONE_WORKER)
+    assert launch.finish() == 0, launch.output
+    assert "Error" not in launch.output
+    runs, losses = project.table("runs"), project.table("history").groupby("run_id").loss.min()
+    assert (losses[runs.run_id] > 100).tolist() == [True, True, False, False]
+    for run_id in runs.run_id[2:]:
+        assert_same_bits(checkpoint_of(project, run_id), checkpoint_of(project, run_id, "alone"))

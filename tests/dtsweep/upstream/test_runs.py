@@ -208,3 +208,14 @@ def test_a_notebook_gets_the_exported_tables_and_the_network_that_was_tested(pro
         load_table("spec", "curve", results="moved")
     with pytest.raises(UserError, match="no weights"):
         load_network(curves.run_id[0])
+
+
+def test_every_seed_can_fine_tune_an_imported_run(project):
+    upstream_run(project.root / "run")
+    project.cli("import", "run", "--name", "theirs")
+    spec = project.tiny("base: {width: 8, lr: 1e-12, init_from: {sweep: theirs}}\nseeds: 2")
+    assert project.run(spec).status == 0
+    runs, (parent,) = project.table("runs"), project.table("runs", "theirs").run_id
+    assert runs.init_from.tolist() == [parent] * 2
+    weights = (load_network(each).state_dict() for each in (runs.run_id[1], parent))
+    torch.testing.assert_close(*weights, atol=1e-8, rtol=0)

@@ -1,0 +1,111 @@
+"""PonderNet (Banino et al. 2021, arXiv 2107.05407), for any network.
+
+Step n halts with chance l_n, so the net stops there with chance p_n = l_n * prod(1 - l_j, j < n).
+The loss is `(1 - alpha) * sum(p_n * loss_n) + tau * KL(p || prior) + alpha * progressive`.
+A test draws each example's halt and answers with that step, which ACT's sampled halting does too.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+from dtcore.config import Settings
+from dtcore.lazy import Network, Tensor, torch
+from dtcore.methods.act import ACT
+from dtcore.methods.base import Batch, Loss
+from dtcore.problems import problem_of
+from dtcore.states import State, each_part
+
+UNROLLED_UNTIL = 0.95
+"""Training steps on until every example of the batch would have halted with this chance."""
+LEAST_CHANCE = 1e-6
+
+
+class PonderNet(ACT):
+    halting, title = "ponder", "PonderNet"
+    own_settings = (
+        *("tau", "tau_start", "ponder_prior"),
+        *("halting_bias", "halting_reads", "unshared_steps"),
+    )
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(replace(settings, ponder_target=None))
+        self.sampled = True
+
+    def share(self, network: Network, state: State, scored: Tensor | None, left: Tensor) -> Tensor:
+        return left * super().share(network, state, scored, left)
+
+    def loss(self, network: Network, batch: Batch) -> Loss:
+        problem, inputs = problem_of(self.settings), batch.inputs
+        present, scored = problem.present(inputs), problem.counted_positions(inputs, batch.targets)
+        unroll, draws = self.progressive.unroll(batch), self.thresholds(batch)
+        state, context = network.start(inputs)
+        states, answers, sums = [state], list[Tensor](), inputs.new_zeros(3)
+        for index, token in enumerate(network.tokens(context)):
+            taken, chances = self._steps(network, state, token, scored, present[:, index])
+            logits = [network.read(each) for each in taken]
+            losses = torch.stack([self._losses(each, batch, scored, index) for each in logits])
+            log_p = log_halting(chances)
+            p, numbers = log_p.exp(), torch.arange(1, len(taken) + 1, device=inputs.device)
+            each = (
+                (p * losses).sum(0),
+                divergence(log_p, self.settings.ponder_prior),
+                numbers.to(p) @ p,
+            )
+            sums = sums + (torch.stack(each) * present[:, index]).sum(dim=1)
+            halt = (1 - p.cumsum(0)[:-1] > draws[:, index]).sum(0)  # The next token gets this step.
+            state = each_part(partial(_chosen, halt), *taken)
+            states, answers = [*states, *taken], [*answers, _chosen(halt, *logits)]
+        expected, kl = sums[:2] / len(inputs)
+        loss = (1 - self.settings.alpha) * expected + self.tau * kl
+        if self.settings.alpha > 0:
+            loss = loss + self.progressive.both_terms(network, batch, unroll, full=0).total
+        loss, terms = self.with_extra_terms(loss, states, torch.cat(answers, dim=2), batch)
+        return Loss(loss, {"kl": kl, **terms, "steps": sums[2] / present.sum()})
+
+    def _steps(
+        self, network: Network, state: State, token: State, scored: Tensor | None, present: Tensor
+    ) -> tuple[list[State], Tensor]:
+        """The states on one token, and each one's chance of halting as `[steps, batch]`."""
+        states, chances, left = [], [], present.float()
+        for done in range(self.settings.max_iters):
+            states.append(state := network.iterate(state, token, done))
+            chances.append(self.share(network, state, scored, torch.ones_like(left)))
+            if (left := left * (1 - chances[-1].detach())).max() < 1 - UNROLLED_UNTIL:
+                break
+        return states, torch.stack(chances)
+
+    def _losses(self, logits: Tensor, batch: Batch, scored: Tensor | None, token: int) -> Tensor:
+        """Each example's: the sum over a token's outputs, or the mean over a grid's positions."""
+        own = slice(token, token + 1) if self.model.reads_tokens else slice(None)
+        losses = torch.nn.functional.cross_entropy(
+            logits,
+            batch.targets[:, own],
+            reduction="none",
+            label_smoothing=self.settings.label_smoothing,
+        )
+        counted = torch.ones_like(losses) if scored is None else scored[:, own]
+        total = (losses * counted).flatten(1).sum(dim=1)
+        return (
+            total if self.model.reads_tokens else total / counted.flatten(1).sum(dim=1).clamp(min=1)
+        )
+
+    def expected_steps(self, iterations: int) -> int:
+        return min(iterations, self.settings.max_iters, math.ceil(2 / self.settings.ponder_prior))
+
+
+def log_halting(chances: Tensor) -> Tensor:
+    """log p, as `[steps, batch]`. The last step takes all that is left."""
+    chances = chances[:-1].clamp(LEAST_CHANCE, 1 - LEAST_CHANCE)
+    nothing = chances.new_zeros(1, chances.shape[1])
+    return torch.cat([chances.log(), nothing]) + torch.cat([nothing, (-chances).log1p().cumsum(0)])
+
+
+def divergence(log_p: Tensor, prior: float) -> Tensor:
+    """KL(p || g) for each example, where g is geometric, cut at the last step and renormalised."""
+    log_g = (torch.arange(len(log_p), device=log_p.device) * math.log1p(-prior)).log_softmax(0)
+    return (log_p.exp() * (log_p - log_g[:, None])).sum(0)
+
+
+def _chosen(step: Tensor, *by_step: Tensor) -> Tensor:
+    return torch.stack(by_step)[step, torch.arange(len(step), device=step.device)]

@@ -1,0 +1,25 @@
+"""An exponential average of a net's weights, which starts as the weights themselves."""
+
+from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from dtcore.config import Settings
+from dtcore.networks import Network, build_network
+
+
+class Average:
+    def __init__(self, trained: Network, settings: Settings) -> None:
+        self.trained, self._blend = trained, get_ema_multi_avg_fn(settings.ema or 0)  # type: ignore[no-untyped-call]
+        self.network = build_network(settings).to(next(trained.parameters()).device)
+        self.network.load_state_dict(trained.state_dict())
+
+    def follow(self) -> None:
+        """Statistics such as batch norm's are averaged too, and counts are copied."""
+        own, latest = self.network.state_dict(), self.trained.state_dict()
+        real: dict[int, tuple[Tensor, Tensor]] = {}  # By address, as layers may share weights.
+        for name, kept in own.items():
+            if kept.is_floating_point():
+                real[kept.data_ptr()] = kept, latest[name]
+            else:
+                kept.copy_(latest[name])
+        self._blend(*map(list, zip(*real.values(), strict=True)), None)

@@ -1,0 +1,82 @@
+"""Which of a net's outputs so far is its answer. None of these needs any training."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from dtcore.methods.base import Answer, Batch, Method
+from dtcore.networks import Network
+from dtcore.problems import Problem
+from dtcore.states import of_rows
+
+
+def most_confident(given: Iterator[Answer], scored: Tensor | None) -> Iterator[Answer]:
+    kept = top = None
+    for logits, steps in given:
+        sure = logits.softmax(dim=1).amax(dim=1)
+        confidence = (sure if scored is None else sure * scored).flatten(1).sum(1)
+        if kept is None or top is None:
+            kept, top = logits.clone(), confidence.nan_to_num(-math.inf)
+        latest = (confidence >= top).view(-1, *[1] * sure.dim())
+        kept, top = torch.where(latest, logits, kept), torch.fmax(top, confidence)
+        yield Answer(kept, steps)
+
+
+class Settling:
+    """An example stops once its answer has stood for `patience` iterations, and it is sure."""
+
+    def __init__(self, problem: Problem, batch: Batch, patience: int, confidence: float) -> None:
+        self.problem, self.batch = problem, batch
+        self.patience, self.confidence = patience, confidence
+        self.rows = torch.arange(len(batch.inputs), device=batch.inputs.device)
+        """The examples that go on. The next three have an entry for each."""
+        self.inputs, self.unchanged = batch.inputs, torch.zeros_like(self.rows)
+        self.scored = problem.counted_positions(batch.inputs, batch.targets)
+        self.before: Tensor | None = None
+
+    def answers(self, network: Network, method: Method, first: int, last: int) -> Iterator[Answer]:
+        """Those under the caps `first` to `last`. They end once every example has stopped."""
+        by_cap = self._of_sequences if method.model.reads_tokens else self._of_one_token
+        for cap, given in enumerate(by_cap(network, method, last), start=1):
+            if cap == 1:
+                kept = Answer(given.logits.clone(), given.steps.clone())
+            kept.logits[self.rows], kept.steps[self.rows] = given
+            self._judge(given.logits)
+            if cap >= first:
+                yield kept
+        if cap < first:
+            yield kept
+
+    def _of_one_token(self, network: Network, method: Method, last: int) -> Iterator[Answer]:
+        """A halting unit plays no part. An example that has stopped leaves the batch."""
+        state, context = network.start(self.inputs)
+        for done in range(last):
+            state, count = network.step(state, context, done), len(self.rows)
+            yield Answer(network.read(state), self.inputs.new_full((count, 1), done + 1))
+            if not len(self.rows):
+                return
+            if len(self.rows) < count:
+                state, context = of_rows(state, self.going), of_rows(context, self.going)
+
+    def _of_sequences(self, network: Network, method: Method, last: int) -> Iterator[Answer]:
+        """An iteration is a cap on each token's steps, as the method has it."""
+        for logits, steps in method.answers(network, self.batch, 1, last):
+            yield Answer(logits[self.rows], steps[self.rows])
+            if not len(self.rows):
+                return
+
+    def _judge(self, logits: Tensor) -> None:
+        answer = self.problem.predict(logits, self.inputs)
+        unsure = ~(logits.softmax(dim=1).amax(dim=1) >= self.confidence)  # NaN is never sure.
+        if self.scored is not None:
+            answer, unsure = answer * self.scored, unsure & self.scored.bool()
+        if self.before is not None:
+            self.unchanged = (self.unchanged + 1) * (answer == self.before).flatten(1).all(dim=1)
+        self.before = answer
+        self.going = (self.unchanged < self.patience) | unsure.flatten(1).any(dim=1)
+        if not self.going.all():
+            own = (self.rows, self.inputs, self.unchanged, answer)
+            self.rows, self.inputs, self.unchanged, self.before = (t[self.going] for t in own)
+            self.scored = None if self.scored is None else self.scored[self.going]
