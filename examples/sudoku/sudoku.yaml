@@ -1,3 +1,4 @@
+# The recipe was tried on seed 100, with the arm Two states.
 description: Nets trained on easy Sudoku, and tested on puzzles with more and more blanks.
 base:
   problem: sudoku:Sudoku
@@ -12,9 +13,13 @@ base:
   weight_decay: 0.05
   scheduler: cosine
   warmup_updates: 100
-  epochs: 4
+  width: 48
+  epochs: 8
 arms:
-  Two states: {model: sudoku:TwoStates, width: 48}
-seeds: [100]
+  Deep Thinking: {}
+  Two states: {model: sudoku:TwoStates}
+seeds: 2
 evaluate:
-  - {data: [45, 50, 56, 62], iterations: 48, examples: 200}
+  - data: [45, 47, 48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64]
+    iterations: 64
+    examples: 100

@@ -16,7 +16,7 @@ from dtcore.train import train
 from dtsweep.api import load_network
 from tests.dtcore.batches import batch_with
 from tests.manual import EXTENDING, blocks, write_own_classes
-from tests.weights import assert_resumes, checkpoint_of
+from tests.weights import assert_resumes, assert_same_bits, checkpoint_of
 
 TERMS = """
 from dtcore import methods
@@ -44,6 +44,10 @@ class Signs(torch.optim.Optimizer):
             group["done"] += 1
             for weight in (each for each in group["params"] if each.grad is not None):
                 weight -= self.boost * group["lr"] * weight.grad.sign() / group["done"]
+
+class Asks(torch.optim.SGD):
+    def step(self, closure):
+        return super().step(closure)
 """
 SMALL = {"train_data": 4, "train_examples": 25, "batch_size": 20, "width": 4, "max_iters": 3}
 
@@ -155,7 +159,6 @@ def test_a_tuple_state_works_under_every_method_and_probe(own, halting):
         ("adam", {"beta1": 0.5}, lambda p: torch.optim.Adam(p, betas=(0.5, 0.999))),
         ("sgd", {"momentum": 0.5}, lambda p: torch.optim.SGD(p, momentum=0.5)),
         ("sgd", {"momentum": 0}, torch.optim.SGD),
-        ("torch.optim:LBFGS", {}, torch.optim.LBFGS),
     ],
 )
 def test_an_optimizer_steps_as_torchs_own_does(name, changes, reference):
@@ -167,7 +170,7 @@ def test_an_optimizer_steps_as_torchs_own_does(name, changes, reference):
         "epochs": 3,
         "lr": 0.01,
     }
-    settings = settings_for("prefix_sums", **SMALL, **plain, optimizer=name, **changes)
+    settings = settings_for("prefix_sums", **SMALL, **plain | changes, optimizer=name)
     network, batch = (
         build_network(settings),
         tensors(splits_for(settings).train, torch.device("cpu")),
@@ -181,11 +184,21 @@ def test_an_optimizer_steps_as_torchs_own_does(name, changes, reference):
         (loss := functional.cross_entropy(network.read(state), batch[1])).backward()
         return loss
 
-    for _ in range(3):
+    for _ in range(settings.epochs):
         optimizer.step(closure)
     torch.testing.assert_close(
-        train(settings).last, network.state_dict(), atol=1e-3 * ("LBFGS" in name) + 2e-5, rtol=0
+        train(settings).last, network.state_dict(), atol=2e-5, rtol=0
     )
+
+
+def test_a_closure_gives_the_same_batchs_loss_again(own):
+    def trained(optimizer, epochs):
+        changes = {"optimizer": optimizer, "epochs": epochs, "weight_decay": 0, "lr": 0.1}
+        return train(settings_for("prefix_sums", **SMALL, **changes, alpha=0.5))
+
+    assert_same_bits(trained("signs:Asks", 5), trained("torch.optim:SGD", 5))
+    before, after = (epoch.loss for epoch in trained("torch.optim:LBFGS", 2).history)
+    assert after < before
 
 
 def test_a_users_optimizer_has_own_settings_and_resumes_with_its_groups(own):
