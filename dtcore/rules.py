@@ -9,7 +9,7 @@ from torch import Tensor
 from dtcore.methods.base import Answer, Batch, Method
 from dtcore.networks import Network
 from dtcore.problems import Problem
-from dtcore.states import of_rows
+from dtcore.states import of_rows, parts
 
 
 def most_confident(given: Iterator[Answer], scored: Tensor | None) -> Iterator[Answer]:
@@ -38,7 +38,7 @@ class Settling:
 
     def answers(self, network: Network, method: Method, first: int, last: int) -> Iterator[Answer]:
         """Those under the caps `first` to `last`. They end once every example has stopped."""
-        by_cap = self._of_sequences if method.model.reads_tokens else self._of_one_token
+        by_cap = self._of_whole_batch if method.model.reads_tokens else self._of_one_token
         for cap, given in enumerate(by_cap(network, method, last), start=1):
             if cap == 1:
                 kept = Answer(given.logits.clone(), given.steps.clone())
@@ -52,6 +52,9 @@ class Settling:
     def _of_one_token(self, network: Network, method: Method, last: int) -> Iterator[Answer]:
         """A halting unit plays no part. An example that has stopped leaves the batch."""
         state, context = network.start(self.inputs)
+        if any(part.shape[:1] != self.rows.shape for part in (*parts(state), *parts(context))):
+            yield from self._of_whole_batch(network, method, last)  # None can be taken out of it.
+            return
         for done in range(last):
             state, count = network.step(state, context, done), len(self.rows)
             yield Answer(network.read(state), self.inputs.new_full((count, 1), done + 1))
@@ -60,8 +63,8 @@ class Settling:
             if len(self.rows) < count:
                 state, context = of_rows(state, self.going), of_rows(context, self.going)
 
-    def _of_sequences(self, network: Network, method: Method, last: int) -> Iterator[Answer]:
-        """An iteration is a cap on each token's steps, as the method has it."""
+    def _of_whole_batch(self, network: Network, method: Method, last: int) -> Iterator[Answer]:
+        """For a sequence, an iteration is a cap on each token's steps, as the method has it."""
         for logits, steps in method.answers(network, self.batch, 1, last):
             yield Answer(logits[self.rows], steps[self.rows])
             if not len(self.rows):

@@ -186,9 +186,7 @@ def test_an_optimizer_steps_as_torchs_own_does(name, changes, reference):
 
     for _ in range(settings.epochs):
         optimizer.step(closure)
-    torch.testing.assert_close(
-        train(settings).last, network.state_dict(), atol=2e-5, rtol=0
-    )
+    torch.testing.assert_close(train(settings).last, network.state_dict(), atol=2e-5, rtol=0)
 
 
 def test_a_closure_gives_the_same_batchs_loss_again(own):

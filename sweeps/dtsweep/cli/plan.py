@@ -108,7 +108,7 @@ def _describe_grid(plan: Plan, trials: list[Trial]) -> None:
         [
             cell.arm,
             *map(show, cell.values(tuple(varied)).values()),
-            f"{cell.parameters:,}",
+            cell.parameters and f"{cell.parameters:,}",
             tally(own),
         ]
         for cell, (_, own) in zip(cells[:MOST_ROWS], by_cell, strict=False)
@@ -160,8 +160,9 @@ def _describe_search(plan: Plan, trials: list[Trial]) -> None:
 
 def _parameter_range(study: Study) -> str:
     corners = (each.settings() for each in study.space.corners((*SHAPING, *study.blueprint.own)))
-    counts = sorted(own_parameters(each) or method_of(each).parameters() for each in corners)
-    return " to ".join(f"{count:,}" for count in dict.fromkeys([counts[0], counts[-1]]))
+    found = (own_parameters(s) if s.code else method_of(s).parameters() for s in corners)
+    counts = sorted(filter(None, found))
+    return " to ".join(f"{count:,}" for count in dict.fromkeys(counts[:1] + counts[-1:]))
 
 
 def _what_is_left(trials: list[Trial], to_draw: int) -> str:

@@ -1,37 +1,19 @@
-"""Trying a user's classes on two examples, to find their mistakes before anything trains."""
+"""Choosing which of a user's classes to try out, and wording what goes wrong as a mistake."""
 
-import inspect
-import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
-from typing import Any, get_args
-
-import numpy as np
+from typing import Any
 
 from dtcore.config import CLASS_SETTINGS, SETTING_FIELDS, Mistake, Settings
-from dtcore.data import Examples, Splits
-from dtcore.lazy import torch
-from dtcore.methods import Batch, Loss, build_method, method_of
-from dtcore.mistakes import mistakes, size_refusal
-from dtcore.plugins.classes import PluginError, explained, is_plugin, plugin
-from dtcore.problems import (
-    Arrays,
-    CorpusProblem,
-    GeneratedProblem,
-    Problem,
-    SizedProblem,
-    problem_of,
-)
-from dtcore.problems.base import Stream
-from dtcore.problems.chess import ROW_BYTES
-from dtcore.results import EPOCH_COLUMNS
-from dtcore.states import parts
-from dtsweep.datasets.catalog import Catalog, DataKey
+from dtcore.methods import method_of
+from dtcore.mistakes import size_refusal
+from dtcore.plugins.classes import PluginError, explained, is_plugin
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.grid import tryouts
 
-LARGEST_TRIED_STATE = 2**22
-UNTRIED = ("train_mix", "curriculum", "val_data", "val_iterations", "init_from")
+UNTRIED = ("train_mix", "curriculum", "val_data", "val_iterations", "init_from", "ponder_target")
 
 
 def class_mistakes(settings: Settings, catalog: Catalog) -> Iterator[Mistake]:
@@ -56,34 +38,17 @@ def own_parameters(settings: Settings) -> int | None:
 
 
 @lru_cache(maxsize=1024)
-def _parameters(settings: Settings) -> int:
+def _parameters(settings: Settings) -> int | None:
     if not is_plugin(settings.model):
         return method_of(settings).parameters()
-    from dtcore.networks import build_network
-
-    return sum(weight.numel() for weight in build_network(settings).parameters())
-
-
-def weights_misfit(settings: Settings, checkpoint: Path) -> str | None:
-    from dtcore.checkpoint import Checkpoint, CheckpointError
-    from dtcore.networks import build_network
-
-    try:
-        build_network(settings).take_over(Checkpoint.load(checkpoint).best)
-    except (CheckpointError, RuntimeError) as error:
-        return str(error).split("\n\t")[:2][-1].strip()
+    with suppress(Exception):  # A search asks about nets that it would never train.
+        return tryouts.count_parameters(settings)
     return None
 
 
 def _simplified(settings: Settings, max_iters: int = 2) -> Settings:
     """So that a grid over the rate, say, is tried once."""
-    plain: dict[str, Any] = {
-        "lr": 1e-3,
-        "weight_decay": 0,
-        "tau": 0,
-        "epochs": 1,
-        "ponder_target": None,
-    }
+    plain: dict[str, Any] = {"lr": 1e-3, "weight_decay": 0, "tau": 0, "epochs": 1}
     plain |= {name: SETTING_FIELDS[name].default for name in UNTRIED}
     return replace(settings, max_iters=max_iters, alpha=0.5 * (settings.alpha > 0), **plain)
 
@@ -102,9 +67,9 @@ def _first(settings: Settings, catalog: Catalog) -> Mistake | None:
         tried = replace(settings, **replaced)
         try:
             if name == "problem":
-                _try_problem(tried, catalog)
+                tryouts.try_problem(tried, catalog)
             if "model" not in replaced:  # Ours may not take what is meant for theirs.
-                _try_training(tried, catalog)
+                tryouts.try_training(tried, catalog)
         except Exception as error:
             return name, f"names {value}, which cannot be used. {_cause(error)}"
     return None
@@ -114,8 +79,8 @@ def _first(settings: Settings, catalog: Catalog) -> Mistake | None:
 def _mistake_at(settings: Settings, size: int, catalog: Catalog) -> str | None:
     try:
         if not (refusal := size_refusal(settings, size)):
-            _try_problem(replace(settings, train_data=size), catalog)
-            _try_a_step(settings, _two_examples(settings, size, catalog))
+            tryouts.try_problem(replace(settings, train_data=size), catalog)
+            tryouts.try_a_step(settings, tryouts.two_examples(settings, size, catalog))
     except Exception as error:
         return f"the spec's own classes fail on that size. {_cause(error)}"
     return refusal
@@ -123,14 +88,8 @@ def _mistake_at(settings: Settings, size: int, catalog: Catalog) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _in_metric(settings: Settings, name: str, catalog: Catalog) -> str | None:
-    from dtcore.evaluate import evaluate
-    from dtcore.networks import build_network
-
     try:
-        if not inspect.isfunction(metric := plugin(name).kind):
-            raise PluginError("A metric is a function of logits, targets and inputs.")
-        if examples := _two_examples(settings, settings.train_data, catalog):
-            evaluate(build_network(settings), settings, examples, 1, metrics=[metric])
+        tryouts.try_metric(settings, name, catalog)
     except Exception as error:
         return _cause(error)
     return None
@@ -138,138 +97,3 @@ def _in_metric(settings: Settings, name: str, catalog: Catalog) -> str | None:
 
 def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, PluginError) else explained(error)
-
-
-def _try_problem(settings: Settings, catalog: Catalog) -> None:
-    problem, size = problem_of(settings), settings.train_data
-    if not (is_plugin(settings.problem) and isinstance(problem, SizedProblem)):
-        return
-    if problem.refuse_size(size):
-        return
-    if isinstance(problem, GeneratedProblem):
-        rows, again = (problem.generate(size, 2, np.random.PCG64(0)) for _ in range(2))
-        _expect("the rows of `generate`", rows, np.uint8, (2, *rows.shape[1:]))
-        if not np.array_equal(rows, again):
-            raise PluginError("`generate` must draw from its stream alone, so that runs repeat.")
-        _check_encoded(problem, "encode", *problem.encode(rows))
-    elif examples := _two_examples(settings, size, catalog):
-        for split in get_args(Stream):
-            once, twice = (replace(examples, split=split).encode() for _ in range(2))
-            _check_encoded(problem, "transform", *once)
-            if not all(map(np.array_equal, once, twice)):
-                raise PluginError("`transform` must draw from `random` alone, so that runs repeat.")
-
-
-def _check_encoded(problem: Problem, by: str, inputs: Any, targets: Any) -> None:
-    if problem.dimensions not in (1, 2) or targets.ndim != 1 + problem.dimensions:
-        raise PluginError("`dimensions` must be 1 or 2, and the targets have that many axes.")
-    _expect(f"the inputs of `{by}`", inputs, np.float32, (2, problem.channels, *targets.shape[1:]))
-    whole = targets.dtype.type if by == "transform" and targets.dtype.kind == "i" else np.uint8
-    _expect(f"the targets of `{by}`", targets, whole, (2, *targets.shape[1:]))
-    if targets.max() >= problem.classes:
-        raise PluginError(f"A target is {targets.max()}, but `classes` is {problem.classes}.")
-
-
-def _expect(what: str, array: object, kind: type, shape: tuple[int, ...]) -> None:
-    if not isinstance(array, np.ndarray):
-        raise PluginError(f"Make {what} a numpy array.")
-    if (array.dtype, array.shape) != (kind, shape):
-        found = f"{array.dtype} {array.shape}"
-        raise PluginError(f"For 2 examples, {what} are {found}, not {kind.__name__} {shape}.")
-
-
-def _two_examples(settings: Settings, size: int, catalog: Catalog) -> Examples | None:
-    """None where they would be too slow to try. Chess and text, which may be absent, are blank."""
-    problem = problem_of(settings)
-    if problem.positions(size) * settings.width > LARGEST_TRIED_STATE:
-        return None
-    if isinstance(problem, GeneratedProblem):
-        return Examples.whole(problem, problem.generate(size, 2, np.random.PCG64(0)))
-    if isinstance(problem, Arrays):
-        keys = (
-            DataKey(settings.data_source, Arrays.name, f"{s}-{size}") for s in ("train", "test")
-        )
-        stored = next((catalog.content(key).rows for key in keys if catalog.find(key)), None)
-        return None if stored is None else Examples(problem, stored, np.array([0, len(stored) - 1]))
-    length = size + 1 if isinstance(problem, CorpusProblem) else ROW_BYTES
-    return Examples.whole(problem, np.zeros((2, length), dtype=np.uint8))
-
-
-def _try_a_step(settings: Settings, examples: Examples | None) -> None:
-    if examples is None or not is_plugin(settings.model):
-        return
-    from dtcore.networks import build_network  # The user's module has loaded torch.
-
-    network, (inputs, targets) = build_network(settings).eval(), examples.encode()
-    with torch.no_grad():
-        first, context = network.start(torch.from_numpy(inputs))
-        state = network.step(first, context, 0)
-        tensors = [part for each in (first, context, state) for part in parts(each)]
-        if not all(isinstance(each, torch.Tensor) for each in tensors):
-            raise PluginError(
-                "The state and the context must each be a tensor, or a tuple of them."
-            )
-        if len(parts(first)) != len(parts(state)):
-            raise PluginError("`step` must give a state of as many tensors as `start` does.")
-        if any(p.shape[:1] != (2,) for e in (state, context) if isinstance(e, tuple) for p in e):
-            raise PluginError("Every tensor in a tuple must have the batch as its first axis.")
-        logits, wanted = network.read(state), (2, examples.problem.classes, *targets.shape[1:])
-        if logits.shape != wanted:
-            raise PluginError(f"For 2 examples, `read` gives {(*logits.shape,)}, not {wanted}.")
-        if method_of(settings).halts and network.features(state, None).shape != (2, settings.width):
-            raise PluginError("Under ACT, `features` must give `width` numbers an example.")
-
-
-def _try_a_loss(settings: Settings, examples: Examples) -> None:
-    from dtcore.kernels.devices import tensors
-    from dtcore.networks import build_network
-
-    batch = Batch(*tensors(examples, torch.device("cpu")), np.random.PCG64(0))
-    loss = build_method(settings).loss(build_network(settings), batch)
-    if not isinstance(loss, Loss) or not isinstance(loss.total, torch.Tensor) or loss.total.dim():
-        raise PluginError("`loss` must return Loss(total, terms), whose total is one number.")
-    taken = {*EPOCH_COLUMNS, "run_id", "terms"} - (
-        {"steps"} if method_of(settings).halts else set()
-    )
-    for name, term in loss.terms.items():
-        if name in taken or not isinstance(name, str):
-            raise PluginError(f"Its term {name!r} needs a name that `history` lacks. Rename it.")
-        if not isinstance(term, torch.Tensor):
-            raise PluginError(f"Make its term {name!r} a tensor.")
-
-
-def _try_training(settings: Settings, catalog: Catalog) -> None:
-    """Train, save and resume on two examples. With `recompute`, that must change no bit."""
-    from dtcore.checkpoint import Checkpoint, CheckpointError
-    from dtcore.networks import build_network
-    from dtcore.train import train_epochs
-
-    build_network(settings)
-    if next(mistakes(settings), None):  # They are reported in their own words.
-        return
-    if (examples := _two_examples(settings, settings.train_data, catalog)) is None:
-        return
-    _try_a_step(settings, examples)
-    if settings.method:
-        _try_a_loss(settings, examples)
-    small = replace(
-        settings, batch_size=min(2, settings.batch_size), fresh_examples=False, epochs=2
-    )
-    splits = Splits(examples, examples)
-    with warnings.catch_warnings(action="ignore"):
-        runs = [
-            next(train_epochs(replace(small, recompute=each), splits, "cpu"))
-            for each in {False, settings.recompute}
-        ]
-        try:
-            next(
-                train_epochs(small, splits, "cpu", Checkpoint.from_bytes(runs[0].as_bytes(), "")),
-                None,
-            )
-        except CheckpointError:
-            raise PluginError("Its state cannot be saved. Keep only tensors and numbers.") from None
-    if not all(
-        runs[0].last[name].allclose(each, 0, 0, True) for name, each in runs[-1].last.items()
-    ):
-        cause = "With `recompute`, it learns other weights."
-        raise PluginError(f"{cause} Keep what `step` changes in buffers, or turn that off.")

@@ -1,6 +1,6 @@
 """Runs that go on from a shorter one, because until it ends they are the same run."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,12 +18,13 @@ class Shorter(NamedTuple):
     run_id: str
 
 
-def shorter_runs(settings: Settings, lengths: Collection[int], catalog: Catalog) -> list[Shorter]:
+def shorter_runs(
+    settings: Settings, lengths: Collection[int], catalog: Catalog
+) -> Iterator[Shorter]:
     """The runs of these lengths that it could go on from, longest first. They may not exist."""
     fewer = sorted((epochs for epochs in lengths if epochs < settings.epochs), reverse=True)
-    if not fewer or _follows_epochs(settings) or not (data := catalog.run_fingerprint(settings)):
-        return []
-    return [Shorter(epochs, run_id(replace(settings, epochs=epochs), data)) for epochs in fewer]
+    if fewer and not _follows_epochs(settings) and (data := catalog.run_fingerprint(settings)):
+        yield from (Shorter(each, run_id(replace(settings, epochs=each), data)) for each in fewer)
 
 
 def stored_start(settings: Settings, store: Store, catalog: Catalog) -> Shorter | None:

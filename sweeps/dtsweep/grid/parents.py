@@ -10,7 +10,7 @@ from dtcore.config import Settings
 from dtcore.methods import method_of
 from dtsweep.errors import UserError, suggest
 from dtsweep.grid.blueprints import Blueprint, RunRef, confirming_seeds, seed_list
-from dtsweep.grid.class_mistakes import weights_misfit
+from dtsweep.grid.tryouts import weights_misfit
 from dtsweep.spec import values
 from dtsweep.spec.document import parse
 from dtsweep.spec.load import LoadedSpec

@@ -3,13 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from dtcore.mistakes import RELATED
+from dtcore.problems import SizedProblem, problem_of
+from dtcore.problems.base import Window
 from dtsweep.datasets.catalog import Catalog
-from dtsweep.grid.blueprints import confirming_seeds, seed_list
-from dtsweep.grid.mistakes import mistakes, objective_mistakes
+from dtsweep.grid import selections, sizes
+from dtsweep.grid.blueprints import Blueprint, confirming_seeds, seed_list
+from dtsweep.grid.cells import resolve
+from dtsweep.grid.mistakes import OBJECTIVE, evaluation_mistakes, mistakes
 from dtsweep.search.space import Space
 from dtsweep.spec.document import Mistake, dotted
 from dtsweep.spec.load import LoadedSpec
-from dtsweep.spec.schema import Search
+from dtsweep.spec.schema import MAX_ITERATIONS, EvaluationSpec, Next, Search
 from dtsweep.words import assignments, show
 
 
@@ -51,3 +55,48 @@ def _in_guesses(
         for blueprint in drawn:
             for place, sentence in mistakes(blueprint, catalog):
                 yield key, f"cannot run: {dotted(place)} {sentence}"
+
+
+def objective_mistakes(
+    objective: EvaluationSpec, blueprints: list[Blueprint], catalog: Catalog
+) -> Iterator[Mistake]:
+    """Check a search's objective. `blueprints` are the space's extremes, which bound the rest."""
+    if objective.allow_overlap:
+        yield (*OBJECTIVE, "allow_overlap"), "would let the search see its data. Remove it."
+    if objective.metrics:
+        yield (*OBJECTIVE, "metrics"), "belongs under evaluate. The objective's own key is metric."
+    tested: dict[int, Window] = {}
+    for blueprint in blueprints:
+        problem = blueprint.stated["problem"][0]
+        if found := list(sizes.mistakes(OBJECTIVE, objective, problem)):
+            yield from found
+            continue
+        for entry in sizes.one_for_each_size(objective, problem):
+            yield from _in_objective(entry, blueprint, tested, catalog)
+
+
+def _in_objective(
+    objective: EvaluationSpec, blueprint: Blueprint, tested: dict[int, Window], catalog: Catalog
+) -> Iterator[Mistake]:
+    """`tested` gathers the span of each evaluation's windows over the blueprints."""
+    settings = blueprint.settings()
+    chosen = resolve(objective, settings, "search", catalog).selection
+    if objective.data is None or isinstance(objective.data, Next):
+        sized = isinstance(problem_of(settings), SizedProblem)
+        form = "a harder size, such as 64" if sized else "a fixed window, [start, stop]"
+        yield (*OBJECTIVE, "data"), f"must be the same for every sample. Use {form}."
+        return
+    yield from evaluation_mistakes(OBJECTIVE, objective, chosen, blueprint, catalog)
+    if (sizes.iterations_of(objective, chosen.data) or 0) > MAX_ITERATIONS:
+        yield (*OBJECTIVE, "iterations"), f"comes to over {MAX_ITERATIONS:,}. Lower it."
+    for index, (key, entry) in enumerate(blueprint.each_size(blueprint.evaluate)):
+        test = resolve(entry, settings, "test", catalog).selection
+        if count := selections.overfilled(test, chosen, catalog):
+            cause = f"shares a list of {count:,} with {dotted(key)}."
+            yield (*OBJECTIVE, "examples"), f"{cause} Give both examples that add up to less."
+        if isinstance(test.data, int) or isinstance(chosen.data, int):
+            continue
+        start, stop = tested.get(index, test.data)
+        tested[index] = span = min(start, test.data[0]), max(stop, test.data[1])
+        if test.source == chosen.source and selections.overlap(span, chosen.data):
+            yield (*OBJECTIVE, "data"), f"overlaps what {dotted(key)} may test on. Move it."

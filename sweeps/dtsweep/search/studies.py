@@ -13,9 +13,10 @@ from dtcore.plugins.sources import Sources, fingerprint
 from dtsweep.datasets.catalog import Catalog, key_of
 from dtsweep.grid.blueprints import Blueprint, seed_list
 from dtsweep.grid.cells import build_cell
-from dtsweep.grid.mistakes import mistakes, objective_mistakes
+from dtsweep.grid.mistakes import mistakes
 from dtsweep.scores import Score
 from dtsweep.search import pruning
+from dtsweep.search.mistakes import objective_mistakes
 from dtsweep.search.space import Space
 from dtsweep.spec.document import dotted
 from dtsweep.spec.load import LoadedSpec
