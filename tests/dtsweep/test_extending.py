@@ -61,7 +61,7 @@ def run_ids(project, *sets):
 
 
 def test_the_examples_are_under_50_lines():
-    assert [len(text.splitlines()) < 50 for text in blocks(EXTENDING, "python")] == [True, True]
+    assert max(len(text.splitlines()) for text in blocks(EXTENDING, "python")) < 50
 
 
 def test_the_example_problem_marks_the_centres_component(own):
@@ -76,7 +76,9 @@ def test_the_example_problem_marks_the_centres_component(own):
 def test_the_example_specs_train_with_act_probes_and_a_report(own):
     small = ["train_data=5", "train_examples=1000", "epochs=3", "batch_size=10", "max_iters=4"]
     small += ["lr=3e-3", "evaluate={data: 5, iterations: 6, examples: 50}"]
-    problem, model = (own.write(text, f"n{i}") for i, text in enumerate(blocks(EXTENDING, "yaml")))
+    problem, model, _ = (
+        own.write(text, f"n{i}") for i, text in enumerate(blocks(EXTENDING, "yaml"))
+    )
     assert own.run(problem, *(f"--set={each}" for each in small)).status == 0
     assert own.table("summary", "n0").walls.tolist() == [0.2, 0.4]
     assert own.table("summary", "n0").peak.min() > 0.5
@@ -170,7 +172,7 @@ def test_results_open_without_the_code_and_other_code_cannot_measure_them(own):
     [
         ("spec.yaml", "flood:", "flod:", ":2: base.problem names flod:Flood, which cannot be used"),
         ("spec.yaml", "flood:", "flood.py:", "without a folder or .py"),
-        ("spec.yaml", ":Flood", ":Flod", "flood.py has no class Flod"),
+        ("spec.yaml", ":Flood", ":Flod", "flood.py has no class or function Flod"),
         ("spec.yaml", "gated:Gated", "flood:Flood", "must be a subclass of Network"),
         ("spec.yaml", "flood:Flood", "gated:Gated", "must be a subclass of GeneratedProblem"),
         ("spec.yaml", "width: 4", "wals: 0.5", 'Did you mean "walls"?'),

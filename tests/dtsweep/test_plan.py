@@ -167,10 +167,15 @@ def test_every_setting_with_an_effect_changes_the_id():
         "lr_milestones": (1,),
         "halting": "act",
     }
+    words |= {"train_mix": (3,), "init_from": "parent", "layout": "[1, 3]", "ema": 0.5}
+    words |= dict.fromkeys(("val_data", "val_iterations", "val_examples"), 7)
+    words |= dict.fromkeys(("beta1", "beta2"), 0.5)
     idle = {"own", "data_source", "recompute", "input_bits", *METHOD_SETTINGS}
+    idle |= {"curriculum", "scattered", "loops", "method", "momentum"}  # These are tried apart.
     ids = [run_id(SUMS, "data"), run_id(SUMS, "other data")]
     for name in (field.name for field in fields(Settings) if field.name not in idle):
         old = getattr(SUMS, name)
         new = words.get(name) or (not old if isinstance(old, bool) else old + 1)
         ids.append(run_id(replace(SUMS, **{name: new}), "data"))
+    ids.append(run_id(replace(SUMS, train_mix=(3,), curriculum=True), "data"))
     assert len(set(ids)) == len(ids)

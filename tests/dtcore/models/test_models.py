@@ -57,6 +57,7 @@ def test_a_setting_that_a_model_ignores_changes_nothing_in_its_net(name):
         return logits.tolist(), settings.lr_throttle and bool(network.recurrent_parameters())
 
     others = {"recall": False, "group_norm": True, "patch_size": 2, "lr_throttle": True}
+    others["blocks"] = 1
     plain = facts(lr_throttle=False)
     idle = {n for n, value in others.items() if facts(**{"lr_throttle": False, n: value}) == plain}
     assert idle == set(MODELS[name].ignores)

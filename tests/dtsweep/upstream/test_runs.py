@@ -150,7 +150,7 @@ def test_probes_run_on_stored_runs_once_and_have_a_table_and_plots(project):
         "Convergence on 4 bits": 3,
         "Swapped state on 4 bits": 6,
     }
-    assert all(f">{name}</text>" in project.report() for name in probes.probe.unique())
+    assert all(f">{name}<" in project.report() for name in probes.probe.unique())
     project.run(spec)
     assert project.events == []
 
