@@ -1,5 +1,5 @@
-# Without progressive loss, demo's net often forgets its answer when it thinks for longer.
-description: Does a penalty on the state's change keep a net from overthinking?
+# A short recipe without progressive loss, which not every seed extrapolates with.
+description: Does a penalty on the state's change help a net to extrapolate?
 extends: demo
 base: {alpha: 0, width: 16, train_examples: 1000, train_mix: [4, 8], curriculum: true, epochs: 9}
 arms:

@@ -54,7 +54,12 @@ def answer(subject: Subject) -> Answer:
     elif lead := next((each for each in compared if each.lead), None):
         opening.append(_lead(lead, contest))
     searched = list(_search(subject, best))
-    extras = [*searched[:1], *_reach(subject, best, baseline), *searched[1:]]
+    extras = [
+        *searched[:1],
+        *_reach(subject, best, baseline),
+        *_steps(subject, best),
+        *searched[1:],
+    ]
     if second and second.lead and main and main.lead and second.is_settled:
         extras.append(_lead(second, contest))
     extras += overthinking.sentences(contest.groups)
@@ -132,6 +137,15 @@ def _reach(subject: Subject, best: Group, baseline: Group | None) -> Iterator[st
             elif sizes.size_of(limit) < sizes.size_of(reached):
                 said += f", and the baseline only up to {limit.evaluation.name}"
     yield f"Trained on {trained_on(best.cell)}, it {said}."
+
+
+def _steps(subject: Subject, best: Group) -> Iterator[str]:
+    """Whether a net that stops by itself thinks longer on a larger input."""
+    line = [g for g in sizes.line_through(subject, best) if g.measured and g.measured[0].steps]
+    if len(line) > 1:
+        ends = ((g.statistics["steps"], g.evaluation.name) for g in (line[0], line[-1]))
+        (few, small), (many, large) = ends
+        yield f"It takes {few:.1f} steps on {small}, and {many:.1f} on {large}."
 
 
 def _search(subject: Subject, best: Group) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -157,3 +158,12 @@ def test_those_of_a_search_with_pruned_and_diverged_samples_do_too(project):
     subject = Subject([Results(project.store.sweep("spec"), project.store)])
     check_against_the_tables(subject, lambda cell: cell[0])
     assert re.search(r"The search chose .*, and \w+ mattered most", project.report())
+
+
+def test_a_net_that_stops_by_itself_has_its_steps_at_both_ends_in_the_opening(project):
+    subject = made_up(project, "base: {halting: act}", lambda settings: [1], evaluate=[4, 8, 16])
+    for group in subject.sweeps[0].groups:
+        steps = replace(group.measured[0], steps=[group.evaluation.selection.data / 2])
+        project.store.run(group.cell.runs[0]).save_measured(steps)
+    sentences = answer(Subject([Results(project.store.sweep("spec"), project.store)])).sentences
+    assert "It takes 2.0 steps on 4 bits, and 8.0 on 16 bits." in sentences
