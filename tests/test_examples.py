@@ -34,9 +34,11 @@ def test_sudoku_goes_from_its_files_to_a_report(project):
     assert "".join(map(str, (saved["inputs"][0].T @ np.arange(1, 10)).T.ravel())) == puzzle
 
     project.cli("data", "import", "arrays", "--name", "sudoku")
-    sets = ["epochs=1", "val_examples=2", "evaluate.0.examples=2", "evaluate.0.iterations=2"]
+    sets = ["epochs=1", "val_examples=2"]
+    sets += [f"evaluate.{entry}.{key}=2" for entry in (0, 1) for key in ("examples", "iterations")]
     ran = project.run(str(EXAMPLES / "sudoku/sudoku.yaml"), *TINY, *(f"--set={s}" for s in sets))
     assert ran.status == 0, ran.err
+    assert "\n64 blanks " in ran.out  # So many sizes are listed downwards.
     summary = project.table("summary", "sudoku")
     assert (summary.arm.nunique(), set(summary.seeds)) == (2, {1})
 

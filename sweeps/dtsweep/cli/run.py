@@ -22,7 +22,7 @@ from dtsweep.store.store import Store
 from dtsweep.terminal import err, how_to_go_on, out, print_table, short
 from dtsweep.words import counted, duration, percent, with_spread
 
-MOST_ROWS = 20
+MOST_ROWS, MOST_COLUMNS = 20, 6
 
 
 def run_and_report(plan: Plan, folders: Folders, where: Placement, stop: Stop) -> int:
@@ -54,8 +54,14 @@ def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Fold
     for series in sizes.series_of(subject)[:1]:
         out.print("\nAccuracy at each size:")
         table = sizes.size_table(series, dict.fromkeys(subject.cells, ""), "")
-        rows = ([entry.text for entry in row] for row in table.rows[:MOST_ROWS])
-        print_table(["Arm", *(f">{name}" for name in series.panels)], rows)
+        lines = [
+            [*table.columns],
+            *([entry.text for entry in row] for row in table.rows[:MOST_ROWS]),
+        ]
+        if len(series.panels) > max(MOST_COLUMNS, len(table.rows)):
+            lines = [list(column) for column in zip(*lines, strict=True)]
+            lines[0][0] = "Test"
+        print_table([lines[0][0], *(f">{name}" for name in lines[0][1:])], lines[1:])
     for name in list(results.panels)[-1:]:
         _print_scores(results, name)
     sentences, command = answer(subject)
