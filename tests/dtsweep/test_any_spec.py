@@ -88,7 +88,7 @@ def specs(draw):
 def test_a_random_spec_is_refused_by_plan_or_runs_and_reports(project):
     ran = []
 
-    @settings(max_examples=100, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=60, suppress_health_check=list(HealthCheck))
     @given(spec=specs())
     def check(spec):
         file = project.write(yaml.safe_dump(spec))

@@ -60,7 +60,13 @@ def proposals(study: Study, tried: Sequence[Tried], number: int) -> Iterator[dic
         guess = study.guesses[number]
         draws = itertools.islice(_draws(study, tried, number, guess), ATTEMPTS // 10)
         yield from (drawn for drawn in draws if guess.items() <= drawn.items())
-    yield from _draws(study, tried, number, {})
+    seen = []
+    for drawn in _draws(study, tried, number, {}):
+        if drawn not in seen:
+            seen.append(drawn)
+            yield drawn
+        if len(seen) == study.space.size:
+            return
 
 
 def _draws(
@@ -68,7 +74,7 @@ def _draws(
 ) -> Iterator[dict[str, Any]]:
     search = study.search
     history = [_as_trial(study, each) for each in tried] if search.sampler == "tpe" else []
-    for attempt in range(ATTEMPTS if study.space.parameters else 1):
+    for attempt in range(ATTEMPTS):
         seed = int(digest([search.seed, number, attempt]), 36) % 2**32
         guided = search.sampler == "tpe" and attempt < GUIDED_ATTEMPTS
         with warnings.catch_warnings(

@@ -41,6 +41,12 @@ class Parameter:
         options = f" in steps of {self.step}" * (self.step > 1) + ", log" * self.log
         return f"{self.distribution} {show(self.values)}{options}"
 
+    @property
+    def size(self) -> float:
+        if self.distribution == "int":
+            return int(self.values[1] - self.values[0]) // self.step + 1
+        return len(self.values) if self.distribution == "choice" else math.inf
+
     def applies(self, known: Mapping[str, Any]) -> bool:
         return all(known.get(name) in wanted for name, wanted in self.when.items())
 
@@ -87,6 +93,11 @@ class Space:
     @cached_property
     def _fixed(self) -> dict[str, Any]:
         return self.blueprint.settings().flat()
+
+    @property
+    def size(self) -> float:
+        """The most different draws that it can have."""
+        return math.prod(sum(each.size for each in own) for own in self.ranges.values())
 
     def draw(self, choose: Callable[[Parameter], Any]) -> dict[str, Any]:
         """A value for each setting that has a range whose condition holds."""

@@ -92,11 +92,17 @@ class Family:
 
         wait_for(ended, "the command to end")
         if self.leader.returncode < 0:  # It was killed, and its processes have to find that out.
-            wait_for(lambda: not self.alive(), "its processes to end")
+            wait_for(self._only_agents_are_left, "its processes to end")
+            self.kill()
         print(self.output)  # For pytest to show, if the test fails.
         assert self.alive() == []
         assert "Traceback" not in self.output
         return self.leader.returncode
+
+    def _only_agents_are_left(self):
+        """Those two of Ray's do no work, and spend a minute reporting its end before their own."""
+        with suppress(psutil.Error):
+            return all("Agent" in " ".join(process.cmdline()) for process in self.alive())
 
     def kill(self):
         while processes := self.alive():

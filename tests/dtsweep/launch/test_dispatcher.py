@@ -9,7 +9,7 @@ from dtsweep.store.status import trials_of
 def test_a_lost_job_goes_first_again_until_it_has_been_lost_too_often(project):
     cells = project.plan(project.tiny("seeds: 2")).sweep.cells
     jobs, started, heard = jobs_for(trials_of(cells, project.store)), [], []
-    source = Backlog(jobs, project.store)
+    source = Backlog(jobs, project.store, {})
     keeper = Keeper(project.store, None, None)
     dispatcher = Dispatcher(source, keeper, lambda: 1, started.append, lambda *a: heard.append(a))
     for attempt in map(str, range(1 + RETRIES)):

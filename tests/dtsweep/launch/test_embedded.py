@@ -111,7 +111,9 @@ def test_a_search_that_is_killed_goes_on_as_if_it_had_not_been(project, start):
     project.run(spec, "--results", "whole")
     assert "pruned" in project.table("samples").state.tolist()
     for table in ("samples", "summary"):
-        assert project.table(table).equals(project.table(table, "spec", "--results", "whole"))
+        ours, whole = project.table(table), project.table(table, "spec", "--results", "whole")
+        columns = ours.columns.drop("seconds", errors="ignore")
+        assert ours[columns].equals(whole[columns])
 
 
 def test_resources_that_no_node_has_are_refused_and_no_record_is_replaced(project, start):

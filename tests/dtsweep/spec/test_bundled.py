@@ -50,7 +50,7 @@ def test_every_bundled_spec_runs_when_shrunk(project, name):
     content = shrunk(load_spec(name).document.content)
     text = yaml.safe_dump(content, sort_keys=False)
     import_data(project, text)
-    sets = TINY + ["train_data=5"] * ("text" in name)
+    sets = TINY + ["train_data=5"] * ("text" in name) + ["epochs=3"] * ("curriculum" in text)
     ran = project.run(project.write(text), *(f"--set={each}" for each in sets))
     assert ran.status == 0, ran.err
     summary = project.table("summary", name)
