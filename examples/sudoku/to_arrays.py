@@ -3,11 +3,12 @@
 python to_arrays.py EASY.csv HARD.csv FOLDER
 """
 
+import gzip
+import re
 import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 Boards = NDArray[np.uint8]
@@ -15,13 +16,19 @@ Boards = NDArray[np.uint8]
 
 def read(file: str) -> Boards:
     """`[boards, 2, 9, 9]`: each puzzle, with 0 for a blank, and its solution."""
-    lines = pd.read_csv(file, header=None, dtype=str, keep_default_na=False).iloc[:, :2]
-    lines = lines.map(lambda board: board.strip().replace(".", "0"))
-    fits = lines.map(lambda board: len(board) == 81 and board.isdecimal()).all(axis=1)
-    if lines.shape[1] < 2 or not fits.any() or not fits[1:].all():  # The first may be a header.
-        sys.exit(f"{file}: each line needs a puzzle and its solution, of 81 digits each.")
-    digits = np.frombuffer("".join(lines[fits].to_numpy().ravel()).encode(), np.uint8) - ord("0")
-    return digits.reshape(-1, 2, 9, 9)
+    opener = gzip.open if file.endswith(".gz") else open
+    digits = []
+    with opener(file, "rt", encoding="utf-8-sig", errors="replace") as lines:
+        for number, line in enumerate(lines, start=1):
+            if len(boards := re.findall(r"[0-9.]+", line)) == 2 and {*map(len, boards)} == {81}:
+                digits.append("".join(boards).replace(".", "0"))
+            elif boards:  # A line without a digit is a header, or empty.
+                sys.exit(
+                    f"{file}:{number}: this is not a puzzle and its solution, of 81 digits each."
+                )
+    if not digits:
+        sys.exit(f"{file} has no puzzles. Give it lines of `puzzle,solution`.")
+    return (np.frombuffer("".join(digits).encode(), np.uint8) - ord("0")).reshape(-1, 2, 9, 9)
 
 
 def blanks(boards: Boards) -> NDArray[np.int64]:

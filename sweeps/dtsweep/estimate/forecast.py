@@ -3,7 +3,8 @@
 import heapq
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 from dtcore.config import Settings
 from dtsweep.datasets.catalog import Catalog
@@ -13,7 +14,7 @@ from dtsweep.grid.continuing import planned_starts
 from dtsweep.plan import Plan
 from dtsweep.search import pruning
 from dtsweep.search.studies import Study
-from dtsweep.store.records import Cell, Resources
+from dtsweep.store.records import Cell, Measurement, Resources
 from dtsweep.store.status import Trial
 from dtsweep.store.store import Store
 
@@ -48,12 +49,16 @@ def remaining_work(
     plan: Plan, trials: Sequence[Trial], store: Store, catalog: Catalog
 ) -> list[Work]:
     """The work that `trials` lack, and for a search that of samples drawn at random."""
+
+    @cache
+    def costs(settings: Settings, wanted: tuple[Measurement, ...]) -> tuple[float, float]:
+        return epoch_cost(settings), sum(evaluation_cost(settings, each) for each in wanted)
+
     left, work = epochs_left(trials, store, catalog), []
     for job in jobs_for(trials):
         ((run_id, settings),) = job.runs.items()
-        training = left[run_id] * epoch_cost(settings)
-        measuring = sum(evaluation_cost(settings, each) for each in job.measurements)
-        work.append(Work(settings, job.resources, training + measuring))
+        epoch, measuring = costs(replace(settings, seed=0, init_from=None), job.measurements)
+        work.append(Work(settings, job.resources, left[run_id] * epoch + measuring))
     for study in plan.chosen_studies:
         work += _expected(study, store.samples(plan.sweep.name, study.id))
     return work

@@ -36,6 +36,8 @@ def stored_start(settings: Settings, store: Store, catalog: Catalog) -> Shorter 
 def planned_starts(jobs: Iterable[Job], store: Store, catalog: Catalog) -> dict[str, Shorter]:
     """For each run that has one: the longest shorter run, in the store or among the jobs."""
     runs = {key: settings for job in jobs if job.trains for key, settings in job.runs.items()}
+    if len(store.lengths() | {each.epochs for each in runs.values()}) < 2:
+        return {}
     untrained = {key: each for key, each in runs.items() if not _is_finished(key, store)}
     lengths, starts = store.lengths() | {each.epochs for each in untrained.values()}, {}
     for key, settings in untrained.items():

@@ -134,8 +134,8 @@ def _frame(axes: Axes, plot: Plot, room: int) -> None:
             low, high = axis.get_view_interval()
             plain = FuncFormatter(lambda value, _: f"{value:g}")  # The usual one writes maths.
             axis.set_major_formatter(plain)
-            axis.set_minor_formatter(plain if high < 40 * low else NullFormatter())
-            if 3 * low < high < 40 * low:
+            axis.set_minor_formatter(plain if high < 150 * low else NullFormatter())
+            if 3 * low < high < 150 * low:
                 axis.set_minor_locator(LogLocator(subs=(2, 5)))
     if plot.at:
         axes.set_xticks(list(plot.at), list(plot.at.values()))
