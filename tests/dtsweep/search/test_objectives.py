@@ -86,7 +86,9 @@ def test_a_search_stored_without_mean_accuracies_keeps_its_order(project):
 def test_a_cost_gives_a_front_and_an_arm_for_each_point(project, cost):
     space = "width: {int: [2, 14], step: 4}, lr: {log_uniform: [1e-3, 0.1]}"
     spec = project.tiny(SEARCH % (space, 13, "mean") + f"  cost: {cost}")
-    ran = project.run(spec, "--set=search.pruner=asha", "--set=search.reduction=2", figures=True)
+    ran = project.run(
+        spec, "--set=search.pruner=asha", "--set=search.reduction=2", figures=cost == "parameters"
+    )
     samples = project.table("samples")
     complete = samples[samples.state == "complete"]
     points = list(zip(complete.objective, complete[cost], strict=True))

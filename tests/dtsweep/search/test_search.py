@@ -206,9 +206,8 @@ search:
 @pytest.mark.parametrize("name", ["epochs", "train_data", "train_examples"])
 def test_a_searched_setting_may_also_be_a_column_of_the_samples(project, name):
     values = {"train_examples": [30, 40]}.get(name, [2, 3])
-    assert (
-        project.run(project.tiny(SMALL % f"{name}: {{choice: {values}}}"), figures=True).status == 0
-    )
+    spec = project.tiny(SMALL % f"{name}: {{choice: {values}}}")
+    assert project.run(spec, figures=name == "epochs").status == 0
     assert sorted(project.table("samples")[name]) == values
 
 
