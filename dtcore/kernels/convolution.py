@@ -1,17 +1,19 @@
 """The convolution that the built-in nets use. A string is an image of height 1, channels last."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.kernels import cudnn, winograd
+from dtcore.kernels.chain import Addend, Link, fit_together
 
 Convolve = Callable[[Tensor, Tensor | None, bool], Tensor]
+Kind = TypeVar("Kind", bound=nn.Module)
 
 
 class Conv(nn.Conv2d):
@@ -51,6 +53,23 @@ class Conv(nn.Conv2d):
             kernel = kernel.to(torch.get_autocast_dtype(device))
         fast = winograd.prepared(kernel) if self.bias is None else None
         return fast or _Direct(kernel, self.bias)
+
+
+def as_links(layers: Iterable[tuple[nn.Module, Addend]]) -> list[Link]:
+    """The links of a chain, or none unless every layer is a prepared Winograd convolution."""
+    links = []
+    for layer, adds in layers:
+        kept = vars(layer).get("_kept") if is_plain(layer, Conv) else None
+        if not (kept and isinstance(kept[0], winograd.Winograd)):
+            return []
+        links.append(Link(kept[0], adds, vars(layer)["relu"]))
+    return links if fit_together(links) else []
+
+
+def is_plain(module: nn.Module, kind: type[Kind]) -> TypeGuard[Kind]:
+    """Whether calling it does no more than that class's own code, so that a chain may stand in."""
+    hooks = (module._forward_hooks, module._forward_pre_hooks, module._backward_hooks)
+    return type(module) is kind and not any(hooks) and "forward" not in vars(module)
 
 
 @contextmanager

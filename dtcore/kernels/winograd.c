@@ -5,24 +5,35 @@
  * a quarter (or half) of the multiplications. A block of tiles goes through all of that while it
  * is in the cache. A tile's result depends on neither its block nor the number of threads.
  *
- * Arrays are [batch, height, width, channels], with a multiple of LANES channels.
+ * Images are [batch, height, width, channels]. Everything else holds its channels in whole vectors.
  * winograd.py compiles this file, and defines DIMENSIONS, LANES, P and Q.
  */
 #include <stdlib.h>
-#include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
-#define EACH(index, count) _Pragma("GCC unroll 6") for (int index = 0; index < (count); index++)
+#define EACH(index, count) _Pragma("GCC unroll 8") for (int index = 0; index < (count); index++)
 #define TALL(side) (DIMENSIONS == 2 ? (side) : 1)
 #define POINTS (TALL(6) * 6)
-#define GAP 16 /* Between rows, so that they do not all fall in one set of the cache. */
+#define ROWS (LANES / 2) /* Of a product, at a time: three vectors of each fill the registers. */
+#define WHOLE (LANES == 8 ? 12 : 8) /* A multiple of the rows that any product takes. */
+#define VECTORS(channels) (((channels) + LANES - 1) / LANES)
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
 
 typedef float Vector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int Mask __attribute__((vector_size(4 * LANES)));
 typedef Vector Patch[6][6];
-typedef struct { long height, width, down, across; } Grid; /* In pixels, then in tiles. */
-typedef struct { float *data; long channels, row, point; } Block; /* [point, tile, channel] */
 typedef void Transform(const Vector *in, Vector *out, int stride);
+
+/* The last vector of a pixel may have fewer channels than lanes. */
+#if LANES == 16
+#define LOAD_SOME(from, n) __builtin_ia32_loadups512_mask(from, (Vector){0}, (1 << (n)) - 1)
+#define STORE_SOME(to, value, n) __builtin_ia32_storeups512_mask(to, value, (1 << (n)) - 1)
+#else
+#define FIRST(n) ((Mask){0, 1, 2, 3, 4, 5, 6, 7} < (int)(n))
+#define LOAD_SOME(from, n) __builtin_ia32_maskloadps256((const void *)(from), FIRST(n))
+#define STORE_SOME(to, value, n) __builtin_ia32_maskstoreps256((void *)(to), FIRST(n), value)
+#endif
+#define LOAD(from, n) ((n) == LANES ? *(const Vector *)(from) : (Vector)LOAD_SOME(from, n))
 
 /* The paper's B', A' and A, along one axis, for the points 0, P, -P, Q, -Q and infinity. */
 
@@ -63,149 +74,194 @@ INLINE void along_each_axis(Transform *transform, Patch in, int side_in, Patch o
     if (DIMENSIONS == 2) EACH(x, side_out) transform((Vector *)half + x, (Vector *)out + x, 6);
 }
 
-/* Where each pixel of a tile starts, or -1 outside the image. A side of 6 includes the border. */
-INLINE void locate(Grid grid, long tile, int side, long channels, long at[6][6]) {
-    long border = (side - 4) / 2, band = tile / grid.across, example = band / grid.down;
-    long top = DIMENSIONS == 2 ? band % grid.down * 4 - border : 0;
-    long left = tile % grid.across * 4 - border;
-    long corner = (example * grid.height + top) * grid.width + left;
-    EACH(y, TALL(side)) EACH(x, side) {
-        int inside = (size_t)(top + y) < (size_t)grid.height &&
-                     (size_t)(left + x) < (size_t)grid.width;
-        at[y][x] = inside ? (corner + y * grid.width + x) * channels : -1;
-    }
-}
-
-INLINE void read_tile(Transform *transform, int side, const float *image, Grid grid, long tile,
-                      Block block, long row) {
-    long at[6][6];
-    locate(grid, tile, side, block.channels, at);
-    for (long c = 0; c < block.channels; c += LANES) {
-        Patch pixels, points;
-        float *to = block.data + row * block.row + c;
-        EACH(y, TALL(side)) EACH(x, side)
-            pixels[y][x] = at[y][x] < 0 ? (Vector){0} : *(Vector *)(image + at[y][x] + c);
-        along_each_axis(transform, pixels, side, points, 6);
-        EACH(y, TALL(6)) EACH(x, 6) *(Vector *)(to + (6 * y + x) * block.point) = points[y][x];
-    }
-}
-
-INLINE void write_tile(float *image, const float *added, int relu, Grid grid, long tile,
-                       Block block, long row) {
-    long at[6][6];
-    locate(grid, tile, 4, block.channels, at);
-    for (long c = 0; c < block.channels; c += LANES) {
-        Patch pixels, points;
-        const float *from = block.data + row * block.row + c;
-        EACH(y, TALL(6)) EACH(x, 6) points[y][x] = *(Vector *)(from + (6 * y + x) * block.point);
-        along_each_axis(points_to_output, points, 6, pixels, 4);
-        EACH(y, TALL(4)) EACH(x, 4) if (at[y][x] >= 0) {
-            Vector value = pixels[y][x];
-            if (added) value += *(Vector *)(added + at[y][x] + c);
-            if (relu) value = (Vector)((Mask)value & ~(value < 0)); /* NaN stays NaN. */
-            *(Vector *)(image + at[y][x] + c) = value;
-        }
-    }
-}
-
-/* out = a b, or out += a b. Entry (i, d) of a is a[i * a_row + d * a_column]. */
-typedef struct {
-    const float *a, *b;
-    float *out;
-    long rows, depth, columns, a_row, a_column, b_row, out_row;
-    int accumulates;
-} Product;
-
-/* A few columns of the product, four rows at a time, with all the sums in registers. */
-INLINE void multiply_strip(Product p, long column, int vectors) {
-    const float *b = p.b + column;
-    Vector copy[p.b_row > 128 ? p.depth * vectors : 1];
-    if (p.b_row > 128) { /* Rows so far apart would evict each other. */
-        for (long d = 0; d < p.depth; d++) EACH(j, vectors) {
-            __builtin_prefetch(b + d * p.b_row + (vectors + j) * LANES, 0, 2);
-            copy[d * vectors + j] = ((Vector *)(b + d * p.b_row))[j];
-        }
-        b = (float *)copy, p.b_row = vectors * LANES;
-    }
-    for (long row = 0; row < p.rows; row += 4) {
-        const float *a = p.a + row * p.a_row;
-        float *out = p.out + row * p.out_row + column;
-        Vector sums[4][3];
-        EACH(i, 4) EACH(j, vectors) sums[i][j] = (Vector){0};
-        for (long d = 0; d < p.depth; d++) {
-            Vector line[3];
-            EACH(j, vectors) {
-                line[j] = ((Vector *)(b + d * p.b_row))[j];
-                __asm__("" : "+v"(line[j])); /* In a register: GCC would load it for each use. */
-            }
-            EACH(i, 4) EACH(j, vectors) sums[i][j] += a[i * p.a_row + d * p.a_column] * line[j];
-        }
-        EACH(i, 4) EACH(j, vectors) {
-            Vector *to = (Vector *)(out + i * p.out_row) + j;
-            if (p.accumulates) sums[i][j] += *to;
-            *to = sums[i][j];
-        }
-    }
-}
-
-INLINE void multiply(Product p) {
-    for (long column = 0, left; (left = (p.columns - column) / LANES);) {
-        if (left == 1) multiply_strip(p, column, 1), column += LANES;
-        else if (left == 2 || left == 4) multiply_strip(p, column, 2), column += 2 * LANES;
-        else multiply_strip(p, column, 3), column += 3 * LANES;
-    }
-}
-
-static Block new_block(long tiles, long channels) {
-    long row = channels > 128 ? channels + GAP : channels, point = tiles * row + GAP;
-    size_t bytes = (POINTS * point * sizeof(float) + 63) / 64 * 64;
-    return (Block){aligned_alloc(64, bytes), channels, row, point};
-}
-
 /* out = image convolved with kernel, plus added, through a ReLU. The last two are optional.
  *
- * kernel is already transformed: [POINTS, channels_in, channels_out]. Given a partner of out's
- * shape, it also adds to kernel_gradient the gradient of sum(convolution * partner).
- * Returns 0 if there is no memory.
+ * kernel is already transformed: [POINTS, VECTORS(outputs), inputs, LANES]. Given a partner of
+ * out's shape, this is a backward pass: it adds to `gradient` that of sum(convolution * partner),
+ * and the ReLU is the partner's, so it clears out wherever the partner is not positive.
  */
-int convolve(const float *image, const float *kernel, const float *added, float *out,
-             const float *partner, float *kernel_gradient, long relu, long batch, long height,
-             long width, long channels_in, long channels_out, long threads) {
-    Grid grid = {height, width, (height + 3) / 4, (width + 3) / 4};
-    long tiles = batch * grid.down * grid.across, size = channels_in * channels_out;
-    /* A narrow block should fit the cache. A wide one must repay reading the kernel from memory. */
-    long most = channels_in * POINTS > 2304 ? 96 : DIMENSIONS == 2 ? 24 : 48;
-    Block in = new_block(most, channels_in), result = new_block(most, channels_out);
-    int has_memory = in.data && result.data;
+typedef struct {
+    const float *image, *added, *partner;
+    float *out;
+    const Vector *kernel;
+    Vector *gradient;
+    long relu, batch, height, width, inputs, outputs, threads;
+} Convolution;
 
-#pragma omp parallel num_threads(threads) if (threads > 1)
-    for (long first = 0; has_memory && first < tiles; first += most) {
-        long count = tiles - first < most ? tiles - first : most, rows = (count + 3) / 4 * 4;
-#pragma omp for
-        for (long row = 0; row < rows; row++) { /* Spare rows repeat the first tile. */
-            long tile = first + (row < count ? row : 0);
-            read_tile(input_to_points, 6, image, grid, tile, in, row);
-            if (partner) read_tile(output_to_points, 4, partner, grid, tile, result, row);
-        }
-#pragma omp for
-        for (long point = 0; point < POINTS; point++) {
-            float *ins = in.data + point * in.point, *results = result.data + point * result.point;
-            if (partner)
-                multiply((Product){
-                    .a = ins, .a_row = 1, .a_column = in.row, .b = results, .b_row = result.row,
-                    .out = kernel_gradient + point * size, .out_row = channels_out,
-                    .rows = channels_in, .depth = count, .columns = channels_out, .accumulates = 1,
-                });
-            multiply((Product){
-                .a = ins, .a_row = in.row, .a_column = 1, .b = kernel + point * size,
-                .b_row = channels_out, .out = results, .out_row = result.row,
-                .rows = rows, .depth = channels_in, .columns = channels_out,
-            });
-        }
-#pragma omp for
-        for (long row = 0; row < count; row++)
-            write_tile(out, added, relu, grid, first + row, result, row);
+typedef struct { long top, left, corner; } Tile; /* corner counts the pixels before it. */
+typedef struct { Vector *data; long point, vector; } Block; /* [point, vector, tile] */
+
+INLINE int inside(long at, long size) { return (size_t)at < (size_t)size; }
+
+/* n channels of a tile, from c on. A side of 6 includes the border. */
+INLINE void read_vector(Transform *transform, int side, const Convolution *job, const float *image,
+                        long channels, Tile tile, long c, long n, Vector *to, long point) {
+    long border = (side - 4) / 2, above = DIMENSIONS == 2 ? border : 0, width = job->width;
+    const float *row = image + (tile.corner - above * width - border) * channels + c;
+    Patch pixels, points;
+    EACH(y, TALL(side)) {
+        int is_inside = DIMENSIONS == 1 || inside(tile.top + y - above, job->height);
+        EACH(x, side) pixels[y][x] = is_inside && inside(tile.left + x - border, width)
+                                         ? LOAD(row + x * channels, n) : (Vector){0};
+        row += width * channels;
     }
-    free(in.data), free(result.data);
-    return has_memory;
+    along_each_axis(transform, pixels, side, points, 6);
+    EACH(x, 6) EACH(y, TALL(6)) to[(6 * y + x) * point] = points[y][x];
+}
+
+INLINE void read_tile(Transform *transform, int side, const Convolution *job, const float *image,
+                      long channels, Tile tile, Block block, long row) {
+    Vector *to = block.data + row;
+    long c = 0;
+    for (; c + LANES <= channels; c += LANES, to += block.vector)
+        read_vector(transform, side, job, image, channels, tile, c, LANES, to, block.point);
+    if (c < channels)
+        read_vector(transform, side, job, image, channels, tile, c, channels % LANES, to, block.point);
+}
+
+INLINE void write_vector(const Convolution *job, Tile tile, long c, long n, const Vector *from,
+                         long point) {
+    Patch pixels, points;
+    EACH(y, TALL(6)) EACH(x, 6) points[y][x] = from[(6 * y + x) * point];
+    along_each_axis(points_to_output, points, 6, pixels, 4);
+    EACH(y, TALL(4)) if (DIMENSIONS == 1 || tile.top + y < job->height)
+        EACH(x, 4) if (tile.left + x < job->width) {
+            long at = (tile.corner + y * job->width + x) * job->outputs + c;
+            Vector value = pixels[y][x];
+            if (job->added) value += LOAD(job->added + at, n);
+            if (job->relu) { /* NaN stays NaN. */
+                Vector sign = job->partner ? LOAD(job->partner + at, n) : value;
+                value = (Vector)((Mask)value & ~(sign <= 0));
+            }
+            if (n == LANES) *(Vector *)(job->out + at) = value;
+            else STORE_SOME(job->out + at, value, n);
+        }
+}
+
+INLINE void write_tile(const Convolution *job, Tile tile, Block block, long row) {
+    const Vector *from = block.data + row;
+    long c = 0;
+    for (; c + LANES <= job->outputs; c += LANES, from += block.vector)
+        write_vector(job, tile, c, LANES, from, block.point);
+    if (c < job->outputs) write_vector(job, tile, c, job->outputs % LANES, from, block.point);
+}
+
+/* sums += the outer product of a few numbers and a few vectors, all in registers.
+ * It is assembly because GCC moves the sums about, and loads a vector again for each use. */
+INLINE void add_product(Vector sums[8][3], const float *numbers, long apart, int rows,
+                        const Vector *b, long b_apart, int vectors) {
+    Vector line[3];
+    EACH(j, vectors) line[j] = b[j * b_apart];
+    EACH(i, rows) EACH(j, vectors) {
+#if LANES == 16 /* Fewer instructions, but more loads. */
+        if (vectors == 1 || (vectors == 2 && i % 4)) {
+            __asm__("vfmadd231ps %1%{1to16%}, %2, %0"
+                    : "+v"(sums[i][j]) : "m"(numbers[i * apart]), "v"(line[j]));
+            continue;
+        }
+#endif
+        __asm__("vfmadd231ps %1, %2, %0"
+                : "+v"(sums[i][j]) : "v"(numbers[i * apart] - (Vector){0}), "v"(line[j]));
+    }
+}
+
+/* A few vectors of the result at one point: the tiles times the kernel. */
+INLINE void multiply(Block in, const Vector *kernel, Vector *out, long tiles, long inputs,
+                     int vectors) {
+    const int rows = LANES == 8 && vectors < 3 ? 6 : ROWS;
+    const Vector *next = kernel + vectors * inputs; /* Each pass fetches a part of what follows. */
+    for (long row = 0; row < tiles; row += rows) {
+        Vector sums[8][3];
+        EACH(i, rows) EACH(j, vectors) sums[i][j] = (Vector){0};
+        const float *a = (float *)(in.data + row);
+        long c = 0;
+        for (; c + 8 <= inputs; c += 8, a += c % LANES ? 8 : (in.vector - 1) * LANES + 8)
+            EACH(d, 8) {
+                if (LANES == 16 || d % 2) __builtin_prefetch(next + c + d);
+                add_product(sums, a + d, LANES, rows, kernel + c + d, inputs, vectors);
+            }
+        for (; c < inputs; c++) add_product(sums, a++, LANES, rows, kernel + c, inputs, vectors);
+        if (row < (vectors - 1) * rows) next += inputs;
+        EACH(j, vectors) EACH(i, rows) out[j * in.vector + row + i] = sums[i][j];
+    }
+}
+
+/* A few vectors of the kernel's gradient at one point: a sum over the tiles. */
+INLINE void correlate(Block in, const Vector *partner, Vector *gradient, long tiles, long inputs,
+                      int vectors) {
+    for (long c = 0; c < inputs; c += ROWS) {
+        const float *a = (float *)(in.data + c / LANES * in.vector) + c % LANES;
+        Vector sums[8][3];
+        EACH(i, ROWS) EACH(j, vectors) {
+            sums[i][j] = (Vector){0};
+            __builtin_prefetch(gradient + j * inputs + c + i);
+        }
+#pragma GCC unroll 4
+        for (long row = 0; row < tiles; row++)
+            add_product(sums, a + row * LANES, 1, ROWS, partner + row, in.vector, vectors);
+        EACH(i, ROWS) if (c + i < inputs)
+            EACH(j, vectors) gradient[j * inputs + c + i] += sums[i][j];
+    }
+}
+
+__attribute__((noinline)) static void at_point(const Convolution *job, long point, Block in,
+                                               Vector *out, long tiles) {
+    long inputs = job->inputs, all = VECTORS(job->outputs);
+    in.data += point * in.point;
+    for (long first = 0, vectors; first < all; first += vectors) {
+        long at = (point * all + first) * inputs;
+        Vector *own = out + first * in.vector;
+        vectors = all - first == 4 ? 2 : LEAST(3, all - first);
+        EACH(less, 3) if (vectors == 3 - less) {
+            if (job->partner) correlate(in, own, job->gradient + at, tiles, inputs, 3 - less);
+            multiply(in, job->kernel + at, own, tiles, inputs, 3 - less);
+        }
+    }
+}
+
+/* Returns 0 if there is no memory. */
+int convolve(const Convolution *given) {
+    const Convolution job = *given;
+    long tiles = job.batch * ((job.height + 3) / 4) * ((job.width + 3) / 4);
+    long vectors = VECTORS(job.inputs > job.outputs ? job.inputs : job.outputs);
+    /* A narrow block should fit the cache. A wide one must repay reading the kernel from memory. */
+    long most = job.inputs * POINTS > 2304 ? 96 : DIMENSIONS == 2 ? 24 : 48;
+    long point = vectors * most + 1; /* Odd, so that the points fall in all sets of the cache. */
+    /* Alone, a point's result can take the place of the point before, which is still in cache. */
+    long ahead = job.partner || job.threads > 1 ? POINTS : 1;
+    Vector *room = aligned_alloc(64, (ahead + POINTS + 1) * point * sizeof(Vector) / 64 * 64);
+    if (!room) return 0;
+    Block result = {room, point, most}, in = {room + ahead * point, point, most};
+
+#pragma omp parallel num_threads(job.threads) if (job.threads > 1)
+    {
+        unsigned mode = __builtin_ia32_stmxcsr();
+        __builtin_ia32_ldmxcsr(mode | 0x8040); /* Under 1e-38, numbers are slow. They count as 0. */
+        Tile placed[96], next = {0};
+        for (long first = 0, band = 0; first < tiles; first += most) {
+            long count = LEAST(most, tiles - first), rows = (count + WHOLE - 1) / WHOLE * WHOLE;
+            for (long row = 0; row < count; row++) {
+                placed[row] = next, next.left += 4;
+                if (next.left >= job.width) {
+                    band += LEAST(4, job.height - next.top);
+                    next.left = 0, next.top = next.top + 4 < job.height ? next.top + 4 : 0;
+                }
+                next.corner = band * job.width + next.left;
+            }
+#pragma omp for
+            for (long row = 0; row < rows; row++) { /* Spare rows repeat the first tile. */
+                Tile tile = placed[row < count ? row : 0];
+                read_tile(input_to_points, 6, &job, job.image, job.inputs, tile, in, row);
+                if (job.partner)
+                    read_tile(output_to_points, 4, &job, job.partner, job.outputs, tile, result, row);
+            }
+#pragma omp for
+            for (long at = 0; at < POINTS; at++) at_point(&job, at, in, room + at * point, count);
+#pragma omp for
+            for (long row = 0; row < count; row++) write_tile(&job, placed[row], result, row);
+        }
+        __builtin_ia32_ldmxcsr(mode);
+    }
+    free(room);
+    return 1;
 }

@@ -1,6 +1,6 @@
-"""Winograd's convolution for x86 CPUs, which `winograd.c` computes and this file differentiates.
+"""Winograd's convolution for x86 CPUs, which `winograd.c` computes and `chain.py` strings together.
 
-Each process compiles the C for its own CPU, in about a second. Where that fails, nets use torch's
+Each process compiles the C for its own CPU, in a second or two. Where that fails, nets use torch's
 convolution, which gives the same results but for rounding.
 """
 
@@ -8,6 +8,7 @@ import ctypes
 import math
 import os
 import shlex
+import struct
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -20,12 +21,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from dtcore.kernels import fast_paths
+from dtcore.kernels.chain import Link, through
 
-Routine = Callable[..., int]
+Routine = Callable[[bytes], int]
+
+FEWEST_CHANNELS = 8
+"""A net that is narrower all through does too little work to repay the compiler."""
 
 _SOURCE = Path(__file__).with_suffix(".c")
 _FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC")
-_LANES = {"AVX2": (8,), "AVX512": (16, 8)}.get(torch.backends.cpu.get_cpu_capability(), ())
+_LANES = {"AVX2": 8, "AVX512": 16}.get(torch.backends.cpu.get_cpu_capability(), 0)
+_CONVOLUTION = struct.Struct("6P7l")
+"""The C structure of that name."""
 _P, _Q = 5 / 8, 3 / 2
 """Where the polynomials are evaluated. The usual 1 and 2 round about twice as badly."""
 _FINITE = (0, _P, -_P, _Q, -_Q)
@@ -48,147 +55,99 @@ def compiled(dimensions: int, lanes: int) -> Routine | str:
             library = Path(folder, "winograd.so")
             command = [*compiler, *_FLAGS, *sizes, str(_SOURCE), "-o", str(library)]
             subprocess.run(command, check=True, capture_output=True)
-            routine = ctypes.CDLL(str(library)).convolve
+            return ctypes.CDLL(str(library)).convolve
     except OSError as error:
         return str(error)
     except subprocess.CalledProcessError as error:
         return f"{compiler[0]} exited with {error.returncode}"
-    routine.argtypes = [ctypes.c_void_p] * 6 + [ctypes.c_long] * 7
-    return routine
 
 
 def prepared(weight: Tensor) -> "Winograd | None":
     """The convolution with this `[out, in, 1 or 3, 3]` kernel, if it can be done here."""
     if not weight.is_cpu or weight.dtype != torch.float32 or "winograd" in fast_paths.switched_off:
         return None
-    outputs, inputs, height, _ = weight.shape
-    spare = -outputs % 8
-    lanes = next((n for n in _LANES if inputs % n == (outputs + spare) % n == 0), None)
-    routine = compiled(1 if height == 1 else 2, lanes) if lanes else None
+    if not _LANES or max(weight.shape[:2]) < FEWEST_CHANNELS:
+        return None
+    routine = compiled(1 if weight.shape[2] == 1 else 2, _LANES)
     if isinstance(routine, str):
         cause = f"The fast convolution could not be built ({routine}), so torch's is used."
-        advice = "Install a C compiler with OpenMP, or name one in $CC."
-        fast_paths.warn(f"{cause} {advice}")
-    return Winograd(weight, spare, routine) if callable(routine) else None
+        fast_paths.warn(f"{cause} Install a C compiler with OpenMP, or name one in $CC.")
+        return None
+    return Winograd(weight, routine)
 
 
 class Winograd:
     """A kernel made ready for one forward and one backward pass, which may use it many times."""
 
-    def __init__(self, weight: Tensor, spare: int, routine: Routine) -> None:
-        """`spare` output channels of zeros fill up the last vector."""
-        self.outputs, self.spare = len(weight), spare
-        whole = functional.pad(weight, (0, 0, 0, 0, 0, 0, 0, spare)) if spare else weight
-        self.kernel = _Kernel(whole.detach(), routine)
-        self.link = _Link.apply(whole, self.kernel)  # type: ignore[no-untyped-call]
+    def __init__(self, weight: Tensor, routine: Routine) -> None:
+        self.outputs, self.inputs = weight.shape[:2]
+        self.routine, self.points = routine, _Points(weight.detach(), _LANES)
+        self.tie = _Tie.apply(weight, self.points)  # type: ignore[no-untyped-call]
 
     def __call__(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:
-        if self.spare and added is not None:
-            added = functional.pad(added, (0, 0, 0, 0, 0, self.spare))
-        if torch.is_grad_enabled():
-            arguments = (image, added, self.link, self.kernel, relu)
-            out: Tensor = _Convolve.apply(*arguments)  # type: ignore[no-untyped-call]
-        else:
-            out = self.kernel.forward(image, added, relu)
-        return out[:, : self.outputs] if self.spare else out
+        return through([Link(self, None if added is None else "context", relu)], image, added)
+
+    def forward(self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]) -> None:
+        """Images are addresses, of which 0 is none. `size` is the batch, height and width."""
+        arrays = (image, added, 0, out, self.points.forward.data_ptr(), 0)
+        self._call(*arrays, relu, *size, self.inputs, self.outputs)
+
+    def backward(
+        self, upstream: int, added: int, image: int, out: int, relu: bool, size: tuple[int, ...]
+    ) -> None:
+        """The image's gradient. `sum(upstream * conv(image))` is `sum(image * back(upstream))`."""
+        kernels = (self.points.mirrored.data_ptr(), self.points.gradient.data_ptr())
+        self._call(upstream, added, image, out, *kernels, relu, *size, self.outputs, self.inputs)
+
+    def _call(self, *fields: int) -> None:
+        if not self.routine(_CONVOLUTION.pack(*fields, torch.get_num_threads())):
+            raise MemoryError
 
 
-class _Kernel:
-    def __init__(self, weight: Tensor, routine: Routine) -> None:
-        self.weight, self.routine = weight, routine
+class _Points:
+    """A kernel at the points of a tile: `[points, vectors of outputs, inputs, lanes]`."""
+
+    def __init__(self, weight: Tensor, lanes: int) -> None:
+        self.weight, self.lanes = weight, lanes
         self.to_points = _TO_POINTS[1 if weight.shape[2] == 1 else 2]
-        self.gradient: Tensor | None = None
-        """Of `mirrored`, summed over the uses. Autograd would allocate one for each."""
 
     @cached_property
-    def points(self) -> Tensor:
-        return self._transformed(self.to_points, self.weight.permute(2, 3, 1, 0))
+    def forward(self) -> Tensor:
+        return self._transformed(self.to_points, self.weight)
 
     @cached_property
     def mirrored(self) -> Tensor:
         """The kernel of the backward pass: its taps reversed, and its channels exchanged."""
-        return self._transformed(self.to_points.flip(1), self.weight.permute(2, 3, 0, 1))
+        return self._transformed(self.to_points.flip(1), self.weight.transpose(0, 1))
 
-    @staticmethod
-    def _transformed(to_points: Tensor, taps: Tensor) -> Tensor:
-        return (to_points @ taps.reshape(to_points.shape[1], -1)).view(-1, *taps.shape[2:])
-
-    def forward(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:
-        return self._convolve(image, self.points, added, None, relu)
-
-    def backward(self, upstream: Tensor, image: Tensor) -> Tensor:
-        """The image's gradient. `sum(upstream * conv(image))` is `sum(image * back(upstream))`."""
-        if self.gradient is None:
-            self.gradient = torch.zeros_like(self.mirrored)
-        return self._convolve(upstream, self.mirrored, None, image, False)
+    @cached_property
+    def gradient(self) -> Tensor:
+        """Of `mirrored`, summed over the uses. Autograd would allocate one for each."""
+        return torch.zeros_like(self.mirrored)
 
     def take_gradient(self) -> Tensor | None:
-        summed, self.gradient = self.gradient, None
-        if summed is None:
+        if (summed := vars(self).pop("gradient", None)) is None:
             return None
-        taps = self.to_points.flip(1).T @ summed.flatten(1)
-        return taps.view(*self.weight.shape[2:], *summed.shape[1:]).permute(2, 3, 0, 1)
+        outputs, inputs, *taps = self.weight.shape
+        by_tap = (self.to_points.flip(1).T @ summed).view(*taps, -1, outputs, self.lanes)
+        gradient: Tensor = by_tap.permute(3, 0, 1, 2, 4).flatten(3)[..., :inputs]
+        return gradient.permute(0, 3, 1, 2)
 
-    def _convolve(
-        self,
-        image: Tensor,
-        points: Tensor,
-        added: Tensor | None,
-        partner: Tensor | None,
-        relu: bool,
-    ) -> Tensor:
-        (batch, _, height, width), (_, inputs, outputs) = image.shape, points.shape
-        shape = (batch, outputs, height, width)
-        out = torch.empty(shape, dtype=torch.float32, memory_format=torch.channels_last)
-        arrays = (
-            *(_checked(image, (batch, inputs, height, width)), points, _checked(added, shape)),
-            *(out, _checked(partner, shape), self.gradient),
-        )
-        addresses = [None if array is None else array.data_ptr() for array in arrays]
-        sizes = (batch, height, width, inputs, outputs, torch.get_num_threads())
-        if not self.routine(*addresses, relu, *sizes):
-            raise MemoryError
-        return out
+    def _transformed(self, to_points: Tensor, weight: Tensor) -> Tensor:
+        if spare := -len(weight) % self.lanes:
+            weight = functional.pad(weight, (0, 0, 0, 0, 0, 0, 0, spare))
+        by_tap = weight.reshape(-1, self.lanes, *weight.shape[1:]).permute(3, 4, 0, 2, 1)
+        return to_points @ by_tap.reshape(to_points.shape[1], -1)
 
 
-def _checked(image: Tensor | None, shape: tuple[int, ...]) -> Tensor | None:
-    """Check an image and lay it out for the C code, which trusts its arguments."""
-    if image is None:
-        return None
-    if image.shape != shape or image.dtype != torch.float32 or not image.is_cpu:
-        given = f"{image.dtype} {tuple(image.shape)} on {image.device}"
-        raise ValueError(f"A convolution needs torch.float32 {shape} on cpu, but got {given}.")
-    return image.contiguous(memory_format=torch.channels_last)
-
-
-class _Link(torch.autograd.Function):
+class _Tie(torch.autograd.Function):
     """Every use of a kernel depends on this, so its backward pass comes after every use's."""
 
     @staticmethod
-    def forward(ctx: Any, weight: Tensor, kernel: _Kernel) -> Tensor:
-        ctx.kernel = kernel
+    def forward(ctx: Any, weight: Tensor, points: _Points) -> Tensor:
+        ctx.points = points
         return weight.new_empty(0)
 
     @staticmethod
     def backward(ctx: Any, _: Tensor) -> tuple[Tensor | None, None]:
-        return ctx.kernel.take_gradient(), None
-
-
-class _Convolve(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, image: Tensor, added: Tensor | None, link: Tensor, kernel: _Kernel, relu: bool
-    ) -> Tensor:
-        out = kernel.forward(image, added, relu)
-        ctx.kernel = kernel
-        ctx.save_for_backward(image, out if relu else None)
-        return out
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        image, rectified = ctx.saved_tensors
-        if rectified is not None:
-            upstream = torch.ops.aten.threshold_backward.default(upstream, rectified, 0)
-        of_added = upstream if ctx.needs_input_grad[1] else None
-        return ctx.kernel.backward(upstream, image), of_added, None, None, None
+        return ctx.points.take_gradient(), None

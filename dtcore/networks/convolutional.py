@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.kernels.convolution import Conv
+from dtcore.kernels.chain import through
+from dtcore.kernels.convolution import Conv, as_links, is_plain
 from dtcore.models.base import Layer
 from dtcore.networks.base import Network
 from dtcore.problems import problem_of
@@ -40,7 +41,10 @@ class Convolutional(Network):
         return following
 
     def read(self, state: State) -> Tensor:
-        logits: Tensor = _from_patches(self.head(state).float(), *self.patch)
+        layers = self.head if is_plain(self.head, nn.Sequential) else ()
+        links = as_links((layer, None) for layer in layers)
+        patches = through(links, state) if links else self.head(state)
+        logits = _from_patches(patches.float(), *self.patch)
         return logits.squeeze(2) if self.dimensions == 1 else logits
 
     def by_position(self, state: State, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:

@@ -10,10 +10,12 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.kernels.convolution import channels_last
+from dtcore.kernels.chain import Addend, Link, through
+from dtcore.kernels.convolution import as_links, channels_last, is_plain
 from dtcore.methods import method_of
 from dtcore.models import model_of
 from dtcore.models.base import Layer
@@ -92,9 +94,39 @@ class DeepThinking(Convolutional):
         return state, channels_last(self.recall.input(image)) if self.recall else inputs
 
     def step(self, state: State, context: State, done: int) -> State:
+        if links := self._links(done):
+            return through(links, state, context)
         if self.recall:
             state = self.recall.state(state, added=context)
         return self.through_blocks(state, done)
+
+    def advance(self, state: State, context: State, done: int, count: int) -> State:
+        """All the iterations as one chain, where that is the same."""
+        stages = [self.stage(iteration) for iteration in range(done, done + count)]
+        links = {stage: self._links(stage) for stage in set(stages)}
+        is_same = self._inherits("step", "iterate") and links and all(links.values())
+        if not is_same or (self.recomputes and torch.is_grad_enabled()):
+            return super().advance(state, context, done, count)
+        return through([link for stage in stages for link in links[stage]], state, context)
+
+    def _links(self, done: int) -> list[Link]:
+        """An iteration as a chain, or none if a subclass or a hook has changed its parts."""
+        blocks = self.pairs[self.stage(done)]
+        if not (self._inherits("through_blocks", "stage") and is_plain(blocks, nn.Sequential)):
+            return []
+        layers: list[tuple[nn.Module, Addend]] = []
+        if self.recall:
+            layers.append((self.recall.state, "context"))
+        for block in blocks:
+            if not is_plain(block, Block) or block.norm is not None:
+                return []
+            layers += [(block.conv1, None), (block.conv2, "residual")]
+        links = as_links(layers)
+        return links if links and links[0].kernel.inputs == links[-1].kernel.outputs else []
+
+    def _inherits(self, *methods: str) -> bool:
+        own = (getattr(getattr(self, name), "__func__", None) for name in methods)
+        return list(own) == [getattr(DeepThinking, name) for name in methods]
 
     def recurrent_parameters(self) -> list[nn.Parameter]:
         recall = self.recall.parameters() if self.recall else ()

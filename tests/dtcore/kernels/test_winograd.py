@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+from unittest import mock
 
 import pytest
 import torch
@@ -34,10 +35,10 @@ def assert_close(ours, exact):
     batch=st.integers(1, 7),
     height=st.integers(0, 10),
     width=st.integers(1, 13),
-    inputs=st.sampled_from([8, 16, 24, 40, 144]),
-    outputs=st.sampled_from([2, 8, 12, 32, 56, 144]),
+    inputs=st.sampled_from([8, 9, 16, 24, 40, 144]),
+    outputs=st.sampled_from([1, 2, 8, 12, 32, 56, 144]),
     adds=st.booleans(),
-    lanes=st.sampled_from([(8,), winograd._LANES]),
+    lanes=st.sampled_from([8, winograd._LANES]),
 )
 def test_two_uses_of_a_kernel_give_torchs_values_and_gradients(
     batch, height, width, inputs, outputs, adds, lanes
@@ -47,8 +48,7 @@ def test_two_uses_of_a_kernel_give_torchs_values_and_gradients(
     shapes = [(outputs, inputs, 3 if height else 1, 3), (2, batch, inputs, *size)]
     given = [normal(*shape).requires_grad_() for shape in (*shapes, (batch, outputs, *size))]
     kernel, images, added = exact = [each.detach().double().requires_grad_() for each in given]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(winograd, "_LANES", lanes)
+    with mock.patch.object(winograd, "_LANES", lanes):
         convolve = winograd.prepared(given[0])
 
     ours = torch.stack([convolve(image, given[2] if adds else None, False) for image in given[1]])
