@@ -6,6 +6,8 @@ marks one of them, and any is right.
 """
 
 from collections import deque
+from functools import lru_cache
+from itertools import pairwise, product
 from types import MappingProxyType
 from typing import Any
 
@@ -18,8 +20,6 @@ from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows, St
 WALL, OPEN, PATH, START, END = range(5)
 COLOURS = np.array([[0, 0, 0], [1, 1, 1], [1, 1, 1], [0, 1, 0], [1, 0, 0]], dtype=np.float32)
 BORDER = 3
-
-Room = tuple[int, int]
 
 
 class Mazes(GeneratedProblem):
@@ -45,10 +45,9 @@ class Mazes(GeneratedProblem):
         return {"loops": settings.loops} if settings.loops else {}
 
     def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:
-        rooms = [(y, x) for y in range(0, size, 2) for x in range(0, size, 2)]
         grids = np.full((count, size, size), WALL, dtype=np.uint8)
         for grid in grids:
-            _carve(grid, rooms, stream.random_raw(len(rooms) + 1).tolist())
+            _carve(grid, stream.random_raw((size // 2 + 1) ** 2 + 1).tolist())
             if loops := self.dtcore_options.get("loops"):
                 _open_walls(grid, stream.random_raw(grid.shape) / 2**64 < loops)
         return grids
@@ -56,7 +55,7 @@ class Mazes(GeneratedProblem):
     def encode(self, rows: Rows) -> Encoded:
         pixels = rows.repeat(2, axis=1).repeat(2, axis=2)
         pixels = np.pad(pixels, ((0, 0), (BORDER, BORDER), (BORDER, BORDER)))
-        return COLOURS[pixels].transpose(0, 3, 1, 2), (pixels >= PATH).astype(np.uint8)
+        return COLOURS.take(pixels, axis=0).transpose(0, 3, 1, 2), (pixels >= PATH).astype(np.uint8)
 
     def scored(self, inputs: Tensor) -> Tensor:
         return inputs.amax(dim=1) > 0
@@ -83,28 +82,43 @@ class Mazes(GeneratedProblem):
         return None
 
 
-def _carve(grid: Rows, rooms: list[Room], draws: list[int]) -> None:
+def _carve(grid: Rows, draws: list[int]) -> None:
     """Randomised depth-first search. It uses two draws for the ends, then one for each door."""
+    rooms, neighbours = _rooms(len(grid))
     first = draws.pop() % len(rooms)
     second = (first + 1 + draws.pop() % (len(rooms) - 1)) % len(rooms)
     start, end = rooms[first], rooms[second]
 
-    unvisited = set(rooms) - {start}
-    trail = [start]
-    while unvisited:
-        y, x = trail[-1]
-        choices = [r for r in ((y - 2, x), (y + 2, x), (y, x - 2), (y, x + 2)) if r in unvisited]
+    cells, trail = grid.reshape(-1).data, [start]
+    cells[start] = OPEN
+    while draws:
+        here = trail[-1]
+        choices = [room for room in neighbours[here] if cells[room] == WALL]
         if not choices:
             trail.pop()
             continue
         room = choices[draws.pop() % len(choices)]
-        unvisited.remove(room)
-        grid[room] = grid[(y + room[0]) // 2, (x + room[1]) // 2] = OPEN
+        cells[room] = cells[(here + room) // 2] = OPEN
         trail.append(room)
         if room == end:  # In a tree, the trail to a room is the only path to it.
-            path = np.array(trail)
-            grid[*path.T] = grid[*((path[1:] + path[:-1]) // 2).T] = PATH
-    grid[start], grid[end] = START, END
+            for before, after in pairwise(trail):
+                cells[after] = cells[(before + after) // 2] = PATH
+    cells[start], cells[end] = START, END
+
+
+@lru_cache(maxsize=4)
+def _rooms(size: int) -> tuple[list[int], dict[int, list[int]]]:
+    """Each room's place among the cells, row by row, and the places of its neighbours."""
+    even = range(0, size, 2)
+    neighbours = {
+        y * size + x: [
+            row * size + column
+            for row, column in ((y - 2, x), (y + 2, x), (y, x - 2), (y, x + 2))
+            if row in even and column in even
+        ]
+        for y, x in product(even, even)
+    }
+    return list(neighbours), neighbours
 
 
 def _open_walls(grid: Rows, chosen: Any) -> None:
