@@ -10,7 +10,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special  # `scipy.stats` takes a second longer to load.
 
 from dtsweep.analysis.intervals import Floats
 
@@ -34,12 +34,28 @@ class Spread(NamedTuple):
 
 def p_value(one: Spread, other: Spread) -> Floats:
     """It is NaN unless each side has two seeds."""
-    sides = [np.asarray(each, dtype=float) for each in (*one, *other)]
     with np.errstate(all="ignore"):
-        welch, pooled = (stats.ttest_ind_from_stats(*sides, equal_var=v)[1] for v in (False, True))
+        welch, pooled = (
+            2 * special.stdtr(freedom, -np.abs(one.mean - other.mean) / error)
+            for error, freedom in (_welch(one, other), _pooled(one, other))
+        )
     no_spread = (one.sd == 0) & (other.sd == 0)
     tested = np.where(no_spread, one.mean == other.mean, np.maximum(welch, pooled))
     return np.asarray(np.maximum(tested, 2.0 ** (1 - one.seeds - other.seeds)))
+
+
+def _welch(one: Spread, other: Spread) -> tuple[Floats, Floats]:
+    """The standard error of the difference of the means, and its degrees of freedom."""
+    own, others = (np.square(side.sd) / side.seeds for side in (one, other))
+    freedom = (own + others) ** 2 / (own**2 / (one.seeds - 1) + others**2 / (other.seeds - 1))
+    return np.sqrt(own + others), freedom
+
+
+def _pooled(one: Spread, other: Spread) -> tuple[Floats, Floats]:
+    """The same, if the two sides had one spread."""
+    freedom = one.seeds + other.seeds - 2
+    variance = sum((side.seeds - 1) * np.square(side.sd) for side in (one, other)) / freedom
+    return np.sqrt(variance * (1 / one.seeds + 1 / other.seeds)), freedom
 
 
 def adjusted(p_values: Floats, looks: int = 1) -> Floats:
@@ -62,23 +78,20 @@ def seeds_needed(one: Spread, other: Spread, looks: int = 1) -> Floats:
 def lead_margin(one: Spread, other: Spread) -> Floats:
     """Half of Welch's 95% interval for the difference of the means. Without spread it is NaN."""
     with np.errstate(all="ignore"):
-        shares = [np.square(side.sd) / side.seeds for side in (one, other)]
-        freedom = sum(shares) ** 2 / (
-            shares[0] ** 2 / (one.seeds - 1) + shares[1] ** 2 / (other.seeds - 1)
-        )
-    return np.asarray(stats.t.ppf(1 - SIGNIFICANCE / 2, freedom) * np.sqrt(sum(shares)))
+        error, freedom = _welch(one, other)
+    return np.asarray(special.stdtrit(freedom, 1 - SIGNIFICANCE / 2) * error)
 
 
 def mean_interval(spread: Spread) -> tuple[float | None, float | None]:
     """Student's, cut to 0 and 1. Seeds that all agree say nothing of how others might differ."""
     if not spread.sd > 0:
         return None, None
-    margin = stats.t.ppf(1 - SIGNIFICANCE / 2, spread.seeds - 1) * spread.sd / spread.seeds**0.5
+    margin = special.stdtrit(spread.seeds - 1, 1 - SIGNIFICANCE / 2) * spread.sd / spread.seeds**0.5
     return max(0.0, spread.mean - margin), min(1.0, spread.mean + margin)
 
 
 def success_interval(successes: int, seeds: int) -> tuple[float, float]:
     """Clopper and Pearson's, for the share of all seeds that would succeed."""
     failures, tail = seeds - successes, SIGNIFICANCE / 2
-    low = stats.beta.ppf(tail, successes, failures + 1) if successes else 0.0
-    return low, stats.beta.isf(tail, successes + 1, failures) if failures else 1.0
+    low = special.betaincinv(successes, failures + 1, tail) if successes else 0.0
+    return low, special.betainccinv(successes + 1, failures, tail) if failures else 1.0

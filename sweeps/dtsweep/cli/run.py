@@ -30,7 +30,7 @@ def run_and_report(plan: Plan, folders: Folders, where: Placement, stop: Stop) -
     began = time.monotonic()
     with launched(plan, folders, where, stop) as outcome:
         out_of_time, seconds = bool(stop), time.monotonic() - began
-        from dtsweep.report.page import write_report  # seaborn takes seconds to load.
+        from dtsweep.report.page import write_report  # It takes a second to load.
 
         store = Store(folders.results)
         results = Results(store.sweep(plan.sweep.name), store)

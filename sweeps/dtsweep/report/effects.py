@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import seaborn
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -95,6 +94,8 @@ class Grid:
 
 
 def draw_heat_maps(maps: Sequence[HeatMap]) -> Figure:
+    import seaborn  # It takes seconds to load, and most reports have no heat map.
+
     columns = min(len(maps), 2 if width() > 5 else 1)
     room, rows = characters(1 / columns), -(-len(maps) // columns)
     names = [list(fitted(each.rows, room // 3).values()) for each in maps]

@@ -5,11 +5,10 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
-import seaborn
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -32,8 +31,18 @@ class Rendered(NamedTuple):
 
 @contextmanager
 def _styled(name: str, inches: float) -> Iterator[None]:
-    style = seaborn.axes_style("ticks") | seaborn.plotting_context("paper")
-    fixed = {
+    style: dict[Any, Any] = {
+        **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor"), ".15"),
+        **dict.fromkeys(("xtick.color", "ytick.color"), ".15"),
+        **dict.fromkeys(("axes.linewidth", "xtick.major.width", "ytick.major.width"), 1),
+        **dict.fromkeys(("patch.linewidth", "xtick.minor.width", "ytick.minor.width"), 0.8),
+        "axes.axisbelow": True,
+        "font.sans-serif": ["Arial", "DejaVu Sans", "Liberation Sans", "sans-serif"],
+        "lines.linewidth": 1.2,
+        "lines.markersize": 4.8,
+        "lines.solid_capstyle": "round",
+        "patch.edgecolor": "w",
+        "patch.force_edgecolor": True,
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlelocation": "left",
@@ -50,7 +59,7 @@ def _styled(name: str, inches: float) -> Iterator[None]:
         "svg.hashsalt": name,
         "text.parse_math": False,  # Labels are the user's text.
     }
-    with matplotlib.rc_context(style | fixed):
+    with matplotlib.rc_context(style):
         yield
 
 
