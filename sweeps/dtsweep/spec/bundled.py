@@ -8,7 +8,8 @@ PURPOSES = {
     "records": "The best recipes for a CPU, and the searches that found them",
     "halting": "Adaptive Computation Time",
     "searches": "Searches",
-    "studies": "The papers' claims at a small size",
+    "claims": "The papers' claims, judged on a CPU",
+    "studies": "Small studies",
     "figures": "The papers' figures at the published sizes, for GPUs",
 }
 

@@ -1,0 +1,73 @@
+"""Writes the table of `docs/papers.md` from the stored sweeps: `python -m benchmarks.papers`."""
+
+import argparse
+import re
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.claims import CLAIMS
+from benchmarks.judging import FAILS, HOLDS, OPEN, Claim, Test, compared, together, verdict_on
+from dtsweep.analysis.comparisons import Comparison
+from dtsweep.analysis.tables import Results
+from dtsweep.errors import UserError
+from dtsweep.store.status import is_finished
+from dtsweep.store.store import Store
+
+PAGE = Path(__file__).parents[1] / "docs/papers.md"
+TABLE = re.compile(r"^Of the \d+ claims.*?\|\n(?!\|)", re.DOTALL | re.MULTILINE)
+
+
+def finished(name: str, store: Store) -> Results:
+    results = Results(store.sweep(name), store)
+    if not is_finished(results.sweep, results.trials):
+        raise UserError(f"{name} has not finished. `dtsweep run {name}` goes on with it.")
+    return results
+
+
+def described(test: Test, found: Comparison) -> str:
+    """Both means with their seeds, and then the lead's interval and the adjusted p."""
+    scale = 100 if test.unit == "%" else 1
+    one, other = (
+        f"{side.arm} " * (test.one.arm != test.other.arm and group.sd is not None)
+        + f"{scale * group.mean:.1f}{test.unit} ({len(group.scores)})"
+        for side, group in ((test.one, found.group), (test.other, found.other))
+    )
+    if found.p_adjusted is None:
+        return f"{one} against {other}"
+    ends = (scale * (found.lead + sign * (found.margin or 0)) for sign in (-1, 1))
+    lead = " to ".join(dict.fromkeys(f"{end:z.1f}" for end in ends))
+    return f"{one} against {other}: {lead}, p = {found.p_adjusted:.2g}"
+
+
+def judged(claim: Claim, results: Results) -> tuple[str, str]:
+    """What was found, and the verdict."""
+    found = [(test, compared(test, results)) for test in claim.tests]
+    verdict = together(verdict_on(test.expected, each) for test, each in found)
+    return "<br>".join(described(*pair) for pair in found), verdict
+
+
+def table(store: Store) -> str:
+    sweeps = {name: finished(name, store) for name in dict.fromkeys(c.sweep for c in CLAIMS)}
+    claims = sorted(CLAIMS, key=lambda claim: int(claim.figures.split(",")[0]))
+    rows = [(claim.figures, claim.text, *judged(claim, sweeps[claim.sweep])) for claim in claims]
+    count = Counter(verdict for *_, verdict in rows)
+    return (
+        f"Of the {len(rows)} claims, {count[HOLDS]} hold, {count[FAILS]} do not, "
+        f"and {count[OPEN]} are undecided.\n\n"
+        "| Figure | The paper | Ours | Verdict |\n|---|---|---|---|\n"
+    ) + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--results", type=Path, default=Path("results"))
+    try:
+        written = table(Store(parser.parse_args().results))
+    except UserError as error:
+        parser.error(str(error))
+    PAGE.write_text(TABLE.sub(lambda _: written, PAGE.read_text()))
+    print(written)
+
+
+if __name__ == "__main__":
+    main()

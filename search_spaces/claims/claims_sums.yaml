@@ -1,0 +1,32 @@
+# The recipe was chosen with the baseline alone, on seeds 100 to 109.
+# Without the batches of 8 bits, two of those ten seeds never fit.
+description: Figures 1, 4 and 6. Recall and progressive loss on sums, trained on 32 bits.
+base:
+  problem: prefix_sums
+  train_data: 32
+  train_mix: [8]
+  fresh_examples: true
+  train_examples: 2000
+  val_examples: 100
+  epochs: 10
+  batch_size: 20
+  width: 16
+  init_gain: 1.6
+  max_iters: 14
+  label_smoothing: 0.18
+  lr: 0.004
+  weight_decay: 1e-5
+  lr_milestones: [8]
+  warmup_epochs: 0
+  warmup_updates: 50
+arms:
+  DT-Recall-Prog:
+    probes: [{kind: bit_flip, data: 48, after: 50, iterations: 100, examples: 100}]
+  DT-Recall: {alpha: 0}
+  DT-Prog: {recall: false}
+  DT: {recall: false, alpha: 0}
+  FF: {model: feedforward, alpha: 0}
+seeds: {start: 6, most: 12}
+evaluate:
+  - {data: 48, iterations: 300, examples: 50}
+  - {data: 512, iterations: 300, examples: 40}

@@ -1,0 +1,16 @@
+description: Figures 8 to 11. One change at a time on sums.
+extends: claims_sums_alpha
+arms:
+  Baseline: {}
+  Lower rate: {lr: 0.0004}
+  Higher rate: {lr: 0.04}
+  Steeper decay: {lr_factor: 0.01}
+  RAdam: {optimizer: radam}
+  AdamW: {optimizer: adamw}
+  SGD at a higher rate: {optimizer: sgd, lr: 0.04}
+  SGD: {optimizer: sgd}
+  SGD at a lower rate: {optimizer: sgd, lr: 0.0004}
+  Cosine: {scheduler: cosine}
+  Half the batch: {batch_size: 10}
+  Larger batch: {batch_size: 30}
+probes: []
