@@ -39,7 +39,7 @@ class Checkpoint:
     best: dict[str, Tensor]
     """The weights of the last epoch that reached the top validation accuracy."""
     optimizer: dict[str, Any]
-    """With the loss scaler's state, in float16. A finished run keeps it, to be trained longer."""
+    """With what else an update carries on. A finished run keeps it, to be trained longer."""
     diverged: bool = False
     train_accuracy: float | None = None
     """Of the last weights on a fixed sample of the training set, once all epochs are done."""
@@ -51,6 +51,12 @@ class Checkpoint:
     @property
     def finished(self) -> bool:
         return self.imported or self.diverged or len(self.history) == self.settings.epochs
+
+    @property
+    def trained_in(self) -> str:
+        """The precision that `auto` came to. Unrecorded, it was 16 bits wherever they exist."""
+        latest = self.provenance[-1] if self.provenance else {}
+        return str(self.optimizer.get("precision") or latest.get("precision") or "bfloat16")
 
     def network(self, weights: Literal["best", "last"] = "best") -> Network:
         if weights not in ("best", "last"):

@@ -130,7 +130,7 @@ class Settings:
     ema: float | None = _setting(
         "The decay of an average of the weights, which validation and tests use.", None, ge=0, lt=1
     )
-    precision: Precision = _setting("`auto` is 16 bits where the hardware has them.", "float32")
+    precision: Precision = _setting("`auto` is 16 bits where they are faster.", "float32")
     recompute: bool = _setting("Save memory by running each iteration twice in training.", False)
     seed: int = _setting("Decides the initial weights, the order and the unrolls.", 0, ge=0)
 

@@ -20,7 +20,7 @@ from dtcore.config import SETTING_FIELDS, Settings
 from dtcore.data import FIXED_SAMPLE, Examples, Splits, mixed_selections, splits_for
 from dtcore.evaluate import evaluate
 from dtcore.kernels.batches import MixedBatches
-from dtcore.kernels.devices import seeded, tuned
+from dtcore.kernels.devices import actual_precision, resolved, seeded, tuned
 from dtcore.kernels.replay import replayed
 from dtcore.methods.base import Batch
 from dtcore.mistakes import mistakes
@@ -85,7 +85,10 @@ def train_epochs(
     history, best = (resume.history, resume.best) if resume else ((), _weights(network))
     if resume:
         network.load_state_dict(resume.last)
-    update = Update(network, settings, resume.optimizer if resume else None)
+    here = resolved(settings, torch.device(device), resume.trained_in if resume else None)
+    update = Update(network, here, resume.optimizer if resume else None)
+    chosen = {"precision": actual_precision(here.precision, update.device)}
+    chosen = chosen if settings.precision == "auto" else {}
     top = max((past.val_accuracy or 0 for past in history), default=0.0)
     method, fastest = update.method, replayed(update)
 
@@ -105,7 +108,7 @@ def train_epochs(
 
     def accuracy(examples: Examples, iterations: int | None = None) -> float:
         depth = iterations or settings.max_iters
-        return evaluate(update.tested, settings, examples, depth, first=depth).accuracy[0]
+        return evaluate(update.tested, here, examples, depth, first=depth).accuracy[0]
 
     for epoch in range(len(history), settings.epochs):
         began = time.perf_counter()
@@ -129,7 +132,7 @@ def train_epochs(
             history=history,
             last=last,
             best=best,
-            optimizer={} if diverged else update.saved(),
+            optimizer={} if diverged else update.saved() | chosen,
             diverged=diverged,
             train_accuracy=fit,
         )

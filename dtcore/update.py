@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dtcore.config import Settings
 from dtcore.kernels.convolution import weights_fixed
-from dtcore.kernels.devices import actual_precision, training_in
+from dtcore.kernels.devices import actual_precision, resolved, training_in
 from dtcore.methods import Batch, Loss, build_method
 from dtcore.networks import Network
 from dtcore.optim.average import Average
@@ -23,8 +23,9 @@ class Update:
         self, network: Network, settings: Settings, saved: dict[str, Any] | None = None
     ) -> None:
         """`saved` is the optimizer's state, for a run that is resumed."""
-        self.network, self.settings, self.method = network, settings, build_method(settings)
         self.device = next(network.parameters()).device
+        settings = resolved(settings, self.device)
+        self.network, self.settings, self.method = network, settings, build_method(settings)
         self.optimizer = build_optimizer(network, settings, saved)
         self.average = Average(network, settings) if settings.ema else None
         if self.average and saved:  # The net came with the averaged weights, as a checkpoint has.

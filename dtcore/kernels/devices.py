@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Literal
 
@@ -19,6 +20,7 @@ from dtcore.models import model_of
 STATE_SIZE = {"cpu": 2**18, "cuda": 2**25}
 SEQUENCE_FACTOR = 4
 """A recurrent net works on one token at a time, so its batches can be larger."""
+NARROWEST_FOR_AMX = 64
 
 
 @cache
@@ -75,6 +77,22 @@ def has_bfloat16(device: torch.device) -> bool:
     return any(flags.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
 
 
+def resolved(settings: Settings, device: torch.device, begun_in: str | None = None) -> Settings:
+    """The settings with `auto` decided: as the run began, if it has, and else by what is faster."""
+    if settings.precision != "auto":
+        return settings
+    if begun_in in ("float32", "tf32") or not (begun_in or _faster_in_16_bits(settings, device)):
+        return replace(settings, precision="float32")
+    return replace(settings, precision="bfloat16") if has_bfloat16(device) else settings
+
+
+def _faster_in_16_bits(settings: Settings, device: torch.device) -> bool:
+    """On a CPU, only AMX outruns float32, whose convolution makes fewer multiplications."""
+    has_amx = bool(torch.cpu.get_capabilities().get("amx_bf16"))
+    suits_amx = settings.width >= NARROWEST_FOR_AMX and not model_of(settings).reads_tokens
+    return device.type == "cuda" or (has_amx and suits_amx)
+
+
 def actual_precision(
     precision: Precision, device: torch.device
 ) -> Literal["float32", "bfloat16", "float16"]:
@@ -116,8 +134,9 @@ def seeded(device: torch.device, *key: int) -> Iterator[None]:
 def measuring(network: torch.nn.Module, settings: Settings) -> Iterator[None]:
     """Put a net to the test. One that draws random numbers then draws the same each time."""
     device = next(network.parameters()).device
+    precision = resolved(settings, device).precision
     network.eval()
-    with measuring_in(settings.precision, device), weights_fixed(network), seeded(device, 0):
+    with measuring_in(precision, device), weights_fixed(network), seeded(device, 0):
         yield
 
 

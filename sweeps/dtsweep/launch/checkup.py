@@ -15,7 +15,7 @@ from torch.nn.utils import parameters_to_vector
 from dtcore.config import Precision, Settings
 from dtcore.data import generate
 from dtcore.kernels import fast_paths
-from dtcore.kernels.devices import actual_precision, gpu_trouble, tensors, tuned
+from dtcore.kernels.devices import actual_precision, gpu_trouble, resolved, tensors, tuned
 from dtcore.kernels.fast_paths import FastPath
 from dtcore.kernels.replay import replayed
 from dtcore.methods.base import Batch
@@ -91,6 +91,7 @@ def _checks(device: torch.device, ways: list[Way]) -> Iterator[Check]:
                 record=True, action="default", category=fast_paths.SlowPathWarning
             ) as said:
                 own = replace(settings, precision=way.precision)
+                own = resolved(own, device, begun_in="bfloat16")  # Even where it is not faster.
                 fast, seconds = _trained(own, device, way.paths)
             slow = [str(w.message) for w in said if w.category is fast_paths.SlowPathWarning]
             difference = float(((fast - plain).norm() / plain.norm()).nan_to_num(1, 1))

@@ -19,7 +19,7 @@ from dtcore.checkpoint import Checkpoint, CheckpointError, SavingSchedule
 from dtcore.config import Settings
 from dtcore.data import Examples, Selection, Splits, mixed_selections, training_selections
 from dtcore.evaluate import Curve, evaluate
-from dtcore.kernels.devices import free_memory, has_failed
+from dtcore.kernels.devices import free_memory, has_failed, resolved
 from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.networks import Network
 from dtcore.plugins.classes import all_sources, explained, plugins
@@ -149,7 +149,7 @@ class _Run:
                 checkpoint = replace(shorter, settings=settings, train_accuracy=None)
                 done = len(shorter.history)
 
-        segment = worker.segment(settings, done)
+        segment = worker.segment(self._as_begun(checkpoint), done)
         earlier = checkpoint.provenance if checkpoint else ()
         where = f"from epoch {done} on {segment.node}, {segment.device}, {segment.precision}"
         yield self._event("started", done, warnings=segment.warnings, log=(where,))
@@ -216,7 +216,11 @@ class _Run:
     ) -> tuple[Network, Settings, Examples]:
         self.worker.admit([*self.settings.classes, *wanted.metrics])
         network = checkpoint.network(wanted.checkpoint).to(self.worker.device)
-        return network, self.settings, self._examples(wanted.selection)
+        return network, self._as_begun(checkpoint), self._examples(wanted.selection)
+
+    def _as_begun(self, checkpoint: Checkpoint | None) -> Settings:
+        begun_in = checkpoint.trained_in if checkpoint else None
+        return resolved(self.settings, self.worker.device, begun_in)
 
     def _examples(self, selection: Selection) -> Examples:
         return examples_among(self.stored.rows[selection](), selection)
