@@ -115,8 +115,8 @@ INLINE void read_tile(Transform *transform, int side, const Convolution *job, co
     long c = 0;
     for (; c + LANES <= channels; c += LANES, to += block.vector)
         read_vector(transform, side, job, image, channels, tile, c, LANES, to, block.point);
-    if (c < channels)
-        read_vector(transform, side, job, image, channels, tile, c, channels % LANES, to, block.point);
+    long left = channels % LANES;
+    if (left) read_vector(transform, side, job, image, channels, tile, c, left, to, block.point);
 }
 
 INLINE void write_vector(const Convolution *job, Tile tile, long c, long n, const Vector *from,
@@ -144,6 +144,12 @@ INLINE void write_tile(const Convolution *job, Tile tile, Block block, long row)
     for (; c + LANES <= job->outputs; c += LANES, from += block.vector)
         write_vector(job, tile, c, LANES, from, block.point);
     if (c < job->outputs) write_vector(job, tile, c, job->outputs % LANES, from, block.point);
+}
+
+/* Ask for a tile's pixels ahead of their use. An address outside the image does no harm. */
+INLINE void fetch(const Convolution *job, const float *image, long channels, long corner) {
+    if (image) EACH(y, TALL(4)) for (long c = 0; c < 4 * channels; c += 16)
+        __builtin_prefetch(image + (corner + y * job->width) * channels + c, 0, 2);
 }
 
 /* sums += the outer product of a few numbers and a few vectors, all in registers.
@@ -231,12 +237,13 @@ int convolve(const Convolution *given) {
     long ahead = job.partner || job.threads > 1 ? POINTS : 1;
     Vector *room = aligned_alloc(64, (ahead + POINTS + 1) * point * sizeof(Vector) / 64 * 64);
     if (!room) return 0;
+    int is_large = DIMENSIONS == 2 && job.height * job.width * vectors * LANES > 1 << 17;
     Block result = {room, point, most}, in = {room + ahead * point, point, most};
 
 #pragma omp parallel num_threads(job.threads) if (job.threads > 1)
     {
         unsigned mode = __builtin_ia32_stmxcsr();
-        __builtin_ia32_ldmxcsr(mode | 0x8040); /* Under 1e-38, numbers are slow. They count as 0. */
+        __builtin_ia32_ldmxcsr(mode | 0x8040); /* Numbers under 1e-38 are slow, so count as 0. */
         Tile placed[96], next = {0};
         for (long first = 0, band = 0; first < tiles; first += most) {
             long count = LEAST(most, tiles - first), rows = (count + WHOLE - 1) / WHOLE * WHOLE;
@@ -253,10 +260,20 @@ int convolve(const Convolution *given) {
                 Tile tile = placed[row < count ? row : 0];
                 read_tile(input_to_points, 6, &job, job.image, job.inputs, tile, in, row);
                 if (job.partner)
-                    read_tile(output_to_points, 4, &job, job.partner, job.outputs, tile, result, row);
+                    read_tile(output_to_points, 4, &job, job.partner, job.outputs, tile, result,
+                              row);
             }
 #pragma omp for
-            for (long at = 0; at < POINTS; at++) at_point(&job, at, in, room + at * point, count);
+            for (long at = 0; at < POINTS; at++) {
+                /* The rows of a large grid lie too far apart for the CPU to guess the next. */
+                long row = at * count / POINTS, end = is_large ? (at + 1) * count / POINTS : 0;
+                for (long on = next.corner - placed[0].corner + job.width; row < end; row++) {
+                    fetch(&job, job.added, job.outputs, placed[row].corner);
+                    fetch(&job, job.out, job.outputs, placed[row].corner);
+                    fetch(&job, job.image, job.inputs, placed[row].corner + on);
+                }
+                at_point(&job, at, in, room + at * point, count);
+            }
 #pragma omp for
             for (long row = 0; row < count; row++) write_tile(&job, placed[row], result, row);
         }
