@@ -58,7 +58,9 @@ def evaluate(
     tally, draws = _Tally(examples, last - first + 1, shown, metrics, device), np.random.PCG64(0)
     with measuring(network, settings):
         for some in examples.batches(batch_size_for(examples, settings, device)):
-            inputs, targets, _ = batch = Batch(*tensors(some, device), draws)
+            inputs, targets = tensors(some, device)
+            inputs = inputs.contiguous()  # Scoring goes across its channels at every iteration.
+            batch = Batch(inputs, targets, draws)
             if rule == "settled":
                 settling = Settling(problem, batch, patience, confidence)
                 given = settling.answers(network, method, first, last)

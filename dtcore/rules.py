@@ -72,13 +72,15 @@ class Settling:
 
     def _judge(self, logits: Tensor) -> None:
         answer = self.problem.predict(logits, self.inputs)
-        unsure = ~(logits.softmax(dim=1).amax(dim=1) >= self.confidence)  # NaN is never sure.
-        if self.scored is not None:
-            answer, unsure = answer * self.scored, unsure & self.scored.bool()
+        answer = answer if self.scored is None else answer * self.scored
         if self.before is not None:
             self.unchanged = (self.unchanged + 1) * (answer == self.before).flatten(1).all(dim=1)
         self.before = answer
-        self.going = (self.unchanged < self.patience) | unsure.flatten(1).any(dim=1)
+        self.going = self.unchanged < self.patience
+        if not self.going.all():
+            unsure = ~(logits.softmax(dim=1).amax(dim=1) >= self.confidence)  # NaN is never sure.
+            unsure = unsure if self.scored is None else unsure & self.scored.bool()
+            self.going |= unsure.flatten(1).any(dim=1)
         if not self.going.all():
             own = (self.rows, self.inputs, self.unchanged, answer)
             self.rows, self.inputs, self.unchanged, self.before = (t[self.going] for t in own)

@@ -36,3 +36,7 @@ def assert_resumes(project, spec):
     assert ran.status == 0, ran.out + ran.err
     assert project.events[0].epochs_done == 2
     assert_as_if_trained_at_once(project, spec)
+
+
+def same_weights(one, other):
+    return all(torch.equal(one[name], other[name]) for name in one)

@@ -138,4 +138,4 @@ def _two_buffers(links: Sequence[Link], image: Tensor) -> Sequence[Tensor]:
 def _room(numbers: int) -> Tensor:
     """From numpy, which asks for huge pages where torch would fault in small ones."""
     array = np.empty(numbers + LINE, np.float32)
-    return torch.from_numpy(array[-array.ctypes.data // 4 % LINE :])
+    return torch.from_numpy(array[-array.ctypes.data // 4 % LINE :][:numbers])

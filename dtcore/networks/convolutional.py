@@ -63,4 +63,4 @@ def _to_patches(image: Tensor, tall: int, wide: int) -> Tensor:
 
 def _from_patches(image: Tensor, tall: int, wide: int) -> Tensor:
     split = image.reshape(len(image), -1, tall, wide, *image.shape[2:]).permute(0, 1, 4, 2, 5, 3)
-    return split.flatten(4, 5).flatten(2, 3) if wide > 1 else image
+    return split.reshape(*split.shape[:2], -1, image.shape[3] * wide) if wide > 1 else image

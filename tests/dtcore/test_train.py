@@ -9,7 +9,7 @@ from benchmarks.plain import PlainNet, plain_update
 from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.data import generate, splits_for
 from dtcore.evaluate import evaluate
-from dtcore.kernels.devices import actual_precision, tensors
+from dtcore.kernels.devices import tensors
 from dtcore.methods.progressive import Unroll
 from dtcore.networks import build_network
 from dtcore.optim.optimizers import build_optimizer, set_rate
@@ -18,6 +18,7 @@ from dtcore.problems import settings_for
 from dtcore.train import train, train_epochs
 from dtcore.update import Update
 from tests.dtcore.batches import batch_with
+from tests.weights import same_weights
 
 CPU = torch.device("cpu")
 TINY = settings_for(
@@ -37,10 +38,6 @@ LEARNS = replace(
     TINY, width=16, train_examples=1000, epochs=8, lr=5e-3, init_gain=1.5, lr_milestones=(7,)
 )
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-
-def same_weights(one, other):
-    return all(torch.equal(one[name], other[name]) for name in one)
 
 
 @pytest.mark.parametrize(
@@ -160,12 +157,6 @@ def test_bfloat16_gradients_point_as_float32_ones_do(alpha):
     assert not same_weights(exact, rounded)
     for name in exact:
         assert torch.cosine_similarity(exact[name].flatten(), rounded[name].flatten(), 0) > 0.95
-
-
-@pytest.mark.parametrize(("flag", "expected"), [("avx512_bf16", "bfloat16"), ("avx2", "float32")])
-def test_auto_precision_asks_the_hardware(flag, expected, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {flag: True})
-    assert actual_precision("auto", CPU) == expected
 
 
 def test_unrolls_are_uniform_within_max_iters():

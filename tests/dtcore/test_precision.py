@@ -1,0 +1,65 @@
+"""What `precision: auto` comes to."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from dtcore.data import splits_for
+from dtcore.kernels import devices
+from dtcore.problems import settings_for
+from dtcore.train import train, train_epochs
+from tests.weights import same_weights
+
+CPU = torch.device("cpu")
+AVX2, ZEN_4, AMX = {}, {"avx512_bf16": True}, {"avx512_bf16": True, "amx_bf16": True}
+TINY = settings_for(
+    "prefix_sums", train_data=6, train_examples=10, batch_size=4, width=4, max_iters=2, epochs=2
+)
+
+
+@pytest.fixture
+def having(monkeypatch):
+    return lambda flags: monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "problem", "width", "begun_in", "expected"),
+    [
+        (AVX2, "chess", 512, None, "float32"),
+        (ZEN_4, "chess", 512, None, "float32"),
+        (AMX, "chess", 512, None, "bfloat16"),
+        (AMX, "chess", 32, None, "float32"),
+        (AMX, "parity", 512, None, "float32"),
+        (AMX, "chess", 512, "float32", "float32"),
+        (AMX, "chess", 512, "tf32", "float32"),
+        (ZEN_4, "chess", 32, "bfloat16", "bfloat16"),
+        (AVX2, "chess", 32, "bfloat16", "float32"),
+    ],
+)
+def test_auto_is_the_faster_unless_the_run_has_begun(
+    having, flags, problem, width, begun_in, expected
+):
+    having(flags)
+    chosen = devices.resolved(settings_for(problem, width=width, precision="auto"), CPU, begun_in)
+    assert devices.actual_precision(chosen.precision, CPU) == expected
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_resumed_run_keeps_its_precision_where_the_rule_would_now_choose_the_other(
+    having, monkeypatch, precision, recorded
+):
+    """An earlier release recorded it only in the provenance."""
+    having(AMX)
+    auto, splits = replace(TINY, precision="auto"), splits_for(TINY)
+    first, then = (1, 99) if precision == "bfloat16" else (99, 1)
+    monkeypatch.setattr(devices, "NARROWEST_FOR_AMX", first)
+    begun = next(train_epochs(auto, splits, CPU))
+    if not recorded:
+        begun = replace(begun, provenance=({"precision": begun.optimizer.pop("precision")},))
+    monkeypatch.setattr(devices, "NARROWEST_FOR_AMX", then)
+    (ended,) = train_epochs(auto, splits, CPU, begun)
+    assert ended.settings == auto
+    assert same_weights(ended.last, train(replace(TINY, precision=precision)).last)
+    assert not same_weights(ended.last, train(auto).last)
