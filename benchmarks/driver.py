@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.speed import examples_for
+from benchmarks.races import examples_for
 from dtcore.problems import settings_for
 from dtsweep.datasets.catalog import Catalog, Content
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from benchmarks.commands import run_module
-from benchmarks.speed import examples_for
+from benchmarks.races import examples_for
 from dtcore.data import generate
 from dtcore.evaluate import evaluate
 from dtcore.kernels.devices import tensors

@@ -33,20 +33,38 @@ class PlainNet(nn.Module):
     def forward(
         self, inputs: Tensor, iterations: int, state: Tensor | None = None
     ) -> tuple[list[Tensor], Tensor]:
-        def conv(image: Tensor, weight: Tensor) -> Tensor:
-            return (functional.conv1d if self.flat else functional.conv2d)(image, weight, padding=1)
-
-        recall, projection, *blocks, head1, head2, head3 = self.weights
-        projected = conv(inputs, projection).relu()
+        projected = self.conv(inputs, self.weights[1]).relu()
         state = projected if state is None else state
         logits = []
         for _ in range(iterations):
-            state = conv(torch.cat([state, inputs], dim=1), recall)
-            state = state.relu() if self.flat else state
-            for first, second in (blocks[:2], blocks[2:]):
-                state = (conv(conv(state, first).relu(), second) + state).relu()
-            logits.append(conv(conv(conv(state, head1).relu(), head2).relu(), head3))
+            state = self.step(state, inputs)
+            logits.append(self.head(state))
         return logits, state
+
+    def conv(self, image: Tensor, weight: Tensor) -> Tensor:
+        return (functional.conv1d if self.flat else functional.conv2d)(image, weight, padding=1)
+
+    def step(self, state: Tensor, inputs: Tensor) -> Tensor:
+        recall, _, *blocks, _, _, _ = self.weights
+        state = self.conv(torch.cat([state, inputs], dim=1), recall)
+        state = state.relu() if self.flat else state
+        for first, second in (blocks[:2], blocks[2:]):
+            state = (self.conv(self.conv(state, first).relu(), second) + state).relu()
+        return state
+
+    def head(self, state: Tensor) -> Tensor:
+        *_, first, second, third = self.weights
+        return self.conv(self.conv(self.conv(state, first).relu(), second).relu(), third)
+
+    def compiled(self, *, frozen: bool = False) -> "PlainNet":
+        """With an iteration and the head under `torch.compile`.
+
+        A whole unroll would be compiled anew for every length that progressive loss draws.
+        """
+        for name in ("step", "head"):
+            own = torch.compile(getattr(self, name), dynamic=False, options={"freezing": frozen})
+            setattr(self, name, own)
+        return self
 
 
 def plain_update(

@@ -6,6 +6,7 @@ import torch
 
 from dtcore.config import ProbeOptions
 from dtcore.data import Examples, generate
+from dtcore.kernels import fast_paths
 from dtcore.kernels.convolution import weights_fixed
 from dtcore.kernels.devices import tensors
 from dtcore.networks import Network
@@ -75,13 +76,15 @@ def main() -> None:
     began = time.perf_counter()
     in_batches = probe(network, SETTINGS, examples, options).metrics
     batched = time.perf_counter() - began
-    with weights_fixed(network):
-        one_by_one = flip_one_by_one(network, examples, AFTER, LAST)
-    looped = time.perf_counter() - began - batched
     recovered = sum(share or 0 for share in in_batches["recovered"]) / 48
-    equal = in_batches == one_by_one
-    print(f"{EXAMPLES} examples, 48 flips each, {recovered:.1%} recovered. Equal: {equal}")
-    print(f"Loop {looped:.2f} s, batched {batched:.2f} s: {looped / batched:.1f} times as fast")
+    print(f"{EXAMPLES} examples, 48 flips each, {recovered:.1%} recovered, in {batched:.2f} s")
+    for name, paths in (("torch's", ["winograd"]), ("our", [])):
+        began = time.perf_counter()
+        with fast_paths.without(*paths), weights_fixed(network):  # type: ignore[arg-type]
+            equal = flip_one_by_one(network, examples, AFTER, LAST) == in_batches
+        looped = time.perf_counter() - began
+        found = f"{looped:.2f} s, {looped / batched:.1f} times as long. Equal: {equal}"
+        print(f"A loop with {name} convolution: {found}", flush=True)
 
 
 if __name__ == "__main__":

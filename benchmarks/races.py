@@ -1,0 +1,137 @@
+"""Each piece of work as the plain loop does it and as dtsweep does, on the same batches."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from benchmarks.plain import PlainNet, plain_accuracy, plain_update
+from dtcore.config import Precision, Settings
+from dtcore.data import Examples, generate, splits_for
+from dtcore.evaluate import evaluate
+from dtcore.kernels.batches import Batches
+from dtcore.kernels.devices import has_bfloat16, tensors
+from dtcore.kernels.replay import replayed
+from dtcore.methods.base import Batch
+from dtcore.methods.progressive import Unroll
+from dtcore.models import model_of
+from dtcore.networks import build_network
+from dtcore.optim.optimizers import set_rate
+from dtcore.problems import PROBLEMS
+from dtcore.train import train_epochs
+from dtcore.update import Update
+
+RATE = 1e-4
+Work = Callable[[], object]
+
+
+class Race(NamedTuple):
+    title: str
+    contestants: dict[str, Work]
+    """Among them `plain`, and `compiled`, which compiles when it is first called."""
+    multiplications: float = 0
+    """Those of the tuned path, if its convolutions were direct."""
+
+
+def examples_for(settings: Settings, size: int, count: int) -> Examples:
+    """For chess, boards with a random piece on every third square."""
+    if settings.problem != "chess":
+        return generate(settings.problem, size, count)
+    draws = np.random.default_rng(0)
+    boards = draws.integers(1, 13, (count, 64)) * (draws.random((count, 64)) < 1 / 3)
+    rows = np.hstack([boards, np.tile([12, 28, 0], (count, 1))])
+    return Examples.whole(PROBLEMS["chess"], rows.astype(np.uint8))
+
+
+def layer_costs(settings: Settings) -> tuple[float, float]:
+    return model_of(settings).cost(settings, "step"), model_of(settings).cost(settings, "head")
+
+
+def precisions(device: torch.device) -> list[Precision]:
+    return ["float32", "bfloat16"] if has_bfloat16(device) else ["float32"]
+
+
+def training(settings: Settings, updates: int, device: torch.device) -> Race:
+    inputs, targets = tensors(
+        examples_for(settings, settings.train_data, settings.batch_size), device
+    )
+    inputs, stream = inputs.contiguous(), np.random.PCG64(0)
+    unrolls = [Unroll.draw(settings.max_iters, stream) for _ in range(updates)]
+
+    def all_updates(update: Callable[[Batch], object]) -> None:
+        batch = Batch(inputs, targets, np.random.PCG64(0))  # So it draws the same unrolls.
+        for _ in unrolls:
+            update(batch)
+
+    def all_plainly(net: PlainNet) -> Work:
+        update = partial(plain_update, net, _optimizer(net, settings), settings, inputs, targets)
+        return lambda: list(map(update, unrolls))
+
+    contestants = {name: all_plainly(net) for name, net in _peers(settings, device).items()}
+    for precision in precisions(device):
+        own = replace(settings, precision=precision)
+        update = Update(build_network(own).to(device), own)
+        set_rate(update.optimizer, RATE)
+        contestants[precision] = partial(all_updates, replayed(update))
+
+    step, head = layer_costs(settings)
+    full = 3 * (settings.max_iters * step + head)  # Forward, and twice that backward.
+    each = (3 * (k * step + head) + (n * step if settings.alpha == 1 else full) for n, k in unrolls)
+    title = f"{settings.problem}, width {settings.width}, batch {settings.batch_size}"
+    return Race(f"{updates} updates, {title}", contestants, targets.numel() * sum(each))
+
+
+def epoch(settings: Settings, updates: int, device: torch.device) -> Race:
+    """A run's first epoch: making the net and the batches, updating, and validating on a fifth."""
+    settings = replace(settings, train_examples=updates * settings.batch_size * 5 // 4)
+    splits = splits_for(settings)
+
+    def plainly(net: PlainNet) -> None:
+        optimizer = _optimizer(net, settings)
+        stream = np.random.PCG64(np.random.SeedSequence(settings.seed, spawn_key=(0,)))
+        for inputs, targets in Batches(settings, splits.train, device).epoch(stream):
+            unroll = Unroll.draw(settings.max_iters, stream)  # The same as dtsweep draws.
+            plain_update(net, optimizer, settings, inputs.contiguous(), targets, unroll)
+        inputs, targets = tensors(splits.validation, device)
+        plain_accuracy(net, settings, inputs.contiguous(), targets, settings.max_iters)
+
+    def tuned(precision: Precision) -> None:
+        next(train_epochs(replace(settings, precision=precision), splits, device))
+
+    contestants: dict[str, Work] = {
+        name: partial(plainly, net) for name, net in _peers(settings, device).items()
+    }
+    contestants |= {precision: partial(tuned, precision) for precision in precisions(device)}
+    title = f"{settings.problem}, width {settings.width}, batch {settings.batch_size}"
+    return Race(f"An epoch of {updates} updates, {title}", contestants)
+
+
+def evaluation(
+    settings: Settings, size: int, count: int, iterations: int, device: torch.device
+) -> Race:
+    examples, network = examples_for(settings, size, count), build_network(settings).to(device)
+    inputs, targets = tensors(examples, device)
+    contestants: dict[str, Work] = {
+        name: partial(plain_accuracy, net, settings, inputs.contiguous(), targets, iterations)
+        for name, net in _peers(settings, device, frozen=True).items()
+    }
+    for precision in precisions(device):
+        own = replace(settings, precision=precision)
+        contestants[precision] = partial(evaluate, network, own, examples, iterations)
+    title = f"{settings.problem}, width {settings.width}, {count} of size {size}"
+    total = targets.numel() * iterations * sum(layer_costs(settings))
+    return Race(f"Evaluation, {title}, {iterations} iterations", contestants, total)
+
+
+def _peers(settings: Settings, device: torch.device, frozen: bool = False) -> dict[str, PlainNet]:
+    plain, other = (PlainNet(build_network(settings), settings).to(device) for _ in range(2))
+    return {"plain": plain, "compiled": other.compiled(frozen=frozen)}
+
+
+def _optimizer(net: PlainNet, settings: Settings) -> torch.optim.Optimizer:
+    if settings.optimizer == "sgd":
+        return torch.optim.SGD(net.parameters(), RATE, 0.9, weight_decay=settings.weight_decay)
+    return torch.optim.Adam(net.parameters(), RATE, weight_decay=settings.weight_decay)
