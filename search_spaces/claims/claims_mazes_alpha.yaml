@@ -4,6 +4,7 @@ arms:
   Alpha 0.01: {}
   Alpha 0.2: {alpha: 0.2}
   Alpha 1: {alpha: 1}
+seeds: {start: 5, most: 6}
 evaluate:
   - {data: 59, iterations: 500, examples: 20}
 probes:
