@@ -4,7 +4,7 @@ base:
   problem: chess
   data_source: lichess
   train_data: 120k
-  train_examples: 15k
+  train_examples: 10k
   epochs: 2
   batch_size: 32
   width: 32
@@ -23,7 +23,7 @@ arms:
   DT-Prog: {recall: false}
   DT: {recall: false, alpha: 0}
   Alpha 0.01: {alpha: 0.01}
-seeds: {start: 5, most: 8}
+seeds: {start: 4, most: 6}
 evaluate:
   - {data: {next: 20k}, iterations: 16, examples: 2000}
 probes:

@@ -26,7 +26,7 @@ arms:
   DT-Prog: {recall: false}
   DT: {recall: false, alpha: 0}
   FF: {model: feedforward, alpha: 0}
-seeds: {start: 6, most: 12}
+seeds: {start: 5, most: 8}
 evaluate:
   - {data: 48, iterations: 300, examples: 50}
   - {data: 512, iterations: 300, examples: 40}
