@@ -104,9 +104,12 @@ class DeepThinking(Convolutional):
         """All the iterations as one chain, where that is the same."""
         stages = [self.stage(iteration) for iteration in range(done, done + count)]
         links = {stage: self._links(stage) for stage in set(stages)}
-        is_same = self._inherits("step", "iterate") and links and all(links.values())
-        if not is_same or (self.recomputes and torch.is_grad_enabled()):
+        if not (self._inherits("step", "iterate") and links and all(links.values())):
             return super().advance(state, context, done, count)
+        if self.recomputes and torch.is_grad_enabled():
+            # A view sums these iterations' gradients apart, as a chain does, so no bit differs.
+            own = context.view_as(context) if self.recall else context
+            return super().advance(state, own, done, count)
         return through([link for stage in stages for link in links[stage]], state, context)
 
     def _links(self, done: int) -> list[Link]:

@@ -13,6 +13,8 @@ SMALL = {"train_examples": 10, "batch_size": 4, "width": 8, "max_iters": 4, "epo
     ("problem", "changes"),
     [
         ("mazes", {"train_data": 3, "alpha": 0.5}),
+        ("prefix_sums", {"train_data": 6, "alpha": 0.5, "seed": 1}),
+        ("prefix_sums", {"train_data": 6, "alpha": 0.5, "halting": "act"}),
         ("prefix_sums", {"train_data": 6, "precision": "bfloat16"}),
         ("prefix_sums", {"train_data": 6, "precision": "bfloat16", "alpha": 0.5, "recall": False}),
         ("prefix_sums", {"train_data": 6, "model": "dt_l", "halting": "act", "alpha": 0.5}),
