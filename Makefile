@@ -25,7 +25,7 @@ test-clusters: install
 gpu: install
 	$(BIN)/dtsweep doctor
 	$(BIN)/pytest tests/dtcore/kernels/test_gpu.py
-	$(BIN)/python -m benchmarks.speed --gpu
+	$(BIN)/python -m benchmarks.speed --gpu --without compiled
 
 benchmarks: install
 	$(BIN)/python -m benchmarks.speed

@@ -20,7 +20,8 @@ from dtcore.models import model_of
 STATE_SIZE = {"cpu": 2**18, "cuda": 2**25}
 SEQUENCE_FACTOR = 4
 """A recurrent net works on one token at a time, so its batches can be larger."""
-NARROWEST_FOR_AMX = 64
+NARROWEST_FOR_AMX = 32
+"""The least width at which `benchmarks.speed` finds bfloat16 faster there."""
 
 
 @cache

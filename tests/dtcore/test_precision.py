@@ -28,8 +28,8 @@ def having(monkeypatch):
     [
         (AVX2, "chess", 512, None, "float32"),
         (ZEN_4, "chess", 512, None, "float32"),
-        (AMX, "chess", 512, None, "bfloat16"),
-        (AMX, "chess", 32, None, "float32"),
+        (AMX, "chess", 32, None, "bfloat16"),
+        (AMX, "chess", 24, None, "float32"),
         (AMX, "parity", 512, None, "float32"),
         (AMX, "chess", 512, "float32", "float32"),
         (AMX, "chess", 512, "tf32", "float32"),

@@ -1,0 +1,77 @@
+"""The judging of the papers' claims, on sweeps whose results are known."""
+
+import pytest
+
+from benchmarks import judging, papers
+from benchmarks.claims import CLAIMS
+from benchmarks.judging import FAILS, HOLDS, OPEN, Claim, Side
+from dtcore.results import Readings
+from dtsweep.analysis.tables import Results
+from dtsweep.errors import UserError
+from dtsweep.spec.load import load_spec
+from tests.dtsweep.made_up import made_up, with_finals
+
+HIGH, LOW, MIXED = [0.98, 1, 1, 0.99], [0, 0.02, 0, 0], [0, 1, 1, 0]
+
+
+def judged(project, *tests):
+    results = Results(project.store.sweep("spec"), project.store)
+    return papers.judged(Claim("1", "", "spec", [judging.Test(*each) for each in tests]), results)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "more", "far_more", "the_same"),
+    [
+        (HIGH, LOW, HOLDS, HOLDS, FAILS),
+        (LOW, HIGH, FAILS, FAILS, FAILS),
+        (HIGH, MIXED, OPEN, OPEN, OPEN),
+        (HIGH, [1] * 4, OPEN, FAILS, HOLDS),
+        (HIGH, [0.95, 0.96, 0.95, 0.95], HOLDS, FAILS, HOLDS),
+        ([1] * 4, [1] * 4, OPEN, FAILS, HOLDS),
+        (HIGH, ["diverged"] * 4, HOLDS, HOLDS, FAILS),
+        ([1], [1], OPEN, OPEN, OPEN),
+    ],
+)
+def test_each_kind_of_claim_gets_its_verdict(project, one, other, more, far_more, the_same):
+    with_finals(project, {"a": one, "b": other})
+    kinds = ("more", "far more", "the same")
+    found = [judged(project, (Side("a"), kind, Side("b")))[1] for kind in kinds]
+    assert found == [more, far_more, the_same]
+
+
+def test_a_claim_has_the_reports_own_p_and_needs_all_its_tests(project):
+    with_finals(project, {"a": HIGH, "b": LOW, "c": MIXED})
+    text, verdict = judged(project, *((Side("a"), "more", Side(arm)) for arm in "bc"))
+    first, second = project.table("comparisons").p_adjusted
+    assert [line.split("p = ")[1] for line in text.split("<br>")] == ["0.016", f"{second:.2g}"]
+    assert (first, verdict) == (1 / 64, OPEN)
+
+
+def test_a_fall_and_a_probe_are_judged_by_their_own_numbers(project):
+    text = "arms: {a: {recall: true}, b: {recall: false}}\nseeds: 4\n"
+    made_up(
+        project,
+        text + "probes: [{kind: convergence, iterations: 2}]",
+        lambda settings: [0.5, 0.5] if settings.recall else [1, 0.5],
+        readings=lambda s: Readings([1, 2], {"state_change": [8, 2 if s.recall else None]}),
+    )
+    for reading, expected in (
+        (judging.fall, "b 50.0% (4) against a 0.0% (4)"),
+        (judging.change_left(0), "b 100.0% (4) against a 25.0% (4)"),
+    ):
+        found, verdict = judged(project, (Side("b", 0, reading), "more", Side("a", 0, reading)))
+        assert (found.partition(":")[0], verdict) == (expected, HOLDS)
+
+
+def test_an_unfinished_sweep_is_not_judged(project):
+    with_finals(project, {"a": [1, "new"]})
+    with pytest.raises(UserError, match="spec has not finished"):
+        papers.finished("spec", project.store)
+
+
+def test_every_claim_names_arms_of_its_spec_and_stands_in_the_table():
+    table = papers.TABLE.search(papers.PAGE.read_text())[0]
+    for claim in CLAIMS:
+        arms = {side.arm for test in claim.tests for side in (test.one, test.other)}
+        assert arms <= set(load_spec(claim.sweep).document.content["arms"])
+        assert f"| {claim.figures} | {claim.text} |" in table
