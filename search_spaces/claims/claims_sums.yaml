@@ -1,20 +1,20 @@
-# The recipe was chosen with the baseline alone, on seeds 100 to 109.
-# Without the batches of 8 bits, two of those ten seeds never fit.
+# The recipe was chosen on seeds 100 to 114, so that every seed of the baseline fits.
+# It needs the short strings for that.
 description: Figures 1, 4 and 6. Recall and progressive loss on sums, trained on 32 bits.
 base:
   problem: prefix_sums
   train_data: 32
-  train_mix: [8]
+  train_mix: [4, 8, 16]
   fresh_examples: true
   train_examples: 2000
   val_examples: 100
   epochs: 10
   batch_size: 20
-  width: 16
+  width: 32
   init_gain: 1.6
   max_iters: 14
   label_smoothing: 0.18
-  lr: 0.004
+  lr: 0.003
   weight_decay: 1e-5
   lr_milestones: [8]
   warmup_epochs: 0
