@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from benchmarks.claims import CLAIMS
@@ -15,6 +16,7 @@ from dtsweep.store.store import Store
 
 PAGE = Path(__file__).parents[1] / "docs/papers.md"
 TABLE = re.compile(r"^Of the \d+ claims.*?\|\n(?!\|)", re.DOTALL | re.MULTILINE)
+SWEEPS = list(dict.fromkeys(claim.sweep for claim in CLAIMS))
 
 
 def finished(name: str, store: Store) -> Results:
@@ -46,10 +48,18 @@ def judged(claim: Claim, results: Results) -> tuple[str, str]:
     return "<br>".join(described(*pair) for pair in found), verdict
 
 
-def table(store: Store) -> str:
-    sweeps = {name: finished(name, store) for name in dict.fromkeys(c.sweep for c in CLAIMS)}
-    claims = sorted(CLAIMS, key=lambda claim: int(claim.figures.split(",")[0]))
-    rows = [(claim.figures, claim.text, *judged(claim, sweeps[claim.sweep])) for claim in claims]
+def table(claims: Iterable[Claim], sweeps: Mapping[str, Results], page: str) -> str:
+    """A claim whose sweep is not among `sweeps` keeps the row that it has on the page."""
+    cells = (line.strip("| ").split(" | ") for line in page.splitlines() if line.startswith("|"))
+    findings = {tuple(row[:2]): tuple(row[2:]) for row in cells}
+    rows = []
+    for claim in sorted(claims, key=lambda claim: int(claim.figures.split(",")[0])):
+        key = claim.figures, claim.text
+        if claim.sweep in sweeps:
+            findings[key] = judged(claim, sweeps[claim.sweep])
+        if key not in findings:
+            raise UserError(f'"{claim.text}" has no row yet. Name {claim.sweep} too.')
+        rows.append((*key, *findings[key]))
     count = Counter(verdict for *_, verdict in rows)
     return (
         f"Of the {len(rows)} claims, {count[HOLDS]} hold, {count[FAILS]} do not, "
@@ -61,11 +71,14 @@ def table(store: Store) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=Path("results"))
+    parser.add_argument("--only", nargs="+", choices=SWEEPS, default=SWEEPS, help="sweeps to read")
+    given, page = parser.parse_args(), PAGE.read_text()
     try:
-        written = table(Store(parser.parse_args().results))
+        sweeps = {name: finished(name, Store(given.results)) for name in given.only}
+        written = table(CLAIMS, sweeps, page)
     except UserError as error:
         parser.error(str(error))
-    PAGE.write_text(TABLE.sub(lambda _: written, PAGE.read_text()))
+    PAGE.write_text(TABLE.sub(lambda _: written, page))
     print(written)
 
 

@@ -69,6 +69,22 @@ def test_an_unfinished_sweep_is_not_judged(project):
         papers.finished("spec", project.store)
 
 
+def test_the_table_keeps_the_rows_of_sweeps_that_are_not_read(project):
+    with_finals(project, {"a": HIGH, "b": LOW})
+    sweeps, page = {"spec": papers.finished("spec", project.store)}, papers.PAGE.read_text()
+    assert papers.table(CLAIMS, {}, page) == papers.TABLE.search(page)[0]
+
+    new = Claim("2", "New.", "spec", [judging.Test(Side("a"), "more", Side("b"))])
+    old = Claim("1", "Old.", "other", [])
+    page = f"| 1 | Old. | As it was | {FAILS} |\n| 2 | New. | Stale | {OPEN} |"
+    count, *_, kept, fresh = papers.table([new, old], sweeps, page).splitlines()
+    assert count == "Of the 2 claims, 1 hold, 1 do not, and 0 are undecided."
+    assert kept == page.splitlines()[0]
+    assert fresh.startswith("| 2 | New. | a 99.2% (4)")
+    with pytest.raises(UserError, match="Name other too"):
+        papers.table([new, old], sweeps, "")
+
+
 def test_every_claim_names_arms_of_its_spec_and_stands_in_the_table():
     table = papers.TABLE.search(papers.PAGE.read_text())[0]
     for claim in CLAIMS:
