@@ -11,7 +11,9 @@ from scipy import ndimage
 
 from dtcore.data import generate
 from dtsweep.analysis.table_names import TableName
+from dtsweep.analysis.tables import Results
 from dtsweep.api import load_network
+from dtsweep.report.provenance import sample_table
 from tests.manual import EXTENDING, blocks, write_own_classes
 
 FLOOD = """\
@@ -230,6 +232,16 @@ def test_a_setting_may_have_the_name_of_one_of_our_arguments(own, name):
     assert own.run("spec.yaml").status == 0
     assert own.table("summary")[name].tolist() == [0.2, 0.4]
     assert all(own.cli("export", "spec", "--table", table).status == 0 for table in TableName)
+
+
+@pytest.mark.parametrize("name", ["pareto", "run_ids"])
+def test_a_searched_setting_may_have_the_name_of_a_column_that_the_report_hides(own, name):
+    edit(own.root / "flood.py", "walls", name)
+    search = f"space: {{{name}: {{uniform: [0.2, 0.4]}}}}, samples: 2, objective: {{data: 4}}"
+    assert own.run(own.write(f"{FLOOD}search: {{{search}}}")).status == 0
+    shown = sample_table(Results(own.store.sweep("spec"), own.store)).columns
+    assert name in shown
+    assert not {"Pareto", "Pareto ", "Run ids", "Run ids "} & set(shown)
 
 
 def test_recompute_changes_no_bit_of_a_net_with_batch_norm(own):

@@ -47,7 +47,9 @@ def provenance(results: Results) -> Iterator[Block]:
 
 def sample_table(results: Results) -> Table:
     samples = results.samples().drop(columns="arm")
-    samples = samples.drop(columns=["run_ids", *["pareto"] * bool(samples.pareto.isna().all())])
+    # Where a user's setting has one of these names, ours has an underscore after it.
+    ids, front = (name + "_" * (f"{name}_" in samples) for name in ("run_ids", "pareto"))
+    samples = samples.drop(columns=[ids, *[front] * bool(samples[front].isna().all())])
     if samples.study.nunique() == 1:
         samples = samples.drop(columns="study")
     if any(cell.sample and cell.sample.metric == "solved_at" for cell in results.sweep.cells):
