@@ -1,21 +1,21 @@
-# The recipe was chosen with the baseline alone, on seeds 101 to 104.
+# The recipe is that of record_mazes_201, with a fifth of its updates.
 description: Figures 2 and 4. Recall and progressive loss on mazes, trained on 9x9.
 base:
   problem: mazes
   train_data: 9
   fresh_examples: true
-  train_examples: 800
+  train_examples: 1600
   val_examples: 100
   epochs: 12
   batch_size: 8
   width: 16
   patch_size: 2
   init_gain: 1.3
-  max_iters: 10
+  max_iters: 12
   label_smoothing: 0.16
   optimizer: muon
-  lr: 0.03
-  weight_decay: 0.5
+  lr: 0.02096
+  weight_decay: 0.5217
   clip: 1
   ema: 0.99
   lr_milestones: []
@@ -26,7 +26,7 @@ arms:
   DT-Recall: {alpha: 0}
   DT-Prog: {recall: false}
   DT: {recall: false, alpha: 0}
-  FF: {model: feedforward, alpha: 0, lr: 0.003, probes: []}  # It has no throttle.
+  FF: {model: feedforward, alpha: 0, lr: 0.002, probes: []}  # It has no throttle.
 seeds: {start: 5, most: 8}
 evaluate:
   - {data: 13, iterations: 200, examples: 50}

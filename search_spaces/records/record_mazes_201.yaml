@@ -1,5 +1,6 @@
-# The winner of record_mazes_201_search. These seeds had no part in choosing it.
-description: Mazes, trained on 9x9 in about a minute a seed, and tested on 59x59 and 201x201.
+# The winner of record_mazes_201_search, trained six times as long.
+# These seeds had no part in choosing it.
+description: Mazes, trained on 9x9 in about five minutes a seed, and tested on 59x59 and 201x201.
 base:
   problem: mazes
   train_data: 9
@@ -8,7 +9,7 @@ base:
   val_data: 21
   val_iterations: 100
   val_examples: 40
-  epochs: 10
+  epochs: 60
   batch_size: 8
   width: 16
   patch_size: 2
@@ -25,7 +26,7 @@ base:
   warmup_updates: 50
 arms:
   DT-Recall-Prog: {}
-seeds: [6001, 6002, 6003, 6004, 6005]
+seeds: [7001, 7002, 7003, 7004, 7005]
 evaluate:
   - {data: 59, iterations: 1000, examples: 100, rule: settled, patience: 20}
   - {data: 201, iterations: 4000, examples: 20, rule: settled, patience: 20}
