@@ -53,11 +53,12 @@ def answer(subject: Subject) -> Answer:
         opening.append(f"The baseline, {_name(baseline)}, has no result yet.")
     elif lead := next((each for each in compared if each.lead), None):
         opening.append(_lead(lead, contest))
-    searched = list(_search(subject, best))
+    searched, tied = list(_search(subject, best)), sum(g.mean == best.mean for g in rest)
+    it = _name(best) if tied else "it"
     extras = [
         *searched[:1],
-        *_reach(subject, best, baseline),
-        *_steps(subject, best),
+        *_reach(subject, best, baseline, it),
+        *_steps(subject, best, it),
         *searched[1:],
     ]
     if second and second.lead and main and main.lead and second.is_settled:
@@ -67,7 +68,8 @@ def answer(subject: Subject) -> Answer:
     undecided = next((each for each in compared if not each.is_settled), None)
     if undecided is None:
         return Answer([*opening, *extras][:MOST_SENTENCES])
-    advice, command = way_to_settle(undecided, subject)
+    both = listing([_name(undecided.other), _name(best)]) if tied > 1 else "both"
+    advice, command = way_to_settle(undecided, subject, both)
     if undecided is second and second.lead and (main.lead if main else baseline):
         advice = f"Its lead over {_name(second.other)} is not settled: {advice}"
     closing = advice[0].upper() + advice[1:] + (":" if command else ".")
@@ -117,12 +119,12 @@ def _lead(comparison: Comparison, contest: Contest) -> str:
     return f"{who} is {gap} points ahead of {rival} but that is not settled {chance}."
 
 
-def _reach(subject: Subject, best: Group, baseline: Group | None) -> Iterator[str]:
+def _reach(subject: Subject, best: Group, baseline: Group | None, it: str) -> Iterator[str]:
     """How far beyond its training the best cell goes, beside its baseline."""
     line = sizes.line_through(subject, best)
     if len(line) < 2:
         if sizes.size_of(best) > best.cell.settings.train_sizes[-1]:
-            yield f"It was trained on {trained_on(best.cell)}."
+            yield f"{_opening(it)} was trained on {trained_on(best.cell)}."
         return
     mark, reached = f"{SOLVED:.0%} or more", sizes.reach(line)
     if reached is None:
@@ -136,16 +138,16 @@ def _reach(subject: Subject, best: Group, baseline: Group | None) -> Iterator[st
                 said += f", while the baseline falls short even on {other[0].evaluation.name}"
             elif sizes.size_of(limit) < sizes.size_of(reached):
                 said += f", and the baseline only up to {limit.evaluation.name}"
-    yield f"Trained on {trained_on(best.cell)}, it {said}."
+    yield f"Trained on {trained_on(best.cell)}, {it} {said}."
 
 
-def _steps(subject: Subject, best: Group) -> Iterator[str]:
+def _steps(subject: Subject, best: Group, it: str) -> Iterator[str]:
     """Whether a net that stops by itself thinks longer on a larger input."""
     line = [g for g in sizes.line_through(subject, best) if g.measured and g.measured[0].steps]
     if len(line) > 1:
         ends = ((g.statistics["steps"], g.evaluation.name) for g in (line[0], line[-1]))
         (few, small), (many, large) = ends
-        yield f"It takes {few:.1f} steps on {small}, and {many:.1f} on {large}."
+        yield f"{_opening(it)} takes {few:.1f} steps on {small}, and {many:.1f} on {large}."
 
 
 def _search(subject: Subject, best: Group) -> Iterator[str]:
@@ -170,6 +172,11 @@ def _name(group: Group) -> str:
         return group.label
     place = f"Sample #{sample.number}" if group.cell.place == DEFAULT_ARM else group.cell.place
     return qualified(group.sweep, place)
+
+
+def _opening(it: str) -> str:
+    """A cell's name keeps its case at the start of a sentence."""
+    return "It" if it == "it" else it
 
 
 def _lost(group: Group) -> str:

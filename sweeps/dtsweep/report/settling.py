@@ -12,8 +12,8 @@ from dtsweep.words import show
 USUAL_SEEDS = 4
 
 
-def way_to_settle(comparison: Comparison, subject: Subject) -> tuple[str, str]:
-    """A clause, and a command if there is one."""
+def way_to_settle(comparison: Comparison, subject: Subject, both: str = "both") -> tuple[str, str]:
+    """A clause, and a command if there is one. `both` is what to call the two cells."""
     pair, sweep = (comparison.group, comparison.other), subject.results_of(comparison.group).sweep
     runnable = pair[0].sweep == pair[1].sweep and all(group.cell.trains for group in pair)
     if any(group.unfinished for group in pair):
@@ -22,7 +22,7 @@ def way_to_settle(comparison: Comparison, subject: Subject) -> tuple[str, str]:
         command = _with_seeds(sweep, pair, USUAL_SEEDS) * runnable
         return f"a verdict needs more seeds, such as {USUAL_SEEDS}", command
     if min(score for group in pair for score in group.scores) >= SUCCESS:
-        return "every seed of both succeeds, so it takes a harder test to tell them apart", ""
+        return f"every seed of {both} succeeds, so it takes a harder test to tell them apart", ""
     if (needed := comparison.seeds_needed) is None:
         return f"even {MOST_SEEDS_NEEDED} seeds would not tell them apart", ""
     clause = f"with {needed} seeds each, a gap like this would be settled"

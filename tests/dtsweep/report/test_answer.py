@@ -81,6 +81,13 @@ def test_where_nothing_solves_the_last_test_it_speaks_of_the_one_before(project)
     assert (first, second[:24]) == ("Nothing is solved on 9 bits.", "alpha=1 wins on 5 bits, ")
 
 
+def test_after_a_tie_it_names_the_cells_that_it_speaks_of(project):
+    text = "arms: {A: {}, B: {alpha: 0}, C: {alpha: 0.5}}\nseeds: 3"
+    _, reach, advice = answer(made_up(project, text, lambda s: [1], evaluate=[5, 9])).sentences
+    assert reach == "Trained on 4 bits, C keeps 95% or more up to 9 bits."
+    assert advice.startswith("Every seed of A and C succeeds")
+
+
 def test_an_arm_that_overthinks_is_named(project):
     subject = made_up(project, "grid: {alpha: [0, 1]}\nseeds: 3", lambda s: [0, 0.9, s.alpha])
     expected = "alpha=0 overthinks: it peaks at 90.0% near iteration 2, and falls to 0.0%."
