@@ -1,0 +1,16 @@
+# Of three short trials on seed 100, only the one with these iterations, rate and decay fitted.
+description: Mazes with the papers' own net, which has no patches. Under ten minutes a seed.
+extends: record_mazes_201
+base:
+  patch_size: 1
+  train_examples: 3200
+  val_iterations: 160
+  epochs: 18
+  init_gain: 1.5
+  max_iters: 16
+  lr: 0.05
+  weight_decay: 0.15
+  scheduler: cosine
+seeds: [8001, 8002, 8003]
+evaluate:
+  - {data: 59, iterations: 1000, examples: 50, rule: settled, patience: 20}
