@@ -1,6 +1,6 @@
 """Judging a claim from stored sweeps, by the report's own rule for verdicts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -78,8 +78,7 @@ def probed(probe: int, metric: str, where: slice = slice(None)) -> Reading:
     """The mean of a probe's metric over some of its `x`. A seed without any value is left out."""
 
     def reading(group: Group) -> list[float]:
-        name = group.cell.probes[probe].name
-        found = (t.probed[name].readings.metrics[metric] for t in group.trials if name in t.probed)
+        found = _series(group, probe, metric)
         known = ([value for value in values[where] if value is not None] for values in found)
         return [fmean(values) for values in known if values]
 
@@ -90,12 +89,15 @@ def change_left(probe: int) -> Reading:
     """The state's last change as a share of its largest. One that overflows has all of it left."""
 
     def reading(group: Group) -> list[float]:
-        name = group.cell.probes[probe].name
-        found = (t.probed[name].readings.metrics for t in group.trials if name in t.probed)
-        changes = (each["state_change"] for each in found)
+        changes = _series(group, probe, "state_change")
         return [1 if c[-1] is None else c[-1] / max(filter(None, c), default=1) for c in changes]
 
     return reading
+
+
+def _series(group: Group, probe: int, metric: str) -> list[Sequence[float | None]]:
+    name = group.cell.probes[probe].name
+    return [t.probed[name].readings.metrics[metric] for t in group.trials if name in t.probed]
 
 
 @dataclass(frozen=True, kw_only=True)
