@@ -11,6 +11,6 @@ base:
   lr: 0.05
   weight_decay: 0.15
   scheduler: cosine
-seeds: [8001, 8002, 8003]
+seeds: [8001, 8002, 8003, 8004, 8005]
 evaluate:
   - {data: 59, iterations: 1000, examples: 50, rule: settled, patience: 20}
