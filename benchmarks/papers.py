@@ -74,7 +74,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=SWEEPS, default=SWEEPS, help="sweeps to read")
     given, page = parser.parse_args(), PAGE.read_text()
     try:
-        sweeps = {name: finished(name, Store(given.results)) for name in given.only}
+        store = Store(given.results)
+        sweeps = {name: finished(name, store) for name in given.only}
         written = table(CLAIMS, sweeps, page)
     except UserError as error:
         parser.error(str(error))

@@ -48,13 +48,14 @@ def answer(subject: Subject) -> Answer:
     main = contest.between(best, baseline) if baseline and baseline.scores else None
     second = contest.between(best, rest[0]) if rest and rest[0] is not baseline else None
     compared = [each for each in (main, second) if each]
+    tied = sum(group.mean == best.mean for group in rest)
+    it = _name(best) if tied else "it"
     opening.append(_who(contest, compared))
     if baseline and not main:
         opening.append(f"The baseline, {_name(baseline)}, has no result yet.")
     elif lead := next((each for each in compared if each.lead), None):
-        opening.append(_lead(lead, contest))
-    searched, tied = list(_search(subject, best)), sum(g.mean == best.mean for g in rest)
-    it = _name(best) if tied else "it"
+        opening.append(_lead(lead, contest, it))
+    searched = list(_search(subject, best))
     extras = [
         *searched[:1],
         *_reach(subject, best, baseline, it),
@@ -62,7 +63,7 @@ def answer(subject: Subject) -> Answer:
         *searched[1:],
     ]
     if second and second.lead and main and main.lead and second.is_settled:
-        extras.append(_lead(second, contest))
+        extras.append(_lead(second, contest, it))
     extras += overthinking.sentences(contest.groups)
 
     undecided = next((each for each in compared if not each.is_settled), None)
@@ -102,9 +103,9 @@ def _who(contest: Contest, compared: list[Comparison]) -> str:
     return f"{said}{', so far' * unfinished}."
 
 
-def _lead(comparison: Comparison, contest: Contest) -> str:
+def _lead(comparison: Comparison, contest: Contest, it: str) -> str:
     best, other, gap = comparison.group, comparison.other, points(comparison.lead).lstrip("+")
-    who = _name(best) if contest.ranking[1].mean == best.mean else "It"
+    who = _opening(it)
     role = "the baseline" if contest.baseline_of(best) is other else "the runner-up"
     rival = (
         role

@@ -12,7 +12,7 @@ from dtsweep.words import show
 USUAL_SEEDS = 4
 
 
-def way_to_settle(comparison: Comparison, subject: Subject, both: str = "both") -> tuple[str, str]:
+def way_to_settle(comparison: Comparison, subject: Subject, both: str) -> tuple[str, str]:
     """A clause, and a command if there is one. `both` is what to call the two cells."""
     pair, sweep = (comparison.group, comparison.other), subject.results_of(comparison.group).sweep
     runnable = pair[0].sweep == pair[1].sweep and all(group.cell.trains for group in pair)
