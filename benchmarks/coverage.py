@@ -3,13 +3,18 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dtsweep.analysis.intervals import Floats, interval
-from dtsweep.analysis.verdicts import SIGNIFICANCE, Spread, adjusted, p_value
+from dtsweep.analysis.seed_counts import next_seeds
+from dtsweep.analysis.verdicts import Spread, adjusted, is_tied, p_value
+from dtsweep.scores import SIGNIFICANCE, TIE_MARGIN
+from dtsweep.spec.schema import Growing
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], Floats]
 SEEDS = ((3, 3), (4, 4), (8, 8), (16, 16), (3, 16), (16, 4))
 """Of each cell, and of the baseline."""
+FIRST_SEEDS = (1, 3, 4, 5, 8)
 SWEEPS = 20_000
 
 
@@ -62,6 +67,56 @@ def share_called(
     return float((adjusted(p_value(cells, other)) <= SIGNIFICANCE).any(axis=0).mean())
 
 
+def share_called_on_advice(draw: Draw, seeds: int, comparisons: int, sweeps: int) -> float:
+    """Of equal cells: the share of sweeps in which any report has a winner, as a user follows each
+    printed command until there is none. Here any open row gets one, and not only the leader's."""
+    steps: list[int | Growing] = [seeds]
+    while isinstance(last := steps[-1], int) and (more := next_seeds(last, 1, comparisons)):
+        steps.append(more)
+    assert isinstance(last, Growing)
+    assert next_seeds(last.most, last.looks, comparisons) is None
+    scores = draw(np.random.default_rng(0), (last.most, 1 + comparisons, sweeps))
+    called, going = np.zeros(sweeps, dtype=bool), np.ones(sweeps, dtype=bool)
+    for step in steps:
+        growing = step if isinstance(step, Growing) else Growing(step, step)
+        wins, is_open = _last_look(scores, growing)
+        called |= going & wins.any(axis=0)
+        going &= is_open.any(axis=0)
+    return float(called.mean())
+
+
+def _last_look(scores: Floats, seeds: Growing) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which rows have a winner and which are open. The first cell is the baseline."""
+    sums, squares = scores.cumsum(axis=0), np.square(scores).cumsum(axis=0)
+    counts = np.full(scores.shape[1:], seeds.first_count)
+    while True:
+        total, squared = (
+            np.take_along_axis(each, counts[None] - 1, 0)[0] for each in (sums, squares)
+        )
+        with np.errstate(all="ignore"):
+            sd = np.sqrt(((squared - total**2 / counts) / (counts - 1)).round(12).clip(min=0))
+        cells = np.array([(total / counts).round(12), sd, counts])
+        wins, is_open = _judged(cells[:, 1:], cells[:, :1], seeds.looks)
+        grows = np.vstack([is_open.any(axis=0), is_open])
+        top = np.argsort(-cells[0], axis=0)[:2]
+        best, second = (np.take_along_axis(cells, each[None, None], 1) for each in top)
+        open_at_the_top = _judged(best, second, seeds.looks)[1] & (top != 0).all(axis=0)
+        np.put_along_axis(grows, top, np.take_along_axis(grows, top, 0) | open_at_the_top, 0)
+        doubled = np.where(grows, np.minimum(2 * counts, seeds.most), counts)
+        if (doubled == counts).all():
+            return wins, is_open
+        counts = doubled
+
+
+def _judged(cells: Floats, others: Floats, looks: int) -> tuple[NDArray[np.bool_], ...]:
+    one, other = Spread(*cells), Spread(*others)
+    tied, called = (
+        is_tied(one, other, TIE_MARGIN),
+        adjusted(p_value(one, other), looks) <= SIGNIFICANCE,
+    )
+    return called & ~tied, ~called & ~tied
+
+
 def coverage(
     method: Callable[[Floats], tuple[Floats, Floats]], population: str, seeds: int, sweeps: int
 ) -> float:
@@ -76,6 +131,11 @@ def main() -> None:
     print(f"False winners, with 1 comparison and with 19\n| Seeds score | {heading} |")
     for name, (_, draw) in POPULATIONS.items():
         rates = ([share_called(draw, draw, *n, count, SWEEPS) for count in (1, 19)] for n in SEEDS)
+        print(f"| {name} |", " | ".join(f"{one:.1%}, {many:.1%}" for one, many in rates), "|")
+    firsts = " | ".join(map(str, FIRST_SEEDS))
+    print(f"The same after following every printed command, from so many seeds\n| | {firsts} |")
+    for name, (_, draw) in POPULATIONS.items():
+        rates = ([share_called_on_advice(draw, n, c, SWEEPS) for c in (1, 19)] for n in FIRST_SEEDS)
         print(f"| {name} |", " | ".join(f"{one:.1%}, {many:.1%}" for one, many in rates), "|")
     print(f"Power, with 1 comparison\n| True gap | {heading} |")
     for name, (cell, baseline) in GAPS.items():

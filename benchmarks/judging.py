@@ -46,12 +46,14 @@ def verdict_on(expected: Expectation, found: Comparison) -> str:
     """Where no seed differs from the rest of its cell, the lead's interval is the lead alone."""
     if found.p_value is None:
         return OPEN
-    low, high = found.lead - (found.margin or 0), found.lead + (found.margin or 0)
-    if expected == "the same":
-        return HOLDS if -MARGIN <= low <= high <= MARGIN else FAILS if found.is_settled else OPEN
+    low, high = found.gap - (found.half_interval or 0), found.gap + (found.half_interval or 0)
+    if expected == "the same" and -MARGIN <= low <= high <= MARGIN:
+        return HOLDS
     if expected == "far more" and high < MARGIN:
         return FAILS
-    return {"better": HOLDS, "worse": FAILS, "undecided": OPEN}[found.verdict]
+    if not found.is_significant:
+        return OPEN
+    return HOLDS if expected != "the same" and found.gap > 0 else FAILS
 
 
 def together(verdicts: Iterable[str]) -> str:
@@ -107,6 +109,10 @@ class _Rescored(Group):
     @property
     def scores(self) -> list[float]:
         return self.reading
+
+    @property
+    def cut_at(self) -> None:
+        """A reading is not of one iteration, so it cannot be taken at an earlier one."""
 
 
 def _group(side: Side, results: Results) -> Group:

@@ -32,11 +32,11 @@ def described(test: Test, found: Comparison) -> str:
     one, other = (
         f"{side.arm} " * (test.one.arm != test.other.arm and group.sd is not None)
         + f"{scale * group.mean:.1f}{test.unit} ({len(group.scores)})"
-        for side, group in ((test.one, found.group), (test.other, found.other))
+        for side, group in zip((test.one, test.other), found.sides, strict=True)
     )
     if found.p_adjusted is None:
         return f"{one} against {other}"
-    ends = (scale * (found.lead + sign * (found.margin or 0)) for sign in (-1, 1))
+    ends = (scale * (found.gap + sign * (found.half_interval or 0)) for sign in (-1, 1))
     lead = " to ".join(dict.fromkeys(f"{end:z.1f}" for end in ends))
     return f"{one} against {other}: {lead}, p = {found.p_adjusted:.2g}"
 

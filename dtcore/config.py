@@ -12,6 +12,7 @@ PATIENCE, CONFIDENCE = 3, 0.7
 """The defaults of the rule `settled`."""
 
 Precision = Literal["float32", "bfloat16", "auto"]
+TestPrecision = Literal["float32", "trained"]
 Rule = Literal["latest", "max_confidence", "settled"]
 ProbeKind = Literal["alignment", "bit_flip", "perturb", "convergence"]
 ProbeStart = Literal["projection", "zeros"]

@@ -53,6 +53,10 @@ class Examples:
         return (self[start : start + size] for start in range(0, len(self), size))
 
     def encode(self) -> Encoded:
+        """In a test, each example has draws of its own, so that they do not follow the batches."""
+        if self.problem.draws_as_it_encodes and self.split in ("search", "test") and len(self) > 1:
+            inputs, targets = zip(*(each.encode() for each in self.batches(1)), strict=True)
+            return np.concatenate(inputs), np.concatenate(targets)
         key = [*self.key, *self.indices[:1].tolist()]
         return self.problem.encode_for(self.rows[self.indices], self.split, key)
 
@@ -146,6 +150,19 @@ def _bits(stream: Stream, size: int) -> np.random.BitGenerator:
 def epoch_size(settings: Settings) -> int:
     total = settings.train_examples or settings.train_data
     return total if settings.fresh_examples else total * 4 // 5
+
+
+def epoch_stream(settings: Settings, epoch: int) -> np.random.BitGenerator:
+    """The source of an epoch's order or its fresh examples, and of its method's choices."""
+    return np.random.PCG64(np.random.SeedSequence(settings.seed, spawn_key=(epoch,)))
+
+
+def sizes_in_epoch(settings: Settings, epoch: int, updates: int | None = None) -> list[int]:
+    """The size of each of an epoch's batches."""
+    sizes, count = settings.train_sizes, updates or epoch_size(settings) // settings.batch_size
+    if settings.curriculum:
+        sizes = [sizes[epoch * len(sizes) // settings.epochs]]
+    return [sizes[update % len(sizes)] for update in range(epoch * count, (epoch + 1) * count)]
 
 
 def training_selections(settings: Settings) -> tuple[Selection, Selection]:

@@ -7,10 +7,12 @@ from typing import Any, get_args
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from dtcore.config import CONFIDENCE, PATIENCE, Rule, Settings
+from dtcore.changing import has_moved, last_quarter_begins
+from dtcore.config import CONFIDENCE, PATIENCE, Rule, Settings, TestPrecision
 from dtcore.data import Examples
 from dtcore.kernels.devices import batch_size_for, measuring, tensors
 from dtcore.methods import build_method
@@ -33,6 +35,8 @@ def evaluate(
     examples: Examples,
     iterations: int,
     *,
+    most: int | None = None,
+    precision: TestPrecision = "float32",
     rule: Rule = "latest",
     first: int = 1,
     patience: int = PATIENCE,
@@ -41,42 +45,60 @@ def evaluate(
 ) -> Curve:
     """Read the net's answers at iterations `first` to `iterations`, or to its depth.
 
+    With `most`, a test that ends while they are still changing is made again at twice the length,
+    up to that. It starts again because keeping every state would take memory for every example.
+
     `latest` answers with each iteration's own output, and `max_confidence` with the most confident
     of those read so far. Under `settled`, an example stops by `patience` and `confidence`.
     Each of `metrics` is given logits, targets and inputs.
     """
     if min(iterations, first, len(examples)) < 1 or rule not in get_args(Rule):
         raise ValueError(f"Use at least one iteration and example, and a rule of {get_args(Rule)}.")
+    if precision not in get_args(TestPrecision):
+        raise ValueError(f"Use a precision of {get_args(TestPrecision)}.")
     problem, device = examples.problem, next(network.parameters()).device
     method = build_method(settings)
-    last = method.depth(iterations)
-    first = min(first, last)
-    drawable = problem.classes == 2 and not method.model.reads_tokens
-    spread = np.linspace(1, last, min(last, MOST_SNAPSHOTS)).round().astype(int).tolist()
-    shown = set(spread) if first == 1 and drawable else set()
 
-    tally, draws = _Tally(examples, last - first + 1, shown, metrics, device), np.random.PCG64(0)
-    with measuring(network, settings):
-        for some in examples.batches(batch_size_for(examples, settings, device)):
-            inputs, targets = tensors(some, device)
-            inputs = inputs.contiguous()  # Scoring goes across its channels at every iteration.
-            batch = Batch(inputs, targets, draws)
-            if rule == "settled":
-                settling = Settling(problem, batch, patience, confidence)
-                given = settling.answers(network, method, first, last)
-            else:
-                given = method.answers(network, batch, first, last)
-            if rule == "max_confidence":
-                given = most_confident(given, problem.counted_positions(inputs, targets))
-            tally.add(inputs, targets, given)
-    return tally.curve(method.halts or rule == "settled")
+    def tested(last: int) -> Curve:
+        begin = min(first, last)
+        drawable = problem.classes == 2 and not method.model.reads_tokens
+        spread = np.linspace(1, last, min(last, MOST_SNAPSHOTS)).round().astype(int).tolist()
+        shown = set(spread) if begin == 1 and drawable else set()
+        tally, draws = _Tally(examples, begin, last, shown, metrics, device), np.random.PCG64(0)
+        with measuring(network, settings, precision):
+            for some in examples.batches(batch_size_for(examples, settings, device)):
+                inputs, targets = tensors(some, device)
+                inputs = inputs.contiguous()  # Scoring goes across its channels at every iteration.
+                batch = Batch(inputs, targets, draws)
+                if rule == "settled":
+                    settling = Settling(problem, batch, patience, confidence)
+                    given = settling.answers(network, method, begin, last)
+                else:
+                    given = method.answers(network, batch, begin, last)
+                if rule == "max_confidence":
+                    given = most_confident(given, problem.counted_positions(inputs, targets))
+                tally.add(inputs, targets, given)
+        if method.depth(last + 1) == last:
+            changing = False
+        elif method.halts and rule != "settled":
+            changing = tally.most_steps >= last
+        else:
+            changing = last == 1 or has_moved(np.concatenate(tally.moves))
+        return tally.curve(method.halts or rule == "settled", changing)
+
+    curve = tested(method.depth(iterations))
+    while curve.changing and iterations < (most or 0):
+        iterations = min(2 * iterations, most or 0)
+        curve = tested(method.depth(iterations))
+    return curve
 
 
 class _Tally:
     def __init__(
         self,
         examples: Examples,
-        reads: int,
+        first: int,
+        last: int,
         shown: set[int],
         metrics: Sequence[Metric],
         device: torch.device,
@@ -86,6 +108,10 @@ class _Tally:
         """Of the first example, and then of a later one that ends wrong."""
         self.misses: list[tuple[int, int]] = []
         self.metrics = metrics
+        reads, self.compared_read = last - first + 1, max(0, last_quarter_begins(last) - first)
+        self.moves: list[NDArray[np.int64]] = []
+        """How far each example's wrong positions moved over the last quarter of the test."""
+        self.most_steps = 0
         self.sums = torch.zeros(reads, 4 + len(metrics), dtype=torch.float64, device=device)
         """For each iteration: examples solved, wrong positions, steps, bits, and the metrics."""
         self.examples = self.positions = self.tokens = 0
@@ -105,6 +131,8 @@ class _Tally:
             predicted = problem.predict(logits, inputs)
             wrong = problem.wrong_positions(predicted, inputs, targets)
             wrong = wrong.reshape(*present.shape, -1).sum(dim=2)
+            if read <= self.compared_read:
+                earlier = wrong
             if read + 1 in shown:
                 frames[read + 1] = predicted.bool() & (targets >= 0)
             if problem.scores_each_token:
@@ -114,6 +142,8 @@ class _Tally:
             sums = torch.stack([part.sum(dtype=torch.float64) for part in parts])
             self.sums[read] += sums
         self.sums[read + 1 :] += sums
+        self.moves.append((wrong - earlier).sum(dim=1).cpu().numpy())
+        self.most_steps = max(self.most_steps, int(steps.max()))
         if len(self.misses) < MOST_MISSES:
             counts = enumerate(wrong.sum(dim=1).tolist(), start=before)
             self.misses += [(number, count) for number, count in counts if count]
@@ -139,7 +169,7 @@ class _Tally:
             parts = (asked, asked & ~(own & wrong).any(dim=1), own, steps * own)
             self.levels[level] += torch.stack([part.sum() for part in parts])
 
-    def curve(self, halts: bool) -> Curve:
+    def curve(self, halts: bool, changing: bool) -> Curve:
         solved, wrong, steps, bits, *own = self.sums.T.tolist()
         by_position = [1 - count / max(1, self.positions) for count in wrong]
         by_token = self.problem.scores_each_token
@@ -163,6 +193,7 @@ class _Tally:
                 metric.__name__: [v / self.examples if math.isfinite(v) else None for v in totals]
                 for metric, totals in zip(self.metrics, own, strict=True)
             },
+            changing=changing,
         )
 
 

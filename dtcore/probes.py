@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dtcore.config import ProbeOptions, Settings
+from dtcore.config import ProbeOptions, Settings, TestPrecision
 from dtcore.data import Examples
 from dtcore.kernels.devices import batch_size_for, measuring, tensors
 from dtcore.networks import Network
@@ -22,10 +22,14 @@ _Metrics = dict[str, Tensor]
 
 @torch.no_grad()
 def probe(
-    network: Network, settings: Settings, examples: Examples, options: ProbeOptions
+    network: Network,
+    settings: Settings,
+    examples: Examples,
+    options: ProbeOptions,
+    precision: TestPrecision = "float32",
 ) -> Readings:
     experiment = _Experiment(network, settings, examples, options)
-    with measuring(network, settings):
+    with measuring(network, settings, precision):
         x, metrics = getattr(experiment, options.kind)()
     return Readings(
         list(x),

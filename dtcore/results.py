@@ -125,6 +125,8 @@ class Curve:
     """Like `snapshots`, of the earliest miss that is not the first example."""
     metrics: dict[str, list[float | None]] = field(default_factory=dict)
     """The mean of each of the user's, or None where it is not finite."""
+    changing: bool = False
+    """Whether the test ended too soon: more iterations would probably change its result."""
 
 
 @dataclass(frozen=True)

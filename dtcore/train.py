@@ -11,13 +11,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from dtcore.checkpoint import Checkpoint, CheckpointError, saving
 from dtcore.config import SETTING_FIELDS, Settings
-from dtcore.data import FIXED_SAMPLE, Examples, Splits, mixed_selections, splits_for
+from dtcore.data import FIXED_SAMPLE, Examples, Splits, epoch_stream, mixed_selections, splits_for
 from dtcore.evaluate import evaluate
 from dtcore.kernels.batches import MixedBatches
 from dtcore.kernels.devices import actual_precision, resolved, seeded, tuned
@@ -94,7 +93,7 @@ def train_epochs(
 
     def one_pass(epoch: int) -> dict[str, float | None]:
         """Update on every batch, and return each column's mean, or None if it is not finite."""
-        stream = np.random.PCG64(np.random.SeedSequence(settings.seed, spawn_key=(epoch,)))
+        stream = epoch_stream(settings, epoch)
         rate, columns = learning_rate(settings, epoch), defaultdict(list)
         set_rate(update.optimizer, rate)
         network.train()
@@ -108,7 +107,8 @@ def train_epochs(
 
     def accuracy(examples: Examples, iterations: int | None = None) -> float:
         depth = iterations or settings.max_iters
-        return evaluate(update.tested, here, examples, depth, first=depth).accuracy[0]
+        curve = evaluate(update.tested, here, examples, depth, first=depth, precision="trained")
+        return curve.accuracy[0]
 
     for epoch in range(len(history), settings.epochs):
         began = time.perf_counter()

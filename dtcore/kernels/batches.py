@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dtcore.config import Settings
-from dtcore.data import Examples, epoch_size, shuffled
+from dtcore.data import Examples, epoch_size, shuffled, sizes_in_epoch
 from dtcore.kernels.devices import moved, tensors
 from dtcore.models import model_of
 from dtcore.problems import Arrays
@@ -35,11 +35,9 @@ class MixedBatches:
         return len(self.feeds[0])
 
     def epoch(self, number: int, stream: np.random.BitGenerator) -> Iterator[tuple[Tensor, Tensor]]:
-        feeds = [feed.epoch(stream, number) for feed in self.feeds]
-        if self.settings.curriculum:
-            feeds = [feeds[number * len(feeds) // self.settings.epochs]]
-        for update in range(number * len(self), (number + 1) * len(self)):
-            yield next(feeds[update % len(feeds)])
+        feeds = {feed.settings.train_data: feed.epoch(stream, number) for feed in self.feeds}
+        for size in sizes_in_epoch(self.settings, number, len(self)):
+            yield next(feeds[size])
 
 
 class Batches:

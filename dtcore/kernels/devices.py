@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dtcore.config import Precision, Settings
+from dtcore.config import Precision, Settings, TestPrecision
 from dtcore.data import Examples
 from dtcore.kernels.convolution import weights_fixed
 from dtcore.models import model_of
@@ -132,12 +132,29 @@ def seeded(device: torch.device, *key: int) -> Iterator[None]:
 
 
 @contextmanager
-def measuring(network: torch.nn.Module, settings: Settings) -> Iterator[None]:
+def in_full_float32() -> Iterator[None]:
+    """Keep a GPU's convolutions from rounding to TF32, as they do by default."""
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
+
+
+@contextmanager
+def measuring(
+    network: torch.nn.Module, settings: Settings, precision: TestPrecision
+) -> Iterator[None]:
     """Put a net to the test. One that draws random numbers then draws the same each time."""
     device = next(network.parameters()).device
-    precision = resolved(settings, device).precision
+    as_trained = measuring_in(resolved(settings, device).precision, device)
     network.eval()
-    with measuring_in(precision, device), weights_fixed(network), seeded(device, 0):
+    with (
+        as_trained if precision == "trained" else in_full_float32(),
+        weights_fixed(network),
+        seeded(device, 0),
+    ):
         yield
 
 

@@ -105,6 +105,10 @@ class ACT(Method):
             return inputs.new_full(shape, epsilon)
         return inputs.new_tensor(batch.stream.random_raw(shape) / 2**64).clamp(min=epsilon)
 
+    def draws_in_an_update(self, size: int) -> int:
+        tokens = problem_of(self.settings).positions(size) if self.model.reads_tokens else 1
+        return super().draws_in_an_update(size) + self.sampled * self.settings.batch_size * tokens
+
     def mix(self, network: Network, batch: Batch, threshold: Tensor, cap: int) -> Mixture:
         """Ponder on every token in turn, and hand the next one the mixed state."""
         problem, inputs, size = problem_of(self.settings), batch.inputs, len(batch.inputs)

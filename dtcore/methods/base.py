@@ -101,6 +101,10 @@ class Method(ABC):
     def mistakes(self) -> Iterator[Mistake]:
         return iter(())
 
+    def draws_in_an_update(self, size: int) -> int:
+        """How many numbers `loss` takes from the stream of a batch of this size."""
+        return 2
+
     def parameters(self) -> int:
         """How many numbers a built-in net learns under this method."""
         halting_unit = (self.settings.width + 1) * self.halts

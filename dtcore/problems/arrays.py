@@ -72,6 +72,10 @@ class Arrays(SizedProblem):
     def dimensions(self) -> int:  # type: ignore[override]
         return max(map(len, self.layout.shapes.values()), default=1)
 
+    @cached_property
+    def draws_as_it_encodes(self) -> bool:  # type: ignore[override]
+        return type(self).transform is not Arrays.transform
+
     def transform(
         self, inputs: NDArray[np.float32], targets: NDArray[Any], split: Stream, random: Any
     ) -> Encoded:

@@ -49,6 +49,8 @@ class Problem(ABC):
     """Settings that have no effect on it, and so are left out of a run's id."""
     scores_each_token: ClassVar[bool] = False
     """For a language model: accuracy is the share of right tokens, and their bits are measured."""
+    draws_as_it_encodes = False
+    """Whether `encode_for` may use its key."""
     dtcore_options: Mapping[str, Any] = {}
     """What `options_in` found in a run's settings. Its name keeps clear of a subclass's own."""
 
@@ -76,6 +78,10 @@ class Problem(ABC):
     def encode_for(self, rows: Rows, split: Stream, key: Sequence[int]) -> Encoded:
         """`encode`, for a problem that treats the splits differently. `key` is a random seed."""
         return self.encode(rows)
+
+    def content_of(self, rows: Rows) -> NDArray[Any]:
+        """What makes two examples the same one. Zeros at the end of it are only padding."""
+        return self.encode(rows)[0]
 
     def counted_positions(self, inputs: Tensor, targets: Tensor) -> Tensor | None:
         """`scored`, for a problem whose inputs alone do not tell."""

@@ -62,6 +62,9 @@ class Chess(Problem):
         inputs = planes.astype(np.float32).reshape(-1, 8, 8, 12).transpose(0, 3, 1, 2)
         return inputs, targets.reshape(-1, 8, 8)
 
+    def content_of(self, rows: Rows) -> Rows:
+        return rows[:, :64]
+
     def predict(self, logits: Tensor, inputs: Tensor) -> Tensor:
         scores = logits[:, 1].flatten(1)
         answer = scores.new_zeros(scores.shape).scatter_(1, scores.topk(2).indices, 1)

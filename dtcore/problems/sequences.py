@@ -46,6 +46,10 @@ class SequenceProblem(Problem):
     def input_channels(self, settings: Settings) -> int:
         return self.channels
 
+    def content_of(self, rows: Rows) -> NDArray[Any]:
+        """Token by token, because an example of a small size may occur at a larger one too."""
+        return self.encode(rows)[0].transpose(0, 2, 1)
+
     def scored(self, inputs: Tensor) -> Tensor:
         return self.answered(inputs)[:, :, None].expand(-1, -1, self.outputs)
 

@@ -30,6 +30,9 @@ class Text(SequenceProblem, CorpusProblem):
         np.put_along_axis(hot, rows[:, :-1, None], 1, axis=2)
         return hot.transpose(0, 2, 1), rows[:, 1:, None]
 
+    def content_of(self, rows: Rows) -> Rows:
+        return rows
+
     def present(self, inputs: Tensor) -> Tensor:
         return inputs.new_ones(len(inputs), inputs.shape[2]).bool()
 

@@ -14,6 +14,7 @@ from dtcore.plugins.sources import Sources
 from dtcore.problems.base import Rows
 from dtcore.results import Epoch
 from dtsweep.scores import Cost, Metric, Score
+from dtsweep.seen.unseen import Seen
 from dtsweep.store.records import Measured, Measurement, Probed, Resources, RunRecord
 
 Bytes = NDArray[np.uint8]
@@ -72,6 +73,8 @@ class Stored:
     measured: Mapping[str | None, Score | None]
     """The ids of the job's measurements that exist, with the scores of the evaluations."""
     rows: Mapping[Selection, SharedRows]
+    seen: Mapping[str | None, Seen]
+    """By the ids of the evaluations still to make that may repeat what the run has met."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,12 +17,14 @@ from dtsweep.grid.cells import build_cell
 from dtsweep.grid.layouts import with_layouts
 from dtsweep.grid.memory import memory_warning
 from dtsweep.grid.mistakes import mistakes
+from dtsweep.grid.overlaps import unchecked
 from dtsweep.grid.parents import SHAPING, misfit, with_parents
 from dtsweep.grid.warnings import overridden_arms, warnings, without_effect
 from dtsweep.search.mistakes import search_mistakes
 from dtsweep.search.resuming import as_stored
 from dtsweep.search.space import Space
 from dtsweep.search.studies import Study, studies_of
+from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.document import Mistake
 from dtsweep.spec.load import LoadedSpec, load_spec
 from dtsweep.spec.looks import clashing_labels, unknown_names
@@ -98,7 +100,7 @@ def make_plan(
     blueprints, baseline, notices = (
         borrow(loaded, store, catalog)
         if spec.runs_from
-        else (expand(loaded), baseline_of(spec), ())
+        else (expand(loaded, Ancestry(store)), baseline_of(spec), ())
     )
     seeds, growing = seed_list(spec.seeds), spec.seeds if isinstance(spec.seeds, Growing) else None
     blueprints = with_parents(with_layouts(blueprints, loaded, catalog), loaded, store)
@@ -133,6 +135,10 @@ def make_plan(
     cells = [] if spec.search else [build_cell(each, seeds, catalog) for each in blueprints]
     # `--set` may have changed which cells there are, and `extends` which arms.
     doubts |= dict.fromkeys(unknown_names(spec.report, [*arms, *(cell.name for cell in cells)]))
+    tested = zip(blueprints, cells or [study.tested_template for study in studies], strict=True)
+    blind = dict.fromkeys(
+        say(*found) for each, cell in tested for found in unchecked(each, cell.evaluations, catalog)
+    )
     if clashes := [say(*mistake) for mistake in clashing_labels(spec.report, arms)]:
         raise UserError(*clashes)
     sweep = Sweep(
@@ -143,6 +149,7 @@ def make_plan(
         command=command,
         cells=tuple(cells),
         notices=notices,
+        unchecked=tuple(blind),
         fingerprints={
             "/".join(filter(None, key)): catalog.fingerprint(selection) or "missing"
             for key, selection in _data(cells, studies).items()
@@ -155,9 +162,9 @@ def make_plan(
         studies=tuple(studies),
         only=tuple(only),
         log=tuple(spec.log),
-        first_seeds=growing.start if growing else None,
+        first_seeds=growing.first_count if growing else None,
         classes=tuple(sorted(filter(is_plugin, classes))),
-        warnings=(*(say(*mistake) for mistake in doubts), *notices),
+        warnings=(*(say(*mistake) for mistake in doubts), *blind, *notices),
     )
 
 

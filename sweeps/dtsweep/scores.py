@@ -9,6 +9,9 @@ from dtsweep.words import percent
 
 SOLVED = 0.95
 """The accuracy at which a run is taken to have solved a test."""
+SIGNIFICANCE = 0.05
+TIE_MARGIN = 0.02
+"""By default, two cells are tied when the lead's interval lies within this of 0."""
 
 Metric = Literal["final", "mean", "solved_at"]
 METRICS = {

@@ -1,20 +1,25 @@
 """The runs that may be averaged, and what is said of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, median, median_low
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dtcore.methods import Method, method_of
 from dtsweep.analysis.intervals import Floats, interval
+from dtsweep.analysis.lengths import shortened, was_changing
 from dtsweep.analysis.verdicts import Spread, mean_interval, success_interval
 from dtsweep.scores import SOLVED
+from dtsweep.seen.unseen import STRAYS
 from dtsweep.store.records import Cell, Evaluation, Measured
 from dtsweep.store.status import Trial
 from dtsweep.words import qualified
+
+Value = TypeVar("Value")
 
 SUCCESS = 0.99
 """The final accuracy at which a seed succeeds, and the training accuracy that papers ask for."""
@@ -37,6 +42,21 @@ class Group:
     trials: list[Trial]
     sweep: str | None = None
     """Its sweep's name, where it stands beside the groups of others."""
+    roots: tuple[str, ...] = ()
+    """For each seed that has a parent, the earliest run that it goes back to."""
+
+    def within(self, length: int | None) -> "Group":
+        """The group as if no test had run for longer than this."""
+        if length is None or length >= self.length:
+            return self
+        name = self.evaluation.name
+        trials = [
+            replace(t, measured={name: shortened(t.measured[name], length)})
+            if name in t.measured
+            else t
+            for t in self.trials
+        ]
+        return replace(self, trials=trials)
 
     @cached_property
     def method(self) -> Method:
@@ -54,12 +74,73 @@ class Group:
 
     @cached_property
     def curves(self) -> Floats:
-        """`[seeds, iterations]`."""
-        return np.array([measured.accuracy for measured in self.measured])
+        """`[seeds, iterations]`. A seed that stopped changing sooner keeps its last accuracy."""
+        return np.array([self.held(measured.accuracy) for measured in self.measured])
+
+    def held(self, values: Sequence[Value]) -> list[Value]:
+        """One seed's values by iteration, with the last one held to the end of the longest test."""
+        return [*values, *[values[-1]] * (len(self.iterations) - len(values))]
+
+    @cached_property
+    def iterations(self) -> list[int]:
+        return max(self.measured, key=lambda measured: len(measured.accuracy)).iterations
 
     @property
-    def iterations(self) -> list[int]:
-        return self.measured[0].iterations
+    def length(self) -> int:
+        """The most iterations that any seed was tested for, or 0 if none was."""
+        return self.iterations[-1] if self.measured else 0
+
+    @property
+    def least_length(self) -> int:
+        return min(measured.length for measured in self.measured)
+
+    @cached_property
+    def cut_lengths(self) -> list[int]:
+        """The lengths of the tests that ended while their seeds were still changing."""
+        going_on = (m for m in self.measured if self.method.depth(m.length + 1) > m.length)
+        return [measured.length for measured in going_on if was_changing(measured)]
+
+    @property
+    def cut_short(self) -> int:
+        return len(self.cut_lengths)
+
+    @property
+    def cut_at(self) -> int | None:
+        return min(self.cut_lengths, default=None)
+
+    @property
+    def size(self) -> float:
+        """That of its examples. A window of a sorted list stands at its middle."""
+        data = self.evaluation.selection.data
+        return data if isinstance(data, int) else sum(data) / 2
+
+    @property
+    def examples(self) -> int:
+        """The fewest that any seed was scored on, or 0 if that is not known."""
+        return self.evaluation.selection.count - max((m.left_out for m in self.measured), default=0)
+
+    @property
+    def seen(self) -> float | None:
+        """The mean share of the test's examples that had a part in making a seed's run."""
+        if self.evaluation.is_objective or self.evaluation.repeats == "impossible":
+            return float(self.evaluation.is_objective)
+        shares = [measured.seen for measured in self.measured if measured.seen is not None]
+        return round(fmean(shares), 12) if shares else None
+
+    @property
+    def scored_on_seen(self) -> bool:
+        return any(measured.seen_and_scored > STRAYS for measured in self.measured)
+
+    @property
+    def shares_a_parent(self) -> bool:
+        return len(set(self.roots)) < len(self.roots)
+
+    @cached_property
+    def fit(self) -> float | None:
+        """The mean accuracy on the size that its seeds were trained on, at their best."""
+        records = (t.record for t in self.trials if t.record and t.record.state == "complete")
+        known = [each.best_fit for each in records if each.best_fit is not None]
+        return fmean(known) if known else None
 
     @cached_property
     def statistics(self) -> dict[str, Any]:
@@ -125,6 +206,15 @@ class Group:
     @property
     def solved_at(self) -> float | None:
         return median(self.solving_iterations) if self.solving_iterations else None
+
+    @property
+    def always_solves(self) -> bool:
+        return 0 < len(self.solving_iterations) == len(self.scores)
+
+    @cached_property
+    def solving_spread(self) -> Spread:
+        """Of the logarithms, because one net takes some multiple of another's iterations."""
+        return Spread.of([math.log(each) for each in self.solving_iterations])
 
     @property
     def parameters(self) -> int | None:

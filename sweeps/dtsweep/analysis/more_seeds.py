@@ -6,6 +6,7 @@ had. So the result depends neither on interruptions nor on other runs that the s
 
 from dataclasses import replace
 
+from dtsweep.analysis.headline import headline
 from dtsweep.analysis.tables import Results
 from dtsweep.store.records import Cell, Sweep
 from dtsweep.store.store import Store
@@ -18,11 +19,11 @@ def at_next_look(whole: Sweep, start: int, store: Store) -> Sweep:
         cells = tuple(map(_with_seeds, whole.cells, counts))
         results = Results(replace(whole, cells=cells, growing=True), store)
         if not all(trial.done for trial in results.trials):
-            return results.sweep
+            return replace(whole, cells=cells, growing=True)
         undecided = _undecided(results)
         doubled = [
             min(2 * count, len(full.runs)) if id(cell) in undecided else count
-            for cell, full, count in zip(cells, whole.cells, counts, strict=True)
+            for cell, full, count in zip(results.sweep.cells, whole.cells, counts, strict=True)
         ]
         if doubled == counts:
             return replace(whole, cells=cells)
@@ -34,12 +35,17 @@ def _with_seeds(cell: Cell, count: int) -> Cell:
 
 
 def _undecided(results: Results) -> set[int]:
-    """The identities of the cells in an open comparison on their last evaluation."""
+    """The identities of the cells that are in an open comparison on the headline.
+
+    Cells that do not have that evaluation go by the headline of those that they have.
+    """
     found: set[int] = set()
-    for name in {cell.evaluations[-1].name for cell in results.sweep.cells}:
-        contest = results.contest(name)
+    contests = [results.contest(name) for name in reversed(results.panels)]
+    while contest := headline(contests):
         rows, (best, *others) = list(contest.rows), contest.ranking
-        if others and (others[0].mean < best.mean or best.sd or others[0].sd):
-            rows.append(contest.between(best, others[0]))
-        found |= {id(g.cell) for row in rows if not row.is_settled for g in (row.group, row.other)}
+        rows += [contest.between(best, others[0])] if others else []
+        is_open = (row for row in rows if row.verdict == "undecided")
+        found |= {id(group.cell) for row in is_open for group in (row.group, row.other)}
+        judged = {id(group.cell) for group in contest.groups}
+        contests = [c for c in contests if any(id(g.cell) not in judged for g in c.groups)]
     return found

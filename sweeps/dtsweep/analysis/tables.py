@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from itertools import zip_longest
 from statistics import fmean
@@ -15,37 +15,53 @@ from dtcore.results import EPOCH_COLUMNS, Level
 from dtsweep.analysis.comparisons import COLUMNS, Contest
 from dtsweep.analysis.differences import difference
 from dtsweep.analysis.groups import SCORE_COLUMNS, STATISTICS, Group
+from dtsweep.analysis.naming import with_honest_names
 from dtsweep.search.studies import pareto_front
 from dtsweep.search.winners import winners
+from dtsweep.seen.ancestry import Ancestry
+from dtsweep.spec.schema import Report
 from dtsweep.store.records import Cell, Evaluation, Measured, Measurement, Sample, Sweep
 from dtsweep.store.status import Trial, trials_of
 from dtsweep.store.store import Store
 from dtsweep.words import show
 
 PLACE = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
+TEST_COLUMNS = ["iterations", "cut_short", "seen"]
 
 
 class Results:
     """A sweep as the store has it now. It need not have finished."""
 
     def __init__(self, sweep: Sweep, store: Store) -> None:
-        self.sweep, self.store = sweep, store
-        self.by_cell = [(cell, trials_of([cell], store)) for cell in sweep.cells]
+        self.store, self.ancestry = store, Ancestry(store)
+        self.by_cell = with_honest_names([(cell, trials_of([cell], store)) for cell in sweep.cells])
+        self.sweep = replace(sweep, cells=tuple(cell for cell, _ in self.by_cell))
         self.trials = [trial for _, trials in self.by_cell for trial in trials]
 
     @cached_property
     def groups(self) -> list[Group]:
         """A search's samples have none: they are in `samples`, and its finalists are here."""
         return [
-            Group(cell=cell, evaluation=evaluation, trials=_tested_by(evaluation, trials))
+            Group(
+                cell=cell, evaluation=evaluation, trials=_tested_by(evaluation, trials), roots=own
+            )
             for cell, trials in self.by_cell
             if cell.stage != "search"
+            for own in [self._roots(cell)]
             for evaluation in cell.evaluations
         ]
 
+    def _roots(self, cell: Cell) -> tuple[str, ...]:
+        tuned = (cell.settings_at(seed) for seed in cell.runs if seed in cell.parents)
+        return tuple(filter(None, map(self.ancestry.root, tuned)))
+
+    @cached_property
+    def margin(self) -> float:
+        return Report.model_validate(self.sweep.spec.get("report") or {}).margin
+
     @cached_property
     def panels(self) -> dict[str, list[Group]]:
-        """The groups by their evaluation's name. The last is the headline."""
+        """The groups by their evaluation's name, in the spec's order."""
         panels = defaultdict(list)
         for group in self.groups:
             panels[group.evaluation.name].append(group)
@@ -79,7 +95,7 @@ class Results:
 
     def contest(self, evaluation: str) -> Contest:
         groups = list(filter(self.contends, self.panels[evaluation]))
-        return Contest(groups, self.sweep.baseline, None, self.sweep.looks)
+        return Contest(groups, self.sweep.baseline, None, self.sweep.looks, self.margin)
 
     def runs(self) -> pd.DataFrame:
         rows, settings = [], self.sweep.setting_names()
@@ -113,7 +129,7 @@ class Results:
                 iteration,
                 accuracy,
                 by_position,
-                evaluation.selection.count or None,
+                evaluation.selection.count - each.left_out or None,
                 steps,
                 bits,
             ]
@@ -200,22 +216,22 @@ class Results:
                 *(group.succeeded, len(group.fitted.measured)),
                 *(group.fitted.statistics[name] for name in ("peak", "final")),
                 *group.score_columns(),
+                *(group.length or None, group.cut_short, group.seen),
             ]
             for group in self.groups
         ]
         counts = ["seeds", "diverged", "unfinished"]
         head = ["arm", "cell", *varied, "evaluation", "data"]
         tail = ["succeeded", "fitted_seeds", "fitted_peak", "fitted_final"]
-        return _frame(rows, [*head, *counts, *STATISTICS, *tail, *SCORE_COLUMNS])
+        return _frame(rows, [*head, *counts, *STATISTICS, *tail, *SCORE_COLUMNS, *TEST_COLUMNS])
 
     def comparisons(self) -> pd.DataFrame:
         rows = []
         for name in self.panels:
             for row in self.contest(name).rows:
                 group, baseline = row.group, row.other
-                found = (
-                    difference(group, baseline) if group.measured and baseline.measured else None
-                )
+                comparable = group.measured and baseline.measured and not row.obstacle
+                found = difference(*row.sides) if comparable else None
                 paired = [*vars(found).values(), found.sign_test] if found else [None] * 7
                 place = (group.cell.arm, group.cell.name, baseline.cell.name, name)
                 rows.append([*place, *paired, *(getattr(row, column) for column in COLUMNS)])

@@ -2,20 +2,23 @@
 
 Seeds here often score all or nothing, so neither t-test is safe alone. A comparison's p-value is
 the largest of Welch's, of Student's pooled test's, and of the chance that seeds which were coin
-flips would split perfectly. Every function also takes arrays, with an entry for each comparison.
+flips would give as large a t. Every function also takes arrays, with an entry for each comparison.
 """
 
 import statistics
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special  # `scipy.stats` takes a second longer to load.
 
+from dtsweep.analysis import coin_flips
 from dtsweep.analysis.intervals import Floats
+from dtsweep.scores import SIGNIFICANCE
 
-SIGNIFICANCE = 0.05
 MOST_SEEDS_NEEDED = 100
+SEEDS_FOR_A_TIE = 3
 
 
 class Spread(NamedTuple):
@@ -31,17 +34,27 @@ class Spread(NamedTuple):
         sd = statistics.stdev(scores) if len(scores) > 1 else np.nan
         return cls(round(statistics.mean(map(float, scores)), 12), sd, len(scores))
 
+    @classmethod
+    def stacked(cls, spreads: Sequence["Spread"]) -> "Spread":
+        return cls(*np.array(spreads).T)
+
 
 def p_value(one: Spread, other: Spread) -> Floats:
     """It is NaN unless each side has two seeds."""
+    gap, no_spread = np.abs(one.mean - other.mean), (one.sd == 0) & (other.sd == 0)
     with np.errstate(all="ignore"):
-        welch, pooled = (
-            2 * special.stdtr(freedom, -np.abs(one.mean - other.mean) / error)
-            for error, freedom in (_welch(one, other), _pooled(one, other))
-        )
-    no_spread = (one.sd == 0) & (other.sd == 0)
-    tested = np.where(no_spread, one.mean == other.mean, np.maximum(welch, pooled))
-    return np.asarray(np.maximum(tested, 2.0 ** (1 - one.seeds - other.seeds)))
+        errors = _welch(one, other), _pooled(one, other)
+        welch, pooled = (2 * special.stdtr(freedom, -gap / error) for error, freedom in errors)
+        t = np.where(no_spread & (gap == 0), 0, gap / errors[1][0])
+    tested = np.where(no_spread, 0, np.maximum(welch, pooled))
+    return np.asarray(np.maximum(tested, coin_flips.chance_of(t, one.seeds, other.seeds)))
+
+
+def is_tied(one: Spread, other: Spread, margin: float) -> NDArray[np.bool_]:
+    """Whether the lead's interval lies within `margin` of 0. Without spread, it is the lead."""
+    reach = np.abs(one.mean - other.mean) + np.nan_to_num(half_interval(one, other))
+    enough = np.minimum(one.seeds, other.seeds) >= SEEDS_FOR_A_TIE
+    return np.asarray(enough & (reach.round(12) <= margin))
 
 
 def _welch(one: Spread, other: Spread) -> tuple[Floats, Floats]:
@@ -66,16 +79,17 @@ def adjusted(p_values: Floats, looks: int = 1) -> Floats:
     return np.asarray(looks * np.take_along_axis(stepped, order.argsort(axis=0), 0)).clip(max=1)
 
 
-def seeds_needed(one: Spread, other: Spread, looks: int = 1) -> Floats:
+def seeds_needed(one: Spread, other: Spread, looks: int, margin: float) -> Floats:
     """For each comparison, the seeds that would decide it if every cell had so many; else NaN."""
     counts = np.arange(2, MOST_SEEDS_NEEDED + 1)
-    grown = (Spread(side.mean[:, None], side.sd[:, None], counts) for side in (one, other))
+    own, its = (Spread(side.mean[:, None], side.sd[:, None], counts) for side in (one, other))
     enough = np.maximum(np.maximum(one.seeds, other.seeds), np.minimum(one.seeds, other.seeds) + 1)
-    decides = (adjusted(p_value(*grown), looks) <= SIGNIFICANCE) & (counts >= enough[:, None])
+    decides = (adjusted(p_value(own, its), looks) <= SIGNIFICANCE) | is_tied(own, its, margin)
+    decides &= (counts >= enough[:, None]) & ~np.isnan(one.sd + other.sd)[:, None]
     return np.where(decides.any(axis=1), counts[decides.argmax(axis=1)], np.nan)
 
 
-def lead_margin(one: Spread, other: Spread) -> Floats:
+def half_interval(one: Spread, other: Spread) -> Floats:
     """Half of Welch's 95% interval for the difference of the means. Without spread it is NaN."""
     with np.errstate(all="ignore"):
         error, freedom = _welch(one, other)

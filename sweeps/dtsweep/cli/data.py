@@ -16,6 +16,8 @@ from dtsweep.datasets.arrays import array_files, import_arrays
 from dtsweep.datasets.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
 from dtsweep.datasets.text import is_text, read_text
 from dtsweep.errors import UserError, suggest
+from dtsweep.seen.contents import in_other_parts
+from dtsweep.seen.unseen import STRAYS
 from dtsweep.terminal import err, out, print_json, print_table, short
 from dtsweep.words import counted
 
@@ -121,10 +123,12 @@ def _import_arrays(folder: Path, name: str, catalog: Catalog) -> list[DataSet]:
         added = import_arrays(folder, name, catalog, scratch)
     _print_data_sets(added)
     keys = [each.key for each in catalog.data_sets() if each.key[:2] == added[0].key[:2]]
-    training = tuple(key for key in keys if key.part.startswith("train"))
-    counts = {key.part: catalog.overlap(key, training) for key in keys if key not in training}
+    training = [key for key in keys if key.part.startswith("train")]
+    counts = {
+        key.part: in_other_parts(key, training, catalog) for key in keys if key not in training
+    }
     for part, count in ((part, count) for part, count in counts.items() if count):
-        way_out = "A run that trained on them needs `allow_overlap: true` to be tested on it."
+        way_out = f"A test leaves them out, and is refused if they are over {STRAYS:.0%} of it."
         verb = "occurs" if count == 1 else "occur"
         out.print(
             f"{counted(count, 'example')} of {part} also {verb} in training. {way_out}",

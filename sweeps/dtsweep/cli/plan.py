@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from dtcore.methods import method_of
+from dtsweep.analysis.seed_counts import fewest_seeds, rows_among
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.estimate.cost import Timing
 from dtsweep.estimate.forecast import (
@@ -69,6 +70,8 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
         print_json(facts | {"most_seconds": longest.seconds if longest else unknown})
         return
     (_describe_search if plan.studies else _describe_grid)(plan, trials)
+    if shortage := _too_few_seeds(whole):
+        out.print(shortage, style="yellow")
     if not missing:
         out.print(_what_is_left(trials, to_draw) + _going_on(trials, epochs))
     if work:
@@ -77,6 +80,24 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
         cost = f", {len(most_work):,} of them to do" * bool(work)
         cost += f", in about {duration(longest.seconds)}" if longest else ""
         out.print(f"That is the least. With every seed, it is {counted(len(most), 'trial')}{cost}.")
+
+
+def _too_few_seeds(plan: Plan) -> str:
+    """For the evaluation that has the fewest comparisons to be corrected for."""
+    panels = defaultdict(list)
+    for cell in (*plan.sweep.cells, *(study.finalist_template for study in plan.studies)):
+        for evaluation in cell.evaluations:
+            panels[evaluation.name].append(cell)
+    if not (compared := [cells for cells in panels.values() if len(cells) > 1]):
+        return ""
+    rows = min(rows_among(cells, plan.sweep.baseline) for cells in compared)
+    seeds = max(len(cell.runs) for cells in compared for cell in cells)
+    if seeds >= (fewest := fewest_seeds(rows, plan.sweep.looks)):
+        return ""
+    return (
+        f"With {counted(seeds, 'seed')}, no cell can be called better than the baseline, whatever "
+        f"the results. A verdict among {counted(rows, 'comparison')} needs at least {fewest}."
+    )
 
 
 def _timings(work: list[Work], store: Store, catalog: Catalog, measure: bool) -> list[Timing]:

@@ -20,7 +20,7 @@ from dtsweep.store.records import Cell
 from dtsweep.store.status import is_finished, tally
 from dtsweep.store.store import Store
 from dtsweep.terminal import err, how_to_go_on, out, print_table, short
-from dtsweep.words import counted, duration, percent, with_spread
+from dtsweep.words import counted, duration, percent
 
 MOST_ROWS, MOST_COLUMNS = 20, 6
 
@@ -62,7 +62,9 @@ def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Fold
             lines = [list(column) for column in zip(*lines, strict=True)]
             lines[0][0] = "Test"
         print_table([lines[0][0], *(f">{name}" for name in lines[0][1:])], lines[1:])
-    for name in list(results.panels)[-1:]:
+        if star := sizes.cut_note(series):
+            out.print(star)
+    for name in list(subject.panels)[:1]:
         _print_scores(results, name)
     sentences, command = answer(subject)
     out.print(
@@ -119,7 +121,7 @@ def _print_scores(results: Results, name: str) -> None:
 
 
 def _figures(group: Group, extras: list[str]) -> list[object]:
-    scores = (with_spread(group.mean, group.sd), group.successes) if group.scores else ("", "")
+    scores = (sizes.marked(group), group.successes) if group.scores else ("", "")
     more = (value and f"{value:.2f}" for value in map(group.statistics.get, extras))
     return [group.label, len(group.scores), *scores, *more]
 

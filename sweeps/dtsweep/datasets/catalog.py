@@ -84,7 +84,7 @@ class Catalog:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.find = functools.cache(self._find)
-        self.layout, self.overlap = functools.cache(self._layout), functools.cache(self._overlap)
+        self.layout = functools.cache(self._layout)
 
     def data_sets(self) -> list[DataSet]:
         files = (*self.root.glob("*/*/dataset.json"), *self.root.glob("*/*/*/dataset.json"))
@@ -143,6 +143,13 @@ class Catalog:
     def rows(self, selection: Selection) -> Rows:
         return _open(self.file(selection))
 
+    def input_hashes(self, key: DataKey) -> NDArray[Any]:
+        """Of arrays: a hash of each example's input."""
+        try:
+            return _open(self.root.joinpath(*key, "hashes.npy"))
+        except (OSError, EOFError, ValueError) as error:
+            raise UserError(f'"{key.name}" is damaged ({error}). Import it again.') from None
+
     def content(self, key: DataKey) -> Content:
         folder = self.root.joinpath(*key)
         columns = {file.stem: _open(file) for file in folder.glob("*.npy")}
@@ -190,7 +197,7 @@ class Catalog:
         """Until this is written, there is no data set."""
         with replacing(self.root.joinpath(*added.key, "dataset.json")) as file:
             file.write(json.dumps({"format": FORMAT} | asdict(added)).encode())
-        for cached in (self.find, self.layout, self.overlap):
+        for cached in (self.find, self.layout):
             cached.cache_clear()
 
     def _layout(self, name: str) -> Layout | None:
@@ -200,14 +207,6 @@ class Catalog:
         shapes = {each.part: each.shape[1:] for each in parts}
         counts = {each.part: each.examples for each in parts}
         return Layout(parts[0].shape[0], max(each.classes for each in parts), shapes, counts)
-
-    def _overlap(self, test: DataKey, training: tuple[DataKey, ...]) -> int:
-        """How many of one part's inputs occur in the others."""
-        try:
-            hashes = [_open(self.root.joinpath(*key, "hashes.npy")) for key in (test, *training)]
-        except (OSError, EOFError, ValueError) as error:
-            raise UserError(f'"{test.name}" is damaged ({error}). Import it again.') from None
-        return int(np.isin(hashes[0], np.concatenate(hashes[1:])).sum()) if training else 0
 
     def _find(self, key: DataKey) -> DataSet | None:
         file = self.root.joinpath(*key, "dataset.json")

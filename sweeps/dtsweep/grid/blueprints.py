@@ -11,6 +11,7 @@ from dtcore.problems import PROBLEMS, settings_for
 from dtcore.problems.arrays import Layout
 from dtsweep.errors import UserError, suggest
 from dtsweep.grid.sizes import Entry, one_for_each_size
+from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.document import Key, Mistake, dotted
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import ARM_SECTIONS, MAX_TRIALS, EvaluationSpec, Growing, ProbeSpec, Spec
@@ -36,6 +37,7 @@ class Blueprint:
     evaluate: dict[Key, EvaluationSpec]
     probes: dict[Key, ProbeSpec]
     resources: Resources
+    ancestry: Ancestry
     borrows: Cell | None = None
     """Under `runs_from`, the cell whose runs it measures."""
     own: frozenset[str] = frozenset()
@@ -61,6 +63,12 @@ class Blueprint:
             settings, layout=self.layout, train_examples=settings.train_examples or fewest
         )
 
+    def first_run(self) -> Settings:
+        """Its seeds' ancestors differ only in their seeds, so this one's stand for all."""
+        own = (parent.id for parent in self.parents.values())
+        parents = iter(self.borrows.parents.values()) if self.borrows else own
+        return replace(self.settings(), init_from=next(parents, None))
+
     def each_size(self, entries: Mapping[Key, Entry]) -> list[tuple[Key, Entry]]:
         """The entries of `evaluate` or `probes`, with one for each size that an entry lists."""
         problem = self.stated["problem"][0]
@@ -85,7 +93,8 @@ class _Arm:
 
 def seed_list(seeds: int | tuple[int, ...] | Growing, first: int = 0) -> Sequence[int]:
     """Every seed that may be used."""
-    seeds = seeds.most if isinstance(seeds, Growing) else seeds
+    if isinstance(seeds, Growing):
+        return seeds.seeds
     return range(first, first + seeds) if isinstance(seeds, int) else seeds
 
 
@@ -98,7 +107,7 @@ def baseline_of(spec: Spec) -> str:
     return spec.baseline or _arms(spec)[0].name
 
 
-def expand(loaded: LoadedSpec) -> list[Blueprint]:
+def expand(loaded: LoadedSpec, ancestry: Ancestry) -> list[Blueprint]:
     spec = loaded.spec
     _refuse(loaded, list(_clashing_sections(spec)))
     _refuse(loaded, list(_too_large(spec)))
@@ -131,6 +140,7 @@ def expand(loaded: LoadedSpec) -> list[Blueprint]:
                     evaluate=evaluate,
                     probes=probes,
                     resources=Resources(**spec.resources | own.get("resources", {})),
+                    ancestry=ancestry,
                     own=loaded.own,
                     space={n: each for n, each in _space(spec, arm).items() if n not in overrides},
                 )

@@ -9,6 +9,7 @@ from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import UserError
 from dtsweep.grid.blueprints import Blueprint, Stated, matches, measuring
 from dtsweep.grid.cells import resolve
+from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store.records import Cell, Resources
 from dtsweep.store.status import trials_of
@@ -39,7 +40,7 @@ def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
     cells = [cell for cell in source.cells if cell.stage != "search"]
     if not (cells := [cell for cell in cells if matches(spec.where, cell.arm, cell.settings)]):
         raise UserError(say(("where",), f'matches no cell of "{source.name}". Correct it.'))
-    blueprints, notices = [], []
+    blueprints, notices, ancestry = [], [], Ancestry(store)
     for cell in cells:
         if (code := cell.settings.code) != fingerprint(all_sources(cell.settings.classes)):
             cause = f"was trained with other code than is here now, which {store.code_folder(code)}"
@@ -53,7 +54,7 @@ def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
             else:
                 runs[trial.seed] = trial.run_id
         if runs:
-            blueprints.append(_blueprint(loaded, replace(cell, runs=runs), catalog))
+            blueprints.append(_blueprint(loaded, replace(cell, runs=runs), ancestry, catalog))
     if not blueprints:
         raise UserError(say(KEY, "has no run that can be measured."), *notices)
     arms = [blueprint.arm for blueprint in blueprints]
@@ -63,7 +64,7 @@ def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
     return Borrowed(blueprints, baseline, tuple(notices))
 
 
-def _blueprint(loaded: LoadedSpec, cell: Cell, catalog: Catalog) -> Blueprint:
+def _blueprint(loaded: LoadedSpec, cell: Cell, ancestry: Ancestry, catalog: Catalog) -> Blueprint:
     stated: Stated = {name: (v, KEY) for name, v in cell.settings.flat().items() if name != "seed"}
     evaluate, probes = measuring(loaded.spec, {}, ())
     if source := loaded.overrides.get("data_source"):
@@ -81,5 +82,6 @@ def _blueprint(loaded: LoadedSpec, cell: Cell, catalog: Catalog) -> Blueprint:
         evaluate=evaluate,
         probes=probes,
         resources=Resources(**loaded.spec.resources),
+        ancestry=ancestry,
         borrows=cell,
     )

@@ -15,7 +15,11 @@ from dtcore.problems.base import Stream
 from dtsweep.datasets.catalog import Catalog, key_of
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.class_mistakes import own_parameters
+from dtsweep.grid.held_out import held_out
+from dtsweep.grid.lengths import Length, automatic
 from dtsweep.grid.sizes import iterations_of, one_for_each_size
+from dtsweep.seen.contents import may_share
+from dtsweep.seen.unseen import lessons_for
 from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec, Several
 from dtsweep.store.identity import measurement_id, run_id
 from dtsweep.store.records import Cell, Evaluation, Probe
@@ -41,20 +45,23 @@ def build_cell(
     catalog: Catalog,
     *,
     objective: EvaluationSpec | None = None,
+    rivals: Sequence[Settings] = (),
     tests: bool = True,
 ) -> Cell:
-    """Name a blueprint's runs and measurements. An `objective` gives its first evaluations."""
+    """Name a blueprint's runs and measurements. An `objective` gives its first evaluations.
+
+    `rivals` are the extremes of a search's space, with which an `auto` objective shares its cap.
+    """
     settings, borrowed = blueprint.settings(), blueprint.borrows
+    sizes = one_for_each_size(objective, settings.problem) if objective else []
+    objectives = [_objective(each, settings, rivals, catalog) for each in sizes]
     evaluations = resolve_tests(blueprint, settings, catalog) if tests else []
+    evaluations = [*objectives, *(_guarded(each, blueprint, objectives) for each in evaluations)]
     probes = resolve_probes(blueprint, settings, catalog) if tests else []
-    if objective:
-        sizes = one_for_each_size(objective, settings.problem)
-        searched = [resolve(each, settings, "search", catalog) for each in sizes]
-        evaluations[:0] = [replace(each, name=f"objective: {each.name}") for each in searched]
 
     def named(wanted: Wanted) -> Wanted:
         examples = catalog.fingerprint(wanted.selection)
-        return replace(wanted, id=examples and measurement_id(wanted, examples))
+        return replace(wanted, id=examples and measurement_id(wanted, examples, settings))
 
     if borrowed:
         runs, parents = borrowed.runs, borrowed.parents
@@ -78,6 +85,26 @@ def build_cell(
         parents=parents,
         own_parameters=own_parameters(settings),
     )
+
+
+def _objective(
+    entry: EvaluationSpec, settings: Settings, rivals: Sequence[Settings], catalog: Catalog
+) -> Evaluation:
+    test = resolve(entry, settings, "search", catalog)
+    if iterations_of(entry, test.selection.data) is None:
+        caps = (automatic(each, test.selection.data).most for each in (settings, *rivals))
+        test = replace(test, most=max(filter(None, caps), default=None))
+    return replace(test, name=f"objective: {test.name}", repeats="unchecked")
+
+
+def _guarded(test: Evaluation, blueprint: Blueprint, objectives: list[Evaluation]) -> Evaluation:
+    """The test, with what it must keep clear of."""
+    run, ancestry = blueprint.first_run(), blueprint.ancestry
+    own = [each.selection for each in objectives]
+    chosen_on = dict.fromkeys(own + [choice.selection for choice in ancestry.choices(run)])
+    test = replace(test, chosen_on=tuple(s for s in chosen_on if may_share(test.selection, s)))
+    at_risk = lessons_for(test, ancestry.lessons(run, test.checkpoint))
+    return test if at_risk else replace(test, repeats="impossible")
 
 
 def can_be_probed(settings: Settings) -> bool:
@@ -107,11 +134,16 @@ def resolve(
     settled += f" at {show(confidence)}" * (confidence != CONFIDENCE)
     if rule := {"max_confidence": "most confident answer", "settled": settled}.get(entry.rule):
         words.insert(len(words) - (entry.checkpoint == "last"), rule)
+    asked = iterations_of(entry, selection.data)
+    length = Length(asked) if asked else automatic(settings, selection.data)
     return Evaluation(
         id=None,
         name=entry.name or ", ".join(words),
         selection=selection,
-        iterations=iterations_of(entry, selection.data) or 2 * settings.max_iters,
+        iterations=length.iterations,
+        most=length.most,
+        precision=entry.precision,
+        repeats="allowed" if entry.allow_overlap else "left out",
         rule=entry.rule,
         checkpoint=entry.checkpoint,
         patience=patience,
@@ -143,7 +175,12 @@ def _probe(entry: ProbeSpec, settings: Settings, catalog: Catalog) -> Probe:
     title += f" after {after}" * (entry.after not in (None, SOLVING_ITERATIONS))
     name = entry.name or f"{title} on {', '.join(words)}"
     return Probe(
-        id=None, name=name, selection=selection, options=options, checkpoint=entry.checkpoint
+        id=None,
+        name=name,
+        selection=selection,
+        options=options,
+        checkpoint=entry.checkpoint,
+        precision=entry.precision,
     )
 
 
@@ -155,14 +192,15 @@ def _select(
     assert not isinstance(data, Several)
     source = entry.data_source or settings.data_source
     loops = settings.loops if entry.loops is None else entry.loops
-    held_out = split_selections(replace(settings, data_source=source, loops=loops))[1]
-    if data is None and held_out.skip:
-        # A stored list has no fresh examples at the training difficulty: use those held out.
-        selection = replace(held_out, count=entry.examples or held_out.count)
-        name = f"held-out {problem.describe(selection.data)}"
+    tested = replace(settings, data_source=source, loops=loops)
+    validation = split_selections(tested)[1]
+    if data is None and validation.skip:  # A stored list, which has only so many examples.
+        selection = held_out(tested, entry.examples, catalog)
+        kind = "validation examples of " if selection.stream == "validation" else "held-out "
+        name = kind * bool(selection.skip) + problem.describe(selection.data)
     else:
         concrete = (start, start + data.next) if isinstance(data, Next) else data or start
-        selection = replace(held_out, data=concrete, stream=stream, skip=0)
+        selection = replace(validation, data=concrete, stream=stream, skip=0)
         if not isinstance(concrete, int):
             available = concrete[1] - concrete[0]
         else:
@@ -173,6 +211,7 @@ def _select(
     return selection, [
         name + f" with loops {show(loops)}" * bool(loops),
         *([f"of {entry.data_source}"] if entry.data_source else []),
+        *(["in the precision of training"] if entry.precision == "trained" else []),
         *(["last checkpoint"] if entry.checkpoint == "last" else []),
     ]
 
@@ -183,9 +222,9 @@ def _told_apart(entries: Sequence[MeasurementSpec], wanted: list[Wanted]) -> lis
 
     def longer(each: Wanted) -> Wanted:
         examples = counted(each.selection.count, "example")
-        return replace(
-            each, name=f"{each.name}, {counted(each.iterations, 'iteration')}, {examples}"
-        )
+        auto = isinstance(each, Evaluation) and each.most
+        length = "auto iterations" if auto else counted(each.iterations, "iteration")
+        return replace(each, name=f"{each.name}, {length}, {examples}")
 
     return [
         longer(each) if uses[each.name] > 1 and entry.name is None else each

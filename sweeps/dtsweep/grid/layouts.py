@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dtcore.config import GENERATED, Settings
-from dtcore.data import Selection, all_selections
+from dtcore.data import Selection
 from dtcore.problems import Arrays, kind_of
 from dtcore.problems.arrays import Layout
-from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
+from dtsweep.datasets.catalog import IMPORTABLE, Catalog
 from dtsweep.errors import UserError, suggest
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.spec.document import Key, Mistake
 from dtsweep.spec.load import LoadedSpec
-from dtsweep.spec.schema import Several
+from dtsweep.spec.schema import EvaluationSpec, Several
 from dtsweep.words import listing
 
 
@@ -22,23 +22,30 @@ def with_layouts(
     """By default it trains on the set's smallest size, and is tested on every size."""
     found = []
     for each in blueprints:
-        if each.borrows or not issubclass(kind := kind_of(each.settings().problem), Arrays):
+        if not issubclass(kind := kind_of(each.settings().problem), Arrays):
             found.append(each)
             continue
         source = each.settings().data_source
-        if not (layout := catalog.layout(source)) or not layout.sizes("train"):
-            raise UserError(
-                loaded.document.say(each.origin("data_source"), _absent(source, catalog))
-            )
-        smallest = {"train_data": (layout.sizes("train")[0], each.origin("data_source"))}
-        every_test = {"data": Several(tuple(layout.sizes("test")))} if layout.sizes("test") else {}
+        if not each.borrows:
+            if not (layout := catalog.layout(source)) or not layout.sizes("train"):
+                raise UserError(
+                    loaded.document.say(each.origin("data_source"), _absent(source, catalog))
+                )
+            smallest = {"train_data": (layout.sizes("train")[0], each.origin("data_source"))}
+            stated = each.stated if "train_data" in kind.defaults else smallest | each.stated
+            each = replace(each, stated=stated, layout=layout.as_text())
         tests = {
-            key: entry if entry.model_fields_set else entry.model_copy(update=every_test)
-            for key, entry in each.evaluate.items()
+            key: _on_test_files(entry, source, catalog) for key, entry in each.evaluate.items()
         }
-        stated = each.stated if "train_data" in kind.defaults else smallest | each.stated
-        found.append(replace(each, stated=stated, evaluate=tests, layout=layout.as_text()))
+        found.append(replace(each, evaluate=tests))
     return found
+
+
+def _on_test_files(entry: EvaluationSpec, source: str, catalog: Catalog) -> EvaluationSpec:
+    layout = catalog.layout(entry.data_source or source)
+    if entry.data is not None or not layout or not layout.sizes("test"):
+        return entry
+    return entry.model_copy(update={"data": Several(tuple(layout.sizes("test")))})
 
 
 def misfits(chosen: Selection, settings: Settings, key: Key, catalog: Catalog) -> Iterator[Mistake]:
@@ -63,15 +70,6 @@ def misfits(chosen: Selection, settings: Settings, key: Key, catalog: Catalog) -
     elif any(side % settings.patch_size for side in shape):
         cause = f"patches of {settings.patch_size} do not tile the positions {tuple(shape)}"
         yield key, f"is {chosen.data}, but {cause}. Use another patch_size."
-
-
-def repeats(chosen: Selection, settings: Settings, catalog: Catalog) -> str | None:
-    """How many examples of a test's file are in those that a run trains or validates on."""
-    files = tuple(dict.fromkeys(map(key_of, all_selections(settings))))
-    if not (count := catalog.overlap(key_of(chosen), files)):
-        return None
-    where = listing([each.part for each in files])
-    return f"training examples: {count:,} of the inputs in {chosen.part} are also in {where}"
 
 
 def _absent(source: str, catalog: Catalog) -> str:

@@ -16,7 +16,7 @@ from dtcore.data import (
 )
 from dtcore.problems import SizedProblem, problem_of
 from dtsweep.datasets.catalog import Catalog
-from dtsweep.grid import layouts, selections, sizes
+from dtsweep.grid import layouts, overlaps, selections, sizes
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.cells import resolve_probes, resolve_tests
 from dtsweep.grid.class_mistakes import class_mistakes, metric_mistake, size_mistake
@@ -102,6 +102,8 @@ def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Mistake]:
     for name in ("after", "start", "mode", "scale"):
         if getattr(entry, name) is not None and getattr(options, name) is None:
             yield (*key, name), f"is no option of {options.mode or options.kind}. Remove it."
+    if entry.iterations == "auto":
+        yield (*key, "iterations"), "is auto, which only evaluations take. Use a number."
     if options.after and options.after >= options.iterations:
         cause = f"is {options.iterations}, which ends before the change after {options.after}."
         yield (*key, "iterations"), f"{cause} It counts from the start: raise it."
@@ -130,27 +132,18 @@ def evaluation_mistakes(
         return
     yield from selections.mistakes(chosen, data, (*key, "data_source"), (*key, "examples"), catalog)
     if not isinstance(chosen.data, int):
-        held_out = split_selections(settings)[1]
-        available = held_out.count if entry.data is None else chosen.data[1] - chosen.data[0]
+        available = chosen.data[1] - chosen.data[0] - chosen.skip
+        if chosen.stream == "validation":
+            available = split_selections(settings)[1].count
         if chosen.count > available:
             yield (*key, "examples"), f"is more than the {available:,} that there are. Lower it."
     if isinstance(entry, EvaluationSpec):
         yield from _in_metrics((*key, "metrics"), entry.metrics, settings, catalog)
-    validation = training_selections(settings)[1]
-    if validation.is_from_the_end and (count := selections.overfilled(chosen, validation, catalog)):
-        way_out = "Give examples and val_examples that add up to less"
-        way_out = "Move it" if key == OBJECTIVE else way_out
-        yield data, f"shares a list of {count:,} with val_data. {way_out}."
-    parents = [(each.settings, "its parent's") for each in list(blueprint.parents.values())[:1]]
-    for trained, whose in ((settings, "the"), *parents):
-        if (
-            entry.data
-            and not entry.allow_overlap
-            and (where := selections.seen_in_training(chosen, trained, catalog))
-        ):
-            way_out = "Move it." if key == OBJECTIVE else "Move it, or add `allow_overlap: true`."
-            yield data, f"overlaps {whose} {where}. {way_out}"
-            return
+    if entry.data and not entry.allow_overlap:
+        lessons = overlaps.known_lessons(blueprint, entry.checkpoint)
+        if cause := overlaps.overlap(chosen, lessons, catalog):
+            allow = "" if key == OBJECTIVE else ", or add `allow_overlap: true`"
+            yield data, f"{cause} Choose other examples{allow}."
 
 
 def _in_options(key: Key, entry: MeasurementSpec, settings: Settings) -> Iterator[Mistake]:

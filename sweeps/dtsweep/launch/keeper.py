@@ -19,8 +19,10 @@ from dtsweep.errors import UserError, explain_os_error
 from dtsweep.grid.continuing import stored_start
 from dtsweep.jobs import Event, File, Job, Saved, SharedRows, Stored
 from dtsweep.scores import Score
+from dtsweep.seen.ancestry import Ancestry
+from dtsweep.seen.unseen import seen_by
 from dtsweep.store.locks import try_lock
-from dtsweep.store.records import Failure, Measured, Probe, Probed
+from dtsweep.store.records import Evaluation, Failure, Measured, Probe, Probed
 from dtsweep.store.store import RunFolder, Store, now
 
 
@@ -29,6 +31,7 @@ class Keeper:
 
     def __init__(self, store: Store, catalog: Catalog, share: Callable[[Rows], SharedRows]) -> None:
         self.store, self.catalog, self.share = store, catalog, share
+        self._ancestry = Ancestry(store)
         self._locks: dict[Job, ExitStack] = {}
         self._shared: dict[Path, SharedRows] = {}
 
@@ -86,6 +89,11 @@ class Keeper:
             record=record,
             measured=measured,
             rows={each: self._rows(each) for each in job.selections()},
+            seen={
+                each.id: seen_by(settings, each, self._ancestry, self.catalog)
+                for each in job.measurements
+                if isinstance(each, Evaluation) and each.may_repeat and each.id not in measured
+            },
         )
 
     def _rows(self, selection: Selection) -> SharedRows:

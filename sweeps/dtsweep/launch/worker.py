@@ -18,25 +18,23 @@ import torch
 from dtcore.checkpoint import Checkpoint, CheckpointError, SavingSchedule
 from dtcore.config import Settings
 from dtcore.data import Examples, Selection, Splits, mixed_selections, training_selections
-from dtcore.evaluate import Curve, evaluate
 from dtcore.kernels.devices import free_memory, has_failed, resolved
 from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.networks import Network
-from dtcore.plugins.classes import all_sources, explained, plugins
+from dtcore.plugins.classes import all_sources, explained
 from dtcore.plugins.sources import fingerprint
-from dtcore.probes import probe
 from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import examples_among
 from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error
 from dtsweep.jobs import Event, File, Job, Saved, Stored
 from dtsweep.launch.machine import Worker
+from dtsweep.launch.measuring import probed, tested
 from dtsweep.launch.shipping import OtherCodeError
 from dtsweep.scores import Cost, Metric, Score
 from dtsweep.store.records import (
     Evaluation,
     Measured,
     Measurement,
-    Probe,
     Probed,
     RunRecord,
     Segment,
@@ -68,12 +66,8 @@ def work(job: Job, worker: Worker) -> Steps[None]:
                     return
                 if len(checkpoint.history) > rung:
                     break  # Another sweep has trained past it, and pruning would save nothing.
-                curves = (
-                    run.curve(checkpoint, e) for e in job.measurements if isinstance(e, Evaluation)
-                )
-                own = [
-                    Score.of(each.accuracy, each.position_accuracy, job.metric) for each in curves
-                ]
+                tests = (each for each in job.measurements if isinstance(each, Evaluation))
+                own = [run.tested(checkpoint, each).score(job.metric) for each in tests]
                 scores += _with_cost(own, job.cost, checkpoint)
             else:
                 yield Event(kind="rung", epochs_done=rung, score=Score.mean(scores))
@@ -191,32 +185,23 @@ class _Run:
                 yield self._event("keeping", done, keep=result)
         return scores
 
-    def curve(self, checkpoint: Checkpoint, wanted: Evaluation) -> Curve:
-        subject, metrics = self._subject(checkpoint, wanted), plugins(*wanted.metrics)
-        return evaluate(
-            *subject,
-            wanted.iterations,
-            rule=wanted.rule,
-            patience=wanted.patience,
-            confidence=wanted.confidence,
-            metrics=[each.kind for each in metrics],
-        )
+    def tested(self, checkpoint: Checkpoint, wanted: Evaluation) -> Measured:
+        return tested(*self._subject(checkpoint, wanted), wanted, self.stored.seen.get(wanted.id))
 
     def _measured(self, checkpoint: Checkpoint, wanted: Measurement) -> Measured | Probed:
-        began = time.perf_counter()
-        if isinstance(wanted, Probe):
-            readings = probe(*self._subject(checkpoint, wanted), wanted.options)
-            return Probed(probe=wanted, readings=readings, seconds=time.perf_counter() - began)
-        curve = self.curve(checkpoint, wanted)
-        seconds, count = time.perf_counter() - began, _parameters(checkpoint)
-        return Measured(evaluation=wanted, seconds=seconds, parameters=count, **vars(curve))
+        if isinstance(wanted, Evaluation):
+            return self.tested(checkpoint, wanted)
+        return probed(*self._subject(checkpoint, wanted), wanted)
 
     def _subject(
         self, checkpoint: Checkpoint, wanted: Measurement
     ) -> tuple[Network, Settings, Examples]:
         self.worker.admit([*self.settings.classes, *wanted.metrics])
         network = checkpoint.network(wanted.checkpoint).to(self.worker.device)
-        return network, self._as_begun(checkpoint), self._examples(wanted.selection)
+        examples = self._examples(wanted.selection)
+        if examples.split == "validation":  # Here they serve as a test.
+            examples = replace(examples, split="test")
+        return network, self._as_begun(checkpoint), examples
 
     def _as_begun(self, checkpoint: Checkpoint | None) -> Settings:
         begun_in = checkpoint.trained_in if checkpoint else None

@@ -1,29 +1,22 @@
 """The report's opening: who wins, by how much, whether that is settled, and how far it reaches."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from dtsweep.analysis.comparisons import Comparison, Contest
 from dtsweep.analysis.groups import Group
-from dtsweep.report import overthinking, sizes
-from dtsweep.report.problems import trained_on
+from dtsweep.analysis.headline import is_scored_on
+from dtsweep.report import learning, limits, overthinking, reach
 from dtsweep.report.settling import way_to_settle
 from dtsweep.report.subject import Subject
-from dtsweep.scores import SOLVED
+from dtsweep.report.wording import at_start, chance, name_of, within
 from dtsweep.search.winners import objective_of
 from dtsweep.store.records import DEFAULT_ARM
-from dtsweep.words import (
-    assignments,
-    counted,
-    listing,
-    p_text,
-    percent,
-    points,
-    qualified,
-    with_spread,
-)
+from dtsweep.words import assignments, counted, listing, percent, points, with_spread
 
-MOST_SENTENCES = 4
+MOST_SENTENCES = 5
+"""What would be misleading to leave out is said even beyond these."""
 
 
 class Answer(NamedTuple):
@@ -33,122 +26,139 @@ class Answer(NamedTuple):
 
 
 def answer(subject: Subject) -> Answer:
-    """It speaks of the last evaluation on which any cell scores at all."""
-    contests = [each for name in subject.panels if (each := subject.contest(name)).ranking]
-    if not contests:
+    if (contest := subject.headline) is None:
         return Answer([])
-    contest, opening = next((c for c in contests if c.ranking[0].mean), contests[0]), []
-    best, *rest = contest.ranking
-    if contest is not contests[0] or not best.mean:
-        opening.append(_nothing_solved(contests[0]))
-    if not best.mean:
-        return Answer([*opening, *_search(subject, best)][:MOST_SENTENCES])
+    best, caveats = contest.ranking[0], list(limits.of_headline(subject, contest))
+    if said := learning.nothing_learned(subject):
+        return Answer([*said, *_search(subject, best), *limits.left_out(subject, contest)])
+    if best.mean < learning.LITTLE and not is_scored_on(contest):
+        opening = [limits.too_hard(subject.hardest), *learning.why_nothing_is_solved(contest)]
+        return Answer([*opening, *_search(subject, best), *caveats])
 
-    baseline = contest.baseline_of(best)
-    main = contest.between(best, baseline) if baseline and baseline.scores else None
-    second = contest.between(best, rest[0]) if rest and rest[0] is not baseline else None
-    compared = [each for each in (main, second) if each]
-    tied = sum(group.mean == best.mean for group in rest)
-    it = _name(best) if tied else "it"
-    opening.append(_who(contest, compared))
-    if baseline and not main:
-        opening.append(f"The baseline, {_name(baseline)}, has no result yet.")
-    elif lead := next((each for each in compared if each.lead), None):
-        opening.append(_lead(lead, contest, it))
-    searched = list(_search(subject, best))
+    podium = _Podium(contest)
+    leader, it = podium.leader, name_of(podium.leader) if podium.tied else "it"
+    opening = [*limits.harder_test(subject, contest), podium.who(), *podium.speed()]
+    opening += [*podium.leads(it), *learning.failed_rivals(podium.compared)]
+    searched = list(_search(subject, leader))
     extras = [
         *searched[:1],
-        *_reach(subject, best, baseline, it),
-        *_steps(subject, best, it),
+        *reach.how_far(subject, leader, podium.baseline, it),
+        *reach.steps(subject, leader, it),
         *searched[1:],
+        *podium.lead_over_second(it),
+        *overthinking.sentences(contest.groups),
     ]
-    if second and second.lead and main and main.lead and second.is_settled:
-        extras.append(_lead(second, contest, it))
-    extras += overthinking.sentences(contest.groups)
-
-    undecided = next((each for each in compared if not each.is_settled), None)
-    if undecided is None:
-        return Answer([*opening, *extras][:MOST_SENTENCES])
-    both = listing([_name(undecided.other), _name(best)]) if tied > 1 else "both"
-    advice, command = way_to_settle(undecided, subject, both)
-    if undecided is second and second.lead and (main.lead if main else baseline):
-        advice = f"Its lead over {_name(second.other)} is not settled: {advice}"
-    closing = advice[0].upper() + advice[1:] + (":" if command else ".")
-    return Answer([*[*opening, *extras][: MOST_SENTENCES - 1], closing], command)
+    closing, command = podium.advice(subject)
+    room = max(2 if searched else 1, MOST_SENTENCES - len(opening) - len(caveats) - len(closing))
+    return Answer([*opening, *extras[:room], *caveats, *closing], command)
 
 
-def _nothing_solved(contest: Contest) -> str:
-    groups, name = contest.ranking, contest.ranking[0].evaluation.name
-    said = (
-        f"Nothing is solved on {name}" if any(g.measured for g in groups) else "Every run diverged"
-    )
-    return f"{said}{', so far' * any(group.unfinished for group in contest.groups)}."
+class _Podium:
+    """The best cell of the headline, those that tie with it, and the rivals that it is set against.
+
+    Of tied cells, the leader is the one that solves the test soonest.
+    """
+
+    def __init__(self, contest: Contest) -> None:
+        self.contest, (best, *rest) = contest, contest.ranking
+        level = itertools.takewhile(lambda group: _is_level(contest.between(best, group)), rest)
+        top = [best, *level]
+        if all(group.always_solves for group in top):
+            top.sort(key=lambda group: group.solving_spread.mean)
+        self.leader, *self.tied = top
+        self.baseline = baseline = contest.baseline_of(self.leader)
+        second = next(iter(self.tied or rest), None)
+        self.main = contest.between(self.leader, baseline) if baseline and baseline.scores else None
+        self.second = contest.between(self.leader, second) if second else None
+        rows = {id(row.other): row for row in (self.main, self.second) if row}
+        self.compared = list(rows.values())
+
+    def who(self) -> str:
+        lengths, best = {row.within for row in self.compared}, self.leader
+        length = lengths.pop() if len(lengths) == 1 else None
+        cut = [group.cut_at for group in self.contest.ranking if group.cut_at]
+        limit = length or (min(cut) if cut and min(cut) >= best.length else None)
+        where, shown = f"on {best.evaluation.name}{within(limit)}", best.within(length)
+        unfinished = any(group.unfinished for group in self.contest.groups)
+        seeds = f"{counted(len(best.scores), 'seed')}{_lost(best)}"
+        score = f"{with_spread(shown.mean, shown.sd)} over {seeds}"
+        if self.tied:
+            top = [g for g in self.contest.groups if any(g is each for each in (best, *self.tied))]
+            means = sorted(group.within(length).mean for group in top)
+            at = " to ".join(dict.fromkeys(map(percent, (means[0], means[-1]))))
+            said = f"{listing(list(map(name_of, top)))} tie for the best {where}, at {at}"
+        elif self.compared and not any(row.obstacle for row in self.compared):
+            settled = all(row.verdict == "better" for row in self.compared)
+            wins = settled and not unfinished and bool(limit or not cut)
+            said = f"{name_of(best)} {'wins' if wins else 'leads'} {where}, with {score}"
+        else:
+            alone = len(self.contest.groups) == 1 and name_of(best) == DEFAULT_ARM
+            said = f"{'The net' if alone else name_of(best)} scores {score} {where}"
+        return f"{said}{', so far' * unfinished}."
+
+    def speed(self) -> Iterator[str]:
+        """Between the two soonest of the tied cells."""
+        if not (self.tied and (row := self.second) and row.solved_p is not None):
+            return
+        own, its = (side.solved_at or 0 for side in row.sides)
+        first, second = name_of(row.group), name_of(row.other)
+        if row.solved_verdict == "sooner":
+            times = f"it solves the test at iteration {own:,g}, against {its:,g} for {second}"
+            yield f"{first} is faster: {times}, and that is settled {chance(row.solved_p)}."
+        elif own == its:
+            yield f"{first} and {second} both solve it at iteration {own:,g}."
+        else:
+            times = f"{first} solves it at iteration {own:,g} and {second} at {its:,g}"
+            yield f"{times}, but which is faster is not settled {chance(row.solved_p)}."
+
+    def leads(self, it: str) -> Iterator[str]:
+        if self.baseline and not self.main:
+            yield f"The baseline, {name_of(self.baseline)}, has no result yet."
+        elif row := next(filter(_has_a_lead, self.compared), None):
+            yield self._lead(row, it)
+        for row in [row for row in self.compared if row.obstacle][:1]:
+            yield f"{at_start(it)} cannot be compared with {name_of(row.other)}: {row.obstacle}."
+
+    def lead_over_second(self, it: str) -> Iterator[str]:
+        later = list(filter(_has_a_lead, self.compared))[1:]
+        return (self._lead(row, it) for row in later if row.verdict == "better")
+
+    def advice(self, subject: Subject) -> tuple[list[str], str]:
+        """The last sentence, if anything is open, and its command."""
+        row = next((each for each in self.compared if each.verdict == "undecided"), None)
+        if row is None:
+            succeed = all(group.succeeded == 1 for group in (self.leader, *self.tied))
+            if self.tied and succeed and self.second and self.second.solved_verdict != "sooner":
+                return ["Every seed of these succeeds, so it takes a harder test to part them."], ""
+            return [], ""
+        clause, command = way_to_settle(row, self.contest, subject)
+        if row is not self.compared[0] or (self.baseline and not self.main):
+            what = "Its lead over" if row.gap else "The tie with"
+            clause = f"{what} {name_of(row.other)} is not settled: {clause}"
+        return [clause[0].upper() + clause[1:] + (":" if command else ".")], command
+
+    def _lead(self, row: Comparison, it: str) -> str:
+        other, gap, who = row.other, points(abs(row.gap)).lstrip("+"), at_start(it)
+        role = "the baseline" if self.baseline is other else "the runner-up"
+        named = f"{role}, {name_of(other)}{_lost(other)},"
+        rival = role if name_of(other) == DEFAULT_ARM == role[4:] else named
+        if row.within:
+            who = f"Within {counted(row.within, 'iteration')}, {it}"
+        stands = f"{who} is {gap} points {'ahead of' if row.gap > 0 else 'behind'} {rival}"
+        if row.p_adjusted is None:
+            return f"{stands} but one seed cannot settle that."
+        if row.verdict == "better":
+            stands = f"{who} beats {rival} by {gap} points,"
+        settled = "and that is settled" if row.is_significant else "but that is not settled"
+        return f"{stands} {settled} {chance(row.p_adjusted)}."
 
 
-def _who(contest: Contest, compared: list[Comparison]) -> str:
-    best, *rest = contest.ranking
-    where, unfinished = f"on {best.evaluation.name}", any(g.unfinished for g in contest.groups)
-    tied = [_name(group) for group in reversed(contest.ranking) if group.mean == best.mean]
-    score = (
-        f"{with_spread(best.mean, best.sd)} over {counted(len(best.scores), 'seed')}{_lost(best)}"
-    )
-    if len(tied) > 1:
-        said = f"{listing(tied)} tie for the best {where}, at {percent(best.mean)}"
-    elif rest:
-        wins = not unfinished and all(each.is_settled for each in compared)
-        said = f"{_name(best)} {'wins' if wins else 'leads'} {where}, with {score}"
-    else:
-        alone = len(contest.groups) == 1 and _name(best) == DEFAULT_ARM
-        said = f"{'The net' if alone else _name(best)} scores {score} {where}"
-    return f"{said}{', so far' * unfinished}."
+def _is_level(row: Comparison) -> bool:
+    return row.is_tied or row.lead == 0
 
 
-def _lead(comparison: Comparison, contest: Contest, it: str) -> str:
-    best, other, gap = comparison.group, comparison.other, points(comparison.lead).lstrip("+")
-    who = _opening(it)
-    role = "the baseline" if contest.baseline_of(best) is other else "the runner-up"
-    rival = (
-        role
-        if _name(other) == DEFAULT_ARM == role[4:]
-        else f"{role}, {_name(other)}{_lost(other)},"
-    )
-    if comparison.p_adjusted is None:
-        return f"{who} is {gap} points ahead of {rival} but one seed cannot settle that."
-    chance = f"(p = {p_text(comparison.p_adjusted)})".replace("= <", "<")
-    if comparison.is_settled:
-        return f"{who} beats {rival} by {gap} points, and that is settled {chance}."
-    return f"{who} is {gap} points ahead of {rival} but that is not settled {chance}."
-
-
-def _reach(subject: Subject, best: Group, baseline: Group | None, it: str) -> Iterator[str]:
-    """How far beyond its training the best cell goes, beside its baseline."""
-    line = sizes.line_through(subject, best)
-    if len(line) < 2:
-        if sizes.size_of(best) > best.cell.settings.train_sizes[-1]:
-            yield f"{_opening(it)} was trained on {trained_on(best.cell)}."
-        return
-    mark, reached = f"{SOLVED:.0%} or more", sizes.reach(line)
-    if reached is None:
-        first = f"{percent(line[0].mean)} on {line[0].evaluation.name}"
-        said = f"goes from {first} to {percent(line[-1].mean)} on {line[-1].evaluation.name}"
-    else:
-        said = f"keeps {mark} up to {reached.evaluation.name}"
-        if baseline and len(other := sizes.line_through(subject, baseline)) > 1:
-            limit = sizes.reach(other)
-            if limit is None:
-                said += f", while the baseline falls short even on {other[0].evaluation.name}"
-            elif sizes.size_of(limit) < sizes.size_of(reached):
-                said += f", and the baseline only up to {limit.evaluation.name}"
-    yield f"Trained on {trained_on(best.cell)}, {it} {said}."
-
-
-def _steps(subject: Subject, best: Group, it: str) -> Iterator[str]:
-    """Whether a net that stops by itself thinks longer on a larger input."""
-    line = [g for g in sizes.line_through(subject, best) if g.measured and g.measured[0].steps]
-    if len(line) > 1:
-        ends = ((g.statistics["steps"], g.evaluation.name) for g in (line[0], line[-1]))
-        (few, small), (many, large) = ends
-        yield f"{_opening(it)} takes {few:.1f} steps on {small}, and {many:.1f} on {large}."
+def _has_a_lead(row: Comparison) -> bool:
+    return bool(row.lead) and not row.is_tied
 
 
 def _search(subject: Subject, best: Group) -> Iterator[str]:
@@ -165,19 +175,6 @@ def _search(subject: Subject, best: Group) -> Iterator[str]:
     if best.cell.stage == "confirm" and (again := objective_of(best.cell, results.store)):
         hope += f", and {again.text} on {counted(len(best.cell.runs), 'fresh seed')}"
     yield f"{hope}."
-
-
-def _name(group: Group) -> str:
-    """A search's winner goes by its study, because a sentence of its own gives its settings."""
-    if not (sample := group.cell.sample):
-        return group.label
-    place = f"Sample #{sample.number}" if group.cell.place == DEFAULT_ARM else group.cell.place
-    return qualified(group.sweep, place)
-
-
-def _opening(it: str) -> str:
-    """A cell's name keeps its case at the start of a sentence."""
-    return "It" if it == "it" else it
 
 
 def _lost(group: Group) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -57,11 +56,11 @@ def _plot(plot: Plot) -> dict[str, Any]:
 
 
 def _series(series: Series) -> dict[str, Any]:
-    plain = ("label", "style", "names", "until", "title", "texts", "strong")
+    plain = ("label", "style", "names", "until", "title", "texts", "strong", "whole", "cut")
     return {name: getattr(series, name) for name in plain} | {
         "x": np.asarray(series.x).tolist(),
         "mean": _numbers(series.mean.tolist()),
-        "seeds": [_numbers(own) for own in zip_longest(*series.seeds, fillvalue=math.nan)],
+        "seeds": list(map(_numbers, series.by_seed.tolist())),
     }
 
 

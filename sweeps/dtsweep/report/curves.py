@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,7 +19,7 @@ from matplotlib.ticker import (
 
 from dtsweep.analysis.groups import SUCCESS, Group
 from dtsweep.analysis.intervals import Floats
-from dtsweep.report.drawing import LINE, legend
+from dtsweep.report.drawing import LINE, draw_mean, legend, mark_cut
 from dtsweep.report.figures import GREY, characters, width
 from dtsweep.report.names import fitted, lines_in
 from dtsweep.report.plots import Plot, Series, share_limit, within_one_sd
@@ -38,6 +39,9 @@ class Line:
     trained_to: int
     level: bool
     """Whether the net stopped at its depth, so that its last answer is drawn throughout."""
+    lengths: Sequence[int] = ()
+    """For each seed, at how many `x` it was measured. After those, its last value is held."""
+    cut_short: bool = False
 
     @property
     def mean(self) -> Floats:
@@ -58,24 +62,25 @@ class Line:
         return x, *within_one_sd(seeds)
 
 
-def curve_data(group: Group) -> Line:
-    settings, last = group.cell.settings, group.evaluation.iterations
-    x, seeds, level = (
-        np.array(group.iterations),
-        group.scored_curves,
-        group.method.depth(last) < last,
+def curve_data(group: Group, last: int | None = None) -> Line:
+    """`last` is how far the plot goes."""
+    trained_to, until = group.method.depth(group.cell.settings.max_iters), _until(group, last)
+    x, seeds = np.array(group.iterations), group.scored_curves
+    return Line(
+        label=group.label,
+        x=np.array([1, until]) if until else x,
+        seeds=seeds[:, [-1, -1]] if until else seeds,
+        trained_to=trained_to,
+        level=bool(until),
+        lengths=() if until else _lengths(group),
+        cut_short=bool(group.cut_short),
     )
-    if level:
-        x, seeds = np.array([1, last]), seeds[:, [-1, -1]]
-    trained_to = group.method.depth(settings.max_iters)
-    return Line(label=group.label, x=x, seeds=seeds, trained_to=trained_to, level=level)
 
 
 def curve_plot(groups: Sequence[Group], log_x: bool) -> Plot:
     """Every value of every seed, to explore and to download."""
-    series = []
+    series, last = [], max(group.length for group in groups)
     for group in groups:
-        last = group.evaluation.iterations
         lost = [f"{trial.seed} (diverged)" for trial in group.trials if trial.state == "diverged"]
         series.append(
             Series(
@@ -83,13 +88,25 @@ def curve_plot(groups: Sequence[Group], log_x: bool) -> Plot:
                 group.iterations,
                 group.scored_curves.T.tolist(),
                 names=[*map(str, group.finals), *lost],
-                until=last if group.method.depth(last) < last else None,
+                until=_until(group, last),
+                lengths=_lengths(group),
+                cut=[len(group.iterations) - 1] * bool(group.cut_short),
             )
         )
     ranges = sorted({group.method.depth(group.cell.settings.max_iters) for group in groups})
     return Plot(
         "Test iterations", "Accuracy", series, True, log_x=log_x, whole=True, shaded_to=ranges
     )
+
+
+def _until(group: Group, last: int | None) -> int | None:
+    """How far the last answer of a net that cannot iterate further is drawn."""
+    last = max(last or 0, group.evaluation.iterations)
+    return last if group.method.depth(last) == group.length < last else None
+
+
+def _lengths(group: Group) -> list[int]:
+    return [len(measured.accuracy) for measured in group.measured]
 
 
 def with_and_without_filter(groups: Sequence[Group]) -> list[Plot]:
@@ -103,7 +120,10 @@ def with_and_without_filter(groups: Sequence[Group]) -> list[Plot]:
 
 def _as_series(line: Line) -> Series:
     x, seeds = line.thinned()
-    return Series(line.label, list(x), seeds.T.tolist(), "level" if line.level else "line")
+    style: Any = "level" if line.level else "line"
+    lengths = [int((x <= line.x[length - 1]).sum()) for length in line.lengths]
+    cut = [len(x) - 1] * line.cut_short
+    return Series(line.label, list(x), seeds.T.tolist(), style, lengths=lengths, cut=cut)
 
 
 @dataclass(frozen=True)
@@ -177,11 +197,12 @@ def _draw_line(axes: Axes, line: Line, canvas: Canvas, *, detail: bool) -> None:
     colour = canvas.colours[line.label]
     if detail and len(line.seeds) > 1:
         axes.fill_between(*line.band(), color=colour, alpha=0.13, linewidth=0)
-        x, seeds = line.thinned()
-        axes.plot(x, seeds.T, color=colour, alpha=0.55, linewidth=0.5)
-    axes.plot(
-        line.x, line.mean, color=colour, lw=1.4, ls=line.dashes, marker="o" * (len(line.x) == 1)
-    )
+        series = _as_series(line)
+        axes.plot(series.x, series.by_seed.T, color=colour, alpha=0.55, linewidth=0.5)
+    whole, marker = min(line.lengths, default=len(line.x)), "o" * (len(line.x) == 1)
+    draw_mean(axes, line.x, line.mean, whole, color=colour, lw=1.4, ls=line.dashes, marker=marker)
+    if line.cut_short:
+        mark_cut(axes, line.x[-1:], line.mean[-1:], colour)
 
 
 def _frame(axes: Axes, lines: Sequence[Line], canvas: Canvas) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -16,6 +17,7 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
+from dtsweep.analysis.intervals import Floats
 from dtsweep.report.figures import COLOURS, GREY, characters, colours_for, width
 from dtsweep.report.names import fitted, lines_in, wrapped
 from dtsweep.report.plots import Plot, Series
@@ -104,13 +106,37 @@ def _draw_series(axes: Axes, plot: Plot, series: Series, colour: str) -> None:
         each_x = np.repeat(x, [len(values) for values in series.seeds])
         axes.scatter(each_x, np.concatenate(series.seeds), color=colour, alpha=0.4, s=7, lw=0)
     elif len({len(values) for values in series.seeds}) == 1 and not crowded:
-        axes.plot(x, series.seeds, color=colour, alpha=0.35, lw=0.6)
+        axes.plot(x, series.by_seed.T, color=colour, alpha=0.35, lw=0.6)
     if series.style == "points" or len(x) == 1:
         axes.plot(x, mean, "o", color=colour, ms=4.5, alpha=0.85, mew=0)
     else:
         steps = "steps-post" if series.style == "stairs" else "default"
         weight, marker = (0.9, "") if crowded else (1.4, "o" * sparse)
-        axes.plot(x, mean, color=colour, lw=weight, marker=marker, ms=3, drawstyle=steps)
+        draw_mean(
+            axes,
+            x,
+            mean,
+            series.whole,
+            color=colour,
+            lw=weight,
+            marker=marker,
+            ms=3,
+            drawstyle=steps,
+        )
+    mark_cut(axes, [x[at] for at in series.cut], mean[list(series.cut)], colour)
+
+
+def draw_mean(axes: Axes, x: Any, mean: Floats, whole: int, **style: Any) -> None:
+    """It is dotted after the `whole` places at which every seed was measured."""
+    axes.plot(x[:whole], mean[:whole], **style)
+    if whole < len(x):
+        style |= {"ls": (0, (0.1, 2)), "marker": "", "dash_capstyle": "round"}
+        axes.plot(x[whole - 1 :], mean[whole - 1 :], **style)
+
+
+def mark_cut(axes: Axes, x: Any, y: Floats, colour: str) -> None:
+    if len(x):
+        axes.plot(x, y, ">", color=colour, ms=7, mfc="none", mew=1, clip_on=False)
 
 
 def _frame(axes: Axes, plot: Plot, room: int) -> None:

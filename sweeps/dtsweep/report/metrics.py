@@ -16,6 +16,7 @@ def metric_plots(groups: Sequence[Group]) -> list[Plot]:
 
 
 def _series(group: Group, name: str) -> Series:
-    seeds = ([math.nan if v is None else v for v in each.metrics[name]] for each in group.measured)
-    names = list(map(str, group.finals))
-    return Series(group.label, group.iterations, list(zip(*seeds, strict=True)), names=names)
+    seeds = [[math.nan if v is None else v for v in each.metrics[name]] for each in group.measured]
+    by_iteration, names = list(zip(*map(group.held, seeds), strict=True)), map(str, group.finals)
+    lengths = list(map(len, seeds))
+    return Series(group.label, group.iterations, by_iteration, names=list(names), lengths=lengths)

@@ -1,11 +1,13 @@
 """What a reader must know before trusting a sweep's figures. No run is left out silently."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from dtsweep.analysis.groups import Group
 from dtsweep.analysis.tables import Results
 from dtsweep.report.close_calls import overtaken, ties
 from dtsweep.store.status import Trial
-from dtsweep.words import counted
+from dtsweep.words import counted, percent
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ def notes(results: Results) -> list[Note]:
                 f"{counted(len(tuned), 'trial')} started from the weights of {reference}.", details
             )
         )
+    found += _of_tests(results)
     if any(len(group.scores) == 1 for group in results.groups):
         found.append(Note("Some figures rest on one seed. Another seed may give another result."))
     if any(group.evaluation.recorded for group in results.groups):
@@ -58,3 +61,33 @@ def notes(results: Results) -> list[Note]:
     if len({segment.precision for record in automatic for segment in record.segments}) > 1:
         found.append(Note("`precision: auto` was not the same on all nodes."))
     return found
+
+
+def _of_tests(results: Results) -> Iterator[Note]:
+    """Tests that were cut short, or whose examples had a part in making the runs."""
+
+    def about(chosen: list[Group], what: str, detail: Callable[[Group], str]) -> Iterator[Note]:
+        if chosen:
+            details = (f"{each.label} on {each.evaluation.name}: {detail(each)}" for each in chosen)
+            yield Note(f"In {counted(len(chosen), 'result')}, {what}", tuple(details))
+
+    def share(group: Group) -> str:
+        return percent(group.seen or 0)
+
+    groups = results.groups
+    yield from about(
+        [group for group in groups if group.cut_short],
+        "a seed was still changing when its test ended. More iterations may give another score.",
+        lambda group: f"{counted(group.cut_short, 'seed')}, at iteration {group.cut_at:,}",
+    )
+    yield from about(
+        [group for group in groups if any(each.left_out for each in group.measured)],
+        "examples that a run was trained or chosen on are left out of its score.",
+        share,
+    )
+    yield from about(
+        [group for group in groups if group.scored_on_seen],
+        "runs are scored on examples that they were trained or chosen on.",
+        share,
+    )
+    yield from map(Note, results.sweep.unchecked)

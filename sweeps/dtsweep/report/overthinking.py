@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from dtsweep.analysis.groups import Group
+from dtsweep.analysis.headline import beyond_luck
 from dtsweep.words import listing, percent
 
-OVERTHINKING = 0.1
+FALL = 0.1
 """How far the mean of the seeds' peaks must lie above their final mean."""
 
 
 def sentences(groups: Sequence[Group]) -> Iterator[str]:
     """One sentence about one evaluation, or none if no cell overthinks."""
-    falling = [g for g in groups if g.measured and g.peak - g.mean >= OVERTHINKING]
+    falling = [g for g in groups if g.measured and beyond_luck(g.peak, g.mean, g.examples, FALL)]
     if falling:
         worst = max(falling, key=lambda group: group.peak - group.mean)
         who = listing([group.label for group in falling])

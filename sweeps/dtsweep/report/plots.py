@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from statistics import fmean, median
 from typing import Literal
 
@@ -11,6 +12,10 @@ import numpy as np
 from dtsweep.analysis.intervals import Floats
 
 LOW = 0.25
+HELD_CAPTION = (
+    "A mean is dotted where some of its seeds had stopped changing, and keep their last value."
+)
+CUT_CAPTION = "An arrowhead marks a test that ended while a seed was still changing."
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,23 @@ class Series:
     texts: Sequence[str] = ()
     """With a plot's `scales`: what the line stands for, and its value at each `x`."""
     strong: bool = False
+    lengths: Sequence[int] = ()
+    """For each seed, at how many `x` it was measured. After those, its last value is held."""
+    cut: Sequence[int] = ()
+    """The places in `x` at which a test ended while a seed was still changing."""
+
+    @property
+    def whole(self) -> int:
+        """At how many `x` every seed was measured."""
+        return min(self.lengths, default=len(self.x))
+
+    @property
+    def by_seed(self) -> Floats:
+        """`[seeds, len(x)]`, with NaN for whatever was not measured."""
+        values = np.array(list(zip_longest(*self.seeds, fillvalue=math.nan)), dtype=np.float64)
+        for own, length in zip(values, self.lengths, strict=False):
+            own[length:] = math.nan
+        return values
 
     @property
     def mean(self) -> Floats:
@@ -90,3 +112,10 @@ class Plot:
 def share_limit(most: float) -> float:
     """All of the axis, unless everything would lie at its foot."""
     return 1.1 * most if 0 < most < LOW else 1
+
+
+def marks_caption(plots: Sequence[Plot]) -> str:
+    """What the marks of held and cut tests mean, as far as the plots have any."""
+    series = [each for plot in plots for each in plot.series]
+    held, cut = any(s.whole < len(s.x) for s in series), any(s.cut for s in series)
+    return f" {HELD_CAPTION}" * held + f" {CUT_CAPTION}" * cut

@@ -9,7 +9,7 @@ from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Passage
 from dtsweep.report.plots import Plot, Series
 from dtsweep.report.problems import problem_as_it_was
-from dtsweep.report.sizes import WIDE_RANGE, size_of
+from dtsweep.report.sizes import WIDE_RANGE
 from dtsweep.store.records import DEFAULT_ARM, Measured
 
 
@@ -49,8 +49,11 @@ def against_difficulty(groups: Sequence[Group]) -> list[Plot]:
         if not group.measured[0].levels or not isinstance(problem, SequenceProblem):
             continue
         names.add(problem.difficulty_name)
-        levels = list(zip(*(measured.levels for measured in group.measured), strict=True))
-        x = [seeds[0].difficulty for seeds in levels]
+        by_difficulty = defaultdict(list)  # A seed may have met every example of some.
+        for level in (level for measured in group.measured for level in measured.levels):
+            by_difficulty[level.difficulty].append(level)
+        x = sorted(by_difficulty)
+        levels = [by_difficulty[difficulty] for difficulty in x]
         errors.append(Series(group.label, x, [[1 - s.accuracy for s in each] for each in levels]))
         steps.append(Series(group.label, x, [[s.steps for s in each] for each in levels]))
     return _difficulty_plots(" or ".join(sorted(names)), steps, errors)
@@ -61,7 +64,7 @@ def against_size(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
     errors, steps = [], []
     for label, line in lines.items():
         own = [g for g in line if g.measured and not g.method.model.reads_tokens]
-        if len(sizes := list(map(size_of, own))) > 1:
+        if len(sizes := [group.size for group in own]) > 1:
             errors.append(Series(label, sizes, list(map(_errors, own))))
             if own[0].measured[0].steps:
                 steps.append(Series(label, sizes, list(map(_steps, own))))
@@ -80,8 +83,9 @@ def trade_off(groups: Sequence[Group]) -> list[Plot]:
             mean_steps = sum(_steps(group)) / len(scores)
             series.append(Series(group.label, [mean_steps], [[s[-1] for s in scores]], "points"))
         else:
-            by_iteration = list(zip(*scores, strict=True))
-            series.append(Series(group.label, group.measured[0].steps_taken, by_iteration))
+            by_iteration = list(zip(*map(group.held, scores), strict=True))
+            lengths = list(map(len, scores))
+            series.append(Series(group.label, group.iterations, by_iteration, lengths=lengths))
     widest = max(x for each in series for x in each.x)
     y_label = "Bits per character" if by_bits else "Accuracy"
     return [Plot("Mean steps", y_label, series, shares=not by_bits, log_x=widest > 30)]

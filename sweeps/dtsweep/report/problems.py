@@ -2,8 +2,11 @@
 
 from dtcore.plugins.classes import PluginError, all_sources
 from dtcore.plugins.sources import fingerprint
-from dtcore.problems import Problem, problem_of
+from dtcore.problems import Difficulty, Problem, problem_of
+from dtsweep.analysis.groups import Group
+from dtsweep.report.subject import Subject
 from dtsweep.store.records import Cell
+from dtsweep.words import show
 
 
 def problem_as_it_was(cell: Cell) -> Problem | None:
@@ -18,8 +21,27 @@ def problem_as_it_was(cell: Cell) -> Problem | None:
         return None
 
 
-def trained_on(cell: Cell) -> str:
-    """Its training difficulty in words."""
-    problem, sizes = problem_as_it_was(cell), cell.settings.train_sizes
-    ends = dict.fromkeys([sizes[0], sizes[-1]])
-    return " to ".join(problem.describe(size) if problem else f"size {size}" for size in ends)
+def trained_on(group: Group, subject: Subject) -> str:
+    """Its training difficulty in words, and the largest other that had a part if that is larger."""
+    cell, ancestry = group.cell, subject.results_of(group).ancestry
+    problem, run = problem_as_it_was(cell), cell.settings_at(next(iter(cell.runs)))
+
+    def describe(data: Difficulty) -> str:
+        return problem.describe(data) if problem else f"size {show(data)}"
+
+    others: list[tuple[Difficulty, str]] = []
+    for parent in ancestry.line(run)[1:]:
+        others += [(parent.train_sizes[-1], " after training on")]
+        others += [(parent.val_data or 0, " from weights chosen on")]
+    if group.evaluation.checkpoint == "best":
+        others += [(run.val_data or 0, " and chosen on")]
+    objectives = [each.selection for each in cell.objectives]
+    objectives += [choice.selection for choice in ancestry.choices(run)]
+    others += [(each.data, " with settings chosen on") for each in objectives]
+    data, how = max(others, key=lambda pair: _end(pair[0]), default=(0, ""))
+    own = " to ".join(map(describe, dict.fromkeys([run.train_sizes[0], run.train_sizes[-1]])))
+    return f"{own}{how} {describe(data)}" if _end(data) > run.train_sizes[-1] else own
+
+
+def _end(data: Difficulty) -> int:
+    return data if isinstance(data, int) else data[1]

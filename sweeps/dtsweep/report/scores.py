@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from dtsweep.analysis.comparisons import Comparison, Contest
 from dtsweep.analysis.groups import SUCCESS, Group, extra_statistics
-from dtsweep.analysis.verdicts import SIGNIFICANCE, mean_interval
+from dtsweep.analysis.verdicts import mean_interval
 from dtsweep.report.blocks import Entry, Table
-from dtsweep.scores import SOLVED
+from dtsweep.scores import SIGNIFICANCE, SOLVED
 from dtsweep.words import counted, duration, p_text, percent, points
 
 EXTRA_HEADINGS = {"steps": "Mean steps", "bits": "Bits per character"}
@@ -40,23 +40,43 @@ def score_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) 
         "Solved at": [Entry.number(group.solved_at, "g") for group in groups],
         "Peak": _shares(groups, "peak"),
     }
+    if len({span for group in groups for span in _lengths(group)}) > 1:
+        columns["Iterations"] = [_span(_lengths(group)) for group in groups]
+    if cut := any(group.cut_short for group in groups):
+        columns["Cut short"] = [Entry.number(g.cut_short if g.measured else None) for g in groups]
+    if seen := any(group.seen for group in groups):
+        columns["Seen"] = [Entry.share(group.seen) for group in groups]
     for extra in extra_statistics(groups):
         columns[EXTRA_HEADINGS[extra]] = [Entry.number(g.statistics[extra], ".2f") for g in groups]
     if len({group.parameters for group in groups}) > 1:
         columns["Parameters"] = [Entry.number(group.parameters) for group in groups]
     columns["Training time"] = [time(group.train_seconds) for group in groups]
-    sizes = dict.fromkeys((g.evaluation.iterations, g.evaluation.selection.count) for g in groups)
-    tests = "; ".join(
-        counted(iterations, "iteration") + f" on {counted(count, 'example')}" * bool(count)
-        for iterations, count in list(sizes)[:4]
-    )
+    measured = [(group, each) for group in groups for each in group.measured]
+    lengths = _span([each.length for _, each in measured]).text
+    counts = _span([g.evaluation.selection.count - each.left_out for g, each in measured])
+    examples = f" on {counts.text} example{'s' * (counts.text != '1')}" * bool(counts.value)
+    tested = f"Tested for {lengths} iteration{'s' * (lengths != '1')}{examples}. " * bool(measured)
     caption = (
-        f"Tested for {tests}{'; and others' * (len(sizes) > 4)}. The mean and the standard "
+        f"{tested}The mean and the standard "
         "deviation are over seeds at the last iteration. A seed succeeds if it ends at "
         f"{SUCCESS:.0%} or more, and solves the test at the iteration from which it stays at "
         f"{SOLVED:.0%}. Peak is the mean of each seed's best. The time is that of one run."
     )
+    caption += " Cut short counts the seeds that were still changing at the end." * cut
+    caption += " Seen is the share of the examples that the runs were trained or chosen on." * seen
+    caption += " Those were left out." * any(each.left_out for _, each in measured)
     return Table(f"Accuracy on {name}", columns, caption)
+
+
+def _lengths(group: Group) -> list[int]:
+    return [measured.length for measured in group.measured]
+
+
+def _span(counts: Sequence[int]) -> Entry:
+    """Their least and their most. It sorts by the most."""
+    if not counts:
+        return Entry()
+    return Entry(" to ".join(f"{n:,}" for n in sorted({min(counts), max(counts)})), max(counts))
 
 
 def comparison_table(name: str, contest: Contest, colours: Mapping[str, str]) -> Table:
@@ -71,18 +91,24 @@ def comparison_table(name: str, contest: Contest, colours: Mapping[str, str]) ->
         "Arm": _labels([row.group for row in rows], colours),
         "Against": [Entry(row.other.label) for row in rows],
         "Verdict": [Entry(row.verdict) for row in rows],
-        "Lead": [Entry(points(row.lead), row.lead) for row in rows],
+        "Lead": [Entry() if r.lead is None else Entry(points(r.lead), r.lead) for r in rows],
         "95% interval": [span(row) for row in rows],
         "Adjusted p": [
             Entry() if (p := r.p_adjusted) is None else Entry(p_text(p), p) for r in rows
         ],
         "Seeds needed": [Entry.number(row.seeds_needed) for row in rows],
     }
+    if any(row.solved_verdict for row in rows):
+        columns["Solves it"] = [Entry(row.solved_verdict or "") for row in rows]
+    if any(row.note for row in rows):
+        columns["Note"] = [Entry(row.note or "") for row in rows]
+    judged = counted(sum(not row.obstacle for row in rows), "row")
     looks = f" and for {contest.looks} looks at the seeds" * (contest.looks > 1)
     caption = (
         f"The lead is the difference of the means, in points. A verdict needs a p of "
-        f"{SIGNIFICANCE} or less, after a correction for {counted(len(rows), 'row')}{looks}. "
-        "The interval is not corrected."
+        f"{SIGNIFICANCE} or less, after a correction for {judged}{looks}. "
+        "The interval is not corrected, and a tie is one that lies within "
+        f"{100 * contest.margin:g} points of 0."
         " The seeds needed would decide a row if its means and spreads held."
     )
     return Table(f"Against the baseline on {name}", columns, caption, folded=len(rows) > 24)

@@ -23,7 +23,7 @@ from dtsweep.report.drawing import draw_plots, palette_of
 from dtsweep.report.effects import Grid, draw_heat_maps
 from dtsweep.report.figures import COLOURS
 from dtsweep.report.metrics import metric_plots
-from dtsweep.report.plots import Plot
+from dtsweep.report.plots import Plot, marks_caption
 from dtsweep.report.problems import trained_on
 from dtsweep.report.provenance import provenance, sample_table
 from dtsweep.report.subject import Subject
@@ -109,9 +109,11 @@ class Sections:
 
     def _curves(self, name: str, groups: list[Group], contest: Contest) -> Drawing:
         best = set(map(id, sorted(groups, key=lambda group: -group.mean)[:MOST_CELLS_DRAWN]))
-        drawn, log_x = [g for g in groups if id(g) in best], self.subject.look.xscale == "log"
-        lines, heading = list(map(curves.curve_data, drawn)), f"Tested on {name}"
-        trained = {trained_on(group.cell) for group in groups}
+        drawn, last = [g for g in groups if id(g) in best], max(g.length for g in groups)
+        uneven = last >= sizes.WIDE_RANGE * min(g.evaluation.iterations for g in groups)
+        log_x = (self.subject.look.xscale or ("log" if uneven else "linear")) == "log"
+        lines, heading = [curves.curve_data(each, last) for each in drawn], f"Tested on {name}"
+        trained = {trained_on(group, self.subject) for group in groups}
         if len(trained) == 1 and not name.startswith(shared := trained.pop()):
             heading = f"Trained on {shared}, tested on {name}"
         caption = "Thick lines are means over seeds, thin lines the seeds, and the shade is the"
@@ -124,7 +126,9 @@ class Sections:
         parts = [partial(curves.draw_curves, lines, canvas)]
         if len(lines) > len(COLOURS):
             baselines = map(contest.baseline_of, drawn)
-            references = [curves.curve_data(b) if b and b.measured else None for b in baselines]
+            references = [
+                curves.curve_data(b, last) if b and b.measured else None for b in baselines
+            ]
             pairs = list(zip(lines, references, strict=True))
             caption += " There, each cell has a plot, with its baseline dotted."
             parts = [
@@ -134,6 +138,7 @@ class Sections:
         if len(drawn) < len(groups):
             caption += f" They have the best {len(drawn)} of the {len(groups):,} cells."
         plots = [curves.curve_plot(groups, log_x)]
+        caption += marks_caption(plots)
         return Drawing(f"Curves on {name}", parts, caption, plots, self.colours, heading)
 
     def _filter(self, name: str, groups: list[Group]) -> Iterator[Block]:
@@ -254,6 +259,7 @@ class Sections:
         caption: str,
         colours: Mapping[str, str] | None = None,
     ) -> Drawing:
+        caption += marks_caption(plots)
         palette, drawn = palette_of(plots, colours or self.colours), plots
         if len(palette) > MOST_CELLS_DRAWN:
             best = sorted(palette, key=self.subject.rank)[:MOST_CELLS_DRAWN]

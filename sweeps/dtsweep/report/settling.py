@@ -1,41 +1,58 @@
-"""What would settle an undecided comparison, and the command that does it."""
+"""What would settle an undecided comparison, and a command that is safe to follow."""
 
 import shlex
+from collections.abc import Sequence
 
-from dtsweep.analysis.comparisons import Comparison
-from dtsweep.analysis.groups import SUCCESS, Group
-from dtsweep.analysis.verdicts import MOST_SEEDS_NEEDED
+from dtsweep.analysis.comparisons import Comparison, Contest
+from dtsweep.analysis.seed_counts import next_seeds
+from dtsweep.analysis.tables import Results
 from dtsweep.report.subject import Subject
-from dtsweep.store.records import Sweep
-from dtsweep.words import show
+from dtsweep.spec.schema import Growing
+from dtsweep.terminal import short
+from dtsweep.words import points, show
 
-USUAL_SEEDS = 4
 
-
-def way_to_settle(comparison: Comparison, subject: Subject, both: str) -> tuple[str, str]:
-    """A clause, and a command if there is one. `both` is what to call the two cells."""
-    pair, sweep = (comparison.group, comparison.other), subject.results_of(comparison.group).sweep
+def way_to_settle(row: Comparison, contest: Contest, subject: Subject) -> tuple[str, str]:
+    """A clause, and a command if there is one."""
+    pair, results = (row.group, row.other), subject.results_of(row.group)
     runnable = pair[0].sweep == pair[1].sweep and all(group.cell.trains for group in pair)
     if any(group.unfinished for group in pair):
-        return "the runs that are missing may settle it", sweep.command * runnable
-    if comparison.p_value is None:
-        command = _with_seeds(sweep, pair, USUAL_SEEDS) * runnable
-        return f"a verdict needs more seeds, such as {USUAL_SEEDS}", command
-    if min(score for group in pair for score in group.scores) >= SUCCESS:
-        return f"every seed of {both} succeeds, so it takes a harder test to tell them apart", ""
-    if (needed := comparison.seeds_needed) is None:
-        return f"even {MOST_SEEDS_NEEDED} seeds would not tell them apart", ""
-    clause = f"with {needed} seeds each, a gap like this would be settled"
-    return clause, _with_seeds(sweep, pair, needed) * runnable
+        return "the runs that are missing may settle it", results.sweep.command * runnable
+    seeds = max((list(group.cell.runs) for group in pair), key=len)
+    more = next_seeds(len(seeds), contest.looks, len(contest.rows))
+    if more is None:
+        return f"the sweep has had all the seeds that it allows{_interval(row)}", ""
+    # Further seeds of a fine-tuned run need parents that are not there.
+    runnable &= bool(results.sweep.command) and not any(group.cell.parents for group in pair)
+    command = _with_seeds(results, seeds, more) if runnable else ""
+    if isinstance(more, int):
+        return f"a verdict needs more seeds, such as {more}", command
+    if not command:
+        return "more seeds may settle it, if they are added with `seeds: {start, most}`", ""
+    return f"more seeds may settle it, and this adds up to {more.most} while it is open", command
 
 
-def _with_seeds(sweep: Sweep, pair: tuple[Group, Group], count: int) -> str:
-    """The sweep's command with more seeds, which keeps those that it has."""
-    words, seeds = shlex.split(sweep.command), max((list(g.cell.runs) for g in pair), key=len)
-    key = "search.confirm.seeds" if sweep.studies else "seeds"
-    listed = isinstance(sweep.spec.get("seeds"), list) and not sweep.studies
-    value = [*seeds, *range(max(seeds) + 1, max(seeds) + 1 + count)][:count] if listed else count
+def _interval(row: Comparison) -> str:
+    if row.lead_low is None or row.lead_high is None:
+        return ""
+    low, high = points(max(-1, row.lead_low)), points(min(1, row.lead_high))
+    return f", and the lead's 95% interval is {low} to {high} points"
+
+
+def _with_seeds(results: Results, seeds: Sequence[int], more: int | Growing) -> str:
+    """The sweep's command with more seeds, which keeps those that it has.
+
+    A search's seeds cannot grow, so its winners go on as a grid.
+    """
+    sweep, counted = results.sweep, list(seeds) == list(range(len(seeds)))
+    words = shlex.split(sweep.command)
+    if sweep.studies:
+        words = ["dtsweep", "run", str(short(results.store.winners_file(sweep.name)))]
+    if isinstance(more, Growing):
+        value = f"{{start: {show(len(seeds) if counted else seeds)}, most: {more.most}}}"
+    else:
+        value = show(more if counted else Growing(tuple(seeds), more).seeds)
     for index in reversed(range(1, len(words))):
-        if words[index - 1] == "--set" and words[index].startswith((f"{key}=", f"{key}.")):
+        if words[index - 1] == "--set" and words[index].startswith(("seeds=", "seeds.")):
             words[index - 1 : index + 1] = ["", ""]
-    return shlex.join([*filter(None, words), "--set", f"{key}={show(value)}"]) if words else ""
+    return shlex.join([*filter(None, words), "--set", f"seeds={value}"])

@@ -29,7 +29,7 @@ class SizeSeries:
         by_size: dict[str, dict[float, Group]] = defaultdict(dict)
         groups = (group for own in self.panels.values() for group in own if group.scores)
         for group in sorted(groups, key=_order):
-            by_size[group.label][size_of(group)] = group
+            by_size[group.label][group.size] = group
         labels = dict.fromkeys(group.label for own in self.panels.values() for group in own)
         return {label: list(by_size[label].values()) for label in labels if label in by_size}
 
@@ -42,18 +42,14 @@ def series_of(subject: Subject) -> list[SizeSeries]:
         if chosen.stream != "search":
             rule = (test.rule, test.patience, test.confidence)
             loops = dict(chosen.options).get("loops")
-            alike[chosen.problem, chosen.source, loops, rule, test.checkpoint][name] = groups
+            alike[chosen.problem, chosen.source, loops, rule, test.checkpoint, test.precision][
+                name
+            ] = groups
     found = [
         SizeSeries(dict(sorted(panels.items(), key=lambda panel: _order(panel[1][0]))))
         for panels in alike.values()
     ]
     return [each for each in found if any(len(line) > 1 for line in each.lines.values())]
-
-
-def size_of(group: Group) -> float:
-    """A window of a sorted list stands at its middle."""
-    data = group.evaluation.selection.data
-    return data if isinstance(data, int) else sum(data) / 2
 
 
 def line_through(subject: Subject, group: Group) -> list[Group]:
@@ -70,7 +66,7 @@ def reach(line: Sequence[Group]) -> Group | None:
 
 def accuracy_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
     series = [
-        Series(label, list(map(size_of, line)), [group.scores for group in line])
+        Series(label, [g.size for g in line], [g.scores for g in line], cut=_cut(line))
         for label, line in lines.items()
     ]
     return [_plot(lines, "Accuracy", series, shares=True)]
@@ -79,7 +75,7 @@ def accuracy_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
 def iterations_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
     """Only nets that can iterate, at the sizes that some seed solves."""
     series = [
-        Series(label, list(map(size_of, own)), [g.solving_iterations for g in own], medians=True)
+        Series(label, [g.size for g in own], [g.solving_iterations for g in own], medians=True)
         for label, line in lines.items()
         if (own := [g for g in line if g.solving_iterations and g.method.depth(2**30) == 2**30])
     ]
@@ -90,17 +86,30 @@ def size_table(series: SizeSeries, colours: Mapping[str, str], title: str) -> Ta
     labels = list(dict.fromkeys(g.label for groups in series.panels.values() for g in groups))
     columns = {"Arm": [Entry(label, colour=colours[label]) for label in labels]}
     for name, groups in series.panels.items():
-        scored = {g.label: Entry(with_spread(g.mean, g.sd), g.mean) for g in groups if g.scores}
+        scored = {g.label: Entry(marked(g), g.mean) for g in groups if g.scores}
         columns[name] = [scored.get(label, Entry()) for label in labels]
     caption = "The mean accuracy over seeds at the last iteration, and its standard deviation."
-    return Table(title, columns, caption, folded=len(labels) > 24)
+    return Table(title, columns, f"{caption} {cut_note(series)}".strip(), folded=len(labels) > 24)
+
+
+def marked(group: Group) -> str:
+    return with_spread(group.mean, group.sd) + "*" * bool(group.cut_short)
+
+
+def cut_note(series: SizeSeries) -> str:
+    cut = any(group.cut_short for groups in series.panels.values() for group in groups)
+    return "A star marks a test that ended while a seed was still changing." * cut
+
+
+def _cut(line: Sequence[Group]) -> list[int]:
+    return [index for index, group in enumerate(line) if group.cut_short]
 
 
 def _plot(
     lines: Mapping[str, Sequence[Group]], y_label: str, series: list[Series], *, shares: bool
 ) -> Plot:
     groups = [group for line in lines.values() for group in line]
-    at = {size_of(group): _tick(group) for group in groups}
+    at = {group.size: _tick(group) for group in groups}
     trained = sorted({size for group in groups for size in group.cell.settings.train_sizes})
     windows = not isinstance(groups[0].evaluation.selection.data, int)
     log_x = not windows and max(*at, *trained) >= WIDE_RANGE * min(*at, *trained)
@@ -124,4 +133,4 @@ def _tick(group: Group) -> str:
 
 
 def _order(group: Group) -> tuple[float, int]:
-    return size_of(group), group.evaluation.iterations
+    return group.size, group.length

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from dtsweep.analysis.comparisons import Contest
 from dtsweep.analysis.groups import Group
+from dtsweep.analysis.headline import hardest_first, headline
 from dtsweep.analysis.tables import Results
 from dtsweep.report.look import Look
 from dtsweep.store.status import Trial
@@ -23,7 +24,21 @@ class Subject:
 
     @cached_property
     def panels(self) -> dict[str, list[Group]]:
-        """The groups by their evaluation's name, from the first sweep's headline on."""
+        """The groups by their evaluation's name: the headline, and then from the last written."""
+        first = [self.headline.ranking[0].evaluation.name] if self.headline else []
+        return {name: self._panels[name] for name in (*first, *self._panels)}
+
+    @cached_property
+    def headline(self) -> Contest | None:
+        return headline(list(self._contests.values()))
+
+    @property
+    def hardest(self) -> Contest:
+        """There is one wherever there is a headline."""
+        return hardest_first(list(self._contests.values()))[0]
+
+    @cached_property
+    def _panels(self) -> dict[str, list[Group]]:
         panels: dict[str, list[Group]] = defaultdict(list)
         for results in self.sweeps:
             sweep = self.qualifier(results)
@@ -48,11 +63,18 @@ class Subject:
         return next(each for each in self.sweeps if self.qualifier(each) == group.sweep)
 
     def contest(self, evaluation: str) -> Contest:
-        """Its baseline is that of the first sweep that has the evaluation."""
-        panel = self.panels[evaluation]
+        return self._contests[evaluation]
+
+    @cached_property
+    def _contests(self) -> dict[str, Contest]:
+        return {name: self._contest(panel) for name, panel in self._panels.items()}
+
+    def _contest(self, panel: list[Group]) -> Contest:
+        """Its baseline and its margin are those of the first sweep that has the evaluation."""
         groups = [group for group in panel if self.results_of(group).contends(group)]
         looks = max(self.results_of(group).sweep.looks for group in panel)
-        return Contest(groups, self.results_of(panel[0]).sweep.baseline, panel[0].sweep, looks)
+        first = self.results_of(panel[0])
+        return Contest(groups, first.sweep.baseline, panel[0].sweep, looks, first.margin)
 
     def rank(self, label: str) -> int:
         """A cell's place from 0, by the headline evaluation. One without a score comes last."""

@@ -38,7 +38,7 @@ def _run(group: Group, problem: Problem) -> dict[str, Any]:
     tested = [trial for trial in group.trials if name in trial.measured]
     trial = next((each for each in tested if each.measured[name].misses), tested[0])
     measured = trial.measured[name]
-    numbers = [0, *(number for number, _ in measured.misses if number)]
+    numbers = dict.fromkeys([measured.first_example, *(number for number, _ in measured.misses)])
     shown = zip(numbers, filter(None, (measured.snapshots, measured.miss_snapshots)), strict=False)
     examples = [_example(each, problem) | {"number": number} for number, each in shown]
     if all(each.accuracy[-1] == 1 for each in group.measured):

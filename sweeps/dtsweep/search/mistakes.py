@@ -1,16 +1,19 @@
 """Finding the mistakes in a spec's `search` section."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
+from dtcore.data import Selection
 from dtcore.mistakes import RELATED
 from dtcore.problems import SizedProblem, problem_of
 from dtcore.problems.base import Window
 from dtsweep.datasets.catalog import Catalog
-from dtsweep.grid import selections, sizes
+from dtsweep.grid import overlaps, sizes
 from dtsweep.grid.blueprints import Blueprint, confirming_seeds, seed_list
 from dtsweep.grid.cells import resolve
 from dtsweep.grid.mistakes import OBJECTIVE, evaluation_mistakes, mistakes
 from dtsweep.search.space import Space
+from dtsweep.seen.ancestry import Lesson
 from dtsweep.spec.document import Mistake, dotted
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import MAX_ITERATIONS, EvaluationSpec, Next, Search
@@ -91,12 +94,16 @@ def _in_objective(
         yield (*OBJECTIVE, "iterations"), f"comes to over {MAX_ITERATIONS:,}. Lower it."
     for index, (key, entry) in enumerate(blueprint.each_size(blueprint.evaluate)):
         test = resolve(entry, settings, "test", catalog).selection
-        if count := selections.overfilled(test, chosen, catalog):
-            cause = f"shares a list of {count:,} with {dotted(key)}."
-            yield (*OBJECTIVE, "examples"), f"{cause} Give both examples that add up to less."
-        if isinstance(test.data, int) or isinstance(chosen.data, int):
-            continue
-        start, stop = tested.get(index, test.data)
-        tested[index] = span = min(start, test.data[0]), max(stop, test.data[1])
-        if test.source == chosen.source and selections.overlap(span, chosen.data):
+        windows = not (isinstance(test.data, int) or isinstance(chosen.data, int))
+        if windows and test.source == chosen.source and _spans(index, test, chosen, tested):
             yield (*OBJECTIVE, "data"), f"overlaps what {dotted(key)} may test on. Move it."
+        elif cause := overlaps.overlap(test, [Lesson(chosen, "objective", "the")], catalog):
+            yield (*key, "data"), f"{cause} Choose other examples, or fewer for each of the two."
+
+
+def _spans(index: int, test: Selection, objective: Selection, tested: dict[int, Window]) -> bool:
+    """Whether the objective lies between the windows that a test has at the space's extremes."""
+    own, its = cast(Window, test.data), cast(Window, objective.data)
+    start, stop = tested.get(index, own)
+    tested[index] = start, stop = min(start, own[0]), max(stop, own[1])
+    return start < its[1] and its[0] < stop

@@ -9,6 +9,7 @@ from dtsweep.grid.blueprints import expand
 from dtsweep.grid.layouts import with_layouts
 from dtsweep.grid.parents import with_parents
 from dtsweep.search.studies import Study, sample_of, studies_of
+from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store.store import Store
 
@@ -47,7 +48,9 @@ def _earlier_studies(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Iter
         try:
             before = loaded.as_it_was(sweep.spec)
             blueprints = (
-                with_parents(with_layouts(expand(before), before, catalog), before, store)
+                with_parents(
+                    with_layouts(expand(before, Ancestry(store)), before, catalog), before, store
+                )
                 if sweep.studies
                 else []
             )

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from dtcore.config import CLASS_SETTINGS
+from dtcore.config import CLASS_SETTINGS, Settings
 from dtcore.data import all_selections
 from dtcore.plugins.classes import all_sources
 from dtcore.plugins.sources import Sources, fingerprint
@@ -55,6 +55,15 @@ class Study:
     @cached_property
     def tested_template(self) -> Cell:
         return self._cell({}, self.seeds, tests=True)
+
+    @property
+    def finalist_template(self) -> Cell:
+        return self._cell({}, self._finalist_seeds, tests=True)
+
+    @property
+    def _finalist_seeds(self) -> Sequence[int]:
+        confirm = self.search.confirm
+        return seed_list(confirm.seeds, first=max(self.seeds) + 1) if confirm else self.seeds
 
     @cached_property
     def id(self) -> str:
@@ -153,14 +162,24 @@ class Study:
 
     def finalist(self, cell: Cell) -> Cell:
         """A sample again, with the test evaluations, and under `confirm` on fresh seeds."""
-        confirm = self.search.confirm
-        seeds = seed_list(confirm.seeds, first=max(self.seeds) + 1) if confirm else self.seeds
-        again = self._cell(cell.values(sample_of(cell).parameters), seeds, tests=True)
-        return replace(again, stage="confirm" if confirm else "best", sample=cell.sample)
+        again = self._cell(
+            cell.values(sample_of(cell).parameters), self._finalist_seeds, tests=True
+        )
+        return replace(
+            again, stage="confirm" if self.search.confirm else "best", sample=cell.sample
+        )
 
     def _cell(self, drawn: Mapping[str, Any], seeds: Sequence[int], *, tests: bool) -> Cell:
         blueprint, objective = self.blueprint.drawn(drawn), self.search.objective
-        return build_cell(blueprint, seeds, self.catalog, objective=objective, tests=tests)
+        return build_cell(
+            blueprint, seeds, self.catalog, objective=objective, rivals=self._rivals, tests=tests
+        )
+
+    @cached_property
+    def _rivals(self) -> list[Settings]:
+        """The extremes of the settings that decide how long an `auto` test may run."""
+        deciding = ("max_iters", "train_data", "train_mix", "model", "halting")
+        return [corner.settings() for corner in self.space.corners(deciding)]
 
 
 def sample_of(cell: Cell) -> Sample:

@@ -67,7 +67,7 @@ def objective_of(cell: Cell, store: Store) -> Score | None:
     for trial in trials_of([cell], store):
         for test in cell.objectives:
             if trial.state == "diverged":
-                scores.append(Score.of([0] * test.iterations, [0], sample.metric))
+                scores.append(test.score([0] * test.iterations, [0], sample.metric))
             elif measured := trial.measured.get(test.name):
                 scores.append(measured.score(sample.metric))
             else:
@@ -89,7 +89,7 @@ def _entry(evaluation: Evaluation, cell: Cell) -> dict[str, Any]:
         "name": evaluation.name,
         "data": chosen.data,
         "examples": chosen.count,
-        "iterations": evaluation.iterations,
+        "iterations": "auto" if evaluation.most else evaluation.iterations,
         "rule": evaluation.rule,
         "checkpoint": evaluation.checkpoint,
         "data_source": chosen.source,
@@ -100,11 +100,11 @@ def _entry(evaluation: Evaluation, cell: Cell) -> dict[str, Any]:
         entry["loops"] = loops
     if evaluation.metrics:
         entry["metrics"] = evaluation.metrics
-    if chosen.stream == "validation":
+    if evaluation.precision == "trained":
+        entry["precision"] = evaluation.precision
+    if chosen.skip:  # Only the default takes examples from the middle of a list.
         del entry["data"]
-    elif chosen.part or (
-        not isinstance(chosen.data, int) and chosen.data[0] < cell.settings.train_data
-    ):
+    if evaluation.repeats == "allowed":
         entry["allow_overlap"] = True
     return entry
 

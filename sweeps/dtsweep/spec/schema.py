@@ -1,6 +1,6 @@
 """The shape of a spec. The sections that hold settings are made from the settings themselves."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from types import GenericAlias
@@ -19,14 +19,15 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from dtcore.config import Perturbation, ProbeKind, ProbeStart, Rule
-from dtsweep.scores import Cost, Metric
+from dtcore.config import Perturbation, ProbeKind, ProbeStart, Rule, TestPrecision
+from dtsweep.scores import TIE_MARGIN, Cost, Metric
 from dtsweep.spec import values
 from dtsweep.spec.ranges import DISTRIBUTIONS, range_check
 from dtsweep.spec.values import Reader, Setting
 from dtsweep.typeset import checked_label
 
 MAX_TRIALS, MAX_ITERATIONS, MAX_EXAMPLES = 100_000, 1_000_000, 100_000_000
+Auto = Literal["auto"]
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,27 @@ class Several:
 class Growing:
     """Seeds that are doubled from `start` up to `most`, where a comparison is still open."""
 
-    start: int
+    start: int | tuple[int, ...]
+    """A count, or the first seeds themselves. The others are then numbered on from those."""
     most: int
 
     @property
+    def first_count(self) -> int:
+        return self.start if isinstance(self.start, int) else len(self.start)
+
+    @property
+    def seeds(self) -> Sequence[int]:
+        if isinstance(self.start, int):
+            return range(self.most)
+        after = max(self.start) + 1
+        return (
+            *self.start,
+            *range(after, after + min(self.most, MAX_TRIALS + 1) - len(self.start)),
+        )
+
+    @property
     def looks(self) -> int:
-        return 1 + ((self.most - 1) // self.start).bit_length()
+        return 1 + ((self.most - 1) // self.first_count).bit_length()
 
 
 def _read_as(kind: Any, read: Reader) -> Any:
@@ -106,11 +122,20 @@ def _difficulty(value: Any) -> int | tuple[int, int] | Next | Several:
     return Several(several)
 
 
-def _iterations(value: Any) -> int | PerSize | Several:
-    if isinstance(value, list):
-        return Several(tuple(map(_iteration_count, _not_empty(value))))
-    if not isinstance(value, dict):
+def _count_or_auto(value: Any) -> int | Auto:
+    if isinstance(value, str) and value.strip().lower() == "auto":
+        return "auto"
+    try:
         return int(_iteration_count(value))
+    except ValueError as error:
+        raise ValueError(f"{error} Or use auto.") from None
+
+
+def _iterations(value: Any) -> int | Auto | PerSize | Several:
+    if isinstance(value, list):
+        return Several(tuple(map(_count_or_auto, _not_empty(value))))
+    if not isinstance(value, dict):
+        return _count_or_auto(value)
     if list(value) != ["per_size"]:
         raise ValueError("is a mapping. The only one that it takes is such as {per_size: 1.5}.")
     return PerSize(values.number(float, gt=0)(value["per_size"]))
@@ -121,10 +146,10 @@ def _growing_or_seeds(value: Any) -> int | tuple[int, ...] | Growing:
         return _seeds(value)
     if set(value) != {"start", "most"}:
         raise ValueError("is a mapping. Give it both start and most, as in {start: 4, most: 16}.")
-    start, most = _count(value["start"]), _count(value["most"])
-    if not 2 <= start <= most:
+    growing = Growing(_seeds(value["start"]), _count(value["most"]))
+    if not 2 <= growing.first_count <= growing.most:
         raise ValueError("needs a start of at least 2, and a most that is no smaller.")
-    return Growing(start, most)
+    return growing
 
 
 def _seeds(value: Any) -> int | tuple[int, ...]:
@@ -165,7 +190,8 @@ Seeds = Annotated[int | tuple[int, ...], PlainValidator(_seeds, json_schema_inpu
 _Data = int | tuple[int, int] | Next
 Data = Annotated[_Data | Several, PlainValidator(_difficulty, json_schema_input_type=list[_Data])]
 Iterations = Annotated[
-    int | PerSize | Several, PlainValidator(_iterations, json_schema_input_type=list[int] | PerSize)
+    int | Auto | PerSize | Several,
+    PlainValidator(_iterations, json_schema_input_type=list[int | Auto] | PerSize),
 ]
 SweepSeeds = Annotated[
     int | tuple[int, ...] | Growing,
@@ -203,6 +229,7 @@ class MeasurementSpec(Section):
     data_source: Name | None = None
     loops: Share | None = None
     allow_overlap: Flag = False
+    precision: Annotated[TestPrecision, _choice(TestPrecision)] = "float32"
 
 
 class EvaluationSpec(MeasurementSpec):
@@ -299,8 +326,9 @@ LoggerName = Literal["tensorboard", "wandb"]
 
 
 class Report(Section):
-    """How the report looks. Arms and single cells are given by their names."""
+    """How the report looks, and what it calls a tie. Arms and cells are given by their names."""
 
+    margin: Share = TIE_MARGIN
     labels: dict[str, Annotated[str, PlainValidator(_label, json_schema_input_type=str)]] = {}
     order: Annotated[list[Text], BeforeValidator(values.listed)] = []
     colors: dict[str, Annotated[str, PlainValidator(_colour, json_schema_input_type=str)]] = {}

@@ -10,11 +10,11 @@ import json
 from typing import Any
 
 from dtcore.config import LATER_SETTINGS, SETTING_FIELDS, Settings
-from dtcore.data import split_selections
+from dtcore.data import Selection, split_selections
 from dtcore.methods import METHOD_SETTINGS, method_of
 from dtcore.optim.choices import OPTIMIZER_SETTINGS, OPTIMIZERS, changed_values
 from dtcore.plugins.classes import plugins
-from dtcore.problems import PROBLEMS, Problem
+from dtcore.problems import PROBLEMS, Problem, problem_of
 from dtcore.problems.arrays import Layout
 from dtsweep.store.records import Measurement, Probe
 
@@ -98,17 +98,35 @@ def run_id(settings: Settings, fingerprint: str) -> str:
     return digest([TRAINING_VERSION, fingerprint, effective(settings)])
 
 
-def measurement_id(wanted: Measurement, fingerprint: str) -> str:
-    chosen = wanted.selection
-    stream = chosen.stream if isinstance(chosen.data, int) else None  # A window has only one.
-    examples = [fingerprint, chosen.data, stream, chosen.skip, chosen.count]
+def measurement_id(wanted: Measurement, fingerprint: str, settings: Settings) -> str:
+    examples, options = [fingerprint, *_place(wanted.selection)], _later_options(wanted, settings)
+    later = [options] if options else []
     if isinstance(wanted, Probe):
-        options = {name: v for name, v in vars(wanted.options).items() if v is not None}
-        return digest([PROBE_VERSION, examples, options, wanted.checkpoint])
+        given = {name: v for name, v in vars(wanted.options).items() if v is not None}
+        return digest([PROBE_VERSION, examples, given, wanted.checkpoint, *later])
     reading: list[Any] = [wanted.iterations, wanted.rule, wanted.checkpoint]
     reading += [wanted.patience, wanted.confidence] if wanted.rule == "settled" else []
     own = [sorted(wanted.metrics), wanted.code] if wanted.metrics else []
-    return digest([EVALUATION_VERSION, examples, reading, *own])
+    return digest([EVALUATION_VERSION, examples, reading, *own, *later])
+
+
+def _place(chosen: Selection) -> list[Any]:
+    stream = chosen.stream if isinstance(chosen.data, int) else None  # A window has only one.
+    return [chosen.data, stream, chosen.skip, chosen.count]
+
+
+def _later_options(wanted: Measurement, settings: Settings) -> dict[str, Any]:
+    """Each is left out where it changes nothing, so that a stored result keeps its id."""
+    own = "float32" if settings.precision == "float32" else "trained"
+    options: dict[str, Any] = {
+        "precision": wanted.precision != own and wanted.precision,
+        "draws for each example": problem_of(wanted.selection).draws_as_it_encodes,
+    }
+    if not isinstance(wanted, Probe):
+        options["most"] = wanted.most
+        options["repeats"] = wanted.may_repeat and wanted.repeats
+        options["chosen on"] = sorted(digest([s.source, *_place(s)]) for s in wanted.chosen_on)
+    return {name: value for name, value in options.items() if value}
 
 
 def _canonical(content: Any) -> Any:

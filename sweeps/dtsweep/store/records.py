@@ -7,7 +7,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from dtcore.config import CONFIDENCE, PATIENCE, SETTING_FIELDS, ProbeOptions, Rule, Settings
+from dtcore.config import (
+    CONFIDENCE,
+    PATIENCE,
+    SETTING_FIELDS,
+    ProbeOptions,
+    Rule,
+    Settings,
+    TestPrecision,
+)
 from dtcore.data import Selection
 from dtcore.methods import method_of
 from dtcore.results import Character, Epoch, Level, Readings, Snapshots
@@ -18,6 +26,7 @@ from dtsweep.words import assignments
 DEFAULT_ARM = "baseline"
 
 State = Literal["new", "partial", "running", "complete", "diverged", "pruned", "failed"]
+Weights = Literal["best", "last"]
 Stage = Literal["grid", "search", "best", "confirm"]
 
 
@@ -74,6 +83,12 @@ class RunRecord:
         return (self.origin or self.history[-1]).val_accuracy
 
     @property
+    def best_fit(self) -> float | None:
+        """Its training accuracy, or its best in validation if its last epochs made it worse."""
+        scores = (self.train_accuracy, *(epoch.val_accuracy for epoch in self.history))
+        return max((score for score in scores if score is not None), default=None)
+
+    @property
     def epochs_done(self) -> int:
         return self.settings.epochs if self.origin else len(self.history)
 
@@ -99,7 +114,7 @@ class Evaluation:
     selection: Selection
     iterations: int
     rule: Rule
-    checkpoint: Literal["best", "last"]
+    checkpoint: Weights
     recorded: bool = False
     """It came with imported runs, and cannot be made. Its count of examples is 0, for unknown."""
     metrics: tuple[str, ...] = ()
@@ -108,6 +123,26 @@ class Evaluation:
     patience: int = PATIENCE
     confidence: float = CONFIDENCE
     """Only the rule `settled` reads these two."""
+    most: int | None = None
+    """Under `iterations: auto`, the cap up to which `iterations` is doubled."""
+    precision: TestPrecision = "trained"
+    repeats: Literal["unchecked", "impossible", "left out", "allowed"] = "unchecked"
+    """What becomes of examples that had a part in making the run."""
+    chosen_on: tuple[Selection, ...] = ()
+    """The objectives that chose the run's settings, where it may share examples with them."""
+
+    @property
+    def is_objective(self) -> bool:
+        return self.selection.stream == "search"
+
+    @property
+    def may_repeat(self) -> bool:
+        return self.repeats in ("left out", "allowed")
+
+    def score(self, accuracy: list[float], by_position: list[float], metric: Metric) -> Score:
+        """A run that stopped changing keeps its accuracy up to the cap, which its rivals share."""
+        rest = [accuracy[-1]] * ((self.most or 0) - len(accuracy))
+        return Score.of(accuracy + rest, by_position, metric)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,7 +153,8 @@ class Probe:
     name: str
     selection: Selection
     options: ProbeOptions
-    checkpoint: Literal["best", "last"]
+    checkpoint: Weights
+    precision: TestPrecision = "trained"
 
     @property
     def iterations(self) -> int:
@@ -160,13 +196,30 @@ class Measured:
     parameters: int | None = None
     """How many the net has. Earlier releases did not record it."""
     metrics: dict[str, list[float | None]] = field(default_factory=dict)
+    changing: bool | None = None
+    seen: float | None = None
+    """The share of the test's examples that had a part in making the run, if any could have."""
+    left_out: int = 0
+    """How many of those were not scored: all of them, or none."""
+    first_example: int = 0
+    """The number of the first one that was scored, which `snapshots` shows."""
+    digest: str = ""
+    """A hash of all the test's examples."""
 
     @property
     def iterations(self) -> list[int]:
         return self.only_at or list(range(1, len(self.accuracy) + 1))
 
+    @property
+    def length(self) -> int:
+        return self.only_at[-1] if self.only_at else len(self.accuracy)
+
+    @property
+    def seen_and_scored(self) -> float:
+        return 0 if self.left_out else self.seen or 0
+
     def score(self, metric: Metric) -> Score:
-        return Score.of(self.accuracy, self.position_accuracy, metric)
+        return self.evaluation.score(self.accuracy, self.position_accuracy, metric)
 
     @property
     def steps_taken(self) -> Sequence[float]:
@@ -234,7 +287,7 @@ class Cell:
     @property
     def objectives(self) -> tuple[Evaluation, ...]:
         """In a search, an evaluation for each size of the objective."""
-        return tuple(each for each in self.evaluations if each.selection.stream == "search")
+        return tuple(each for each in self.evaluations if each.is_objective)
 
     @property
     def parameters(self) -> int | None:
@@ -288,6 +341,8 @@ class Sweep:
     """Whether every study has had all its samples."""
     notices: tuple[str, ...] = ()
     """What `runs_from` or an import left out."""
+    unchecked: tuple[str, ...] = ()
+    """Why its tests could not be compared with all that had a part in its runs."""
     fingerprints: dict[str, str] = field(default_factory=dict)
     """The fingerprints of its data sets, by name."""
     looks: int = 1

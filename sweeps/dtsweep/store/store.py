@@ -178,6 +178,10 @@ class Store:
     def sweep_names(self) -> list[str]:
         return sorted(file.parent.name for file in self.root.glob("sweeps/*/sweep.json"))
 
+    def search_names(self) -> list[str]:
+        """The sweeps that have had a search."""
+        return [n for n in self.sweep_names() if (self.sweep_folder(n) / "samples").exists()]
+
     def sweep(self, name: str) -> Sweep:
         """The sweep's record, with its studies' samples among the cells."""
         sweep = self.sweep_record(name)

@@ -44,11 +44,20 @@ function tracesOf(plot, series, look, options) {
     ...tip(`${name}, ${series.names.length ? `seed ${series.names[index]}` : "one seed"}`),
     ...(options.oneTip && { hovertemplate: null, hoverinfo: "skip" }),
   }));
+  const { whole, cut } = series;
   traces.push({
-    x, y: mean, mode: points ? "markers" : sparse ? "lines+markers" : "lines", ...tip(name),
+    x: x.slice(0, whole), y: mean.slice(0, whole), mode: points ? "markers" : sparse ? "lines+markers" : "lines", ...tip(name),
     line: { color, width: 2.4, dash: look.dash, shape: style === "stairs" ? "hv" : "linear" },
     marker: { color, size: points ? 9 : 6 },
   });
+  if (whole < x.length) {
+    const line = { color, width: 2.4, dash: "2px,3px" };
+    traces.push({ x: x.slice(whole - 1), y: mean.slice(whole - 1), mode: "lines", line, ...tip(`${name}, with some seeds held`) });
+  }
+  if (cut.length) {
+    const marker = { color, size: 14, symbol: "triangle-right-open" };
+    traces.push({ x: cut.map((at) => x[at]), y: cut.map((at) => mean[at]), name: `${name}, cut short`, mode: "markers", marker, hoverinfo: "skip" });
+  }
   if (series.until) {
     const last = mean.at(-1);
     traces.push({ x: [x.at(-1), series.until], y: [last, last], mode: "lines", line: { color, dash: "dash" }, hoverinfo: "skip" });

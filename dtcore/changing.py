@@ -1,0 +1,24 @@
+"""Whether a net's answers were still changing when its test ended."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def last_quarter_begins(iterations: int) -> int:
+    """The iteration whose answers the last ones are compared with. It is 0 for a test of one."""
+    return iterations - math.ceil(iterations / 4)
+
+
+def has_moved(moves: NDArray[np.int64]) -> bool:
+    """`moves` has, for each example, how far its count of wrong positions moved, up or down.
+
+    Their mean finds a drift among many examples. The last few examples to be solved are too few to
+    move the mean, and are found by all moving one way.
+    """
+    if not moves.any():
+        return False
+    if moves.min() >= 0 or moves.max() <= 0:
+        return True
+    return bool(abs(moves.mean()) > 2 * moves.std(ddof=1) / math.sqrt(len(moves)))

@@ -1,0 +1,47 @@
+"""Which evaluation a sweep is judged by. No p-value has a part in that, so none is flattered."""
+
+import math
+from collections.abc import Sequence
+
+from dtsweep.analysis.comparisons import Contest
+
+
+def hardest_first(contests: Sequence[Contest]) -> list[Contest]:
+    """Those with results, by size within each problem. Otherwise they keep their order."""
+    scored = [each for each in contests if each.ranking]
+    tests = [each for each in scored if not each.ranking[0].evaluation.is_objective] or scored
+    problems = [each.ranking[0].evaluation.selection.problem for each in tests]
+
+    def place(contest: Contest) -> tuple[int, float]:
+        first = contest.ranking[0]
+        return problems.index(first.evaluation.selection.problem), -first.size
+
+    return sorted(tests, key=place)
+
+
+def headline(contests: Sequence[Contest]) -> Contest | None:
+    """The hardest test that tells cells apart, or else the hardest on which any really scores."""
+    ordered = hardest_first(contests)
+    lucky = (each for each in ordered if each.ranking[0].mean)
+    candidates = (*filter(tells_apart, ordered), *filter(is_scored_on, ordered), *lucky, *ordered)
+    return next(iter(candidates), None)
+
+
+def tells_apart(contest: Contest) -> bool:
+    best, worst = contest.ranking[0], contest.ranking[-1]
+    return beyond_luck(best.mean, worst.mean, best.examples, contest.margin)
+
+
+def is_scored_on(contest: Contest) -> bool:
+    best = contest.ranking[0]
+    return beyond_luck(best.mean, 0, best.examples, contest.margin)
+
+
+def beyond_luck(high: float, low: float, examples: int, least: float) -> bool:
+    """Whether two accuracies differ by over `least`, and by more than a few examples' luck.
+
+    That is two standard errors. `examples` is 0 where their count is not known.
+    """
+    middle = (high + low) / 2
+    luck = 2 * math.sqrt(2 * middle * (1 - middle) / examples) if examples else 0
+    return round(high - low, 12) > least and high - low >= luck

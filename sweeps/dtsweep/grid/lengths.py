@@ -1,0 +1,30 @@
+"""How many iterations a test runs for."""
+
+import math
+from typing import NamedTuple
+
+from dtcore.config import Settings
+from dtcore.methods import method_of
+from dtcore.problems import Difficulty
+from dtsweep.spec.schema import MAX_ITERATIONS
+
+MOST_GROWTH = 16
+MOST_GROWTH_ON_SEQUENCES = 4
+"""There each cap on the steps is a pass of its own, so the work is the square of the length."""
+
+
+class Length(NamedTuple):
+    iterations: int
+    most: int | None = None
+    """Under `auto`, how far it is doubled while the run is still changing."""
+
+
+def automatic(settings: Settings, data: Difficulty) -> Length:
+    """Under `iterations: auto`, it begins in proportion to the size."""
+    method, least = method_of(settings), 2 * settings.max_iters
+    if method.depth(least + 1) <= least:
+        return Length(least)
+    scale = data / settings.train_sizes[-1] if isinstance(data, int) else 1
+    first = min(max(least, math.ceil(round(settings.max_iters * scale, 9))), MAX_ITERATIONS)
+    growth = MOST_GROWTH_ON_SEQUENCES if method.model.reads_tokens else MOST_GROWTH
+    return Length(first, min(growth * first, MAX_ITERATIONS))

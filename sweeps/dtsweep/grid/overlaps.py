@@ -1,0 +1,73 @@
+"""What `plan` says of tests whose examples had a part in making the run."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dtcore.config import GENERATED
+from dtcore.data import Selection
+from dtcore.problems import CorpusProblem, problem_of
+from dtsweep.datasets.catalog import Catalog, key_of
+from dtsweep.grid.blueprints import Blueprint
+from dtsweep.seen.ancestry import Lesson
+from dtsweep.seen.contents import may_share, repeats
+from dtsweep.seen.unseen import STRAYS
+from dtsweep.spec.document import Mistake
+from dtsweep.store.records import Evaluation, Weights
+
+
+def known_lessons(blueprint: Blueprint, weights: Weights) -> list[Lesson]:
+    """A search is not held to what other searches chose, which would narrow its space."""
+    run, ancestry = blueprint.first_run(), blueprint.ancestry
+    choices = () if blueprint.space else ancestry.choices(run)
+    chosen_on = (Lesson(each, "objective", f"the search {name}'s") for name, each in choices)
+    return [*ancestry.lessons(run, weights), *chosen_on]
+
+
+def overlap(test: Selection, lessons: Sequence[Lesson], catalog: Catalog) -> str | None:
+    """What a test from a stored list repeats, if that is more than a few strays.
+
+    Generated examples and passages repeat by chance, which no spec can avoid.
+    """
+    if not _is_listed(test, catalog):
+        return None
+    found = [
+        (lesson, repeats(test, lesson, catalog))
+        for lesson in lessons
+        if _is_listed(lesson.selection, catalog) and may_share(test, lesson.selection)
+    ]
+    count = int(np.any([mask for _, mask in found], axis=0).sum())
+    if count <= STRAYS * test.count:
+        return None
+    most, _ = max(found, key=lambda pair: pair[1].sum())
+    what = f"{most.whose} {most.use} examples"
+    return f"overlaps {what}: {count:,} of its {test.count:,} are not new to the run."
+
+
+def unchecked(
+    blueprint: Blueprint, tests: Sequence[Evaluation], catalog: Catalog
+) -> Iterator[Mistake]:
+    """Warnings of lessons that the tests cannot be compared with."""
+    run, ancestry = blueprint.first_run(), blueprint.ancestry
+    own = () if blueprint.borrows else ("the run's",)  # Nothing runs while those are missing.
+    missing = (
+        f'{lesson.whose} data set "{lesson.selection.source}" is not in {catalog.root.name}'
+        for lesson in known_lessons(blueprint, "best")
+        if lesson.whose not in own
+        and not catalog.fingerprint(lesson.selection)
+        and any(may_share(test.selection, lesson.selection) for test in tests)
+    )
+    for cause in dict.fromkeys((*ancestry.gaps(run), *missing)):
+        yield (
+            blueprint.origin("init_from"),
+            f"has tests that may repeat training examples: {cause}.",
+        )
+
+
+def _is_listed(chosen: Selection, catalog: Catalog) -> bool:
+    """Whether they are in a stored list that is here, and is long enough."""
+    if chosen.source == GENERATED or isinstance(problem_of(chosen), CorpusProblem):
+        return False
+    stored, data = catalog.find(key_of(chosen)), chosen.data
+    end = chosen.skip + chosen.count if isinstance(data, int) else data[1]
+    return stored is not None and end <= stored.examples

@@ -1,0 +1,63 @@
+"""Making one evaluation or probe of a trained net, as the record that the store keeps."""
+
+import hashlib
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from dtcore.config import Settings
+from dtcore.data import Examples
+from dtcore.evaluate import evaluate
+from dtcore.networks import Network
+from dtcore.plugins.classes import plugins
+from dtcore.probes import probe
+from dtsweep.seen.unseen import Seen
+from dtsweep.store.records import Evaluation, Measured, Probe, Probed
+
+ROWS_AT_ONCE = 1024
+
+
+def tested(
+    network: Network, settings: Settings, examples: Examples, wanted: Evaluation, seen: Seen | None
+) -> Measured:
+    began, share, numbers = time.perf_counter(), None, np.arange(len(examples))
+    if seen:
+        share, scored = seen.split(wanted, examples)
+        numbers = numbers[scored]
+    curve = evaluate(
+        network,
+        settings,
+        examples[numbers],
+        wanted.iterations,
+        most=wanted.most,
+        precision=wanted.precision,
+        rule=wanted.rule,
+        patience=wanted.patience,
+        confidence=wanted.confidence,
+        metrics=[each.kind for each in plugins(*wanted.metrics)],
+    )
+    curve = replace(curve, misses=tuple((int(numbers[at]), wrong) for at, wrong in curve.misses))
+    return Measured(
+        evaluation=wanted,
+        seconds=time.perf_counter() - began,
+        parameters=sum(weight.numel() for weight in network.parameters()),
+        seen=share,
+        left_out=len(examples) - len(numbers),
+        first_example=int(numbers[0]),
+        digest=_digest(examples),
+        **vars(curve),
+    )
+
+
+def probed(network: Network, settings: Settings, examples: Examples, wanted: Probe) -> Probed:
+    began = time.perf_counter()
+    readings = probe(network, settings, examples, wanted.options, wanted.precision)
+    return Probed(probe=wanted, readings=readings, seconds=time.perf_counter() - began)
+
+
+def _digest(examples: Examples) -> str:
+    whole = hashlib.sha256()
+    for some in examples.batches(ROWS_AT_ONCE):
+        whole.update(some.rows[some.indices].tobytes())
+    return whole.hexdigest()[:16]
