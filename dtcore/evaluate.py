@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from dtcore.changing import has_moved, last_quarter_begins
+from dtcore.changing import FEW, drifts, has_moved, last_quarter_begins
 from dtcore.config import CONFIDENCE, PATIENCE, Rule, Settings, TestPrecision
 from dtcore.data import Examples
 from dtcore.kernels.devices import batch_size_for, measuring, tensors
@@ -45,8 +45,8 @@ def evaluate(
 ) -> Curve:
     """Read the net's answers at iterations `first` to `iterations`, or to its depth.
 
-    With `most`, a test that ends while they are still changing is made again at twice the length,
-    up to that. It starts again because keeping every state would take memory for every example.
+    With `most`, the test is made again at twice the length, up to that, while the answers are still
+    changing or right ones are drifting. To go on instead would take memory for every example.
 
     `latest` answers with each iteration's own output, and `max_confidence` with the most confident
     of those read so far. Under `settled`, an example stops by `patience` and `confidence`.
@@ -59,7 +59,8 @@ def evaluate(
     problem, device = examples.problem, next(network.parameters()).device
     method = build_method(settings)
 
-    def tested(last: int) -> Curve:
+    def tested(last: int) -> tuple[Curve, bool]:
+        """The result, and whether it is worth a longer test."""
         begin = min(first, last)
         drawable = problem.classes == 2 and not method.model.reads_tokens
         spread = np.linspace(1, last, min(last, MOST_SNAPSHOTS)).round().astype(int).tolist()
@@ -79,17 +80,18 @@ def evaluate(
                     given = most_confident(given, problem.counted_positions(inputs, targets))
                 tally.add(inputs, targets, given)
         if method.depth(last + 1) == last:
-            changing = False
+            changing = drifting = False
         elif method.halts and rule != "settled":
-            changing = tally.most_steps >= last
+            changing, drifting = tally.most_steps >= last, False
         else:
             changing = last == 1 or has_moved(np.concatenate(tally.moves))
-        return tally.curve(method.halts or rule == "settled", changing)
+            drifting = tally.drifting > FEW * len(examples)
+        return tally.curve(method.halts or rule == "settled", changing), changing or drifting
 
-    curve = tested(method.depth(iterations))
-    while curve.changing and iterations < (most or 0):
-        iterations = min(2 * iterations, most or 0)
-        curve = tested(method.depth(iterations))
+    curve, goes_on = tested(method.depth(iterations))
+    while goes_on and most and iterations < most:
+        iterations = min(2 * iterations, most)
+        curve, goes_on = tested(method.depth(iterations))
     return curve
 
 
@@ -111,6 +113,8 @@ class _Tally:
         reads, self.compared_read = last - first + 1, max(0, last_quarter_begins(last) - first)
         self.moves: list[NDArray[np.int64]] = []
         """How far each example's wrong positions moved over the last quarter of the test."""
+        self.drifting = 0
+        """How many examples end right, with logits that moved over it."""
         self.most_steps = 0
         self.sums = torch.zeros(reads, 4 + len(metrics), dtype=torch.float64, device=device)
         """For each iteration: examples solved, wrong positions, steps, bits, and the metrics."""
@@ -126,13 +130,13 @@ class _Tally:
         self.examples += len(inputs)
         self.positions += targets.numel() if scored is None else int(scored.sum())
         self.tokens += int(present.sum())
-        bits = inputs.new_zeros(())
+        bits, earlier = inputs.new_zeros(()), None
         for read, (logits, steps) in enumerate(given):
             predicted = problem.predict(logits, inputs)
             wrong = problem.wrong_positions(predicted, inputs, targets)
             wrong = wrong.reshape(*present.shape, -1).sum(dim=2)
-            if read <= self.compared_read:
-                earlier = wrong
+            if read == self.compared_read:
+                earlier = wrong, logits.clone()
             if read + 1 in shown:
                 frames[read + 1] = predicted.bool() & (targets >= 0)
             if problem.scores_each_token:
@@ -142,7 +146,9 @@ class _Tally:
             sums = torch.stack([part.sum(dtype=torch.float64) for part in parts])
             self.sums[read] += sums
         self.sums[read + 1 :] += sums
-        self.moves.append((wrong - earlier).sum(dim=1).cpu().numpy())
+        wrong_then, logits_then = earlier or (wrong, logits)  # Every example may have stopped.
+        self.moves.append((wrong - wrong_then).sum(dim=1).cpu().numpy())
+        self.drifting += int((drifts(logits_then, logits, scored) & ~wrong.any(dim=1)).sum())
         self.most_steps = max(self.most_steps, int(steps.max()))
         if len(self.misses) < MOST_MISSES:
             counts = enumerate(wrong.sum(dim=1).tolist(), start=before)
