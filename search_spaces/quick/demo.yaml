@@ -24,4 +24,4 @@ arms:
   DT-Recall-Prog: {recall: true, alpha: 1}
 seeds: 4
 evaluate:
-  - {data: [32, 64, 128, 256, 512], iterations: {per_size: 0.5}, examples: 50}
+  - {data: [32, 64, 128, 256, 512], iterations: auto, examples: 50}

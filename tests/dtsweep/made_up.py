@@ -13,6 +13,10 @@ def segment(node, first_epoch):
     )
 
 
+class Changing(list):
+    """A curve whose test ended too soon."""
+
+
 def record(store, cell, seed, curve, fit=1):
     """`curve` is the accuracies, or a function of the size that gives them, or else a state."""
     folder, settings = store.run(cell.runs[seed]), cell.settings_at(seed)
@@ -20,7 +24,7 @@ def record(store, cell, seed, curve, fit=1):
         folder.save_failure(Failure(error="It broke.", node="a", time=""))
     if curve in ("failed", "new"):
         return
-    values = {"loss": seed + 1, "grad_norm": 2, "lr": 1, "val_accuracy": 0.5, "seconds": 10}
+    values = {"loss": seed + 1, "grad_norm": 2, "lr": 1, "val_accuracy": fit / 2, "seconds": 10}
     history = tuple(Epoch(epoch=n, **values) for n in range(3))
     segments = (segment("a", 0), segment("b", 2))[: 1 + seed % 2]
     state = curve if isinstance(curve, str) else "complete"
@@ -29,7 +33,10 @@ def record(store, cell, seed, curve, fit=1):
     for evaluation in cell.evaluations if state == "complete" else ():
         own = curve(evaluation.selection.data) if callable(curve) else curve
         scores = dict.fromkeys(("accuracy", "position_accuracy"), own)
-        folder.save_measured(Measured(evaluation=evaluation, seconds=1, **scores))
+        changing = isinstance(own, Changing)
+        folder.save_measured(
+            Measured(evaluation=evaluation, seconds=1, changing=changing, **scores)
+        )
 
 
 def made_up(project, text, curve, fit=lambda settings: 1, readings=None, evaluate=9):

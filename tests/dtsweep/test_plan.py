@@ -137,8 +137,10 @@ SUMS = settings_for("prefix_sums")
 
 def test_ids_never_drift(project):
     """Users' stores are found by these. If this fails, read the head of identity.py."""
-    (cell,) = project.plan(project.write("base: {problem: prefix_sums}")).sweep.cells
-    assert (cell.runs[0], cell.evaluations[0].id) == ("fwidliuavqfm4mvm", "ht7chc5tczz7zttp")
+    text = "base: {problem: prefix_sums}\nevaluate: [{}, {data: 48, iterations: 60}]"
+    (cell,) = project.plan(project.write(text)).sweep.cells
+    ids = (cell.runs[0], *(each.id for each in cell.evaluations))
+    assert ids == ("fwidliuavqfm4mvm", "nvhocnptxvl7zpki", "hwwk6fururijecib")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Drawing again the examples that a run with `fresh_examples` was trained on."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -8,14 +9,15 @@ import numpy as np
 from dtcore.config import Settings
 from dtcore.data import Examples, epoch_stream, sizes_in_epoch
 from dtcore.methods import method_of
+from dtcore.plugins.classes import PluginError, all_sources
 from dtcore.problems import GeneratedProblem, problem_of
 
 
 def drawn_examples(settings: Settings) -> Iterator[Examples]:
     """Those of each epoch and size.
 
-    The method draws from the same stream between the batches. Where it is a user's, these may
-    therefore be other examples than the run's, though as many and of the same kind.
+    The method draws from the same stream between the batches. Unless it `draws_as_ours_do`, these
+    may be other examples than the run's, though as many and of the same kind.
     """
     problem, method = problem_of(settings), method_of(settings)
     assert isinstance(problem, GeneratedProblem)
@@ -26,3 +28,12 @@ def drawn_examples(settings: Settings) -> Iterator[Examples]:
             by_size[size].append(problem.generate(size, settings.batch_size, stream))
             stream.random_raw(between[size])
         yield from (Examples.whole(problem, np.concatenate(each)) for each in by_size.values())
+
+
+def draws_as_ours_do(settings: Settings) -> bool:
+    """A user's method does if its files neither touch a stream nor replace what draws from it."""
+    try:
+        sources = all_sources([settings.method or ""])
+    except PluginError:
+        return False
+    return not any(re.search(rb"stream|def (loss|unroll|thresholds)\b", s.text) for s in sources)

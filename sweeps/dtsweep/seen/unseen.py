@@ -14,7 +14,7 @@ from dtcore.data import Examples
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.seen.ancestry import Ancestry, Lesson
 from dtsweep.seen.contents import Mask, digests_of, found_among, may_share, repeats
-from dtsweep.seen.draws import drawn_examples
+from dtsweep.seen.draws import drawn_examples, draws_as_ours_do
 from dtsweep.store.records import Evaluation
 
 STRAYS = 0.01
@@ -31,12 +31,14 @@ class Seen:
     """The examples that are known to have had a part."""
     drawing: tuple[Settings, ...] = ()
     """The runs, of it and its ancestors, whose fresh examples are still to be gone through."""
+    unsure: tuple[Settings, ...] = ()
+    """The runs whose fresh examples cannot be drawn again exactly."""
     exact: bool = True
     """False where the mask has about as many as it should, but perhaps not the same ones."""
 
     def with_draws_of(self, run: Settings, examples: Examples) -> "Seen":
         drawn = found_among(digests_of(examples), map(digests_of, drawn_examples(run)))
-        exact = self.exact and not (run.method and drawn.any())
+        exact = self.exact and not (run in self.unsure and drawn.any())
         return replace(self, mask=self.mask | drawn, exact=exact)
 
     def split(self, test: Evaluation, examples: Examples) -> tuple[float, Mask]:
@@ -56,7 +58,8 @@ def seen_by(settings: Settings, test: Evaluation, ancestry: Ancestry, catalog: C
             drawing[lesson.drawn_by] = None
         elif catalog.fingerprint(lesson.selection):  # `plan` has warned of any that is missing.
             fixed |= repeats(test.selection, lesson, catalog)
-    seen = Seen(fixed, tuple(run for run in drawing if run.problem == settings.problem))
+    of_its_problem = tuple(run for run in drawing if run.problem == settings.problem)
+    seen = Seen(fixed, of_its_problem, tuple(run for run in drawing if not draws_as_ours_do(run)))
     for run in (run for run in drawing if run not in seen.drawing):  # A worker may lack its code.
         seen = seen.with_draws_of(run, catalog.examples(test.selection))
     return seen

@@ -1,17 +1,89 @@
 """The columns that decide, against scipy's tests on the seeds themselves."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.coverage import POPULATIONS, share_called
-from dtsweep.analysis.verdicts import adjusted
+from benchmarks.coverage import POPULATIONS, share_called, share_called_on_advice
+from dtsweep.analysis.verdicts import Spread, adjusted, p_value
 from tests.dtsweep.made_up import made_up, with_finals
 
 
 def rows(project, finals):
     with_finals(project, finals)
     return project.table("comparisons").to_dict("records")
+
+
+def by_coin_flips(t, one, other):
+    """With scipy's own t on the seeds of every outcome."""
+    rates = np.linspace(0, 1, 1001)
+    total = np.zeros_like(rates)
+    for own, its in np.ndindex(one + 1, other + 1):
+        sides = np.arange(one) < own, np.arange(other) < its
+        with warnings.catch_warnings(action="ignore"):
+            size = abs(stats.ttest_ind(*(side.astype(float) for side in sides)).statistic)
+        if size >= abs(t) - 1e-9:
+            total += stats.binom.pmf(own, one, rates) * stats.binom.pmf(its, other, rates)
+    return total.max()
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [([1] * 6 + [0] * 2, [1] * 2 + [0] * 6), ([1] * 3, [1] * 2 + [0] * 9)]
+)
+def test_seeds_that_score_all_or_nothing_get_the_coin_flips_chance(one, other):
+    t = stats.ttest_ind_from_stats(*Spread.of(one), *Spread.of(other))
+    found = p_value(Spread.of(one), Spread.of(other))
+    assert t.pvalue < found == pytest.approx(by_coin_flips(t.statistic, len(one), len(other)), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("finals", "text", "verdict"),
+    [
+        ({"a": [1] * 3, "b": [1] * 3}, "", "tied"),
+        ({"a": [1] * 2, "b": [1] * 2}, "", "undecided"),
+        ({"a": [0.2, 0.5, 0.8], "b": [0.8, 0.2, 0.5]}, "", "undecided"),
+        ({"a": [0.5] * 4, "b": [0.51] * 4}, "", "tied"),
+        ({"a": [0.5] * 4, "b": [0.51] * 4}, "report: {margin: 0.005}", "better"),
+    ],
+)
+def test_a_tie_needs_three_seeds_and_an_interval_within_the_margin(project, finals, text, verdict):
+    with_finals(project, finals, text)
+    assert project.table("comparisons").verdict.tolist() == [verdict]
+
+
+def test_how_soon_is_judged_only_where_every_seed_of_both_solves_the_test(project):
+    at = {4: [10, 11, 12, 13], 5: [40, 41, 42, 50], 6: [9, 12, 10, 14], 7: [1, 1, 1, 99]}
+    grid = "grid: {width: [4, 5, 6, 7]}\nseeds: 4"
+    made_up(project, grid, lambda s: [int(n >= at[s.width][s.seed]) for n in range(1, 61)])
+    assert project.table("comparisons").solved_verdict.fillna("").tolist() == [
+        "later",
+        "undecided",
+        "",
+    ]
+
+
+@pytest.mark.parametrize("population", ["0% or 100%, half succeed", "anywhere"])
+def test_following_every_printed_command_keeps_false_winners_rare(population):
+    assert 0.02 < share_called_on_advice(POPULATIONS[population][1], 3, 1, sweeps=8000) <= 0.07
+
+
+@pytest.mark.parametrize(
+    ("text", "needed"),
+    [
+        ("grid: {alpha: [0, 1]}\nseeds: 2", 3),
+        ("grid: {alpha: [0, 1]}\nseeds: 3", None),
+        ("grid: {alpha: [0, 0.5, 1]}\nseeds: 3", 4),
+        ("grid: {alpha: [0, 1]}\nseeds: {start: 2, most: 3}", 4),
+        ("seeds: 1", None),
+    ],
+)
+def test_plan_says_when_not_even_a_perfect_split_would_get_a_verdict(project, text, needed):
+    made_up(project, text, lambda settings: [float(settings.alpha > 0)])
+    said = project.cli("plan", "spec.yaml").out
+    assert f"needs at least {needed}." in said if needed else "no cell can be called" not in said
+    assert set(project.table("comparisons").verdict) <= {"undecided" if needed else "better"}
 
 
 def test_92_against_0_is_called_with_three_seeds(project):
@@ -29,24 +101,25 @@ def test_44_against_40_is_called_with_four_tight_seeds(project):
 @pytest.mark.parametrize("seeds", [(5, 5), (10, 10), (5, 16)])
 def test_twenty_equal_cells_get_a_winner_in_about_one_sweep_of_twenty_at_most(population, seeds):
     draw = POPULATIONS[population][1]
-    assert share_called(draw, draw, *seeds, comparisons=19, sweeps=1500) < 0.08
+    assert share_called(draw, draw, *seeds, comparisons=19, sweeps=1500) < 0.06
 
 
 @pytest.mark.parametrize("size", [3, 9])
-def test_a_row_has_welchs_interval_and_the_larger_of_the_two_tests(project, size):
+def test_a_row_has_welchs_interval_and_the_largest_of_the_three_chances(project, size):
     """The pooled test gives the larger p where the side with more seeds has the wider spread."""
     wide, tight = np.linspace(0.1, 0.7, size).tolist(), np.linspace(0.6, 0.7, 12 - size).tolist()
     (row,) = rows(project, {"a": wide + ["new"] * (9 - size), "b": tight + ["new"] * (size - 3)})
     welch, pooled = (stats.ttest_ind(tight, wide, equal_var=each) for each in (False, True))
     assert (pooled.pvalue > welch.pvalue) == (size == 9)
-    assert row["p_value"] == pytest.approx(max(welch.pvalue, pooled.pvalue))
+    coins = by_coin_flips(pooled.statistic, size, 12 - size)
+    assert row["p_value"] == pytest.approx(max(welch.pvalue, pooled.pvalue, coins), rel=1e-3)
     assert [row["lead_low"], row["lead_high"]] == pytest.approx(list(welch.confidence_interval()))
 
 
 def test_without_spread_a_difference_has_the_coin_flips_chance_and_none_has_1(project):
     found = rows(project, {"a": [0.1] * 4, "b": [0.3] * 4, "c": [0.1] * 3 + ["new"]})
     assert [(row["p_value"], row["p_adjusted"]) for row in found] == [(1 / 128, 1 / 64), (1, 1)]
-    assert [row["verdict"] for row in found] == ["better", "undecided"]
+    assert [row["verdict"] for row in found] == ["better", "tied"]
 
 
 def test_one_seed_gets_no_verdict(project):

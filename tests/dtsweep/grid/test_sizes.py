@@ -15,7 +15,8 @@ def evaluations(project, text):
         ("{data: [10, 25], iterations: {per_size: 1.1}}", [(10, 11), (25, 28)]),
         ("{data: [9, 5, 7], iterations: [1, 2, 3]}", [(9, 1), (5, 2), (7, 3)]),
         ("{data: [5, 7], iterations: 6}", [(5, 6), (7, 6)]),
-        ("{data: [5]}", [(5, 4)]),
+        ("{data: [5]}", [(5, "auto")]),
+        ("{data: [5, 7], iterations: [Auto, 3]}", [(5, "auto"), (7, 3)]),
         ("{iterations: {per_size: 2}}", [(4, 8)]),
     ],
 )
@@ -24,6 +25,35 @@ def test_each_size_is_the_evaluation_that_it_would_be_alone(project, entry, alon
     assert evaluations(project, f"evaluate: {entry}") == evaluations(
         project, f"evaluate: [{written}]"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "lengths"),
+    [
+        ("evaluate: [4, 9, 400]", [(4, 64), (5, 80), (200, 3200)]),
+        ("base: {train_mix: [8]}\nevaluate: 400", [(100, 1600)]),
+        ("base: {model: feedforward}\nevaluate: 400", [(4, None)]),
+        (f"{CHESS}evaluate: {{data: [900, 950]}}", [(4, 64)]),
+        ("base: {problem: sort, halting: act}\nevaluate: 4", [(4, 16)]),
+    ],
+)
+def test_auto_is_the_default_and_begins_in_proportion_to_the_size(project, text, lengths):
+    assert [(each.iterations, each.most) for each in evaluations(project, text)] == lengths
+
+
+def test_the_samples_of_a_search_share_one_cap_so_a_longer_test_gains_nothing(project):
+    search = "{space: {max_iters: {int: [2, 10]}}, samples: 2, objective: {data: 8, metric: mean}}"
+    (study,) = project.plan(project.tiny(f"search: {search}")).studies
+    short, long = (study.sample(0, {"max_iters": n}).objectives[0] for n in (2, 10))
+    assert [(each.iterations, each.most) for each in (short, long)] == [(4, 320), (20, 320)]
+    assert short.score([0, 1, 1, 1], [1], "mean") == long.score([0] + [1] * 19, [1], "mean")
+
+
+def test_a_stored_test_in_16_bits_is_not_taken_for_one_in_float32(project):
+    tests = "evaluate: [{data: 5}, {data: 5, precision: trained}]"
+    default, as_trained = evaluations(project, f"base: {{precision: bfloat16}}\n{tests}")
+    assert (default.precision, default.id != as_trained.id) == ("float32", True)
+    assert as_trained.id == evaluations(project, tests)[0].id
 
 
 def test_for_chess_two_numbers_are_a_window_and_a_list_may_hold_several(project):
@@ -51,6 +81,8 @@ def test_probes_and_an_objective_follow_the_size_too(project):
     [
         ("evaluate: {data: [5, 7], iterations: [1]}", "iterations is a list of 1, but data has 2"),
         ("evaluate: {data: [5, 7, 5]}", "data has a value twice"),
+        ("evaluate: {iterations: many}", "Or use auto."),
+        ("probes: {kind: convergence, iterations: auto}", "which only evaluations take"),
         ("evaluate: {data: []}", "data is empty"),
         ("evaluate: {data: [0, 7]}", "data has a size of 0"),
         ("evaluate: {data: [[5, 7]]}", "data does not fit prefix_sums. Use a size"),

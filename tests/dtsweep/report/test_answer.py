@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from dtsweep.analysis.tables import Results
 from dtsweep.report.answer import answer
 from dtsweep.report.subject import Subject
-from tests.dtsweep.made_up import made_up, with_finals
+from tests.dtsweep.made_up import made_up, record, with_finals
 from tests.project import SEARCH
 
 LOST = "diverged"
@@ -43,7 +43,9 @@ def test_a_settled_result_reads_like_that_of_a_paper(project):
         ({"a": [1] * 4, "b": [1] * 4}, "it takes a harder test", "wins"),
         ({"a": [0] * 4, "b": [1] * 4, "c": [1] * 4}, "c beats the baseline, a, by 100.0", "wins"),
         ({"a": [1] * 3, "b": [0] * 3}, "It beats the runner-up, b, by 100.0", "baseline"),
-        ({"a": [0.2, 0.8], "b": [0.21, 0.81]}, "Even 100 seeds would not", "wins"),
+        ({"a": [0.2, 0.8] * 2, "b": [0.21, 0.81] * 2}, "More seeds may settle it", "would not"),
+        ({"a": [0.99, 0.99, 0.995], "b": [1] * 3}, "a and b tie for the best", "ahead"),
+        ({"a": [1] * 2, "b": [1] * 2}, "A verdict needs more seeds, such as 4", "harder"),
         (
             {"a": [LOST] * 6, "b": [0.5] * 6, "c": [1] * 6},
             "the baseline, a (6 of 6 diverged), by 100.0",
@@ -63,15 +65,36 @@ def test_it_claims_what_the_seeds_show_and_no_more(project, finals, said, unsaid
     assert unsaid not in text
 
 
-@pytest.mark.parametrize(("seeds", "last"), [("3", 0), ("[1, 2, 3]", 1)])
-def test_the_command_that_would_settle_it_keeps_the_seeds_that_there_are(project, seeds, last):
-    finals = {"a": [0.3, 0.5, 0.7, 0.3], "b": [0.6, 0.8, 1, 0.6]}
+@pytest.mark.parametrize(
+    ("seeds", "given", "first"),
+    [("3", "{start: 3, most: 24}", 0), ("[1, 2, 3]", "{start: [1, 2, 3], most: 24}", 1)],
+)
+def test_its_command_keeps_the_seeds_corrects_for_the_looks_and_is_the_last(
+    project, seeds, given, first
+):
+    finals = {"a": [0.3, 0.5, 0.7] * 9, "b": [0.35, 0.75, 0.5] * 9}
     sentences, command = answer(with_finals(project, finals, seeds=seeds))
-    (needed,) = project.table("comparisons").seeds_needed
-    assert sentences[-1] == f"With {needed} seeds each, a gap like this would be settled:"
+    assert sentences[-1] == "More seeds may settle it, and this adds up to 24 while it is open:"
+    assert shlex.split(command)[-2:] == ["--set", f"seeds={given}"]
+    planned = project.json("plan", *shlex.split(command)[2:])
+    assert [t["settings"]["seed"] for t in planned["trials"]] == [*range(first, first + 6)] * 2
+    assert sum(trial["state"] == "complete" for trial in planned["trials"]) == 6
+
+    subject = with_finals(project, finals, seeds=given)
+    assert (subject.headline.looks, answer(subject).command) == (4, "")
+    assert "has had all the seeds that it allows" in answer(subject).sentences[-1]
+
+
+def test_a_searchs_winners_get_their_further_seeds_as_a_grid(project):
+    search = "search: {space: {lr: {choice: 0.1}}, samples: 1, objective: {data: 5}, confirm: {}}"
+    project.run(project.tiny(f"arms: {{A: {{}}, B: {{alpha: 0}}}}\nevaluate: 9\n{search}"))
+    for gain, cell in enumerate(project.store.sweep_record("spec").cells):
+        for seed in cell.runs:
+            record(project.store, cell, seed, [(seed + gain) / 10])
+    _, command = answer(Subject([Results(project.store.sweep("spec"), project.store)]))
+    assert command.startswith("dtsweep run results/sweeps/spec/best.yaml --set")
     trials = project.json("plan", *shlex.split(command)[2:])["trials"]
-    assert [trial["settings"]["seed"] for trial in trials] == [*range(last, last + needed)] * 2
-    assert sum(trial["state"] == "complete" for trial in trials) == 6
+    assert [trial["state"] for trial in trials] == (["complete"] * 5 + ["new"] * 5) * 2
 
 
 def test_where_nothing_solves_the_last_test_it_speaks_of_the_one_before(project):
@@ -83,9 +106,12 @@ def test_where_nothing_solves_the_last_test_it_speaks_of_the_one_before(project)
 
 def test_after_a_tie_it_names_the_cells_that_it_speaks_of(project):
     text = "arms: {A: {}, B: {alpha: 0}, C: {alpha: 0.5}}\nseeds: 3"
-    _, reach, advice = answer(made_up(project, text, lambda s: [1], evaluate=[5, 9])).sentences
+    _, speed, reach, advice = answer(
+        made_up(project, text, lambda s: [1], evaluate=[5, 9])
+    ).sentences
     assert reach == "Trained on 4 bits, C keeps 95% or more up to 9 bits."
-    assert advice.startswith("Every seed of A and C succeeds")
+    assert speed == "C and B both solve it at iteration 1."
+    assert advice.startswith("Every seed of these succeeds")
 
 
 def test_an_arm_that_overthinks_is_named(project):
@@ -116,7 +142,7 @@ def check_against_the_tables(subject, name):
     means = dict(zip(summary.cell.map(name), summary["mean"], strict=True))
     table = results.comparisons().query("evaluation == @last").itertuples()
     rows = {frozenset(map(name, (row.cell, row.baseline))): row for row in table}
-    assert len(sentences) <= 4
+    assert len(sentences) <= 6
     assert all(len(sentence.split()) <= 28 for sentence in sentences)
     if not any(means.values()):
         assert not means or re.match("Nothing is solved|Every run diverged", text)
@@ -143,11 +169,8 @@ def check_against_the_tables(subject, name):
     if " wins " in text:
         assert all(settled for _, settled in gaps.values())
         assert top == ["A"] or rows[frozenset((*top, "A"))].verdict == "better"
-    if needed := re.search(r"ith (\d+) seeds each", text):
-        open_rows = [
-            row for pair, row in rows.items() if top[-1] in pair and row.verdict == "undecided"
-        ]
-        assert top == ["A"] or not open_rows or int(needed[1]) == open_rows[0].seeds_needed
+    if "ore seeds may settle it" in text and len(top) == 1 and "runner-up" not in text:
+        assert "lead over" in text or rows[frozenset((*top, "A"))].verdict == "undecided"
 
 
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])

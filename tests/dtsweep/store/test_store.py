@@ -198,7 +198,8 @@ def test_a_folder_that_cannot_be_local_is_refused(project, flag, folder, message
 
 
 def test_a_printed_command_can_be_pasted_into_a_shell(project):
-    spec = project.tiny("name: wide\ngrid: {width: [4, 2]}", "Ann's spec")
+    text = "name: wide\ngrid: {width: [4, 2]}\nbase: {train_data: 2}\nevaluate: 2"
+    spec = project.tiny(text, "Ann's spec")
     lines = project.run(spec, "--results", "my results", "--set", "clip=1 ").out.splitlines()
     (command,) = (shlex.split(line) for line in lines if line.startswith("  dtsweep "))
     assert "and reused 2," in project.run(*command[2:]).out

@@ -27,9 +27,12 @@ def test_finished_runs_are_reused_and_a_partial_one_goes_on(stored):
     for spec in ("search.yaml", "results/sweeps/search/best.yaml"):
         ran = stored.run(spec)
         assert (ran.status, stored.epochs_trained) == (0, 0)
-    assert stored.run("grid.yaml", "--set", "evaluate.0.iterations=4").status == 0
+    as_it_was = ("--set=evaluate.0.iterations=4", "--set=evaluate.0.allow_overlap=true")
+    assert stored.run("grid.yaml", *as_it_was).status == 0
     assert stored.epochs_trained == 1
+    # Arrays and chess had been tested on their validation examples.
     before = pd.read_csv(stored.root / "tables/grid-curves.csv")
+    before = before[~before.evaluation.str.startswith("held-out")]
     both = before.merge(stored.table("curves", "grid"), on=["run_id", "iteration"])
     assert len(both) == len(before)
     assert both.position_accuracy_x.tolist() == both.position_accuracy_y.tolist()
@@ -37,6 +40,8 @@ def test_finished_runs_are_reused_and_a_partial_one_goes_on(stored):
 
 def test_a_stored_study_is_found_after_a_change_without_effect(stored):
     before = stored.table("runs", "search").run_id
-    assert stored.run("search.yaml", "--set=recompute=true", "--set=arms={new: {}}").status == 0
-    assert stored.events == []
+    studies = stored.store.sweep("search").studies
+    changes = ("recompute=true", "arms={new: {}}", "search.objective.iterations=4")
+    assert stored.run("search.yaml", *(f"--set={each}" for each in changes)).status == 0
+    assert (stored.store.sweep("search").studies, stored.epochs_trained) == (studies, 0)
     assert stored.table("runs", "search").run_id.equals(before)

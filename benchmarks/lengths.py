@@ -1,0 +1,62 @@
+"""Whether `iterations: auto` stops too soon: stored sweeps' scores beside tests 8 times as long."""
+
+import argparse
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from dtcore.checkpoint import Checkpoint
+from dtcore.evaluate import evaluate
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.store.records import Measured
+from dtsweep.store.status import trials_of
+from dtsweep.store.store import Store
+
+LONGER, CLOSE = 8, 0.02
+
+
+class Check(NamedTuple):
+    gap: float
+    cut_short: bool
+
+
+def longer_score(run: Checkpoint, measured: Measured, catalog: Catalog) -> float:
+    """On all of the test's examples, so it suits a test from which none were left out."""
+    test, length = measured.evaluation, LONGER * measured.length
+    catalog.prepare(test.selection)
+    network, examples = run.network(test.checkpoint), catalog.examples(test.selection)
+    return evaluate(network, run.settings, examples, length, first=length).accuracy[0]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sweeps", nargs="+")
+    store, catalog = Store(Path("results")), Catalog(Path("data"))
+    torch.set_num_threads(1)
+    checks: dict[tuple[str, str], list[Check]] = defaultdict(list)
+    for name in parser.parse_args().sweeps:
+        for trial in trials_of(store.sweep(name).cells, store):
+            for test, measured in trial.measured.items():
+                if measured.evaluation.most and trial.run_id:
+                    run = Checkpoint.load(store.run(trial.run_id).checkpoint)
+                    own, longer = measured.accuracy[-1], longer_score(run, measured, catalog)
+                    gap = round(abs(own - longer), 9)
+                    checks[name, trial.cell.label].append(Check(gap, bool(measured.changing)))
+                    end = (
+                        f"{own:.1%} at {measured.length}{' (cut short)' * bool(measured.changing)}"
+                    )
+                    print(f"{name}: {trial.label}, {test}: {end}, then {longer:.1%}", flush=True)
+    print("| Sweep | Cell | Tests | The same | Within 2 points | Largest gap | Cut short |")
+    for (name, cell), own_checks in checks.items():
+        gaps = [check.gap for check in own_checks]
+        counts = len(gaps), gaps.count(0), sum(gap <= CLOSE for gap in gaps)
+        cut = sum(check.cut_short for check in own_checks)
+        print(
+            f"| {name} | {cell} | {' | '.join(map(str, counts))} | {100 * max(gaps):.1f} | {cut} |"
+        )
+
+
+if __name__ == "__main__":
+    main()
