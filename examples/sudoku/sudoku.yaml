@@ -20,7 +20,6 @@ arms:
   Two states: {model: sudoku:TwoStates}
 seeds: 2
 evaluate:
-  - data: [45, 47, 48, 49, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64]
+  - data: [45, 47, 48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64]
     iterations: 64
     examples: 100
-  - {data: 50, iterations: 64, examples: 100}  # The last is the report's headline.

@@ -12,5 +12,5 @@ arms:
   no-ACT: {halting: none}
   ACT: {halting: act, tau: 1e-2}
 seeds: 3
-evaluate:
-  - {iterations: 3, examples: 4000, checkpoint: last}
+evaluate:  # Short examples are so few that training meets them all. As in the paper, they count.
+  - {iterations: 3, examples: 4000, checkpoint: last, allow_overlap: true}

@@ -14,5 +14,5 @@ arms:
         1,
       ]
 seeds: 20
-evaluate:
-  - {iterations: 100, examples: 10_000, checkpoint: last}
+evaluate:  # Short examples are so few that training meets them all. As in the paper, they count.
+  - {iterations: 100, examples: 10_000, checkpoint: last, allow_overlap: true}

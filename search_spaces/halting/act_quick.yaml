@@ -9,5 +9,5 @@ arms:
   no-ACT: {halting: none}
   ACT: {halting: act, tau: 3e-3, halting_bias: -1}
 seeds: 3
-evaluate:
-  - {iterations: 10, examples: 16_000, checkpoint: last}
+evaluate:  # Short examples are so few that training meets them all. As in the paper, they count.
+  - {iterations: 10, examples: 16_000, checkpoint: last, allow_overlap: true}

@@ -21,5 +21,5 @@ arms:
   ACT: {halting: act, halting_bias: -1, tau: 3e-3}
   PonderNet: {halting: ponder, ponder_prior: 0.2, tau: 0.01}
 seeds: 4
-evaluate:
-  - {data: [12, 16, 20], iterations: 8, examples: 10_000}
+evaluate:  # Short examples are so few that training meets them all. As in the paper, they count.
+  - {data: [12, 16, 20], iterations: 8, examples: 10_000, allow_overlap: true}

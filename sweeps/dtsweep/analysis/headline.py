@@ -1,4 +1,4 @@
-"""Which evaluation a sweep is judged by. No p-value has a part in that, so none is flattered."""
+"""Which evaluation a sweep is judged by. It goes by sizes and means, and never by a p-value."""
 
 import math
 from collections.abc import Sequence

@@ -30,9 +30,9 @@ def test_finished_runs_are_reused_and_a_partial_one_goes_on(stored):
     as_it_was = ("--set=evaluate.0.iterations=4", "--set=evaluate.0.allow_overlap=true")
     assert stored.run("grid.yaml", *as_it_was).status == 0
     assert stored.epochs_trained == 1
-    # Arrays and chess had been tested on their validation examples.
+    # The arrays are now tested on their test files.
     before = pd.read_csv(stored.root / "tables/grid-curves.csv")
-    before = before[~before.evaluation.str.startswith("held-out")]
+    before = before[~before.evaluation.str.startswith("held-out size")]
     both = before.merge(stored.table("curves", "grid"), on=["run_id", "iteration"])
     assert len(both) == len(before)
     assert both.position_accuracy_x.tolist() == both.position_accuracy_y.tolist()
