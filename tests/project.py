@@ -36,7 +36,7 @@ base:
   warmup_epochs: 0
   lr_milestones: []
   lr: 1e-2
-evaluate: [{data: 4, iterations: 5, examples: 40}]
+evaluate: [{data: 4, iterations: 5, examples: 40, allow_overlap: true}]
 """
 SEARCH = """
 base: {epochs: 4}

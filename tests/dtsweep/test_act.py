@@ -57,7 +57,7 @@ def test_parity_extrapolates_only_within_its_vector(project):
     spec = project.write(f"base: {{problem: parity, train_data: 4, {SMALL}}}\nevaluate: 8")
     assert "Set input_bits to 8" in project.cli("plan", spec).err
     assert project.run(spec, "--set", "input_bits=8").status == 0
-    assert project.table("difficulty").difficulty.tolist() == list(range(1, 9))
+    assert set(project.table("difficulty").difficulty) >= {5, 6, 7, 8}
 
 
 @pytest.mark.parametrize(

@@ -59,9 +59,9 @@ def test_in_a_stored_list_validation_keeps_clear_of_the_test(project):
     project.cli("data", "import", "files", "--name", "mine")
     text = "base: {data_source: mine, %s}\nevaluate: {data: 20, examples: %d}"
     refused = project.cli("plan", project.tiny(text % ("val_data: 20", 41)))
-    assert "spec.yaml:3: evaluate.data shares a list of 50 with val_data" in refused.err
+    assert "spec.yaml:3: evaluate.data overlaps the run's validation examples: 1 of" in refused.err
     refused = project.cli("plan", project.tiny(text % ("train_mix: 20", 5)))
-    assert "overlaps the training examples" in refused.err
+    assert "overlaps the run's training examples" in refused.err
 
     (cell,) = project.plan(project.tiny(text % ("val_data: 20", 40))).sweep.cells
     chosen = (training_selections(cell.settings)[1], cell.evaluations[0].selection)

@@ -1,16 +1,17 @@
 """What `plan` says of tests whose examples had a part in making the run."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from dtcore.config import GENERATED
-from dtcore.data import Selection
+from dtcore.data import Indices, Selection
 from dtcore.problems import CorpusProblem, problem_of
 from dtsweep.datasets.catalog import Catalog, key_of
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.seen.ancestry import Lesson
-from dtsweep.seen.contents import may_share, repeats
+from dtsweep.seen.contents import Mask, may_share, repeats
 from dtsweep.seen.unseen import STRAYS
 from dtsweep.spec.document import Mistake
 from dtsweep.store.records import Evaluation, Weights
@@ -29,13 +30,8 @@ def overlap(test: Selection, lessons: Sequence[Lesson], catalog: Catalog) -> str
 
     Generated examples and passages repeat by chance, which no spec can avoid.
     """
-    if not _is_listed(test, catalog):
-        return None
-    found = [
-        (lesson, repeats(test, lesson, catalog))
-        for lesson in lessons
-        if _is_listed(lesson.selection, catalog) and may_share(test, lesson.selection)
-    ]
+    masks = ((lesson, _known_repeats(test, lesson, catalog)) for lesson in lessons)
+    found = [(lesson, mask) for lesson, mask in masks if mask.any()]
     count = int(np.any([mask for _, mask in found], axis=0).sum())
     if count <= STRAYS * test.count:
         return None
@@ -62,6 +58,21 @@ def unchecked(
             blueprint.origin("init_from"),
             f"has tests that may repeat training examples: {cause}.",
         )
+
+
+def _known_repeats(test: Selection, lesson: Lesson, catalog: Catalog) -> Mask:
+    other = lesson.selection
+    if _is_listed(test, catalog) and _is_listed(other, catalog) and may_share(test, other):
+        return repeats(test, lesson, catalog)
+    if isinstance(test.data, int) or key_of(test) != key_of(other) or catalog.find(key_of(test)):
+        return np.zeros(0, dtype=bool)
+    return np.isin(_places(test), _places(other))  # Until the list is imported, these must do.
+
+
+@lru_cache(maxsize=16)
+def _places(window: Selection) -> Indices:
+    assert not isinstance(window.data, int)
+    return window.examples(np.empty((window.data[1], 0), dtype=np.uint8)).indices
 
 
 def _is_listed(chosen: Selection, catalog: Catalog) -> bool:

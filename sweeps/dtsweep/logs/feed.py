@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from dtcore.files import replacing
+from dtsweep.analysis.naming import marked_name, promises_unseen
 from dtsweep.logs.base import LoggedRun, Logger, Point
 from dtsweep.store.records import Measured, RunRecord
 from dtsweep.store.store import Store
@@ -85,7 +86,8 @@ class Feed:
         points = list(_history(record, epochs))
         for evaluation in run.evaluations:
             if evaluation.id not in tests and (measured := stored.measured(evaluation.id)):
-                points += _curve(evaluation.name, measured)
+                shares = [measured.seen_and_scored] * promises_unseen(evaluation)
+                points += _curve(marked_name(evaluation.name, shares), measured)
                 tests.append(evaluation.id)
         if not points:
             return

@@ -107,7 +107,7 @@ def test_test_examples_that_occur_in_training_are_counted_and_refused(project):
     leaky = {name: np.concatenate([CLEAN[name], train[name][:3]]) for name in CLEAN}
     assert "3 examples of test-4 also occur in training" in project.import_arrays(test_4=leaky).out
     ran = project.cli("plan", project.write(SPEC % "" + "evaluate: 4"))
-    assert "spec.yaml:2: evaluate[0].data overlaps the training examples: 3 of" in ran.err
+    assert "spec.yaml:2: evaluate[0].data overlaps the run's training examples: 3 of" in ran.err
     assert project.cli("plan", project.write(SPEC % "")).status == 2
     for test in ("6", "{data: 4, allow_overlap: true}"):
         assert project.cli("plan", project.write(SPEC % "" + f"evaluate: {test}")).status == 0

@@ -140,7 +140,7 @@ def test_chess_trains_and_its_runs_follow_the_data_under_any_name(project):
     sets = [word for each in small for word in ("--set", each)]
     assert project.run("chess_quick", *sets).status == 0
     summary = project.table("summary", "chess_quick")
-    assert summary.evaluation.tolist() == ["held-out puzzles 0 to 100", "the next 20"]
+    assert summary.evaluation.tolist() == ["puzzles 100 to 120", "the next 20"]
     assert project.run("chess_quick", *sets, "--set", "data_source=copy").status == 0
     assert project.events == []
 

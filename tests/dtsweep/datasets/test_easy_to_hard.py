@@ -133,20 +133,20 @@ def test_stored_sums_are_split_apart_and_tested_whole(project):
     assert project.run(spec).status == 0
     assert project.table("curves").groupby("evaluation").examples.max().to_dict() == {
         "512 bits": 60,
-        "held-out 4 bits": 10,
+        "held-out 4 bits (training examples)": 10,
     }
     (cell,) = project.plan(spec).sweep.cells
     chosen = [*training_selections(cell.settings), cell.evaluations[0].selection]
     train, held_out, tested = (
         set(Catalog(project.root / "data").examples(s).indices) for s in chosen
     )
-    assert (len(train), len(train | held_out), tested) == (40, 50, held_out)
+    assert (len(train), len(train | held_out), len(train | held_out | tested)) == (40, 50, 60)
 
     for change, message in {
-        "evaluate=4": "overlaps the training examples",
+        "evaluate=4": "overlaps the run's training examples",
         "train_examples=61": 'needs 61 examples of 4 bits, but "mine" has 60',
         "evaluate=48": "with the part 48",
-        "search={space: {lr: {choice: [1]}}, samples: 1, objective: {data: 512}}": "shares a list",
+        "search={space: {lr: {choice: [1]}}, samples: 1, objective: {data: 512}}": "overlaps the objective",
     }.items():
         ran = project.run(spec, "--set", change)
         assert ran.status == 2

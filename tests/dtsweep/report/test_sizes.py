@@ -30,8 +30,9 @@ def test_the_report_leads_with_the_sizes_and_folds_each_away(project):
     project.cli("report", "spec")
     assert re.findall("(<summary>)?<h2>(.*?)</h2>", project.report())[:5] == [
         ("", "Accuracy against size"),
+        ("<summary>", "16 bits"),
         ("", "9 bits, last checkpoint"),
-        *(("<summary>", f"{size} bits") for size in (8, 4, 16)),
+        *(("<summary>", f"{size} bits") for size in (8, 4)),
     ]
     table = pd.read_csv("reports/spec_files/accuracy-at-each-size.csv")
     assert table.values.tolist() == [["recall=false", 1, 0.5, 0.25], ["recall=true", 1, 1, 1]]

@@ -183,7 +183,7 @@ def test_concurrency_limits_the_samples_in_flight(project):
 @pytest.mark.parametrize(
     ("window", "message"),
     [
-        ("[1500, 1600]", "overlaps the training range, 0 to 2,000"),
+        ("[1500, 1600]", "overlaps the run's training examples"),
         ("[2050, 2200]", "overlaps what evaluate[0] may test on"),
         ("{next: 100}", "a fixed window"),
         ("[2100, 2200]", None),

@@ -113,7 +113,7 @@ def test_a_spec_may_be_saved_as_windows_saves_it(project, encoding):
         (SUMS + "evaluate: [{data: 1e12}]", "will not fit in memory"),
         (
             CHESS + "evaluate: [{data: [900, 1100]}]",
-            ":2: evaluate[0].data overlaps the training range",
+            ":2: evaluate[0].data overlaps the run's training examples: 100 of its 200",
         ),
         (CHESS + "evaluate: [{data: 2000}]", "Use a window"),
         (CHESS + "evaluate: [{data: {next: 10}, examples: 11}]", "more than the 10"),
