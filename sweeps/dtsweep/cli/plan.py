@@ -76,6 +76,8 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
         out.print(_what_is_left(trials, to_draw) + _going_on(trials, epochs))
     if work:
         out.print(_how_long(time, measure))
+    if time and any(test.most for trial in trials for test in trial.cell.evaluations):
+        out.print("Tests count at their first length, and go on while a run is still changing.")
     if len(most) > len(trials):
         cost = f", {len(most_work):,} of them to do" * bool(work)
         cost += f", in about {duration(longest.seconds)}" if longest else ""

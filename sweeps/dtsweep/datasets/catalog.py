@@ -99,6 +99,16 @@ class Catalog:
         found = self.find(key_of(selection))
         return found.fingerprint if found else None
 
+    def holds(self, selection: Selection) -> bool:
+        """Whether they can be generated, or their data set is here and is long enough."""
+        if selection.source == GENERATED:
+            return True
+        stored, data = self.find(key_of(selection)), selection.data
+        listed = selection.skip + selection.count if selection.part else 0  # Else it is a corpus.
+        return stored is not None and stored.examples >= (
+            listed if isinstance(data, int) else data[1]
+        )
+
     def run_fingerprint(self, settings: Settings) -> str | None:
         """That of all the data which a run is trained and validated on."""
         found = dict.fromkeys(map(self.fingerprint, all_selections(settings)))

@@ -53,7 +53,9 @@ def unchecked(
         and not catalog.fingerprint(lesson.selection)
         and any(may_share(test.selection, lesson.selection) for test in tests)
     )
-    for cause in dict.fromkeys((*ancestry.gaps(run), *missing)):
+    stored = next(iter(blueprint.borrows.runs.values())) if blueprint.borrows else run.init_from
+    replaced = ancestry.replaced_data(stored, catalog)
+    for cause in dict.fromkeys((*ancestry.gaps(run), *missing, *replaced)):
         yield (
             blueprint.origin("init_from"),
             f"has tests that may repeat training examples: {cause}.",
@@ -76,9 +78,5 @@ def _places(window: Selection) -> Indices:
 
 
 def _is_listed(chosen: Selection, catalog: Catalog) -> bool:
-    """Whether they are in a stored list that is here, and is long enough."""
-    if chosen.source == GENERATED or isinstance(problem_of(chosen), CorpusProblem):
-        return False
-    stored, data = catalog.find(key_of(chosen)), chosen.data
-    end = chosen.skip + chosen.count if isinstance(data, int) else data[1]
-    return stored is not None and end <= stored.examples
+    drawn = chosen.source == GENERATED or isinstance(problem_of(chosen), CorpusProblem)
+    return not drawn and catalog.holds(chosen)

@@ -142,8 +142,8 @@ class _Podium:
         role = "the baseline" if self.baseline is other else "the runner-up"
         named = f"{role}, {name_of(other)}{_lost(other)},"
         rival = role if name_of(other) == DEFAULT_ARM == role[4:] else named
-        if row.within:
-            who = f"Within {counted(row.within, 'iteration')}, {it}"
+        if limit := row.within or row.group.cut_at or other.cut_at:
+            who = f"Within {counted(limit, 'iteration')}, {it}"
         stands = f"{who} is {gap} points {'ahead of' if row.gap > 0 else 'behind'} {rival}"
         if row.p_adjusted is None:
             return f"{stands} but one seed cannot settle that."

@@ -133,10 +133,12 @@ class Canvas:
     colours: Mapping[str, str]
     top: float
     log_x: bool
+    last: float
 
     @classmethod
     def of(cls, lines: Sequence[Line], colours: Mapping[str, str], log_x: bool) -> "Canvas":
-        return cls(colours, share_limit(max(line.seeds.max() for line in lines)), log_x)
+        top, last = max(line.seeds.max() for line in lines), max(line.x[-1] for line in lines)
+        return cls(colours, share_limit(top), log_x, last)
 
 
 def draw_curves(lines: Sequence[Line], canvas: Canvas) -> Figure:
@@ -210,7 +212,7 @@ def _frame(axes: Axes, lines: Sequence[Line], canvas: Canvas) -> None:
     ranges, first = {line.trained_to for line in lines}, 0.9 if canvas.log_x else 0
     for trained_to in ranges:
         axes.axvspan(first, trained_to, color=TRAINING_SHADE, alpha=1 / len(ranges), lw=0, zorder=0)
-    last = max(line.x[-1] for line in lines)
+    last = canvas.last
     if canvas.log_x:
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if last < 100 else (1,)))

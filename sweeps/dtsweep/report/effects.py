@@ -16,7 +16,7 @@ from matplotlib.ticker import PercentFormatter
 from dtsweep.analysis.groups import Group
 from dtsweep.report.figures import COLOURS, characters, width
 from dtsweep.report.names import fitted, lines_in, wrapped
-from dtsweep.report.plots import Plot, Series, share_limit
+from dtsweep.report.plots import Plot, Series, cut_among, share_limit
 from dtsweep.store.records import Cell
 from dtsweep.words import show
 
@@ -32,6 +32,8 @@ class HeatMap:
     finals: list[list[float]]
     """NaN where there is no such cell, or no result."""
     held: str
+    cut: list[tuple[int, int]]
+    """The column and the row of each cell that was cut short."""
 
 
 class Grid:
@@ -75,15 +77,19 @@ class Grid:
         maps = []
         for y, x in itertools.combinations(range(len(self.axes)), 2):
             held = self._held(self.best, x, y)
-            finals = {
-                (point[y], point[x]): group.mean
+            groups = {
+                (point[y], point[x]): group
                 for point, group in self.cells.items()
                 if self._held(point, x, y) == held
             }
             rows, columns = self.levels[y], self.levels[x]
-            if 2 * len(finals) > len(rows) * len(columns) + 2:  # Else they are hardly crossed.
+            if 2 * len(groups) > len(rows) * len(columns) + 2:  # Else they are hardly crossed.
+                finals = {place: group.mean for place, group in groups.items()}
                 table = [[finals.get((row, each), math.nan) for each in columns] for row in rows]
-                maps.append(HeatMap(self.axes[x], self.axes[y], columns, rows, table, held))
+                cut = [
+                    (columns.index(c), rows.index(r)) for (r, c), g in groups.items() if g.cut_short
+                ]
+                maps.append(HeatMap(self.axes[x], self.axes[y], columns, rows, table, held, cut))
         return maps[:MOST_HEAT_MAPS]
 
     def _held(self, point: tuple[str, ...], *free: int) -> str:
@@ -119,6 +125,8 @@ def draw_heat_maps(maps: Sequence[HeatMap]) -> Figure:
             xticklabels=list(fitted(each.columns, 16).values()),
             yticklabels=names[index],
         )
+        for column, row in each.cut:
+            axes.plot(column + 0.88, row + 0.25, "*", color="white", mec="black", mew=0.4, ms=6)
         axes.set(xlabel=each.x_label, ylabel=each.y_label)
         axes.set_title(wrapped(each.held and f"At {each.held}", room * 2 // 3), fontsize=7)
         axes.tick_params(length=0)
@@ -132,7 +140,8 @@ def _arm(cell: Cell) -> str:
 
 def _series(label: str, line: list[tuple[int, Group]]) -> Series:
     line.sort(key=lambda each: each[0])
-    return Series(label, [x for x, _ in line], [group.scores for _, group in line])
+    x, groups = zip(*line, strict=True)
+    return Series(label, x, [group.scores for group in groups], cut=cut_among(groups))
 
 
 def _ordered(values: Sequence[str]) -> list[str]:

@@ -15,7 +15,7 @@ def of_headline(subject: Subject, contest: Contest) -> Iterator[str]:
         was = "was" if len(cut) == 1 else "were"
         capped = all(group.evaluation.most for group in cut)
         end = "at the cap of `iterations: auto`" if capped else "when the test ended"
-        way_out = "" if capped else ", and `iterations: auto` would go on"
+        way_out = "" if capped else ", where `iterations: auto` would have gone on"
         yield f"{listing(list(map(name_of, cut)))} {was} still changing {end}{way_out}."
     allowed = [g for g in contest.groups if g.scored_on_seen and g.evaluation.repeats == "allowed"]
     if allowed:

@@ -9,12 +9,14 @@ from typing import Literal
 
 import numpy as np
 
+from dtsweep.analysis.groups import Group
 from dtsweep.analysis.intervals import Floats
 
 LOW = 0.25
 HELD_CAPTION = (
     "A mean is dotted where some of its seeds had stopped changing, and keep their last value."
 )
+STAR_CAPTION = "A star marks a test that ended while a seed was still changing."
 CUT_CAPTION = "An arrowhead marks a test that ended while a seed was still changing."
 
 
@@ -112,6 +114,11 @@ class Plot:
 def share_limit(most: float) -> float:
     """All of the axis, unless everything would lie at its foot."""
     return 1.1 * most if 0 < most < LOW else 1
+
+
+def cut_among(groups: Sequence[Group]) -> list[int]:
+    """The `cut` of a series that has a place for each group."""
+    return [index for index, group in enumerate(groups) if group.cut_short]
 
 
 def marks_caption(plots: Sequence[Plot]) -> str:

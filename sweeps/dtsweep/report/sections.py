@@ -23,7 +23,7 @@ from dtsweep.report.drawing import draw_plots, palette_of
 from dtsweep.report.effects import Grid, draw_heat_maps
 from dtsweep.report.figures import COLOURS
 from dtsweep.report.metrics import metric_plots
-from dtsweep.report.plots import Plot, marks_caption
+from dtsweep.report.plots import STAR_CAPTION, Plot, marks_caption
 from dtsweep.report.problems import trained_on
 from dtsweep.report.provenance import provenance, sample_table
 from dtsweep.report.subject import Subject
@@ -175,6 +175,7 @@ class Sections:
                 caption = (
                     "Each square is one cell. Any other axes are held at the best cell's values."
                 )
+                caption += f" {STAR_CAPTION}" * any(each.cut for each in maps)
                 yield Drawing(title, [partial(draw_heat_maps, maps)], caption)
 
     def _sizes(self) -> Iterator[Block]:

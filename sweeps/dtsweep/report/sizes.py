@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Entry, Table
-from dtsweep.report.plots import Plot, Series
+from dtsweep.report.plots import STAR_CAPTION, Plot, Series, cut_among
 from dtsweep.report.subject import Subject
 from dtsweep.scores import SOLVED
 from dtsweep.words import with_spread
@@ -66,7 +66,7 @@ def reach(line: Sequence[Group]) -> Group | None:
 
 def accuracy_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
     series = [
-        Series(label, [g.size for g in line], [g.scores for g in line], cut=_cut(line))
+        Series(label, [g.size for g in line], [g.scores for g in line], cut=cut_among(line))
         for label, line in lines.items()
     ]
     return [_plot(lines, "Accuracy", series, shares=True)]
@@ -98,11 +98,7 @@ def marked(group: Group) -> str:
 
 def cut_note(series: SizeSeries) -> str:
     cut = any(group.cut_short for groups in series.panels.values() for group in groups)
-    return "A star marks a test that ended while a seed was still changing." * cut
-
-
-def _cut(line: Sequence[Group]) -> list[int]:
-    return [index for index, group in enumerate(line) if group.cut_short]
+    return STAR_CAPTION * cut
 
 
 def _plot(

@@ -1,12 +1,15 @@
 """Everything that had a part in a run: its own data, its ancestors', and any search's objective."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
-from dtcore.config import Settings
+from dtcore.config import GENERATED, Settings
 from dtcore.data import Selection, mixed_selections, training_selections
 from dtcore.plugins.classes import PluginError
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.store import identity
 from dtsweep.store.records import Cell, Weights
 from dtsweep.store.store import Store
 
@@ -78,6 +81,16 @@ class Ancestry:
             yield f"the store has no record of its ancestor {lost}"
         for run in (run for run in line if not _can_be_built(run)):
             yield f"an ancestor was trained on {run.problem}, which cannot be loaded"
+
+    def replaced_data(self, run_id: str | None, catalog: Catalog) -> Iterator[str]:
+        """Each data set whose name now stands for other data than this stored run's line had."""
+        while run_id and (record := self._store.run(run_id).record()):
+            settings = record.settings
+            with suppress(PluginError):
+                data = settings.data_source != GENERATED and catalog.run_fingerprint(settings)
+                if data and not record.origin and identity.run_id(settings, data) != run_id:
+                    yield f'"{settings.data_source}" is no longer the data that {run_id} had'
+            run_id = settings.init_from
 
     def _read_settings(self, run_id: str) -> Settings | None:
         record = self._store.run(run_id).record()

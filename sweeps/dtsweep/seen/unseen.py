@@ -56,7 +56,7 @@ def seen_by(settings: Settings, test: Evaluation, ancestry: Ancestry, catalog: C
     for lesson in lessons_for(test, ancestry.lessons(settings, test.checkpoint)):
         if lesson.drawn_by and lesson.selection.source == GENERATED:
             drawing[lesson.drawn_by] = None
-        elif catalog.fingerprint(lesson.selection):  # `plan` has warned of any that is missing.
+        elif catalog.holds(lesson.selection):  # `plan` has warned of any other.
             fixed |= repeats(test.selection, lesson, catalog)
     of_its_problem = tuple(run for run in drawing if run.problem == settings.problem)
     seen = Seen(fixed, of_its_problem, tuple(run for run in drawing if not draws_as_ours_do(run)))

@@ -7,6 +7,7 @@ import pytest
 from dtsweep.analysis.tables import Results
 from dtsweep.report import curves, sizes
 from dtsweep.report.answer import answer
+from dtsweep.report.effects import Grid
 from dtsweep.report.subject import Subject
 from tests.dtsweep.made_up import Changing, made_up
 
@@ -127,6 +128,7 @@ def test_a_test_that_was_cut_short_is_marked_in_the_opening_the_tables_and_the_p
     text = opening(subject)
     assert text.startswith("Prog wins on 9 bits within 2 iterations, with 100.0%")
     assert "and the baseline only up to 8 bits within 2 iterations." in text
+    assert "Within 2 iterations, it beats the baseline, Plain, by 80.0 points" in text
     assert "Plain was still changing when the test ended" in text
     (series,) = sizes.series_of(subject)
     assert [each.cut for each in sizes.accuracy_plot(series.lines)[0].series] == [[1], []]
@@ -143,3 +145,13 @@ def test_a_plot_shows_where_a_mean_is_not_of_measured_values_alone(project):
     assert len(project.table("curves")) == 6
     project.cli("report", "spec")
     assert "A mean is dotted where" in project.report()
+
+
+def test_the_plots_of_a_grid_mark_the_cells_that_were_cut_short(project):
+    def curve(settings):
+        return Changing([0.5]) if (settings.max_iters, settings.width) == (6, 8) else [1]
+
+    subject = made_up(project, "grid: {max_iters: [6, 12], width: [4, 8]}", curve)
+    grid = Grid(subject.panels["9 bits"])
+    assert [series.cut for series in grid.effects()[0].series] == [[], [0]]
+    assert grid.heat_maps()[0].cut == [(1, 0)]

@@ -151,7 +151,7 @@ def test_a_second_name_for_the_same_file_hides_nothing(project):
     assert "100 of its 100 are not new" in refusal(project, spec)
 
 
-def test_a_parents_missing_data_is_reported(project):
+def test_a_parents_missing_or_replaced_data_is_reported(project):
     project.import_puzzles()
     project.import_puzzles(name="again")
     project.run(chess(project, "first", 80, "{data: [100, 120]}", source="again"))
@@ -159,6 +159,9 @@ def test_a_parents_missing_data_is_reported(project):
     ran = project.run(chess(project, "spec", 20, "{data: [40, 60]}", "first"))
     assert 'its parent\'s data set "again" is not in data' in ran.err
     assert "may repeat training examples" in project.report()
+    project.import_puzzles(70, name="again")
+    ran = project.run(chess(project, "spec", 20, "{data: [100, 120]}", "first"))
+    assert (ran.status, '"again" is no longer the data that' in ran.err) == (0, True)
 
 
 def test_a_stray_duplicate_is_left_out_and_not_refused(project):
