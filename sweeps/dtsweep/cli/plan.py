@@ -98,7 +98,7 @@ def _too_few_seeds(plan: Plan) -> str:
         return ""
     return (
         f"With {counted(seeds, 'seed')}, no cell can be called better than the baseline, whatever "
-        f"the results. A verdict among {counted(rows, 'comparison')} needs at least {fewest}."
+        f"the results. A verdict in this sweep needs at least {fewest}."
     )
 
 

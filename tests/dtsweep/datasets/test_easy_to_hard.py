@@ -146,7 +146,9 @@ def test_stored_sums_are_split_apart_and_tested_whole(project):
         "evaluate=4": "overlaps the run's training examples",
         "train_examples=61": 'needs 61 examples of 4 bits, but "mine" has 60',
         "evaluate=48": "with the part 48",
-        "search={space: {lr: {choice: [1]}}, samples: 1, objective: {data: 512}}": "overlaps the objective",
+        "search={space: {lr: {choice: [1]}}, samples: 1, objective: {data: 512}}": (
+            "overlaps the objective examples"
+        ),
     }.items():
         ran = project.run(spec, "--set", change)
         assert ran.status == 2
