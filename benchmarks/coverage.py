@@ -5,10 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from dtsweep.analysis.intervals import Floats, interval
 from dtsweep.analysis.seed_counts import next_seeds
 from dtsweep.analysis.verdicts import Spread, adjusted, is_tied, p_value
-from dtsweep.scores import SIGNIFICANCE, TIE_MARGIN
+from dtsweep.scores import SIGNIFICANCE, TIE_MARGIN, Floats
 from dtsweep.spec.schema import Growing
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], Floats]
@@ -18,16 +17,14 @@ FIRST_SEEDS = (1, 3, 4, 5, 8)
 SWEEPS = 20_000
 
 
-def _mixture(
-    chance: float, good: tuple[float, float], bad: tuple[float, float]
-) -> tuple[float, Draw]:
+def _mixture(chance: float, good: tuple[float, float], bad: tuple[float, float]) -> Draw:
     """Seeds that succeed with this chance, and score uniformly within `good` or `bad`."""
 
     def draw(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         succeeds = rng.random(shape) < chance
         return np.where(succeeds, rng.uniform(*good, shape), rng.uniform(*bad, shape))
 
-    return (chance * sum(good) + (1 - chance) * sum(bad)) / 2, draw
+    return draw
 
 
 POPULATIONS = {
@@ -48,7 +45,7 @@ GAPS = {
     "92% ± 7 against 0%": (_normal(0.92, 0.07), _normal(0, 0)),
     "44% ± 1 against 40% ± 1": (_normal(0.44, 0.01), _normal(0.4, 0.01)),
     "97% ± 2 against 73% ± 10": (_normal(0.97, 0.02), _normal(0.73, 0.1)),
-    "90% of seeds succeed, against 30%": tuple(_mixture(c, (1, 1), (0, 0))[1] for c in (0.9, 0.3)),
+    "90% of seeds succeed, against 30%": tuple(_mixture(c, (1, 1), (0, 0)) for c in (0.9, 0.3)),
 }
 
 
@@ -117,36 +114,21 @@ def _judged(cells: Floats, others: Floats, looks: int) -> tuple[NDArray[np.bool_
     return called & ~tied, ~called & ~tied
 
 
-def coverage(
-    method: Callable[[Floats], tuple[Floats, Floats]], population: str, seeds: int, sweeps: int
-) -> float:
-    """How often an interval holds the true mean."""
-    mean, draw = POPULATIONS[population]
-    low, high = method(draw(np.random.default_rng(0), (seeds, sweeps)))
-    return float(np.mean((low <= mean) & (mean <= high)))
-
-
 def main() -> None:
     heading = " | ".join(f"{one} v {other}" for one, other in SEEDS)
     print(f"False winners, with 1 comparison and with 19\n| Seeds score | {heading} |")
-    for name, (_, draw) in POPULATIONS.items():
+    for name, draw in POPULATIONS.items():
         rates = ([share_called(draw, draw, *n, count, SWEEPS) for count in (1, 19)] for n in SEEDS)
         print(f"| {name} |", " | ".join(f"{one:.1%}, {many:.1%}" for one, many in rates), "|")
     firsts = " | ".join(map(str, FIRST_SEEDS))
     print(f"The same after following every printed command, from so many seeds\n| | {firsts} |")
-    for name, (_, draw) in POPULATIONS.items():
+    for name, draw in POPULATIONS.items():
         rates = ([share_called_on_advice(draw, n, c, SWEEPS) for c in (1, 19)] for n in FIRST_SEEDS)
         print(f"| {name} |", " | ".join(f"{one:.1%}, {many:.1%}" for one, many in rates), "|")
     print(f"Power, with 1 comparison\n| True gap | {heading} |")
     for name, (cell, baseline) in GAPS.items():
         power = (share_called(cell, baseline, *seeds, 1, SWEEPS) for seeds in SEEDS)
         print(f"| {name} |", " | ".join(f"{share:.0%}" for share in power), "|")
-    least = min(
-        coverage(interval, name, seeds, SWEEPS)
-        for name in POPULATIONS
-        for seeds in (2, 3, 5, 10, 20)
-    )
-    print(f"The interval of final_low and final_high holds the mean in at least {least:.1%}.")
 
 
 if __name__ == "__main__":

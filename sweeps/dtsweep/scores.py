@@ -5,7 +5,12 @@ from dataclasses import dataclass, fields, replace
 from statistics import fmean
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dtsweep.words import percent
+
+Floats = NDArray[np.float64]
 
 SOLVED = 0.95
 """The accuracy at which a run is taken to have solved a test."""

@@ -154,7 +154,7 @@ def test_a_deep_thinking_nets_steps_are_plotted_against_the_size_of_its_tests(pr
     steps, error = pondering.against_size(sizes.series_of(Subject([results]))[0].lines)
     summary = project.table("summary").sort_values("data")
     assert [(s.label, s.x) for s in steps.series] == [("ACT", [4, 8])]
-    assert error.series[0].mean == pytest.approx(1 - summary.query("arm == 'fixed'").final)
+    assert error.series[0].mean == pytest.approx(1 - summary.query("arm == 'fixed'")["mean"])
     assert "against size" in project.report()
 
 

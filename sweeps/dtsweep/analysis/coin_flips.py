@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from dtsweep.analysis.intervals import Floats
+from dtsweep.scores import Floats
 
 RATES = np.sin(np.linspace(0, np.pi / 4, 101)[1:]) ** 2
 """The coin's rates that are tried, more closely near 0. Those above a half mirror these."""

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, median, median_low
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from dtcore.methods import Method, method_of
-from dtsweep.analysis.intervals import Floats, interval
 from dtsweep.analysis.lengths import shortened, was_changing
-from dtsweep.analysis.verdicts import Spread, mean_interval, success_interval
-from dtsweep.scores import SOLVED
+from dtsweep.analysis.verdicts import Spread
+from dtsweep.scores import SOLVED, Floats
 from dtsweep.seen.unseen import STRAYS
 from dtsweep.store.records import Cell, Evaluation, Measured
 from dtsweep.store.status import Trial
@@ -23,14 +22,6 @@ Value = TypeVar("Value")
 
 SUCCESS = 0.99
 """The final accuracy at which a seed succeeds, and the training accuracy that papers ask for."""
-SCORE_COLUMNS = [
-    *("mean", "sd", "mean_low", "mean_high"),
-    *("success_low", "success_high", "solved_at", "parameters"),
-]
-STATISTICS = [
-    *("peak", "peak_low", "peak_high", "peak_iteration"),
-    *("final", "final_low", "final_high", "steps", "bits"),
-]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,19 +133,20 @@ class Group:
         known = [each.best_fit for each in records if each.best_fit is not None]
         return fmean(known) if known else None
 
-    @cached_property
-    def statistics(self) -> dict[str, Any]:
-        """Figures over the seeds that did not diverge. `peak` is the mean of their own peaks."""
-        if not len(self.curves):
-            return dict.fromkeys(STATISTICS)
-        scores = np.column_stack([self.curves.max(axis=1), self.curves[:, -1]])
-        (peak, final), (low, high) = scores.mean(axis=0).round(12), interval(scores)
-        peaks_at = np.array(self.iterations)[self.curves.argmax(axis=1)[scores[:, 0] > 0]]
-        when = median_low(peaks_at.tolist()) if len(peaks_at) else None
-        steps = fmean(measured.steps_taken[-1] for measured in self.measured)
+    @property
+    def peak_iteration(self) -> int | None:
+        """The median, over the seeds that solve anything, of the first iteration at their peak."""
+        at = [self.iterations[curve.argmax()] for curve in self.curves if curve.any()]
+        return median_low(at) if at else None
+
+    @property
+    def steps(self) -> float | None:
+        return fmean(each.steps_taken[-1] for each in self.measured) if self.measured else None
+
+    @property
+    def bits(self) -> float | None:
         bits = [measured.bits[-1] for measured in self.measured if measured.bits]
-        values = (peak, low[0], high[0], when, final, low[1], high[1], steps)
-        return dict(zip(STATISTICS, (*values, fmean(bits) if bits else None), strict=True))
+        return fmean(bits) if bits else None
 
     @cached_property
     def finals(self) -> dict[int, float]:
@@ -187,7 +179,7 @@ class Group:
     @property
     def peak(self) -> float:
         """The mean of each seed's best accuracy, with 0 for a seed that diverged."""
-        return float(self.scored_curves.max(axis=1).mean()) if self.measured else 0.0
+        return round(float(self.scored_curves.max(axis=1).mean()), 12) if self.measured else 0.0
 
     @property
     def successes(self) -> int:
@@ -221,20 +213,6 @@ class Group:
         """Unknown only for a user's classes, in a run that has no recorded count."""
         recorded = next((each.parameters for each in self.measured if each.parameters), None)
         return recorded or self.cell.parameters
-
-    def score_columns(self) -> list[float | None]:
-        """The values of `SCORE_COLUMNS`."""
-        if not self.scores:
-            return [*[None] * (len(SCORE_COLUMNS) - 1), self.parameters]
-        shares = success_interval(self.successes, len(self.scores))
-        return [
-            self.mean,
-            self.sd,
-            *mean_interval(self.spread),
-            *shares,
-            self.solved_at,
-            self.parameters,
-        ]
 
     @property
     def unfinished(self) -> int:

@@ -13,9 +13,9 @@ import pandas as pd
 from dtcore.config import Settings
 from dtcore.results import EPOCH_COLUMNS, Level
 from dtsweep.analysis.comparisons import COLUMNS, Contest
-from dtsweep.analysis.differences import difference
-from dtsweep.analysis.groups import SCORE_COLUMNS, STATISTICS, Group
+from dtsweep.analysis.groups import Group
 from dtsweep.analysis.naming import with_honest_names
+from dtsweep.analysis.verdicts import mean_interval, success_interval
 from dtsweep.search.studies import pareto_front
 from dtsweep.search.winners import winners
 from dtsweep.seen.ancestry import Ancestry
@@ -26,7 +26,12 @@ from dtsweep.store.store import Store
 from dtsweep.words import show
 
 PLACE = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
-TEST_COLUMNS = ["iterations", "cut_short", "seen"]
+SUMMARY_COLUMNS = [
+    *("seeds", "diverged", "unfinished", "mean", "sd", "mean_low", "mean_high"),
+    *("succeeded", "success_low", "success_high", "solved_at", "peak", "peak_iteration"),
+    *("steps", "bits", "iterations", "cut_short", "seen"),
+    *("fitted_seeds", "fitted_mean", "fitted_peak", "parameters"),
+]
 
 
 class Results:
@@ -209,34 +214,22 @@ class Results:
         rows = [
             [
                 *(group.cell.arm, group.cell.name, *_shown(group.cell.settings, varied)),
-                *(group.evaluation.name, _data(group.evaluation), len(group.curves)),
-                group.count("diverged"),
-                group.unfinished,
-                *group.statistics.values(),
-                *(group.succeeded, len(group.fitted.measured)),
-                *(group.fitted.statistics[name] for name in ("peak", "final")),
-                *group.score_columns(),
-                *(group.length or None, group.cut_short, group.seen),
+                *(group.evaluation.name, _data(group.evaluation), *_summarised(group)),
             ]
             for group in self.groups
         ]
-        counts = ["seeds", "diverged", "unfinished"]
-        head = ["arm", "cell", *varied, "evaluation", "data"]
-        tail = ["succeeded", "fitted_seeds", "fitted_peak", "fitted_final"]
-        return _frame(rows, [*head, *counts, *STATISTICS, *tail, *SCORE_COLUMNS, *TEST_COLUMNS])
+        return _frame(rows, ["arm", "cell", *varied, "evaluation", "data", *SUMMARY_COLUMNS])
 
     def comparisons(self) -> pd.DataFrame:
-        rows = []
-        for name in self.panels:
-            for row in self.contest(name).rows:
-                group, baseline = row.group, row.other
-                comparable = group.measured and baseline.measured and not row.obstacle
-                found = difference(*row.sides) if comparable else None
-                paired = [*vars(found).values(), found.sign_test] if found else [None] * 7
-                place = (group.cell.arm, group.cell.name, baseline.cell.name, name)
-                rows.append([*place, *paired, *(getattr(row, column) for column in COLUMNS)])
-        head = ["arm", "cell", "baseline", "evaluation", "difference", "low", "high"]
-        return _frame(rows, [*head, "pairs", "ahead", "behind", "sign_test", *COLUMNS])
+        rows = [
+            [
+                *(row.group.cell.arm, row.group.cell.name, row.other.cell.name, name),
+                *(getattr(row, column) for column in COLUMNS),
+            ]
+            for name in self.panels
+            for row in self.contest(name).rows
+        ]
+        return _frame(rows, ["arm", "cell", "baseline", "evaluation", *COLUMNS])
 
     def samples(self) -> pd.DataFrame:
         """A search's samples. `objective` is the last one measured, after `epochs` epochs."""
@@ -270,6 +263,26 @@ class Results:
         tail = ["objective", "position_accuracy", "epochs", "epochs_spent", "mean_accuracy"]
         tail += ["run_ids", "parameters", "seconds", "pareto"]
         return _frame(rows, ["arm", "study", "sample", "state", *names, *tail])
+
+
+def _summarised(group: Group) -> list[Any]:
+    """The values of `SUMMARY_COLUMNS`."""
+    values: dict[str, Any] = {
+        "seeds": len(group.measured),
+        "diverged": group.count("diverged"),
+        "iterations": group.length or None,
+        "fitted_seeds": len(group.fitted.measured),
+    }
+    if group.scores:
+        shares = success_interval(group.successes, len(group.scores))
+        values |= {"mean": group.mean, "peak": group.peak}
+        values |= zip(("mean_low", "mean_high"), mean_interval(group.spread), strict=True)
+        values |= zip(("success_low", "success_high"), shares, strict=True)
+    if group.fitted.scores:
+        values |= {"fitted_mean": group.fitted.mean, "fitted_peak": group.fitted.peak}
+    own = ("unfinished", "sd", "succeeded", "solved_at", "peak_iteration", "steps", "bits")
+    values |= {name: getattr(group, name) for name in (*own, "cut_short", "seen", "parameters")}
+    return [values.get(name) for name in SUMMARY_COLUMNS]
 
 
 def _tested_by(evaluation: Evaluation, trials: list[Trial]) -> list[Trial]:

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from scipy import special  # `scipy.stats` takes a second longer to load.
 
 from dtsweep.analysis import coin_flips
-from dtsweep.analysis.intervals import Floats
-from dtsweep.scores import SIGNIFICANCE
+from dtsweep.scores import SIGNIFICANCE, Floats
 
 MOST_SEEDS_NEEDED = 100
 SEEDS_FOR_A_TIE = 3

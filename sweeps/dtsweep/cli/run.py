@@ -122,7 +122,7 @@ def _print_scores(results: Results, name: str) -> None:
 
 def _figures(group: Group, extras: list[str]) -> list[object]:
     scores = (sizes.marked(group), group.successes) if group.scores else ("", "")
-    more = (value and f"{value:.2f}" for value in map(group.statistics.get, extras))
+    more = (value and f"{value:.2f}" for value in (getattr(group, name) for name in extras))
     return [group.label, len(group.scores), *scores, *more]
 
 

@@ -18,11 +18,11 @@ from matplotlib.ticker import (
 )
 
 from dtsweep.analysis.groups import SUCCESS, Group
-from dtsweep.analysis.intervals import Floats
 from dtsweep.report.drawing import LINE, draw_mean, legend, mark_cut
 from dtsweep.report.figures import GREY, characters, width
 from dtsweep.report.names import fitted, lines_in
 from dtsweep.report.plots import Plot, Series, share_limit, within_one_sd
+from dtsweep.scores import Floats
 
 TRAINING_SHADE = "#e4e7ec"
 MOST_POINTS = 120

@@ -17,10 +17,10 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
-from dtsweep.analysis.intervals import Floats
 from dtsweep.report.figures import COLOURS, GREY, characters, colours_for, width
 from dtsweep.report.names import fitted, lines_in, wrapped
 from dtsweep.report.plots import Plot, Series
+from dtsweep.scores import Floats
 
 MOST_MARKERS = 40
 MOST_IN_LEGEND = MOST_WITH_SEEDS = 12

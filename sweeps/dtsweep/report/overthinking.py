@@ -17,5 +17,5 @@ def sentences(groups: Sequence[Group]) -> Iterator[str]:
         worst = max(falling, key=lambda group: group.peak - group.mean)
         who = listing([group.label for group in falling])
         who += " overthinks: it" if len(falling) == 1 else f" overthink: {worst.label}"
-        peak = f"{percent(worst.peak)} near iteration {worst.statistics['peak_iteration']}"
+        peak = f"{percent(worst.peak)} near iteration {worst.peak_iteration}"
         yield f"{who} peaks at {peak}, and falls to {percent(worst.mean)}."

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from dtsweep.analysis.groups import Group
-from dtsweep.analysis.intervals import Floats
+from dtsweep.scores import Floats
 
 LOW = 0.25
 HELD_CAPTION = (

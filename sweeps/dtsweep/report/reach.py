@@ -34,7 +34,7 @@ def steps(subject: Subject, best: Group, it: str) -> Iterator[str]:
     """Whether a net that stops by itself thinks longer on a larger input."""
     line = [g for g in sizes.line_through(subject, best) if g.measured and g.measured[0].steps]
     if len(line) > 1:
-        ends = ((g.statistics["steps"], g.evaluation.name) for g in (line[0], line[-1]))
+        ends = ((g.steps, g.evaluation.name) for g in (line[0], line[-1]))
         (few, small), (many, large) = ends
         yield f"{at_start(it)} takes {few:.1f} steps on {small}, and {many:.1f} on {large}."
 

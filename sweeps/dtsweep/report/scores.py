@@ -47,7 +47,7 @@ def score_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) 
     if seen := any(group.seen for group in groups):
         columns["Seen"] = [Entry.share(group.seen) for group in groups]
     for extra in extra_statistics(groups):
-        columns[EXTRA_HEADINGS[extra]] = [Entry.number(g.statistics[extra], ".2f") for g in groups]
+        columns[EXTRA_HEADINGS[extra]] = [Entry.number(getattr(g, extra), ".2f") for g in groups]
     if len({group.parameters for group in groups}) > 1:
         columns["Parameters"] = [Entry.number(group.parameters) for group in groups]
     columns["Training time"] = [time(group.train_seconds) for group in groups]

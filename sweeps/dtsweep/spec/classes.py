@@ -15,8 +15,7 @@ COLUMNS_BESIDE_SETTINGS = (
     *("run_id", "arm", "cell", "stage", "state", "epochs_done", "train_accuracy", "val_accuracy"),
     *("train_seconds", "node", "device", "actual_precision", "error"),
     *("evaluation", "data", "diverged", "unfinished", "steps", "bits", "succeeded"),
-    *("peak", "peak_low", "peak_high", "peak_iteration", "final", "final_low", "final_high"),
-    *("fitted_seeds", "fitted_peak", "fitted_final"),
+    *("peak", "peak_iteration", "fitted_seeds", "fitted_peak"),
     *("study", "sample", "objective", "position_accuracy", "epochs_spent"),
 )
 """A user's setting cannot have these names. A newer column gives way to a setting instead."""

@@ -66,7 +66,7 @@ def test_how_soon_is_judged_only_where_every_seed_of_both_solves_the_test(projec
 
 @pytest.mark.parametrize("population", ["0% or 100%, half succeed", "anywhere"])
 def test_following_every_printed_command_keeps_false_winners_rare(population):
-    assert 0.02 < share_called_on_advice(POPULATIONS[population][1], 3, 1, sweeps=8000) <= 0.07
+    assert 0.02 < share_called_on_advice(POPULATIONS[population], 3, 1, sweeps=8000) <= 0.07
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_44_against_40_is_called_with_four_tight_seeds(project):
 @pytest.mark.parametrize("population", POPULATIONS)
 @pytest.mark.parametrize("seeds", [(5, 5), (10, 10), (5, 16)])
 def test_twenty_equal_cells_get_a_winner_in_about_one_sweep_of_twenty_at_most(population, seeds):
-    draw = POPULATIONS[population][1]
+    draw = POPULATIONS[population]
     assert share_called(draw, draw, *seeds, comparisons=19, sweeps=1500) < 0.06
 
 
@@ -142,15 +142,20 @@ def test_the_seeds_needed_are_the_fewest_that_decide_with_these_means_and_spread
     assert np.isnan(hopeless)
 
 
-def test_a_seed_that_diverged_scores_0_in_the_new_columns_and_is_in_no_old_one(project):
+def test_a_seed_that_diverged_scores_0(project):
     finals = {"a": [1, 1, *["diverged"] * 4], "b": [0.9] * 6, "c": ["diverged"] * 6}
     first, second = rows(project, finals)
-    assert [first["lead"], first["difference"]] == pytest.approx([0.9 - 1 / 3, -0.1])
-    assert (second["lead"], np.isnan(second["difference"])) == (pytest.approx(-1 / 3), True)
+    assert [first["lead"], second["lead"]] == pytest.approx([0.9 - 1 / 3, -1 / 3])
     a, b, c = project.table("summary").to_dict("records")
     scores = [1, 1, 0, 0, 0, 0]
     student = stats.ttest_1samp(scores, 0).confidence_interval()
-    expected = {"final": 1, "seeds": 2, "mean": 1 / 3, "sd": np.std(scores, ddof=1), "mean_low": 0}
+    expected = {
+        "peak": 1 / 3,
+        "seeds": 2,
+        "mean": 1 / 3,
+        "sd": np.std(scores, ddof=1),
+        "mean_low": 0,
+    }
     expected |= {"mean_high": student.high}
     expected |= zip(
         ("success_low", "success_high"), stats.binomtest(2, 6).proportion_ci(), strict=True

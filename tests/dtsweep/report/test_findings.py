@@ -30,13 +30,11 @@ ARMS = "arms: {plain: {alpha: 0}, half: {alpha: 0.5}, full: {alpha: 1}}\n"
 def test_each_cell_is_paired_with_the_baseline_at_its_own_grid_point(project):
     text = f"{ARMS}baseline: half\ngrid: {{width: [4, 8]}}\nseeds: 2"
     made_up(project, text, lambda s: [s.width / 16 + s.alpha * s.seed / 2])
-    assert project.table("comparisons")[
-        ["cell", "baseline", "difference", "ahead"]
-    ].values.tolist() == [
-        ["plain (width=4)", "half (width=4)", -0.125, 0],
-        ["plain (width=8)", "half (width=8)", -0.125, 0],
-        ["full (width=4)", "half (width=4)", 0.125, 1],
-        ["full (width=8)", "half (width=8)", 0.125, 1],
+    assert project.table("comparisons")[["cell", "baseline", "lead"]].values.tolist() == [
+        ["plain (width=4)", "half (width=4)", -0.125],
+        ["plain (width=8)", "half (width=8)", -0.125],
+        ["full (width=4)", "half (width=4)", 0.125],
+        ["full (width=8)", "half (width=8)", 0.125],
     ]
 
 
@@ -45,7 +43,7 @@ def test_the_papers_filter_is_shown_beside_all_runs(project):
         project, "seeds: 4", lambda s: [0, s.seed / 3], lambda s: [0, 0.98, 0.99, 1][s.seed]
     )
     (row,) = project.table("summary").to_dict("records")
-    names = ("final", "succeeded", "fitted_seeds", "fitted_final")
+    names = ("mean", "succeeded", "fitted_seeds", "fitted_mean")
     assert [row[name] for name in names] == pytest.approx([0.5, 0.25, 2, 5 / 6])
     assert subject.panels["9 bits"][0].train_seconds == 30
     everything, kept = curves.with_and_without_filter(subject.panels["9 bits"])

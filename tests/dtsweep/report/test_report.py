@@ -21,8 +21,7 @@ def test_the_summary_is_worked_out_from_each_seeds_curve(project):
             replace(trial.measured["4 bits"], accuracy=curve)
         )
     (row,) = project.table("summary").to_dict("records")
-    expected = {"seeds": 3, "peak": 1, "peak_iteration": 4, "peak_low": 0.2924, "peak_high": 1}
-    expected |= {"final": 0.6667, "final_low": 0.0943, "final_high": 0.9916}
+    expected = {"seeds": 3, "peak": 1, "peak_iteration": 4, "mean": 0.6667, "iterations": 5}
     assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-4)
 
     line = curve_data(results(project).groups[0])
@@ -68,7 +67,7 @@ def test_runs_that_diverged_or_never_ran_are_named_and_not_averaged(project):
         [0, 1, 0],
         [0, 0, 1],
     ]
-    assert summary.final.isna().tolist() == [False, True, True]
+    assert summary.seeds.gt(0).tolist() == [True, False, False]
     for text in ("1 trial diverged", "boom, seed 0", "1 trial had not finished", "one seed"):
         assert text in project.report()
 

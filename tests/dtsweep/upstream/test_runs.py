@@ -91,13 +91,13 @@ def test_imported_runs_are_in_the_tables_without_seeds_and_only_equal_ones_are_a
     assert runs.seed.isna().all()
     columns = ["state", "optimizer", "epochs_done", "train_accuracy", "val_accuracy"]
     assert runs[columns].drop_duplicates().values.tolist() == [["complete", "sgd", 9, 0.99, 0.75]]
-    assert summary[["cell", "data", "seeds", "final", "peak_iteration"]].values.tolist() == [
+    assert summary[["cell", "data", "seeds", "mean", "peak_iteration"]].values.tolist() == [
         ["DT-Recall-Prog (problem=prefix_sums, lr=0.1)", "13", 2, 0.5, 10],
         ["DT-Recall-Prog (problem=prefix_sums, lr=0.2)", "13", 1, 0.5, 10],
         ["DT-Recall-Prog (problem=chess)", "[600000, 700000]", 1, 0.5, 10],
     ]
     assert set(project.table("curves").iteration) == {5, 10}
-    assert project.table("comparisons").pairs.tolist() == [0]
+    assert project.table("comparisons").lead.tolist() == [0]
     assert project.cli("report", "spec").status == 0
     assert "upstream&#39;s own curves" in project.report()
     assert project.json("status", "spec")["finished"]
