@@ -1,6 +1,19 @@
 description: Does a net that learns to halt on 32 bits think longer on longer strings?
-extends: quickstart
-base: {max_iters: 20, alpha: 0.9, epochs: 8, lr_milestones: [7], precision: float32}
+base:
+  problem: prefix_sums
+  train_data: 32
+  train_examples: 4000
+  epochs: 8
+  batch_size: 32
+  width: 32
+  init_gain: 1.25
+  max_iters: 20
+  alpha: 0.9
+  optimizer: adamw
+  lr: 2e-3
+  weight_decay: 0.05
+  warmup_epochs: 3
+  lr_milestones: [7]
 arms:
   Fixed: {halting: none}
   ACT: {halting: act, halting_bias: -3, grid: {tau: [1e-4, 1e-3, 1e-2]}}

@@ -1,7 +1,27 @@
 # The metric is the share of answers that are just what filling in every dead end leaves.
 description: Does a maze net find paths or only fill dead ends, and do loops in training help?
-extends: record_mazes
-base: {epochs: 6, val_examples: 200}
+base:
+  problem: mazes
+  train_data: 9
+  fresh_examples: true
+  train_examples: 4000
+  val_examples: 200
+  epochs: 6
+  batch_size: 8
+  width: 32
+  patch_size: 2
+  init_gain: 1.3
+  max_iters: 20
+  alpha: 1
+  label_smoothing: 0.1596
+  optimizer: muon
+  lr: 0.003649
+  weight_decay: 0.1293
+  clip: 1
+  lr_throttle: false
+  scheduler: cosine
+  warmup_epochs: 0
+  warmup_updates: 100
 arms:
   No loops: {}
   Few loops: {loops: 0.1}

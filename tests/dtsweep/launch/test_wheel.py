@@ -43,22 +43,22 @@ def test_the_wheel_has_every_file_of_the_packages(installed):
     assert "MIT" in next(site.glob("dtsweep-*/licenses/LICENSE")).read_text()
 
 
-def test_the_installed_command_runs_the_quickstart(installed, project):
+def test_the_installed_command_runs_the_demo(installed, project):
     where = "import dtcore, dtsweep; print(dtcore.__file__, dtsweep.__file__)"
     assert output([installed / "bin/python", "-c", where]).count(str(installed)) == 2
     small = ["width=8", "max_iters=2", "train_examples=50", "epochs=1", "seeds=1", "evaluate=4"]
-    command = [installed / "bin/dtsweep", "run", "quickstart", *(f"--set={each}" for each in small)]
+    command = [installed / "bin/dtsweep", "run", "demo", *(f"--set={each}" for each in small)]
     run = Family(command, project.root, {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}'})
     try:
         assert run.finish() == 0, run.output
     finally:
         run.kill()
-    assert "4 trials: 4 complete" in project.report("quickstart")
+    assert "4 trials: 4 complete" in project.report("demo")
 
 
 def test_it_has_a_version_and_completes_in_a_shell(installed):
     command = [installed / "bin/dtsweep"]
     assert output([*command, "--version"]) == f"dtsweep {dtsweep.__version__}\n"
-    for line, words in {"dtsweep st": ["status"], "dtsweep run quicks": ["quickstart"]}.items():
+    for line, words in {"dtsweep st": ["status"], "dtsweep run de": ["demo"]}.items():
         typed = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
         assert output(command, _DTSWEEP_COMPLETE="complete_bash", **typed).split() == words

@@ -77,5 +77,5 @@ def test_the_list_groups_every_spec_under_its_purpose(project):
 
 
 def test_a_path_without_the_purposes_folder_still_finds_a_bundled_spec(project):
-    spec = project.write("extends: checkout/search_spaces/quickstart.yaml")
-    assert project.json("plan", spec)["trials"] == project.json("plan", "quickstart")["trials"]
+    spec = project.write("extends: checkout/search_spaces/demo.yaml")
+    assert project.json("plan", spec)["trials"] == project.json("plan", "demo")["trials"]

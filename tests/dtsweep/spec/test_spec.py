@@ -98,7 +98,7 @@ def test_a_spec_may_be_saved_as_windows_saves_it(project, encoding):
         (SUMS + "arms: {Adam: {}}\nbaseline: adam", 'Did you mean "Adam"?'),
         (SUMS + "name: ../up", ':2: name is "../up", which is not a plain file name'),
         ("extends: spec.yaml", ":1: extends does not end: spec.yaml -> spec.yaml"),
-        ("extends: quikstart", 'Did you mean "quickstart"?'),
+        ("extends: dema", 'Did you mean "demo"?'),
         (
             "base:\n  problem: mazes\n  train_data: 10",
             ":3: base.train_data is 10, but a maze's size is odd",
