@@ -11,7 +11,7 @@ from dtsweep.scores import SIGNIFICANCE, TIE_MARGIN, Floats
 from dtsweep.spec.schema import Growing
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], Floats]
-SEEDS = ((3, 3), (4, 4), (8, 8), (16, 16), (3, 16), (16, 4))
+SEEDS = ((3, 3), (4, 4), (5, 5), (8, 8), (16, 16), (3, 16), (16, 4))
 """Of each cell, and of the baseline."""
 FIRST_SEEDS = (1, 3, 4, 5, 8)
 SWEEPS = 20_000

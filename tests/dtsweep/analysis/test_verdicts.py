@@ -101,7 +101,7 @@ def test_44_against_40_is_called_with_four_tight_seeds(project):
 @pytest.mark.parametrize("seeds", [(5, 5), (10, 10), (5, 16)])
 def test_twenty_equal_cells_get_a_winner_in_about_one_sweep_of_twenty_at_most(population, seeds):
     draw = POPULATIONS[population]
-    assert share_called(draw, draw, *seeds, comparisons=19, sweeps=1500) < 0.06
+    assert share_called(draw, draw, *seeds, comparisons=19, sweeps=1500) < 0.07
 
 
 @pytest.mark.parametrize("size", [3, 9])

@@ -38,7 +38,7 @@ def test_the_tables_have_the_columns_that_scripts_rely_on(project):
         "train_seconds node device",
         "curves": "run_id arm seed evaluation data iteration accuracy examples steps",
         "history": "run_id epoch loss grad_norm lr val_accuracy",
-        "summary": "arm alpha evaluation data seeds peak peak_iteration final",
+        "summary": "arm alpha evaluation data seeds peak peak_iteration mean",
     }
     for (name, columns), rows in zip(promised.items(), (2, 10, 6, 2), strict=True):
         table = project.table(name)[columns.split()]

@@ -26,7 +26,8 @@ def test_only_what_is_missing_is_trained(project):
     assert project.events == []
     project.run(spec, "--set", "seeds=3")
     assert project.epochs_trained == 3
-    project.run(spec, "--set", "evaluate=[{data: 4, iterations: 5, examples: 40}, {data: 6}]")
+    as_before = "{data: 4, iterations: 5, examples: 40, allow_overlap: true}"
+    project.run(spec, "--set", f"evaluate=[{as_before}, {{data: 6}}]")
     assert [(e.kind, e.message) for e in project.events] == [
         ("evaluating", "6 bits"),
         ("done", ""),

@@ -50,7 +50,8 @@ def test_finished_runs_are_reused_and_a_partial_one_goes_on(stored):
 def test_a_stored_study_is_found_after_a_change_without_effect(stored):
     before = stored.table("runs", "search").run_id
     studies = stored.store.sweep("search").studies
-    changes = ("recompute=true", "arms={new: {}}", "search.objective.iterations=4")
-    assert stored.run("search.yaml", *(f"--set={each}" for each in changes)).status == 0
-    assert (stored.store.sweep("search").studies, stored.epochs_trained) == (studies, 0)
+    upgraded = ("search.yaml", "--set=search.objective.iterations=4")  # It was the default.
+    assert (stored.run(*upgraded).status, stored.epochs_trained) == (0, 0)
+    assert stored.run(*upgraded, "--set=recompute=true", "--set=arms={new: {}}").status == 0
+    assert (stored.store.sweep("search").studies, stored.events) == (studies, [])
     assert stored.table("runs", "search").run_id.equals(before)
