@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from dtcore.data import Examples
-from dtcore.kernels.devices import tensors
+from dtcore.devices import tensors
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.plan import make_plan
 from dtsweep.spec.load import load_spec

@@ -34,7 +34,7 @@ def use_as_a_worker(root: Path) -> None:
 
     import dtsweep.launch.worker  # noqa: F401
     from dtcore.data import training_selections
-    from dtcore.kernels.devices import tensors
+    from dtcore.devices import tensors
     from dtcore.problems import settings_for
 
     settings = settings_for("chess", data_source="half", train_data=STORED)

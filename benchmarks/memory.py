@@ -11,12 +11,12 @@ import torch
 from benchmarks.commands import run_module
 from benchmarks.races import examples_for
 from dtcore.data import generate
+from dtcore.devices import tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels.devices import tensors
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Progressive, Unroll
-from dtcore.networks import build_network
 from dtcore.problems import settings_for
+from dtcore.run import build_network
 from dtcore.update import Update
 
 

@@ -6,9 +6,9 @@ import torch
 
 from dtcore.config import ProbeOptions
 from dtcore.data import Examples, generate
+from dtcore.devices import tensors
 from dtcore.kernels import fast_paths
 from dtcore.kernels.convolution import weights_fixed
-from dtcore.kernels.devices import tensors
 from dtcore.networks import Network
 from dtcore.probes import probe
 from dtcore.problems import settings_for

@@ -9,20 +9,20 @@ import numpy as np
 import torch
 
 from benchmarks.plain import PlainNet, plain_accuracy, plain_update
+from dtcore.batches import Batches
 from dtcore.config import Precision, Settings
 from dtcore.data import Examples, generate, splits_for
+from dtcore.devices import has_bfloat16, tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels.batches import Batches
-from dtcore.kernels.devices import has_bfloat16, tensors
-from dtcore.kernels.replay import replayed
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Unroll
-from dtcore.models import model_of
-from dtcore.networks import build_network
 from dtcore.optim.optimizers import set_rate
 from dtcore.problems import PROBLEMS
+from dtcore.replay import replayed
+from dtcore.run import build_network
 from dtcore.train import train_epochs
 from dtcore.update import Update
+from dtsweep.estimate.cost import step_and_head
 
 RATE = 1e-4
 Work = Callable[[], object]
@@ -44,10 +44,6 @@ def examples_for(settings: Settings, size: int, count: int) -> Examples:
     boards = draws.integers(1, 13, (count, 64)) * (draws.random((count, 64)) < 1 / 3)
     rows = np.hstack([boards, np.tile([12, 28, 0], (count, 1))])
     return Examples.whole(PROBLEMS["chess"], rows.astype(np.uint8))
-
-
-def layer_costs(settings: Settings) -> tuple[float, float]:
-    return model_of(settings).cost(settings, "step"), model_of(settings).cost(settings, "head")
 
 
 def precisions(device: torch.device) -> list[Precision]:
@@ -77,7 +73,7 @@ def training(settings: Settings, updates: int, device: torch.device) -> Race:
         set_rate(update.optimizer, RATE)
         contestants[precision] = partial(all_updates, replayed(update))
 
-    step, head = layer_costs(settings)
+    step, head = step_and_head(settings)
     full = 3 * (settings.max_iters * step + head)  # Forward, and twice that backward.
     each = (3 * (k * step + head) + (n * step if settings.alpha == 1 else full) for n, k in unrolls)
     title = f"{settings.problem}, width {settings.width}, batch {settings.batch_size}"
@@ -122,7 +118,7 @@ def evaluation(
         own = replace(settings, precision=precision)
         contestants[precision] = partial(evaluate, network, own, examples, iterations)
     title = f"{settings.problem}, width {settings.width}, {count} of size {size}"
-    total = targets.numel() * iterations * sum(layer_costs(settings))
+    total = targets.numel() * iterations * sum(step_and_head(settings))
     return Race(f"Evaluation, {title}, {iterations} iterations", contestants, total)
 
 

@@ -39,7 +39,7 @@ def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
     sweep = make_plan(load_spec(str(spec)), Catalog(folder), store).sweep
     store.save_sweep(sweep)
     worker = Worker(WorkerSetup(), "node", threads=1)
-    segment = worker.segment(sweep.cells[0].settings, 0)
+    segment = worker.segment(sweep.cells[0].settings, "float32", 0)
     for cell in sweep.cells:
         for seed, run_id in cell.runs.items():
             rise = np.linspace(0, noise.uniform(0, 3), ITERATIONS) + noise.normal(
@@ -67,6 +67,7 @@ def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
                     accuracy=curve,
                     position_accuracy=curve,
                     seconds=1,
+                    changing=False,
                 )
             )
 

@@ -1,4 +1,4 @@
 """Train and measure one network, with only torch and numpy. Start reading at `train.py`.
 
-Nothing is imported here, so that the settings, problems, models and methods load without torch.
+Nothing is imported here, so that the settings and the problems load without torch.
 """

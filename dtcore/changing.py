@@ -1,11 +1,15 @@
 """Whether a net was still changing over the last quarter of a test."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.lazy import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
 
 DRIFT = 0.02
 """Of an example's mean margin. At that pace, half of it is gone in a test eight times as long."""

@@ -16,13 +16,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dtcore import migrate
 from dtcore.config import Settings
 from dtcore.files import replacing
-from dtcore.networks import Network, build_network
+from dtcore.networks import Network
 from dtcore.results import EPOCH_COLUMNS, Epoch
+from dtcore.run import build_network, load_weights
 
-FORMAT = 5
-"""Formats before 4 keep the history by rows. A field that a format lacks gets its default."""
+FORMAT = 6
 SAVING_SHARE = 1 / 30
 """The most of a run's time that saving takes, apart from its first and its last save."""
 
@@ -40,6 +41,8 @@ class Checkpoint:
     """The weights of the last epoch that reached the top validation accuracy."""
     optimizer: dict[str, Any]
     """With what else an update carries on. A finished run keeps it, to be trained longer."""
+    arithmetic: str = "float32"
+    """The precision that it was trained in, which `auto` then keeps to."""
     diverged: bool = False
     train_accuracy: float | None = None
     """Of the last weights on a fixed sample of the training set, once all epochs are done."""
@@ -52,17 +55,25 @@ class Checkpoint:
     def finished(self) -> bool:
         return self.imported or self.diverged or len(self.history) == self.settings.epochs
 
-    @property
-    def trained_in(self) -> str:
-        """The precision that `auto` came to. Unrecorded, it was 16 bits wherever they exist."""
-        latest = self.provenance[-1] if self.provenance else {}
-        return str(self.optimizer.get("precision") or latest.get("precision") or "bfloat16")
+    def is_of(self, settings: Settings) -> bool:
+        """Whether these settings, with the user's code as it is now, would train the same run."""
+        own, given = self.settings.flat(), settings.flat()
+        alike = all(own[name] == given[name] for name in own.keys() & given.keys() - {"recompute"})
+        return alike and self.settings.layout == settings.layout and self.has_its_code()
+
+    def has_its_code(self) -> bool:
+        """Whether the user's classes are now as they were when it was trained."""
+        return migrate.is_current(self.settings.code, self.settings.classes)
 
     def network(self, weights: Literal["best", "last"] = "best") -> Network:
         if weights not in ("best", "last"):
             raise ValueError(f'weights is {weights!r}. Use "best" or "last".')
-        network = build_network(self.settings)
-        network.load_state_dict(self.best if weights == "best" else self.last)
+        if not self.has_its_code():
+            cause = "The run's classes were edited after it was trained."
+            raise CheckpointError(f"{cause} Undo that, or use dtsweep.api.load_network.")
+        network, chosen = build_network(self.settings), getattr(self, weights)
+        migrate.untie(network, chosen)
+        load_weights(network, chosen)
         return network
 
     def save(self, path: Path) -> None:
@@ -91,9 +102,9 @@ class Checkpoint:
             plain = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
             version = plain.pop("format")
             if version <= FORMAT:
+                plain = plain if version == FORMAT else migrate.checkpoint(plain, version)
                 plain["settings"] = Settings(**plain["settings"])
-                rows = _rows(plain["history"]) if version >= 4 else plain["history"]
-                plain["history"] = tuple(Epoch.of(**row) for row in rows)
+                plain["history"] = tuple(Epoch.of(**row) for row in _rows(plain["history"]))
                 return cls(**plain)
         except Exception as error:  # A cut file raises almost anything from within torch.
             raise CheckpointError(f"{path} is damaged. Delete it to train the run anew.") from error
@@ -149,7 +160,7 @@ def _columns(history: tuple[Epoch, ...]) -> dict[str, Tensor]:
     return {name: torch.from_numpy(np.array(own, dtype=np.float64)) for name, own in lists.items()}
 
 
-def _rows(columns: dict[str, Tensor]) -> Iterator[dict[str, Any]]:
+def _rows(columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for values in zip(*(column.tolist() for column in columns.values()), strict=True):
         given = (pair for pair in zip(columns, values, strict=True) if pair[1] != math.inf)
         row = {name: None if math.isnan(value) else value for name, value in given}

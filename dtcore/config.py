@@ -1,11 +1,13 @@
 """The settings of a run: everything that decides its result, and nothing else.
 
-Devices, paths and resources are not settings. Each field carries its meaning and its range,
-from which the spec reader builds its checks.
+Those that every run has are declared here. A problem, a net, a method and an optimizer each declare
+their own. Devices, paths and resources are not settings.
 """
 
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, Literal
+
+from dtcore.declaring import About, Setting
 
 GENERATED = "generated"
 PATIENCE, CONFIDENCE = 3, 0.7
@@ -17,14 +19,16 @@ Rule = Literal["latest", "max_confidence", "settled"]
 ProbeKind = Literal["alignment", "bit_flip", "perturb", "convergence"]
 ProbeStart = Literal["projection", "zeros"]
 Perturbation = Literal["zeros", "swap", "noise"]
-Own = tuple[tuple[str, bool | int | float | str | None], ...]
-Mistake = tuple[str, str]
-"""The setting that is wrong, and a sentence that goes on from its name with the cause."""
+Values = tuple[tuple[str, bool | int | float | str | None], ...]
 
 
-def _setting(meaning: str, default: Any = MISSING, **bounds: float) -> Any:
-    """A field with bounds `ge`, `gt`, `le` or `lt`. Without a default, the problem gives one."""
-    return field(default=default, metadata={"meaning": meaning, "bounds": bounds})
+def _setting(meaning: str, default: Any = MISSING, **about: Any) -> Any:
+    """A setting without a default gets its value from the problem."""
+    return field(default=default, metadata={"about": About(meaning, **about)})
+
+
+def _added(meaning: str, default: Any, **bounds: float) -> Any:
+    return _setting(meaning, default, added=True, **bounds)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,80 +45,38 @@ class Settings:
         ge=5,
         le=1e9,
     )
-    train_mix: tuple[int, ...] = _setting(
+    train_mix: tuple[int, ...] = _added(
         "More sizes to train on. Batches take turns among these and `train_data`.", (), ge=1, le=1e8
     )
-    curriculum: bool = _setting("Take the sizes from the smallest up, and not in turns.", False)
-    fresh_examples: bool = _setting("Draw all of `train_examples` anew for each epoch.", False)
-    input_bits: int | None = _setting(
-        "The length of parity's vector. `null` is `train_data`.", None, ge=1, le=1e6
-    )
-    scattered: bool = _setting("Put parity's entries at random places in its vector.", False)
-    loops: float = _setting(
-        "The chance that a wall between a maze's rooms is opened.", 0.0, ge=0, le=1
-    )
-    val_data: int | None = _setting(
+    curriculum: bool = _added("Take the sizes from the smallest up, and not in turns.", False)
+    fresh_examples: bool = _added("Draw all of `train_examples` anew for each epoch.", False)
+    val_data: int | None = _added(
         "The size to validate on. `null` is `train_data`.", None, ge=1, le=1e8
     )
-    val_iterations: int | None = _setting(
+    val_iterations: int | None = _added(
         "Iterations in validation. `null` is `max_iters`.", None, ge=1, le=1e6
     )
-    val_examples: int | None = _setting(
+    val_examples: int | None = _added(
         "Examples in validation. `null` is a fifth of `train_examples`, or up to 1,000 fresh ones.",
         None,
         ge=1,
         le=1e8,
     )
 
-    model: str = _setting("`dt`, `feedforward`, `dt_l`, `rnn`, `lstm`, `gru`, or your own.", "dt")
-    recall: bool = _setting("Show the input to every iteration.", True)
+    model: str = _setting("The net: one of ours, or your own.", "dt")
     width: int = _setting("Channels of the state.", ge=2, le=20_000)
-    blocks: int = _setting("Residual blocks in an iteration.", 2, ge=1, le=1000)
-    group_norm: bool = _setting("A 4-group norm after each convolution of a block.", False)
-    patch_size: int = _setting(
-        "The side of the patch of the input that each position of the state stands for.", 1, ge=1
-    )
     init_gain: float = _setting("Multiplies torch's default initial weights.", 1.0, gt=0)
-    init_from: str | None = _setting("The run whose best weights training starts from.", None)
+    init_from: str | None = _added("The run whose best weights training starts from.", None)
 
     max_iters: int = _setting(
         "Iterations in training, or their cap under ACT.", 30, ge=1, le=100_000
     )
-    alpha: float = _setting("Weight of the progressive term of the loss.", ge=0, le=1)
-    label_smoothing: float = _setting(
-        "The share of each target that is spread evenly over the classes.", 0.0, ge=0, le=1
-    )
-    method: str | None = _setting("A method of your own, which changes the loss.", None)
-
-    halting: Literal["none", "act", "ponder"] = _setting(
+    method: str | None = _added("A method of your own, which changes the loss.", None)
+    halting: Literal["none", "act", "ponder"] = _added(
         "The last two let the net decide when to stop.", "none"
     )
-    tau: float = _setting("The time penalty: the weight of the ponder cost.", 0.01, ge=0)
-    tau_start: float | None = _setting(
-        "The first epoch's penalty, which moves geometrically to `tau` in the last.", None, gt=0
-    )
-    ponder_target: float | None = _setting(
-        "A mean number of steps, which the penalty is adjusted to meet.", None, ge=1
-    )
-    ponder_prior: float = _setting(
-        "PonderNet's prior chance of halting at a step.", 0.2, gt=0, lt=1
-    )
-    epsilon: float = _setting("Halt once the outputs sum to `1 - epsilon`.", 0.01, ge=0, le=1)
-    halting_bias: float = _setting("The halting unit's initial bias.", 1.0, ge=-100, le=100)
-    halting_reads: Literal["mean", "least"] = _setting(
-        "The state's `mean` over positions, or the position that is `least` finished.", "mean"
-    )
-    sampled_halting: bool = _setting("Stop at a drawn step, and mix nothing.", False)
-    unshared_steps: bool = _setting("Other weights for the steps after a token's first.", False)
 
-    optimizer: str = _setting(
-        "`adam`, `adamw`, `radam`, `sgd`, `muon`, or any torch class.", "adam"
-    )
-    beta1: float | None = _setting("`null` is the optimizer's own: 0.9 for Adam.", None, ge=0, lt=1)
-    beta2: float | None = _setting(
-        "`null` is the optimizer's own: 0.999 for Adam.", None, ge=0, lt=1
-    )
-    momentum: float | None = _setting("`null` is 0.9 for SGD, and 0.95 for Muon.", None, ge=0, lt=1)
+    optimizer: str = _setting("One of ours, or any torch class.", "adam")
     lr: float = _setting("Learning rate.", 1e-3, gt=0)
     weight_decay: float = _setting(
         "Decoupled for AdamW and Muon, else added to the gradient.", 2e-4, ge=0
@@ -123,32 +85,48 @@ class Settings:
     scheduler: Literal["step", "cosine", "constant"] = _setting("How the rate decays.", "step")
     lr_milestones: tuple[int, ...] = _setting("Epochs, from 0, at which `step` decays.", ge=1)
     lr_factor: float = _setting("Multiplies the rate at each milestone.", 0.1, gt=0, le=1)
-    lr_throttle: bool = _setting("Divide the recurrent block's rate by `max_iters`.", False)
+    lr_throttle: bool = _added("Divide the recurrent block's rate by `max_iters`.", False)
     warmup_epochs: int = _setting("Length of the exponential warm-up.", 10, ge=0)
-    warmup_updates: int = _setting("Length of a linear warm-up, counted in updates.", 0, ge=0)
+    warmup_updates: int = _added("Length of a linear warm-up, counted in updates.", 0, ge=0)
     batch_size: int = _setting("Examples per update.", ge=1)
     epochs: int = _setting("Passes over the training set.", ge=1, le=1e7)
-    ema: float | None = _setting(
+    ema: float | None = _added(
         "The decay of an average of the weights, which validation and tests use.", None, ge=0, lt=1
     )
     precision: Precision = _setting("`auto` is 16 bits where they are faster.", "float32")
     recompute: bool = _setting("Save memory by running each iteration twice in training.", False)
     seed: int = _setting("Decides the initial weights, the order and the unrolls.", 0, ge=0)
 
-    own: Own = ()
-    """The settings that the user's classes add, sorted by name."""
+    of_parts: Values = ()
+    """The settings that our parts declare. Each can be read as an attribute."""
+    own: Values = ()
+    """The settings that the user's classes declare, sorted by name."""
     code: str = ""
     """The fingerprint of their source files."""
+    depends_on: tuple[tuple[str, str], ...] = ()
+    """The packages that they import, with versions, and the files that they read, with hashes."""
     layout: str = ""
     """For `arrays`, the shapes and the classes of its data set, as JSON."""
 
+    def __getattr__(self, name: str) -> Any:
+        for key, value in vars(self).get("of_parts", ()):
+            if key == name:
+                return value
+        raise AttributeError(f"There is no setting {name}.")
+
     def flat(self) -> dict[str, Any]:
         """Every setting by its name, the user's own among them."""
-        return {name: getattr(self, name) for name in SETTING_FIELDS} | dict(self.own)
+        return {name: getattr(self, name) for name in COMMON} | dict(self.of_parts + self.own)
 
     def value(self, name: str) -> Any:
         """One setting's value, or None if it belongs to a class that this run does not use."""
-        return dict(self.own).get(name, getattr(self, name) if name in SETTING_FIELDS else None)
+        return dict(self.own).get(name, getattr(self, name, None))
+
+    def changed(self, **values: Any) -> "Settings":
+        """`dataclasses.replace`, for the settings of our parts too. Nothing is checked."""
+        own = tuple((name, values.get(name, value)) for name, value in self.own)
+        of_parts = tuple((name, values.pop(name, value)) for name, value in self.of_parts)
+        return replace(self, of_parts=of_parts, own=own, **values)
 
     @property
     def train_sizes(self) -> list[int]:
@@ -159,21 +137,27 @@ class Settings:
         """The names that may be those of a user's classes."""
         return self.problem, self.model, self.method or "", self.optimizer
 
-    @property
-    def act(self) -> bool:
-        """For a user's net to ask. dtcore itself asks `methods.method_of`."""
-        return self.halting == "act"
+
+COMMON = {
+    each.name: Setting(each.name, each.type, each.default, each.metadata["about"])
+    for each in fields(Settings)
+    if each.metadata
+}
+"""The settings that every run has."""
 
 
-SETTING_FIELDS = {each.name: each for each in fields(Settings) if each.metadata}
-LATER_SETTINGS = (
-    *("train_mix", "curriculum", "val_data", "val_iterations", "val_examples", "init_from"),
-    *("blocks", "method", "beta1", "beta2", "momentum"),
-    *("scattered", "loops", "ponder_prior", "halting_reads", "ema"),
-)
-"""A user's class may have a setting of one of these names, which then hides ours."""
-CLASS_SETTINGS = ("problem", "model", "method", "optimizer")
-"""Those that may name a class of the user's."""
+class Part:
+    """What a problem, a net, a method or an optimizer of ours may say about a run's id."""
+
+    @classmethod
+    def idle_settings(cls, settings: Settings) -> dict[str, str]:
+        """Those that are left out of it, each with words to follow "has no effect"."""
+        return {}
+
+    @classmethod
+    def values_in_id(cls, settings: Settings) -> dict[str, Any]:
+        """For values that can be written in several ways, the one way that it has them."""
+        return {}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.config import GENERATED, Own, Settings
-from dtcore.plugins.classes import plugins
-from dtcore.plugins.sources import fingerprint
+from dtcore.config import GENERATED, Settings, Values
+from dtcore.plugins.classes import code_of
 from dtcore.problems import (
     CorpusProblem,
     GeneratedProblem,
@@ -19,6 +18,7 @@ from dtcore.problems import (
     SizedProblem,
     options_of,
     problem_of,
+    problem_with,
     settings_for,
 )
 from dtcore.problems.base import Difficulty, Encoded, Rows, Stream
@@ -84,17 +84,19 @@ class Selection:
     count: int
     skip: int = 0
     """How many of a stored list's shuffled examples come before these."""
-    own: Own = ()
-    """The settings of a user's problem."""
+    options: Values = ()
+    """The settings that change the problem's examples."""
     code: str = ""
-    """The fingerprint of its source files."""
-    options: Own = ()
-    """The built-in settings that change a problem's examples."""
+    """The fingerprint of a user's problem."""
+
+    @property
+    def maker(self) -> Problem:
+        return problem_with(self.problem, self.options)
 
     @property
     def part(self) -> str:
         """Which of its source's lists holds them, where the source has one for each size."""
-        if self.source == GENERATED or not isinstance(problem := problem_of(self), SizedProblem):
+        if self.source == GENERATED or not isinstance(problem := self.maker, SizedProblem):
             return ""
         return problem.part(self.data, self.stream)
 
@@ -106,7 +108,7 @@ class Selection:
 
     def examples(self, stored: Rows | None = None) -> Examples:
         """Generate them, or take them from `stored`: a corpus, or a list of rows."""
-        problem, data = problem_of(self), self.data
+        problem, data = self.maker, self.data
         if self.source == GENERATED and isinstance(data, int):
             return _generate(problem, self.problem, data, self.count, self.stream)
         if stored is None:
@@ -196,16 +198,14 @@ def split_selections(settings: Settings) -> tuple[Selection, Selection]:
     held_out = total - share
     if settings.fresh_examples:
         share = held_out = min(total, FIXED_SAMPLE)
-    users_class = plugins(settings.problem)
     train = Selection(
         problem=settings.problem,
         source=settings.data_source,
         data=settings.train_data if sized else (0, settings.train_data),
         stream="train",
         count=share,
-        own=tuple(pair for each in users_class for pair in each.arguments(settings.own).items()),
-        code=fingerprint(users_class[0].sources) if users_class else "",
         options=options_of(settings),
+        code=code_of([settings.problem]),
     )
     skip = share if train.part or not sized else 0
     return train, replace(train, stream="validation", count=held_out, skip=skip)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -14,12 +15,12 @@ from torch.nn import functional
 from dtcore.changing import FEW, drifts, has_moved, last_quarter_begins
 from dtcore.config import CONFIDENCE, PATIENCE, Rule, Settings, TestPrecision
 from dtcore.data import Examples
-from dtcore.kernels.devices import batch_size_for, measuring, tensors
-from dtcore.methods import build_method
-from dtcore.methods.base import Answer, Batch
+from dtcore.devices import batch_size_for, measuring, tensors
+from dtcore.methods import Answer, Batch
 from dtcore.networks import Network
 from dtcore.results import Character, Curve, Level, Snapshots
 from dtcore.rules import Settling, most_confident
+from dtcore.run import method_for_test
 
 __all__ = ["Curve", "evaluate"]
 
@@ -57,12 +58,13 @@ def evaluate(
     if precision not in get_args(TestPrecision):
         raise ValueError(f"Use a precision of {get_args(TestPrecision)}.")
     problem, device = examples.problem, next(network.parameters()).device
-    method = build_method(settings)
+    method, halts = method_for_test(network, settings), settings.halting != "none"
+    possible = partial(method.iterations_possible, settings)
 
     def tested(last: int) -> tuple[Curve, bool]:
         """The result, and whether it is worth a longer test."""
         begin = min(first, last)
-        drawable = problem.classes == 2 and not method.model.reads_tokens
+        drawable = problem.classes == 2 and not network.reads_tokens
         spread = np.linspace(1, last, min(last, MOST_SNAPSHOTS)).round().astype(int).tolist()
         shown = set(spread) if begin == 1 and drawable else set()
         tally, draws = _Tally(examples, begin, last, shown, metrics, device), np.random.PCG64(0)
@@ -79,19 +81,19 @@ def evaluate(
                 if rule == "max_confidence":
                     given = most_confident(given, problem.counted_positions(inputs, targets))
                 tally.add(inputs, targets, given)
-        if method.depth(last + 1) == last:
+        if possible(last + 1) == last:
             changing = drifting = False
-        elif method.halts and rule != "settled":
+        elif halts and rule != "settled":
             changing, drifting = tally.most_steps >= last, False
         else:
             changing = last == 1 or has_moved(np.concatenate(tally.moves))
             drifting = tally.drifting > FEW * len(examples)
-        return tally.curve(method.halts or rule == "settled", changing), changing or drifting
+        return tally.curve(halts or rule == "settled", changing), changing or drifting
 
-    curve, goes_on = tested(method.depth(iterations))
+    curve, goes_on = tested(possible(iterations))
     while goes_on and most and iterations < most:
         iterations = min(2 * iterations, most)
-        curve, goes_on = tested(method.depth(iterations))
+        curve, goes_on = tested(possible(iterations))
     return curve
 
 

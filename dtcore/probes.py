@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from dtcore.config import ProbeOptions, Settings, TestPrecision
 from dtcore.data import Examples
-from dtcore.kernels.devices import batch_size_for, measuring, tensors
+from dtcore.devices import batch_size_for, measuring, tensors
 from dtcore.networks import Network
 from dtcore.results import Readings
 from dtcore.states import State, each_part, of_rows, parts

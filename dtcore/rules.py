@@ -38,7 +38,7 @@ class Settling:
 
     def answers(self, network: Network, method: Method, first: int, last: int) -> Iterator[Answer]:
         """Those under the caps `first` to `last`. They end once every example has stopped."""
-        by_cap = self._of_whole_batch if method.model.reads_tokens else self._of_one_token
+        by_cap = self._of_whole_batch if network.reads_tokens else self._of_one_token
         for cap, given in enumerate(by_cap(network, method, last), start=1):
             if cap == 1:
                 kept = Answer(given.logits.clone(), given.steps.clone())

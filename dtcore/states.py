@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from dtcore.lazy import Tensor
+from torch import Tensor
 
 State = Any
 

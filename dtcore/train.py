@@ -1,34 +1,33 @@
 """The training loop. `update.py` takes each step, and the run's method gives its loss.
 
-An epoch's randomness and rate are functions of the seed and the epoch's number. So the weights, the
-optimizer and the history are all the state there is, and a resumed run equals an uninterrupted one.
+An epoch's randomness and rate are functions of the seed and the epoch's number. All else that it
+depends on is in the checkpoint, so a resumed run equals an uninterrupted one.
 """
 
 import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from dtcore.batches import MixedBatches
 from dtcore.checkpoint import Checkpoint, CheckpointError, saving
-from dtcore.config import SETTING_FIELDS, Settings
+from dtcore.config import COMMON, Settings
 from dtcore.data import FIXED_SAMPLE, Examples, Splits, epoch_stream, mixed_selections, splits_for
+from dtcore.devices import seeded, tested_in, tuned
 from dtcore.evaluate import evaluate
-from dtcore.kernels.batches import MixedBatches
-from dtcore.kernels.devices import actual_precision, resolved, seeded, tuned
-from dtcore.kernels.replay import replayed
-from dtcore.methods.base import Batch
-from dtcore.mistakes import mistakes
-from dtcore.networks import Network, build_network
+from dtcore.methods import Batch
+from dtcore.networks import Network
 from dtcore.optim.optimizers import set_rate
 from dtcore.optim.rate import learning_rate, warmed_up
+from dtcore.parts import all_our_settings
+from dtcore.replay import replayed
 from dtcore.results import Epoch
+from dtcore.run import build_network, check, load_weights, take_over
 from dtcore.update import Update
-from dtcore.values import checked
 
 
 def train(
@@ -44,12 +43,16 @@ def train(
     With `path`, a checkpoint is kept there as the epochs go by, and resumed if it exists. With
     `parent`, training starts from its best weights, and `init_from` must give it some name.
     """
-    settings = replace(settings, **{n: checked(n, getattr(settings, n)) for n in SETTING_FIELDS})
-    for mistake in mistakes(settings):
-        raise ValueError(" ".join(mistake))
+    declared = COMMON | all_our_settings()
+    values = {
+        n: each.checked(getattr(settings, n))
+        for n, each in declared.items()
+        if hasattr(settings, n)
+    }
+    check(settings := settings.changed(**values))
     file = None if path is None else Path(path)
     checkpoint = Checkpoint.load(file) if file and file.exists() else None
-    if checkpoint and replace(checkpoint.settings, recompute=settings.recompute) != settings:
+    if checkpoint and not checkpoint.is_of(settings):
         raise CheckpointError(f"{path} holds a run with other settings. Choose another path.")
     if (parent is None) != (settings.init_from is None):
         raise ValueError("To fine-tune, give both `parent` and a name for it in `init_from`.")
@@ -80,14 +83,12 @@ def train_epochs(
     batches = MixedBatches(settings, splits.train, mixed, torch.device(device))
     network = build_network(settings).to(device)
     if parent and not resume:
-        network.take_over(parent.best)
+        take_over(network, parent.best)
     history, best = (resume.history, resume.best) if resume else ((), _weights(network))
     if resume:
-        network.load_state_dict(resume.last)
-    here = resolved(settings, torch.device(device), resume.trained_in if resume else None)
-    update = Update(network, here, resume.optimizer if resume else None)
-    chosen = {"precision": actual_precision(here.precision, update.device)}
-    chosen = chosen if settings.precision == "auto" else {}
+        load_weights(network, resume.last)
+    update = Update(network, settings, *((resume.optimizer, resume.arithmetic) if resume else ()))
+    here = tested_in(settings, update.arithmetic)
     top = max((past.val_accuracy or 0 for past in history), default=0.0)
     method, fastest = update.method, replayed(update)
 
@@ -112,9 +113,9 @@ def train_epochs(
 
     for epoch in range(len(history), settings.epochs):
         began = time.perf_counter()
-        method.begin_epoch(history)
-        # The seed is for a user's net, as with dropout. Halting shrinks a batch as it goes.
-        with seeded(update.device, settings.seed, epoch), tuned(not method.halts):
+        # The seed is for a user's classes, as with dropout. Halting shrinks a batch as it goes.
+        with seeded(update.device, settings.seed, epoch), tuned(settings.halting == "none"):
+            method.begin_epoch(history)
             columns = one_pass(epoch) | method.end_epoch()
         last = _weights(update.tested)
 
@@ -132,7 +133,8 @@ def train_epochs(
             history=history,
             last=last,
             best=best,
-            optimizer={} if diverged else update.saved() | chosen,
+            optimizer={} if diverged else update.saved(),
+            arithmetic=update.arithmetic,
             diverged=diverged,
             train_accuracy=fit,
         )

@@ -8,38 +8,51 @@ import torch
 from torch import Tensor
 
 from dtcore.config import Settings
-from dtcore.kernels.convolution import weights_fixed
-from dtcore.kernels.devices import actual_precision, resolved, training_in
-from dtcore.methods import Batch, Loss, build_method
+from dtcore.devices import arithmetic_for, computing_in
+from dtcore.kept import Kept
+from dtcore.kernels import weights_fixed
+from dtcore.methods import Batch, Loss
 from dtcore.networks import Network
 from dtcore.optim.average import Average
 from dtcore.optim.optimizers import build_optimizer, needs_closure
+from dtcore.run import build_network, carried_method, load_weights
 
 
 class Update:
     """Moves a net's weights by one batch. Nothing here waits for a GPU."""
 
     def __init__(
-        self, network: Network, settings: Settings, saved: dict[str, Any] | None = None
+        self,
+        network: Network,
+        settings: Settings,
+        saved: dict[str, Any] | None = None,
+        begun_in: str = "",
     ) -> None:
-        """`saved` is the optimizer's state, for a run that is resumed."""
+        """For a run that is resumed, give what `saved` returned, and its `arithmetic`."""
+        self.network, self.settings, self.method = network, settings, carried_method(network)
         self.device = next(network.parameters()).device
-        settings = resolved(settings, self.device)
-        self.network, self.settings, self.method = network, settings, build_method(settings)
+        self.arithmetic = arithmetic_for(settings, self.device, begun_in)
         self.optimizer = build_optimizer(network, settings, saved)
-        self.average = Average(network, settings) if settings.ema else None
+        self.average = (
+            Average(network, build_network(settings), settings.ema) if settings.ema else None
+        )
         if self.average and saved:  # The net came with the averaged weights, as a checkpoint has.
-            network.load_state_dict(saved["trained"])
-        self.repeats = needs_closure(self.optimizer)
-        half = actual_precision(settings.precision, self.device) == "float16"
+            load_weights(network, saved["trained"])
+        self.kept = Kept(network, saved.get("kept", {}) if saved else {})
+        self.repeats, half = needs_closure(self.optimizer), self.arithmetic == "float16"
         self.scaler = torch.GradScaler(self.device.type, enabled=half and not self.repeats)
         if self.scaler.is_enabled() and saved and saved.get("scaler"):
             self.scaler.load_state_dict(saved["scaler"])
 
     def saved(self) -> dict[str, Any]:
+        """All that the next update depends on, apart from the weights of `tested`."""
         scaler = {"scaler": self.scaler.state_dict()} if self.scaler.is_enabled() else {}
         trained = {"trained": self.network.state_dict()} if self.average else {}
-        return copy.deepcopy(self.optimizer.state_dict() | trained) | scaler
+        return (
+            copy.deepcopy(self.optimizer.state_dict() | trained)
+            | scaler
+            | {"kept": self.kept.saved()}
+        )
 
     @property
     def tested(self) -> Network:
@@ -70,7 +83,7 @@ class Update:
         return terms | {"loss": loss.total.detach(), "grad_norm": norm}
 
     def _loss(self, batch: Batch) -> Loss:
-        with training_in(self.settings.precision, self.device):
+        with computing_in(self.arithmetic, self.device):
             return self.method.loss(self.network, batch)
 
     def _gradient(self, loss: Loss) -> Tensor:

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from dtcore.config import SETTING_FIELDS
+from dtcore.config import COMMON
+from dtcore.parts import all_our_settings
 from dtcore.problems import PROBLEMS, settings_for
 from dtsweep.words import show
 from tests.manual import PAGES, ROOT, blocks, write_own_classes
@@ -42,15 +43,14 @@ def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
         {line.split("`")[1]: line for line in table.splitlines() if line.startswith("| `")}
         for table in page.split("| Setting |")[1:]
     )
-    documented = [
-        field for field in SETTING_FIELDS.values() if field.name not in ("problem", "seed")
-    ]
-    assert list(main) == [field.name for field in documented]
+    declared = COMMON | all_our_settings()
+    documented = [each for name, each in declared.items() if name not in ("problem", "seed")]
+    assert sorted(main) == sorted(field.name for field in documented)
     for field in documented:
         problems = (name for name in PROBLEMS if name != "arrays")
         defaults = [show(getattr(settings_for(name), field.name)) for name in problems]
         assert f"| {' | '.join(defaults[:3])} |" in main[field.name]
-        assert field.metadata["meaning"] in main[field.name]
+        assert field.about.meaning in main[field.name]
         if set(defaults[3:]) != {defaults[0]}:
             assert f"| {' | '.join(defaults[3:])} |" in differing[field.name]
 

@@ -35,7 +35,7 @@ def test_sudoku_goes_from_its_files_to_a_report(project):
 
     project.cli("data", "import", "arrays", "--name", "sudoku")
     sets = ["epochs=1", "val_examples=2"]
-    sets += [f"evaluate.{entry}.{key}=2" for entry in (0, 1) for key in ("examples", "iterations")]
+    sets += [f"evaluate.0.{key}=2" for key in ("examples", "iterations")]
     ran = project.run(str(EXAMPLES / "sudoku/sudoku.yaml"), *TINY, *(f"--set={s}" for s in sets))
     assert ran.status == 0, ran.err
     assert "\n64 blanks " in ran.out  # So many sizes are listed downwards.

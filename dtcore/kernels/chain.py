@@ -6,14 +6,11 @@ stay in the cache. With one, each layer's backward pass also does its ReLU's and
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
-
-if TYPE_CHECKING:
-    from dtcore.kernels.winograd import Winograd
 
 Addend = Literal["context", "residual"] | None
 """What a layer adds to its convolution. The residual is the image that the layer before got."""
@@ -22,8 +19,24 @@ LINE = 16
 """The numbers in a line of the cache."""
 
 
+class Kernel(Protocol):
+    """A prepared convolution, which `winograd.py` has."""
+
+    inputs: int
+    outputs: int
+    tie: Tensor
+
+    def forward(
+        self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]
+    ) -> None: ...
+
+    def backward(
+        self, upstream: int, added: int, image: int, out: int, relu: bool, size: tuple[int, ...]
+    ) -> None: ...
+
+
 class Link(NamedTuple):
-    kernel: "Winograd"
+    kernel: Kernel
     adds: Addend
     relu: bool
 

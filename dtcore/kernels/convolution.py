@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.kernels import cudnn, winograd
-from dtcore.kernels.chain import Addend, Link, fit_together
+from dtcore.kernels.chain import Addend, Link, fit_together, through
 
 Convolve = Callable[[Tensor, Tensor | None, bool], Tensor]
 Kind = TypeVar("Kind", bound=nn.Module)
@@ -49,21 +49,28 @@ class Conv(nn.Conv2d):
 
     def _prepared(self) -> Convolve:
         kernel, device = self.kernel(), self.weight.device.type
-        if torch.is_autocast_enabled(device):
+        if not kernel.is_meta and torch.is_autocast_enabled(device):
             kernel = kernel.to(torch.get_autocast_dtype(device))
         fast = winograd.prepared(kernel) if self.bias is None else None
         return fast or _Direct(kernel, self.bias)
 
 
-def as_links(layers: Iterable[tuple[nn.Module, Addend]]) -> list[Link]:
-    """The links of a chain, or none unless every layer is a prepared Winograd convolution."""
+def fused(
+    layers: Iterable[tuple[nn.Module, Addend]], times: int = 1
+) -> Callable[..., Tensor] | None:
+    """One function of an image and a context for all these layers in turn, if there is a fast one.
+
+    There is where every layer is a prepared Winograd convolution.
+    """
     links = []
     for layer, adds in layers:
         kept = vars(layer).get("_kept") if is_plain(layer, Conv) else None
         if not (kept and isinstance(kept[0], winograd.Winograd)):
-            return []
+            return None
         links.append(Link(kept[0], adds, vars(layer)["relu"]))
-    return links if fit_together(links) else []
+    return (
+        partial(through, links * times) if links and fit_together(links * min(times, 2)) else None
+    )
 
 
 def is_plain(module: nn.Module, kind: type[Kind]) -> TypeGuard[Kind]:

@@ -1,19 +1,24 @@
-"""What training, evaluation and planning ask of a method."""
+"""What training and evaluation ask of a method."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from numpy.random import BitGenerator
+from torch import Tensor, nn
+from torch.nn import functional
 
-from dtcore.config import Mistake, Settings
-from dtcore.lazy import Network, Tensor
-from dtcore.models import model_of
+from dtcore.config import Part, Settings
+from dtcore.declaring import About, inheritable
+from dtcore.networks import Network
+from dtcore.parts import part
+from dtcore.problems import SequenceProblem, problem_of
 from dtcore.results import Epoch
 from dtcore.states import State
 
-WITH_GRADIENT = 4
-"""The time of an iteration that is also run backward, in forward ones. Small nets take over 3."""
+SMOOTHING = About(
+    "The share of each target that is spread evenly over the classes.", ge=0, le=1, added=True
+)
 
 
 class Batch(NamedTuple):
@@ -37,22 +42,22 @@ class Answer(NamedTuple):
     """How many were taken on each token, `[batch, tokens]`."""
 
 
-class Method(ABC):
+class Method(Part, nn.Module, ABC):
+    """It may own layers, which are trained with the net, and keep state between updates."""
+
     halting: ClassVar[str] = "none"
-    """The value of that setting which chooses it."""
-    own_settings: ClassVar[tuple[str, ...]] = ()
-    """The settings that not every method reads."""
-    halts: ClassVar[bool] = False
-    """Whether the net decides how many steps to take. An iteration is then a cap on them."""
-    weight_sets = 1
-    """2 where the steps after a token's first have weights of their own."""
+    """The value of that setting which chooses it. Unless it is `none`, an iteration is a cap."""
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """Values for the settings of parts, which replace the problem's."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.model = settings, model_of(settings)
-
-    @classmethod
-    def chosen_by(cls, settings: Settings) -> bool:
-        return settings.halting == cls.halting
+    @inheritable
+    def __init__(self, settings: Settings, label_smoothing: Annotated[float, SMOOTHING] = 0.0):
+        super().__init__()
+        self.settings, self._problem = settings, problem_of(settings)
+        self._smoothing, self._in_tokens = (
+            label_smoothing,
+            isinstance(self._problem, SequenceProblem),
+        )
 
     @abstractmethod
     def loss(self, network: Network, batch: Batch) -> Loss: ...
@@ -67,6 +72,16 @@ class Method(ABC):
         """For a subclass: named terms to add to the loss, from an unroll's states and its end."""
         return {}
 
+    def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
+        """The mean over scored positions. For a sequence, as Graves has it, an example's sum."""
+        losses = functional.cross_entropy(
+            logits, batch.targets, reduction="none", label_smoothing=self._smoothing
+        )
+        scored = self._problem.counted_positions(batch.inputs, batch.targets)
+        if scored is None:
+            return losses.mean()
+        return (losses * scored).sum() / (len(logits) if self._in_tokens else scored.sum())
+
     @property
     def adds_terms(self) -> bool:
         return type(self).extra_terms is not Method.extra_terms
@@ -79,48 +94,23 @@ class Method(ABC):
         }
         return Loss(sum(terms.values(), loss), terms)
 
-    def equip(self, network: Network) -> None:  # noqa: B027
-        """Add the method's own layers to a new net."""
-
-    def begin_epoch(self, history: Sequence[Epoch]) -> None:  # noqa: B027
-        """Set any state from the history, which is all that a resumed run has."""
+    def begin_epoch(self, history: Sequence[Epoch]) -> None:
+        """Called with the epochs that are done."""
 
     def end_epoch(self) -> dict[str, float]:
         """Columns of the history that describe the method's state."""
         return {}
 
-    def ignores(self) -> dict[str, str]:
-        """Settings that are left out of a run's id, each with words to follow "has no effect"."""
-        return {}
-
-    @property
-    def follows_epochs(self) -> bool:
-        """Whether what it does in an epoch depends on how many there are to be."""
-        return False
-
-    def mistakes(self) -> Iterator[Mistake]:
-        return iter(())
-
     def draws_in_an_update(self, size: int) -> int:
         """How many numbers `loss` takes from the stream of a batch of this size."""
         return 2
 
-    def parameters(self) -> int:
-        """How many numbers a built-in net learns under this method."""
-        halting_unit = (self.settings.width + 1) * self.halts
-        return self.model.parameters(self.settings, self.weight_sets) + halting_unit
+    @classmethod
+    def follows_epochs(cls, settings: Settings) -> bool:
+        """Whether what it does in an epoch depends on how many there are to be."""
+        return False
 
-    def depth(self, iterations: int) -> int:
-        """How many of `iterations` the net can take on a token."""
-        return iterations if self.model.iterates else min(iterations, self.settings.max_iters)
-
-    def expected_steps(self, iterations: int) -> int:
-        """How many of them it is likely to take, for estimates of time."""
-        return self.depth(iterations)
-
-    def update_cost(self, step: float, head: float) -> float:
-        """The mean cost of an update, from those of an iteration and of the head."""
-        return WITH_GRADIENT * (self.expected_steps(self.settings.max_iters) * step + head)
-
-    def make_typical(self, network: Network) -> None:  # noqa: B027
-        """Make every update of an untrained net cost about `update_cost`, so a few can be timed."""
+    @classmethod
+    def iterations_possible(cls, settings: Settings, wanted: int) -> int:
+        """How many of these iterations the net can take on a token."""
+        return wanted if part("model", settings.model).iterates else min(wanted, settings.max_iters)

@@ -6,37 +6,38 @@ A test draws each example's halt and answers with that step, which ACT's sampled
 """
 
 import math
-from dataclasses import replace
 from functools import partial
+from typing import Annotated
+
+import torch
+from torch import Tensor
 
 from dtcore.config import Settings
-from dtcore.lazy import Network, Tensor, torch
-from dtcore.methods.act import ACT
+from dtcore.declaring import About, inheritable
 from dtcore.methods.base import Batch, Loss
-from dtcore.problems import problem_of
+from dtcore.methods.halting import Halting
+from dtcore.networks import Network
 from dtcore.states import State, each_part
 
+PRIOR = About("PonderNet's prior chance of halting at a step.", gt=0, lt=1, added=True)
 UNROLLED_UNTIL = 0.95
 """Training steps on until every example of the batch would have halted with this chance."""
 LEAST_CHANCE = 1e-6
 
 
-class PonderNet(ACT):
+class PonderNet(Halting):
     halting, title = "ponder", "PonderNet"
-    own_settings = (
-        *("tau", "tau_start", "ponder_prior"),
-        *("halting_bias", "halting_reads", "unshared_steps"),
-    )
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(replace(settings, ponder_target=None))
-        self.sampled = True
+    @inheritable
+    def __init__(self, settings: Settings, ponder_prior: Annotated[float, PRIOR] = 0.2) -> None:
+        super().__init__(settings)
+        self._prior = ponder_prior
 
     def share(self, network: Network, state: State, scored: Tensor | None, left: Tensor) -> Tensor:
         return left * super().share(network, state, scored, left)
 
     def loss(self, network: Network, batch: Batch) -> Loss:
-        problem, inputs = problem_of(self.settings), batch.inputs
+        problem, inputs = self._problem, batch.inputs
         present, scored = problem.present(inputs), problem.counted_positions(inputs, batch.targets)
         unroll, draws = self.progressive.unroll(batch), self.thresholds(batch)
         state, context = network.start(inputs)
@@ -49,7 +50,7 @@ class PonderNet(ACT):
             p, numbers = log_p.exp(), torch.arange(1, len(taken) + 1, device=inputs.device)
             each = (
                 (p * losses).sum(0),
-                divergence(log_p, self.settings.ponder_prior),
+                divergence(log_p, self._prior),
                 numbers.to(p) @ p,
             )
             sums = sums + (torch.stack(each) * present[:, index]).sum(dim=1)
@@ -57,8 +58,8 @@ class PonderNet(ACT):
             state = each_part(partial(_chosen, halt), *taken)
             states, answers = [*states, *taken], [*answers, _chosen(halt, *logits)]
         expected, kl = sums[:2] / len(inputs)
-        loss = (1 - self.settings.alpha) * expected + self.tau * kl
-        if self.settings.alpha > 0:
+        loss = (1 - self._alpha) * expected + self.tau * kl
+        if self._alpha > 0:
             loss = loss + self.progressive.both_terms(network, batch, unroll, full=0).total
         loss, terms = self.with_extra_terms(loss, states, torch.cat(answers, dim=2), batch)
         return Loss(loss, {"kl": kl, **terms, "steps": sums[2] / present.sum()})
@@ -77,21 +78,16 @@ class PonderNet(ACT):
 
     def _losses(self, logits: Tensor, batch: Batch, scored: Tensor | None, token: int) -> Tensor:
         """Each example's: the sum over a token's outputs, or the mean over a grid's positions."""
-        own = slice(token, token + 1) if self.model.reads_tokens else slice(None)
+        own = slice(token, token + 1) if self._in_tokens else slice(None)
         losses = torch.nn.functional.cross_entropy(
             logits,
             batch.targets[:, own],
             reduction="none",
-            label_smoothing=self.settings.label_smoothing,
+            label_smoothing=self._smoothing,
         )
         counted = torch.ones_like(losses) if scored is None else scored[:, own]
         total = (losses * counted).flatten(1).sum(dim=1)
-        return (
-            total if self.model.reads_tokens else total / counted.flatten(1).sum(dim=1).clamp(min=1)
-        )
-
-    def expected_steps(self, iterations: int) -> int:
-        return min(iterations, self.settings.max_iters, math.ceil(2 / self.settings.ponder_prior))
+        return total if self._in_tokens else total / counted.flatten(1).sum(dim=1).clamp(min=1)
 
 
 def log_halting(chances: Tensor) -> Tensor:

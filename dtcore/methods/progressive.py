@@ -4,14 +4,25 @@ The loss is `(1 - alpha) * full + alpha * progressive`. A term whose weight is 0
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+import torch
 from numpy.random import BitGenerator
+from torch import Tensor
 
-from dtcore.lazy import Network, Tensor, torch
-from dtcore.methods.base import WITH_GRADIENT, Answer, Batch, Loss, Method
-from dtcore.problems import problem_of
+from dtcore.config import Settings
+from dtcore.declaring import About, SettingError, inheritable
+from dtcore.methods.base import Answer, Batch, Loss, Method
+from dtcore.networks import Network
 from dtcore.states import State, each_part
+
+Alpha = Annotated[float, About("Weight of the progressive term of the loss.", ge=0, le=1)]
+
+
+def refuse_on_tokens(alpha: float, settings: Settings) -> None:
+    if alpha > 0:
+        cause = f"is {alpha:g}, but {settings.model} has no progressive loss."
+        raise SettingError("alpha", f"{cause} Use 0.")
 
 
 class Unroll(NamedTuple):
@@ -25,13 +36,25 @@ class Unroll(NamedTuple):
         n = stream.random_raw() % max_iters
         return cls(n, 1 + stream.random_raw() % (max_iters - n))
 
+    @classmethod
+    def typical(cls, max_iters: int) -> "Unroll":
+        """About the mean of the draws."""
+        return cls((max_iters - 1) // 2, (max_iters + 3) // 4)
+
 
 class Progressive(Method):
     fixed_unroll: Unroll | None = None
     """When it is set, every batch takes it in place of a drawn one."""
 
+    @inheritable
+    def __init__(self, settings: Settings, alpha: Alpha = 0.0) -> None:
+        super().__init__(settings)
+        self._alpha = alpha
+        if self._in_tokens:
+            refuse_on_tokens(alpha, settings)
+
     def loss(self, network: Network, batch: Batch) -> Loss:
-        return self.both_terms(network, batch, self.unroll(batch), 1 - self.settings.alpha)
+        return self.both_terms(network, batch, self.unroll(batch), 1 - self._alpha)
 
     def unroll(self, batch: Batch) -> Unroll:
         return self.fixed_unroll or Unroll.draw(self.settings.max_iters, batch.stream)
@@ -40,7 +63,7 @@ class Progressive(Method):
         self, network: Network, batch: Batch, unroll: Unroll, full: float, prefix: State = None
     ) -> Loss:
         """`full` weighs the term after `max_iters`. `prefix` is the state after `n`, if known."""
-        alpha, (n, k) = self.settings.alpha, unroll
+        alpha, (n, k) = self._alpha, unroll
         state, context = network.start(batch.inputs)
         begun, done = [state], 0
         if n > 0 and prefix is None:
@@ -74,14 +97,6 @@ class Progressive(Method):
             path.append(network.iterate(path[-1], context, iteration))
         return path
 
-    def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
-        """The mean over scored positions."""
-        losses = torch.nn.functional.cross_entropy(
-            logits, batch.targets, reduction="none", label_smoothing=self.settings.label_smoothing
-        )
-        scored = problem_of(self.settings).counted_positions(batch.inputs, batch.targets)
-        return losses.mean() if scored is None else (losses * scored).sum() / scored.sum()
-
     def answers(self, network: Network, batch: Batch, first: int, last: int) -> Iterator[Answer]:
         state, context = network.start(batch.inputs)
         state = network.advance(state, context, 0, first - 1)
@@ -90,20 +105,3 @@ class Progressive(Method):
             yield Answer(
                 network.read(state), batch.inputs.new_full((len(batch.inputs), 1), done + 1)
             )
-
-    def update_cost(self, step: float, head: float) -> float:
-        alpha, full = self.settings.alpha, super().update_cost(step, head)
-        if alpha in (0, 1):
-            return self.term_cost(step, head) if alpha else full
-        return full + self.term_cost(step, head) - self._mean_unroll().n * step  # n is shared.
-
-    def term_cost(self, step: float, head: float) -> float:
-        """The mean cost of the progressive term alone."""
-        n, k = self._mean_unroll()
-        return n * step + WITH_GRADIENT * (k * step + head)
-
-    def make_typical(self, network: Network) -> None:
-        self.fixed_unroll = self._mean_unroll()
-
-    def _mean_unroll(self) -> Unroll:
-        return Unroll((self.settings.max_iters - 1) // 2, (self.settings.max_iters + 3) // 4)

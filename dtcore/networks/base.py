@@ -1,42 +1,27 @@
 """What the methods and the probes need of a net."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from dtcore.config import Part, Settings
 from dtcore.states import State, parts
 
 
-class HaltingUnit(nn.Module):
-    """A sigmoid of the state's features, in float32 whatever the precision."""
-
-    def __init__(self, width: int, bias: float) -> None:
-        super().__init__()
-        bound = 1 / math.sqrt(width)
-        self.weight = nn.Parameter(torch.empty(width).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.tensor(float(bias)))
-
-    def forward(self, features: Tensor) -> Tensor:
-        return ((features * self.weight).sum(dim=1) + self.bias).sigmoid()
-
-    def of_least_finished(self, channels: Tensor, mask: Tensor | None) -> Tensor:
-        """A soft minimum of the positions' logits, so that a single one can hold a halt back.
-
-        It only watches the state. A net that may shape the state for it halts too soon.
-        """
-        logits = (channels.detach() * self.weight[:, None]).sum(dim=1) + self.bias
-        logits = logits if mask is None else logits.masked_fill(mask == 0, math.inf)
-        return (-(-logits).logsumexp(dim=1)).sigmoid()
+def weight_sets(settings: Settings) -> int:
+    """2 where a net that halts has other weights for the steps after a token's first."""
+    return 2 if settings.halting != "none" and settings.unshared_steps else 1
 
 
-class Network(nn.Module, ABC):
-    halting_unit: HaltingUnit
-    """Present only under a method that halts."""
+class Network(Part, nn.Module, ABC):
+    reads_tokens = False
+    """Whether it reads a sequence, as opposed to a whole string or grid at once."""
+    iterates = True
+    """Whether it can go on past `max_iters`."""
     recomputes = False
     replayable = False
     """Whether a GPU may record its work and replay it: no choice in it depends on a tensor.
@@ -60,15 +45,9 @@ class Network(nn.Module, ABC):
     def read(self, state: State) -> Tensor:
         """Logits `[batch, classes, *positions]`. Those of successive tokens join along axis 2."""
 
-    def add_halting_unit(self, width: int, bias: float) -> None:
-        self.halting_unit = HaltingUnit(width, bias)
-
-    def take_over(self, weights: Mapping[str, Tensor]) -> None:
-        """Load another run's weights. Either net may lack the other's halting unit."""
-        own, unit = self.state_dict(), "halting_unit."
-        fresh = {name: weight for name, weight in own.items() if name.startswith(unit)}
-        given = {n: weight for n, weight in weights.items() if n in own or not n.startswith(unit)}
-        self.load_state_dict(fresh | given)
+    def refuse_input(self, size: int, settings: Settings) -> str | None:
+        """Why it cannot take examples of this size, if it cannot."""
+        return None
 
     def tokens(self, context: State) -> Sequence[State]:
         """Each token's own context. A maze is a sequence of one token."""

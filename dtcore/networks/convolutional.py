@@ -1,18 +1,23 @@
 """What the convolutional nets share: patches, the pairs of blocks, and the head."""
 
+from typing import Annotated
+
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.kernels.chain import through
-from dtcore.kernels.convolution import Conv, as_links, is_plain
-from dtcore.models.base import Layer
+from dtcore.declaring import About, inheritable
+from dtcore.kernels import Conv, fused, is_plain
 from dtcore.networks.base import Network
 from dtcore.problems import problem_of
 from dtcore.states import State
 
-
-def conv(layer: Layer, *, relu: bool = False, bias: bool = False) -> Conv:
-    return Conv(layer.dimensions, layer.inputs, layer.outputs, relu=relu, bias=bias)
+Recall = Annotated[bool, About("Show the input to every iteration.")]
+Blocks = Annotated[int, About("Residual blocks in an iteration.", ge=1, le=1000, added=True)]
+PATCH_SIZE = About(
+    "The side of the patch of the input that each position of the state stands for.",
+    ge=1,
+    added=True,
+)
 
 
 class Convolutional(Network):
@@ -20,11 +25,23 @@ class Convolutional(Network):
     """Pairs of blocks: one for each of the first iterations, and the last for all that follow."""
     head: nn.Module
 
-    def __init__(self, settings: Settings) -> None:
+    @inheritable
+    def __init__(self, settings: Settings, patch_size: Annotated[int, PATCH_SIZE] = 1) -> None:
         super().__init__()
-        problem, side = problem_of(settings), settings.patch_size
-        self.dimensions = problem.dimensions
-        self.patch = (1, side) if problem.dimensions == 1 else (side, side)
+        problem, width = problem_of(settings), settings.width
+        self.dimensions, self._area = problem.dimensions, patch_size**problem.dimensions
+        self.patch = (1, patch_size) if self.dimensions == 1 else (patch_size, patch_size)
+        self._inputs = problem.channels * self._area
+        hidden = (width, width // 2) if self.dimensions == 1 else (32, 8)
+        self._head_widths = (width, *hidden, problem.classes * self._area)
+
+    def refuse_input(self, size: int, settings: Settings) -> str | None:
+        if problem_of(settings).positions(size) % self._area:
+            return f"patches of {self.patch[1]} do not tile its input. Use another patch_size."
+        return None
+
+    def _patches(self, size: int, settings: Settings) -> int:
+        return int(problem_of(settings).positions(size) // self._area)
 
     def begin_pass(self, inputs: Tensor) -> Tensor:
         """Prepare every convolution, and return the inputs as an image of patches."""
@@ -42,8 +59,7 @@ class Convolutional(Network):
 
     def read(self, state: State) -> Tensor:
         layers = self.head if is_plain(self.head, nn.Sequential) else ()
-        links = as_links((layer, None) for layer in layers)
-        patches = through(links, state) if links else self.head(state)
+        patches = (fused((layer, None) for layer in layers) or self.head)(state)
         logits = _from_patches(patches.float(), *self.patch)
         return logits.squeeze(2) if self.dimensions == 1 else logits
 

@@ -4,32 +4,32 @@ The recall convolution is split in two, because the input's share of it is the s
 iteration.
 """
 
-import copy
 import math
 from collections import OrderedDict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.kernels.chain import Addend, Link, through
-from dtcore.kernels.convolution import as_links, channels_last, is_plain
-from dtcore.methods import method_of
-from dtcore.models import model_of
-from dtcore.models.base import Layer
-from dtcore.networks.convolutional import Convolutional, conv
+from dtcore.declaring import About, SettingError, inheritable
+from dtcore.kernels import Conv, channels_last, fused, is_plain
+from dtcore.networks.base import weight_sets
+from dtcore.networks.convolutional import Blocks, Convolutional, Recall
 from dtcore.states import State
 
+GroupNorm = Annotated[bool, About("A 4-group norm after each convolution of a block.")]
 
-class Recall(nn.Module):
+
+class SplitConv(nn.Module):
     """One convolution of the state concatenated with the input, as the sum of two."""
 
-    def __init__(self, of_state: Layer, of_input: Layer, relu: bool) -> None:
+    def __init__(self, dimensions: int, width: int, inputs: int, relu: bool) -> None:
         super().__init__()
-        self.state, self.input = conv(of_state, relu=relu), conv(of_input)
-        fan_in = (of_state.inputs + of_input.inputs) * 3**of_state.dimensions
+        self.state = Conv(dimensions, width, width, relu=relu)
+        self.input = Conv(dimensions, inputs, width)
+        fan_in = (width + inputs) * 3**dimensions
         for weight in self.parameters():  # As torch would initialise the whole convolution.
             nn.init.uniform_(weight, -1 / math.sqrt(fan_in), 1 / math.sqrt(fan_in))
 
@@ -37,10 +37,11 @@ class Recall(nn.Module):
 class Block(nn.Module):
     """`relu(h + conv(relu(conv(h))))`."""
 
-    def __init__(self, layer: Layer, group_norm: bool) -> None:
+    def __init__(self, dimensions: int, width: int, group_norm: bool) -> None:
         super().__init__()
-        self.conv1, self.conv2 = (conv(layer, relu=not group_norm) for _ in range(2))
-        self.norm = nn.GroupNorm(4, layer.outputs, affine=False) if group_norm else None
+        self.conv1 = Conv(dimensions, width, width, relu=not group_norm)
+        self.conv2 = Conv(dimensions, width, width, relu=not group_norm)
+        self.norm = nn.GroupNorm(4, width, affine=False) if group_norm else None
 
     def forward(self, state: Tensor) -> Tensor:
         if self.norm is None:
@@ -54,39 +55,35 @@ class DeepThinking(Convolutional):
     """A projection, a pair of blocks that is iterated, and a head."""
 
     replayable = True
-    tied = True
-    """Whether all iterations share their weights."""
-    dtcore_revision = 1
-    """Part of the id of a subclass's runs. Without it, the subclass was built untied."""
 
-    def __init__(self, settings: Settings) -> None:
+    @inheritable
+    def __init__(
+        self,
+        settings: Settings,
+        recall: Recall = True,
+        blocks: Blocks = 2,
+        group_norm: GroupNorm = False,
+    ) -> None:
         super().__init__(settings)
-        layers = model_of(settings).layers(settings)
-        block, relu = layers["block"], self.tied and self.dimensions == 1  # As upstream has it.
-        self.projection = conv(layers["projection"], relu=True)
-        self.recall = None
-        if settings.recall:
-            self.recall = Recall(layers["recall_state"], layers["recall_input"], relu)
+        axes, width, self._normed = self.dimensions, settings.width, group_norm
+        if group_norm and width % 4:
+            raise SettingError("width", f"is {width}. With group_norm, use a multiple of 4.")
+        self.projection = Conv(axes, self._inputs, width, relu=True)
+        relu = self.iterates and axes == 1  # As upstream has it.
+        self.recall = SplitConv(axes, width, self._inputs, relu) if recall else None
         self.pairs = nn.ModuleList(
-            nn.Sequential(*(Block(block, settings.group_norm) for _ in range(block.repeats // 2)))
-            for _ in range(method_of(settings).weight_sets if self.tied else settings.max_iters)
+            nn.Sequential(*(Block(axes, width, group_norm) for _ in range(blocks)))
+            for _ in range(weight_sets(settings) if self.iterates else settings.max_iters)
         )
         head: OrderedDict[str, nn.Module] = OrderedDict()  # Upstream numbers the ReLUs too.
-        for number, name in (("0", "head_1"), ("2", "head_2"), ("4", "logits")):
-            head[number] = conv(layers[name], relu=name != "logits")
+        for layer in range(3):
+            head[str(2 * layer)] = Conv(axes, *self._head_widths[layer : layer + 2], relu=layer < 2)
         self.head = nn.Sequential(head)
 
-    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
-        """Weights that a subclass stored untied open as the untied net that they are."""
-        while (
-            type(self) is not DeepThinking
-            and self.tied
-            and f"pairs.{len(self.pairs)}.0.conv1.weight" in state_dict
-        ):
-            self.pairs.append(copy.deepcopy(self.pairs[0]))
-            if self.recall:
-                self.recall.state.relu = False
-        return super().load_state_dict(state_dict, *args, **kwargs)
+    def refuse_input(self, size: int, settings: Settings) -> str | None:
+        if self._normed and settings.width * self._patches(size, settings) == 4:
+            return "a single patch leaves group_norm one number in a group. Use a larger width."
+        return super().refuse_input(size, settings)
 
     def start(self, inputs: Tensor) -> tuple[State, State]:
         image = self.begin_pass(inputs)
@@ -94,38 +91,39 @@ class DeepThinking(Convolutional):
         return state, channels_last(self.recall.input(image)) if self.recall else inputs
 
     def step(self, state: State, context: State, done: int) -> State:
-        if links := self._links(done):
-            return through(links, state, context)
+        if chain := self._chain(done, 1):
+            return chain(state, context)
         if self.recall:
             state = self.recall.state(state, added=context)
         return self.through_blocks(state, done)
 
     def advance(self, state: State, context: State, done: int, count: int) -> State:
         """All the iterations as one chain, where that is the same."""
-        stages = [self.stage(iteration) for iteration in range(done, done + count)]
-        links = {stage: self._links(stage) for stage in set(stages)}
-        if not (self._inherits("step", "iterate") and links and all(links.values())):
+        chain = self._inherits("step", "iterate") and self._chain(done, count)
+        if not chain:
             return super().advance(state, context, done, count)
         if self.recomputes and torch.is_grad_enabled():
             # A view sums these iterations' gradients apart, as a chain does, so no bit differs.
             own = context.view_as(context) if self.recall else context
             return super().advance(state, own, done, count)
-        return through([link for stage in stages for link in links[stage]], state, context)
+        return chain(state, context)
 
-    def _links(self, done: int) -> list[Link]:
-        """An iteration as a chain, or none if a subclass or a hook has changed its parts."""
-        blocks = self.pairs[self.stage(done)]
-        if not (self._inherits("through_blocks", "stage") and is_plain(blocks, nn.Sequential)):
-            return []
-        layers: list[tuple[nn.Module, Addend]] = []
-        if self.recall:
-            layers.append((self.recall.state, "context"))
-        for block in blocks:
-            if not is_plain(block, Block) or block.norm is not None:
-                return []
-            layers += [(block.conv1, None), (block.conv2, "residual")]
-        links = as_links(layers)
-        return links if links and links[0].kernel.inputs == links[-1].kernel.outputs else []
+    def _chain(self, done: int, count: int) -> Callable[..., Tensor] | None:
+        """These iterations in one fast call, unless a subclass or a hook has changed them."""
+        if not (count and self._inherits("through_blocks", "stage")):
+            return None
+        stages = [self.stage(iteration) for iteration in range(done, done + count)]
+        times = count if stages[0] == stages[-1] else 1
+        layers: list[tuple[nn.Module, Any]] = []
+        for blocks in (self.pairs[stage] for stage in stages[: count // times]):
+            if not is_plain(blocks, nn.Sequential):
+                return None
+            layers += [(self.recall.state, "context")] if self.recall else []
+            for block in blocks:
+                if not is_plain(block, Block) or block.norm is not None:
+                    return None
+                layers += [(block.conv1, None), (block.conv2, "residual")]
+        return fused(layers, times)
 
     def _inherits(self, *methods: str) -> bool:
         own = (getattr(getattr(self, name), "__func__", None) for name in methods)
@@ -133,11 +131,15 @@ class DeepThinking(Convolutional):
 
     def recurrent_parameters(self) -> list[nn.Parameter]:
         recall = self.recall.parameters() if self.recall else ()
-        return [*recall, *self.pairs.parameters()] if self.tied else []
+        return [*recall, *self.pairs.parameters()] if self.iterates else []
 
 
 class FeedForward(DeepThinking):
     """The baseline: the same net, with a pair of blocks of its own for each iteration."""
 
     replayable = True
-    tied = False
+    iterates = False
+
+    @classmethod
+    def idle_settings(cls, settings: Settings) -> dict[str, str]:
+        return {"lr_throttle": "on a net without a recurrent block"}

@@ -9,17 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.config import Settings
-from dtcore.kernels.convolution import Conv, channels_last
-from dtcore.methods import method_of
-from dtcore.models import model_of
-from dtcore.models.base import Layer
-from dtcore.networks.convolutional import Convolutional, conv
+from dtcore.declaring import SettingError, inheritable
+from dtcore.kernels import Conv, channels_last
+from dtcore.networks.base import weight_sets
+from dtcore.networks.convolutional import Blocks, Convolutional, Recall
 
 
 class NormalisedConv(Conv):
-    def __init__(self, layer: Layer) -> None:
-        super().__init__(layer.dimensions, layer.inputs, layer.outputs)
-
     def kernel(self) -> Tensor:
         flat = self.weight.flatten(1).nan_to_num()  # A run that diverges must not raise in the SVD.
         norm: Tensor = torch.linalg.matrix_norm(flat, ord=2)
@@ -27,10 +23,10 @@ class NormalisedConv(Conv):
 
 
 class GatedBlock(nn.Module):
-    def __init__(self, layer: Layer) -> None:
+    def __init__(self, dimensions: int, width: int) -> None:
         super().__init__()
-        self.conv1, self.conv2 = NormalisedConv(layer), NormalisedConv(layer)
-        self.gate = nn.Parameter(torch.zeros(layer.outputs))
+        self.conv1, self.conv2 = (NormalisedConv(dimensions, width, width) for _ in range(2))
+        self.gate = nn.Parameter(torch.zeros(width))
 
     def forward(self, state: Tensor) -> Tensor:
         change = functional.elu(self.conv2(functional.elu(self.conv1(state))))
@@ -40,23 +36,26 @@ class GatedBlock(nn.Module):
 class Lipschitz(Convolutional):
     replayable = False  # The SVD waits for the GPU.
 
-    def __init__(self, settings: Settings) -> None:
+    @inheritable
+    def __init__(self, settings: Settings, recall: Recall = True, blocks: Blocks = 2) -> None:
         super().__init__(settings)
-        layers = model_of(settings).layers(settings)
+        axes, (width, first, second, logits) = self.dimensions, self._head_widths
+        if settings.batch_size * self._patches(settings.train_sizes[0], settings) == 1:
+            cause = "is 1, which with a single patch leaves batch norm nothing to average."
+            raise SettingError("batch_size", f"{cause} Use 2 or more.")
 
-        def normed(name: str) -> list[nn.Module]:
-            return [conv(layers[name]), nn.BatchNorm2d(layers[name].outputs), nn.ELU()]
+        def normed(inputs: int, outputs: int) -> list[nn.Module]:
+            return [Conv(axes, inputs, outputs), nn.BatchNorm2d(outputs), nn.ELU()]
 
-        block = layers["block"]
-        self.projection = nn.Sequential(*normed("projection"))
-        self.state = NormalisedConv(layers["recall_state"])
-        self.input = conv(layers["recall_input"], bias=True) if settings.recall else None
+        self.projection = nn.Sequential(*normed(self._inputs, width))
+        self.state = NormalisedConv(axes, width, width)
+        self.input = Conv(axes, self._inputs, width, bias=True) if recall else None
         self.pairs = nn.ModuleList(
-            nn.Sequential(*(GatedBlock(block) for _ in range(block.repeats // 2)))
-            for _ in range(method_of(settings).weight_sets)
+            nn.Sequential(*(GatedBlock(axes, width) for _ in range(blocks)))
+            for _ in range(weight_sets(settings))
         )
-        last = conv(layers["logits"], bias=True)
-        self.head = nn.Sequential(*normed("head_1"), *normed("head_2"), last)
+        last = Conv(axes, second, logits, bias=True)
+        self.head = nn.Sequential(*normed(width, first), *normed(first, second), last)
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         image = self.begin_pass(inputs)

@@ -12,29 +12,36 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.config import Settings
-from dtcore.methods import method_of
-from dtcore.models import model_of
-from dtcore.networks.base import Network
-from dtcore.problems import problem_of
+from dtcore.networks.base import Network, weight_sets
+from dtcore.problems import SequenceProblem, problem_of
 
 
 class Recurrent(Network):
-    """A tanh RNN. The gated nets change only `follow`, and the size of the state."""
+    """A tanh RNN. The gated nets change only `follow`, and the sizes."""
 
-    state_parts = 1
+    reads_tokens = True
+    gates = state_parts = 1
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        layers, sets = model_of(settings).layers(settings), method_of(settings).weight_sets
-        given, state, head = layers["input"], layers["state"], layers["head"]
-        self.width, self.classes = settings.width, problem_of(settings).classes
-        self.input = nn.Linear(given.inputs, sets * given.outputs)
-        self.flag = nn.Parameter(torch.empty(given.outputs))
-        self.state = nn.ModuleList(nn.Linear(state.inputs, state.outputs) for _ in range(sets))
-        self.head = nn.Linear(head.inputs, head.outputs)
+        problem, sets = problem_of(settings), weight_sets(settings)
+        assert isinstance(problem, SequenceProblem)
+        self.width, self.classes, gates = (
+            settings.width,
+            problem.classes,
+            self.gates * settings.width,
+        )
+        self.input = nn.Linear(problem.input_channels(settings), sets * gates)
+        self.flag = nn.Parameter(torch.empty(gates))
+        self.state = nn.ModuleList(nn.Linear(self.width, gates) for _ in range(sets))
+        self.head = nn.Linear(self.width, problem.classes * problem.outputs)
         bound = 1 / math.sqrt(self.width)
         for weight in self.parameters():
             nn.init.uniform_(weight, -bound, bound)
+
+    @classmethod
+    def idle_settings(cls, settings: Settings) -> dict[str, str]:
+        return {"lr_throttle": "on a net without a recurrent block"}
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         used = self.input.weight[:, : inputs.shape[1]]  # Channels that are not given are 0.
@@ -63,17 +70,19 @@ class Recurrent(Network):
 
 
 class LSTM(Recurrent):
-    """An LSTM, whose state is its output and then its cell. ACT mixes both."""
+    """An LSTM, whose state is its output and then its memory. ACT mixes both."""
 
-    state_parts = 2
+    gates, state_parts = 4, 2
 
     def follow(self, state: Tensor, given: Tensor, recalled: Tensor) -> Tensor:
         admit, keep, candidate, emit = (given + recalled).chunk(4, dim=1)
-        cell = keep.sigmoid() * state[:, self.width :] + admit.sigmoid() * candidate.tanh()
-        return torch.cat([emit.sigmoid() * cell.tanh(), cell], dim=1)
+        memory = keep.sigmoid() * state[:, self.width :] + admit.sigmoid() * candidate.tanh()
+        return torch.cat([emit.sigmoid() * memory.tanh(), memory], dim=1)
 
 
 class GRU(Recurrent):
+    gates = 3
+
     def follow(self, state: Tensor, given: Tensor, recalled: Tensor) -> Tensor:
         gated = 2 * self.width
         reset, keep = (given[:, :gated] + recalled[:, :gated]).sigmoid().chunk(2, dim=1)

@@ -1,1 +1,1 @@
-"""The optimizers, and the learning rate as a function of time."""
+"""The optimizers, one kind in each file, and the learning rate as a function of time."""

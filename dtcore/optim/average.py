@@ -3,14 +3,14 @@
 from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from dtcore.config import Settings
-from dtcore.networks import Network, build_network
+from dtcore.networks import Network
 
 
 class Average:
-    def __init__(self, trained: Network, settings: Settings) -> None:
-        self.trained, self._blend = trained, get_ema_multi_avg_fn(settings.ema or 0)  # type: ignore[no-untyped-call]
-        self.network = build_network(settings).to(next(trained.parameters()).device)
+    def __init__(self, trained: Network, twin: Network, decay: float) -> None:
+        """`twin` is another net of the same settings, which comes to hold the average."""
+        self.trained, self._blend = trained, get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
+        self.network = twin.to(next(trained.parameters()).device)
         self.network.load_state_dict(trained.state_dict())
 
     def follow(self) -> None:

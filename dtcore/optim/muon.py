@@ -10,18 +10,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dtcore.config import Part, Settings
+from dtcore.optim.sgd import Momentum, start_at_rest
+
+USUAL = 0.95
 STEP_SIZE = 0.2
 """An entry's root mean square step, over the rate. It is about AdamW's (arXiv 2502.16982)."""
 
 
-class Muon(torch.optim.Optimizer):
+class Muon(Part, torch.optim.Optimizer):
     """A kernel is a matrix with a row for each output, and a vector is one row."""
 
-    def __init__(
-        self, groups: list[dict[str, Any]], weight_decay: float, momentum: float = 0.95
-    ) -> None:
-        super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
-        self.momentum = momentum
+    def __init__(self, groups: list[dict[str, Any]], decay: float, momentum: Momentum = None):
+        super().__init__(groups, {"lr": 0.0, "weight_decay": decay})
+        self.momentum = USUAL if momentum is None else momentum
+        start_at_rest(self)
+
+    @classmethod
+    def values_in_id(cls, settings: Settings) -> dict[str, Any]:
+        return {"momentum": None} if settings.momentum == USUAL else {}
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]

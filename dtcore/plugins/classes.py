@@ -1,7 +1,4 @@
-"""The user's own classes and functions, which a spec names as `module:name`.
-
-A class's own settings are the arguments of its `__init__` that have a default.
-"""
+"""Importing the user's own classes and functions, which a spec names as `module:name`."""
 
 import importlib
 import importlib.util
@@ -9,17 +6,15 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-from dtcore.config import SETTING_FIELDS, Own
 from dtcore.plugins.sources import Source, Sources, sources_of
+from dtcore.plugins.syntax import fingerprint
 
-Base = TypeVar("Base")
 OUR_LIBRARIES = ("torch", "dtcore")
 """A run records their versions. Their text is in no id."""
 _imported: dict[str, Source] = {}
@@ -30,26 +25,14 @@ class PluginError(ValueError):
     """A class that cannot be used. The message says why."""
 
 
-@dataclass(frozen=True)
-class Plugin:
+class Plugin(NamedTuple):
     kind: Any
     """A class, or a function."""
-    parameters: Mapping[str, inspect.Parameter]
-    """Its own settings."""
     sources: Sources
 
-    def arguments(self, own: Own) -> dict[str, Any]:
-        """The run's settings that this class takes, with its defaults for those that are absent."""
-        given = dict(own)
-        return {name: given.get(name, each.default) for name, each in self.parameters.items()}
 
-    def subclass_of(self, base: type[Base]) -> type[Base]:
-        name = self.kind.__name__
-        if not (isinstance(self.kind, type) and issubclass(self.kind, base)):
-            raise PluginError(f"{name} must be a subclass of {base.__name__}.")
-        if missing := sorted(getattr(self.kind, "__abstractmethods__", ())):
-            raise PluginError(f"{name} lacks the methods: {', '.join(missing)}. Add them.")
-        return self.kind
+def is_ours(code: Any) -> bool:
+    return str(getattr(code, "__module__", "")).partition(".")[0] == "dtcore"
 
 
 def is_plugin(name: str) -> bool:
@@ -66,25 +49,15 @@ def plugin(name: str) -> Plugin:
     try:
         sources = () if module.partition(".")[0] in OUR_LIBRARIES else _import(module)
         kind = getattr(importlib.import_module(module), attribute, None)
-        signature = inspect.signature(kind, eval_str=True) if callable(kind) else None
+        if isinstance(kind, type):
+            inspect.signature(kind, eval_str=True)  # Its settings' types must be names that exist.
     except PluginError:
         raise
     except Exception as error:
         raise PluginError(f"Importing it raised {explained(error)}") from error
-    if kind is None or signature is None:
+    if not callable(kind):
         raise PluginError(f"{sys.modules[module].__file__} has no class or function {attribute}.")
-    own = {n: each for n, each in signature.parameters.items() if _is_a_setting(each, kind)}
-    return Plugin(kind, own if sources else {}, sources)
-
-
-def _is_a_setting(parameter: inspect.Parameter, kind: Any) -> bool:
-    """An optimizer is given some of ours, and often has arguments that a spec cannot hold."""
-    if parameter.default is parameter.empty or not isinstance(kind, type):
-        return False
-    if not any(base.__module__ == "torch.optim.optimizer" for base in kind.__mro__):
-        return True
-    plain = isinstance(parameter.default, bool | int | float | str)
-    return plain and "__init__" in vars(kind) and parameter.name not in SETTING_FIELDS
+    return Plugin(kind, sources)
 
 
 def plugins(*names: str) -> list[Plugin]:
@@ -96,15 +69,32 @@ def all_sources(names: Iterable[str]) -> Sources:
     return tuple(sorted({source for each in plugins(*names) for source in each.sources}))
 
 
-def look_again() -> None:
-    """Forget the loaded classes, so that the next use sees any edit to their files."""
+def code_of(names: Iterable[str]) -> str:
+    """The fingerprint of the code behind those of the names that are a user's."""
+    return _code_of(tuple(filter(is_plugin, names)))
+
+
+@lru_cache(maxsize=256)
+def _code_of(names: tuple[str, ...]) -> str:
+    return fingerprint(names, all_sources(names))
+
+
+def look_again(*, anew: bool = False) -> None:
+    """Let the next use of a class see any edit to its files. With `anew`, import it regardless."""
     plugin.cache_clear()
+    _code_of.cache_clear()
+    if anew:
+        _forget(*_imported)
+
+
+def users_files() -> set[str]:
+    """Those of the modules that are imported."""
+    return {str(source.file) for source in _imported.values()}
 
 
 def explained(error: BaseException) -> str:
     """The error in one line, with the last place in the user's code that it went through."""
-    users_files = {str(source.file) for source in _imported.values()}
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in users_files]
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in users_files()]
     place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}{place}"
 

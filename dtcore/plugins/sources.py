@@ -5,7 +5,6 @@ packages are not followed, unless the module is itself in one.
 """
 
 import ast
-import hashlib
 import importlib.util
 import sys
 from collections.abc import Iterator
@@ -44,12 +43,6 @@ def sources_of(module: str) -> Sources:
                 found[name] = Source(name, file, file.read_bytes().replace(b"\r\n", b"\n"))
                 waiting += _imports(found[name])
     return tuple(found[name] for name in sorted(found))
-
-
-def fingerprint(sources: Sources) -> str:
-    """A hash of the files' text, wherever they are kept. Without any files, it is empty."""
-    content = sorted({(source.module, source.text) for source in sources})
-    return hashlib.sha256(repr(content).encode()).hexdigest()[:16] if content else ""
 
 
 def _lineage(module: str) -> Iterator[tuple[str, ModuleSpec]]:

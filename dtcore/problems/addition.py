@@ -3,11 +3,17 @@
 A row is `[5, size]`: each number's digits plus 1, with 0 for none.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from dtcore.lazy import Tensor
 from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, one_hot, up_to
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 TOKENS = MOST_DIGITS = 5
 BLANK = 10

@@ -4,19 +4,24 @@ A row is `[*positions, bytes]`. A position's bytes are its inputs, as uint8 or a
 its target as int16, which is `UNSCORED` where it does not count.
 """
 
+from __future__ import annotations
+
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.config import Mistake, Settings
-from dtcore.lazy import Tensor
-from dtcore.problems.base import Difficulty, Encoded, Rows, SizedProblem, Stream, fresh_from_a_list
+from dtcore.config import Settings
+from dtcore.defaults import STARTING_POINT
+from dtcore.problems.base import Difficulty, Encoded, Rows, SizedProblem, Stream, part_by_split
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 UNSCORED = -100
 """The target that torch's cross-entropy leaves out."""
@@ -36,7 +41,7 @@ class Layout(NamedTuple):
         return json.dumps(self, sort_keys=True, separators=(",", ":"))
 
     @classmethod
-    def of(cls, text: str) -> "Layout":
+    def of(cls, text: str) -> Layout:
         return cls(*json.loads(text or "[]"))
 
 
@@ -51,14 +56,20 @@ class Arrays(SizedProblem):
     """A subclass may override `transform`, and then `channels` and `classes` to suit it."""
 
     name = "arrays"
+    fallbacks = MappingProxyType(STARTING_POINT | {"train_examples": None})
+    layout = Layout()
+    part = staticmethod(part_by_split)
 
     @classmethod
     def options_in(cls, settings: Settings) -> dict[str, Any]:
         return {"layout": settings.layout}
 
-    @cached_property
-    def layout(self) -> Layout:
-        return Layout.of(self.dtcore_options.get("layout", ""))
+    @classmethod
+    def with_options(cls, options: dict[str, Any]) -> Arrays:
+        """A subclass's `__init__` has only its own settings, so the layout is given afterwards."""
+        problem = cls(**{name: value for name, value in options.items() if name != "layout"})
+        problem.layout = Layout.of(options.get("layout", ""))
+        return problem
 
     @cached_property
     def channels(self) -> int:  # type: ignore[override]
@@ -99,18 +110,8 @@ class Arrays(SizedProblem):
     def wrong_positions(self, predicted: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         return (predicted != targets) & (targets != UNSCORED)
 
-    def describe(self, data: Difficulty) -> str:
-        return f"size {data}"
-
     def positions(self, data: Difficulty) -> int:
         """Another data set may have a size that this one lacks, for which any stands in."""
         shapes = self.layout.shapes
         own = shapes.get(f"train-{data}") or shapes.get(f"test-{data}")
         return math.prod(own or next(iter(shapes.values()), ()))
-
-    def part(self, size: Difficulty, stream: Stream) -> str:
-        return f"{'train' if stream in ('train', 'validation') else 'test'}-{size}"
-
-    def mistakes(self, settings: Settings) -> Iterator[Mistake]:
-        yield from super().mistakes(settings)
-        yield from fresh_from_a_list(settings)

@@ -1,26 +1,29 @@
 """What a problem must say about itself.
 
 Examples are kept as compact rows of bytes and encoded a batch at a time. Problems use only the
-methods of the tensors that they are handed, so that planning a sweep never imports torch.
+methods of the tensors that they are handed, so that a report never imports torch.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.config import GENERATED, Mistake, Settings
-from dtcore.lazy import Tensor
+from dtcore.config import GENERATED, Part, Settings
+from dtcore.declaring import SettingError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Rows = NDArray[np.uint8]
 Encoded = tuple[NDArray[np.float32], NDArray[np.integer[Any]]]
 Window = tuple[int, int]
 Difficulty = int | Window
 Stream = Literal["train", "validation", "search", "test"]
-PROBLEM_OPTIONS = ("loops", "scattered")
-"""The settings that change one problem's examples."""
 
 
 class Picture(NamedTuple):
@@ -32,7 +35,7 @@ class Picture(NamedTuple):
     """Whether the first row is at the bottom."""
 
 
-class Problem(ABC):
+class Problem(Part, ABC):
     """A task whose answer is a class at each position.
 
     Unless it is a `SequenceProblem`, the whole input is one token.
@@ -43,21 +46,23 @@ class Problem(ABC):
     dimensions: int
     classes: int = 2
     defaults: ClassVar[Mapping[str, Any]] = {}
+    fallbacks: ClassVar[Mapping[str, Any]] = {}
+    """For what the `defaults` of a subclass leave out."""
     rows_are_bits: ClassVar[bool] = False
     """Whether a row is a bit string of which any bit can be flipped."""
-    ignores: ClassVar[tuple[str, ...]] = ("input_bits", *PROBLEM_OPTIONS)
-    """Settings that have no effect on it, and so are left out of a run's id."""
     scores_each_token: ClassVar[bool] = False
     """For a language model: accuracy is the share of right tokens, and their bits are measured."""
     draws_as_it_encodes = False
     """Whether `encode_for` may use its key."""
-    dtcore_options: Mapping[str, Any] = {}
-    """What `options_in` found in a run's settings. Its name keeps clear of a subclass's own."""
 
     @classmethod
     def options_in(cls, settings: Settings) -> dict[str, Any]:
-        """The built-in settings that change its examples, where they are not at their defaults."""
+        """The settings of ours that change its examples, where they are not at their defaults."""
         return {}
+
+    @classmethod
+    def with_options(cls, options: dict[str, Any]) -> Problem:
+        return cls(**options)
 
     @abstractmethod
     def encode(self, rows: Rows) -> Encoded:
@@ -116,11 +121,12 @@ class Problem(ABC):
         """Why a run with these settings cannot take examples of this size, if it cannot."""
         return None
 
-    def mistakes(self, settings: Settings) -> Iterator[Mistake]:
+    def check(self, settings: Settings) -> None:
+        """Refuse settings under which a run would have no examples."""
         if (settings.train_examples or 0) > settings.train_data:
-            cause = f"is more than the {settings.train_data:,} of train_data."
-            yield "train_examples", f"{cause} Lower it."
-        yield from fresh_from_a_list(settings)
+            cause = f"is more than the {settings.train_data:,} of train_data. Lower it."
+            raise SettingError("train_examples", cause)
+        _refuse_fresh_from_a_list(settings)
 
 
 class SizedProblem(Problem):
@@ -137,9 +143,14 @@ class SizedProblem(Problem):
         """The name of the list that holds such examples, if a stored data set has several."""
         return ""
 
-    def mistakes(self, settings: Settings) -> Iterator[Mistake]:
+    def describe(self, data: Difficulty) -> str:
+        return f"size {data}"
+
+    def check(self, settings: Settings) -> None:
         if settings.train_examples is None:
-            yield "train_examples", f"is null, but {settings.problem} needs a number."
+            raise SettingError("train_examples", f"is null, but {settings.problem} needs a number.")
+        if not isinstance(self, CorpusProblem):
+            _refuse_fresh_from_a_list(settings)
 
 
 class GeneratedProblem(SizedProblem):
@@ -151,13 +162,6 @@ class GeneratedProblem(SizedProblem):
 
         Use `stream.random_raw` alone: numpy keeps only the raw bits the same across versions.
         """
-
-    def mistakes(self, settings: Settings) -> Iterator[Mistake]:
-        yield from super().mistakes(settings)
-        yield from fresh_from_a_list(settings)
-
-    def describe(self, data: Difficulty) -> str:
-        return f"size {data}"
 
     def positions(self, data: Difficulty) -> int:
         assert isinstance(data, int)
@@ -179,7 +183,12 @@ class CorpusProblem(SizedProblem):
         """The length at which every part has an example."""
 
 
-def fresh_from_a_list(settings: Settings) -> Iterator[Mistake]:
+def part_by_split(size: Difficulty, stream: Stream) -> str:
+    """`part`, for a data set that has a training list and a test list of each size."""
+    return f"{'train' if stream in ('train', 'validation') else 'test'}-{size}"
+
+
+def _refuse_fresh_from_a_list(settings: Settings) -> None:
     if settings.fresh_examples and settings.data_source != GENERATED:
         cause = f'is true, but the data set "{settings.data_source}" is a fixed list.'
-        yield "fresh_examples", f"{cause} Use false."
+        raise SettingError("fresh_examples", f"{cause} Use false.")

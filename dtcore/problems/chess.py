@@ -5,12 +5,17 @@ the mover's K, Q, B, N, R, P, and 7 to 12 the opponent's), the move's two square
 mover is black, whose ranks are flipped.
 """
 
+from __future__ import annotations
+
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtcore.lazy import Tensor
 from dtcore.problems.base import Difficulty, Encoded, Picture, Problem, Rows
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 ROW_BYTES = 67
 _GLYPHS = " ♔♕♗♘♖♙♚♛♝♞♜♟"

@@ -4,11 +4,17 @@ A row is `[10, 2 + size]`: for each token the older bit, the newer, and its gate
 for none. After the first token the older bit is the previous target, and is shown as 0.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from dtcore.lazy import Tensor
 from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, one_hot, up_to
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 TOKENS = MOST_GATES = 10
 GATES = {  # Outputs for (P, Q) = 11, 10, 01, 00.

@@ -1,32 +1,38 @@
 """The path between two rooms of a maze.
 
-A row is a `[size, size]` grid of cells, with rooms at even coordinates and doors or walls between
-them. Each cell is drawn as 2x2 pixels. With `loops` there may be several shortest paths: a row
+A row is a `[size, size]` grid of squares, with rooms at even coordinates and doors or walls between
+them. Each square is drawn as 2x2 pixels. With `loops` there may be several shortest paths: a row
 marks one of them, and any is right.
 """
+
+from __future__ import annotations
 
 from collections import deque
 from functools import lru_cache
 from itertools import pairwise, product
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
 from dtcore.config import Settings
-from dtcore.lazy import Tensor, torch
-from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows, Stream
+from dtcore.declaring import About
+from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows, part_by_split
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 WALL, OPEN, PATH, START, END = range(5)
 COLOURS = np.array([[0, 0, 0], [1, 1, 1], [1, 1, 1], [0, 1, 0], [1, 0, 0]], dtype=np.float32)
 BORDER = 3
+LOOPS = About("The chance that a wall between a maze's rooms is opened.", ge=0, le=1, added=True)
 
 
 class Mazes(GeneratedProblem):
     name = "mazes"
     channels = 3
     dimensions = 2
-    ignores = ("input_bits", "scattered")
+    part = staticmethod(part_by_split)
     defaults = MappingProxyType(
         {
             "train_data": 9,
@@ -40,6 +46,9 @@ class Mazes(GeneratedProblem):
         }
     )
 
+    def __init__(self, loops: Annotated[float, LOOPS] = 0.0) -> None:
+        self.loops = loops
+
     @classmethod
     def options_in(cls, settings: Settings) -> dict[str, Any]:
         return {"loops": settings.loops} if settings.loops else {}
@@ -48,8 +57,8 @@ class Mazes(GeneratedProblem):
         grids = np.full((count, size, size), WALL, dtype=np.uint8)
         for grid in grids:
             _carve(grid, stream.random_raw((size // 2 + 1) ** 2 + 1).tolist())
-            if loops := self.dtcore_options.get("loops"):
-                _open_walls(grid, stream.random_raw(grid.shape) / 2**64 < loops)
+            if self.loops:
+                _open_walls(grid, stream.random_raw(grid.shape) / 2**64 < self.loops)
         return grids
 
     def encode(self, rows: Rows) -> Encoded:
@@ -62,7 +71,7 @@ class Mazes(GeneratedProblem):
 
     def wrong_positions(self, predicted: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
         wrong = predicted != targets
-        if self.dtcore_options:
+        if self.loops:
             wrong &= ~_is_a_shortest_path(predicted.bool(), inputs, targets)[:, None, None]
         return wrong
 
@@ -72,9 +81,6 @@ class Mazes(GeneratedProblem):
     def positions(self, data: Difficulty) -> int:
         assert isinstance(data, int)
         return (2 * data + 2 * BORDER) ** 2
-
-    def part(self, size: Difficulty, stream: Stream) -> str:
-        return f"{'train' if stream in ('train', 'validation') else 'test'}-{size}"
 
     def refuse_size(self, size: int) -> str | None:
         if size < 3 or size % 2 == 0:
@@ -89,26 +95,26 @@ def _carve(grid: Rows, draws: list[int]) -> None:
     second = (first + 1 + draws.pop() % (len(rooms) - 1)) % len(rooms)
     start, end = rooms[first], rooms[second]
 
-    cells, trail = grid.reshape(-1).data, [start]
-    cells[start] = OPEN
+    squares, trail = grid.reshape(-1).data, [start]
+    squares[start] = OPEN
     while draws:
         here = trail[-1]
-        choices = [room for room in neighbours[here] if cells[room] == WALL]
+        choices = [room for room in neighbours[here] if squares[room] == WALL]
         if not choices:
             trail.pop()
             continue
         room = choices[draws.pop() % len(choices)]
-        cells[room] = cells[(here + room) // 2] = OPEN
+        squares[room] = squares[(here + room) // 2] = OPEN
         trail.append(room)
         if room == end:  # In a tree, the trail to a room is the only path to it.
             for before, after in pairwise(trail):
-                cells[after] = cells[(before + after) // 2] = PATH
-    cells[start], cells[end] = START, END
+                squares[after] = squares[(before + after) // 2] = PATH
+    squares[start], squares[end] = START, END
 
 
 @lru_cache(maxsize=4)
 def _rooms(size: int) -> tuple[list[int], dict[int, list[int]]]:
-    """Each room's place among the cells, row by row, and the places of its neighbours."""
+    """Each room's place among the squares, row by row, and the places of its neighbours."""
     even = range(0, size, 2)
     neighbours = {
         y * size + x: [
@@ -129,47 +135,53 @@ def _open_walls(grid: Rows, chosen: Any) -> None:
     unvisited = set(map(tuple, np.argwhere(grid != WALL).tolist())) - {start}
     came_from, waiting = {}, deque([start])
     while end not in came_from:
-        y, x = cell = waiting.popleft()
+        y, x = square = waiting.popleft()
         for near in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
             if near in unvisited:
                 unvisited.remove(near)
-                came_from[near] = cell
+                came_from[near] = square
                 waiting.append(near)
     while (end := came_from[end]) != start:
         grid[end] = PATH
 
 
 def _is_a_shortest_path(marked: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-    """Cells with two marked neighbours each, between ends with one, are a path and perhaps rings.
+    """Squares with two marked neighbours each, between ends with one, are a path and perhaps rings.
 
     If they are only as many as a shortest path has, there is no room for a ring.
     """
-    cells, ends = _cells(marked), _ends(inputs)
-    as_pixels = cells.repeat_interleave(2, dim=1).repeat_interleave(2, dim=2)
-    whole_cells = torch.nn.functional.pad(as_pixels, [BORDER] * 4) == marked
-    in_line = torch.where(cells, _neighbours(cells) + ends == 2, ~ends)
-    off_walls = ~cells | _cells(inputs.amax(dim=1) > 0)
+    squares, ends = _squares(marked), _ends(inputs)
+    as_pixels = squares.repeat_interleave(2, dim=1).repeat_interleave(2, dim=2)
+    whole_squares = _framed(as_pixels, BORDER) == marked
+    in_line = (_neighbours(squares) + ends == 2).where(squares, ~ends)
+    off_walls = ~squares | _squares(inputs.amax(dim=1) > 0)
     as_long = marked.sum(dim=(1, 2)) == targets.sum(dim=(1, 2))
-    return as_long & whole_cells.all(dim=(1, 2)) & (in_line & off_walls).all(dim=(1, 2))
+    return as_long & whole_squares.all(dim=(1, 2)) & (in_line & off_walls).all(dim=(1, 2))
 
 
 def fills_dead_ends(logits: Tensor, targets: Tensor, inputs: Tensor) -> Tensor:
     """A metric: whether the answer is what is left of a maze when every dead end is filled in."""
     scored, ends = inputs.amax(dim=1) > 0, _ends(inputs)
-    left = _cells(scored)
+    left = _squares(scored)
     while (dead := left & ~ends & (_neighbours(left) < 2)).any():
         left = left & ~dead
-    return (_cells((logits[:, 1] > logits[:, 0]) & scored) == left).all(dim=(1, 2))
+    return (_squares((logits[:, 1] > logits[:, 0]) & scored) == left).all(dim=(1, 2))
 
 
-def _cells(pixels: Tensor) -> Tensor:
+def _squares(pixels: Tensor) -> Tensor:
     return pixels[:, BORDER:-BORDER:2, BORDER:-BORDER:2]
 
 
 def _ends(inputs: Tensor) -> Tensor:
-    return _cells(inputs[:, 0] != inputs[:, 1])
+    return _squares(inputs[:, 0] != inputs[:, 1])
 
 
-def _neighbours(cells: Tensor) -> Tensor:
-    around = torch.nn.functional.pad(cells.to(torch.uint8), [1] * 4)
+def _neighbours(squares: Tensor) -> Tensor:
+    around = _framed(squares.byte(), 1)
     return around[:, :-2, 1:-1] + around[:, 2:, 1:-1] + around[:, 1:-1, :-2] + around[:, 1:-1, 2:]
+
+
+def _framed(images: Tensor, border: int) -> Tensor:
+    framed = images.new_zeros(len(images), *(side + 2 * border for side in images.shape[1:]))
+    framed[:, border:-border, border:-border] = images
+    return framed

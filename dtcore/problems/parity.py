@@ -4,33 +4,53 @@ Inputs are as long as their size. A net with more `input_bits` takes the rest to
 never learns to read them, unless `scattered` spreads the entries over the whole vector.
 """
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
 from dtcore.config import Settings
-from dtcore.lazy import Tensor
+from dtcore.declaring import About
 from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, up_to
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 VALUES = np.array([0, 1, -1], dtype=np.float32)
+INPUT_BITS = About("The length of parity's vector. `null` is `train_data`.", ge=1, le=1e6)
+SCATTERED = About("Put parity's entries at random places in its vector.", added=True)
 
 
 class Parity(SequenceProblem, GeneratedProblem):
     name = "parity"
-    ignores = ("loops",)
     classes = 2
     difficulty_name = "Bits"
     defaults = graves_defaults(train_data=64, model="rnn", width=128, batch_size=128)
 
+    def __init__(
+        self,
+        input_bits: Annotated[int | None, INPUT_BITS] = None,
+        scattered: Annotated[bool, SCATTERED] = False,
+    ) -> None:
+        self.spread_over = (input_bits or 0) * scattered
+
+    @classmethod
+    def values_in_id(cls, settings: Settings) -> dict[str, Any]:
+        return {"input_bits": settings.input_bits or settings.train_data}
+
     @classmethod
     def options_in(cls, settings: Settings) -> dict[str, Any]:
-        return (
-            {"scattered": settings.input_bits or settings.train_data} if settings.scattered else {}
-        )
+        """Unless the entries are scattered, the vector's length changes no example."""
+        return {"scattered": cls.values_in_id(settings)["input_bits"]} if settings.scattered else {}
+
+    @classmethod
+    def with_options(cls, options: dict[str, Any]) -> Parity:
+        return cls(options.get("scattered"), scattered=bool(options))
 
     def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:
-        length = self.dtcore_options.get("scattered", 0)
+        length = self.spread_over
         draws = stream.random_raw((count, 1 + size + length))
         rows = ((1 + draws[:, 1 : 1 + size] % 2) * up_to(draws[:, 0], size)).astype(np.uint8)
         if not length:
@@ -43,7 +63,7 @@ class Parity(SequenceProblem, GeneratedProblem):
         return VALUES[rows][:, :, None], odd.astype(np.uint8)[:, None, None]
 
     def input_channels(self, settings: Settings) -> int:
-        return settings.input_bits or settings.train_data
+        return int(self.values_in_id(settings)["input_bits"])
 
     def refuse_for(self, size: int, settings: Settings) -> str | None:
         if size > (bits := self.input_channels(settings)):

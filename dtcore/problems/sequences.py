@@ -1,15 +1,19 @@
 """What the tasks of Graves 2016 (arXiv 1603.08983) share."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from types import MappingProxyType
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.config import Settings
-from dtcore.lazy import Tensor
 from dtcore.problems.base import Problem, Rows
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 UPDATES_PER_EPOCH = 1000
 

@@ -3,11 +3,17 @@
 A row is the bytes of `size` float32 values, with infinity for none.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from dtcore.lazy import Tensor
 from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, up_to
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 FEWEST_VALUES, MOST_VALUES = 2, 15
 

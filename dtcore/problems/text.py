@@ -1,11 +1,17 @@
 """The next byte of a file. A row is a passage of `size + 1` bytes."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dtcore.lazy import Tensor
 from dtcore.problems.base import CorpusProblem, Difficulty, Encoded, Rows, Stream
 from dtcore.problems.sequences import SequenceProblem, graves_defaults
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 PIECES = 20
 PARTS = {"train": (0, 16), "validation": (16, 17), "search": (17, 18), "test": (18, PIECES)}

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import itertools
 import json
-import logging
 import os
 import signal
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from dtcore.plugins import folders as plugin_folders
-from dtcore.plugins.classes import PluginError, all_sources, explained, look_again
-from dtcore.plugins.sources import fingerprint
 from dtsweep.analysis.table_names import TableName
 from dtsweep.analysis.tables import Results
 from dtsweep.errors import UserError, explain_os_error, is_wrong_path, suggest
@@ -31,12 +27,9 @@ from dtsweep.words import is_plain_name
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dtcore.config import Settings
     from dtcore.networks import Network
 
 __all__ = ["SweepResult", "UserError", "load_network", "load_table", "run_sweep"]
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,8 +104,9 @@ def load_table(sweep: str, table: str, *, results: str | Path | None = None) -> 
 def load_network(
     run_id: str, *, weights: Literal["best", "last"] = "best", results: str | Path | None = None
 ) -> Network:
-    """A trained net, on the CPU and ready to evaluate."""
+    """A trained net, on the CPU and ready to evaluate, in the code that trained it."""
     from dtcore.checkpoint import Checkpoint
+    from dtsweep.reloading import network_of
 
     with _as_user_errors(ValueError):
         store = Store(_folder("results", results))
@@ -121,32 +115,12 @@ def load_network(
             or not (file := store.run(str(run_id)).checkpoint).exists()
         ):
             raise UserError(f'There are no weights of a run "{run_id}" in {store.root}.')
+        if weights not in ("best", "last"):
+            raise UserError(f'weights is {weights!r}. Use "best" or "last".')
         checkpoint = Checkpoint.load(file)
     if checkpoint.imported and weights == "last":
         raise UserError(f"{run_id} was imported, and has only its best weights.")
-    code = checkpoint.settings.code
-    trained_with = f"It was trained with the code in {store.code_folder(code)}." if code else ""
-    if not _find_its_code(checkpoint.settings):
-        log.warning("The code of %s has changed or moved. %s", run_id, trained_with)
-    try:
-        return checkpoint.network(weights).eval()
-    except Exception as error:  # A user's class may raise anything.
-        raise UserError(f"{run_id} cannot be built: {explained(error)} {trained_with}") from error
-
-
-def _find_its_code(settings: Settings) -> bool:
-    """Look where this process has found classes, and here, for those that trained the run."""
-    places = [*reversed(plugin_folders.used), (Path(),)]
-    for folders in places if settings.code else ():
-        plugin_folders.look_in(*folders)
-        look_again()
-        with suppress(PluginError):
-            if fingerprint(all_sources(settings.classes)) == settings.code:
-                return True
-    if settings.code:
-        plugin_folders.look_in(*places[0], Path())
-        look_again()
-    return not settings.code
+    return network_of(checkpoint, weights, store).eval()
 
 
 def _table(sweep: Sweep, table: str, store: Store) -> pd.DataFrame:

@@ -4,24 +4,23 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from dtcore.config import CLASS_SETTINGS, GENERATED
+from dtcore.config import GENERATED
 from dtcore.data import Selection, all_selections
-from dtcore.methods import METHOD_SETTINGS
-from dtcore.mistakes import RELATED
+from dtcore.parts import BUILT_IN
 from dtcore.plugins.classes import is_plugin
 from dtsweep.datasets.catalog import Catalog, DataKey, key_of
 from dtsweep.errors import UserError, suggest
-from dtsweep.grid.blueprints import Blueprint, baseline_of, expand, seed_list
+from dtsweep.grid.blueprints import Blueprint, MisstatedError, baseline_of, expand, seed_list
 from dtsweep.grid.borrowing import borrow
 from dtsweep.grid.cells import build_cell
 from dtsweep.grid.layouts import with_layouts
 from dtsweep.grid.memory import memory_warning
-from dtsweep.grid.mistakes import mistakes
+from dtsweep.grid.mistakes import RELATED, mistakes
 from dtsweep.grid.overlaps import unchecked
 from dtsweep.grid.parents import SHAPING, misfit, with_parents
 from dtsweep.grid.warnings import overridden_arms, warnings, without_effect
 from dtsweep.search.mistakes import search_mistakes
-from dtsweep.search.resuming import as_stored
+from dtsweep.search.naming import named
 from dtsweep.search.space import Space
 from dtsweep.search.studies import Study, studies_of
 from dtsweep.seen.ancestry import Ancestry
@@ -85,7 +84,10 @@ def plan_for(
         return {name for cell in cells for name in cell.settings.classes}
 
     loaded = load_spec(spec, sets, name, classes_of)
-    return make_plan(loaded, Catalog(folders.data), store, only=only, command=command)
+    try:
+        return make_plan(loaded, Catalog(folders.data), store, only=only, command=command)
+    except MisstatedError as error:
+        raise UserError(loaded.document.say(*error.args)) from None
 
 
 def make_plan(
@@ -124,14 +126,14 @@ def make_plan(
         raise UserError(*refusals)
     schedules = corners("epochs", "warmup_epochs", "lr_milestones", "scheduler")
     doubts = dict.fromkeys(mistake for corner in schedules for mistake in warnings(corner))
-    doubts |= dict.fromkeys(without_effect(corners("halting", "optimizer", *METHOD_SETTINGS)))
+    doubts |= dict.fromkeys(without_effect(corners("halting", "optimizer", "ponder_target")))
     doubts |= dict.fromkeys((*overridden_arms(loaded), *memory_warning(corners(*RELATED))))
-    classes = {name for corner in corners(*CLASS_SETTINGS) for name in corner.settings().classes}
+    classes = {name for corner in corners(*BUILT_IN) for name in corner.settings().classes}
     classes |= {
         name for each in blueprints for test in each.evaluate.values() for name in test.metrics
     }
 
-    studies = as_stored(studies_of(loaded, blueprints, catalog), loaded, store)
+    studies = named(studies_of(loaded, blueprints, catalog), loaded, store)
     cells = [] if spec.search else [build_cell(each, seeds, catalog) for each in blueprints]
     # `--set` may have changed which cells there are, and `extends` which arms.
     doubts |= dict.fromkeys(unknown_names(spec.report, [*arms, *(cell.name for cell in cells)]))

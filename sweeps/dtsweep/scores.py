@@ -1,6 +1,6 @@
 """A search's objective, and the order in which it puts samples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from statistics import fmean
 from typing import Literal
@@ -28,6 +28,11 @@ Cost = Literal["parameters", "seconds"]
 COSTS = {"parameters": "Parameters", "seconds": "Seconds of training"}
 
 
+def reads_to_solve(curve: Iterable[float]) -> int:
+    """How many of its points come before the one from which it stays solved."""
+    return max((at for at, each in enumerate(curve, 1) if each < SOLVED), default=0)
+
+
 @dataclass(frozen=True)
 class Score:
     """The greater is the better. Its cost has no part in that."""
@@ -36,7 +41,7 @@ class Score:
     """At the last iteration; under the metric `mean`, over all of them."""
     position_accuracy: float
     mean_accuracy: float | None = None
-    """Over the iterations. A study that was begun without it goes on without, to keep its order."""
+    """Over the iterations, where that was recorded."""
     solved_at: float | None = None
     """Under that metric. A test that ends unsolved counts as one iteration more than it has."""
     cost: float | None = None
@@ -45,8 +50,9 @@ class Score:
     def of(cls, curve: Sequence[float], by_position: Sequence[float], metric: Metric) -> "Score":
         mean = fmean(curve)
         score = cls(mean if metric == "mean" else curve[-1], by_position[-1], mean)
-        unsolved = max((at for at, each in enumerate(curve, 1) if each < SOLVED), default=0)
-        return replace(score, solved_at=unsolved + 1) if metric == "solved_at" else score
+        return (
+            replace(score, solved_at=reads_to_solve(curve) + 1) if metric == "solved_at" else score
+        )
 
     @classmethod
     def mean(cls, scores: Sequence["Score"]) -> "Score":

@@ -5,12 +5,13 @@ import pytest
 import torch
 from torch import nn
 
+from dtcore import devices
 from dtcore.changing import has_moved
 from dtcore.data import generate
 from dtcore.evaluate import evaluate
-from dtcore.kernels import devices
-from dtcore.networks import Network, build_network
+from dtcore.networks import Network
 from dtcore.problems import settings_for
+from dtcore.run import build_network
 
 SUMS = settings_for("prefix_sums", width=4, max_iters=4)
 STRINGS = generate("prefix_sums", 40, 60)

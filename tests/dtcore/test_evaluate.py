@@ -1,17 +1,16 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
 from benchmarks.plain import PlainNet
+from dtcore import devices
 from dtcore.data import Examples, generate
+from dtcore.devices import tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels import devices
-from dtcore.kernels.devices import tensors
-from dtcore.networks import build_network
 from dtcore.problems import PROBLEMS, settings_for
+from dtcore.run import build_network
 from dtsweep.upstream.weights import from_upstream
 
 
@@ -43,7 +42,7 @@ def test_a_feed_forward_net_stops_at_its_depth():
     settings = settings_for("prefix_sums", model="feedforward", width=4, max_iters=3)
     examples = generate("prefix_sums", 4, 5)
     assert len(evaluate(build_network(settings), settings, examples, 10).accuracy) == 3
-    tied = replace(settings, model="dt")
+    tied = settings.changed(model="dt")
     assert len(evaluate(build_network(tied), tied, examples, 10).accuracy) == 10
 
 

@@ -1,12 +1,13 @@
 """What `precision: auto` comes to."""
 
-from dataclasses import replace
+import io
 
 import pytest
 import torch
 
+from dtcore import devices
+from dtcore.checkpoint import Checkpoint
 from dtcore.data import splits_for
-from dtcore.kernels import devices
 from dtcore.problems import settings_for
 from dtcore.train import train, train_epochs
 from tests.weights import same_weights
@@ -32,7 +33,6 @@ def having(monkeypatch):
         (AMX, "chess", 24, None, "float32"),
         (AMX, "parity", 512, None, "float32"),
         (AMX, "chess", 512, "float32", "float32"),
-        (AMX, "chess", 512, "tf32", "float32"),
         (ZEN_4, "chess", 32, "bfloat16", "bfloat16"),
         (AVX2, "chess", 32, "bfloat16", "float32"),
     ],
@@ -41,8 +41,8 @@ def test_auto_is_the_faster_unless_the_run_has_begun(
     having, flags, problem, width, begun_in, expected
 ):
     having(flags)
-    chosen = devices.resolved(settings_for(problem, width=width, precision="auto"), CPU, begun_in)
-    assert devices.actual_precision(chosen.precision, CPU) == expected
+    chosen = settings_for(problem, width=width, precision="auto")
+    assert devices.arithmetic_for(chosen, CPU, begun_in or "") == expected
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -50,16 +50,22 @@ def test_auto_is_the_faster_unless_the_run_has_begun(
 def test_a_resumed_run_keeps_its_precision_where_the_rule_would_now_choose_the_other(
     having, monkeypatch, precision, recorded
 ):
-    """An earlier release recorded it only in the provenance."""
+    """A checkpoint of format 5 may have it only in its provenance."""
     having(AMX)
-    auto, splits = replace(TINY, precision="auto"), splits_for(TINY)
+    auto, splits = TINY.changed(precision="auto"), splits_for(TINY)
     first, then = (1, 99) if precision == "bfloat16" else (99, 1)
     monkeypatch.setattr(devices, "NARROWEST_FOR_AMX", first)
     begun = next(train_epochs(auto, splits, CPU))
     if not recorded:
-        begun = replace(begun, provenance=({"precision": begun.optimizer.pop("precision")},))
+        plain = torch.load(io.BytesIO(begun.as_bytes()))
+        old = plain["settings"] | dict(plain["settings"]["of_parts"])
+        where = {"precision": plain.pop("arithmetic").replace("float32", "tf32")}
+        torch.save(
+            plain | {"format": 5, "settings": old, "provenance": (where,)}, file := io.BytesIO()
+        )
+        begun = Checkpoint.from_bytes(file.getvalue(), "")
     monkeypatch.setattr(devices, "NARROWEST_FOR_AMX", then)
     (ended,) = train_epochs(auto, splits, CPU, begun)
     assert ended.settings == auto
-    assert same_weights(ended.last, train(replace(TINY, precision=precision)).last)
+    assert same_weights(ended.last, train(TINY.changed(precision=precision)).last)
     assert not same_weights(ended.last, train(auto).last)

@@ -11,9 +11,10 @@ from torch import nn
 from benchmarks.probes import flip_one_by_one
 from dtcore.config import ProbeOptions
 from dtcore.data import Examples, generate
-from dtcore.networks import Network, build_network
+from dtcore.networks import Network
 from dtcore.probes import probe
 from dtcore.problems import PROBLEMS, settings_for
+from dtcore.run import build_network
 
 SETTINGS = settings_for("prefix_sums", width=4, init_gain=2)
 STRINGS = generate("prefix_sums", 6, 40)
@@ -151,6 +152,6 @@ def test_a_state_that_overflows_has_no_change_and_no_alignment():
 def test_the_batching_changes_nothing(network, options):
     whole = run(network, iterations=10, **options).metrics
     for examples in (1, 7):
-        with mock.patch.dict("dtcore.kernels.devices.STATE_SIZE", cpu=examples * 6 * 4):
+        with mock.patch.dict("dtcore.devices.STATE_SIZE", cpu=examples * 6 * 4):
             parts = run(network, iterations=10, **options).metrics
         assert parts == {name: pytest.approx(values) for name, values in whole.items()}

@@ -1,7 +1,6 @@
 """Our nets, losses and rates against the outputs of the authors' code."""
 
 import json
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -12,11 +11,11 @@ import torch
 
 from dtcore.kernels import winograd
 from dtcore.methods.progressive import Progressive, Unroll
-from dtcore.networks import build_network
 from dtcore.optim.optimizers import build_optimizer, set_rate
 from dtcore.optim.rate import learning_rate
 from dtcore.problems import PROBLEMS, settings_for
 from dtcore.problems.chess import puzzle_row
+from dtcore.run import build_network
 from dtsweep.upstream.weights import from_upstream
 from tests.dtcore.batches import seeded_batch
 
@@ -106,7 +105,7 @@ def test_losses_and_gradients_match_in_every_case(reference, convolution, monkey
     for case, (alpha, n, k) in enumerate(vectors["cases"].tolist()):
         network.zero_grad()
         unroll = Unroll(int(n), int(k))
-        own = replace(settings, alpha=alpha)
+        own = settings.changed(alpha=alpha)
         method = Progressive(own)
         method.fixed_unroll = unroll
         compute = partial(method.loss, network, seeded_batch(inputs, targets))

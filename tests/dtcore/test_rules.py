@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from dtcore.data import generate
+from dtcore.devices import tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels.devices import tensors
-from dtcore.networks import build_network
 from dtcore.problems import settings_for
+from dtcore.run import build_network
 from dtcore.train import train
 
 QUICK = {"train_examples": 500, "batch_size": 20, "epochs": 3, "warmup_epochs": 0, "lr": 0.02}

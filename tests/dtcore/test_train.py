@@ -8,13 +8,13 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from benchmarks.plain import PlainNet, plain_update
 from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.data import generate, splits_for
+from dtcore.devices import tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels.devices import tensors
 from dtcore.methods.progressive import Unroll
-from dtcore.networks import build_network
 from dtcore.optim.optimizers import build_optimizer, set_rate
 from dtcore.optim.rate import learning_rate
 from dtcore.problems import settings_for
+from dtcore.run import build_network
 from dtcore.train import train, train_epochs
 from dtcore.update import Update
 from tests.dtcore.batches import batch_with
@@ -49,7 +49,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
     ],
 )
 def test_a_small_net_learns_short_sums(device, precision):
-    settings = replace(LEARNS, precision=precision)
+    settings = LEARNS.changed(precision=precision)
     run = train(settings, device=device)
     assert run.history[0].val_accuracy < 0.5
     assert run.train_accuracy > 0.95
@@ -69,7 +69,7 @@ def test_a_small_net_learns_short_sums(device, precision):
     ids=str,
 )
 def test_a_resumed_run_equals_an_uninterrupted_one(changes, tmp_path):
-    settings, path = replace(TINY, **changes), tmp_path / "run.pt"
+    settings, path = TINY.changed(**changes), tmp_path / "run.pt"
     epochs = list(train_epochs(settings, splits_for(settings), "cpu"))
     epochs[1].save(path)
     resumed = train(settings, path=path)
@@ -85,11 +85,11 @@ def test_the_seed_decides_the_run_and_the_global_generator_is_left_alone():
     assert torch.equal(before, torch.get_rng_state())
     torch.manual_seed(123)
     assert same_weights(first.last, train(TINY).last)
-    assert not same_weights(first.last, train(replace(TINY, seed=1)).last)
+    assert not same_weights(first.last, train(TINY.changed(seed=1)).last)
 
 
 def test_best_is_the_last_epoch_with_the_top_validation_accuracy():
-    settings = replace(TINY, epochs=12, lr=0.03, lr_milestones=())
+    settings = TINY.changed(epochs=12, lr=0.03, lr_milestones=())
     epochs = list(train_epochs(settings, splits_for(settings), "cpu"))
     scores = [epoch.val_accuracy for epoch in epochs[-1].history]
     assert len(set(scores)) < len(scores)
@@ -100,7 +100,7 @@ def test_best_is_the_last_epoch_with_the_top_validation_accuracy():
 
 
 def test_a_loss_that_is_not_finite_ends_the_run():
-    run = train(replace(TINY, optimizer="sgd", lr=1e12, clip=None))
+    run = train(TINY.changed(optimizer="sgd", lr=1e12, clip=None))
     assert run.diverged
     assert run.finished
     assert [(epoch.loss, epoch.val_accuracy) for epoch in run.history] == [(None, None)]
@@ -110,7 +110,7 @@ def test_a_checkpoint_is_refused_when_it_is_cut_or_of_another_run(tmp_path):
     path = tmp_path / "run.pt"
     train(TINY, path=path)
     with pytest.raises(CheckpointError, match="other settings"):
-        train(replace(TINY, lr=0.5), path=path)
+        train(TINY.changed(lr=0.5), path=path)
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(CheckpointError, match="damaged"):
         train(TINY, path=path)
@@ -119,7 +119,7 @@ def test_a_checkpoint_is_refused_when_it_is_cut_or_of_another_run(tmp_path):
 @pytest.mark.parametrize("alpha", [0.0, 0.3, 1.0])
 @pytest.mark.parametrize("problem", ["prefix_sums", "mazes"])
 def test_the_tuned_path_makes_the_plain_loops_updates(problem, alpha):
-    settings = replace(TINY, problem=problem, alpha=alpha, optimizer="sgd", clip=0.01)
+    settings = TINY.changed(problem=problem, alpha=alpha, optimizer="sgd", clip=0.01)
     batch, tuned = generate(problem, 5, 4), build_network(settings)
     plain, start = PlainNet(tuned, settings), PlainNet(tuned, settings)
     update = Update(tuned, settings)
@@ -134,7 +134,7 @@ def test_the_tuned_path_makes_the_plain_loops_updates(problem, alpha):
 
 
 def test_a_parameter_without_a_gradient_is_not_updated():
-    settings = replace(TINY, alpha=1.0, weight_decay=0.1)
+    settings = TINY.changed(alpha=1.0, weight_decay=0.1)
     network, batch = build_network(settings), generate("prefix_sums", 6, 4)
     update = Update(network, settings)
     update(batch_with(*tensors(batch, CPU), Unroll(0, 1)))
@@ -148,7 +148,7 @@ def test_a_parameter_without_a_gradient_is_not_updated():
 def test_bfloat16_gradients_point_as_float32_ones_do(alpha):
     gradients = []
     for precision in ("float32", "bfloat16"):
-        settings = replace(TINY, alpha=alpha, precision=precision, init_gain=2.0)
+        settings = TINY.changed(alpha=alpha, precision=precision, init_gain=2.0)
         network, batch = build_network(settings), generate("prefix_sums", 6, 8)
         Update(network, settings)(batch_with(*tensors(batch, CPU), Unroll(1, 2)))
         gradients.append({n: p.grad for n, p in network.named_parameters() if p.grad is not None})
@@ -176,12 +176,12 @@ def test_unrolls_are_uniform_within_max_iters():
     ],
 )
 def test_warm_up_multiplies_each_schedule(scheduler, rates):
-    settings = replace(TINY, lr=1.0, scheduler=scheduler)
+    settings = TINY.changed(lr=1.0, scheduler=scheduler)
     assert [learning_rate(settings, e) for e in range(4)] == pytest.approx(rates, abs=1e-6)
 
 
 def test_a_warm_up_in_updates_rises_linearly_across_epochs():
-    settings = replace(TINY, lr=0.006, warmup_epochs=0, warmup_updates=6, epochs=2)
+    settings = TINY.changed(lr=0.006, warmup_epochs=0, warmup_updates=6, epochs=2)
     rates = []
     with register_optimizer_step_pre_hook(lambda o, *_: rates.append(o.param_groups[0]["lr"])):
         train(settings)
@@ -189,7 +189,7 @@ def test_a_warm_up_in_updates_rises_linearly_across_epochs():
 
 
 def test_label_smoothing_sets_the_confidence_that_a_net_learns():
-    run = train(replace(LEARNS, label_smoothing=0.4))
+    run = train(LEARNS.changed(label_smoothing=0.4))
     network = run.network()
     inputs, targets = tensors(generate("prefix_sums", 6, 100), CPU)
     with torch.no_grad():
@@ -199,7 +199,7 @@ def test_label_smoothing_sets_the_confidence_that_a_net_learns():
 
 
 def test_the_throttle_leaves_a_feed_forward_net_alone():
-    settings = replace(TINY, model="feedforward", lr_throttle=True)
+    settings = TINY.changed(model="feedforward", lr_throttle=True)
     optimizer = build_optimizer(build_network(settings), settings)
     set_rate(optimizer, 1.0)
     assert {group["lr"] for group in optimizer.param_groups if group["params"]} == {1.0}

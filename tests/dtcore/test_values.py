@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -31,7 +29,7 @@ def test_a_wrong_value_is_named_by_settings_for_and_by_train(wrong):
     with pytest.raises(ValueError, match=name):
         settings_for("prefix_sums", **wrong)
     with pytest.raises(ValueError, match=name):
-        train(replace(settings_for("prefix_sums", **TINY), **wrong))
+        train(settings_for("prefix_sums", **TINY).changed(**wrong))
 
 
 def test_values_that_make_no_run_together_are_refused():

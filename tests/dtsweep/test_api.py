@@ -32,15 +32,6 @@ def test_a_mistake_raises_before_anything_is_written(project):
     assert not (project.root / "results").exists()
 
 
-def test_a_users_setting_keeps_its_column_where_a_newer_one_has_its_name(project):
-    write_own_classes(project.root)
-    (file := project.root / "gated.py").write_text(file.read_text().replace("reach", "sd"))
-    project.run(project.tiny("base: {model: gated:Gated}\ngrid: {sd: [1, 2]}\nseeds: 2"))
-    summary = project.table("summary")
-    assert (summary.sd.tolist(), summary.sd_.between(0, 0.9).all()) == ([1, 2], True)
-    assert summary.parameters.tolist() == [26 + 8 * (8 * taps + 1) for taps in (3, 5)]
-
-
 def test_each_result_keeps_its_own_runs_when_a_later_call_takes_its_name(project):
     for lr in (1e-4, 3e-2):
         project.run("tiny.yaml", f"--set=lr={lr}")
@@ -81,9 +72,7 @@ def test_load_network_raises_nothing_but_user_error(project):
     project.store.run(plain).checkpoint.write_bytes(b"x")
     with pytest.raises(UserError, match="is damaged"):
         load_network(plain)
-    (file := project.root / "gated.py").write_text(file.read_text().replace("propose", "other"))
-    with pytest.raises(UserError, match="It was trained with the code in"):
-        load_network(own)
-    file.unlink()
+    for file in project.root.rglob("gated.py"):
+        file.write_text(file.read_text().replace("propose", "other"))
     with pytest.raises(UserError, match="It was trained with the code in"):
         load_network(own)

@@ -11,9 +11,8 @@ from scipy import ndimage
 
 from dtcore.data import generate
 from dtsweep.analysis.table_names import TableName
-from dtsweep.analysis.tables import Results
 from dtsweep.api import load_network
-from dtsweep.report.provenance import sample_table
+from dtsweep.columns import BESIDE_SETTINGS
 from tests.manual import EXTENDING, blocks, write_own_classes
 
 FLOOD = """\
@@ -234,14 +233,22 @@ def test_a_setting_may_have_the_name_of_one_of_our_arguments(own, name):
     assert all(own.cli("export", "spec", "--table", table).status == 0 for table in TableName)
 
 
-@pytest.mark.parametrize("name", ["pareto", "run_ids"])
-def test_a_searched_setting_may_have_the_name_of_a_column_that_the_report_hides(own, name):
+@pytest.mark.parametrize("name", ["pareto", "mean", "ema", "space", "report"])
+def test_a_setting_cannot_have_the_name_of_a_column_a_section_or_a_common_setting(own, name):
     edit(own.root / "flood.py", "walls", name)
-    search = f"space: {{{name}: {{uniform: [0.2, 0.4]}}}}, samples: 2, objective: {{data: 4}}"
+    ran = own.cli("plan", "spec.yaml")
+    assert ran.status == 2
+    assert "spec.yaml:2: " in ran.err
+    assert f"Its setting {name} has a name of dtsweep's" in ran.err
+
+
+def test_every_column_that_stands_beside_settings_is_reserved(own):
+    search = "space: {walls: {uniform: [0.2, 0.4]}}, samples: 2, objective: {data: 4}"
     assert own.run(own.write(f"{FLOOD}search: {{{search}}}")).status == 0
-    shown = sample_table(Results(own.store.sweep("spec"), own.store)).columns
-    assert name in shown
-    assert not {"Pareto", "Pareto ", "Run ids", "Run ids "} & set(shown)
+    columns = {name for table in ("runs", "summary", "samples") for name in own.table(table)}
+    assert columns - {*own.store.sweep("spec").setting_names(), "seed"} == BESIDE_SETTINGS - {
+        "planned_epochs"
+    }
 
 
 def test_recompute_changes_no_bit_of_a_net_with_batch_norm(own):

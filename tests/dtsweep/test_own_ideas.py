@@ -6,17 +6,16 @@ import yaml
 from torch.nn import functional
 
 from dtcore.data import generate, splits_for
-from dtcore.kernels.devices import tensors
-from dtcore.methods import build_method
+from dtcore.devices import tensors
 from dtcore.methods.progressive import Unroll
-from dtcore.networks import build_network
 from dtcore.plugins.folders import look_in
 from dtcore.problems import settings_for
+from dtcore.run import build_network
 from dtcore.train import train
 from dtsweep.api import load_network
 from tests.dtcore.batches import batch_with
 from tests.manual import EXTENDING, blocks, write_own_classes
-from tests.weights import assert_resumes, assert_same_bits, checkpoint_of
+from tests.weights import assert_resumes, assert_same_bits
 
 TERMS = """
 from dtcore import methods
@@ -100,9 +99,9 @@ def test_the_manuals_study_runs_with_its_terms_and_its_metric(own):
     )
     assert (b"first" in logged, b"margin/" in logged) == (True, True)
 
-    (file := own.root / "small.py").write_text(file.read_text() + "# An edit.")
+    (file := own.root / "small.py").write_text(file.read_text().replace("amin(", "amax("))
     own.run("spec.yaml")
-    assert own.epochs_trained == 3 * 3  # Only the runs whose method is in the file.
+    assert own.epochs_trained == 0  # The metric shares its file with two methods.
     assert sum(event.kind == "evaluating" for event in own.events) == 6
     for name in ("small.py", "slow.py"):
         (own.root / name).unlink()
@@ -117,7 +116,7 @@ def test_a_term_is_weighed_as_its_unrolls_cross_entropy_is(own):
         build_network(settings),
         tensors(splits_for(settings).train, torch.device("cpu")),
     )
-    loss = build_method(settings).loss(network, batch_with(inputs, targets, Unroll(1, 1)))
+    loss = network.trained_by.loss(network, batch_with(inputs, targets, Unroll(1, 1)))
     states = [network.advance(*network.start(inputs), 0, count) for count in (3, 2)]
     sizes = [2 * state.square().mean() for state in states]
     errors = [functional.cross_entropy(network.read(state), targets) for state in states]
@@ -221,28 +220,6 @@ def test_blocks_are_built_and_counted(own, model):
     built = [sum(w.numel() for w in load_network(each).parameters()) for each in runs.run_id]
     assert runs.parameters.tolist() == built
     assert built[1] - built[0] == {"feedforward": 2 * 192, "dt_l": 200}.get(model, 192)
-
-
-def test_a_users_setting_hides_a_later_one_of_its_name(own):
-    (file := own.root / "gated.py").write_text(
-        file.read_text().replace(
-            "reach: int = 1",
-            "reach: int = 1, blocks: int = 2, method: str = 'a', ema: str = '', space: int = 0",
-        )
-    )
-    text = "base: {blocks: 0, method: rk4, ema: slow}\n"
-    text += "arms: {ours: {}, mine: {model: gated:Gated, space: 3}}"
-    own.run(own.tiny(text))
-    ours, mine = own.table("runs").run_id
-    assert dict(checkpoint_of(own, mine).settings.own) == {
-        "reach": 1,
-        "blocks": 0,
-        "method": "rk4",
-        "ema": "slow",
-        "space": 3,
-    }
-    assert own.table("runs").method.tolist() == ["rk4"] * 2
-    assert ours == run_id(own, "")
 
 
 @pytest.mark.parametrize(

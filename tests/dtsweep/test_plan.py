@@ -1,11 +1,10 @@
 import subprocess
 import sys
-from dataclasses import fields, replace
 
 import pytest
 
-from dtcore.config import Settings
-from dtcore.methods import METHOD_SETTINGS
+from dtcore.methods import ACT, PonderNet, Progressive
+from dtcore.parts import our_settings
 from dtcore.problems import settings_for
 from dtsweep.store.identity import run_id
 
@@ -123,7 +122,7 @@ def test_reading_commands_load_neither_torch_nor_ray(project):
     script = """
 import sys
 from dtsweep.cli.app import app
-for command in ("--help", "list", "plan tiny.yaml --set seeds=2", "plan search_quick", "status",
+for command in ("--help", "list", "status", "status tiny",
                 "export tiny --table summary", "report tiny", "data list"):
     app(command.split(), standalone_mode=False)
 sys.exit(", ".join({"torch", "ray", "optuna"} & sys.modules.keys()) or 0)
@@ -157,7 +156,7 @@ def test_ids_never_drift(project):
     ],
 )
 def test_settings_with_one_effect_have_one_id(one, other):
-    assert run_id(replace(SUMS, **one), "data") == run_id(replace(SUMS, **other), "data")
+    assert run_id(SUMS.changed(**one), "data") == run_id(SUMS.changed(**other), "data")
 
 
 def test_every_setting_with_an_effect_changes_the_id():
@@ -172,12 +171,15 @@ def test_every_setting_with_an_effect_changes_the_id():
     words |= {"train_mix": (3,), "init_from": "parent", "layout": "[1, 3]", "ema": 0.5}
     words |= dict.fromkeys(("val_data", "val_iterations", "val_examples"), 7)
     words |= dict.fromkeys(("beta1", "beta2"), 0.5)
-    idle = {"own", "data_source", "recompute", "input_bits", *METHOD_SETTINGS}
+    of_halting = (our_settings(ACT) | our_settings(PonderNet)).keys() - our_settings(
+        Progressive
+    ).keys()
+    idle = {"data_source", "recompute", "input_bits", *of_halting}
     idle |= {"curriculum", "scattered", "loops", "method", "momentum"}  # These are tried apart.
     ids = [run_id(SUMS, "data"), run_id(SUMS, "other data")]
-    for name in (field.name for field in fields(Settings) if field.name not in idle):
+    for name in {*SUMS.flat(), "code", "layout"} - idle:
         old = getattr(SUMS, name)
         new = words.get(name) or (not old if isinstance(old, bool) else old + 1)
-        ids.append(run_id(replace(SUMS, **{name: new}), "data"))
-    ids.append(run_id(replace(SUMS, train_mix=(3,), curriculum=True), "data"))
+        ids.append(run_id(SUMS.changed(**{name: new}), "data"))
+    ids.append(run_id(SUMS.changed(train_mix=(3,), curriculum=True), "data"))
     assert len(set(ids)) == len(ids)

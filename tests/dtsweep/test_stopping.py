@@ -7,8 +7,8 @@ import torch
 
 from dtcore.data import splits_for
 from dtcore.evaluate import evaluate
-from dtcore.networks import build_network
 from dtcore.problems import settings_for
+from dtcore.run import build_network
 from dtcore.train import train_epochs
 from dtsweep.analysis.tables import Results
 from dtsweep.report import pondering, sizes

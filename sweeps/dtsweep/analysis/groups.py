@@ -9,10 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from dtcore.methods import Method, method_of
 from dtsweep.analysis.lengths import shortened, was_changing
 from dtsweep.analysis.verdicts import Spread
-from dtsweep.scores import SOLVED, Floats
+from dtsweep.scores import SOLVED, Floats, reads_to_solve
 from dtsweep.seen.unseen import STRAYS
 from dtsweep.store.records import Cell, Evaluation, Measured
 from dtsweep.store.status import Trial
@@ -49,10 +48,6 @@ class Group:
         ]
         return replace(self, trials=trials)
 
-    @cached_property
-    def method(self) -> Method:
-        return method_of(self.cell.settings)
-
     @property
     def label(self) -> str:
         return qualified(self.sweep, self.cell.label)
@@ -88,7 +83,7 @@ class Group:
     @cached_property
     def cut_lengths(self) -> list[int]:
         """The lengths of the tests that ended while their seeds were still changing."""
-        going_on = (m for m in self.measured if self.method.depth(m.length + 1) > m.length)
+        going_on = (m for m in self.measured if self.cell.net.depth(m.length + 1) > m.length)
         return [measured.length for measured in going_on if was_changing(measured)]
 
     @property
@@ -192,8 +187,7 @@ class Group:
     @cached_property
     def solving_iterations(self) -> list[int]:
         """For each seed that ends with the test solved, the iteration from which it stays so."""
-        unsolved = [np.flatnonzero(curve < SOLVED) for curve in self.curves if curve[-1] >= SOLVED]
-        return [self.iterations[each[-1] + 1 if len(each) else 0] for each in unsolved]
+        return [self.iterations[reads_to_solve(c.tolist())] for c in self.curves if c[-1] >= SOLVED]
 
     @property
     def solved_at(self) -> float | None:
@@ -210,9 +204,8 @@ class Group:
 
     @property
     def parameters(self) -> int | None:
-        """Unknown only for a user's classes, in a run that has no recorded count."""
-        recorded = next((each.parameters for each in self.measured if each.parameters), None)
-        return recorded or self.cell.parameters
+        counts = (self.cell.net.parameters, *(each.parameters for each in self.measured))
+        return next(filter(None, counts), None)
 
     @property
     def unfinished(self) -> int:

@@ -16,11 +16,20 @@ from dtsweep.analysis.comparisons import COLUMNS, Contest
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.naming import with_honest_names
 from dtsweep.analysis.verdicts import mean_interval, success_interval
-from dtsweep.search.studies import pareto_front
+from dtsweep.search.pareto import pareto_front
 from dtsweep.search.winners import winners
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.schema import Report
-from dtsweep.store.records import Cell, Evaluation, Measured, Measurement, Sample, Sweep
+from dtsweep.store.records import (
+    Candidate,
+    Cell,
+    Evaluation,
+    Finalist,
+    Measured,
+    Measurement,
+    Sample,
+    Sweep,
+)
 from dtsweep.store.status import Trial, trials_of
 from dtsweep.store.store import Store
 from dtsweep.words import show
@@ -51,7 +60,7 @@ class Results:
                 cell=cell, evaluation=evaluation, trials=_tested_by(evaluation, trials), roots=own
             )
             for cell, trials in self.by_cell
-            if cell.stage != "search"
+            if not isinstance(cell, Candidate)
             for own in [self._roots(cell)]
             for evaluation in cell.evaluations
         ]
@@ -73,20 +82,19 @@ class Results:
         return dict(panels)
 
     @cached_property
-    def winners(self) -> list[Cell]:
-        return winners(self.sweep.cells, self.store)
+    def winners(self) -> list[Finalist]:
+        return winners(self.sweep.finalists, self.store)
 
     @cached_property
-    def studies(self) -> dict[str, list[tuple[Cell, Sample]]]:
+    def studies(self) -> dict[str, list[tuple[Candidate, Sample]]]:
         """A search's samples, by the place of their study."""
         found = defaultdict(list)
-        for cell in self.sweep.cells:
-            if cell.stage == "search" and cell.sample:
-                found[cell.place].append((cell, cell.sample))
+        for cell in self.sweep.candidates:
+            found[cell.place].append((cell, cell.sample))
         return found
 
     @cached_property
-    def fronts(self) -> dict[str, list[Cell]]:
+    def fronts(self) -> dict[str, list[Candidate]]:
         """The Pareto front of each study that has a cost."""
         return {
             place: pareto_front([cell for cell, _ in samples])
@@ -118,7 +126,7 @@ class Results:
                     trial.node,
                     *((segment.device, segment.precision) if segment else (None, None)),
                     trial.failure and trial.failure.error,
-                    cell.parameters,
+                    cell.net.parameters,
                 ]
             )
         head = ["run_id", "arm", "cell", "stage", "state"]
@@ -233,7 +241,7 @@ class Results:
 
     def samples(self) -> pd.DataFrame:
         """A search's samples. `objective` is the last one measured, after `epochs` epochs."""
-        sampled = [(c, c.sample, t) for c, t in self.by_cell if c.sample and c.stage == "search"]
+        sampled = [(c, c.sample, t) for c, t in self.by_cell if isinstance(c, Candidate)]
         names = list(dict.fromkeys(name for _, sample, _ in sampled for name in sample.parameters))
         rows = []
         for cell, sample, trials in sampled:
@@ -255,13 +263,14 @@ class Results:
                     sum(epochs if ended else trial.epochs_done for trial in trials),
                     score and score.mean_accuracy,
                     " ".join(filter(None, cell.runs.values())),
-                    cell.parameters,
+                    cell.net.parameters,
                     fmean(times) if times else None,
                     None if front is None else any(cell is each for each in front),
                 ]
             )
         tail = ["objective", "position_accuracy", "epochs", "epochs_spent", "mean_accuracy"]
         tail += ["run_ids", "parameters", "seconds", "pareto"]
+        names = ["planned_epochs" if name == "epochs" else name for name in names]
         return _frame(rows, ["arm", "study", "sample", "state", *names, *tail])
 
 
@@ -301,11 +310,7 @@ def _data(evaluation: Measurement) -> int | str:
 
 
 def _frame(rows: list[list[Any]], columns: list[str]) -> pd.DataFrame:
-    """A column of whole numbers stays whole where some are missing.
-
-    A setting may have the name of a later column, which then gets an underscore after it.
-    """
-    columns = [name + "_" * columns[:index].count(name) for index, name in enumerate(columns)]
+    """A column of whole numbers stays whole where some are missing."""
     frame = pd.DataFrame(rows, columns=columns)
     for index, name in enumerate(columns):
         if frame[name].hasnans and {type(row[index]) for row in rows} == {int, type(None)}:

@@ -122,7 +122,7 @@ def _import_arrays(folder: Path, name: str, catalog: Catalog) -> list[DataSet]:
     with _scratch(catalog.root) as scratch:
         added = import_arrays(folder, name, catalog, scratch)
     _print_data_sets(added)
-    keys = [each.key for each in catalog.data_sets() if each.key[:2] == added[0].key[:2]]
+    keys = [each.key for each in catalog.array_parts(added[0].name)]
     training = [key for key in keys if key.part.startswith("train")]
     counts = {
         key.part: in_other_parts(key, training, catalog) for key in keys if key not in training

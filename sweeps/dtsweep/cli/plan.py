@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from dtcore.methods import method_of
 from dtsweep.analysis.seed_counts import fewest_seeds, rows_among
+from dtsweep.cli.status import trial_facts
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.estimate.cost import Timing
 from dtsweep.estimate.forecast import (
@@ -18,8 +18,9 @@ from dtsweep.estimate.forecast import (
     estimate,
     remaining_work,
 )
+from dtsweep.estimate.timing import time_updates
 from dtsweep.grid.backlog import jobs_for
-from dtsweep.grid.class_mistakes import own_parameters
+from dtsweep.grid.nets import facts_of
 from dtsweep.grid.parents import SHAPING
 from dtsweep.launch.cluster import local_cpus
 from dtsweep.plan import Plan
@@ -48,7 +49,7 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
     for study in plan.chosen_studies:
         samples = store.samples(plan.sweep.name, study.id)
         to_draw += (left := len(study.numbers_left(samples)))
-        cells += samples + ([] if left else study.finalists(samples))
+        cells += [*samples, *(() if left else study.finalists(samples))]
     trials = trials_of(cells, store)
 
     most = trials_of(whole.chosen_cells, store) if plan.sweep.growing else trials
@@ -103,23 +104,7 @@ def _too_few_seeds(plan: Plan) -> str:
 
 
 def _timings(work: list[Work], store: Store, catalog: Catalog, measure: bool) -> list[Timing]:
-    if not measure:
-        return earlier_timings(store, work)
-    from dtsweep.estimate.timing import time_updates  # It loads torch.
-
-    return time_updates(work, catalog)
-
-
-def trial_facts(trial: Trial) -> dict[str, Any]:
-    return {
-        "run_id": trial.run_id,
-        "arm": trial.cell.arm,
-        "settings": trial.cell.settings_at(trial.seed).flat() | {"seed": trial.known_seed},
-        "parameters": trial.cell.parameters,
-        "state": trial.state,
-        "epochs_done": trial.epochs_done,
-        "evaluations_to_do": [evaluation.name for evaluation in trial.unmeasured],
-    }
+    return time_updates(work, catalog) if measure else earlier_timings(store, work)
 
 
 def _describe_grid(plan: Plan, trials: list[Trial]) -> None:
@@ -131,7 +116,7 @@ def _describe_grid(plan: Plan, trials: list[Trial]) -> None:
         [
             cell.arm,
             *map(show, cell.values(tuple(varied)).values()),
-            cell.parameters and f"{cell.parameters:,}",
+            cell.net.parameters and f"{cell.net.parameters:,}",
             tally(own),
         ]
         for cell, (_, own) in zip(cells[:MOST_ROWS], by_cell, strict=False)
@@ -183,7 +168,7 @@ def _describe_search(plan: Plan, trials: list[Trial]) -> None:
 
 def _parameter_range(study: Study) -> str:
     corners = (each.settings() for each in study.space.corners((*SHAPING, *study.blueprint.own)))
-    found = (own_parameters(s) if s.code else method_of(s).parameters() for s in corners)
+    found = (facts_of(each).parameters for each in corners)
     counts = sorted(filter(None, found))
     return " to ".join(f"{count:,}" for count in dict.fromkeys(counts[:1] + counts[-1:]))
 

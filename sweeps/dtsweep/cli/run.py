@@ -14,9 +14,8 @@ from dtsweep.report.answer import answer
 from dtsweep.report.notes import notes
 from dtsweep.report.subject import Subject
 from dtsweep.scores import COSTS
-from dtsweep.search.studies import sample_of
 from dtsweep.store.folders import Folders
-from dtsweep.store.records import Cell
+from dtsweep.store.records import Candidate
 from dtsweep.store.status import is_finished, tally
 from dtsweep.store.store import Store
 from dtsweep.terminal import err, how_to_go_on, out, print_table, short
@@ -93,15 +92,15 @@ def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Fold
         out.print(f"Study: optuna-dashboard {shlex.quote(database)}")
 
 
-def _print_front(place: str, front: list[Cell]) -> None:
+def _print_front(place: str, front: list[Candidate]) -> None:
     rows = [
         [replace(cell, constant=frozenset({"arm"})).label, score.text, f"{score.cost:,.6g}"]
         for cell in front
-        if (score := sample_of(cell).score)
+        if (score := cell.sample.score)
     ]
     if rows:
         out.print(f"\nThe Pareto front{f' of {place}' * bool(place)}:")
-        print_table(["Sample", ">Objective", f">{COSTS[sample_of(front[0]).cost or '']}"], rows)
+        print_table(["Sample", ">Objective", f">{COSTS[front[0].sample.cost or '']}"], rows)
 
 
 def _print_scores(results: Results, name: str) -> None:

@@ -8,7 +8,6 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from dtsweep.cli.plan import trial_facts
 from dtsweep.errors import UserError
 from dtsweep.store.records import Sweep
 from dtsweep.store.status import Trial, has_ended, is_finished, tally, trials_of
@@ -87,7 +86,7 @@ def _view(sweep: Sweep, trials: list[Trial], room: int | None = None) -> Group:
 
 
 def _samples_to_come(sweep: Sweep) -> int:
-    drawn = sum(cell.stage == "search" for cell in sweep.cells)
+    drawn = len(sweep.candidates)
     return 0 if sweep.searched else max(0, sum(sweep.studies.values()) - drawn)
 
 
@@ -124,3 +123,15 @@ def _row(trial: Trial) -> list[object]:
         duration(left) if left else "testing" * (trial.state == "running" and left == 0),
         *(trial.node, trial.run_id),
     ]
+
+
+def trial_facts(trial: Trial) -> dict[str, Any]:
+    return {
+        "run_id": trial.run_id,
+        "arm": trial.cell.arm,
+        "settings": trial.cell.settings_at(trial.seed).flat() | {"seed": trial.known_seed},
+        "parameters": trial.cell.net.parameters,
+        "state": trial.state,
+        "epochs_done": trial.epochs_done,
+        "evaluations_to_do": [evaluation.name for evaluation in trial.unmeasured],
+    }

@@ -41,7 +41,7 @@ def import_arrays(folder: Path, name: str, catalog: Catalog, scratch: Path) -> l
         if (other := files.setdefault(f"{named[1]}-{int(named[2])}", file)) != file:
             raise UserError(f"{file} and {other} have one difficulty. Keep one of them.")
     ready: dict[DataSet, Path] = {}
-    known = [each for each in catalog.data_sets() if each.key[:2] == (name, Arrays.name)]
+    known = catalog.array_parts(name)
     for part in sorted(files, key=lambda part: (part[1] == "e", len(part), part)):
         (target := scratch / part).mkdir()
         added = _File.unpacked(files[part], scratch / "unpacked").convert(name, part, target)

@@ -5,7 +5,7 @@ import hashlib
 import json
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from dtcore.config import GENERATED, Settings
 from dtcore.data import Examples, Selection, all_selections
 from dtcore.files import replacing
-from dtcore.problems import Arrays, problem_of
+from dtcore.problems import Arrays
 from dtcore.problems.arrays import Layout
 from dtcore.problems.base import Rows
+from dtsweep.dependencies import dependencies
 from dtsweep.errors import UserError
 from dtsweep.words import NAME_RULE, is_plain_name
 
@@ -69,14 +70,18 @@ class Content:
 
 
 def key_of(selection: Selection) -> DataKey:
-    problem = Arrays.name if "layout" in dict(selection.options) else selection.problem
+    problem = (
+        Arrays.name
+        if selection.source != GENERATED and isinstance(selection.maker, Arrays)
+        else selection.problem
+    )
     return DataKey(selection.source, problem, selection.part)
 
 
 def examples_among(rows: Rows, selection: Selection) -> Examples:
     """The selection's examples, given the rows of its file."""
     if selection.source == GENERATED:
-        return Examples.whole(problem_of(selection), rows)
+        return Examples.whole(selection.maker, rows)
     return selection.examples(rows)
 
 
@@ -85,6 +90,7 @@ class Catalog:
         self.root = root
         self.find = functools.cache(self._find)
         self.layout = functools.cache(self._layout)
+        self._generator = functools.cache(_generator)
 
     def data_sets(self) -> list[DataSet]:
         files = (*self.root.glob("*/*/dataset.json"), *self.root.glob("*/*/*/dataset.json"))
@@ -95,7 +101,7 @@ class Catalog:
     def fingerprint(self, selection: Selection) -> str | None:
         """What stands for the data in an id, or None while it is missing."""
         if selection.source == GENERATED:
-            return f"{GENERATED}-{_generator(selection)}"
+            return f"{GENERATED}-{self._generator(selection)}"
         found = self.find(key_of(selection))
         return found.fingerprint if found else None
 
@@ -109,9 +115,10 @@ class Catalog:
             listed if isinstance(data, int) else data[1]
         )
 
-    def run_fingerprint(self, settings: Settings) -> str | None:
-        """That of all the data which a run is trained and validated on."""
-        found = dict.fromkeys(map(self.fingerprint, all_selections(settings)))
+    def run_fingerprint(self, settings: Settings, code: str | None = None) -> str | None:
+        """That of all the data which a run is trained and validated on, as if made by `code`."""
+        selections = (replace(each, code=code or each.code) for each in all_selections(settings))
+        found = dict.fromkeys(map(self.fingerprint, selections))
         return None if None in found else "+".join(map(str, found))
 
     def how_to_get(self, key: DataKey) -> str:
@@ -134,7 +141,7 @@ class Catalog:
         if selection.source != GENERATED:
             return self.rows_file(key_of(selection))
         folder = self.root / GENERATED / selection.problem.replace(":", ".")
-        parts = (_generator(selection), selection.data, selection.stream, selection.count)
+        parts = (self._generator(selection), selection.data, selection.stream, selection.count)
         return folder / f"v{'-'.join(map(str, parts))}.npy"
 
     def prepare(self, selection: Selection) -> None:
@@ -210,9 +217,11 @@ class Catalog:
         for cached in (self.find, self.layout):
             cached.cache_clear()
 
+    def array_parts(self, name: str) -> list[DataSet]:
+        return [each for each in self.data_sets() if each.key[:2] == (name, Arrays.name)]
+
     def _layout(self, name: str) -> Layout | None:
-        parts = [each for each in self.data_sets() if each.key[:2] == (name, Arrays.name)]
-        if not parts:
+        if not (parts := self.array_parts(name)):
             return None
         shapes = {each.part: each.shape[1:] for each in parts}
         counts = {each.part: each.examples for each in parts}
@@ -243,10 +252,13 @@ def check_name(name: str) -> None:
 
 
 def _generator(selection: Selection) -> str:
-    """The generator's version, and a hash of its options, or of a user's code and its settings."""
+    """The generator's version, and a hash of its options and of all that a user's code is."""
     if not (selection.code or selection.options):
         return str(GENERATOR_VERSION)
-    own = json.dumps([selection.code, (*selection.own, *selection.options)])
+    needs = dependencies(
+        [selection.problem], lambda: replace(selection, count=2).examples().encode()
+    )
+    own = json.dumps([selection.code, selection.options, *needs])
     return f"{GENERATOR_VERSION}-{hashlib.sha256(own.encode()).hexdigest()[:16]}"
 
 

@@ -2,14 +2,24 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from statistics import fmean
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from dtcore.config import Settings
 from dtcore.data import epoch_size, training_selections
-from dtcore.methods import method_of
-from dtcore.models import model_of
+from dtcore.methods.progressive import Unroll
+from dtcore.plugins.classes import is_plugin
 from dtcore.problems import Difficulty, problem_of
+from dtcore.run import build_network
+from dtsweep.grid.nets import as_built
+from dtsweep.grid.steps import expected_steps
 from dtsweep.store.records import Measurement, Probe
+
+WITH_GRADIENT = 4
+"""The time of an iteration that is also run backward, in forward ones. Small nets take over 3."""
 
 
 @dataclass(frozen=True)
@@ -27,25 +37,40 @@ class Timing:
         ratios = (
             (own.width / settings.width) ** 2,
             own.batch_size / settings.batch_size,
-            own.patch_size / settings.patch_size,
+            float(own.patch_size) / settings.patch_size,
             _positions(own, own.train_data) / _positions(settings, settings.train_data),
             (self.threads / threads) ** 3,
         )
-        unlike = 4 * (own.precision != settings.precision) + (own.group_norm != settings.group_norm)
+        unlike: float = 4 * (own.precision != settings.precision) + (
+            own.group_norm != settings.group_norm
+        )
         unlike += 2 * (own.halting != settings.halting) + (own.model != settings.model)
-        return sum(abs(math.log(r)) for r in ratios) + unlike + abs(own.alpha - settings.alpha) / 10
+        return (
+            sum(abs(math.log(r)) for r in ratios)
+            + unlike
+            + abs(float(own.alpha - settings.alpha)) / 10
+        )
 
 
 def update_cost(settings: Settings) -> float:
-    per_position = method_of(settings).update_cost(*_step_and_head(settings))
+    """The full term, which under halting reads every step, and the progressive one."""
+    (step, head), alpha, halts = (
+        step_and_head(settings),
+        float(settings.alpha),
+        settings.halting != "none",
+    )
+    steps, (n, k) = expected_steps(settings, settings.max_iters), Unroll.typical(settings.max_iters)
+    full = WITH_GRADIENT * (steps * step + (steps if halts else 1) * head)
+    progressive = (n * step if halts or alpha == 1 else 0) + WITH_GRADIENT * (k * step + head)
+    per_position = (alpha < 1) * full + (alpha > 0) * progressive
     return settings.batch_size * _positions(settings, settings.train_data) * per_position
 
 
 def epoch_cost(settings: Settings) -> float:
-    (step, head), updates = _step_and_head(settings), epoch_size(settings) // settings.batch_size
+    (step, head), updates = step_and_head(settings), epoch_size(settings) // settings.batch_size
     update = fmean(update_cost(replace(settings, train_data=n)) for n in settings.train_sizes)
     chosen = training_selections(settings)[1]
-    steps = method_of(settings).expected_steps(settings.val_iterations or settings.max_iters)
+    steps = expected_steps(settings, settings.val_iterations or settings.max_iters)
     return updates * update + chosen.count * _positions(settings, chosen.data) * (
         steps * step + head
     )
@@ -60,12 +85,31 @@ def evaluation_cost(settings: Settings, wanted: Measurement) -> float:
         if options.kind == "bit_flip":  # How long a recovery takes is a guess.
             iterations = (options.after or 0) + positions * settings.max_iters // 2
     else:
-        iterations = method_of(settings).expected_steps(wanted.iterations)
-    return chosen.count * positions * iterations * sum(_step_and_head(settings))
+        iterations = expected_steps(settings, wanted.iterations)
+    return chosen.count * positions * iterations * sum(step_and_head(settings))
 
 
-def _step_and_head(settings: Settings) -> tuple[float, float]:
-    return model_of(settings).cost(settings, "step"), model_of(settings).cost(settings, "head")
+def step_and_head(settings: Settings) -> tuple[float, float]:
+    """The multiplications at each position. The papers' net stands in for a user's."""
+    model = "dt" if is_plugin(settings.model) else settings.model
+    return _counted(
+        replace(as_built(settings), model=model, method=None, halting="none", max_iters=1)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _counted(settings: Settings) -> tuple[float, float]:
+    problem = problem_of(settings)
+    with torch.device("meta"), torch.no_grad():
+        network = build_network(settings).eval()
+        shape = [1] if network.reads_tokens else [settings.patch_size] * problem.dimensions
+        state, context = network.start(torch.empty(1, getattr(problem, "channels", 1), *shape))
+        with FlopCounterMode(display=False) as step:
+            network.step(state, network.tokens(context)[0], 0)
+        with FlopCounterMode(display=False) as head:
+            network.read(state)
+    each = 2 * math.prod(shape)  # The counter takes an addition for every multiplication.
+    return step.get_total_flops() / each, head.get_total_flops() / each
 
 
 def _positions(settings: Settings, data: Difficulty) -> int:

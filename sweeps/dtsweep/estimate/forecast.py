@@ -14,7 +14,7 @@ from dtsweep.grid.continuing import planned_starts
 from dtsweep.plan import Plan
 from dtsweep.search import pruning
 from dtsweep.search.studies import Study
-from dtsweep.store.records import Cell, Measurement, Resources
+from dtsweep.store.records import Candidate, Measurement, Resources
 from dtsweep.store.status import Trial
 from dtsweep.store.store import Store
 
@@ -116,7 +116,7 @@ def shape(settings: Settings) -> tuple[object, ...]:
     return (settings.problem, *size, *kind, settings.alpha == 1)
 
 
-def _expected(study: Study, samples: Sequence[Cell]) -> Iterator[Work]:
+def _expected(study: Study, samples: Sequence[Candidate]) -> Iterator[Work]:
     """The samples to come and their finalists, if each were as likely to survive as any other."""
     numbers, reduction = study.numbers_left(samples), study.search.reduction
     draws, resources, drawn = random.Random(0), study.blueprint.resources, []

@@ -10,15 +10,18 @@ import torch
 
 from dtcore.config import GENERATED
 from dtcore.data import Examples, training_selections
-from dtcore.kernels.devices import gpu_trouble, tensors
-from dtcore.kernels.replay import replayed
-from dtcore.methods.base import Batch
-from dtcore.networks import build_network
-from dtcore.problems import GeneratedProblem, problem_of
+from dtcore.devices import gpu_trouble, tensors
+from dtcore.methods import Batch
+from dtcore.methods.halting import HaltingUnit
+from dtcore.methods.progressive import Progressive, Unroll
+from dtcore.problems import GeneratedProblem
+from dtcore.replay import replayed
+from dtcore.run import build_network
 from dtcore.update import Update
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.estimate.cost import Timing, update_cost
 from dtsweep.estimate.forecast import Work, shape
+from dtsweep.grid.steps import expected_steps
 
 SECONDS_EACH = 1.0
 MAX_SHAPES = 12
@@ -33,12 +36,23 @@ def time_updates(work: Sequence[Work], catalog: Catalog) -> list[Timing]:
     return [_time(each, catalog) for each in chosen]
 
 
+def make_typical(update: Update) -> None:
+    """Make every update of an untrained net cost about the mean, so that a few can be timed."""
+    settings = update.settings
+    for module in update.method.modules():
+        if isinstance(module, Progressive):
+            module.fixed_unroll = Unroll.typical(settings.max_iters)
+        elif isinstance(module, HaltingUnit):  # Untrained, it would halt at once.
+            module.requires_grad_(False).weight.zero_()
+            module.bias.fill_(1 / (expected_steps(settings, settings.max_iters) + 0.001)).logit_()
+
+
 def _time(work: Work, catalog: Catalog) -> Timing:
     settings, threads = work.settings, work.resources.threads
     device = "cuda" if work.resources.gpu != 0 and not gpu_trouble() else "cpu"
     torch.set_num_threads(threads)
     update = Update(build_network(settings).to(device), settings)
-    update.method.make_typical(update.network)
+    make_typical(update)
     fastest, examples = replayed(update), _batch(work, catalog)
 
     times: list[float] = []
@@ -51,6 +65,6 @@ def _time(work: Work, catalog: Catalog) -> Timing:
 
 def _batch(work: Work, catalog: Catalog) -> Examples:
     chosen = replace(training_selections(work.settings)[0], count=work.settings.batch_size)
-    if isinstance(problem_of(chosen), GeneratedProblem):
+    if isinstance(chosen.maker, GeneratedProblem):
         return replace(chosen, source=GENERATED).examples()
     return catalog.examples(chosen)

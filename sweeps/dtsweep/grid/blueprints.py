@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from dtcore.config import Settings
-from dtcore.problems import PROBLEMS, settings_for
+from dtcore.declaring import SettingError
+from dtcore.defaults import settings_from
+from dtcore.problems import PROBLEMS
 from dtcore.problems.arrays import Layout
 from dtsweep.errors import UserError, suggest
 from dtsweep.grid.sizes import Entry, one_for_each_size
@@ -20,6 +22,10 @@ from dtsweep.words import assignments
 
 Stated = dict[str, tuple[Any, Key]]
 """Settings, each with its value and its key."""
+
+
+class MisstatedError(Exception):
+    """A value that a part of the run refuses. Its arguments are a `Mistake`."""
 
 
 class RunRef(NamedTuple):
@@ -175,15 +181,12 @@ def _refuse(loaded: LoadedSpec, mistakes: list[Mistake]) -> None:
 
 
 def _settings(stated: Stated, own_names: frozenset[str]) -> Settings:
-    """An axis may give a cell the setting of a class that only other cells have. It is kept."""
-    values = {name: value for name, (value, _) in stated.items()}
-    own_values = {name: values.pop(name) for name in values.keys() & own_names}
     try:
-        settings = settings_for(**values)
-    except (ValueError, TypeError) as error:  # Such as for a user's `defaults`.
-        raise UserError(f"{values['problem']} cannot be used. {error}") from None
-    own = dict(settings.own) | own_values
-    return replace(settings, own=tuple(sorted(own.items()))) if own_values else settings
+        return settings_from({name: value for name, (value, _) in stated.items()}, own_names)
+    except SettingError as error:
+        if error.name in stated:
+            raise MisstatedError(stated[error.name][1], error.cause) from None
+        raise MisstatedError(stated["problem"][1], f"gives a wrong default: {error}") from None
 
 
 def _stated(values: Mapping[str, Any], key: Key) -> Stated:

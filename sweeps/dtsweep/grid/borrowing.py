@@ -3,14 +3,16 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from dtcore.plugins.classes import all_sources
-from dtcore.plugins.sources import fingerprint
+from dtcore.plugins.classes import code_of
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.errors import UserError
 from dtsweep.grid.blueprints import Blueprint, Stated, matches, measuring
 from dtsweep.grid.cells import resolve
+from dtsweep.grid.class_mistakes import with_dependencies
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.load import LoadedSpec
+from dtsweep.store import migrate
+from dtsweep.store.identity import code_name
 from dtsweep.store.records import Cell, Resources
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
@@ -37,14 +39,20 @@ def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
     except UserError as error:
         raise UserError(say(KEY, f"cannot be read. {error}")) from None
 
-    cells = [cell for cell in source.cells if cell.stage != "search"]
+    cells = source.tested_cells
     if not (cells := [cell for cell in cells if matches(spec.where, cell.arm, cell.settings)]):
         raise UserError(say(("where",), f'matches no cell of "{source.name}". Correct it.'))
     blueprints, notices, ancestry = [], [], Ancestry(store)
     for cell in cells:
-        if (code := cell.settings.code) != fingerprint(all_sources(cell.settings.classes)):
-            cause = f"was trained with other code than is here now, which {store.code_folder(code)}"
-            raise UserError(say(KEY, f"{cause} keeps. Put that back, or run the sweep again."))
+        then = cell.settings
+        now = with_dependencies(replace(then, code=code_of(then.classes)), catalog)
+        if not migrate.is_current(then.code, then.classes, store.code) or then.depends_on not in (
+            (),
+            now.depends_on,
+        ):
+            cause = "was trained with other code, files or packages than are here now."
+            kept = store.code / code_name(then.code, then.depends_on)
+            raise UserError(say(KEY, f"{cause} Put back what {kept} has, or run the sweep again."))
         runs = {}
         for trial in trials_of([cell], store):
             if trial.record is None or trial.record.state == "partial":
@@ -54,7 +62,9 @@ def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
             else:
                 runs[trial.seed] = trial.run_id
         if runs:
-            blueprints.append(_blueprint(loaded, replace(cell, runs=runs), ancestry, catalog))
+            blueprints.append(
+                _blueprint(loaded, replace(cell, runs=runs, settings=now), ancestry, catalog)
+            )
     if not blueprints:
         raise UserError(say(KEY, "has no run that can be measured."), *notices)
     arms = [blueprint.arm for blueprint in blueprints]

@@ -3,26 +3,28 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from dtcore.config import CONFIDENCE, PATIENCE, ProbeOptions, Settings
 from dtcore.data import Selection, split_selections
-from dtcore.models import model_of
-from dtcore.plugins.classes import all_sources
-from dtcore.plugins.sources import fingerprint
+from dtcore.parts import part
 from dtcore.problems import problem_of
 from dtcore.problems.base import Stream
 from dtsweep.datasets.catalog import Catalog, key_of
 from dtsweep.grid.blueprints import Blueprint
-from dtsweep.grid.class_mistakes import own_parameters
+from dtsweep.grid.class_mistakes import metric_code, with_dependencies
 from dtsweep.grid.held_out import held_out
 from dtsweep.grid.lengths import Length, automatic
+from dtsweep.grid.nets import facts_of
 from dtsweep.grid.sizes import iterations_of, one_for_each_size
 from dtsweep.seen.contents import may_share
 from dtsweep.seen.unseen import lessons_for
 from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec, Several
+from dtsweep.store import migrate
 from dtsweep.store.identity import measurement_id, run_id
 from dtsweep.store.records import Cell, Evaluation, Probe
+from dtsweep.store.store import Store
 from dtsweep.words import counted, show
 
 GENERATED_EXAMPLES = 1000
@@ -53,10 +55,12 @@ def build_cell(
     `rivals` are the extremes of a search's space, with which an `auto` objective shares its cap.
     """
     settings, borrowed = blueprint.settings(), blueprint.borrows
+    settings = settings if borrowed else with_dependencies(settings, catalog)
     sizes = one_for_each_size(objective, settings.problem) if objective else []
     objectives = [_objective(each, settings, rivals, catalog) for each in sizes]
     evaluations = resolve_tests(blueprint, settings, catalog) if tests else []
     evaluations = [*objectives, *(_guarded(each, blueprint, objectives) for each in evaluations)]
+    evaluations = [replace(e, code=metric_code(settings, e.metrics, catalog)) for e in evaluations]
     probes = resolve_probes(blueprint, settings, catalog) if tests else []
 
     def named(wanted: Wanted) -> Wanted:
@@ -68,10 +72,9 @@ def build_cell(
     else:
         data = catalog.run_fingerprint(settings)
         parents = {seed: blueprint.parents[seed].id for seed in seeds if blueprint.parents}
-        runs = {
-            seed: data and run_id(replace(settings, seed=seed, init_from=parents.get(seed)), data)
-            for seed in seeds
-        }
+        each_run = {s: replace(settings, seed=s, init_from=parents.get(s)) for s in seeds}
+        store = blueprint.ancestry.store
+        runs = {s: data and _run_id(run, data, store, catalog) for s, run in each_run.items()}
     return Cell(
         arm=blueprint.arm,
         axes=blueprint.axes,
@@ -83,8 +86,20 @@ def build_cell(
         trains=not borrowed,
         imported=bool(borrowed and borrowed.imported),
         parents=parents,
-        own_parameters=own_parameters(settings),
+        net=facts_of(settings),
     )
+
+
+def _run_id(settings: Settings, data: str, store: Store, catalog: Catalog) -> str:
+    """The run's id, or the one that it is stored under."""
+    for stored in migrate.earlier_run_ids(
+        settings, store.code, partial(catalog.run_fingerprint, settings)
+    ):
+        if (record := store.run(stored).record()) and migrate.trained_alike(
+            record.settings, settings
+        ):
+            return stored
+    return run_id(settings, data)
 
 
 def _objective(
@@ -108,8 +123,8 @@ def _guarded(test: Evaluation, blueprint: Blueprint, objectives: list[Evaluation
 
 
 def can_be_probed(settings: Settings) -> bool:
-    model = model_of(settings)
-    return model.iterates and not model.reads_tokens
+    model = part("model", settings.model)
+    return bool(model.iterates) and not model.reads_tokens
 
 
 def resolve_tests(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> list[Evaluation]:
@@ -149,7 +164,6 @@ def resolve(
         patience=patience,
         confidence=confidence,
         metrics=entry.metrics,
-        code=fingerprint(all_sources(entry.metrics)),
     )
 
 
@@ -192,7 +206,9 @@ def _select(
     assert not isinstance(data, Several)
     source = entry.data_source or settings.data_source
     loops = settings.loops if entry.loops is None else entry.loops
-    tested = replace(settings, data_source=source, loops=loops)
+    tested = settings.changed(
+        data_source=source, **({} if entry.loops is None else {"loops": loops})
+    )
     validation = split_selections(tested)[1]
     if data is None and validation.skip:  # A stored list, which has only so many examples.
         selection = held_out(tested, entry.examples, catalog)

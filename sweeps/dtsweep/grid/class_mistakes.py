@@ -1,63 +1,77 @@
-"""Choosing which of a user's classes to try out, and wording what goes wrong as a mistake."""
+"""Trying out a user's classes: what goes wrong, as a mistake, and what they depend on."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from dtcore.config import CLASS_SETTINGS, SETTING_FIELDS, Mistake, Settings
-from dtcore.methods import method_of
-from dtcore.mistakes import size_refusal
-from dtcore.plugins.classes import PluginError, explained, is_plugin
+from dtcore.config import COMMON, Settings
+from dtcore.declaring import SettingError
+from dtcore.parts import BUILT_IN
+from dtcore.plugins.classes import PluginError, code_of, explained, is_plugin
+from dtcore.run import size_refusal
 from dtsweep.datasets.catalog import Catalog
+from dtsweep.dependencies import Dependencies, dependencies
 from dtsweep.grid import tryouts
+from dtsweep.grid.nets import sketched
+from dtsweep.store.identity import code_name
 
-UNTRIED = ("train_mix", "curriculum", "val_data", "val_iterations", "init_from", "ponder_target")
+UNTRIED = ("train_mix", "curriculum", "val_data", "val_iterations", "init_from")
 
 
-def class_mistakes(settings: Settings, catalog: Catalog) -> Iterator[Mistake]:
+def check_classes(settings: Settings, catalog: Catalog) -> None:
     if any(map(is_plugin, settings.classes)) and (found := _first(_simplified(settings), catalog)):
-        yield found
+        raise found
 
 
 def size_mistake(settings: Settings, size: int, catalog: Catalog) -> str | None:
     """Why the run cannot be tested on this size, if it cannot."""
     if is_plugin(settings.problem) or is_plugin(settings.model):
         return _mistake_at(_simplified(settings), size, catalog)
-    return size_refusal(settings, size)
+    return size_refusal(sketched(settings), settings, size)
 
 
 def metric_mistake(settings: Settings, name: str, catalog: Catalog) -> str | None:
     return _in_metric(_simplified(settings), name, catalog)
 
 
-def own_parameters(settings: Settings) -> int | None:
-    """How many its net has, if that takes the user's code to tell."""
-    return _parameters(_simplified(settings, settings.max_iters)) if settings.code else None
+def with_dependencies(settings: Settings, catalog: Catalog) -> Settings:
+    return (
+        replace(settings, depends_on=_dependencies(_simplified(settings), catalog))
+        if settings.code
+        else settings
+    )
+
+
+def metric_code(settings: Settings, metrics: tuple[str, ...], catalog: Catalog) -> str:
+    return _metric_code(_simplified(settings), metrics, catalog) if metrics else ""
 
 
 @lru_cache(maxsize=1024)
-def _parameters(settings: Settings) -> int | None:
-    if not is_plugin(settings.model):
-        return method_of(settings).parameters()
-    with suppress(Exception):  # A search asks about nets that it would never train.
-        return tryouts.count_parameters(settings)
-    return None
-
-
-def _simplified(settings: Settings, max_iters: int = 2) -> Settings:
-    """So that a grid over the rate, say, is tried once."""
-    plain: dict[str, Any] = {"lr": 1e-3, "weight_decay": 0, "tau": 0, "epochs": 1}
-    plain |= {name: SETTING_FIELDS[name].default for name in UNTRIED}
-    return replace(settings, max_iters=max_iters, alpha=0.5 * (settings.alpha > 0), **plain)
+def _dependencies(settings: Settings, catalog: Catalog) -> Dependencies:
+    return dependencies(settings.classes, lambda: tryouts.try_an_epoch(settings, catalog))
 
 
 @lru_cache(maxsize=1024)
-def _first(settings: Settings, catalog: Catalog) -> Mistake | None:
+def _metric_code(settings: Settings, metrics: tuple[str, ...], catalog: Catalog) -> str:
+    def use() -> None:
+        for name in metrics:
+            tryouts.try_metric(settings, name, catalog)
+
+    return code_name(code_of(metrics), dependencies(metrics, use))
+
+
+def _simplified(settings: Settings) -> Settings:
+    """So that a grid over the rate, say, is tried once, and on a short unroll."""
+    plain: dict[str, Any] = {"lr": 1e-3, "weight_decay": 0, "epochs": 1, "max_iters": 2}
+    plain |= {name: COMMON[name].default for name in UNTRIED}
+    return settings.changed(alpha=0.5 * (settings.alpha > 0), ponder_target=None, **plain)
+
+
+@lru_cache(maxsize=1024)
+def _first(settings: Settings, catalog: Catalog) -> SettingError | None:
     """Each class is tried with those before it, and with ours in place of those after it."""
     ours: dict[str, Any] = {"model": "dt", "method": None, "optimizer": "adam"}
-    for name in CLASS_SETTINGS:
+    for name in BUILT_IN:
         ours.pop(name, None)
         if not is_plugin(value := getattr(settings, name) or ""):
             continue
@@ -70,15 +84,17 @@ def _first(settings: Settings, catalog: Catalog) -> Mistake | None:
                 tryouts.try_problem(tried, catalog)
             if "model" not in replaced:  # Ours may not take what is meant for theirs.
                 tryouts.try_training(tried, catalog)
+        except SettingError:
+            return None  # The run's own settings are checked next, and give the true values.
         except Exception as error:
-            return name, f"names {value}, which cannot be used. {_cause(error)}"
+            return SettingError(name, f"names {value}, which cannot be used. {_cause(error)}")
     return None
 
 
 @lru_cache(maxsize=1024)
 def _mistake_at(settings: Settings, size: int, catalog: Catalog) -> str | None:
     try:
-        if not (refusal := size_refusal(settings, size)):
+        if not (refusal := size_refusal(sketched(settings), settings, size)):
             tryouts.try_problem(replace(settings, train_data=size), catalog)
             tryouts.try_a_step(settings, tryouts.two_examples(settings, size, catalog))
     except Exception as error:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dtcore.config import Settings
-from dtcore.methods import method_of
+from dtcore.parts import method_of
 from dtcore.plugins.classes import all_sources
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.jobs import Job
@@ -64,4 +64,4 @@ def _follows_epochs(settings: Settings) -> bool:
     """A user's class is given the settings, so one that has the word may read it."""
     by_own_code = any(b"epochs" in source.text for source in all_sources(settings.classes))
     by_schedule = settings.scheduler == "cosine" or settings.curriculum
-    return by_schedule or by_own_code or method_of(settings).follows_epochs
+    return by_schedule or by_own_code or bool(method_of(settings).follows_epochs(settings))

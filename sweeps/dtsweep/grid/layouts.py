@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from dtcore.config import GENERATED, Settings
 from dtcore.data import Selection
-from dtcore.problems import Arrays, kind_of
+from dtcore.parts import part
+from dtcore.problems import Arrays
 from dtcore.problems.arrays import Layout
 from dtsweep.datasets.catalog import IMPORTABLE, Catalog
 from dtsweep.errors import UserError, suggest
@@ -13,6 +14,7 @@ from dtsweep.grid.blueprints import Blueprint
 from dtsweep.spec.document import Key, Mistake
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import EvaluationSpec, Several
+from dtsweep.store.identity import idle
 from dtsweep.words import listing
 
 
@@ -22,7 +24,7 @@ def with_layouts(
     """By default it trains on the set's smallest size, and is tested on every size."""
     found = []
     for each in blueprints:
-        if not issubclass(kind := kind_of(each.settings().problem), Arrays):
+        if not issubclass(kind := part("problem", each.settings().problem), Arrays):
             found.append(each)
             continue
         source = each.settings().data_source
@@ -67,7 +69,7 @@ def misfits(chosen: Selection, settings: Settings, key: Key, catalog: Catalog) -
         )
     elif layout.classes > own.classes:
         yield key, f"has {layout.classes} classes, but the run's net has {own.classes}."
-    elif any(side % settings.patch_size for side in shape):
+    elif "patch_size" not in idle(settings) and any(side % settings.patch_size for side in shape):
         cause = f"patches of {settings.patch_size} do not tile the positions {tuple(shape)}"
         yield key, f"is {chosen.data}, but {cause}. Use another patch_size."
 

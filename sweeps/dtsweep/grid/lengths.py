@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from dtcore.config import Settings
-from dtcore.methods import method_of
+from dtcore.parts import method_of, part
 from dtcore.problems import Difficulty
 from dtsweep.spec.schema import MAX_ITERATIONS
 
@@ -21,10 +21,10 @@ class Length(NamedTuple):
 
 def automatic(settings: Settings, data: Difficulty) -> Length:
     """Under `iterations: auto`, it begins in proportion to the size."""
-    method, least = method_of(settings), 2 * settings.max_iters
-    if method.depth(least + 1) <= least:
+    least, on_tokens = 2 * settings.max_iters, part("model", settings.model).reads_tokens
+    if method_of(settings).iterations_possible(settings, least + 1) <= least:
         return Length(least)
     scale = data / settings.train_sizes[-1] if isinstance(data, int) else 1
     first = min(max(least, math.ceil(round(settings.max_iters * scale, 9))), MAX_ITERATIONS)
-    growth = MOST_GROWTH_ON_SEQUENCES if method.model.reads_tokens else MOST_GROWTH
+    growth = MOST_GROWTH_ON_SEQUENCES if on_tokens else MOST_GROWTH
     return Length(first, min(growth * first, MAX_ITERATIONS))

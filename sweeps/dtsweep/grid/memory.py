@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 import psutil
 
 from dtcore.config import Settings
-from dtcore.methods import method_of
+from dtcore.problems import problem_of
 from dtsweep.errors import LESS_MEMORY
 from dtsweep.grid.blueprints import Blueprint
+from dtsweep.grid.nets import facts_of
+from dtsweep.grid.steps import expected_steps
 from dtsweep.spec.document import Mistake
 from dtsweep.words import size
 
@@ -19,15 +21,14 @@ STATES_IN_AN_ITERATION = 6
 
 def training_bytes(settings: Settings) -> int:
     """With the longest unroll that an update can draw."""
-    method = method_of(settings)
-    state = (
-        settings.batch_size * settings.width * method.model.positions(settings, settings.train_data)
-    )
-    steps = method.expected_steps(settings.max_iters) * (2 if 0 < settings.alpha < 1 else 1)
+    problem, net = problem_of(settings), facts_of(settings)
+    patch = 1 if net.reads_tokens else int(settings.patch_size**problem.dimensions)
+    state = settings.batch_size * settings.width * problem.positions(settings.train_data) // patch
+    steps = expected_steps(settings, settings.max_iters) * (2 if 0 < settings.alpha < 1 else 1)
     kept = (
         steps + 2 * STATES_IN_AN_ITERATION if settings.recompute else steps * STATES_IN_AN_ITERATION
     )
-    return PROCESS_BYTES + 4 * (COPIES_OF_THE_WEIGHTS * method.parameters() + kept * state)
+    return PROCESS_BYTES + 4 * (COPIES_OF_THE_WEIGHTS * (net.parameters or 0) + kept * state)
 
 
 def machine_bytes() -> int:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
-from dtcore import mistakes as run
 from dtcore.config import Settings
 from dtcore.data import (
     Selection,
@@ -14,12 +13,14 @@ from dtcore.data import (
     split_selections,
     training_selections,
 )
+from dtcore.declaring import SettingError
 from dtcore.problems import SizedProblem, problem_of
+from dtcore.run import check, check_options
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.grid import layouts, overlaps, selections, sizes
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.cells import resolve_probes, resolve_tests
-from dtsweep.grid.class_mistakes import class_mistakes, metric_mistake, size_mistake
+from dtsweep.grid.class_mistakes import check_classes, metric_mistake, size_mistake
 from dtsweep.spec.document import Key, Mistake, dotted
 from dtsweep.spec.schema import (
     MAX_ITERATIONS,
@@ -30,6 +31,13 @@ from dtsweep.spec.schema import (
 from dtsweep.store.records import Measurement, Probe
 
 OBJECTIVE: Key = ("search", "objective")
+RELATED = (
+    *("train_data", "train_examples", "fresh_examples", "input_bits", "batch_size", "train_mix"),
+    *("curriculum", "val_data", "val_examples", "model", "width", "group_norm", "patch_size"),
+    *("max_iters", "alpha", "halting", "ponder_target", "method", "optimizer", "loops"),
+    "halting_reads",
+)
+"""`plan` checks a search at the extremes of these. A sample is checked as it is drawn."""
 
 
 def mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
@@ -69,8 +77,11 @@ def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> 
         if misfits := list(layouts.misfits(chosen, settings, key, catalog)):
             yield from misfits
             return
-    if found := list(class_mistakes(settings, catalog)) or list(run.mistakes(settings)):
-        yield from ((origin(name), sentence) for name, sentence in found)
+    try:
+        check_classes(settings, catalog)
+        check(settings)
+    except SettingError as error:
+        yield origin(error.name), error.cause
         return
     if settings.batch_size > (examples := epoch_size(settings)):
         share = "" if settings.fresh_examples else " (80% of train_examples)"
@@ -107,7 +118,7 @@ def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Mistake]:
     if options.after and options.after >= options.iterations:
         cause = f"is {options.iterations}, which ends before the change after {options.after}."
         yield (*key, "iterations"), f"{cause} It counts from the start: raise it."
-    if options.kind == "bit_flip" and not problem_of(chosen).rows_are_bits:
+    if options.kind == "bit_flip" and not chosen.maker.rows_are_bits:
         yield (*key, "kind"), f"is bit_flip, but {chosen.problem} has no bits. Use perturb."
     if chosen.count < 2 and (options.kind == "alignment" or options.mode == "swap"):
         yield (*key, "examples"), "is 1, but each example needs another's state. Use more."
@@ -150,12 +161,13 @@ def _in_options(key: Key, entry: MeasurementSpec, settings: Settings) -> Iterato
     for name in ("patience", "confidence"):
         if getattr(entry, name, None) is not None and getattr(entry, "rule", "") != "settled":
             yield (*key, name), "is an option of `rule: settled`. Add that, or remove it."
-    if entry.loops is None:
-        for name, cause in run.option_mistakes(settings):
-            yield (*key, "data_source"), f"cannot be used, because the run's {name} {cause}"
-    else:
-        found = run.option_mistakes(replace(settings, loops=entry.loops))
-        yield from (((*key, name), cause) for name, cause in found)
+    try:
+        check_options(settings if entry.loops is None else settings.changed(loops=entry.loops))
+    except SettingError as error:
+        if entry.loops is None:
+            yield (*key, "data_source"), f"cannot be used, because the run's {error}"
+        else:
+            yield (*key, error.name), error.cause
 
 
 def _in_metrics(

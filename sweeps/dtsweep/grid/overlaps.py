@@ -7,7 +7,7 @@ import numpy as np
 
 from dtcore.config import GENERATED
 from dtcore.data import Indices, Selection
-from dtcore.problems import CorpusProblem, problem_of
+from dtcore.problems import CorpusProblem
 from dtsweep.datasets.catalog import Catalog, key_of
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.seen.ancestry import Lesson
@@ -78,5 +78,5 @@ def _places(window: Selection) -> Indices:
 
 
 def _is_listed(chosen: Selection, catalog: Catalog) -> bool:
-    drawn = chosen.source == GENERATED or isinstance(problem_of(chosen), CorpusProblem)
+    drawn = chosen.source == GENERATED or isinstance(chosen.maker, CorpusProblem)
     return not drawn and catalog.holds(chosen)

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.config import Settings
-from dtcore.methods import method_of
+from dtcore.declaring import About, Setting
+from dtcore.run import METHOD, build_network, take_over
 from dtsweep.errors import UserError, suggest
-from dtsweep.grid.blueprints import Blueprint, RunRef, confirming_seeds, seed_list
-from dtsweep.grid.tryouts import weights_misfit
+from dtsweep.grid.blueprints import Blueprint, RunRef, confirming_seeds, matches, seed_list
+from dtsweep.grid.nets import sketched
 from dtsweep.spec import values
 from dtsweep.spec.document import parse
 from dtsweep.spec.load import LoadedSpec
@@ -35,7 +38,7 @@ def with_parents(blueprints: list[Blueprint], loaded: LoadedSpec, store: Store) 
     seeds = [*seed_list(loaded.spec.seeds), *confirming_seeds(loaded.spec)]
     find, found, refusals = cache(lambda reference: _parents(reference, seeds, store)), [], []
     for each in blueprints:
-        stated = "init_from" in each.stated.keys() - each.own and not each.borrows
+        stated = "init_from" in each.stated and not each.borrows
         reference = each.stated["init_from"][0] if stated else None
         try:
             found.append(replace(each, parents=find(reference)) if reference else each)
@@ -50,7 +53,7 @@ def misfit(settings: Settings, parent: RunRef, store: Store) -> str | None:
     """Why the parent's weights cannot be loaded into this run's net, if they cannot."""
     before = parent.settings
     if settings.code or before.code:
-        cause = weights_misfit(settings, store.run(parent.id).checkpoint)
+        cause = _weights_misfit(settings, store.run(parent.id).checkpoint)
     elif _shape(settings) == _shape(before):
         cause = None
     else:
@@ -63,10 +66,18 @@ def misfit(settings: Settings, parent: RunRef, store: Store) -> str | None:
     return cause and f"names a run of another shape. {cause}"
 
 
-def _shape(settings: Settings) -> tuple[object, ...]:
-    method = method_of(settings)
-    pairs = method.weight_sets if method.model.iterates else settings.max_iters
-    return settings.model, method.model.layers(settings), pairs
+def _shape(settings: Settings) -> object:
+    weights = sketched(settings).state_dict().items()
+    return settings.model, {n: w.shape for n, w in weights if not n.startswith(f"{METHOD}.")}
+
+
+def _weights_misfit(settings: Settings, checkpoint: Path) -> str | None:
+    """The parent's own classes may be gone, so its weights must speak for it."""
+    try:
+        take_over(build_network(settings), Checkpoint.load(checkpoint).best)
+    except (CheckpointError, RuntimeError) as error:
+        return str(error).split("\n\t")[:2][-1].strip()
+    return None
 
 
 def _parents(reference: str, seeds: Sequence[int], store: Store) -> dict[int, RunRef]:
@@ -96,8 +107,8 @@ def _cell(name: str, where: dict[str, Any], store: Store) -> Cell:
         raise UserError(
             f"has {unknown} under where, which is no setting. {suggest(unknown, known)}"
         )
-    cells = [cell for cell in sweep.cells if cell.stage != "search"]
-    matching = [cell for cell in cells if all(_has(cell, *each) for each in where.items())]
+    cells = sweep.tested_cells
+    matching = [cell for cell in cells if matches(_read(where, cell), cell.arm, cell.settings)]
     if len(matching) == 1:
         return matching[0]
     if matching:
@@ -109,13 +120,22 @@ def _cell(name: str, where: dict[str, Any], store: Store) -> Cell:
     )
 
 
-def _has(cell: Cell, name: str, written: Any) -> bool:
-    value = cell.arm if name == "arm" else cell.settings.value(name)
-    ours = None if name in dict(cell.settings.own) else values.SETTINGS.get(name)
-    kind: Any = type(value if value is not None else "") | None
-    with suppress(ValueError):
-        return bool((ours or values.setting_of(kind, "", {}, values.text)).read(written) == value)
-    return False
+def _read(where: dict[str, Any], cell: Cell) -> dict[str, list[Any]]:
+    """The parent's classes may be gone, so their settings are read by the types of their values."""
+    readers = values.built_in_settings() | {
+        name: values.as_in_a_spec(Setting(name, type(value) | None, None, About()), values.text)
+        for name, value in (*cell.settings.own, ("arm", cell.arm))
+        if value is not None
+    }
+    wanted: dict[str, list[Any]] = {name: [] for name in where}
+    for name in where:
+        with suppress(ValueError):
+            wanted[name].append(
+                readers[name].read(where[name])
+                if name in readers
+                else values.optional(values.text)(where[name])
+            )
+    return wanted
 
 
 def _usable(run_id: str, what: str, store: Store) -> RunRef:

@@ -6,7 +6,7 @@ from dtcore.config import GENERATED
 from dtcore.data import (
     Selection,
 )
-from dtcore.problems import CorpusProblem, GeneratedProblem, problem_of
+from dtcore.problems import CorpusProblem, GeneratedProblem
 from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
 from dtsweep.spec.document import Key, Mistake
 
@@ -16,7 +16,7 @@ MAX_GENERATED_POSITIONS = 2**35
 def mistakes(
     chosen: Selection, data: Key, source: Key, count: Key, catalog: Catalog
 ) -> Iterator[Mistake]:
-    problem, size = problem_of(chosen), chosen.data
+    problem, size = chosen.maker, chosen.data
     if chosen.source == GENERATED and not isinstance(problem, GeneratedProblem):
         yield (
             source,

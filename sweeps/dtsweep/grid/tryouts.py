@@ -1,21 +1,19 @@
-"""Running a user's code on two examples. Each function raises an error for what is wrong with it.
-
-torch is imported only once there is such code to try, so that planning is quick without.
-"""
+"""Running a user's code on two examples. Each function raises an error for what is wrong."""
 
 import inspect
 import warnings
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
+import torch
 
+from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.config import Settings
 from dtcore.data import Examples, Splits
-from dtcore.lazy import torch
-from dtcore.methods import Batch, Loss, build_method, method_of
-from dtcore.mistakes import mistakes
+from dtcore.devices import tensors
+from dtcore.evaluate import evaluate
+from dtcore.methods import Batch, Loss
 from dtcore.plugins.classes import PluginError, is_plugin, plugin
 from dtcore.problems import (
     Arrays,
@@ -28,7 +26,9 @@ from dtcore.problems import (
 from dtcore.problems.base import Stream
 from dtcore.problems.chess import ROW_BYTES
 from dtcore.results import EPOCH_COLUMNS
+from dtcore.run import build_network, carried_method, check
 from dtcore.states import parts
+from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import Catalog, DataKey
 
 LARGEST_TRIED_STATE = 2**22
@@ -92,8 +92,6 @@ def two_examples(settings: Settings, size: int, catalog: Catalog) -> Examples | 
 def try_a_step(settings: Settings, examples: Examples | None) -> None:
     if examples is None or not is_plugin(settings.model):
         return
-    from dtcore.networks import build_network  # The user's module has loaded torch.
-
     network, (inputs, targets) = build_network(settings).eval(), examples.encode()
     with torch.no_grad():
         first, context = network.start(torch.from_numpy(inputs))
@@ -110,20 +108,20 @@ def try_a_step(settings: Settings, examples: Examples | None) -> None:
         logits, wanted = network.read(state), (2, examples.problem.classes, *targets.shape[1:])
         if logits.shape != wanted:
             raise PluginError(f"For 2 examples, `read` gives {(*logits.shape,)}, not {wanted}.")
-        if method_of(settings).halts and network.features(state, None).shape != (2, settings.width):
+        if settings.halting != "none" and network.features(state, None).shape != (
+            2,
+            settings.width,
+        ):
             raise PluginError("Under ACT, `features` must give `width` numbers an example.")
 
 
 def _try_a_loss(settings: Settings, examples: Examples) -> None:
-    from dtcore.kernels.devices import tensors
-    from dtcore.networks import build_network
-
     batch = Batch(*tensors(examples, torch.device("cpu")), np.random.PCG64(0))
-    loss = build_method(settings).loss(build_network(settings), batch)
+    loss = carried_method(network := build_network(settings)).loss(network, batch)
     if not isinstance(loss, Loss) or not isinstance(loss.total, torch.Tensor) or loss.total.dim():
         raise PluginError("`loss` must return Loss(total, terms), whose total is one number.")
     taken = {*EPOCH_COLUMNS, "run_id", "terms"} - (
-        {"steps"} if method_of(settings).halts else set()
+        {"steps"} if settings.halting != "none" else set()
     )
     for name, term in loss.terms.items():
         if name in taken or not isinstance(name, str):
@@ -133,57 +131,53 @@ def _try_a_loss(settings: Settings, examples: Examples) -> None:
 
 
 def try_training(settings: Settings, catalog: Catalog) -> None:
-    """Train, save and resume on two examples. With `recompute`, that must change no bit."""
-    from dtcore.checkpoint import Checkpoint, CheckpointError
-    from dtcore.networks import build_network
-    from dtcore.train import train_epochs
-
-    build_network(settings)
-    if next(mistakes(settings), None):  # They are reported in their own words.
-        return
+    """Train on two examples. To save and resume, or to `recompute`, must change no bit."""
+    check(settings)
     if (examples := two_examples(settings, settings.train_data, catalog)) is None:
         return
     try_a_step(settings, examples)
     if settings.method:
         _try_a_loss(settings, examples)
-    size, splits = min(2, settings.batch_size), Splits(examples, examples)
-    small = replace(settings, batch_size=size, fresh_examples=False, epochs=2)
-    with warnings.catch_warnings(action="ignore"):
-        ways = (replace(small, recompute=each) for each in {False, settings.recompute})
-        runs = [next(train_epochs(each, splits, "cpu")) for each in ways]
-        try:
-            saved = Checkpoint.from_bytes(runs[0].as_bytes(), "")
-        except CheckpointError:
-            raise PluginError("Its state cannot be saved. Keep only tensors and numbers.") from None
-        next(train_epochs(small, splits, "cpu", saved), None)
-    pairs = zip(runs[0].last.values(), runs[-1].last.values(), strict=True)
-    if not all(one.allclose(other, 0, 0, True) for one, other in pairs):
+    plain = replace(settings, recompute=False)
+    whole = _epochs(plain, examples)
+    first, last = whole[0], whole[-1]
+    try:
+        saved = Checkpoint.from_bytes(first.as_bytes(), "")
+    except CheckpointError:
+        raise PluginError("Its state cannot be saved. Keep only tensors and numbers.") from None
+    if not _agree(last, [saved, *_epochs(plain, examples, saved)][-1]):
+        cause = "Stopped and resumed, it learns other weights, so it has state that is not saved."
+        raise PluginError(f"{cause} Keep that in attributes of `self`, and use no unseeded draws.")
+    if settings.recompute and not _agree(first, _epochs(settings, examples)[0]):
         cause = "With `recompute`, it learns other weights."
         raise PluginError(f"{cause} Keep what `step` changes in buffers, or turn that off.")
 
 
-def try_metric(settings: Settings, name: str, catalog: Catalog) -> None:
-    from dtcore.evaluate import evaluate
-    from dtcore.networks import build_network
+def try_an_epoch(settings: Settings, catalog: Catalog) -> None:
+    if examples := two_examples(settings, settings.train_data, catalog):
+        _epochs(settings, examples)
+    else:
+        build_network(settings)
 
+
+def _epochs(
+    settings: Settings, examples: Examples, resume: Checkpoint | None = None
+) -> list[Checkpoint]:
+    small = replace(
+        settings, batch_size=min(2, settings.batch_size), fresh_examples=False, epochs=3
+    )
+    twice = examples[np.array([0, 1, 1, 0])]
+    with warnings.catch_warnings(action="ignore"):
+        return [*train_epochs(small, Splits(twice, examples), "cpu", resume)]
+
+
+def _agree(one: Checkpoint, other: Checkpoint) -> bool:
+    pairs = zip(one.last.values(), other.last.values(), strict=True)
+    return all(own.allclose(its, 0, 0, True) for own, its in pairs)
+
+
+def try_metric(settings: Settings, name: str, catalog: Catalog) -> None:
     if not inspect.isfunction(metric := plugin(name).kind):
         raise PluginError("A metric is a function of logits, targets and inputs.")
     if examples := two_examples(settings, settings.train_data, catalog):
         evaluate(build_network(settings), settings, examples, 1, metrics=[metric])
-
-
-def count_parameters(settings: Settings) -> int:
-    from dtcore.networks import build_network
-
-    return sum(weight.numel() for weight in build_network(settings).parameters())
-
-
-def weights_misfit(settings: Settings, checkpoint: Path) -> str | None:
-    from dtcore.checkpoint import Checkpoint, CheckpointError
-    from dtcore.networks import build_network
-
-    try:
-        build_network(settings).take_over(Checkpoint.load(checkpoint).best)
-    except (CheckpointError, RuntimeError) as error:
-        return str(error).split("\n\t")[:2][-1].strip()
-    return None

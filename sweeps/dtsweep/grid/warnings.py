@@ -1,10 +1,10 @@
 """Warnings about parts of a spec that will run, but without the effect that was meant."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from dtcore.config import Settings
-from dtcore.methods import METHOD_SETTINGS, METHODS, method_of
-from dtcore.optim.choices import OPTIMIZER_SETTINGS, usual_values
+from dtcore.parts import BUILT_IN, our_settings, part, parts_of
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.cells import can_be_probed
 from dtsweep.spec.document import Key, Mistake
@@ -38,29 +38,35 @@ def without_effect(blueprints: Iterable[Blueprint]) -> Iterator[Mistake]:
     used = set()
     for blueprint in (each for each in blueprints if not each.borrows):
         settings = blueprint.settings()
-        untaken = set(OPTIMIZER_SETTINGS) - usual_values(settings.optimizer).keys()
-        for name in (
-            blueprint.stated.keys() & {*METHOD_SETTINGS, *OPTIMIZER_SETTINGS} - blueprint.own
-        ):
+        for name in blueprint.stated.keys() & chosen_settings().keys() - blueprint.own:
             key = blueprint.origin(name)
             key = key[: key.index(name) + 1]  # An axis as a whole.
-            if name in unused(settings) | untaken:
+            if name in unused(settings):
                 idle[key] = f"has no effect {_why_idle(name, settings)}."
             else:
                 used.add(key)
     yield from sorted((key, sentence) for key, sentence in idle.items() if key not in used)
 
 
+@cache
+def chosen_settings() -> dict[str, str]:
+    """The settings that only some methods or optimizers have, each with the first that has it."""
+    found: dict[str, str] = {}
+    for role in ("method", "optimizer"):
+        for name in BUILT_IN[role]:
+            found = dict.fromkeys(our_settings(part(role, name)), name) | found
+    return found
+
+
 def _why_idle(name: str, settings: Settings) -> str:
-    if name in OPTIMIZER_SETTINGS:
+    for kind in parts_of(settings):
+        if why := kind.idle_settings(settings).get(name):
+            return str(why)
+    if (owner := chosen_settings()[name]) in BUILT_IN["optimizer"]:
         return f"on the optimizer {settings.optimizer}"
-    owner = next(method for method in METHODS if name in method.own_settings)
-    if (
-        settings.halting not in ("none", owner.halting)
-        and name not in method_of(settings).own_settings
-    ):
+    if settings.halting != "none":
         return f"under `halting: {settings.halting}`. Remove it"
-    return method_of(settings).ignores().get(name) or f"without `halting: {owner.halting}`. Add it"
+    return f"without `halting: {owner}`. Add it"
 
 
 def overridden_arms(loaded: LoadedSpec) -> Iterator[Mistake]:

@@ -14,20 +14,23 @@ from torch.nn.utils import parameters_to_vector
 
 from dtcore.config import Precision, Settings
 from dtcore.data import generate
+from dtcore.devices import arithmetic_for, gpu_trouble, tensors, tuned
 from dtcore.kernels import fast_paths
-from dtcore.kernels.devices import actual_precision, gpu_trouble, resolved, tensors, tuned
 from dtcore.kernels.fast_paths import FastPath
-from dtcore.kernels.replay import replayed
-from dtcore.methods.base import Batch
-from dtcore.networks import build_network
+from dtcore.methods import Batch
+from dtcore.methods.progressive import Progressive, Unroll
 from dtcore.optim.optimizers import set_rate
 from dtcore.problems import settings_for
+from dtcore.replay import replayed
+from dtcore.run import build_network
 from dtcore.update import Update
 from dtsweep.launch.provenance import library_versions
 
 UNTIMED, TIMED = 17, 14
 """Updates. A replay checks itself in none of the timed ones."""
 SMALL = {"width": 32, "max_iters": 4, "batch_size": 16, "alpha": 0.5, "init_gain": 1.5}
+IN_16_BITS = "bfloat16"
+"""`auto` is told that the run began so, to use 16 bits even where they are not faster."""
 SIZES = {"prefix_sums": 32, "mazes": 3}
 
 
@@ -81,9 +84,10 @@ def checkup() -> Checkup:
 
 
 def _checks(device: torch.device, ways: list[Way]) -> Iterator[Check]:
-    mixed = [MIXED] * (actual_precision("auto", device) != "float32")
     for problem, size in SIZES.items():
         settings = settings_for(problem, train_data=size, optimizer="sgd", **SMALL)
+        half = arithmetic_for(replace(settings, precision="auto"), device, IN_16_BITS)
+        mixed = [MIXED] * (half != "float32")
         plain, plain_seconds = _trained(settings, device, ())
         for way in (*ways, *mixed):
             name = f"{way.name}, on {problem}"
@@ -91,7 +95,6 @@ def _checks(device: torch.device, ways: list[Way]) -> Iterator[Check]:
                 record=True, action="default", category=fast_paths.SlowPathWarning
             ) as said:
                 own = replace(settings, precision=way.precision)
-                own = resolved(own, device, begun_in="bfloat16")  # Even where it is not faster.
                 fast, seconds = _trained(own, device, way.paths)
             slow = [str(w.message) for w in said if w.category is fast_paths.SlowPathWarning]
             difference = float(((fast - plain).norm() / plain.norm()).nan_to_num(1, 1))
@@ -114,8 +117,9 @@ def _trained(
         return parameters_to_vector(each.contiguous() for each in network.parameters()).cpu()
 
     with fast_paths.without(*set(get_args(FastPath)) - set(paths)), tuned(True):
-        plain, first = Update(network, settings), weights()
-        plain.method.make_typical(network)
+        plain, first = Update(network, settings, begun_in=IN_16_BITS), weights()
+        assert isinstance(plain.method, Progressive)
+        plain.method.fixed_unroll = Unroll.typical(settings.max_iters)
         set_rate(plain.optimizer, 1e-3)
         update = replayed(plain)
         for count in (UNTIMED, TIMED):

@@ -21,14 +21,15 @@ from dtsweep.launch.dispatcher import Dispatcher
 from dtsweep.launch.keeper import Keeper
 from dtsweep.launch.progress import LiveProgress
 from dtsweep.launch.provenance import checkout_commit, library_versions
-from dtsweep.launch.shipping import write_sources
+from dtsweep.launch.shipping import keep_copy
 from dtsweep.launch.stopping import Stop
 from dtsweep.logs.base import LoggedRun
 from dtsweep.logs.feed import Feed
 from dtsweep.plan import Plan
-from dtsweep.search.resuming import bring_up_to_date
+from dtsweep.search.naming import bring_up_to_date
 from dtsweep.search.winners import chosen, winners_spec
 from dtsweep.store.folders import Folders
+from dtsweep.store.identity import code_name
 from dtsweep.store.records import Evaluation, Sweep
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
@@ -110,7 +111,7 @@ class Launch:
             return
         sweep = self._search() if plan.studies else plan.sweep
         self._complete(sweep, "Finalists" if plan.studies else "Runs")
-        if best := chosen(sweep.cells, self.store):
+        if best := chosen(sweep.finalists, self.store):
             with replacing(self.store.winners_file(sweep.name)) as file:
                 file.write(winners_spec(sweep.name, best).encode())
 
@@ -211,12 +212,12 @@ class Launch:
         for selection in set(job.selections()) - self._prepared:
             self.catalog.prepare(selection)
             self._prepared.add(selection)
-        settings = next(iter(job.runs.values()))
-        if settings.code and not (folder := self.store.code_folder(settings.code)).exists():
-            write_sources(all_sources(settings.classes), folder)
+        run = next(iter(job.runs.values()))
+        keep_copy(
+            run.classes, run.depends_on, self.store.code / code_name(run.code, run.depends_on)
+        )
         for test in (each for each in job.measurements if isinstance(each, Evaluation)):
-            if test.code and not (folder := self.store.code_folder(test.code)).exists():
-                write_sources(all_sources(test.metrics), folder)
+            keep_copy(test.metrics, (), self.store.code / test.code)
 
     def _on_start(self, job: Job) -> None:
         self._prepare(job)  # A sample's data is not known until it is drawn.

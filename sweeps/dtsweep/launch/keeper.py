@@ -15,6 +15,7 @@ from dtcore.data import Selection
 from dtcore.files import replacing
 from dtcore.problems.base import Rows
 from dtsweep.datasets.catalog import Catalog
+from dtsweep.dependencies import refuse_changed
 from dtsweep.errors import UserError, explain_os_error
 from dtsweep.grid.continuing import stored_start
 from dtsweep.jobs import Event, File, Job, Saved, SharedRows, Stored
@@ -38,6 +39,8 @@ class Keeper:
     def hear(self, job: Job, event: Event) -> tuple[Event, Stored | None]:
         """Act on the event. Returns it, or the failure that came of it, and the worker's answer."""
         try:
+            if event.kind == "asking" or event.keep:
+                refuse_changed(next(iter(job.runs.values())).depends_on)
             if event.kind == "failed":
                 self._note_failure(job, event)
             elif event.kind == "asking" and event.run_id:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import torch
 
 from dtcore.config import Settings
-from dtcore.kernels.devices import actual_precision, gpu_trouble, has_bfloat16, rounds_to_tf32
+from dtcore.devices import Arithmetic, gpu_trouble, has_bfloat16, rounds_to_tf32
 from dtsweep.jobs import WorkerSetup
 from dtsweep.launch.provenance import library_versions, other_versions
 from dtsweep.store.records import Segment
@@ -42,8 +42,7 @@ class Worker:
             ]
         return tuple(found)
 
-    def segment(self, settings: Settings, first_epoch: int) -> Segment:
-        precision = actual_precision(settings.precision, self.device)
+    def segment(self, settings: Settings, precision: Arithmetic, first_epoch: int) -> Segment:
         return Segment(
             first_epoch=first_epoch,
             started=now(),

@@ -6,9 +6,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from dtcore.files import replacing
-from dtcore.plugins.classes import look_again, plugins
+from dtcore.plugins.classes import all_sources, look_again, plugins
 from dtcore.plugins.folders import look_in
 from dtcore.plugins.sources import Source, Sources
+from dtsweep.dependencies import Dependencies, files_of
+
+LARGEST_COPIED_FILE = 100_000_000
 
 _copies: list[tempfile.TemporaryDirectory[str]] = []
 """Each is deleted when the process ends."""
@@ -37,14 +40,29 @@ def admit(code: Mapping[str, Sources], names: Iterable[str], *, alone: bool = Tr
 def _install(sources: Sources, classes: tuple[str, ...]) -> None:
     """Files that this node has unchanged are used in place, beside whatever else they read."""
     if all(map(_unchanged, sources)):
-        roots = {source.file.parents[len(source.relative.parts) - 1] for source in sources}
-        look_in(*sorted(roots))
+        look_in(*_roots(sources))
     else:
         _copies.append(folder := tempfile.TemporaryDirectory(prefix="dtsweep-code-"))
         write_sources(sources, Path(folder.name))
         look_in(Path(folder.name))
     look_again()
     plugins(*classes)  # Now, before the files can be edited.
+
+
+def keep_copy(names: Iterable[str], depends_on: Dependencies, folder: Path) -> None:
+    """Copy a user's code, and the files that it reads from beside it, unless that is done."""
+    sources = all_sources(names)
+    for file in files_of(depends_on):
+        for root in (root for root in _roots(sources) if file.is_relative_to(root)):
+            copy = folder / file.relative_to(root)
+            if not copy.exists() and file.stat().st_size <= LARGEST_COPIED_FILE:
+                with replacing(copy) as written:
+                    written.write(file.read_bytes())
+    write_sources(tuple(s for s in sources if not (folder / s.relative).exists()), folder)
+
+
+def _roots(sources: Sources) -> list[Path]:
+    return sorted({source.file.parents[len(source.relative.parts) - 1] for source in sources})
 
 
 def write_sources(sources: Sources, folder: Path) -> None:

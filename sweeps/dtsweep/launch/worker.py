@@ -18,14 +18,14 @@ import torch
 from dtcore.checkpoint import Checkpoint, CheckpointError, SavingSchedule
 from dtcore.config import Settings
 from dtcore.data import Examples, Selection, Splits, mixed_selections, training_selections
-from dtcore.kernels.devices import free_memory, has_failed, resolved
+from dtcore.devices import Arithmetic, arithmetic_for, free_memory, has_failed, tested_in
 from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.networks import Network
-from dtcore.plugins.classes import all_sources, explained
-from dtcore.plugins.sources import fingerprint
+from dtcore.plugins.classes import PluginError, code_of, explained
 from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import examples_among
 from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error
+from dtsweep.grid.nets import facts_of
 from dtsweep.jobs import Event, File, Job, Saved, Stored
 from dtsweep.launch.machine import Worker
 from dtsweep.launch.measuring import probed, tested
@@ -54,7 +54,7 @@ def work(job: Job, worker: Worker) -> Steps[None]:
     try:
         settings = next(iter(job.runs.values()))
         worker.admit(settings.classes, alone=False)
-        if fingerprint(all_sources(settings.classes)) != settings.code:
+        if code_of(settings.classes) != settings.code:
             raise UserError(f"{worker.node} imports other code for the spec's own classes.")
         for rung in job.rungs:
             scores = []
@@ -68,7 +68,7 @@ def work(job: Job, worker: Worker) -> Steps[None]:
                     break  # Another sweep has trained past it, and pruning would save nothing.
                 tests = (each for each in job.measurements if isinstance(each, Evaluation))
                 own = [run.tested(checkpoint, each).score(job.metric) for each in tests]
-                scores += _with_cost(own, job.cost, checkpoint)
+                scores += _with_cost(own, job.cost, checkpoint, run.settings)
             else:
                 yield Event(kind="rung", epochs_done=rung, score=Score.mean(scores))
         scores = []
@@ -79,7 +79,9 @@ def work(job: Job, worker: Worker) -> Steps[None]:
                 yield Event(kind="diverged")
                 return
             measured = yield from run.measure(checkpoint, job.measurements, job.metric)
-            scores += _with_cost(filter(None, measured.values()), job.cost, checkpoint)
+            scores += _with_cost(
+                filter(None, measured.values()), job.cost, checkpoint, run.settings
+            )
     except OtherCodeError:
         yield Event(kind="unfit", spoiled=True)
     except Exception as error:
@@ -95,16 +97,14 @@ def work(job: Job, worker: Worker) -> Steps[None]:
         yield Event(kind="done", score=Score.mean(scores) if scores else None)
 
 
-def _with_cost(scores: Iterable[Score], cost: Cost | None, checkpoint: Checkpoint) -> list[Score]:
+def _with_cost(
+    scores: Iterable[Score], cost: Cost | None, checkpoint: Checkpoint, settings: Settings
+) -> list[Score]:
     if cost is None:
         return list(scores)
     seconds = sum(epoch.seconds for epoch in checkpoint.history)
-    spent = seconds if cost == "seconds" else _parameters(checkpoint)
+    spent = seconds if cost == "seconds" else facts_of(settings).parameters
     return [replace(score, cost=spent) for score in scores]
-
-
-def _parameters(checkpoint: Checkpoint) -> int:
-    return sum(weight.numel() for weight in checkpoint.network().parameters())
 
 
 def _opened(file: File | None) -> Checkpoint | None:
@@ -143,7 +143,7 @@ class _Run:
                 checkpoint = replace(shorter, settings=settings, train_accuracy=None)
                 done = len(shorter.history)
 
-        segment = worker.segment(self._as_begun(checkpoint), done)
+        segment = worker.segment(settings, self._arithmetic(checkpoint), done)
         earlier = checkpoint.provenance if checkpoint else ()
         where = f"from epoch {done} on {segment.node}, {segment.device}, {segment.precision}"
         yield self._event("started", done, warnings=segment.warnings, log=(where,))
@@ -197,15 +197,19 @@ class _Run:
         self, checkpoint: Checkpoint, wanted: Measurement
     ) -> tuple[Network, Settings, Examples]:
         self.worker.admit([*self.settings.classes, *wanted.metrics])
-        network = checkpoint.network(wanted.checkpoint).to(self.worker.device)
+        network = (
+            replace(checkpoint, settings=self.settings)
+            .network(wanted.checkpoint)
+            .to(self.worker.device)
+        )
         examples = self._examples(wanted.selection)
         if examples.split == "validation":  # Here they serve as a test.
             examples = replace(examples, split="test")
-        return network, self._as_begun(checkpoint), examples
+        return network, tested_in(self.settings, self._arithmetic(checkpoint)), examples
 
-    def _as_begun(self, checkpoint: Checkpoint | None) -> Settings:
-        begun_in = checkpoint.trained_in if checkpoint else None
-        return resolved(self.settings, self.worker.device, begun_in)
+    def _arithmetic(self, checkpoint: Checkpoint | None) -> Arithmetic:
+        begun_in = checkpoint.arithmetic if checkpoint else ""
+        return arithmetic_for(self.settings, self.worker.device, begun_in)
 
     def _examples(self, selection: Selection) -> Examples:
         return examples_among(self.stored.rows[selection](), selection)
@@ -241,7 +245,7 @@ def _record(checkpoint: Checkpoint) -> RunRecord:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError):
         return explain_os_error(error)
-    if isinstance(error, CheckpointError | UserError):
+    if isinstance(error, CheckpointError | PluginError | UserError):
         return str(error)
     first_line = str(error).partition("\n")[0]
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in first_line:

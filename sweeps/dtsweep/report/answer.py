@@ -172,7 +172,8 @@ def _search(subject: Subject, best: Group) -> Iterator[str]:
     mattered = f", and {max(found, key=found.__getitem__)} mattered most" if len(found) > 1 else ""
     yield f"{chose}{mattered}."
     hope = f"It scored {sample.score.text} on the objective, which is optimistic"
-    if best.cell.stage == "confirm" and (again := objective_of(best.cell, results.store)):
+    confirmed = (cell for cell in results.winners if cell is best.cell and cell.stage == "confirm")
+    for again in filter(None, (objective_of(cell, results.store) for cell in confirmed)):
         hope += f", and {again.text} on {counted(len(best.cell.runs), 'fresh seed')}"
     yield f"{hope}."
 

@@ -32,7 +32,7 @@ def cells(subject: Subject) -> dict[str, Any]:
     places = {}
     for results in subject.sweeps:
         axes = list(dict.fromkeys(axis for cell in results.sweep.cells for axis in cell.axes))
-        for cell in (each for each in results.sweep.cells if each.stage != "search"):
+        for cell in results.sweep.tested_cells:
             place = {"sweep": results.sweep.name, "arm": dict(cell.labels).get(cell.arm, cell.arm)}
             values = {axis: show(cell.settings.value(axis)) for axis in axes}
             places[qualified(subject.qualifier(results), cell.label)] = place | values

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 from dtsweep.analysis.tables import Results
 from dtsweep.scores import Score
-from dtsweep.search.studies import sample_of
 from dtsweep.search.winners import objective_of
-from dtsweep.store.records import Cell
+from dtsweep.store.records import Finalist
 from dtsweep.words import listing, percent
 
 
 def ties(results: Results) -> Iterator[str]:
     """Each study in which several samples share the best objective, or its finalists do."""
-    for winner in (cell for cell in results.winners if not sample_of(cell).cost):
+    for winner in (cell for cell in results.winners if not cell.sample.cost):
         of = f" of {winner.place}" if len(results.studies) > 1 else ""
         samples = [sample for _, sample in results.studies.get(winner.place, ())]
         scores = {s.number: s.score for s in samples if s.state == "complete" and s.score}
@@ -30,8 +29,8 @@ def ties(results: Results) -> Iterator[str]:
 def overtaken(results: Results) -> Iterator[str]:
     """Each study in which the sample with the best objective lost on fresh seeds."""
     for winner in results.winners:
-        fresh, won = _on_fresh_seeds(winner, results), sample_of(winner)
-        finalists = (sample_of(cell) for cell in _finalists(winner, results))
+        fresh, won = _on_fresh_seeds(winner, results), winner.sample
+        finalists = (cell.sample for cell in _finalists(winner, results))
         before = {each.number: each.score for each in finalists if each.score}
         if not fresh or not won.score:
             continue
@@ -44,14 +43,14 @@ def overtaken(results: Results) -> Iterator[str]:
             )
 
 
-def _finalists(winner: Cell, results: Results) -> list[Cell]:
-    confirmed = (cell for cell in results.sweep.cells if cell.stage == "confirm")
-    return [cell for cell in confirmed if sample_of(cell).study == sample_of(winner).study]
+def _finalists(winner: Finalist, results: Results) -> list[Finalist]:
+    confirmed = (cell for cell in results.sweep.finalists if cell.stage == "confirm")
+    return [cell for cell in confirmed if cell.sample.study == winner.sample.study]
 
 
-def _on_fresh_seeds(winner: Cell, results: Results) -> dict[int, Score]:
+def _on_fresh_seeds(winner: Finalist, results: Results) -> dict[int, Score]:
     scores = ((cell, objective_of(cell, results.store)) for cell in _finalists(winner, results))
-    return {sample_of(cell).number: score for cell, score in scores if score}
+    return {cell.sample.number: score for cell, score in scores if score}
 
 
 def _tie(scores: dict[int, Score]) -> str | None:

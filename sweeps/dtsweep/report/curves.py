@@ -64,7 +64,7 @@ class Line:
 
 def curve_data(group: Group, last: int | None = None) -> Line:
     """`last` is how far the plot goes."""
-    trained_to, until = group.method.depth(group.cell.settings.max_iters), _until(group, last)
+    trained_to, until = group.cell.net.depth(group.cell.settings.max_iters), _until(group, last)
     x, seeds = np.array(group.iterations), group.scored_curves
     return Line(
         label=group.label,
@@ -93,7 +93,7 @@ def curve_plot(groups: Sequence[Group], log_x: bool) -> Plot:
                 cut=[len(group.iterations) - 1] * bool(group.cut_short),
             )
         )
-    ranges = sorted({group.method.depth(group.cell.settings.max_iters) for group in groups})
+    ranges = sorted({group.cell.net.depth(group.cell.settings.max_iters) for group in groups})
     return Plot(
         "Test iterations", "Accuracy", series, True, log_x=log_x, whole=True, shaded_to=ranges
     )
@@ -102,7 +102,7 @@ def curve_plot(groups: Sequence[Group], log_x: bool) -> Plot:
 def _until(group: Group, last: int | None) -> int | None:
     """How far the last answer of a net that cannot iterate further is drawn."""
     last = max(last or 0, group.evaluation.iterations)
-    return last if group.method.depth(last) == group.length < last else None
+    return last if group.cell.net.depth(last) == group.length < last else None
 
 
 def _lengths(group: Group) -> list[int]:

@@ -44,7 +44,7 @@ class Look:
         for results in self.sweeps:
             sweep = results.sweep.name if len(self.sweeps) > 1 else None
             stated = self.sections[results.sweep.name].colors
-            for cell in (each for each in results.sweep.cells if each.stage != "search"):
+            for cell in results.sweep.tested_cells:
                 arm = qualified(sweep, dict(cell.labels).get(cell.arm, cell.arm))
                 arms[arm].append(label := qualified(sweep, cell.label))
                 pairs = ((cell.name, label), (cell.arm, arm))

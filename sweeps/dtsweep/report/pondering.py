@@ -18,8 +18,8 @@ def against_tau(groups: Sequence[Group]) -> list[Plot]:
     lines: dict[object, list[Group]] = defaultdict(list)
     for group in groups:
         settings = group.cell.settings
-        if group.method.halts and settings.ponder_target is None:
-            lines[group.sweep, replace(settings, tau=0)].append(group)
+        if group.cell.halts and settings.ponder_target is None:
+            lines[group.sweep, settings.changed(tau=0)].append(group)
     swept = [sorted(line, key=_tau) for line in lines.values() if len(set(map(_tau, line))) > 1]
     if not swept:
         return []
@@ -32,7 +32,7 @@ def against_tau(groups: Sequence[Group]) -> list[Plot]:
         label = label if one_arm and label != DEFAULT_ARM else f"Halting, as {first.label}"
         errors.append(Series(label, taus, [_errors(group) for group in line], cut=cut_among(line)))
         steps.append(Series(label, taus, [_steps(group) for group in line], cut=cut_among(line)))
-    errors += [Series(g.label, [], [_errors(g)], "level") for g in groups if not g.method.halts]
+    errors += [Series(g.label, [], [_errors(g)], "level") for g in groups if not g.cell.halts]
     log_x = all(_tau(group) > 0 for line in swept for group in line)
     by_bits = _in_bits(groups)
     return [
@@ -63,7 +63,7 @@ def against_size(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
     """Steps and error along a series of sizes, where the net or the rule decides when to stop."""
     errors, steps = [], []
     for label, line in lines.items():
-        own = [g for g in line if g.measured and not g.method.model.reads_tokens]
+        own = [g for g in line if g.measured and not g.cell.net.reads_tokens]
         if len(sizes := [group.size for group in own]) > 1:
             errors.append(Series(label, sizes, list(map(_errors, own)), cut=cut_among(own)))
             if own[0].measured[0].steps:
@@ -95,7 +95,7 @@ def passages(groups: Sequence[Group]) -> list[Passage]:
     """A passage as each cell's first seed read it. If some cells halt, only those are shown."""
     return [
         Passage(group.label, [(_shown(each.byte), each) for each in passage])
-        for group in [each for each in groups if each.method.halts] or groups
+        for group in [each for each in groups if each.cell.halts] or groups
         if (passage := group.measured[0].passage)
     ]
 
@@ -107,7 +107,7 @@ def _difficulty_plots(name: str, steps: list[Series], errors: list[Series]) -> l
 
 
 def _tau(group: Group) -> float:
-    return group.cell.settings.tau
+    return float(group.cell.settings.tau)
 
 
 def _steps(group: Group) -> list[float]:

@@ -1,8 +1,8 @@
 """A cell's problem. A report can be written where a user's class is absent, or has been edited."""
 
-from dtcore.plugins.classes import PluginError, all_sources
-from dtcore.plugins.sources import fingerprint
-from dtcore.problems import Difficulty, Problem, problem_of
+from dtcore.migrate import is_current
+from dtcore.plugins.classes import PluginError
+from dtcore.problems import Difficulty, Problem
 from dtsweep.analysis.groups import Group
 from dtsweep.report.subject import Subject
 from dtsweep.store.records import Cell
@@ -12,11 +12,7 @@ from dtsweep.words import show
 def problem_as_it_was(cell: Cell) -> Problem | None:
     chosen = cell.measurements[0].selection
     try:
-        return (
-            problem_of(chosen)
-            if fingerprint(all_sources([chosen.problem])) == chosen.code
-            else None
-        )
+        return chosen.maker if is_current(chosen.code, [chosen.problem]) else None
     except PluginError:
         return None
 

@@ -8,7 +8,7 @@ import pandas as pd
 from dtsweep.analysis.tables import Results
 from dtsweep.report.blocks import Block, Code, Entry, Table
 from dtsweep.spec.document import as_yaml
-from dtsweep.store.identity import unused
+from dtsweep.store.identity import code_name
 from dtsweep.words import assignments, show
 
 SHARES = ("train_accuracy", "val_accuracy", "objective", "position_accuracy", "mean_accuracy")
@@ -20,7 +20,7 @@ def provenance(results: Results) -> Iterator[Block]:
         yield Code("The command that repeats it", sweep.command)
     yield Code("The spec, as it was understood", as_yaml(sweep.spec))
     if sweep.cells:
-        idle = set.intersection(*(unused(cell.settings) for cell in sweep.cells)) | {
+        idle = set.intersection(*({*cell.net.unused} for cell in sweep.cells)) | {
             "seed",
             *varied,
         }
@@ -29,7 +29,9 @@ def provenance(results: Results) -> Iterator[Block]:
     if sweep.fingerprints:
         lines = (f"{name}: {fingerprint}" for name, fingerprint in sweep.fingerprints.items())
         yield Code("The data's fingerprints", "\n".join(lines))
-    if codes := sorted({cell.settings.code for cell in sweep.cells} - {""}):
+    if codes := sorted(
+        {code_name(cell.settings.code, cell.settings.depends_on) for cell in sweep.cells} - {""}
+    ):
         yield Code("The fingerprints of its own code, which the store keeps", "\n".join(codes))
     columns = [
         "cell",
@@ -46,10 +48,9 @@ def provenance(results: Results) -> Iterator[Block]:
 
 
 def sample_table(results: Results) -> Table:
-    samples = results.samples().drop(columns="arm")
-    # Where a user's setting has one of these names, ours has an underscore after it.
-    ids, front = (name + "_" * (f"{name}_" in samples) for name in ("run_ids", "pareto"))
-    samples = samples.drop(columns=[ids, *[front] * bool(samples[front].isna().all())])
+    samples = results.samples().drop(columns=["arm", "run_ids"])
+    if samples.pareto.isna().all():
+        samples = samples.drop(columns="pareto")
     if samples.study.nunique() == 1:
         samples = samples.drop(columns="study")
     if any(cell.sample and cell.sample.metric == "solved_at" for cell in results.sweep.cells):
@@ -61,9 +62,9 @@ def _table(title: str, frame: pd.DataFrame, settings: Collection[str]) -> Table:
     def entry(name: str, value: Any) -> Entry:
         if pd.isna(value):
             return Entry()
-        if name in SHARES and name not in settings:
+        if name in SHARES:
             return Entry.share(value)
-        if name in ("train_seconds", "seconds", "objective_iteration") and name not in settings:
+        if name in ("train_seconds", "seconds", "objective_iteration"):
             return Entry.number(value, ".1f")
         return Entry(show(value), None if isinstance(value, str | bool) else value)
 

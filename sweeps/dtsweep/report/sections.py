@@ -103,7 +103,7 @@ class Sections:
         yield from self._plots(
             f"Steps and error against difficulty, on {name}", pondering.against_difficulty(measured)
         )
-        if any(group.method.halts for group in measured):
+        if any(group.cell.halts for group in measured):
             yield from self._plots(f"What the steps buy, on {name}", pondering.trade_off(measured))
         yield from pondering.passages(measured[: len(COLOURS)])
 
@@ -142,7 +142,7 @@ class Sections:
         return Drawing(f"Curves on {name}", parts, caption, plots, self.colours, heading)
 
     def _filter(self, name: str, groups: list[Group]) -> Iterator[Block]:
-        if not (groups := [group for group in groups if not group.method.model.reads_tokens]):
+        if not (groups := [group for group in groups if not group.cell.net.reads_tokens]):
             return
         runs = sum(len(group.scores) for group in groups)
         kept = sum(len(group.fitted.measured) for group in groups)

@@ -77,7 +77,7 @@ def iterations_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
     series = [
         Series(label, [g.size for g in own], [g.solving_iterations for g in own], medians=True)
         for label, line in lines.items()
-        if (own := [g for g in line if g.solving_iterations and g.method.depth(2**30) == 2**30])
+        if (own := [g for g in line if g.solving_iterations and g.cell.net.depth(2**30) == 2**30])
     ]
     return [_plot(lines, "Iterations needed", series, shares=False)] if series else []
 

@@ -10,6 +10,7 @@ from dtsweep.analysis.groups import Group
 from dtsweep.analysis.headline import hardest_first, headline
 from dtsweep.analysis.tables import Results
 from dtsweep.report.look import Look
+from dtsweep.store.records import Candidate
 from dtsweep.store.status import Trial
 from dtsweep.words import qualified
 
@@ -56,7 +57,7 @@ class Subject:
             for cell, trials in sorted(
                 results.by_cell, key=lambda e: self.look.place(results, e[0])
             )
-            if cell.stage != "search"
+            if not isinstance(cell, Candidate)
         }
 
     def results_of(self, group: Group) -> Results:

@@ -44,7 +44,7 @@ def _run(group: Group, problem: Problem) -> dict[str, Any]:
     if all(each.accuracy[-1] == 1 for each in group.measured):
         note = "Every seed of this cell gets every example right."
     elif not measured.misses:
-        note = "This test is from an earlier release, which kept no wrong example."
+        note = "No wrong example was stored with this test."
     else:
         note = "" if len(examples) > 1 else "It gets no other example wrong."
     return {"label": qualified(group.sweep, trial.label), "examples": examples, "note": note}

@@ -9,8 +9,8 @@ from typing import Any
 from dtsweep.jobs import Event, Job, JobSource
 from dtsweep.search import pruning
 from dtsweep.search.sampler import RANDOM_SAMPLES, suggest
-from dtsweep.search.studies import Study, sample_of
-from dtsweep.store.records import Cell
+from dtsweep.search.studies import Study
+from dtsweep.store.records import Candidate
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 
@@ -22,13 +22,13 @@ class _Progress:
 
     def __init__(self, study: Study, sweep: str, store: Store) -> None:
         self.study, self.sweep, self.store = study, sweep, store
-        self.samples = {sample_of(cell).number: cell for cell in store.samples(sweep, study.id)}
+        self.samples = {cell.sample.number: cell for cell in store.samples(sweep, study.id)}
         self.unfinished = deque(n for n, cell in self.samples.items() if not self._settled(cell))
         self.active = 0
         self.upcoming = deque(_numbers_left(study, list(self.samples.values())))
 
-    def _settled(self, cell: Cell) -> bool:
-        state = sample_of(cell).state
+    def _settled(self, cell: Candidate) -> bool:
+        state = cell.sample.state
         if state == "complete":  # Its records may have been damaged since.
             return all(trial.done for trial in trials_of([cell], self.store))
         return state in ("pruned", "diverged")
@@ -52,7 +52,7 @@ class _Progress:
             return None
         return max(RANDOM_SAMPLES, search.samples // WAVES)
 
-    def start(self) -> Cell | None:
+    def start(self) -> Candidate | None:
         if self.unfinished:
             return self.update(self.unfinished.popleft(), state="running")
         number = self.upcoming.popleft()
@@ -62,24 +62,21 @@ class _Progress:
         self.samples[number] = cell
         return self.update(number)
 
-    def update(self, number: int, **changes: Any) -> Cell:
+    def update(self, number: int, **changes: Any) -> Candidate:
         cell = self.samples[number]
-        self.samples[number] = cell = replace(cell, sample=replace(sample_of(cell), **changes))
+        self.samples[number] = cell = replace(cell, sample=replace(cell.sample, **changes))
         self.store.save_sample(self.sweep, cell)
         return cell
 
     def hear(self, number: int, event: Event) -> bool:
         cell = self.samples[number]
-        scores, score = sample_of(cell).scores, event.score
+        scores, score = cell.sample.scores, event.score
         if score is None:  # It failed or diverged.
             self.update(number, state=event.kind)
             return False
-        stored = (s for other in self.samples.values() for s in sample_of(other).scores.values())
-        if any(each.mean_accuracy is None for each in stored):
-            score = replace(score, mean_accuracy=None)
         at_rung = event.kind == "rung"
         epochs = event.epochs_done if at_rung else cell.settings.epochs
-        others = [sample_of(other).scores for other in self.samples.values() if other is not cell]
+        others = [other.sample.scores for other in self.samples.values() if other is not cell]
         rivals = [other[epochs] for other in others if epochs in other]
         goes_on = at_rung and pruning.survives(score, rivals, self.study.search.reduction)
         state = "running" if goes_on else "pruned" if at_rung else "complete"
@@ -124,7 +121,7 @@ class Searches(JobSource):
             if progress.can_start and (cell := progress.start()):
                 job = _job(progress.study, cell)
                 progress.active += 1
-                self._running[job] = progress, sample_of(cell).number
+                self._running[job] = progress, cell.sample.number
                 return job
         return None
 
@@ -139,19 +136,19 @@ class Searches(JobSource):
         return goes_on
 
 
-def concluded(study: Study, samples: Sequence[Cell]) -> bool:
-    running = any(sample_of(cell).state == "running" for cell in samples)
+def concluded(study: Study, samples: Sequence[Candidate]) -> bool:
+    running = any(cell.sample.state == "running" for cell in samples)
     return not running and not _numbers_left(study, samples)
 
 
-def _numbers_left(study: Study, samples: Sequence[Cell]) -> list[int]:
+def _numbers_left(study: Study, samples: Sequence[Candidate]) -> list[int]:
     """The rest of the budget, unless the space is used up."""
     numbers = study.numbers_left(samples)
     return numbers if numbers and suggest(study, samples, numbers[0]) else []
 
 
-def _job(study: Study, cell: Cell) -> Job:
-    judged = max(sample_of(cell).scores, default=0)
+def _job(study: Study, cell: Candidate) -> Job:
+    judged = max(cell.sample.scores, default=0)
     return Job(
         label=cell.label,
         runs={run_id: cell.settings_at(seed) for seed, run_id in cell.runs.items() if run_id},

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 from dtcore.data import Selection
-from dtcore.mistakes import RELATED
 from dtcore.problems import SizedProblem, problem_of
 from dtcore.problems.base import Window
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.grid import overlaps, sizes
 from dtsweep.grid.blueprints import Blueprint, confirming_seeds, seed_list
 from dtsweep.grid.cells import resolve
-from dtsweep.grid.mistakes import OBJECTIVE, evaluation_mistakes, mistakes
+from dtsweep.grid.mistakes import OBJECTIVE, RELATED, evaluation_mistakes, mistakes
 from dtsweep.search.space import Space
 from dtsweep.seen.ancestry import Lesson
 from dtsweep.spec.document import Mistake, dotted

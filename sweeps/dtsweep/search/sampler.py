@@ -24,9 +24,9 @@ from optuna.trial import FrozenTrial, TrialState
 from dtcore.files import replacing
 from dtsweep.scores import Score
 from dtsweep.search.space import Parameter, Space
-from dtsweep.search.studies import Study, sample_of
+from dtsweep.search.studies import Study
 from dtsweep.store.identity import digest
-from dtsweep.store.records import Cell, Sample
+from dtsweep.store.records import Candidate, Sample
 from dtsweep.store.store import Store
 from dtsweep.words import show
 
@@ -43,7 +43,7 @@ class Tried(NamedTuple):
     sample: Sample
 
 
-def suggest(study: Study, samples: Sequence[Cell], number: int) -> Cell | None:
+def suggest(study: Study, samples: Sequence[Candidate], number: int) -> Candidate | None:
     """A sample that can run and that the study has not had, or None if the space has no more."""
     had = {tuple(cell.runs.values()) for cell in samples}
     for drawn in proposals(study, list(map(_tried, samples)), number):
@@ -138,14 +138,12 @@ def _directions(study: Study) -> list[Any]:
 
 def _value(score: Score) -> float:
     """One number in the scores' order: each further term is worth far less than the one before."""
-    ties = score.position_accuracy
-    if score.mean_accuracy is not None:
-        ties = score.mean_accuracy + 1e-6 * ties
+    ties = (score.mean_accuracy or 0) + 1e-6 * score.position_accuracy
     return score.value + 1e-7 * (ties if score.solved_at is None else -ties)
 
 
-def _tried(cell: Cell) -> Tried:
-    return Tried(cell.values(sample_of(cell).parameters), sample_of(cell))
+def _tried(cell: Candidate) -> Tried:
+    return Tried(cell.values(cell.sample.parameters), cell.sample)
 
 
 def _as_trial(study: Study, tried: Tried, **attributes: Any) -> FrozenTrial:

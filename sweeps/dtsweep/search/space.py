@@ -32,11 +32,6 @@ class Parameter:
         return cls(name, kind, list(dict.fromkeys(entry[kind])), *options)
 
     @property
-    def hashed(self) -> dict[str, Any]:
-        """What a study's id has of it. The later options are left out at their defaults."""
-        return {n: v for n, v in vars(self).items() if (n, v) not in (("step", 1), ("log", False))}
-
-    @property
     def text(self) -> str:
         options = f" in steps of {self.step}" * (self.step > 1) + ", log" * self.log
         return f"{self.distribution} {show(self.values)}{options}"

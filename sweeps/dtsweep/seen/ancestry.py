@@ -9,7 +9,7 @@ from dtcore.config import GENERATED, Settings
 from dtcore.data import Selection, mixed_selections, training_selections
 from dtcore.plugins.classes import PluginError
 from dtsweep.datasets.catalog import Catalog
-from dtsweep.store import identity
+from dtsweep.store import identity, migrate
 from dtsweep.store.records import Cell, Weights
 from dtsweep.store.store import Store
 
@@ -39,7 +39,7 @@ class Ancestry:
     """Its methods take one run's settings, in which `init_from` is the parent's id."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._settings_of = store, cache(self._read_settings)
+        self.store, self._settings_of = store, cache(self._read_settings)
 
     def line(self, settings: Settings) -> list[Settings]:
         """The run, its parent, and so on, as far as the store has their records."""
@@ -84,24 +84,25 @@ class Ancestry:
 
     def replaced_data(self, run_id: str | None, catalog: Catalog) -> Iterator[str]:
         """Each data set whose name now stands for other data than this stored run's line had."""
-        while run_id and (record := self._store.run(run_id).record()):
+        while run_id and (record := self.store.run(run_id).record()):
             settings = record.settings
             with suppress(PluginError):
                 data = settings.data_source != GENERATED and catalog.run_fingerprint(settings)
-                if data and not record.origin and identity.run_id(settings, data) != run_id:
+                namings = (identity.run_id, migrate.earlier_run_id)
+                if data and not record.origin and all(f(settings, data) != run_id for f in namings):
                     yield f'"{settings.data_source}" is no longer the data that {run_id} had'
             run_id = settings.init_from
 
     def _read_settings(self, run_id: str) -> Settings | None:
-        record = self._store.run(run_id).record()
+        record = self.store.run(run_id).record()
         return record.settings if record else None
 
     @cached_property
     def _finalists(self) -> list[tuple[str, Cell]]:
         return [
             (name, cell)
-            for name in self._store.search_names()
-            for version in self._store.versions(name)
+            for name in self.store.search_names()
+            for version in self.store.versions(name)
             for cell in version.cells
             if cell.sample and cell.sample.parameters
         ]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.data import Examples, Selection
-from dtcore.problems import Arrays, CorpusProblem, Problem, SequenceProblem, problem_of
+from dtcore.problems import Arrays, CorpusProblem, Problem, SequenceProblem
 from dtcore.problems.base import Rows
 from dtsweep.datasets.catalog import Catalog, DataKey, key_of
 from dtsweep.seen.ancestry import Lesson
@@ -20,7 +20,7 @@ BYTES_AT_ONCE = 2**24
 @lru_cache(maxsize=4096)
 def may_share(one: Selection, other: Selection) -> bool:
     """False where their shapes alone tell that no example can be in both."""
-    own, its = problem_of(one), problem_of(other)
+    own, its = one.maker, other.maker
     if isinstance(own, Arrays) != isinstance(its, Arrays):
         return False
     if isinstance(own, SequenceProblem):  # Its size is only the most that an example may have.
@@ -63,7 +63,7 @@ def _shared(test: Selection, other: Selection, catalog: Catalog) -> Mask:
 @lru_cache(maxsize=64)
 def _in_corpus(test: Selection, other: Selection, catalog: Catalog) -> Mask:
     """A run may have drawn any passage of its part of the corpus."""
-    problem = problem_of(other)
+    problem = other.maker
     assert isinstance(problem, CorpusProblem)
     assert isinstance(test.data, int)
     corpus = catalog.rows(other)

@@ -1,63 +1,69 @@
 """The classes of the user's own that a spec names, and the settings that they add to it."""
 
-import inspect
 from collections.abc import Iterator
+from dataclasses import replace
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from dtcore.config import CLASS_SETTINGS, LATER_SETTINGS, SETTING_FIELDS
+from dtcore.config import COMMON
+from dtcore.declaring import Setting
+from dtcore.parts import BUILT_IN, Role, own_settings, part
 from dtcore.plugins.classes import PluginError, is_plugin, plugin
+from dtsweep.columns import BESIDE_SETTINGS
 from dtsweep.spec.document import Key
 from dtsweep.spec.schema import Spec
-from dtsweep.spec.values import SETTINGS, Setting, setting_of, text
+from dtsweep.spec.values import SpecSetting, as_in_a_spec, built_in_settings, text
 
-COLUMNS_BESIDE_SETTINGS = (
-    *("run_id", "arm", "cell", "stage", "state", "epochs_done", "train_accuracy", "val_accuracy"),
-    *("train_seconds", "node", "device", "actual_precision", "error"),
-    *("evaluation", "data", "diverged", "unfinished", "steps", "bits", "succeeded"),
-    *("peak", "peak_iteration", "fitted_seeds", "fitted_peak"),
-    *("study", "sample", "objective", "position_accuracy", "epochs_spent"),
-)
-"""A user's setting cannot have these names. A newer column gives way to a setting instead."""
 _PLAIN = (bool, int, float, str)
-TAKEN = {*SETTING_FIELDS, *Spec.model_fields, *COLUMNS_BESIDE_SETTINGS, "extends", "own", "code"}
-TAKEN -= {"log", "report", *LATER_SETTINGS}  # Users' settings may have had these names first.
+TAKEN = {*COMMON, *Spec.model_fields, *BESIDE_SETTINGS, "extends", "space"}
+"""A user's setting cannot have these names."""
 
 
 def named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
     """Each `module:Class` that is a value of such a setting or of `metrics`, however deep."""
     if isinstance(content, dict | list):
-        for part, inner in content.items() if isinstance(content, dict) else enumerate(content):
-            yield from named_in(inner, (*key, part))
-    elif isinstance(content, str) and is_plugin(content):
-        holder = [part for part in key if isinstance(part, str) and part != "choice"]
-        if holder and "where" not in holder[1:] and holder[-1] in (*CLASS_SETTINGS, "metrics"):
-            yield key, content.strip()
+        for step, inner in content.items() if isinstance(content, dict) else enumerate(content):
+            yield from named_in(inner, (*key, step))
+    elif isinstance(content, str) and is_plugin(content) and _holder(key) in (*BUILT_IN, "metrics"):
+        yield from [] if "where" in key[1:] else [(key, content.strip())]
 
 
-def with_settings_of(name: str, known: dict[str, Setting]) -> dict[str, Setting]:
+def role_at(key: Key) -> Role | None:
+    return next((role for role in BUILT_IN if role == _holder(key)), None)
+
+
+def with_settings_of(
+    name: str, known: dict[str, SpecSetting], role: Role | None = None
+) -> dict[str, SpecSetting]:
     """Add the settings of the class `name` to those that are `known`."""
+    part(role, name) if role else plugin(name)
     merged = dict(known)
-    for parameter in plugin(name).parameters.values():
-        if parameter.name in TAKEN:
-            raise PluginError(f"Its setting {parameter.name} has a name of dtsweep's. Rename it.")
-        new = _setting(parameter, name)
-        if merged.get(parameter.name) is SETTINGS.get(parameter.name):
-            merged[parameter.name] = new
-        if merged[parameter.name].kind != new.kind:
-            raise PluginError(f"Another class gives {parameter.name} another type. Rename one.")
+    for key, setting in own_settings(name).items():
+        if key in TAKEN:
+            raise PluginError(f"Its setting {key} has a name of dtsweep's. Rename it.")
+        new = _readable(setting, name)
+        if merged.get(key) is built_in_settings().get(key):
+            merged[key] = new
+        if merged[key].kind != new.kind:
+            raise PluginError(f"Another class gives {key} another type. Rename one.")
     return merged
 
 
-def _setting(parameter: inspect.Parameter, owner: str) -> Setting:
-    untyped = parameter.annotation is parameter.empty
-    kind = type(parameter.default) if untyped else parameter.annotation
+def _holder(key: Key) -> str | None:
+    return next(
+        (step for step in reversed(key) if isinstance(step, str) and step != "choice"), None
+    )
+
+
+def _readable(setting: Setting, owner: str) -> SpecSetting:
+    kind, about = setting.kind, setting.about
     optional = get_origin(kind) in (Union, UnionType) and get_args(kind)[1:] == (NoneType,)
     inner = get_args(kind)[0] if optional else kind
     words = get_origin(inner) is Literal and all(isinstance(w, str) for w in get_args(inner))
-    if not (inner in _PLAIN or words) or not isinstance(parameter.default, (*_PLAIN, NoneType)):
+    if not (inner in _PLAIN or words) or not isinstance(setting.default, (*_PLAIN, NoneType)):
         raise PluginError(
-            f"A spec cannot hold its setting {parameter.name}. "
+            f"A spec cannot hold its setting {setting.name}. "
             "Make it a bool, int, float, str or Literal of words, with or without `| None`."
         )
-    return setting_of(kind, f"A setting of {owner}.", {}, words=text)
+    about = replace(about, meaning=about.meaning or f"A setting of {owner}.")
+    return as_in_a_spec(setting._replace(about=about), words=text)

@@ -11,7 +11,7 @@ from dtcore.plugins.folders import look_in
 from dtsweep.errors import UserError
 from dtsweep.spec.classes import with_settings_of
 from dtsweep.spec.schema import spec_with
-from dtsweep.spec.values import SETTINGS
+from dtsweep.spec.values import built_in_settings
 
 _TYPED_NUMBER = r"^[+-]?[\d_.]+([eE][+-]?\d+)?\s*[kKM]?$"
 """Such as 600_000 and 600k, which are text to an editor."""
@@ -20,7 +20,7 @@ _TYPED_NUMBER = r"^[+-]?[\d_.]+([eE][+-]?\d+)?\s*[kKM]?$"
 def json_schema(classes: Iterable[str]) -> dict[str, Any]:
     """The schema of a spec, including the settings of these classes of the user's."""
     look_in(Path())
-    settings = SETTINGS
+    settings = built_in_settings()
     for name in classes:
         try:
             settings = with_settings_of(name, settings)

@@ -9,15 +9,17 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from dtcore.config import COMMON
 from dtcore.plugins.classes import PluginError, is_plugin, look_again
 from dtcore.plugins.folders import look_in
+from dtsweep.dependencies import watch
 from dtsweep.errors import MOST_MISTAKES, UserError, suggest
 from dtsweep.spec import classes
 from dtsweep.spec.bundled import bundled_specs
 from dtsweep.spec.document import MAX_BYTES, MAX_DEPTH, Document, Key, dotted, parse
 from dtsweep.spec.mistakes import SECTIONS, explain, unknown_key
 from dtsweep.spec.schema import Spec, spec_with
-from dtsweep.spec.values import SETTINGS, Setting, described
+from dtsweep.spec.values import SpecSetting, built_in_settings, described
 
 MERGED_BY_KEY = ("base", "resources")
 
@@ -60,10 +62,9 @@ def load_spec(
         _graft(document, ("name",), Document(name, {(): "--name"}), ())
 
     overrides: dict[str, Any] = {}
-    early = {*SETTINGS, *SECTIONS} & {*classes.TAKEN}  # Any other may be a setting of the user's.
+    early = {*COMMON, *SECTIONS}  # Any other may be a setting of the user's.
     built_in = [each for each in sets if re.split(r"[\s.\[=]", each.strip())[0] in early]
-    built_in += [each for each in sets if re.match(r"\s*method\s*=.*:", each)]
-    _apply_all(built_in, document, overrides, SETTINGS)
+    _apply_all(built_in, document, overrides, built_in_settings())
     settings = _settings(document, overrides, classes_of)
     _apply_all([each for each in sets if each not in built_in], document, overrides, settings)
     try:
@@ -74,22 +75,28 @@ def load_spec(
         raise UserError(*sorted([*document.mistakes, *found], key=_by_line)) from None
     if document.mistakes:
         raise UserError(*document.mistakes)
-    own = frozenset(name for name, each in settings.items() if each is not SETTINGS.get(name))
+    own = frozenset(
+        name for name, each in settings.items() if each is not built_in_settings().get(name)
+    )
     return LoadedSpec(spec, overrides, document, own)
 
 
 def _settings(
     document: Document, overrides: dict[str, Any], classes_of: Callable[[str], Iterable[str]]
-) -> dict[str, Setting]:
+) -> dict[str, SpecSetting]:
     """The built-in settings, and those of the classes that the spec names."""
-    named = {name: key for key, name in classes.named_in(document.content | overrides)}
+    named = {
+        (name, classes.role_at(key)): key
+        for key, name in classes.named_in(document.content | overrides)
+    }
     if isinstance(source := document.content.get("runs_from"), str):
-        named |= {name: ("runs_from",) for name in classes_of(source) if is_plugin(name)}
+        named |= {(name, None): ("runs_from",) for name in classes_of(source) if is_plugin(name)}
+    watch()
     look_again()
-    settings, refusals = SETTINGS, []
-    for name, key in named.items():
+    settings, refusals = built_in_settings(), []
+    for (name, role), key in named.items():
         try:
-            settings = classes.with_settings_of(name, settings)
+            settings = classes.with_settings_of(name, settings, role)
         except PluginError as error:
             refusals.append(document.say(key, f"names {name}, which cannot be used. {error}"))
     if refusals:  # Until its classes load, there is no telling which of a spec's keys are wrong.
@@ -106,8 +113,8 @@ def _locate(reference: str, folder: Path, context: str, child: Path | None = Non
     path, bundled = folder / os.path.expanduser(reference), bundled_specs()  # noqa: PTH111
     if path.is_file() and not (reference in bundled and path == child):
         return path
-    if reference in bundled or (path.parent.name == "search_spaces" and path.stem in bundled):
-        return bundled[path.stem]  # Users' specs may have its path without the purpose's folder.
+    if reference in bundled:
+        return bundled[reference]
     nearby = [
         str(Path(reference).with_name(f.name)) for f in path.parent.glob("*.y*ml") if path.name
     ]
@@ -171,7 +178,7 @@ def _graft(target: Document, key: Key, source: Document, source_key: Key) -> Non
 
 
 def _apply_all(
-    sets: list[str], document: Document, overrides: dict[str, Any], settings: dict[str, Setting]
+    sets: list[str], document: Document, overrides: dict[str, Any], settings: dict[str, SpecSetting]
 ) -> None:
     for assignment in sets:
         try:
@@ -181,7 +188,7 @@ def _apply_all(
 
 
 def _apply(
-    assignment: str, document: Document, overrides: dict[str, Any], settings: dict[str, Setting]
+    assignment: str, document: Document, overrides: dict[str, Any], settings: dict[str, SpecSetting]
 ) -> None:
     name, equals, text = (part.strip() for part in assignment.partition("="))
     if not equals or not name:

@@ -6,7 +6,7 @@ from dtsweep.errors import suggest
 from dtsweep.spec import schema
 from dtsweep.spec.document import Document, Key
 from dtsweep.spec.ranges import DISTRIBUTIONS, RANGE_OPTIONS
-from dtsweep.spec.values import BRACKETS, RANGE, RANGE_KEYS, SETTINGS, described
+from dtsweep.spec.values import BRACKETS, RANGE, RANGE_KEYS, built_in_settings, described
 
 # What upstream's configs and other tools call our keys.
 OTHER_NAMES = {
@@ -58,7 +58,7 @@ def unknown_key(name: str, known: list[str]) -> str:
         return (
             "is not a key here. Write ranges under search.space, and the goal as search.objective."
         )
-    if name in SETTINGS and not settings_belong:
+    if name in built_in_settings() and not settings_belong:
         return "is a setting. Put it under base."
     if name in schema.NEVER_SEARCHED:
         return "cannot be searched. Give each value an arm of its own."

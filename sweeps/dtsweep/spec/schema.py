@@ -23,7 +23,7 @@ from dtcore.config import Perturbation, ProbeKind, ProbeStart, Rule, TestPrecisi
 from dtsweep.scores import TIE_MARGIN, Cost, Metric
 from dtsweep.spec import values
 from dtsweep.spec.ranges import DISTRIBUTIONS, range_check
-from dtsweep.spec.values import Reader, Setting
+from dtsweep.spec.values import Reader, SpecSetting
 from dtsweep.typeset import checked_label
 
 MAX_TRIALS, MAX_ITERATIONS, MAX_EXAMPLES = 100_000, 1_000_000, 100_000_000
@@ -362,25 +362,24 @@ class Spec(Section):
     ] = []
 
 
-def spec_with(settings: Mapping[str, Setting]) -> type[Spec]:
-    return _built_in_spec() if settings == values.SETTINGS else _spec_with(settings)
+def spec_with(settings: Mapping[str, SpecSetting]) -> type[Spec]:
+    return _built_in_spec() if settings == values.built_in_settings() else _spec_with(settings)
 
 
 @cache
 def _built_in_spec() -> type[Spec]:
-    return _spec_with(values.SETTINGS)
+    return _spec_with(values.built_in_settings())
 
 
-def _spec_with(settings: Mapping[str, Setting]) -> type[Spec]:
+def _spec_with(settings: Mapping[str, SpecSetting]) -> type[Spec]:
     single = {name: _read_as(_as_edited(each), each.read) for name, each in settings.items()}
-    own = {name for name, each in settings.items() if each is not values.SETTINGS.get(name)}
     lists = {name: _list_of(kind) for name, kind in single.items()}
     axes: Any = Annotated[_mapping("Axes", lists), WrapValidator(_in_written_order)]
-    searchable = [name for name in settings if name not in NEVER_SEARCHED or name in own]
+    searchable = [name for name in settings if name not in NEVER_SEARCHED]
     space = _mapping("Space", {n: _ranges(n, settings[n], lists[n], axes) for n in searchable})
     guess = _mapping("Guess", {name: single[name] for name in searchable})
     sections = dict(zip(ARM_SECTIONS, (axes, Evaluations, Probes, _Resources), strict=True))
-    arm = _mapping("Arm", {"space": space} | single | sections)  # A setting may be named space.
+    arm = _mapping("Arm", {"space": space} | single | sections)
     match = _mapping("Match", lists | {"arm": _list_of(Text)})
     search: Any = create_model(
         "Search", __base__=Search, space=(space, {}), start=(_list_of(guess), [])
@@ -402,7 +401,7 @@ def _spec_with(settings: Mapping[str, Setting]) -> type[Spec]:
     )
 
 
-def _as_edited(setting: Setting) -> Any:
+def _as_edited(setting: SpecSetting) -> Any:
     """A setting's type for the JSON Schema, which only editors go by."""
     kind = setting.kind
     if setting.choices:
@@ -411,7 +410,7 @@ def _as_edited(setting: Setting) -> Any:
     return Annotated[kind, Field(description=setting.meaning, **bounds)]
 
 
-def _ranges(name: str, setting: Setting, listed: Any, axes: Any) -> Any:
+def _ranges(name: str, setting: SpecSetting, listed: Any, axes: Any) -> Any:
     """A setting's entry in a search space: a range, or a list of them for different cases."""
     keys = dict.fromkeys(DISTRIBUTIONS, listed) | {"when": axes, "step": Count, "log": Flag}
     one: Any = Annotated[

@@ -7,13 +7,13 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
+from functools import cache
 from types import NoneType
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from dtcore.config import SETTING_FIELDS
-from dtcore.models import MODELS
-from dtcore.optim.choices import OPTIMIZERS
-from dtcore.problems import PROBLEMS
+from dtcore.config import COMMON
+from dtcore.declaring import Setting
+from dtcore.parts import BUILT_IN, all_our_settings
 from dtsweep.errors import suggest
 from dtsweep.spec.document import as_yaml
 from dtsweep.words import NAME_RULE, is_plain_name
@@ -170,8 +170,8 @@ def parent(value: Any) -> str:
     return as_yaml(reference, default_flow_style=True, width=math.inf)
 
 
-class Setting(NamedTuple):
-    """A setting as a spec knows it."""
+class SpecSetting(NamedTuple):
+    """A setting, with the way that a spec's text for it is read."""
 
     kind: Any
     read: Reader
@@ -181,9 +181,9 @@ class Setting(NamedTuple):
     """Where a class of the user's own may stand in for one of them."""
 
 
-def setting_of(
-    kind: Any, meaning: str, bounds: Mapping[str, float], words: Reader = plain_name
-) -> Setting:
+def as_in_a_spec(setting: Setting, words: Reader = plain_name) -> SpecSetting:
+    bounds = setting.about.bounds
+
     def reader(annotation: Any) -> Reader:
         origin, arguments = get_origin(annotation), get_args(annotation)
         if origin is Literal:
@@ -196,18 +196,21 @@ def setting_of(
             return boolean
         return words if annotation is str else number(annotation, **bounds)
 
-    return Setting(kind, reader(kind), meaning, bounds)
+    return SpecSetting(setting.kind, reader(setting.kind), setting.about.meaning, bounds)
 
 
-# `seed` is a setting of a run, but a spec has `seeds`.
-SETTINGS = {
-    name: setting_of(each.type, **each.metadata)
-    for name, each in SETTING_FIELDS.items()
-    if name != "seed"
-}
-for _name, _known in (("problem", PROBLEMS), ("model", MODELS), ("optimizer", OPTIMIZERS)):
-    SETTINGS[_name] = SETTINGS[_name]._replace(read=built_in_or_own(_known), choices=(*_known,))
-SETTINGS["method"] = SETTINGS["method"]._replace(read=optional(own_code))
-SETTINGS["init_from"] = SETTINGS["init_from"]._replace(
-    kind=str | dict[str, Any] | None, read=optional(parent)
-)
+@cache
+def built_in_settings() -> dict[str, SpecSetting]:
+    """All but `seed`, since a spec has `seeds`. This loads torch."""
+    found = {
+        n: as_in_a_spec(each) for n, each in (COMMON | all_our_settings()).items() if n != "seed"
+    }
+    for role in ("problem", "model", "optimizer"):
+        found[role] = found[role]._replace(
+            read=built_in_or_own(BUILT_IN[role]), choices=(*BUILT_IN[role],)
+        )
+    found["method"] = found["method"]._replace(read=optional(own_code))
+    found["init_from"] = found["init_from"]._replace(
+        kind=str | dict[str, Any] | None, read=optional(parent)
+    )
+    return found

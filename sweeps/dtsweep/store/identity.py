@@ -1,6 +1,6 @@
 """Names made from content. Stored results are found by these, so they must never drift.
 
-A new setting goes in `LATER_SETTINGS`, and its default gives the old behaviour.
+A part says which of its settings are in a run's id, and in what form.
 A change to what training or evaluation computes needs a new version number here.
 """
 
@@ -9,28 +9,18 @@ import hashlib
 import json
 from typing import Any
 
-from dtcore.config import LATER_SETTINGS, SETTING_FIELDS, Settings
+from dtcore.config import COMMON, Settings
 from dtcore.data import Selection, split_selections
-from dtcore.methods import METHOD_SETTINGS, method_of
-from dtcore.optim.choices import OPTIMIZER_SETTINGS, OPTIMIZERS, changed_values
-from dtcore.plugins.classes import plugins
-from dtcore.problems import PROBLEMS, Problem, problem_of
+from dtcore.parts import all_our_settings, method_of, our_settings, own_settings, parts_of
+from dtcore.plugins.classes import is_plugin
 from dtcore.problems.arrays import Layout
 from dtsweep.store.records import Measurement, Probe
 
 TRAINING_VERSION = 1
 EVALUATION_VERSION = 1
 PROBE_VERSION = 1
-ADDED_LATER = {
-    "fresh_examples": False,
-    "halting": "none",
-    "warmup_updates": 0,
-    "patch_size": 1,
-    "label_smoothing": 0,
-    "code": "",
-    "dtcore_revision": 0,
-    **{name: SETTING_FIELDS[name].default for name in LATER_SETTINGS},
-}
+NEVER_IN_AN_ID = ("data_source", "recompute")
+"""The data's fingerprint stands for the first, and the second changes no bit of the result."""
 
 
 def digest(content: Any) -> str:
@@ -40,25 +30,70 @@ def digest(content: Any) -> str:
 
 
 def unused(settings: Settings) -> set[str]:
-    """The settings that mean nothing to this problem, this model or this method."""
-    method, problem = method_of(settings), PROBLEMS.get(settings.problem, Problem)
-    of_other_methods = set(METHOD_SETTINGS) - set(method.own_settings)
-    idle = {*problem.ignores, *method.model.ignores, *method.ignores(), *of_other_methods}
-    idle |= set(OPTIMIZER_SETTINGS) - set(OPTIMIZERS.get(settings.optimizer, OPTIMIZER_SETTINGS))
-    return idle - dict(settings.own).keys()
+    """The settings that mean nothing to this run. A user's net or method may read any of ours."""
+    if may_read_all(settings):
+        return foreign(settings)
+    return (idle(settings) - dict(settings.own).keys()) | foreign(settings)
+
+
+def may_read_all(settings: Settings) -> bool:
+    """Only a net and a method are given the settings."""
+    return is_plugin(settings.model) or settings.method is not None
+
+
+def idle(settings: Settings) -> set[str]:
+    """The settings that no code of ours reads in this run."""
+    parts = parts_of(settings)
+    declared = {name for kind in parts for name in our_settings(kind)}
+    ignored = {name for kind in parts for name in kind.idle_settings(settings)}
+    return (all_our_settings().keys() - declared) | ignored
 
 
 def foreign(settings: Settings) -> set[str]:
-    """The user's own settings that belong to none of this run's classes."""
-    taken = {name for each in plugins(*settings.classes) for name in each.parameters}
-    return dict(settings.own).keys() - taken
+    """The user's own settings that none of this run's parts declares."""
+    taken = {name for each in settings.classes for name in own_settings(each)}
+    taken |= {name for kind in parts_of(settings) for name in our_settings(kind)}
+    return (
+        dict(settings.own).keys()
+        - taken
+        - (all_our_settings().keys() if may_read_all(settings) else set())
+    )
 
 
 def effective(settings: Settings) -> dict[str, Any]:
-    """The settings that have an effect, in one form for all that have the same."""
-    kept = {name: getattr(settings, name) for name in (*SETTING_FIELDS, "code")}
-    del kept["data_source"]  # The data's fingerprint stands for it, under whatever name.
-    del kept["recompute"]  # It changes no bit of the result.
+    """All that decides a run's result, apart from its data."""
+    kept = as_declared(settings)
+    if may_read_all(settings):
+        usual = (COMMON | all_our_settings()).items()
+        values = (
+            (name, getattr(settings, name, each.default), each.default) for name, each in usual
+        )
+        kept["as stated"] = {
+            n: v for n, v, default in values if v != default and n not in NEVER_IN_AN_ID
+        }
+    return kept | ({"depends on": settings.depends_on} if settings.depends_on else {})
+
+
+def as_declared(settings: Settings) -> dict[str, Any]:
+    """The settings that the trainer and the parts declare, in one form for all that act alike."""
+    kept, declared = _common(settings), dict(COMMON)
+    for kind in parts_of(settings):
+        declared |= (ours := our_settings(kind))
+        kept |= {name: getattr(settings, name, each.default) for name, each in ours.items()}
+        kept |= kind.values_in_id(settings)
+    as_before = {
+        n for n, each in declared.items() if each.about.added and kept.get(n) == each.default
+    }
+    kept = {name: kept[name] for name in kept.keys() - as_before - idle(settings)}
+    if settings.layout:  # A class that only a test file has still widens the net.
+        kept["data classes"] = Layout.of(settings.layout).classes
+    own = {name for each in settings.classes for name in own_settings(each)}
+    kept |= {name: value for name, value in settings.own if name in own}
+    return kept | ({"code": settings.code} if settings.code else {})
+
+
+def _common(settings: Settings) -> dict[str, Any]:
+    kept = {name: getattr(settings, name) for name in COMMON if name not in NEVER_IN_AN_ID}
     kept["train_examples"] = settings.train_examples or settings.train_data
     kept["lr_milestones"] = sorted(m for m in settings.lr_milestones if m < settings.epochs)
     if settings.scheduler == "step" and (not kept["lr_milestones"] or settings.lr_factor == 1):
@@ -67,31 +102,21 @@ def effective(settings: Settings) -> dict[str, Any]:
         del kept["lr_milestones"], kept["lr_factor"]
     if settings.warmup_epochs <= 1:
         del kept["warmup_epochs"]
-    if not settings.lr_throttle:
-        del kept["lr_throttle"]
-    if settings.optimizer == "adamw" and settings.weight_decay == 0:
-        kept["optimizer"] = "adam"
-    kept["input_bits"] = settings.input_bits or settings.train_data
-    if settings.tau_start == settings.tau or settings.epochs == 1:
-        kept["tau_start"] = None
     kept["train_mix"] = tuple(size for size in settings.train_sizes if size != settings.train_data)
     kept["curriculum"] = settings.curriculum and bool(kept["train_mix"])
     if settings.val_data == settings.train_data:
         kept["val_data"] = None
-    depth = method_of(settings).depth
-    if depth(settings.val_iterations or settings.max_iters) == depth(settings.max_iters):
+    lengths = (settings.val_iterations or settings.max_iters, settings.max_iters)
+    if len({method_of(settings).iterations_possible(settings, each) for each in lengths}) == 1:
         kept["val_iterations"] = None
     if settings.val_examples and settings.val_examples == split_selections(settings)[1].count:
         kept["val_examples"] = None
-    kept |= dict.fromkeys(OPTIMIZER_SETTINGS) | changed_values(settings)
-    kept["ema"] = settings.ema or None
-    if settings.layout:  # A class that only a test file has still widens the net.
-        kept["data classes"] = Layout.of(settings.layout).classes
-    for each in plugins(settings.model):  # One whose base class now builds another net says so.
-        kept["dtcore_revision"] = getattr(each.kind, "dtcore_revision", 0)
-    idle = unused(settings) | {name for name, old in ADDED_LATER.items() if kept.get(name) == old}
-    own = {name: value for name, value in settings.own if name not in foreign(settings)}
-    return {name: value for name, value in kept.items() if name not in idle} | own
+    return kept | {"ema": settings.ema or None}
+
+
+def code_name(code: str, depends_on: object) -> str:
+    """One name for a user's code together with the packages and the files that it depends on."""
+    return f"{code}-{digest(depends_on)}" if depends_on else code
 
 
 def run_id(settings: Settings, fingerprint: str) -> str:
@@ -120,7 +145,7 @@ def _later_options(wanted: Measurement, settings: Settings) -> dict[str, Any]:
     own = "float32" if settings.precision == "float32" else "trained"
     options: dict[str, Any] = {
         "precision": wanted.precision != own and wanted.precision,
-        "draws for each example": problem_of(wanted.selection).draws_as_it_encodes,
+        "draws for each example": wanted.selection.maker.draws_as_it_encodes,
     }
     if not isinstance(wanted, Probe):
         options["most"] = wanted.most

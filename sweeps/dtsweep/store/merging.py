@@ -16,7 +16,7 @@ from dtcore.results import Epoch
 from dtsweep.errors import UserError
 from dtsweep.store.locks import shared_lock, try_lock
 from dtsweep.store.orphans import is_a_run
-from dtsweep.store.records import Cell, Sweep
+from dtsweep.store.records import Candidate, Sweep
 from dtsweep.store.store import RunFolder, Store
 
 NEW, FURTHER, KNOWN = "new", "further on", "already here"
@@ -42,7 +42,7 @@ def merge(other: Store, store: Store) -> Merged:
                 merged.sweeps[name] = _merge_sweep(name, other, store)
             except UserError as error:
                 merged.left_out.append(str(error))
-        _add_missing(other.root, store.root, "code/**/*.py", "lengths/*")
+        _add_missing(other.root, store.root, "code/**/*", "lengths/*")
         for run in other.runs():
             if is_a_run(run.path) and not run.path.name.startswith("deleted-"):
                 _merge_run(run, store.run(run.path.name), merged)
@@ -67,17 +67,17 @@ def _merge_sweep(name: str, other: Store, store: Store) -> str:
     return new_name
 
 
-def _samples(store: Store, name: str) -> dict[tuple[str, int], Cell]:
+def _samples(store: Store, name: str) -> dict[tuple[str, int], Candidate]:
     studies = store.sweep_record(name).studies
     cells = (cell for study in studies for cell in store.samples(name, study))
-    return {(cell.sample.study, cell.sample.number): cell for cell in cells if cell.sample}
+    return {(cell.sample.study, cell.sample.number): cell for cell in cells}
 
 
 def _same(
     one: Sweep,
-    samples: dict[tuple[str, int], Cell],
+    samples: dict[tuple[str, int], Candidate],
     another: Sweep,
-    others: dict[tuple[str, int], Cell],
+    others: dict[tuple[str, int], Candidate],
 ) -> bool:
     """Whether they are one sweep, of which either may have got further."""
     ignored = dict.fromkeys(("name", "report", "log"))
@@ -101,8 +101,7 @@ def _reach(sweep: Sweep) -> tuple[int, bool, bool]:
     return len(_wanted(sweep)), sweep.searched, not sweep.growing
 
 
-def _sample_reach(cell: Cell) -> tuple[int, bool]:
-    assert cell.sample is not None
+def _sample_reach(cell: Candidate) -> tuple[int, bool]:
     return max(cell.sample.scores, default=0), cell.sample.state not in ("running", "failed")
 
 
@@ -157,7 +156,7 @@ def _add_missing(source: Path, target: Path, *patterns: str) -> None:
 
 
 def _files(folder: Path, *patterns: str) -> list[Path]:
-    return [file for pattern in patterns for file in sorted(folder.glob(pattern))]
+    return [file for pattern in patterns for file in sorted(folder.glob(pattern)) if file.is_file()]
 
 
 def _copy(files: Iterable[Path], source: Path, target: Path) -> None:

@@ -1,23 +1,22 @@
-"""What the store keeps as JSON. A field added here needs a default, so that old stores open."""
+"""What the store keeps as JSON. `migrate.py` brings earlier records to this shape."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from dtcore.config import (
+    COMMON,
     CONFIDENCE,
     PATIENCE,
-    SETTING_FIELDS,
     ProbeOptions,
     Rule,
     Settings,
     TestPrecision,
 )
 from dtcore.data import Selection
-from dtcore.methods import method_of
 from dtcore.results import Character, Epoch, Level, Readings, Snapshots
 from dtsweep.scores import Cost, Metric, Score
 from dtsweep.typeset import as_plain_text
@@ -72,7 +71,7 @@ class RunRecord:
     state: Literal["partial", "complete", "diverged"]
     history: tuple[Epoch, ...]
     train_accuracy: float | None
-    segments: Annotated[tuple[Segment, ...], Field(alias="stints")]
+    segments: tuple[Segment, ...]
     origin: Origin | None = None
     """An imported run has this, and neither history nor segments."""
     can_go_on: bool = False
@@ -187,14 +186,13 @@ class Measured:
     bits: list[float] | None = None
     levels: tuple[Level, ...] = ()
     passage: tuple[Character, ...] = ()
-    snapshots: Annotated[Snapshots | None, Field(alias="film")] = None
+    snapshots: Snapshots | None = None
     misses: tuple[tuple[int, int], ...] = ()
     miss_snapshots: Snapshots | None = None
-    """Earlier releases recorded neither."""
     only_at: list[int] | None = None
     """The iterations that were read, if not all from 1."""
     parameters: int | None = None
-    """How many the net has. Earlier releases did not record it."""
+    """How many the tested net has."""
     metrics: dict[str, list[float | None]] = field(default_factory=dict)
     changing: bool | None = None
     seen: float | None = None
@@ -247,8 +245,23 @@ class Sample:
 
 
 @dataclass(frozen=True, kw_only=True)
+class NetFacts:
+    """What was learnt by building a cell's net, for readers without torch."""
+
+    parameters: int | None
+    reads_tokens: bool
+    deepest: int | None
+    """The most iterations that it can take on a token, if there is a limit."""
+    unused: tuple[str, ...]
+    """The settings that mean nothing to it."""
+
+    def depth(self, iterations: int) -> int:
+        return min(iterations, self.deepest or iterations)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cell:
-    """An arm at one point of its grid, or one sample there, over all its seeds."""
+    """An arm at one point of its grid, over all its seeds."""
 
     arm: str
     axes: tuple[str, ...]
@@ -267,8 +280,7 @@ class Cell:
     """Then the runs have no seeds, and the keys of `runs` only number them."""
     parents: dict[int, str] = field(default_factory=dict)
     """By seed, the run that `init_from` comes to."""
-    own_parameters: int | None = None
-    """How many its net has, where it takes the user's code to count them."""
+    net: NetFacts
     constant: Annotated[frozenset[str], Field(exclude=True)] = frozenset()
     """The settings, and perhaps "arm", that do not vary in its sweep. Its label leaves them out."""
     labels: Annotated[tuple[tuple[str, str], ...], Field(exclude=True)] = ()
@@ -290,9 +302,8 @@ class Cell:
         return tuple(each for each in self.evaluations if each.is_objective)
 
     @property
-    def parameters(self) -> int | None:
-        """Earlier releases did not record it for a user's classes."""
-        return self.own_parameters if self.settings.code else method_of(self.settings).parameters()
+    def halts(self) -> bool:
+        return self.settings.halting != "none"
 
     @property
     def place(self) -> str:
@@ -325,6 +336,24 @@ class Cell:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Candidate(Cell):
+    """A search's sample with its runs, which are tested on the objective alone."""
+
+    sample: Sample = field()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finalist(Cell):
+    """One of a search's best samples, with the spec's tests, and under `confirm` on fresh seeds."""
+
+    sample: Sample = field()
+
+
+def _as_its_kind(cell: Cell) -> Cell:
+    return Finalist(**vars(cell)) if cell.sample else cell
+
+
+@dataclass(frozen=True, kw_only=True)
 class Sweep:
     """A spec's cells. They only refer to runs, which other sweeps may share."""
 
@@ -334,7 +363,7 @@ class Sweep:
     spec: dict[str, Any]
     """As it was understood, with `extends` and `--set` applied."""
     command: str
-    cells: tuple[Cell, ...]
+    cells: tuple[Annotated[Cell, AfterValidator(_as_its_kind)], ...]
     studies: dict[str, int] = field(default_factory=dict)
     """The number of samples that each study is to have, by its id."""
     searched: bool = False
@@ -349,6 +378,19 @@ class Sweep:
     """Under `seeds: {start, most}`, how often a cell may be judged as its seeds grow."""
     growing: bool = False
     """Whether its cells may still be given more seeds."""
+
+    @property
+    def tested_cells(self) -> list[Cell]:
+        """Those that have the spec's tests, which a search's candidates do not."""
+        return [cell for cell in self.cells if not isinstance(cell, Candidate)]
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [cell for cell in self.cells if isinstance(cell, Candidate)]
+
+    @property
+    def finalists(self) -> list[Finalist]:
+        return [cell for cell in self.cells if isinstance(cell, Finalist)]
 
     def labelled(self) -> "Sweep":
         """The same sweep, with cells whose labels leave out what does not vary."""
@@ -369,5 +411,6 @@ class Sweep:
 
     def setting_names(self) -> list[str]:
         """The built-in settings but the seed, and then the user's own."""
+        ours = (name for cell in self.cells for name, _ in cell.settings.of_parts)
         own = sorted({name for cell in self.cells for name, _ in cell.settings.own})
-        return [name for name in dict.fromkeys((*SETTING_FIELDS, *own)) if name != "seed"]
+        return [name for name in dict.fromkeys((*COMMON, *ours, *own)) if name != "seed"]

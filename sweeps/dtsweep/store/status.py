@@ -7,6 +7,7 @@ from typing import get_args
 
 from dtsweep.store.locks import is_locked
 from dtsweep.store.records import (
+    Candidate,
     Cell,
     Failure,
     Measured,
@@ -128,7 +129,7 @@ def _state(
 ) -> tuple[State, Failure | None]:
     if record and record.state == "diverged":
         return "diverged", None
-    if cell.stage == "search" and cell.sample and cell.sample.state in ("pruned", "diverged"):
+    if isinstance(cell, Candidate) and cell.sample.state in ("pruned", "diverged"):
         return "pruned", None  # Pruning belongs to the trial: another sweep may finish the run.
     if record and record.state == "complete" and all_measured:
         return "complete", None

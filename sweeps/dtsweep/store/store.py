@@ -16,15 +16,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from dtcore.files import replacing
 from dtsweep.errors import UserError, suggest
+from dtsweep.store import migrate
 from dtsweep.store.locks import shared_lock, try_lock
-from dtsweep.store.records import Cell, Failure, Measured, Probed, RunRecord, Sweep
+from dtsweep.store.records import Candidate, Cell, Failure, Measured, Probed, RunRecord, Sweep
 from dtsweep.words import is_plain_name
 
-FORMAT = 1
+FORMAT = 2
+_MARK = b'{"format":%d' % FORMAT
+"""How every record begins."""
 
 Record = TypeVar("Record")
 log = logging.getLogger(__name__)
@@ -87,10 +90,11 @@ class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._marker, self.lock = root / "store.json", root / "lock"
+        self._format = 0
         if not self._marker.exists():
             return
         try:
-            version = int(json.loads(self._marker.read_bytes())["format"])
+            self._format = version = int(json.loads(self._marker.read_bytes())["format"])
         except (ValueError, KeyError, TypeError):
             raise UserError(
                 f"{self._marker} is damaged. It holds no results: delete it, and try again."
@@ -102,8 +106,11 @@ class Store:
             )
 
     def create(self) -> None:
-        if not self.exists:
-            _write(self._marker, {"format": FORMAT})
+        """Make it, or mark it so that a release which cannot read today's records refuses it."""
+        if self._format < FORMAT or not self.exists:
+            with replacing(self._marker) as file:
+                file.write(_MARK + b"}\n")
+            self._format = FORMAT
 
     @property
     def exists(self) -> bool:
@@ -162,9 +169,10 @@ class Store:
         records = sorted(self.root.glob("runs/*/run.json"), key=lambda f: -f.stat().st_mtime)
         return [RunFolder(file.parent) for file in records[:count]]
 
-    def code_folder(self, fingerprint: str) -> Path:
-        """A copy of a user's classes, for people. Nothing is ever imported from it."""
-        return self.root / "code" / fingerprint
+    @property
+    def code(self) -> Path:
+        """It has a copy of each version of a user's code. Only `load_network` imports from it."""
+        return self.root / "code"
 
     def sweep_folder(self, name: str) -> Path:
         return self.root / "sweeps" / name
@@ -205,18 +213,17 @@ class Store:
         edited = before and json.dumps(before.spec) != json.dumps(sweep.spec)
         if before and (edited or _run_ids(before.cells) - _run_ids(sweep.cells)):
             _write(file.parent / "earlier" / f"{time.time_ns()}.json", before)
-        cells = tuple(cell for cell in sweep.cells if cell.stage != "search")
+        cells = tuple(sweep.tested_cells)
         _write(file, replace(sweep, cells=cells))
 
-    def samples(self, sweep: str, study: str) -> list[Cell]:
+    def samples(self, sweep: str, study: str) -> list[Candidate]:
         files = sorted((self.sweep_folder(sweep) / "samples").glob(f"{study}-*.json"))
-        return [cell for file in files if (cell := _read(file, Cell))]
+        return [cell for file in files if (cell := _read(file, Candidate))]
 
-    def save_sample(self, sweep: str, cell: Cell) -> None:
+    def save_sample(self, sweep: str, cell: Candidate) -> None:
         _write(self.sample_file(sweep, cell), cell)
 
-    def sample_file(self, sweep: str, cell: Cell) -> Path:
-        assert cell.sample is not None
+    def sample_file(self, sweep: str, cell: Candidate) -> Path:
         name = f"{cell.sample.study}-{cell.sample.number:06}.json"
         return self.sweep_folder(sweep) / "samples" / name
 
@@ -248,10 +255,15 @@ _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 def _read(path: Path, kind: type[Record], *, quiet: bool = False) -> Record | None:
     try:
-        record: Record = _adapter(kind).validate_json(path.read_bytes())
+        if not (content := path.read_bytes()).startswith(_MARK + b","):
+            stored = json.loads(content)
+            content = json.dumps(
+                stored if "format" in stored else migrate.record(stored, kind)
+            ).encode()
+        record: Record = _adapter(kind).validate_json(content)
     except FileNotFoundError:
         return None
-    except ValidationError:
+    except (ValueError, KeyError, TypeError, AttributeError):
         if not quiet:
             log.warning("%s is damaged. `dtsweep run` makes it again.", path)
         return None
@@ -268,4 +280,4 @@ def _read_or_refuse(path: Path, kind: type[Record]) -> Record:
 
 def _write(path: Path, record: object) -> None:
     with replacing(path) as file:
-        file.write(_adapter(type(record)).dump_json(record, by_alias=True) + b"\n")
+        file.write(_MARK + b"," + _adapter(type(record)).dump_json(record)[1:] + b"\n")

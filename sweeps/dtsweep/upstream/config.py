@@ -9,7 +9,7 @@ from dtcore.config import Settings
 from dtcore.problems import settings_for
 from dtsweep.datasets.catalog import OFFICIAL
 from dtsweep.errors import UserError
-from dtsweep.spec.values import SETTINGS
+from dtsweep.spec.values import built_in_settings
 from dtsweep.words import show
 
 KEYS = {
@@ -53,7 +53,7 @@ def settings_of(config: Any, file: Path) -> Settings:
     )
     for name, key in (KEYS | optional).items():
         try:
-            values[name] = SETTINGS[name].read(at(*key))
+            values[name] = built_in_settings()[name].read(at(*key))
         except ValueError as error:
             raise UserError(f"{file}: problem.{'.'.join(key)} {error}") from None
     if not (model := _MODEL.fullmatch(str(at("model", "model")))):

@@ -14,11 +14,12 @@ import torch
 from dtcore.checkpoint import Checkpoint
 from dtcore.config import Settings
 from dtcore.data import Selection
-from dtcore.models import model_of
-from dtcore.networks import build_network
+from dtcore.parts import all_our_settings
 from dtcore.problems import PROBLEMS, SizedProblem
+from dtcore.run import build_network
 from dtsweep.datasets.catalog import OFFICIAL
 from dtsweep.errors import UserError
+from dtsweep.grid.nets import facts_of
 from dtsweep.spec.classes import TAKEN
 from dtsweep.spec.document import parse
 from dtsweep.store.identity import digest
@@ -218,7 +219,7 @@ def _cells(runs: Sequence[ImportedRun]) -> list[Cell]:
     varied = sorted(key for key in keys if len({run.unknown.get(key) for run in runs}) > 1)
     short = [key.rpartition(".")[2] for key in varied]
     names = [
-        s if short.count(s) == 1 and s not in TAKEN else f"config.{k}"
+        s if short.count(s) == 1 and s not in TAKEN | all_our_settings().keys() else f"config.{k}"
         for k, s in zip(varied, short, strict=True)
     ]
     by_settings = defaultdict(list)
@@ -237,6 +238,7 @@ def _cells(runs: Sequence[ImportedRun]) -> list[Cell]:
             resources=Resources(),
             trains=False,
             imported=True,
+            net=facts_of(replace(settings, own=())),
         )
         for settings, own in by_settings.items()
     ]
@@ -244,8 +246,8 @@ def _cells(runs: Sequence[ImportedRun]) -> list[Cell]:
 
 def _arm(settings: Settings) -> str:
     """The name that the papers give to such a net."""
-    model = "DT" if model_of(settings).iterates else "FF"
-    return model + "-Recall" * settings.recall + "-Prog" * (settings.alpha > 0)
+    model = "DT" if settings.model == "dt" else "FF"
+    return model + "-Recall" * bool(settings.recall) + "-Prog" * bool(settings.alpha)
 
 
 def _axes(settings: Settings, in_arm: Sequence[Settings]) -> tuple[str, ...]:

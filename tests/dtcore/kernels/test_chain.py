@@ -9,11 +9,12 @@ import pytest
 import torch
 
 from dtcore.data import generate
+from dtcore.devices import tensors
 from dtcore.kernels import chain, winograd
 from dtcore.kernels.convolution import Conv, weights_fixed
-from dtcore.kernels.devices import tensors
-from dtcore.networks import DeepThinking, build_network
+from dtcore.networks import DeepThinking
 from dtcore.problems import settings_for
+from dtcore.run import build_network
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("cc") and winograd._LANES), reason="needs a C compiler and AVX2"

@@ -2,10 +2,10 @@ import pytest
 import torch
 
 from dtcore.data import generate
+from dtcore.devices import tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels.devices import tensors
-from dtcore.networks import build_network
 from dtcore.problems import settings_for
+from dtcore.run import build_network
 
 CHANGES = {
     "load": lambda network, other: network.load_state_dict(other.state_dict()),

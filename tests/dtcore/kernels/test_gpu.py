@@ -1,25 +1,24 @@
 """What only a GPU does, against the CPU."""
 
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 
+from dtcore import batches, devices
 from dtcore.checkpoint import Checkpoint
 from dtcore.config import ProbeOptions
 from dtcore.data import generate, splits_for
+from dtcore.devices import arithmetic_for, tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels import batches, devices
-from dtcore.kernels.devices import actual_precision, tensors
-from dtcore.kernels.replay import Replay, replayed
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Unroll
-from dtcore.networks import build_network
 from dtcore.optim.optimizers import set_rate
 from dtcore.probes import probe
 from dtcore.problems import settings_for
+from dtcore.replay import Replay, replayed
+from dtcore.run import build_network
 from dtcore.train import train, train_epochs
 from dtcore.update import Update
 from tests.dtcore.batches import batch_with
@@ -34,7 +33,7 @@ SUMS = settings_for(
     **{"train_data": 6, "train_examples": 1000, "width": 16, "max_iters": 3, "init_gain": 1.5},
     **{"alpha": 0.5, "batch_size": 20, "epochs": 10, "warmup_epochs": 2, "lr": 5e-3},
 )
-SHORT = replace(SUMS, train_examples=200, epochs=2, lr=1e-3)
+SHORT = SUMS.changed(train_examples=200, epochs=2, lr=1e-3)
 
 
 @pytest.fixture
@@ -55,7 +54,7 @@ def exact(monkeypatch):
     ids=str,
 )
 def test_replayed_updates_are_the_cpus(changes, exact):
-    settings, moves = replace(SUMS, **changes), []
+    settings, moves = SUMS.changed(**changes), []
     examples = generate(settings.problem, settings.train_data, 20 * 20)
     unrolls = [Unroll(2, 1), Unroll(0, 2), Unroll(1, 1), Unroll(1, 2)] * 5
     for device in (CPU, GPU):
@@ -74,7 +73,7 @@ def test_replayed_updates_are_the_cpus(changes, exact):
 
 @pytest.mark.parametrize("fresh", [False, True])
 def test_only_the_checks_of_fast_paths_wait_for_the_gpu(fresh):
-    settings = replace(SUMS, fresh_examples=fresh, precision="auto")
+    settings = SUMS.changed(fresh_examples=fresh, precision="auto")
     update = replayed(Update(build_network(settings).to(GPU), settings))
     feed, stream = batches.Batches(settings, splits_for(settings).train, GPU), np.random.PCG64(0)
     for batch in [*feed.epoch(stream), *feed.epoch(stream)]:  # Until every graph is recorded.
@@ -100,9 +99,9 @@ def test_batches_are_the_cpus_whether_or_not_the_data_fits(share, monkeypatch):
 
 @pytest.mark.parametrize("optimizer", ["adam", "radam", "muon"])
 def test_a_card_without_bfloat16_learns_in_float16(optimizer):
-    settings = replace(SUMS, precision="auto", optimizer=optimizer, epochs=20)
+    settings = SUMS.changed(precision="auto", optimizer=optimizer, epochs=20)
     with mock.patch.object(devices, "has_bfloat16", return_value=False):
-        assert actual_precision("auto", GPU) == "float16"
+        assert arithmetic_for(settings, GPU) == "float16"
         run = train(settings, device=GPU)
     assert run.train_accuracy > 0.9
     assert all(epoch.grad_norm for epoch in run.history)
@@ -111,7 +110,7 @@ def test_a_card_without_bfloat16_learns_in_float16(optimizer):
 @pytest.mark.parametrize("optimizer", ["adam", "radam", "sgd", "muon"])
 @pytest.mark.parametrize("ends", [(CPU, GPU), (GPU, CPU)], ids=str)
 def test_a_run_resumes_on_another_device(ends, optimizer, exact, tmp_path):
-    settings, path = replace(SHORT, optimizer=optimizer), tmp_path / "run.pt"
+    settings, path = SHORT.changed(optimizer=optimizer), tmp_path / "run.pt"
     next(train_epochs(settings, splits_for(settings), ends[0])).save(path)
     first = Checkpoint.load(path).last
     resumed, whole = train(settings, device=ends[1], path=path).last, train(settings).last
@@ -134,14 +133,14 @@ def test_a_run_resumes_on_another_device(ends, optimizer, exact, tmp_path):
 def test_every_kind_of_net_has_the_cpus_losses_in_mixed_precision(problem, changes):
     small = {"train_data": 5, "train_examples": 50, "batch_size": 10, "width": 16, "max_iters": 4}
     settings = settings_for(problem, epochs=2, **small | changes)
-    runs = train(settings), train(replace(settings, precision="auto"), device=GPU)
+    runs = train(settings), train(settings.changed(precision="auto"), device=GPU)
     expected, ours = ([epoch.loss for epoch in run.history] for run in runs)
     assert ours == pytest.approx(expected, rel=0.03)
 
 
 @pytest.mark.parametrize("kind", ["alignment", "bit_flip", "perturb", "convergence"])
 def test_curves_and_probes_are_the_cpus(kind, exact):
-    run, examples = train(replace(SUMS, epochs=6)), generate("prefix_sums", 6, 100)
+    run, examples = train(SUMS.changed(epochs=6)), generate("prefix_sums", 6, 100)
     networks, options = (run.network(), run.network().to(GPU)), {"after": 3, "scale": 0.1}
     expected, ours = (evaluate(each, SUMS, examples, 6).accuracy for each in networks)
     assert ours == pytest.approx(expected, abs=0.011)
@@ -154,7 +153,7 @@ def test_curves_and_probes_are_the_cpus(kind, exact):
 def test_runs_in_one_process_strand_no_memory():
     reserved = []
     for seed in range(4):
-        train(replace(SHORT, seed=seed), device=GPU)
+        train(SHORT.changed(seed=seed), device=GPU)
         devices.free_memory(GPU)
         reserved.append(torch.cuda.memory_reserved())
     assert reserved[3] <= reserved[1]

@@ -7,14 +7,14 @@ import pytest
 import torch
 
 from dtcore.data import generate
+from dtcore.devices import tensors
 from dtcore.kernels import fast_paths, graphs
-from dtcore.kernels.devices import tensors
-from dtcore.kernels.replay import Replay
 from dtcore.methods.base import Batch
-from dtcore.networks import build_network
 from dtcore.networks.deep_thinking import DeepThinking
 from dtcore.optim.optimizers import set_rate
 from dtcore.problems import settings_for
+from dtcore.replay import Replay
+from dtcore.run import build_network
 from dtcore.update import Update
 from tests.dtcore.kernels.tape import TapeRecorder, is_recording
 

@@ -14,8 +14,8 @@ from dtcore.data import generate
 from dtcore.evaluate import evaluate
 from dtcore.kernels import winograd
 from dtcore.kernels.fast_paths import SlowPathWarning
-from dtcore.networks import build_network
 from dtcore.problems import settings_for
+from dtcore.run import build_network
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("cc") and winograd._LANES), reason="needs a C compiler and AVX2"

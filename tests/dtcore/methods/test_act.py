@@ -1,4 +1,3 @@
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -10,13 +9,15 @@ from torch import nn
 from torch.nn import functional
 
 from dtcore.data import Examples, generate, splits_for
+from dtcore.devices import tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels.devices import tensors
-from dtcore.methods import method_of
+from dtcore.methods import ACT
+from dtcore.methods.halting import HaltingUnit
 from dtcore.methods.progressive import Unroll
-from dtcore.networks import Network, build_network
+from dtcore.networks import Network
 from dtcore.problems import PROBLEMS, settings_for
 from dtcore.results import Epoch
+from dtcore.run import build_network
 from dtcore.train import train, train_epochs
 from tests.dtcore.batches import batch_with, seeded_batch
 
@@ -32,8 +33,8 @@ def small(problem, **changes):
 
 def lively(chosen):
     """A net whose examples halt at different steps."""
-    network = build_network(replace(chosen, init_gain=2))
-    network.halting_unit.weight.data *= 6
+    network = build_network(chosen.changed(init_gain=2))
+    network.trained_by.halting_unit.weight.data *= 6
     return network
 
 
@@ -42,7 +43,7 @@ def batch_of(chosen, count=12):
 
 
 def mixture_of(network, chosen, inputs, cap=None):
-    act = method_of(chosen)
+    act = network.trained_by
     return act.mix(
         network, seeded_batch(inputs), act.thresholds(seeded_batch(inputs)), cap or chosen.max_iters
     )
@@ -59,9 +60,6 @@ class Scripted(Network):
         self.outputs = context[:, done]
         return torch.eye(context.shape[1])[done].expand(len(context), -1)
 
-    def halting_unit(self, features):
-        return self.outputs
-
     def features(self, state, scored):
         return state
 
@@ -72,7 +70,10 @@ class Scripted(Network):
 def scripted(outputs, **changes):
     inputs = torch.tensor(outputs)[:, None].requires_grad_()
     chosen = settings_for("prefix_sums", halting="act", max_iters=len(outputs[0]), **changes)
-    return inputs, mixture_of(Scripted(), chosen, inputs)
+    network = Scripted()
+    network.trained_by = ACT(chosen)
+    network.trained_by.halting_unit.forward = lambda features: network.outputs
+    return inputs, mixture_of(network, chosen, inputs)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +121,7 @@ def test_sampled_halting_draws_one_step_with_the_mean_fields_chances():
 def test_an_examples_result_does_not_depend_on_its_batch(problem, seed, sampled, unshared):
     chosen = small(problem, seed=seed, sampled_halting=sampled, unshared_steps=unshared)
     network, (inputs, _) = lively(chosen), batch_of(chosen, 5)
-    act = method_of(chosen)
+    act = network.trained_by
     threshold = act.thresholds(seeded_batch(inputs, seed=seed))
     together = act.mix(network, seeded_batch(inputs), threshold, 6)
     alone = [
@@ -152,8 +153,8 @@ def graves_by_hand(network, chosen, inputs, targets):
         state = torch.zeros(1 + (chosen.model == "lstm"), 1, chosen.width)
         for t in range(int(present.sum())):
             states, weights = [step(state, x[:, t], 0)], []
-            while chosen.act:
-                output = network.halting_unit(states[-1][0])
+            while chosen.halting == "act":
+                output = network.trained_by.halting_unit(states[-1][0])
                 if sum(weights) + output >= 1 - chosen.epsilon or len(states) == chosen.max_iters:
                     loss = loss + chosen.tau * (len(states) + 1 - sum(weights))
                     break
@@ -181,18 +182,18 @@ def assert_same_gradients(network, ours, theirs):
 )
 def test_a_recurrent_nets_loss_and_gradients_are_gravess(problem, model, changes):
     chosen = small(problem, model=model, tau=0.1, **changes)
-    network = lively(chosen) if chosen.act else build_network(chosen)
+    network = lively(chosen) if (chosen.halting == "act") else build_network(chosen)
     inputs, targets = batch_of(chosen, 6)
-    *_, (_, steps) = method_of(chosen).answers(network, seeded_batch(inputs), 6, 6)
-    assert len(steps[steps > 0].unique()) > chosen.act
-    ours = method_of(chosen).loss(network, seeded_batch(inputs, targets)).total
+    *_, (_, steps) = network.trained_by.answers(network, seeded_batch(inputs), 6, 6)
+    assert len(steps[steps > 0].unique()) > (chosen.halting == "act")
+    ours = network.trained_by.loss(network, seeded_batch(inputs, targets)).total
     assert_same_gradients(network, ours, graves_by_hand(network, chosen, inputs, targets))
 
 
 def test_a_deep_thinking_net_halts_on_its_scored_pixels_and_keeps_progressive_loss():
     chosen = small("mazes", alpha=0.25, tau=0.1)
     network, (inputs, targets) = lively(chosen), batch_of(chosen, 4)
-    scored, unit = inputs.amax(dim=1) > 0, network.halting_unit
+    scored, unit = inputs.amax(dim=1) > 0, network.trained_by.halting_unit
     mixed, cost = [], 0
     for maze, mask in zip(inputs, scored, strict=True):
         (state, context), left, logits = network.start(maze[None]), 1, 0
@@ -212,7 +213,7 @@ def test_a_deep_thinking_net_halts_on_its_scored_pixels_and_keeps_progressive_lo
         functional.cross_entropy(logits, targets, reduction="none")[scored].mean()
         for logits in (torch.cat(mixed), late)
     )
-    ours = method_of(chosen).loss(network, batch_with(inputs, targets, Unroll(2, 3))).total
+    ours = network.trained_by.loss(network, batch_with(inputs, targets, Unroll(2, 3))).total
     assert_same_gradients(network, ours, 0.75 * full + 0.25 * progressive + 0.1 * cost)
 
 
@@ -222,7 +223,7 @@ def test_each_iteration_of_a_curve_is_the_result_under_that_cap(problem, sampled
     chosen = small(problem, sampled_halting=sampled)
     network, (inputs, targets) = lively(chosen), batch_of(chosen, 30)
     examples, task = generate(problem, chosen.train_data, 30), PROBLEMS[problem]
-    with mock.patch.dict("dtcore.kernels.devices.STATE_SIZE", cpu=2**9):
+    with mock.patch.dict("dtcore.devices.STATE_SIZE", cpu=2**9):
         curve = evaluate(network, chosen, examples, 9)
     scored = targets.numel() if task.scored(inputs) is None else task.scored(inputs).sum()
     for cap in range(1, 10):
@@ -239,11 +240,14 @@ def test_each_iteration_of_a_curve_is_the_result_under_that_cap(problem, sampled
 def test_an_evaluation_computes_nothing_for_examples_that_have_halted():
     chosen = small("prefix_sums", width=4)
     network = Scripted()
-    network.weight = nn.Parameter(torch.zeros(()))
+    network.trained_by = ACT(chosen)
     network.read = lambda state: state[:, None].expand(-1, 2, -1)
     # As inputs, and so as halting outputs, the bits are -0.5 and 0.5.
     rows = np.array([[1, 1, 0, 0, 0, 0], [0, 1, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1]], dtype=np.uint8)
-    with mock.patch.object(network, "step", wraps=network.step) as step:
+    with (
+        mock.patch.object(network, "step", wraps=network.step) as step,
+        mock.patch.object(HaltingUnit, "forward", side_effect=lambda _: network.outputs),
+    ):
         curve = evaluate(network, chosen, Examples.whole(PROBLEMS["prefix_sums"], rows), 500)
     assert [len(call.args[0]) for call in step.call_args_list] == [3, 3, 2, 2, 1, 1]
     assert curve.steps[:7] == pytest.approx([1, 2, 8 / 3, 10 / 3, 11 / 3, 4, 4])
@@ -281,7 +285,7 @@ def test_tau_falls_geometrically_from_tau_start():
 
 def test_a_target_raises_tau_above_it_and_lowers_tau_below_it():
     past = Epoch(epoch=0, loss=1, grad_norm=1, lr=1, val_accuracy=0, seconds=1, tau=0.02)
-    act, taus = method_of(small("parity", ponder_target=4)), []
+    act, taus = ACT(small("parity", ponder_target=4)), []
     for steps in (3, 4, 5):
         act.begin_epoch([past])
         taus.append(act.penalty(steps))
@@ -314,4 +318,4 @@ def test_a_resumed_run_equals_an_uninterrupted_one(problem):
 def test_halting_trains_in_bfloat16(problem):
     run = train(small(problem, precision="bfloat16", epochs=1, train_examples=10, max_iters=3))
     assert not run.diverged
-    assert run.last["halting_unit.bias"] != -0.5
+    assert run.last["trained_by.halting_unit.bias"] != -0.5

@@ -5,12 +5,13 @@ import torch
 from torch.nn import functional
 
 from dtcore.data import generate
+from dtcore.devices import tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels.devices import tensors
-from dtcore.methods import method_of
+from dtcore.methods import PonderNet, TokenByToken
 from dtcore.methods.ponder import divergence, log_halting
-from dtcore.networks import Network, build_network
+from dtcore.networks import Network
 from dtcore.problems import problem_of, settings_for
+from dtcore.run import build_network
 from tests.dtcore.batches import seeded_batch
 
 CPU = torch.device("cpu")
@@ -22,8 +23,8 @@ class Scripted(Network):
 
     def __init__(self):
         super().__init__()
-        self.add_halting_unit(1, 0)
-        self.halting_unit.weight.data.fill_(1)
+        self.trained_by = PonderNet(SETTINGS.changed(width=1, halting_bias=0))
+        self.trained_by.halting_unit.weight.data.fill_(1)
 
     def start(self, inputs):
         return inputs[:, :, :1] * 0, inputs
@@ -44,14 +45,14 @@ def test_the_worked_example():
     assert log_p.exp().flatten().tolist() == pytest.approx([0.1, 0.72, 0.18])
     assert divergence(log_p, 0.2).item() == pytest.approx(0.35755, abs=1e-5)  # Not 0.41895.
     batch = seeded_batch(torch.zeros(2, 1, 1), torch.zeros(2, 1, dtype=torch.long))
-    loss = method_of(SETTINGS).loss(Scripted(), batch)
+    loss = (network := Scripted()).trained_by.loss(network, batch)
     assert loss.total.item() == pytest.approx(0.489575, abs=1e-6)
     assert loss.terms["steps"].item() == pytest.approx(0.1 + 2 * 0.72 + 3 * 0.18)
 
 
 def test_a_test_draws_each_halt_with_its_chance_and_answers_with_that_step():
     network, batch = Scripted(), seeded_batch(torch.zeros(20_000, 1, 1))
-    *_, (logits, steps) = method_of(SETTINGS).answers(network, batch, 1, 3)
+    *_, (logits, steps) = network.trained_by.answers(network, batch, 1, 3)
     shares = steps.flatten().long().bincount()[1:] / len(steps)
     assert shares.tolist() == pytest.approx([0.1, 0.72, 0.18], abs=0.01)
     torch.testing.assert_close(logits, network.read(steps[:, :, None]))
@@ -60,9 +61,9 @@ def test_a_test_draws_each_halt_with_its_chance_and_answers_with_that_step():
 def test_training_stops_unrolling_once_every_example_has_almost_surely_halted():
     settings = settings_for("parity", halting="ponder", halting_bias=1, width=4, train_data=4)
     network, taken = build_network(settings), []
-    network.halting_unit.weight.data.zero_()  # Each step halts with 73%, so 2% outlast three.
-    network.halting_unit.register_forward_hook(lambda *_: taken.append(1))
-    method_of(settings).loss(network, seeded_batch(*tensors(generate("parity", 4, 5), CPU)))
+    network.trained_by.halting_unit.weight.data.zero_()  # Each step halts with 73%; 2% outlast 3.
+    network.trained_by.halting_unit.register_forward_hook(lambda *_: taken.append(1))
+    network.trained_by.loss(network, seeded_batch(*tensors(generate("parity", 4, 5), CPU)))
     assert len(taken) == 3
 
 
@@ -70,10 +71,10 @@ def test_a_sequence_sums_its_tokens_and_leaves_out_the_padding():
     """With a cap of one step, it is the plain recurrent net."""
     settings = settings_for("addition", halting="ponder", max_iters=1, width=4)
     network, (inputs, targets) = build_network(settings), tensors(generate("addition", 3, 9), CPU)
-    plain = method_of(settings_for("addition", width=4)).loss(
+    plain = TokenByToken(settings_for("addition", width=4)).loss(
         network, seeded_batch(inputs, targets)
     )
-    loss = method_of(settings).loss(network, seeded_batch(inputs, targets))
+    loss = network.trained_by.loss(network, seeded_batch(inputs, targets))
     torch.testing.assert_close(loss.total, plain.total)
     assert loss.terms["steps"] == 1
 
@@ -83,7 +84,7 @@ def test_a_mazes_loss_and_its_gradient_are_those_of_a_plain_loop(reads):
     changes = {"max_iters": 3, "width": 4, "halting_bias": -1, "tau": 0.5, "ponder_prior": 0.4}
     settings = settings_for("mazes", halting="ponder", halting_reads=reads, **changes)
     network, (inputs, targets) = build_network(settings), tensors(generate("mazes", 3, 4), CPU)
-    unit, prior, expected = network.halting_unit, torch.tensor([1, 0.6, 0.36]) / 1.96, 0
+    unit, prior, expected = network.trained_by.halting_unit, torch.tensor([1, 0.6, 0.36]) / 1.96, 0
     for maze, target in zip(inputs[:, None], targets[:, None], strict=True):
         (state, context), left, scored = network.start(maze), 1, problem_of(settings).scored(maze)
         for done in range(3):
@@ -96,7 +97,7 @@ def test_a_mazes_loss_and_its_gradient_are_those_of_a_plain_loop(reads):
             loss = functional.cross_entropy(network.read(state), target, reduction="none")[scored]
             expected += chance * (loss.mean() + 0.5 * (chance / prior[done]).log()) / 4
             left = left - chance
-    found = method_of(settings).loss(network, seeded_batch(inputs, targets)).total
+    found = network.trained_by.loss(network, seeded_batch(inputs, targets)).total
     gradients = (torch.autograd.grad(each, [*network.parameters()]) for each in (found, expected))
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(*gradients)

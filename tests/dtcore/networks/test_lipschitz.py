@@ -1,14 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
 from dtcore.data import generate, splits_for
-from dtcore.kernels.devices import tensors
-from dtcore.networks import build_network
+from dtcore.devices import tensors
 from dtcore.problems import settings_for
+from dtcore.run import build_network
 from dtcore.train import train, train_epochs
 
 SUMS = settings_for(
@@ -55,7 +53,7 @@ def test_it_learns_short_sums():
     ids=str,
 )
 def test_a_resumed_run_equals_an_uninterrupted_one_batch_statistics_and_all(changes):
-    settings = replace(SUMS, train_examples=50, width=4, epochs=2, **changes)
+    settings = SUMS.changed(train_examples=50, width=4, epochs=2, **changes)
     first, whole = train_epochs(settings, splits_for(settings), "cpu")
     (resumed,) = train_epochs(settings, splits_for(settings), "cpu", first)
     assert all(torch.equal(whole.last[name], resumed.last[name]) for name in whole.last)
@@ -63,4 +61,4 @@ def test_a_resumed_run_equals_an_uninterrupted_one_batch_statistics_and_all(chan
 
 
 def test_a_run_that_blows_up_ends_as_diverged():
-    assert train(replace(SUMS, train_examples=200, optimizer="sgd", lr=1e38, clip=None)).diverged
+    assert train(SUMS.changed(train_examples=200, optimizer="sgd", lr=1e38, clip=None)).diverged

@@ -1,13 +1,11 @@
-from dataclasses import replace
-
 import pytest
 import torch
 from torch.nn import functional
 
 from dtcore.data import generate
-from dtcore.kernels.devices import tensors
-from dtcore.networks import build_network
+from dtcore.devices import tensors
 from dtcore.problems import problem_of, settings_for
+from dtcore.run import build_network
 from dtcore.train import train
 
 CPU = torch.device("cpu")
@@ -16,7 +14,7 @@ MAZES = settings_for("mazes", width=8, patch_size=2)
 
 @pytest.mark.parametrize("model", ["dt", "dt_l"])
 def test_patches_are_torchs_pixel_shuffle(model):
-    network = build_network(replace(MAZES, model=model)).eval()
+    network = build_network(MAZES.changed(model=model)).eval()
     inputs, _ = tensors(generate("mazes", 5, 2), CPU)
     assert torch.equal(network.begin_pass(inputs), functional.pixel_unshuffle(inputs, 2))
     state = network.step(*network.start(inputs), 0)
@@ -50,4 +48,4 @@ def test_a_net_of_patches_learns_small_mazes_with_muon():
         "warmup_epochs": 0,
         "lr_throttle": False,
     }
-    assert train(replace(MAZES, width=16, **small, **fast)).train_accuracy > 0.9
+    assert train(MAZES.changed(width=16, **small, **fast)).train_accuracy > 0.9

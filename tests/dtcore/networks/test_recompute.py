@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 import torch
 
@@ -24,7 +22,7 @@ SMALL = {"train_examples": 10, "batch_size": 4, "width": 8, "max_iters": 4, "epo
 )
 def test_recomputing_changes_no_bit(problem, changes):
     settings = settings_for(problem, **SMALL, **changes)
-    plain, lean = train(settings).last, train(replace(settings, recompute=True)).last
+    plain, lean = train(settings).last, train(settings.changed(recompute=True)).last
     assert all(torch.equal(plain[name], lean[name]) for name in plain)
 
 

@@ -121,7 +121,7 @@ def samples(project, *outcomes):
     template = project.plan(project.tiny("seeds: 2")).sweep.cells[0]
     return [
         (
-            replace(template, settings=replace(template.settings, **drawn)),
+            replace(template, settings=template.settings.changed(**drawn)),
             Sample(
                 study="",
                 number=number,

@@ -6,10 +6,8 @@ import yaml
 
 from dtsweep.analysis.tables import Results
 from dtsweep.report import searching
-from dtsweep.report.notes import notes
 from dtsweep.scores import Score
 from dtsweep.search import pruning
-from tests.dtsweep.made_up import record
 
 SEARCH = """
 base: {train_data: 2, epochs: 4, lr: 0.05, init_gain: 2}
@@ -68,18 +66,6 @@ def test_a_tie_goes_to_the_mean_accuracy_and_is_named(project):
     for text in (out, project.report()):
         assert said in text
         assert "add a harder size" in text
-
-
-def test_a_search_stored_without_mean_accuracies_keeps_its_order(project):
-    assert "Winner: #0 " in searched_with(project, [None] * 3)
-    project.run("spec.yaml", "--set=search.samples=4", "--set=search.confirm={top: 2, seeds: 1}")
-    assert project.table("samples").mean_accuracy.isna().all()
-    store, cells = project.store, project.store.sweep_record("spec").cells
-    for cell, curve in zip(cells, ([0, 1], [1, 1]), strict=True):
-        record(store, cell, 1, curve)
-    results = Results(store.sweep("spec"), store)
-    assert [cell.sample.number for cell in results.winners] == [0]
-    assert "On fresh seeds, #0 and #1 tie" in " ".join(note.text for note in notes(results))
 
 
 @pytest.mark.parametrize("cost", ["parameters", "seconds"])

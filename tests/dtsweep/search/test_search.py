@@ -208,7 +208,7 @@ def test_a_searched_setting_may_also_be_a_column_of_the_samples(project, name):
     values = {"train_examples": [30, 40]}.get(name, [2, 3])
     spec = project.tiny(SMALL % f"{name}: {{choice: {values}}}")
     assert project.run(spec, figures=name == "epochs").status == 0
-    assert sorted(project.table("samples")[name]) == values
+    assert sorted(project.table("samples")[{"epochs": "planned_epochs"}.get(name, name)]) == values
 
 
 def test_a_seed_that_diverges_in_confirm_scores_nothing_and_a_winner_remains(project, monkeypatch):
@@ -286,11 +286,7 @@ def test_on_many_slots_tpe_holds_samples_back_until_it_can_learn(project, lines,
     assert len(list(iter(source.take, None))) == second
 
 
-def test_the_first_rung_is_at_a_sixth_but_a_stored_study_keeps_its_own(project):
+def test_the_first_rung_is_at_a_sixth_and_past_the_warm_up(project):
     spec = project.tiny(SMALL.replace("none", "asha") % "alpha: {choice: [0, 1]}")
     assert project.plan(spec, "epochs=20").studies[0].rungs(20) == (4, 12)
     assert project.plan(spec, "epochs=20", "warmup_epochs=5").studies[0].rungs(20) == (6, 18)
-    project.run(spec, "--set=epochs=7", "--set=search.grace_epochs=1")  # The earlier default.
-    for change in ("seeds=1", "recompute=true"):
-        project.run(spec, "--set=epochs=7", f"--set={change}")
-        assert project.events == []

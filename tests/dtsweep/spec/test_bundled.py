@@ -74,8 +74,3 @@ def test_the_list_groups_every_spec_under_its_purpose(project):
     groups = [part.splitlines() for part in project.cli("list").out.strip().split("\n\n")]
     listed = {line.split()[0]: title for title, *lines in groups for line in lines}
     assert listed == {name: PURPOSES[file.parent.name] for name, file in bundled_specs().items()}
-
-
-def test_a_path_without_the_purposes_folder_still_finds_a_bundled_spec(project):
-    spec = project.write("extends: checkout/search_spaces/demo.yaml")
-    assert project.json("plan", spec)["trials"] == project.json("plan", "demo")["trials"]

@@ -120,7 +120,7 @@ def test_a_truncated_checkpoint_fails_new_work_and_loses_no_result(project):
 
 def test_a_store_of_a_newer_format_is_refused_and_left_alone(project):
     (project.root / "results").mkdir()
-    (project.root / "results/store.json").write_text(json.dumps({"format": 2}))
+    (project.root / "results/store.json").write_text(json.dumps({"format": 99}))
     ran = project.run("tiny.yaml")
     assert (ran.status, "Upgrade dtsweep" in ran.err) == (2, True)
     assert [path.name for path in (project.root / "results").iterdir()] == ["store.json"]

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
+
+from dtsweep.api import load_network
 
 STORED = sorted((Path(__file__).parents[1] / "stored").iterdir())
 REMOVED = [
@@ -55,3 +58,26 @@ def test_a_stored_study_is_found_after_a_change_without_effect(stored):
     assert stored.run(*upgraded, "--set=recompute=true", "--set=arms={new: {}}").status == 0
     assert (stored.store.sweep("search").studies, stored.events) == (studies, [])
     assert stored.table("runs", "search").run_id.equals(before)
+
+
+def test_every_net_loads_though_its_classes_are_gone(stored):
+    runs = [run for run in stored.store.runs() if run.checkpoint.exists()]
+    for file in stored.root.glob("*.py"):
+        file.unlink()
+    for run in runs:
+        kept = torch.load(run.checkpoint, weights_only=True)["best"].values()
+        loaded = load_network(run.path.name).state_dict().values()
+        torch.testing.assert_close([*loaded], [*kept], rtol=0, atol=0)
+    assert runs
+
+
+def test_a_comment_in_a_stored_runs_class_trains_nothing_and_an_edit_does(project):
+    shutil.copytree(STORED[0].with_name("release_c97d454"), project.root, dirs_exist_ok=True)
+    (file := project.root / "leaky.py").write_text(f"# A note.\n{file.read_text()}")
+    own = ("grid.yaml", "--only=own", "--set=evaluate=7")
+    assert (project.run(*own).status, project.epochs_trained) == (0, 0)
+    later = project.write("runs_from: grid\nwhere: {arm: own}\nevaluate: 8", "later")
+    assert (project.run(later).status, project.epochs_trained) == (0, 0)
+    assert (project.run(*own, "--set=tau=0.5").status, project.epochs_trained) == (0, 4)
+    file.write_text(file.read_text().replace("+ self.leak", "- self.leak"))
+    assert (project.run(*own).status, project.epochs_trained) == (0, 4)

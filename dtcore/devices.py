@@ -1,8 +1,9 @@
-"""What the device can do, and moving work onto it."""
+"""What the device can do: its precision, its random numbers, and moving work onto it."""
 
 import gc
+import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cache
 from typing import Literal
@@ -11,10 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dtcore.config import Precision, Settings, TestPrecision
+from dtcore.config import Settings, TestPrecision
 from dtcore.data import Examples
-from dtcore.kernels.convolution import weights_fixed
-from dtcore.models import model_of
+from dtcore.kernels import weights_fixed
+from dtcore.problems import SequenceProblem, problem_of
+
+Arithmetic = Literal["float32", "bfloat16", "float16"]
 
 # Numbers in a batch's state: what stays in a CPU's cache, or keeps a GPU busy.
 STATE_SIZE = {"cpu": 2**18, "cuda": 2**25}
@@ -78,57 +81,56 @@ def has_bfloat16(device: torch.device) -> bool:
     return any(flags.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
 
 
-def resolved(settings: Settings, device: torch.device, begun_in: str | None = None) -> Settings:
-    """The settings with `auto` decided: as the run began, if it has, and else by what is faster."""
+def arithmetic_for(settings: Settings, device: torch.device, begun_in: str = "") -> Arithmetic:
+    """The precision to train in. `auto` is as the run began, if it has, or else what is faster."""
     if settings.precision != "auto":
-        return settings
-    if begun_in in ("float32", "tf32") or not (begun_in or _faster_in_16_bits(settings, device)):
-        return replace(settings, precision="float32")
-    return replace(settings, precision="bfloat16") if has_bfloat16(device) else settings
-
-
-def _faster_in_16_bits(settings: Settings, device: torch.device) -> bool:
-    """On a CPU, only AMX outruns float32, whose convolution makes fewer multiplications."""
-    has_amx = bool(torch.cpu.get_capabilities().get("amx_bf16"))
-    suits_amx = settings.width >= NARROWEST_FOR_AMX and not model_of(settings).reads_tokens
-    return device.type == "cuda" or (has_amx and suits_amx)
-
-
-def actual_precision(
-    precision: Precision, device: torch.device
-) -> Literal["float32", "bfloat16", "float16"]:
-    """The precision to train in. GPUs of capability 7 have tensor cores, but only float16."""
-    if precision != "auto":
-        return precision
+        return settings.precision
+    if begun_in == "float32" or not (begun_in or _faster_in_16_bits(settings, device)):
+        return "float32"
     if has_bfloat16(device):
         return "bfloat16"
     tensor_cores = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7
     return "float16" if tensor_cores else "float32"
 
 
-def training_in(precision: Precision, device: torch.device) -> torch.autocast:
-    actual = actual_precision(precision, device)
-    half = torch.float16 if actual == "float16" else torch.bfloat16
-    return torch.autocast(device.type, dtype=half, enabled=actual != "float32")
+def _faster_in_16_bits(settings: Settings, device: torch.device) -> bool:
+    """On a CPU, only AMX outruns float32, whose convolution makes fewer multiplications."""
+    has_amx = bool(torch.cpu.get_capabilities().get("amx_bf16"))
+    in_tokens = isinstance(problem_of(settings), SequenceProblem)
+    return device.type == "cuda" or (
+        has_amx and settings.width >= NARROWEST_FOR_AMX and not in_tokens
+    )
 
 
-def measuring_in(precision: Precision, device: torch.device) -> torch.autocast:
-    """The precision to test in. It is never float16, which a state may outgrow in a long test."""
-    overflows = actual_precision(precision, device) == "float16"
-    return training_in("float32" if overflows else precision, device)
+def tested_in(settings: Settings, trained_in: Arithmetic) -> Settings:
+    """The settings with `auto` decided for a test. A state may outgrow float16 in a long one."""
+    return replace(settings, precision="bfloat16" if trained_in == "bfloat16" else "float32")
+
+
+def computing_in(arithmetic: str, device: torch.device) -> torch.autocast:
+    half = torch.float16 if arithmetic == "float16" else torch.bfloat16
+    return torch.autocast(device.type, dtype=half, enabled=arithmetic != "float32")
 
 
 @contextmanager
-def seeded(device: torch.device, *key: int) -> Iterator[None]:
-    """Make torch's random numbers depend on `key` alone, and restore them afterwards."""
-    gpus = [device.index] if device.type == "cuda" else []
+def seeded_with(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed the global generators of torch, numpy and Python, and restore them afterwards."""
+    gpus = [device.index] if device and device.type == "cuda" else []
+    of_python, of_numpy = random.getstate(), np.random.get_state()
     with torch.random.fork_rng(devices=gpus):
-        for generator in (
-            torch.default_generator,
-            *(torch.cuda.default_generators[i] for i in gpus),
-        ):
-            generator.manual_seed(int(np.random.SeedSequence(key).generate_state(1)[0]))
-        yield
+        for each in (torch.default_generator, *(torch.cuda.default_generators[i] for i in gpus)):
+            each.manual_seed(seed)
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        try:
+            yield
+        finally:
+            random.setstate(of_python)
+            np.random.set_state(of_numpy)
+
+
+def seeded(device: torch.device, *key: int) -> AbstractContextManager[None]:
+    return seeded_with(int(np.random.SeedSequence(key).generate_state(1)[0]), device)
 
 
 @contextmanager
@@ -148,7 +150,9 @@ def measuring(
 ) -> Iterator[None]:
     """Put a net to the test. One that draws random numbers then draws the same each time."""
     device = next(network.parameters()).device
-    as_trained = measuring_in(resolved(settings, device).precision, device)
+    as_trained = computing_in(
+        tested_in(settings, arithmetic_for(settings, device)).precision, device
+    )
     network.eval()
     with (
         as_trained if precision == "trained" else in_full_float32(),
@@ -170,5 +174,6 @@ def tensors(examples: Examples, device: torch.device) -> tuple[Tensor, Tensor]:
 
 def batch_size_for(examples: Examples, settings: Settings, device: torch.device) -> int:
     """How many examples to take at once where no gradient is needed."""
-    room = STATE_SIZE[device.type] * (SEQUENCE_FACTOR if model_of(settings).reads_tokens else 1)
+    in_tokens = isinstance(examples.problem, SequenceProblem)
+    room = STATE_SIZE[device.type] * (SEQUENCE_FACTOR if in_tokens else 1)
     return max(1, room // (examples[:1].encode()[1].size * settings.width))

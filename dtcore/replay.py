@@ -1,28 +1,23 @@
 """Updates as CUDA graphs. A small net's kernels take longer to launch than to run."""
 
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
-from dtcore.kernels import fast_paths
-from dtcore.kernels.convolution import weights_fixed
-from dtcore.kernels.devices import training_in
+from dtcore.devices import computing_in
+from dtcore.kernels import fast_paths, weights_fixed
 from dtcore.kernels.graphs import Graphs
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Progressive, Unroll
 from dtcore.plugins.classes import is_plugin
 from dtcore.problems import problem_of
 from dtcore.states import State, each_part, parts
-
-if TYPE_CHECKING:
-    from dtcore.update import Update
+from dtcore.update import Update
 
 LARGEST_REPLAYED_STATE = 2**22
 """A larger one keeps the GPU busy anyway, and replaying takes up to twice the memory."""
 
 
-def replayed(update: "Update") -> "Update | Replay":
+def replayed(update: Update) -> "Update | Replay":
     """The same update from CUDA graphs, wherever nothing in it has to wait for the GPU."""
     settings, method = update.settings, update.method
     positions = problem_of(settings).positions(settings.train_data)
@@ -41,7 +36,7 @@ def replayed(update: "Update") -> "Update | Replay":
 class Replay:
     """An update as two graphs, one for `n` and one for `k`. One for each pair is too many."""
 
-    def __init__(self, update: "Update", method: Progressive) -> None:
+    def __init__(self, update: Update, method: Progressive) -> None:
         self.update, self.method, self.network = update, method, update.network
         self.settings, self.graphs = (
             update.settings,
@@ -66,14 +61,14 @@ class Replay:
 
     @torch.no_grad()
     def _advance(self, batch: Batch, n: int) -> None:
-        with training_in(self.settings.precision, self.update.device):
+        with computing_in(self.update.arithmetic, self.update.device):
             state = self.network.advance(*self.network.start(batch.inputs), 0, n)
         self.prefix = each_part(torch.empty_like, state) if self.prefix is None else self.prefix
         each_part(torch.Tensor.copy_, self.prefix, state)
 
     def _learn(self, batch: Batch, unroll: Unroll) -> None:
         full, prefix = 1 - self.settings.alpha, self.prefix
-        with training_in(self.settings.precision, self.update.device):
+        with computing_in(self.update.arithmetic, self.update.device):
             loss = self.method.both_terms(self.network, batch, unroll, full, prefix)
         self._keep(**self.update.descend(loss))
 

@@ -9,9 +9,8 @@ from torch import Tensor
 
 from dtcore.config import Settings
 from dtcore.data import Examples, epoch_size, shuffled, sizes_in_epoch
-from dtcore.kernels.devices import moved, tensors
-from dtcore.models import model_of
-from dtcore.problems import Arrays
+from dtcore.devices import moved, tensors
+from dtcore.problems import Arrays, SequenceProblem
 
 RESIDENT_SHARE = 1 / 8
 """The most of a GPU's free memory that a training set may take. A larger one goes in batches."""
@@ -47,7 +46,7 @@ class Batches:
         if settings.batch_size > available:
             raise ValueError(f"batch_size is more than the {available} training examples.")
         self.count = available // settings.batch_size
-        fixed = not (settings.fresh_examples or model_of(settings).reads_tokens)
+        fixed = not (settings.fresh_examples or isinstance(examples.problem, SequenceProblem))
         fixed &= type(examples.problem) is Arrays or not isinstance(examples.problem, Arrays)
         self.resident = _resident(examples, device) if fixed and device.type == "cuda" else None
 

@@ -6,10 +6,9 @@ from unittest import mock
 import torch
 
 import dtcore.train as train
-from dtcore import update
+from dtcore import devices, update
 from dtcore.checkpoint import Checkpoint
 from dtcore.data import splits_for
-from dtcore.kernels import devices
 from dtcore.problems import settings_for
 
 
@@ -28,10 +27,7 @@ def test_a_card_for_which_torch_has_no_kernels_is_not_used():
 def test_in_float16_a_resumed_run_keeps_its_loss_scale(tmp_path):
     small = {"width": 4, "max_iters": 2, "train_data": 4, "train_examples": 50, "batch_size": 10}
     settings = replace(settings_for("prefix_sums", epochs=3, **small), init_gain=6.0)
-    with (
-        mock.patch.object(update, "actual_precision", return_value="float16"),
-        mock.patch.object(devices, "actual_precision", return_value="float16"),
-    ):
+    with mock.patch.object(update, "arithmetic_for", return_value="float16"):
         first, *_, whole = train.train_epochs(settings, splits_for(settings), "cpu")
         first.save(tmp_path / "run.pt")
         assert Checkpoint.load(tmp_path / "run.pt").optimizer["scaler"]["scale"] < 2**16

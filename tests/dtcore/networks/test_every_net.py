@@ -1,4 +1,4 @@
-"""What the models say of themselves, against the nets that torch builds."""
+"""What holds for every net of ours: its declarations, its cost and its count of parameters."""
 
 from dataclasses import replace
 
@@ -9,11 +9,14 @@ from torch.utils.flop_counter import FlopCounterMode
 from dtcore.checkpoint import Checkpoint
 from dtcore.data import generate
 from dtcore.kernels import winograd
-from dtcore.methods import method_of
-from dtcore.models import MODELS
-from dtcore.networks import build_network
+from dtcore.parts import BUILT_IN, part
 from dtcore.problems import settings_for
+from dtcore.run import build_network
+from dtsweep.estimate.cost import step_and_head
+from dtsweep.grid.nets import facts_of
+from dtsweep.store.identity import unused
 
+MODELS = list(BUILT_IN["model"])
 SUBCLASS = """
 from dtcore.networks.deep_thinking import DeepThinking
 
@@ -24,7 +27,7 @@ class Mine(DeepThinking):
 
 def example(name, **changes):
     """Its settings, and one input."""
-    problem = "parity" if MODELS[name].reads_tokens else "mazes"
+    problem = "parity" if part("model", name).reads_tokens else "mazes"
     settings = settings_for(problem, model=name, train_data=5, width=8, max_iters=2, **changes)
     return settings, torch.from_numpy(generate(problem, 5, 1).encode()[0])
 
@@ -36,15 +39,14 @@ def test_a_models_cost_is_what_torch_counts(name, changes, monkeypatch):
     settings, inputs = example(name, **changes)
     network = build_network(settings).eval()
     state, context = network.start(inputs)
-    parts = {
-        "step": lambda: network.step(state, network.tokens(context)[0], 0),
-        "head": lambda: network.read(state),
-    }
-    for part, work in parts.items():
+    works = (
+        lambda: network.step(state, network.tokens(context)[0], 0),
+        lambda: network.read(state),
+    )
+    for work, each_position in zip(works, step_and_head(settings), strict=True):
         with FlopCounterMode(display=False) as counter:
             work()
-        positions = inputs[0, 0].numel()
-        assert counter.get_total_flops() == 2 * positions * MODELS[name].cost(settings, part)
+        assert counter.get_total_flops() == 2 * inputs[0, 0].numel() * each_position
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -60,7 +62,7 @@ def test_a_setting_that_a_model_ignores_changes_nothing_in_its_net(name):
     others["blocks"] = 1
     plain = facts(lr_throttle=False)
     idle = {n for n, value in others.items() if facts(**{"lr_throttle": False, n: value}) == plain}
-    assert idle == set(MODELS[name].ignores)
+    assert idle == unused(example(name)[0]) & others.keys()
 
 
 def test_a_subclass_of_the_deep_thinking_net_is_that_net(project):
@@ -92,5 +94,7 @@ def test_a_subclasss_untied_run_is_not_reused_and_still_opens(project):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_count_of_parameters_is_torchs(name, changes):
     settings, _ = example(name, **changes)
+    if name == "feedforward" and "halting" in changes:
+        settings = settings.changed(halting="none")
     counted = sum(weight.numel() for weight in build_network(settings).parameters())
-    assert method_of(settings).parameters() == counted
+    assert facts_of(settings).parameters == counted

@@ -1,0 +1,145 @@
+"""Building a run's net and method from its settings. To check the settings is to build them.
+
+A net carries its method as `trained_by`, so the method's layers are trained, averaged, moved and
+saved with the net's own.
+"""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor
+
+from dtcore.config import GENERATED, Settings
+from dtcore.declaring import SettingError
+from dtcore.devices import seeded_with
+from dtcore.kernels import channels_last
+from dtcore.methods import Method
+from dtcore.networks import Network
+from dtcore.networks.convolutional import Convolutional
+from dtcore.optim.optimizers import adapter_for
+from dtcore.parts import BUILT_IN, method_of, our_settings, own_arguments, part, usual_method
+from dtcore.plugins.classes import PluginError, is_plugin
+from dtcore.problems import SequenceProblem, SizedProblem, options_of, problem_of
+
+METHOD = "trained_by"
+
+
+def build_network(settings: Settings) -> Network:
+    """A new net on the CPU, whose weights depend on the settings alone."""
+    kind = part("model", settings.model)
+    if kind.reads_tokens != isinstance(problem_of(settings), SequenceProblem):
+        fitting = (
+            n for n in BUILT_IN["model"] if part("model", n).reads_tokens != kind.reads_tokens
+        )
+        cause = f'is "{settings.model}", which does not fit {settings.problem}.'
+        raise SettingError("model", f"{cause} Choose from: {', '.join(fitting)}.")
+    with seeded_with(settings.seed):
+        network: Network = kind(settings, **own_arguments(settings.model, settings))
+        network.recomputes = settings.recompute
+        for weight in (
+            each for each in network.parameters() if each.dim() > 1 and not each.is_meta
+        ):
+            scaled = weight.data * settings.init_gain
+            is_kernel = isinstance(network, Convolutional) and scaled.dim() == 4
+            is_kernel &= not is_plugin(settings.optimizer)  # Some take flat views of the weights.
+            weight.data = channels_last(scaled) if is_kernel else scaled
+        network.add_module(METHOD, _build_method(settings))  # Last, so all start from one net.
+    return network
+
+
+def carried_method(network: Network) -> Method:
+    method = network.get_submodule(METHOD)
+    assert isinstance(method, Method)
+    return method
+
+
+def method_for_test(network: Network, settings: Settings) -> Method:
+    """A new method with the layers of the net's own. A test then leaves no trace in training."""
+    with seeded_with(settings.seed):
+        method = _build_method(settings)
+    layers = carried_method(network).state_dict() if hasattr(network, METHOD) else {}
+    if missing := load_weights(method, layers, strict=False):
+        raise ValueError(f"The net was not trained by this method, and lacks {missing[0]}.")
+    return method.to(next(network.parameters()).device).eval()
+
+
+def load_weights(
+    module: torch.nn.Module, weights: Mapping[str, Tensor], *, strict: bool = True
+) -> list[str]:
+    """`load_state_dict`, where a buffer may have begun as None. Returns the missing names."""
+    for prefix, owner in module.named_modules():
+        for name in (name for name, buffer in owner._buffers.items() if buffer is None):
+            if (stored := weights.get(f"{prefix}.{name}".lstrip("."))) is not None:
+                setattr(owner, name, stored.to(next(module.parameters(), stored).device, copy=True))
+    return list(module.load_state_dict(weights, strict=strict).missing_keys)
+
+
+def take_over(network: Network, weights: Mapping[str, Tensor]) -> None:
+    """Load another run's weights. Either may lack the layers of the other's method."""
+    own, prefix = network.state_dict(), f"{METHOD}."
+    fresh = {name: weight for name, weight in own.items() if name.startswith(prefix)}
+    given = {n: weight for n, weight in weights.items() if n in own or not n.startswith(prefix)}
+    load_weights(network, fresh | given)
+
+
+def sketch(settings: Settings) -> Network:
+    """The run's net, for its shapes. Ours take no memory, but a user's class may need values."""
+    with nullcontext() if settings.code else torch.device("meta"):
+        return build_network(settings)
+
+
+def check(settings: Settings) -> None:
+    """Raise a `SettingError` for settings that are each valid alone, but make no run together."""
+    check_options(settings)
+    problem_of(settings).check(settings)
+    sizes = [("train_data", "is", settings.train_data)]
+    sizes += [("train_mix", "has", size) for size in settings.train_mix]
+    sizes += [("val_data", "is", settings.val_data)] if settings.val_data else []
+    if len(sizes) > 1 and not isinstance(problem_of(settings), SizedProblem):
+        cause = f"needs a problem with sizes, and {settings.problem} has none."
+        raise SettingError(sizes[1][0], f"{cause} Remove it.")
+    network = sketch(settings)
+    for name, verb, size in sizes:
+        if reason := size_refusal(network, settings, size):
+            raise SettingError(name, f"{verb} {size}, but {reason}")
+    if is_plugin(settings.optimizer):
+        adapter_for(settings)
+    if settings.curriculum and not settings.train_mix:
+        raise SettingError(
+            "curriculum", "is true, but there is only one size. Give more in train_mix."
+        )
+    if settings.curriculum and settings.epochs < (count := len(settings.train_sizes)):
+        cause = f"needs an epoch for each of its {count} sizes, but epochs is {settings.epochs}."
+        raise SettingError("curriculum", f"{cause} Raise that.")
+
+
+def check_options(settings: Settings) -> None:
+    """Refuse a setting that would change another problem's examples, or stored ones."""
+    for owner in BUILT_IN["problem"]:
+        kind = part("problem", owner)
+        for name in kind.options_in(settings).keys() & our_settings(kind).keys():
+            if name not in dict(options_of(settings)) and name not in dict(settings.own):
+                cause = f"is for {owner}, and the problem is {settings.problem}. Remove it."
+                raise SettingError(name, cause)
+            if owner == settings.problem and (source := settings.data_source) != GENERATED:
+                raise SettingError(
+                    name, f'is for generated examples, and those of "{source}" are stored.'
+                )
+
+
+def size_refusal(network: Network, settings: Settings, size: int) -> str | None:
+    """Why this run's net cannot take examples of this size, if it cannot."""
+    problem = problem_of(settings)
+    refusal = problem.refuse_size(size) if isinstance(problem, SizedProblem) else None
+    return refusal or problem.refuse_for(size, settings) or network.refuse_input(size, settings)
+
+
+def _build_method(settings: Settings) -> Method:
+    kind, usual = method_of(settings), usual_method(settings.model, settings.halting)
+    ours = tuple(part("method", name) for name in BUILT_IN["method"])
+    if not issubclass(kind, usual) and (issubclass(kind, ours) or settings.halting != "none"):
+        chosen = f"Under `halting: {settings.halting}` with this model"
+        raise PluginError(f"{chosen}, {kind.__name__} must be a subclass of {usual.__name__}.")
+    method: Method = kind(settings, **own_arguments(settings.method or "", settings))
+    return method

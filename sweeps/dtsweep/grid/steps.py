@@ -1,0 +1,18 @@
+"""A guess at how many iterations a net takes, for estimates of its time and its memory."""
+
+import math
+
+from dtcore.config import Settings
+from dtcore.parts import method_of, part
+
+USUAL_STEPS_ON_A_TOKEN = 5
+
+
+def expected_steps(settings: Settings, allowed: int) -> int:
+    cap = settings.max_iters
+    if settings.halting == "none":
+        return int(method_of(settings).iterations_possible(settings, allowed))
+    if settings.halting == "ponder":
+        return min(allowed, cap, math.ceil(2 / float(settings.ponder_prior)))
+    guess = USUAL_STEPS_ON_A_TOKEN if part("model", settings.model).reads_tokens else cap // 2
+    return max(1, min(allowed, cap, round(float(settings.ponder_target or guess))))
