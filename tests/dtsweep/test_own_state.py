@@ -6,6 +6,7 @@ import torch
 from dtcore.data import generate
 from dtcore.evaluate import evaluate
 from dtsweep.api import load_network
+from tests.manual import write_own_classes
 from tests.weights import assert_resumes, checkpoint_of
 
 METHODS = """
@@ -85,12 +86,14 @@ class Global(Progressive):
 @pytest.fixture
 def mine(project):
     (project.root / "mine.py").write_text(METHODS)
+    write_own_classes(project.root)
     return project
 
 
 @pytest.mark.parametrize(
     "base",
     [
+        "method: again:Again",
         "method: mine:Replays",
         "method: mine:Smooths",
         "method: mine:Smooths, ema: 0.5",

@@ -124,7 +124,11 @@ class Results:
                     record and record.val_accuracy,
                     record.seconds if record and segment else None,
                     trial.node,
-                    *((segment.device, segment.precision) if segment else (None, None)),
+                    *(
+                        (segment.device, segment.threads, segment.precision)
+                        if segment
+                        else [None] * 3
+                    ),
                     trial.failure and trial.failure.error,
                     cell.net.parameters,
                 ]
@@ -132,7 +136,8 @@ class Results:
         head = ["run_id", "arm", "cell", "stage", "state"]
         tail = ["epochs_done", "train_accuracy", "val_accuracy", "train_seconds", "node", "device"]
         return _frame(
-            rows, [*head, *settings, "seed", *tail, "actual_precision", "error", "parameters"]
+            rows,
+            [*head, *settings, "seed", *tail, "threads", "actual_precision", "error", "parameters"],
         )
 
     def curves(self) -> pd.DataFrame:
