@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import math
 import time
+import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -20,6 +22,7 @@ from dtcore import migrate
 from dtcore.config import Settings
 from dtcore.files import replacing
 from dtcore.networks import Network
+from dtcore.parts import all_our_settings
 from dtcore.results import EPOCH_COLUMNS, Epoch
 from dtcore.run import build_network, load_weights
 
@@ -30,6 +33,10 @@ SAVING_SHARE = 1 / 30
 
 class CheckpointError(ValueError):
     """A checkpoint that cannot be used. The message says why."""
+
+
+class DamagedError(CheckpointError):
+    """One that is cut short or corrupt. Any other that cannot be used may still be sound."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +61,14 @@ class Checkpoint:
     @property
     def finished(self) -> bool:
         return self.imported or self.diverged or len(self.history) == self.settings.epochs
+
+    @property
+    def weights_id(self) -> str:
+        """A hash of its weights, by which a record names the checkpoint that it describes."""
+        whole = hashlib.sha256()
+        for weight in (*self.last.values(), *self.best.values()):
+            whole.update(weight.contiguous().view(-1).view(torch.uint8).numpy().data)
+        return whole.hexdigest()[:16]
 
     def is_of(self, settings: Settings) -> bool:
         """Whether these settings, with the user's code as it is now, would train the same run."""
@@ -98,17 +113,18 @@ class Checkpoint:
     @classmethod
     def from_bytes(cls, content: bytes | memoryview, path: str | Path) -> Checkpoint:
         """`path` is where they came from, for errors."""
-        try:
+        if not _is_whole(content):
+            raise DamagedError(f"{path} is damaged. Delete it to train the run anew.")
+        with suppress(Exception):  # What another release wrote may raise anything.
             plain = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
-            version = plain.pop("format")
-            if version <= FORMAT:
-                plain = plain if version == FORMAT else migrate.checkpoint(plain, version)
-                plain["settings"] = Settings(**plain["settings"])
-                plain["history"] = tuple(Epoch.of(**row) for row in _rows(plain["history"]))
-                return cls(**plain)
-        except Exception as error:  # A cut file raises almost anything from within torch.
-            raise CheckpointError(f"{path} is damaged. Delete it to train the run anew.") from error
-        raise CheckpointError(f"{path} has format {version}. Upgrade dtsweep to read it.")
+            if (version := plain.pop("format")) < FORMAT:
+                plain = migrate.checkpoint(plain, version)
+            settings = Settings(**plain.pop("settings"))
+            if version <= FORMAT and dict(settings.of_parts).keys() <= all_our_settings().keys():
+                history = tuple(Epoch.of(**row) for row in _rows(plain.pop("history")))
+                return cls(settings=settings, history=history, **plain)
+        cause = "is whole, but not of a kind that this dtsweep knows."
+        raise CheckpointError(f"{path} {cause} Keep it, and upgrade dtsweep to read it.")
 
 
 class SavingSchedule:
@@ -147,6 +163,14 @@ def saving(save: Callable[[Checkpoint], object]) -> Iterator[Callable[[Checkpoin
     finally:
         if unsaved:
             save(unsaved.pop())
+
+
+def _is_whole(content: bytes | memoryview) -> bool:
+    """torch writes a zip file, but does not check its sums."""
+    try:
+        return zipfile.ZipFile(io.BytesIO(content)).testzip() is None
+    except Exception:  # A cut file raises many kinds.
+        return False
 
 
 def _columns(history: tuple[Epoch, ...]) -> dict[str, Tensor]:

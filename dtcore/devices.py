@@ -40,7 +40,7 @@ def gpu_trouble(index: int = 0) -> str:
     return ""
 
 
-def has_failed(device: torch.device, error: Exception) -> bool:
+def has_failed(device: torch.device, error: BaseException) -> bool:
     """After an error on the device, every later call to it from this process fails."""
     try:
         if device.type == "cuda":

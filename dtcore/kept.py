@@ -1,4 +1,4 @@
-"""What a user's method or net keeps in its attributes from one update to the next.
+"""What a user's method, net or optimizer keeps in its attributes from one update to the next.
 
 Whatever has changed since it was built goes in the checkpoint, as values that load without
 unpickling. An attribute that has changed and cannot be put that way is refused.
@@ -26,15 +26,17 @@ from dtcore.problems import Problem
 Convert = Callable[[Any], Any]
 
 _OF_ANY_MODULE = {*vars(nn.Module()), "recomputes"}
+_OF_ANY_OPTIMIZER = {"state", "param_groups", "defaults"}
+_OPTIMIZER = "the optimizer"
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, dict, OrderedDict, Counter)}
 
 
 class Kept:
-    def __init__(self, network: nn.Module, saved: dict[str, Any]) -> None:
-        """The net must be as it was built. It is given the attributes in `saved`."""
+    def __init__(self, network: nn.Module, optimizer: object, saved: dict[str, Any]) -> None:
+        """They must be as they were built, and are given the attributes in `saved`."""
         self._modules = {
             prefix: module
-            for prefix, module in network.named_modules()
+            for prefix, module in (*network.named_modules(), (_OPTIMIZER, optimizer))
             if type(module).__module__.partition(".")[0] not in OUR_LIBRARIES
         }
         self._as_built = {key: _digest(value) for key, value in self._attributes().items()}
@@ -52,6 +54,8 @@ class Kept:
                     changed[key] = plain(value)
                 except TypeError as error:
                     prefix, _, name = key.rpartition(".")
+                    if prefix == _OPTIMIZER:  # Its own `state_dict` may well have it.
+                        continue
                     cause = (
                         f"{type(self._modules[prefix]).__name__} changes self.{name} as it trains"
                     )
@@ -66,7 +70,7 @@ class Kept:
             f"{prefix}.{name}": value
             for prefix, module in self._modules.items()
             for name, value in vars(module).items()
-            if name not in _OF_ANY_MODULE
+            if name not in (_OF_ANY_OPTIMIZER if prefix == _OPTIMIZER else _OF_ANY_MODULE)
         }
 
 

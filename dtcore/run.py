@@ -4,17 +4,20 @@ A net carries its method as `trained_by`, so the method's layers are trained, av
 saved with the net's own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 
 from dtcore.config import GENERATED, Settings
+from dtcore.data import Examples
 from dtcore.declaring import SettingError
-from dtcore.devices import seeded_with
+from dtcore.devices import seeded_with, tensors
 from dtcore.kernels import channels_last
-from dtcore.methods import Method
+from dtcore.methods import Batch, Method
 from dtcore.networks import Network
 from dtcore.networks.convolutional import Convolutional
 from dtcore.optim.optimizers import adapter_for
@@ -37,6 +40,13 @@ def build_network(settings: Settings) -> Network:
     with seeded_with(settings.seed):
         network: Network = kind(settings, **own_arguments(settings.model, settings))
         network.recomputes = settings.recompute
+        _give_shapes(
+            network,
+            settings,
+            lambda inputs, _: network.read(
+                network.advance(*network.start(inputs), 0, settings.max_iters)
+            ),
+        )
         for weight in (
             each for each in network.parameters() if each.dim() > 1 and not each.is_meta
         ):
@@ -44,7 +54,12 @@ def build_network(settings: Settings) -> Network:
             is_kernel = isinstance(network, Convolutional) and scaled.dim() == 4
             is_kernel &= not is_plugin(settings.optimizer)  # Some take flat views of the weights.
             weight.data = channels_last(scaled) if is_kernel else scaled
-        network.add_module(METHOD, _build_method(settings))  # Last, so all start from one net.
+        network.add_module(METHOD, method := _build_method(settings))  # Last, so all start alike.
+        _give_shapes(
+            network,
+            settings,
+            lambda x, y: method.loss(network, Batch(x, y, np.random.PCG64(0))),
+        )
     return network
 
 
@@ -133,6 +148,19 @@ def size_refusal(network: Network, settings: Settings, size: int) -> str | None:
     problem = problem_of(settings)
     refusal = problem.refuse_size(size) if isinstance(problem, SizedProblem) else None
     return refusal or problem.refuse_for(size, settings) or network.refuse_input(size, settings)
+
+
+def _give_shapes(
+    network: Network, settings: Settings, run: Callable[[Tensor, Tensor], object]
+) -> None:
+    """A lazy module makes its weights when it is first run, so run it on two examples."""
+    if any(map(is_lazy, (*network.parameters(), *network.buffers()))):
+        problem = problem_of(settings)
+        examples = Examples.whole(problem, problem.two_rows(settings.train_data))
+        with torch.no_grad():
+            network.eval()
+            run(*tensors(examples, torch.device("cpu")))
+        network.train()
 
 
 def _build_method(settings: Settings) -> Method:

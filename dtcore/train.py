@@ -82,6 +82,9 @@ def train_epochs(
         return
     batches = MixedBatches(settings, splits.train, mixed, torch.device(device))
     network = build_network(settings).to(device)
+    infinite = {
+        name for name, weight in network.state_dict().items() if not weight.isfinite().all()
+    }
     if parent and not resume:
         take_over(network, parent.best)
     history, best = (resume.history, resume.best) if resume else ((), _weights(network))
@@ -117,14 +120,14 @@ def train_epochs(
         with seeded(update.device, settings.seed, epoch), tuned(settings.halting == "none"):
             method.begin_epoch(history)
             columns = one_pass(epoch) | method.end_epoch()
-        last = _weights(update.tested)
-
-        diverged = columns["loss"] is None or not all(w.isfinite().all() for w in last.values())
-        score = None if diverged else accuracy(splits.validation, settings.val_iterations)
+        with update.ready_for_tests(splits.train):
+            last = _weights(update.tested)
+            diverged = columns["loss"] is None or _has_overflowed(update.tested, infinite)
+            score = None if diverged else accuracy(splits.validation, settings.val_iterations)
+            complete = not diverged and epoch + 1 == settings.epochs
+            fit = accuracy(splits.train[:FIXED_SAMPLE]) if complete else None
         if score is not None and score >= top:
             best, top = last, score
-        complete = not diverged and epoch + 1 == settings.epochs
-        fit = accuracy(splits.train[:FIXED_SAMPLE]) if complete else None
 
         lr, seconds = learning_rate(settings, epoch), time.perf_counter() - began
         history += (Epoch.of(epoch=epoch, lr=lr, val_accuracy=score, seconds=seconds, **columns),)
@@ -144,3 +147,13 @@ def train_epochs(
 
 def _weights(network: Network) -> dict[str, Tensor]:
     return {name: weight.to("cpu", copy=True) for name, weight in network.state_dict().items()}
+
+
+def _has_overflowed(network: Network, infinite: set[str]) -> bool:
+    """`infinite` names what was built with infinities. Any buffer may be a mask, with -inf."""
+    buffers = {name for name, _ in network.named_buffers()}
+    for name, weight in network.state_dict().items():
+        meant = weight.isinf() if name in infinite else name in buffers and weight == -math.inf
+        if not (weight.isfinite() | meant).all():
+            return True
+    return False

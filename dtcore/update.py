@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from dtcore.config import Settings
+from dtcore.data import Examples
 from dtcore.devices import arithmetic_for, computing_in
 from dtcore.kept import Kept
 from dtcore.kernels import weights_fixed
@@ -15,6 +17,7 @@ from dtcore.methods import Batch, Loss
 from dtcore.networks import Network
 from dtcore.optim.average import Average
 from dtcore.optim.optimizers import build_optimizer, needs_closure
+from dtcore.optim.two_modes import has_two_modes, in_test_mode
 from dtcore.run import build_network, carried_method, load_weights
 
 
@@ -36,9 +39,12 @@ class Update:
         self.average = (
             Average(network, build_network(settings), settings.ema) if settings.ema else None
         )
-        if self.average and saved:  # The net came with the averaged weights, as a checkpoint has.
+        self.two_modes = has_two_modes(self.optimizer)
+        if self.two_modes:
+            self.optimizer.train()  # type: ignore[attr-defined]
+        if saved and "trained" in saved:  # The net came with the weights that are tested.
             load_weights(network, saved["trained"])
-        self.kept = Kept(network, saved.get("kept", {}) if saved else {})
+        self.kept = Kept(network, self.optimizer, saved.get("kept", {}) if saved else {})
         self.repeats, half = needs_closure(self.optimizer), self.arithmetic == "float16"
         self.scaler = torch.GradScaler(self.device.type, enabled=half and not self.repeats)
         if self.scaler.is_enabled() and saved and saved.get("scaler"):
@@ -47,7 +53,7 @@ class Update:
     def saved(self) -> dict[str, Any]:
         """All that the next update depends on, apart from the weights of `tested`."""
         scaler = {"scaler": self.scaler.state_dict()} if self.scaler.is_enabled() else {}
-        trained = {"trained": self.network.state_dict()} if self.average else {}
+        trained = {"trained": self.network.state_dict()} if self.average or self.two_modes else {}
         return (
             copy.deepcopy(self.optimizer.state_dict() | trained)
             | scaler
@@ -58,6 +64,15 @@ class Update:
     def tested(self) -> Network:
         """The net that is validated and stored."""
         return self.average.network if self.average else self.network
+
+    def ready_for_tests(self, examples: Examples) -> AbstractContextManager[None]:
+        """Within this, `tested` has the weights to test. `examples` are those of training."""
+        sizes = self.settings.batch_size, self.settings.max_iters
+        return (
+            in_test_mode(self.optimizer, self.network, examples, *sizes)
+            if self.two_modes
+            else nullcontext()
+        )
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         drawn_from = batch.stream.state if self.repeats else None

@@ -33,7 +33,7 @@ def test_sudoku_goes_from_its_files_to_a_report(project):
     assert "".join(map(str, 1 + saved["targets"][0].ravel())) == solution
     assert "".join(map(str, (saved["inputs"][0].T @ np.arange(1, 10)).T.ravel())) == puzzle
 
-    project.cli("data", "import", "arrays", "--name", "sudoku")
+    project.cli("data", "import", "arrays", "--name", "sudoku", "--channels", "first")
     sets = ["epochs=1", "val_examples=2"]
     sets += [f"evaluate.0.{key}=2" for key in ("examples", "iterations")]
     ran = project.run(str(EXAMPLES / "sudoku/sudoku.yaml"), *TINY, *(f"--set={s}" for s in sets))

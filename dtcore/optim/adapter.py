@@ -9,6 +9,7 @@ from dtcore.config import Part, Settings
 from dtcore.declaring import SettingError
 from dtcore.optim.adam import Beta1, Beta2, Groups
 from dtcore.optim.sgd import Momentum
+from dtcore.optim.two_modes import has_two_modes
 from dtcore.parts import own_arguments, part
 
 NAMES = ("beta1", "beta2", "momentum")
@@ -30,6 +31,10 @@ class Adapter(Part):
         if settings.weight_decay and "weight_decay" not in takes:
             cause = f"is {settings.optimizer}, which takes no weight decay."
             raise SettingError("optimizer", f"{cause} Add `weight_decay: 0`.")
+        if settings.ema and has_two_modes(self.kind):
+            raise SettingError(
+                "ema", f"is set, but {settings.optimizer} has its own weights for tests. Remove it."
+            )
         given = {n: v if stated[n] is None else stated[n] for n, v in _usual(settings).items()}
         if isinstance(betas := takes.get("betas"), tuple):
             given["betas"] = (*(given[name] for name in NAMES[:2] if name in given), *betas[2:])

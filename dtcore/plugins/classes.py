@@ -17,6 +17,8 @@ from dtcore.plugins.syntax import fingerprint
 
 OUR_LIBRARIES = ("torch", "dtcore")
 """A run records their versions. Their text is in no id."""
+USERS_ERRORS = (Exception, SystemExit)
+"""What a user's code may raise. A call of `sys.exit` in it must not end our process."""
 _imported: dict[str, Source] = {}
 """Each of the user's modules, as it was when it was last looked at."""
 
@@ -53,7 +55,7 @@ def plugin(name: str) -> Plugin:
             inspect.signature(kind, eval_str=True)  # Its settings' types must be names that exist.
     except PluginError:
         raise
-    except Exception as error:
+    except USERS_ERRORS as error:
         raise PluginError(f"Importing it raised {explained(error)}") from error
     if not callable(kind):
         raise PluginError(f"{sys.modules[module].__file__} has no class or function {attribute}.")

@@ -111,7 +111,13 @@ class Arrays(SizedProblem):
         return (predicted != targets) & (targets != UNSCORED)
 
     def positions(self, data: Difficulty) -> int:
+        return math.prod(self._shape(data))
+
+    def two_rows(self, size: int) -> Rows:
+        return np.zeros((2, *self._shape(size), self.layout.channels + 2), dtype=np.uint8)
+
+    def _shape(self, data: Difficulty) -> Sequence[int]:
         """Another data set may have a size that this one lacks, for which any stands in."""
         shapes = self.layout.shapes
         own = shapes.get(f"train-{data}") or shapes.get(f"test-{data}")
-        return math.prod(own or next(iter(shapes.values()), ()))
+        return own or next(iter(shapes.values()), ())

@@ -76,6 +76,10 @@ class Problem(Part, ABC):
     def positions(self, data: Difficulty) -> int:
         """How many positions an input has at this difficulty."""
 
+    @abstractmethod
+    def two_rows(self, size: int) -> Rows:
+        """Examples to try a net on. Where real ones need a data set, they are blank."""
+
     def scored(self, inputs: Tensor) -> Tensor | None:
         """Which positions count, or None when all do."""
         return None
@@ -162,6 +166,9 @@ class GeneratedProblem(SizedProblem):
 
         Use `stream.random_raw` alone: numpy keeps only the raw bits the same across versions.
         """
+
+    def two_rows(self, size: int) -> Rows:
+        return self.generate(size, 2, np.random.PCG64(0))
 
     def positions(self, data: Difficulty) -> int:
         assert isinstance(data, int)

@@ -67,6 +67,9 @@ class Chess(Problem):
         inputs = planes.astype(np.float32).reshape(-1, 8, 8, 12).transpose(0, 3, 1, 2)
         return inputs, targets.reshape(-1, 8, 8)
 
+    def two_rows(self, size: int) -> Rows:
+        return np.zeros((2, ROW_BYTES), dtype=np.uint8)
+
     def content_of(self, rows: Rows) -> Rows:
         return rows[:, :64]
 

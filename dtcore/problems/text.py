@@ -36,6 +36,9 @@ class Text(SequenceProblem, CorpusProblem):
         np.put_along_axis(hot, rows[:, :-1, None], 1, axis=2)
         return hot.transpose(0, 2, 1), rows[:, 1:, None]
 
+    def two_rows(self, size: int) -> Rows:
+        return np.zeros((2, size + 1), dtype=np.uint8)
+
     def content_of(self, rows: Rows) -> Rows:
         return rows
 

@@ -1,9 +1,10 @@
 """What a user's code depends on besides its text: the packages it imports, and the files it reads.
 
-The files are found by watching what the code opens, through Python's audit hook. A library that
-opens a file from C, as HDF5 does, is not seen.
+The files are found by watching what the code opens, through Python's audit hook. That misses a file
+which is opened from C or late in training, so one that the code or a setting names counts too.
 """
 
+import ast
 import hashlib
 import os
 import sys
@@ -13,9 +14,9 @@ from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, TypeGuard
 
-from dtcore.plugins.classes import all_sources, look_again, plugins, users_files
+from dtcore.plugins.classes import USERS_ERRORS, all_sources, look_again, plugins, users_files
 from dtcore.plugins.syntax import libraries_in, reached
 from dtsweep.errors import UserError
 
@@ -23,6 +24,23 @@ Dependencies = tuple[tuple[str, str], ...]
 """Each package's name with its version, and each file's name with its hash."""
 
 RECORDED_IN_EVERY_RUN = {"dtcore", "dtsweep", "numpy", "torch"}
+DATA_SUFFIXES = (
+    ".h5",
+    ".hdf5",
+    ".nc",
+    ".safetensors",
+    ".npy",
+    ".npz",
+    ".parquet",
+    ".arrow",
+    ".mat",
+    ".onnx",
+    ".sqlite",
+    ".db",
+    ".pt",
+    ".pth",
+    ".pkl",
+)
 _NOT_DATA = ("/dev/", "/proc/", "/sys/")
 
 _read: set[Path] = set()
@@ -31,22 +49,50 @@ _places: dict[tuple[str, str], Path] = {}
 """Where this process found each file."""
 
 
-def dependencies(names: Iterable[str], use: Callable[[], object]) -> Dependencies:
-    """Those of these classes and functions, as they are imported and as `use` runs them."""
+def dependencies(
+    names: Iterable[str], use: Callable[[], object], values: Iterable[object] = ()
+) -> Dependencies:
+    """Those of these classes and functions, as `use` runs them. `values` are their settings'."""
     if not (sources := all_sources(names := tuple(names))):
         return ()
     own = {source.module.partition(".")[0] for source in sources}
-    imported = set(libraries_in(reached(names, sources).values())) - own
+    trees = reached(names, sources).values()
+    imported = set(libraries_in(trees)) - own
     libraries = imported - RECORDED_IN_EVERY_RUN - sys.stdlib_module_names
     packages = {package for name in libraries for package in _packages().get(name, ())}
     versions = ((package, metadata.version(package)) for package in packages)
 
     def tried() -> None:
-        with suppress(Exception):  # `plan` reports what fails, in its own words.
+        with suppress(*USERS_ERRORS):  # `plan` reports what fails, in its own words.
             plugins(*names)
             use()
 
-    return tuple(sorted({*versions, *files_read_by(tried)}))
+    texts = [
+        node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)
+    ]
+    folders = {Path.cwd(), *(source.file.parent for source in sources)}
+    named = {
+        folder / text for text in (*texts, *values) if _is_file_name(text) for folder in folders
+    }
+    return tuple(sorted({*versions, *files_read_by(tried), *_found(named)}))
+
+
+def refuse_other(planned: Dependencies, names: Iterable[str], use: Callable[[], object]) -> None:
+    """On a worker, whose node may have other files or packages than the driver has."""
+    for name, _ in set(dependencies(names, use) if planned else ()) - set(planned):
+        if name in dict(planned):
+            raise UserError(f"This node has another {name} than the one that the run's id has.")
+
+
+def _is_file_name(text: object) -> TypeGuard[str]:
+    """Code may name a log that it writes, but not with the suffix of stored data."""
+    return isinstance(text, str) and text.isprintable() and text.lower().endswith(DATA_SUFFIXES)
+
+
+def _found(files: set[Path]) -> Dependencies:
+    found = {(file.name, _hash(file)): file for file in files - _written if os.path.isfile(file)}  # noqa: PTH113
+    _places.update(found)
+    return tuple(sorted(found))
 
 
 def files_read_by(use: Callable[[], object]) -> Dependencies:
@@ -60,11 +106,9 @@ def files_read_by(use: Callable[[], object]) -> Dependencies:
     _read.clear()
     try:
         use()
-        found = {(file.name, _hash(file)): file for file in _read - _written if file.is_file()}
+        return _found(_read)
     finally:
         _read.update(earlier)
-    _places.update(found)
-    return tuple(sorted(found))
 
 
 def files_of(depends_on: Dependencies) -> Iterator[Path]:

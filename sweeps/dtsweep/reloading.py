@@ -8,7 +8,7 @@ from pathlib import Path
 from dtcore.checkpoint import Checkpoint
 from dtcore.networks import Network
 from dtcore.plugins import folders
-from dtcore.plugins.classes import explained, look_again
+from dtcore.plugins.classes import USERS_ERRORS, explained, look_again
 from dtsweep.dependencies import files_read_by
 from dtsweep.errors import UserError
 from dtsweep.store.identity import code_name
@@ -31,7 +31,7 @@ def network_of(checkpoint: Checkpoint, weights: Weights, store: Store) -> Networ
         with _importing_from(place, over_packages=place == (copy,)):
             try:
                 return _built(checkpoint, weights)
-            except Exception as error:  # A user's class may raise anything.
+            except USERS_ERRORS as error:  # A user's class may raise anything.
                 cause = str(error) if isinstance(error, UserError) else explained(error)
     trained_with = f" It was trained with the code in {copy}." * bool(settings.code)
     raise UserError(f"The run's net cannot be built. {cause}{trained_with}")

@@ -3,17 +3,29 @@
 import json
 import logging
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 from rich.table import Table
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""Characters that a terminal would obey, and not show."""
 
 
 class _Console(Console):
+    def render(
+        self, renderable: RenderableType, options: ConsoleOptions | None = None
+    ) -> Iterable[Segment]:
+        """All that is printed comes through here, and only rich's own codes may stay codes."""
+        for each in super().render(renderable, options):
+            yield each if each.control else each._replace(text=_CONTROL.sub("", each.text))
+
     def on_broken_pipe(self) -> None:
         """A reader such as `head` has had enough. The command goes on, unheard."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
@@ -44,9 +56,9 @@ class Warnings(logging.Handler):
 
 
 def print_plain(text: str) -> None:
-    """Write output for programs, exactly as it is."""
+    """Write output for programs, exactly as it is unless a terminal gets it."""
     try:
-        print(text, end="", flush=True)
+        print(_CONTROL.sub("", text) if sys.stdout.isatty() else text, end="", flush=True)
     except BrokenPipeError:
         out.on_broken_pipe()
 

@@ -93,7 +93,7 @@ def test_act_brings_alpha_0_unless_it_is_given(project):
 )
 def test_a_setting_without_effect_is_not_in_the_id(problem, shared, idle):
     plain = settings_for(problem, **shared)
-    assert run_id(plain, "data") == run_id(replace(plain, **idle), "data")
+    assert run_id(plain, "data") == run_id(plain.changed(**idle), "data")
 
 
 def test_each_setting_of_act_changes_the_id():
@@ -101,7 +101,7 @@ def test_each_setting_of_act_changes_the_id():
     changes = {"halting": "none", "tau": 1, "tau_start": 1, "ponder_target": 2, "epsilon": 0.5}
     changes |= {"halting_bias": 0, "sampled_halting": True, "unshared_steps": True}
     changes |= {"input_bits": 65, "max_iters": 3, "fresh_examples": False, "seed": 0}
-    assert len({run_id(replace(plain, **{k: v}), "") for k, v in changes.items()}) == len(changes)
+    assert len({run_id(plain.changed(**{k: v}), "") for k, v in changes.items()}) == len(changes)
 
 
 def test_a_sweep_of_tau_has_steps_in_its_tables_and_its_plots(project):
@@ -201,3 +201,10 @@ def test_tau_can_be_searched_and_its_winner_runs_without_a_warning(project):
     project.run(project.write(f"base: {{problem: sort, halting: act, {SMALL}}}\n{search}"))
     ran = project.cli("plan", "results/sweeps/spec/best.yaml")
     assert (ran.err, "0 runs to train" in ran.out) == ("", True)
+
+
+def test_under_a_target_the_last_weights_are_tested_unless_the_spec_says(project):
+    spec = project.tiny("arms: {free: {halting: act}, steered: {halting: act, ponder_target: 2}}")
+    for sets, expected in (((), ["best", "last"]), (("evaluate.0.checkpoint=best",), ["best"] * 2)):
+        tests = [cell.evaluations[0] for cell in project.plan(spec, *sets).sweep.cells]
+        assert ([each.checkpoint for each in tests], tests[0].name) == (expected, tests[1].name)

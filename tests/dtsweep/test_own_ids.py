@@ -235,3 +235,11 @@ def test_stored_weights_run_on_the_code_that_trained_them(mine):
     next(mine.root.glob("results/code/*/mine.py")).unlink()
     with pytest.raises(UserError, match="It was trained with the code in"):
         load_network(run_id)
+
+
+def test_a_file_that_the_code_names_counts_though_it_is_not_seen_to_be_opened(mine):
+    edit(mine.root / "mine.py", "import math", "import math\nTABLE = 'table.h5'")
+    (file := mine.root / "table.h5").write_text("1")
+    mine.run(spec := mine.tiny("base: {model: mine:Scaled}"))
+    file.write_text("2")
+    assert (mine.run(spec).status, mine.epochs_trained) == (0, 3)

@@ -11,7 +11,7 @@ def as_csv(table: pd.DataFrame) -> str:
     safe = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
         safe[name] = table[name].map(_no_formula)
-    return safe.to_csv(index=False, lineterminator="\n")
+    return safe.rename(columns=_no_formula).to_csv(index=False, lineterminator="\n")
 
 
 def with_columns(table: pd.DataFrame, listed: str) -> pd.DataFrame:
@@ -25,5 +25,5 @@ def with_columns(table: pd.DataFrame, listed: str) -> pd.DataFrame:
 
 def _no_formula(value: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r"))
+    risky = isinstance(value, str) and value.lstrip(" \n").startswith(tuple("=+-@\t\r"))
     return f"'{value}" if risky else value

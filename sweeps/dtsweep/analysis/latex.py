@@ -28,6 +28,7 @@ _IN_EVERY_LATEX = re.compile(
 )
 _PIECE = re.compile(r"[!-~]{0,6}?[\s_/=,-]|[!-~]{1,7}|.", re.DOTALL)
 """A narrow column may break its lines after each."""
+_TEXT_IN_MATHS = re.compile(r"\\text\{([^{}]*)\}")
 _POINTS = [
     (r"[ .,:;!'()\[\]fijlrtI-]", 3.4),
     (r"[a-ln-vx-z0-9_/]", 4.8),
@@ -103,13 +104,43 @@ def _cell(text: str, labels: Mapping[str, str], wraps: bool) -> str:
         return "".join(_escaped(piece) + after for piece, after in zip(pieces, breaks, strict=True))
 
     written = "".join(
-        f"${part}$" if maths else words(part)
+        _maths(part) if maths else words(part)
         for part, maths in typeset.parts(typeset.restored(text, labels))
     )
     return rf"\rightskip=0pt plus 1fil\relax {written}" if wraps else written
 
 
+def _maths(formula: str) -> str:
+    """A formula whose commands only draw symbols. With any other, it is set as plain text."""
+    pieces = _TEXT_IN_MATHS.split(formula)
+    rest = " ".join(pieces[::2])
+    unknown = set(re.findall(r"\\([a-zA-Z]+)", rest)) - _drawing_commands()
+    if unknown or not rest.isascii() or re.search(r"\^\^|(?<!\\)[%#&$]|\\\\|\\$", rest):
+        return _escaped(typeset.as_plain_text(f"${formula}$") or formula)
+    boxed = (rf"\mbox{{{_escaped(each)}}}" if at % 2 else each for at, each in enumerate(pieces))
+    return f"${''.join(boxed)}$"
+
+
+@cache
+def _drawing_commands() -> set[str]:
+    return set(
+        """
+        alpha beta gamma delta epsilon varepsilon zeta eta theta vartheta iota kappa lambda mu nu xi
+        pi varpi rho varrho sigma varsigma tau upsilon phi varphi chi psi omega Gamma Delta Theta
+        Lambda Xi Pi Sigma Upsilon Phi Psi Omega ell infty partial nabla times cdot div pm mp circ
+        ast star dagger oplus otimes le leq ge geq ne neq approx sim simeq equiv propto ll gg in
+        notin subset subseteq cup cap wedge vee neg forall exists to rightarrow leftarrow uparrow
+        downarrow Rightarrow leftrightarrow mapsto sum prod int sqrt frac log ln exp sin cos tan
+        tanh min max arg lim hat bar tilde vec dot overline widehat widetilde prime ldots cdots dots
+        top perp mid langle rangle lfloor rfloor lceil rceil left right quad qquad mathrm mathbf
+        mathit mathsf mathtt mathcal
+        """.split()  # noqa: SIM905
+    )
+
+
 def _shown(value: Any) -> str:
+    if isinstance(value, float) and len(str(value)) <= 12 and 0.999 < value < 1:
+        return str(value)  # A setting such as a decay of 0.99995 must not read 1.
     return "" if pd.isna(value) else f"{value:.4g}" if isinstance(value, float) else str(value)
 
 

@@ -52,6 +52,17 @@ class Results:
         self.sweep = replace(sweep, cells=tuple(cell for cell, _ in self.by_cell))
         self.trials = [trial for _, trials in self.by_cell for trial in trials]
 
+    def retold(self, sweep: Sweep) -> "Results":
+        """The same results under other words for the same cells, without reading them again."""
+        if sweep == self.sweep:
+            return self
+        other = object.__new__(Results)
+        other.store, other.ancestry, other.sweep = self.store, self.ancestry, sweep
+        pairs = zip(sweep.cells, self.by_cell, strict=True)
+        other.by_cell = [(cell, [replace(t, cell=cell) for t in own]) for cell, (_, own) in pairs]
+        other.trials = [trial for _, trials in other.by_cell for trial in trials]
+        return other
+
     @cached_property
     def groups(self) -> list[Group]:
         """A search's samples have none: they are in `samples`, and its finalists are here."""

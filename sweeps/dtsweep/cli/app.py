@@ -4,6 +4,7 @@ import logging
 import shlex
 import signal
 import sys
+import traceback
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Annotated
 import typer
 
 import dtsweep
+from dtcore.plugins.classes import explained, users_files
 from dtsweep.analysis.table_names import TableName
 from dtsweep.cli.cluster_app import cluster_app
 from dtsweep.cli.data_app import data_app
@@ -248,6 +250,13 @@ def main() -> None:
     logging.getLogger("dtsweep").propagate = False
     try:
         app(prog_name="dtsweep")
+    except SystemExit as error:
+        if any(
+            frame.filename in users_files() for frame in traceback.extract_tb(error.__traceback__)
+        ):
+            err.print(f"Your code ended the command, with {explained(error)}", style="red")
+            sys.exit(2)
+        raise
     except UserError as error:
         err.print(str(error), style="red")
         sys.exit(2)

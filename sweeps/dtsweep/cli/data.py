@@ -12,7 +12,7 @@ from dtcore.data import generate
 from dtcore.problems import PROBLEMS, GeneratedProblem
 from dtcore.problems.base import Stream
 from dtsweep.datasets import archives
-from dtsweep.datasets.arrays import array_files, import_arrays
+from dtsweep.datasets.arrays import Reading, array_files, import_arrays
 from dtsweep.datasets.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
 from dtsweep.datasets.text import is_text, read_text
 from dtsweep.errors import UserError, suggest
@@ -26,7 +26,13 @@ EXPORTED_STREAMS: tuple[Stream, ...] = ("test", "train")
 
 
 def import_data(
-    path: Path, name: str, problem: str | None, catalog: Catalog, *, skip_bad_rows: bool
+    path: Path,
+    name: str,
+    problem: str | None,
+    catalog: Catalog,
+    *,
+    skip_bad_rows: bool,
+    reading: Reading,
 ) -> None:
     check_name(name)
     if not path.exists():
@@ -34,7 +40,11 @@ def import_data(
     if path.suffix.lower() in (".npz", ".npy") and path.is_file():
         raise UserError(f"{path} is one file. Name the folder of train-N.npz and test-N.npz.")
     if path.is_dir() and array_files(path):
-        added = _import_arrays(path, name, catalog)
+        added = _import_arrays(path, name, catalog, reading)
+    elif reading != Reading():
+        raise UserError(
+            f"{path} is no folder of arrays, so --channels, --unscored and --classes do not apply."
+        )
     elif path.is_dir():
         added = _import_layout(path, name, catalog)
     elif problem is None and path.name.endswith(ARCHIVE_ENDINGS):
@@ -118,9 +128,9 @@ def _import_puzzles(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool
     return added
 
 
-def _import_arrays(folder: Path, name: str, catalog: Catalog) -> list[DataSet]:
+def _import_arrays(folder: Path, name: str, catalog: Catalog, reading: Reading) -> list[DataSet]:
     with _scratch(catalog.root) as scratch:
-        added = import_arrays(folder, name, catalog, scratch)
+        added = import_arrays(folder, name, catalog, scratch, reading)
     _print_data_sets(added)
     keys = [each.key for each in catalog.array_parts(added[0].name)]
     training = [key for key in keys if key.part.startswith("train")]

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -30,12 +30,24 @@ def data_import(
     skip_bad_rows: Annotated[
         bool, typer.Option("--skip-bad-rows", help="Count bad rows, and do not stop.")
     ] = False,
+    channels: Annotated[
+        Literal["first", "last"] | None,
+        typer.Option(help="Of arrays: the inputs' axis of channels."),
+    ] = None,
+    unscored: Annotated[
+        int | None, typer.Option(help="Of arrays: the target that does not count.")
+    ] = None,
+    classes: Annotated[
+        int | None, typer.Option(min=2, max=2**15, help="Of arrays: how many there are.")
+    ] = None,
 ) -> None:
     """Import a folder of .npz files, Lichess puzzles, a text, or easy-to-hard data."""
     from dtsweep.cli.data import import_data
+    from dtsweep.datasets.arrays import Reading
     from dtsweep.datasets.catalog import Catalog
 
-    import_data(path, name, problem, Catalog(folders.data), skip_bad_rows=skip_bad_rows)
+    catalog, reading = Catalog(folders.data), Reading(channels, unscored, classes)
+    import_data(path, name, problem, catalog, skip_bad_rows=skip_bad_rows, reading=reading)
 
 
 @data_app.command("fetch")

@@ -26,7 +26,7 @@ from dtsweep.launch.cluster import local_cpus
 from dtsweep.plan import Plan
 from dtsweep.scores import METRICS
 from dtsweep.search.studies import Study
-from dtsweep.store.status import Trial, tally, trials_of
+from dtsweep.store.status import Trial, lost_weights, tally, trials_of
 from dtsweep.store.store import Store
 from dtsweep.terminal import out, print_json, print_table
 from dtsweep.words import assignments, counted, duration, show
@@ -51,6 +51,9 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
         to_draw += (left := len(study.numbers_left(samples)))
         cells += [*samples, *(() if left else study.finalists(samples))]
     trials = trials_of(cells, store)
+
+    if lost := lost_weights(trials):
+        log.warning(lost)
 
     most = trials_of(whole.chosen_cells, store) if plan.sweep.growing else trials
     work = [] if missing else remaining_work(plan, trials, store, catalog)

@@ -1,6 +1,5 @@
 """`dtsweep report`: once, or again whenever results arrive."""
 
-import shlex
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,7 +23,7 @@ def write(sweeps: Sequence[str], name: str | None, folders: Folders, *, watch: b
         raise UserError(f'--name "{name}" is not a plain file name. {NAME_RULE}')
     look_in(Path())
     store, names, seen = Store(folders.results), list(dict.fromkeys(sweeps)), None
-    replaces = len(names) > 1 and not name and (folders.reports / f"{names[0]}.html").exists()
+    name = name or "+".join(names)[:100]
     while True:
         began = time.monotonic()
         gathered = [Results(store.sweep(each), store) for each in names]
@@ -33,13 +32,6 @@ def write(sweeps: Sequence[str], name: str | None, folders: Folders, *, watch: b
             path = write_report(gathered, folders.reports, name, follows=follows)
             if seen is None:
                 out.print(f"Report: {short(path)}")
-            if seen is None and replaces:
-                back = f"dtsweep report {shlex.quote(names[0])}{folders.flags()}"
-                err.print(
-                    f"It replaces the report and the figures of {names[0]} alone, which `{back}` "
-                    "writes again. To keep both, add --name.",
-                    style="yellow",
-                )
             if watch:
                 trials = [trial for each in gathered for trial in each.trials]
                 err.print(f"[{time.strftime('%H:%M:%S')}] {tally(trials)}")

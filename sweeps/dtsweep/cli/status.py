@@ -105,6 +105,7 @@ def _facts(trial: Trial, store: Store) -> dict[str, Any]:
     return trial_facts(trial) | {
         **_progress(trial),
         "node": trial.node,
+        "lost_weights": trial.lost_weights,
         "error": trial.failure and trial.failure.error,
         "log": str(store.run(trial.run_id).log) if trial.run_id and trial.state != "new" else None,
     }
@@ -114,6 +115,7 @@ def _row(trial: Trial) -> list[object]:
     state = (
         f"{trial.state}, untested" if trial.state == "complete" and not trial.done else trial.state
     )
+    state += ", weights gone" * trial.lost_weights
     epochs = f"{trial.epochs_done} of {trial.cell.settings.epochs}"
     loss, accuracy, left = _progress(trial).values()
     return [

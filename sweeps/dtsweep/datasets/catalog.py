@@ -256,7 +256,9 @@ def _generator(selection: Selection) -> str:
     if not (selection.code or selection.options):
         return str(GENERATOR_VERSION)
     needs = dependencies(
-        [selection.problem], lambda: replace(selection, count=2).examples().encode()
+        [selection.problem],
+        lambda: replace(selection, count=2).examples().encode(),
+        dict(selection.options).values(),
     )
     own = json.dumps([selection.code, selection.options, *needs])
     return f"{GENERATOR_VERSION}-{hashlib.sha256(own.encode()).hexdigest()[:16]}"

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,6 +18,8 @@ from backports import zstd
 
 from dtsweep.errors import UserError
 
+_BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
+"""A first block, or the end of an empty file. Its first three letters could begin any text."""
 _DAMAGE: tuple[type[Exception], ...] = (
     *(OSError, EOFError, zipfile.BadZipFile),
     *(zlib.error, lzma.LZMAError, zstd.ZstdError),
@@ -37,7 +40,8 @@ def unpacked(file: IO[bytes], path: Path, *damage: type[Exception]) -> Iterator[
         "zst": partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31}),
         "zip": partial(_only_member, path=path),
     }
-    kind = filetype.guess_extension(file.read(2**13))
+    kind = filetype.guess_extension(head := file.read(2**13))
+    kind = "" if kind == "bz2" and not _BZIP2.match(head) else kind
     file.seek(0)
     try:
         yield io.BufferedReader(openers.get(kind, lambda plain: plain)(file))

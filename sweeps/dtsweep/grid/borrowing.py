@@ -16,6 +16,7 @@ from dtsweep.store.identity import code_name
 from dtsweep.store.records import Cell, Resources
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
+from dtsweep.store.weights import why_unusable
 
 KEY = ("runs_from",)
 TRAINING_SECTIONS = ("base", "arms", "ablate", "grid", "zip", "exclude", "seeds", "search")
@@ -57,8 +58,8 @@ def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
         for trial in trials_of([cell], store):
             if trial.record is None or trial.record.state == "partial":
                 notices.append(f"{trial.label} is left out: it has not finished training.")
-            elif not store.run(trial.run_id or "").checkpoint.exists():
-                notices.append(f"{trial.label} is left out: it has no weights.")
+            elif why := why_unusable(store.run(trial.run_id or ""), trial.record):
+                notices.append(f"{trial.label} is left out: {why}.")
             else:
                 runs[trial.seed] = trial.run_id
         if runs:

@@ -23,7 +23,7 @@ from dtsweep.seen.unseen import lessons_for
 from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec, Several
 from dtsweep.store import migrate
 from dtsweep.store.identity import measurement_id, run_id
-from dtsweep.store.records import Cell, Evaluation, Probe
+from dtsweep.store.records import Cell, Evaluation, Probe, Weights
 from dtsweep.store.store import Store
 from dtsweep.words import counted, show
 
@@ -160,11 +160,17 @@ def resolve(
         precision=entry.precision,
         repeats="allowed" if entry.allow_overlap else "left out",
         rule=entry.rule,
-        checkpoint=entry.checkpoint,
+        checkpoint=_weights(entry, settings),
         patience=patience,
         confidence=confidence,
         metrics=entry.metrics,
     )
+
+
+def _weights(entry: EvaluationSpec, settings: Settings) -> Weights:
+    """Under a target number of steps, the best epoch may be one that took more than that."""
+    steered = settings.halting == "act" and settings.ponder_target is not None
+    return "last" if steered and "checkpoint" not in entry.model_fields_set else entry.checkpoint
 
 
 def _probe(entry: ProbeSpec, settings: Settings, catalog: Catalog) -> Probe:

@@ -7,12 +7,13 @@ from typing import Any
 from dtcore.config import COMMON, Settings
 from dtcore.declaring import SettingError
 from dtcore.parts import BUILT_IN
-from dtcore.plugins.classes import PluginError, code_of, explained, is_plugin
+from dtcore.plugins.classes import USERS_ERRORS, PluginError, code_of, explained, is_plugin
 from dtcore.run import size_refusal
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.dependencies import Dependencies, dependencies
 from dtsweep.grid import tryouts
 from dtsweep.grid.nets import sketched
+from dtsweep.stalls import watching
 from dtsweep.store.identity import code_name
 
 UNTRIED = ("train_mix", "curriculum", "val_data", "val_iterations", "init_from")
@@ -48,7 +49,11 @@ def metric_code(settings: Settings, metrics: tuple[str, ...], catalog: Catalog) 
 
 @lru_cache(maxsize=1024)
 def _dependencies(settings: Settings, catalog: Catalog) -> Dependencies:
-    return dependencies(settings.classes, lambda: tryouts.try_an_epoch(settings, catalog))
+    return dependencies(
+        settings.classes,
+        lambda: tryouts.try_an_epoch(settings, catalog),
+        dict(settings.own).values(),
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -80,13 +85,14 @@ def _first(settings: Settings, catalog: Catalog) -> SettingError | None:
         }
         tried = replace(settings, **replaced)
         try:
-            if name == "problem":
-                tryouts.try_problem(tried, catalog)
-            if "model" not in replaced:  # Ours may not take what is meant for theirs.
-                tryouts.try_training(tried, catalog)
+            with watching(f"{value}, which is being tried on two examples"):
+                if name == "problem":
+                    tryouts.try_problem(tried, catalog)
+                if "model" not in replaced:  # Ours may not take what is meant for theirs.
+                    tryouts.try_training(tried, catalog)
         except SettingError:
             return None  # The run's own settings are checked next, and give the true values.
-        except Exception as error:
+        except USERS_ERRORS as error:
             return SettingError(name, f"names {value}, which cannot be used. {_cause(error)}")
     return None
 
@@ -97,7 +103,7 @@ def _mistake_at(settings: Settings, size: int, catalog: Catalog) -> str | None:
         if not (refusal := size_refusal(sketched(settings), settings, size)):
             tryouts.try_problem(replace(settings, train_data=size), catalog)
             tryouts.try_a_step(settings, tryouts.two_examples(settings, size, catalog))
-    except Exception as error:
+    except USERS_ERRORS as error:
         return f"the spec's own classes fail on that size. {_cause(error)}"
     return refusal
 
@@ -106,10 +112,10 @@ def _mistake_at(settings: Settings, size: int, catalog: Catalog) -> str | None:
 def _in_metric(settings: Settings, name: str, catalog: Catalog) -> str | None:
     try:
         tryouts.try_metric(settings, name, catalog)
-    except Exception as error:
+    except USERS_ERRORS as error:
         return _cause(error)
     return None
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
     return str(error) if isinstance(error, PluginError) else explained(error)

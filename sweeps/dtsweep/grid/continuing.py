@@ -57,7 +57,7 @@ def _is_finished(key: str, store: Store) -> bool:
 
 def _can_go_on(shorter: Shorter, store: Store) -> bool:
     run = store.run(shorter.run_id)
-    return bool((record := run.record()) and record.can_go_on and run.checkpoint.exists())
+    return bool((record := run.record()) and record.can_go_on and run.has_weights)
 
 
 def _follows_epochs(settings: Settings) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from dtcore.config import COMMON, Settings
 from dtcore.networks import Network
 from dtcore.parts import method_of, part
+from dtcore.plugins.classes import USERS_ERRORS
 from dtcore.run import sketch
 from dtsweep.spec.schema import MAX_ITERATIONS
 from dtsweep.store.identity import unused
@@ -18,7 +19,7 @@ OF_TRAINING_ALONE = ("lr", "weight_decay", "lr_factor", "ema", "init_from", "see
 
 def facts_of(settings: Settings) -> NetFacts:
     method, parameters = method_of(settings), None
-    with suppress(Exception):  # A search asks about nets that it would never train.
+    with suppress(*USERS_ERRORS):  # A search asks about nets that it would never train.
         parameters = _parameters(as_built(settings))
     deepest = method.iterations_possible(settings, MAX_ITERATIONS)
     return NetFacts(

@@ -19,6 +19,7 @@ from dtsweep.spec.document import parse
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store.records import Cell
 from dtsweep.store.store import Store
+from dtsweep.store.weights import why_unusable
 from dtsweep.words import assignments, listing
 
 SHAPING = (
@@ -145,4 +146,6 @@ def _usable(run_id: str, what: str, store: Store) -> RunRef:
     if record.state != "complete":
         cause = "diverged" if record.state == "diverged" else "has not finished training"
         raise UserError(f"names {what}, which {cause}. Finish it, or choose another.")
+    if why := why_unusable(run, record):
+        raise UserError(f"names {what}, which cannot be used: {why}.")
     return RunRef(run_id, record.settings)

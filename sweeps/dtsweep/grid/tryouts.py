@@ -17,14 +17,12 @@ from dtcore.methods import Batch, Loss
 from dtcore.plugins.classes import PluginError, is_plugin, plugin
 from dtcore.problems import (
     Arrays,
-    CorpusProblem,
     GeneratedProblem,
     Problem,
     SizedProblem,
     problem_of,
 )
 from dtcore.problems.base import Stream
-from dtcore.problems.chess import ROW_BYTES
 from dtcore.results import EPOCH_COLUMNS
 from dtcore.run import build_network, carried_method, check
 from dtcore.states import parts
@@ -73,20 +71,17 @@ def _expect(what: str, array: object, kind: type, shape: tuple[int, ...]) -> Non
 
 
 def two_examples(settings: Settings, size: int, catalog: Catalog) -> Examples | None:
-    """None where they would be too slow to try. Chess and text, which may be absent, are blank."""
+    """None where they would be too slow to try."""
     problem = problem_of(settings)
     if problem.positions(size) * settings.width > LARGEST_TRIED_STATE:
         return None
-    if isinstance(problem, GeneratedProblem):
-        return Examples.whole(problem, problem.generate(size, 2, np.random.PCG64(0)))
     if isinstance(problem, Arrays):
         keys = (
             DataKey(settings.data_source, Arrays.name, f"{s}-{size}") for s in ("train", "test")
         )
         stored = next((catalog.content(key).rows for key in keys if catalog.find(key)), None)
         return None if stored is None else Examples(problem, stored, np.array([0, len(stored) - 1]))
-    length = size + 1 if isinstance(problem, CorpusProblem) else ROW_BYTES
-    return Examples.whole(problem, np.zeros((2, length), dtype=np.uint8))
+    return Examples.whole(problem, problem.two_rows(size))
 
 
 def try_a_step(settings: Settings, examples: Examples | None) -> None:

@@ -28,11 +28,13 @@ from dtsweep.logs.feed import Feed
 from dtsweep.plan import Plan
 from dtsweep.search.naming import bring_up_to_date
 from dtsweep.search.winners import chosen, winners_spec
+from dtsweep.stalls import Stalls
 from dtsweep.store.folders import Folders
 from dtsweep.store.identity import code_name
 from dtsweep.store.records import Evaluation, Sweep
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
+from dtsweep.words import counted
 
 if TYPE_CHECKING:
     from dtsweep.launch.tune import RayWorkers
@@ -85,7 +87,7 @@ class Launch:
     ) -> None:
         self.plan, self.where, self.stop, self.watcher = plan, where, stop, watcher
         self.store, self.catalog = Store(folders.results), Catalog(folders.data)
-        self.outcome = Outcome()
+        self.outcome, self._stalls = Outcome(), Stalls()
         self._stack = ExitStack()
         self._feeds = [Feed(name, plan.sweep.name, self.store) for name in dict.fromkeys(plan.log)]
         for feed in self._feeds:
@@ -170,7 +172,7 @@ class Launch:
             checkout_commit(), library_versions(), {name: all_sources([name]) for name in classes}
         )
         dispatcher = Dispatcher(source, self._keeper, self._slots, self._on_start, self._on_event)
-        with self.stop.deferred(), closing(self._keeper):
+        with self.stop.deferred(), closing(self._keeper), self._stalls.watched():
             try:
                 workers.run(dispatcher, setup, self.stop)
             finally:
@@ -222,6 +224,7 @@ class Launch:
     def _on_start(self, job: Job) -> None:
         self._prepare(job)  # A sample's data is not known until it is drawn.
         self.watcher.started(job)
+        self._stalls.heard(job, f"{job.label}, which is waiting for a worker or starting")
 
     def _on_event(self, job: Job, event: Event, ended: bool) -> None:
         if event.kind == "epoch" and event.run_id:
@@ -230,6 +233,16 @@ class Launch:
         if event.kind == "failed":
             self.outcome.failures[job.label] = event.message
         self._left -= ended
+        doing = (
+            f"testing on {event.message}"
+            if event.kind == "evaluating"
+            else f"after {counted(event.epochs_done, 'epoch')}"
+        )
+        self._stalls.heard(
+            job, f"{job.label} (run {event.run_id or next(iter(job.runs))}), {doing}"
+        )
+        if ended:
+            self._stalls.forget(job)
         for run_id in job.runs if ended else [event.run_id] if event.keep and event.run_id else ():
             tests = tuple(each for each in job.measurements if isinstance(each, Evaluation))
             label = job.label + f", seed {job.runs[run_id].seed}" * (len(job.runs) > 1)

@@ -71,7 +71,9 @@ class Keeper:
             return None
         if not (job.trains or run.checkpoint.exists()):
             raise UserError(f"{run.checkpoint} is gone. Restore it.")
-        run.begin_attempt()
+        run.clear_attempt()
+        if not run.checkpoint.exists():
+            run.set_results_aside()
         measured: dict[str | None, Score | None] = {}
         for each in job.measurements:
             if found := run.probed(each.id) if isinstance(each, Probe) else run.measured(each.id):

@@ -21,9 +21,11 @@ from dtcore.data import Examples, Selection, Splits, mixed_selections, training_
 from dtcore.devices import Arithmetic, arithmetic_for, free_memory, has_failed, tested_in
 from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.networks import Network
-from dtcore.plugins.classes import PluginError, code_of, explained
+from dtcore.plugins.classes import USERS_ERRORS, PluginError, code_of, explained
+from dtcore.run import build_network
 from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import examples_among
+from dtsweep.dependencies import refuse_other
 from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error
 from dtsweep.grid.nets import facts_of
 from dtsweep.jobs import Event, File, Job, Saved, Stored
@@ -36,9 +38,8 @@ from dtsweep.store.records import (
     Measured,
     Measurement,
     Probed,
-    RunRecord,
-    Segment,
 )
+from dtsweep.store.weights import record_of
 
 ASK_AGAIN_SECONDS = 0.5
 
@@ -56,6 +57,7 @@ def work(job: Job, worker: Worker) -> Steps[None]:
         worker.admit(settings.classes, alone=False)
         if code_of(settings.classes) != settings.code:
             raise UserError(f"{worker.node} imports other code for the spec's own classes.")
+        refuse_other(settings.depends_on, settings.classes, lambda: build_network(settings))
         for rung in job.rungs:
             scores = []
             for run_id in job.runs:
@@ -84,7 +86,7 @@ def work(job: Job, worker: Worker) -> Steps[None]:
             )
     except OtherCodeError:
         yield Event(kind="unfit", spoiled=True)
-    except Exception as error:
+    except USERS_ERRORS as error:
         yield Event(
             kind="failed",
             run_id=run_id,
@@ -131,8 +133,8 @@ class _Run:
         settings, worker, stored = self.settings, self.worker, self.stored
         checkpoint = _opened(stored.checkpoint)
         done = len(checkpoint.history) if checkpoint else 0
-        if checkpoint and not checkpoint.imported and stored.record != _record(checkpoint):
-            yield self._event("keeping", done, keep=Saved(_record(checkpoint)))
+        if checkpoint and not checkpoint.imported and stored.record != record_of(checkpoint):
+            yield self._event("keeping", done, keep=Saved(record_of(checkpoint)))
         if checkpoint and (checkpoint.finished or done >= epochs):
             return checkpoint
 
@@ -150,6 +152,8 @@ class _Run:
 
         splits = Splits(*map(self._examples, training_selections(settings)))
         mixed, parent = [*map(self._examples, mixed_selections(settings))], _opened(stored.parent)
+        if parent and not parent.finished:
+            raise UserError(f"Its parent, {settings.init_from}, has not finished training.")
         trained = _with_warnings(
             train_epochs(settings, splits, worker.device, checkpoint, mixed=mixed, parent=parent)
         )
@@ -164,7 +168,7 @@ class _Run:
                 continue
             with schedule.timed():  # Until the driver has written it, and asks for the next step.
                 latest = replace(checkpoint, provenance=(*earlier, asdict(segment)))
-                saved = Saved(_record(latest), np.frombuffer(latest.as_bytes(), np.uint8))
+                saved = Saved(record_of(latest), np.frombuffer(latest.as_bytes(), np.uint8))
                 yield replace(event, keep=saved, log=tuple(unlogged))
             unlogged.clear()
             if done >= epochs:
@@ -230,19 +234,7 @@ def _with_warnings(epochs: Iterator[Checkpoint]) -> Iterator[tuple[Checkpoint, t
         yield checkpoint, tuple(str(w.message) for w in said if w.category is SlowPathWarning)
 
 
-def _record(checkpoint: Checkpoint) -> RunRecord:
-    finished = checkpoint.finished
-    return RunRecord(
-        settings=checkpoint.settings,
-        state="diverged" if checkpoint.diverged else "complete" if finished else "partial",
-        history=checkpoint.history,
-        train_accuracy=checkpoint.train_accuracy,
-        segments=tuple(Segment(**segment) for segment in checkpoint.provenance),
-        can_go_on=finished and bool(checkpoint.optimizer),
-    )
-
-
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     if isinstance(error, OSError):
         return explain_os_error(error)
     if isinstance(error, CheckpointError | PluginError | UserError):

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from dtcore.config import Settings
 from dtsweep.store.records import Evaluation
-
-Plain = bool | int | float | str
 
 
 @dataclass(frozen=True)
@@ -28,11 +27,14 @@ class Point(NamedTuple):
 class Logger(ABC):
     """A run is opened, written to any number of times, and closed. It may be opened again later."""
 
+    resumes = True
+    """If not, a run that is opened again is written from its start."""
+
     def __init__(self, sweep: str, folder: Path) -> None:
         self.sweep, self.folder = sweep, folder
 
     @abstractmethod
-    def open(self, run: LoggedRun, settings: Mapping[str, Plain]) -> None: ...
+    def open(self, run: LoggedRun, settings: Settings) -> None: ...
 
     @abstractmethod
     def write(self, run: LoggedRun, points: list[Point]) -> None: ...

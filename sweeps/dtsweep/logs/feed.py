@@ -17,8 +17,7 @@ from dtcore.files import replacing
 from dtsweep.analysis.naming import marked_name, promises_unseen
 from dtsweep.logs.base import LoggedRun, Logger, Point
 from dtsweep.store.records import Measured, RunRecord
-from dtsweep.store.store import Store
-from dtsweep.words import show
+from dtsweep.store.store import RunFolder, Store
 
 LOGGERS = {"tensorboard": "to_tensorboard:TensorBoard", "wandb": "to_wandb:WandB"}
 PATIENCE_SECONDS = 60
@@ -83,21 +82,29 @@ class Feed:
         epochs, tests = 0, []
         with suppress(FileNotFoundError):
             epochs, tests = json.loads(file.read_bytes())
-        points = list(_history(record, epochs))
-        for evaluation in run.evaluations:
-            if evaluation.id not in tests and (measured := stored.measured(evaluation.id)):
-                shares = [measured.seen_and_scored] * promises_unseen(evaluation)
-                points += _curve(marked_name(evaluation.name, shares), measured)
-                tests.append(evaluation.id)
+        points, done = _points(run, stored, record, epochs, tests)
         if not points:
             return
         if run.id not in self._open:
-            flat = record.settings.flat().items()
-            logger.open(run, {n: v if isinstance(v, int | float) else show(v) for n, v in flat})
+            points, done = (points, done) if logger.resumes else _points(run, stored, record, 0, [])
+            logger.open(run, record.settings)
             self._open.add(run.id)
         logger.write(run, points)
         with replacing(file) as written:
-            written.write(json.dumps([max(epochs, len(record.history)), tests]).encode())
+            written.write(json.dumps([max(epochs, len(record.history)), done]).encode())
+
+
+def _points(
+    run: LoggedRun, stored: RunFolder, record: RunRecord, epochs: int, tests: list[str | None]
+) -> tuple[list[Point], list[str | None]]:
+    """All that comes after these epochs and tests, and the tests that are then logged."""
+    points, done = list(_history(record, epochs)), list(tests)
+    for evaluation in run.evaluations:
+        if evaluation.id not in done and (measured := stored.measured(evaluation.id)):
+            shares = [measured.seen_and_scored] * promises_unseen(evaluation)
+            points += _curve(marked_name(evaluation.name, shares), measured)
+            done.append(evaluation.id)
+    return points, done
 
 
 def _history(record: RunRecord, first: int) -> Iterator[Point]:

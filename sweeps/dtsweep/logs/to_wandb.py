@@ -2,45 +2,52 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+import shutil
 from pathlib import Path
 
 import wandb
 
+from dtcore.config import Settings
 from dtsweep.errors import UserError
-from dtsweep.logs.base import LoggedRun, Logger, Plain, Point
+from dtsweep.logs.base import LoggedRun, Logger, Point
+from dtsweep.words import show
 
 
 class WandB(Logger):
     def __init__(self, sweep: str, folder: Path) -> None:
         super().__init__(sweep, folder)
         self._runs: dict[str, wandb.Run] = {}
+        self._defined: dict[str, set[str]] = {}
         # It would take over the terminal, and log the driver's machine as if the run were there.
         self._quiet = wandb.Settings(silent=True, console="off", x_disable_stats=True)
-        self._online = wandb.setup(self._quiet).settings.mode not in ("offline", "disabled")
-        if self._online and not wandb.login(prompt=False):
+        self.resumes = wandb.setup(self._quiet).settings.mode not in ("offline", "disabled")
+        if self.resumes and not wandb.login(prompt=False):
             raise UserError("Run `wandb login` first, or set WANDB_MODE=offline.")
 
-    def open(self, run: LoggedRun, settings: Mapping[str, Plain]) -> None:
-        self._runs[run.id] = opened = wandb.init(
+    def open(self, run: LoggedRun, settings: Settings) -> None:
+        own_id = f"{run.id}-{hashlib.sha256(self.sweep.encode()).hexdigest()[:8]}"
+        self._defined[run.id] = set()
+        for part in () if self.resumes else self.folder.glob(f"offline-run-*-{own_id}"):
+            shutil.rmtree(part)  # An offline run cannot be resumed, so it is written anew.
+        self._runs[run.id] = wandb.init(
             project=os.environ.get("WANDB_PROJECT", "dtsweep"),
             group=self.sweep,
-            id=f"{run.id}-{hashlib.sha256(self.sweep.encode()).hexdigest()[:8]}",
+            id=own_id,
             name=run.label,
-            config=dict(settings),
+            config={n: show(v) if isinstance(v, tuple) else v for n, v in settings.flat().items()},
             dir=self.folder.parent,
-            resume="allow" if self._online else None,
+            resume="allow" if self.resumes else None,
             reinit="create_new",
             settings=self._quiet,
         )
-        opened.define_metric("*", step_metric="epoch")
-        for kind in ("accuracy", "position_accuracy"):
-            for evaluation in run.evaluations:
-                opened.define_metric(f"{kind}/{evaluation.name}", step_metric="iteration")
 
     def write(self, run: LoggedRun, points: list[Point]) -> None:
+        opened, defined = self._runs[run.id], self._defined[run.id]
         for point in points:
-            self._runs[run.id].log({point.axis: point.step, **point.values})
+            for name in point.values.keys() - defined:
+                opened.define_metric(name, step_metric=point.axis)
+                defined.add(name)
+            opened.log({point.axis: point.step, **point.values})
 
     def close(self, run_id: str) -> None:
         self._runs.pop(run_id).finish()

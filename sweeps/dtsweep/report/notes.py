@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.tables import Results
 from dtsweep.report.close_calls import overtaken, ties
-from dtsweep.store.status import Trial
+from dtsweep.store.status import Trial, lost_weights
 from dtsweep.words import counted, percent
 
 
@@ -27,6 +27,7 @@ def notes(results: Results) -> list[Note]:
     about([t for t in trials if t.state == "failed"], "failed. Run the sweep again to retry.")
     about([t for t in trials if t.state == "diverged"], "diverged. Such a trial scores 0.")
     about([t for t in trials if not t.done and t.state != "failed"], "had not finished.")
+    found += map(Note, filter(None, [lost_weights(trials)]))
     if pruned := sum(trial.state == "pruned" for trial in trials):
         found.append(Note(f"The search pruned {counted(pruned, 'trial')}."))
     if sweep.notices:

@@ -18,6 +18,7 @@ from dtsweep.report import charts
 from dtsweep.report.answer import answer
 from dtsweep.report.files import Files, slug, write
 from dtsweep.report.notes import notes
+from dtsweep.report.privacy import for_sharing, without_home
 from dtsweep.report.sections import Sections
 from dtsweep.report.subject import Subject
 from dtsweep.store.status import tally
@@ -32,11 +33,13 @@ def write_report(
     sweeps: Sequence[Results], folder: Path, name: str | None = None, *, follows: bool = False
 ) -> Path:
     """With `follows`, the page reloads itself when it is written again."""
+    sweeps = list(map(for_sharing, sweeps))
     name, subject, edition = name or sweeps[0].sweep.name, Subject(sweeps), str(time.time_ns())
     files, beside = Files(subject.look), folder / f"{name}_files"
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("web")),
         autoescape=True,
+        finalize=lambda value: without_home(value) if type(value) is str else value,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -1,5 +1,6 @@
 """A cell's problem. A report can be written where a user's class is absent, or has been edited."""
 
+from dtcore.declaring import SettingError
 from dtcore.migrate import is_current
 from dtcore.plugins.classes import PluginError
 from dtcore.problems import Difficulty, Problem
@@ -13,7 +14,7 @@ def problem_as_it_was(cell: Cell) -> Problem | None:
     chosen = cell.measurements[0].selection
     try:
         return chosen.maker if is_current(chosen.code, [chosen.problem]) else None
-    except PluginError:
+    except (PluginError, SettingError):  # An imported run may have a problem that we lack.
         return None
 
 

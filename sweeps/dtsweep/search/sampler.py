@@ -5,6 +5,7 @@ the sample's number. So a search that was killed, or is given more samples, simp
 """
 
 import itertools
+import math
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -119,7 +120,9 @@ def _ask(trial: optuna.Trial, space: Space, guess: Mapping[str, Any], parameter:
     if parameter.distribution == "int":
         return trial.suggest_int(name, low, high, step=parameter.step, log=parameter.log)
     drawn = trial.suggest_float(name, low, high, log=parameter.distribution == "log_uniform")
-    return min(max(float(f"{drawn:.4g}"), low), high)  # Short enough to read and to type.
+    # Short enough to read and to type, but with a hundred values or more even in a narrow range.
+    digits = max(4, 3 + math.ceil(math.log10(max(abs(low), abs(high)) / (high - low)) - 1e-9))
+    return min(max(float(f"{drawn:.{digits}g}"), low), high)
 
 
 def _distribution(parameter: Parameter) -> BaseDistribution:

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from dtsweep.grid.blueprints import Blueprint
+from dtsweep.search.covering import combinations
 from dtsweep.spec.document import Key, Mistake
 from dtsweep.spec.ranges import DISTRIBUTIONS
 from dtsweep.words import assignments, show
@@ -115,24 +116,36 @@ class Space:
     def with_guess(self, guess: Mapping[str, Any]) -> dict[str, Any] | None:
         """One draw that has those of the guess's values which are searched, if there is any."""
         wanted = {name: value for name, value in guess.items() if name in self.ranges}
-        deciding = [each for each in self.parameters if each.name in _conditions(self.parameters)]
-        for choices in itertools.product(*(each.values for each in deciding)):
-            given = {each.name: v for each, v in zip(deciding, choices, strict=True)} | wanted
+        return self._completed(wanted, list(wanted)) if wanted else None
+
+    def _completed(self, given: dict[str, Any], unsure: list[str]) -> dict[str, Any] | None:
+        """Give values to the conditions of each `unsure` setting, so that it is drawn as given."""
+        if not unsure:
             drawn = self.draw(partial(_given_or_first, given))
-            if wanted and wanted.items() <= drawn.items():
-                return drawn
+            return drawn if given.items() <= drawn.items() else None
+        name, *rest = unsure
+        if not any(given[name] in each for each in self.ranges[name]):
+            return None
+        free = sorted(_conditions(self.ranges[name]) & self.ranges.keys() - given.keys())
+        choices = ([value for each in self.ranges[n] for value in each.values] for n in free)
+        for values in itertools.product(*choices):
+            more = given | dict(zip(free, values, strict=True))
+            first = next((p for p in self.ranges[name] if p.applies(self._fixed | more)), None)
+            if first and given[name] in first and (found := self._completed(more, rest + free)):
+                return found
         return None
 
-    def corners(self, names: tuple[str, ...]) -> Iterator[Blueprint]:
-        """The blueprint at every combination of the extremes of these settings."""
+    def corners(self, names: tuple[str, ...], *, every: bool = False) -> Iterator[Blueprint]:
+        """The blueprint at the extremes of these settings: in every combination, or every pair."""
         axes = {
             name: [value for each in own for value in each.extremes()]
             + ([self._fixed[name]] if own[-1].when and name in self._fixed else [])
             for name, own in self.ranges.items()
             if name in names
         }
-        for values in itertools.product(*axes.values()):
-            yield self.blueprint.drawn(dict(zip(axes, values, strict=True)))
+        counts = tuple(map(len, axes.values()))
+        for row in itertools.product(*map(range, counts)) if every else combinations(counts):
+            yield self.blueprint.drawn({n: axes[n][at] for n, at in zip(axes, row, strict=True)})
 
     def mistakes(self) -> Iterator[Mistake]:
         for name in self._circular:

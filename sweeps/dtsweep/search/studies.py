@@ -125,7 +125,7 @@ class Study:
     def _rivals(self) -> list[Settings]:
         """The extremes of the settings that decide how long an `auto` test may run."""
         deciding = ("max_iters", "train_data", "train_mix", "model", "halting")
-        return [corner.settings() for corner in self.space.corners(deciding)]
+        return [corner.settings() for corner in self.space.corners(deciding, every=True)]
 
 
 def studies_of(

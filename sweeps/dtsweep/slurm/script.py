@@ -16,6 +16,15 @@ LOG, SCRIPT = "slurm-%j.log", "slurm.sh"
 
 def batch_script(sweep: str, folder: Path, flags: Sequence[str], options: Sequence[str]) -> str:
     """`flags` are those of `dtsweep run`, and `options` are sbatch's, which overrule ours."""
+    for word in (str(folder), *options):
+        if not word.isprintable():
+            raise UserError(
+                f"{word!r} has a line break or a control character. Slurm cannot take it."
+            )
+    if "\\" in str(folder):
+        raise UserError(
+            f"Slurm cannot write its log in {folder}, which has a backslash. Use another --results."
+        )
     ours = [
         f"--job-name=dtsweep-{sweep}",
         f"--output={str(folder).replace('%', '%%')}/{LOG}",
@@ -24,13 +33,18 @@ def batch_script(sweep: str, folder: Path, flags: Sequence[str], options: Sequen
     ]
     lines = [
         "#!/bin/bash",
-        *(f"#SBATCH {shlex.quote(option)}" for option in ours),
-        *([f"#SBATCH {shlex.join(options)}"] if options else []),
+        *(f"#SBATCH {_directive([option])}" for option in ours),
+        *([f"#SBATCH {_directive(options)}"] if options else []),
         "",
         f"cd {shlex.quote(str(Path.cwd()))} || exit",
         f"exec {shlex.join([sys.executable, '-m', 'dtsweep', 'slurm-job', *flags])}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _directive(words: Sequence[str]) -> str:
+    """Unlike a shell, sbatch takes a backslash for an escape even within single quotes."""
+    return shlex.join(words).replace("\\", "\\\\")
 
 
 def submit(script: str, folder: Path, options: Sequence[str]) -> str:

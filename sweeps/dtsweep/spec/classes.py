@@ -1,5 +1,6 @@
 """The classes of the user's own that a spec names, and the settings that they add to it."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from types import NoneType, UnionType
@@ -8,7 +9,8 @@ from typing import Any, Literal, Union, get_args, get_origin
 from dtcore.config import COMMON
 from dtcore.declaring import Setting
 from dtcore.parts import BUILT_IN, Role, own_settings, part
-from dtcore.plugins.classes import PluginError, is_plugin, plugin
+from dtcore.plugins.classes import PluginError, is_ours, is_plugin, look_again, plugin
+from dtcore.problems import PROBLEMS
 from dtsweep.columns import BESIDE_SETTINGS
 from dtsweep.spec.document import Key
 from dtsweep.spec.schema import Spec
@@ -17,6 +19,15 @@ from dtsweep.spec.values import SpecSetting, as_in_a_spec, built_in_settings, te
 _PLAIN = (bool, int, float, str)
 TAKEN = {*COMMON, *Spec.model_fields, *BESIDE_SETTINGS, "extends", "space"}
 """A user's setting cannot have these names."""
+_OUR_PROBLEMS = {
+    (owner, name): value
+    for problem in PROBLEMS.values()
+    for kind in filter(is_ours, type(problem).__mro__)
+    for owner in (kind, sys.modules[kind.__module__])
+    for name, value in vars(owner).items()
+    if not name.startswith("__")
+}
+"""What they consist of before any user's code is imported. Their generated data is shared."""
 
 
 def named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
@@ -37,6 +48,13 @@ def with_settings_of(
 ) -> dict[str, SpecSetting]:
     """Add the settings of the class `name` to those that are `known`."""
     part(role, name) if role else plugin(name)
+    if patched := next(
+        (key for key, was in _OUR_PROBLEMS.items() if vars(key[0]).get(key[1]) is not was), None
+    ):
+        setattr(*patched, _OUR_PROBLEMS[patched])
+        look_again(anew=True)
+        cause = f"It replaces {patched[0].__name__}.{patched[1]}, whose data other sweeps share."
+        raise PluginError(f"{cause} Write a subclass of that problem instead.")
     merged = dict(known)
     for key, setting in own_settings(name).items():
         if key in TAKEN:

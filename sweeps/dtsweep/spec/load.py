@@ -20,6 +20,7 @@ from dtsweep.spec.document import MAX_BYTES, MAX_DEPTH, Document, Key, dotted, p
 from dtsweep.spec.mistakes import SECTIONS, explain, unknown_key
 from dtsweep.spec.schema import Spec, spec_with
 from dtsweep.spec.values import SpecSetting, built_in_settings, described
+from dtsweep.stalls import watching
 
 MERGED_BY_KEY = ("base", "resources")
 
@@ -96,7 +97,8 @@ def _settings(
     settings, refusals = built_in_settings(), []
     for (name, role), key in named.items():
         try:
-            settings = classes.with_settings_of(name, settings, role)
+            with watching(f"{name}, which is being imported"):
+                settings = classes.with_settings_of(name, settings, role)
         except PluginError as error:
             refusals.append(document.say(key, f"names {name}, which cannot be used. {error}"))
     if refusals:  # Until its classes load, there is no telling which of a spec's keys are wrong.

@@ -10,17 +10,19 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from dtcore.checkpoint import Checkpoint, CheckpointError, DamagedError
 from dtcore.files import replacing
-from dtcore.results import Epoch
 from dtsweep.errors import UserError
 from dtsweep.store.locks import shared_lock, try_lock
 from dtsweep.store.orphans import is_a_run
-from dtsweep.store.records import Candidate, Sweep
+from dtsweep.store.records import Candidate, RunRecord, Sweep
 from dtsweep.store.store import RunFolder, Store
+from dtsweep.store.weights import record_of, timeless
 
 NEW, FURTHER, KNOWN = "new", "further on", "already here"
-RUN_FILES = ("checkpoint.pt", "evaluations/*.json", "probes/*.json", "log.txt", "run.json")
+RESULTS = ("evaluations/*.json", "probes/*.json")
 
 
 @dataclass
@@ -106,48 +108,72 @@ def _sample_reach(cell: Candidate) -> tuple[int, bool]:
 
 
 def _merge_run(incoming: RunFolder, present: RunFolder, merged: Merged) -> None:
-    from dtcore.checkpoint import CheckpointError
-
+    """Weights decide, and only those that were opened. A record may be stale, or the only trace."""
     with try_lock(present.lock) as held:
         if not held:
             merged.left_out.append(f"{present.path} is being trained. Merge again afterwards.")
             return
         try:
-            history, own = _history(incoming), _history(present)
-            further = history is not None and (own is None or len(history) > len(own))
-            if further and present.checkpoint.exists() and incoming.checkpoint.exists():
-                _history(incoming, from_weights=True)  # A damaged one must replace nothing.
-        except CheckpointError as error:
+            own, its = _Copy.of(present, []), _Copy.of(incoming, merged.left_out)
+        except (CheckpointError, UserError) as error:
             merged.left_out.append(str(error))
             return
-        if further:
-            _replace(incoming, present)
-        elif history == own:
-            _add_missing(incoming.path, present.path, *RUN_FILES)
-        elif history is not None and own is not None and len(history) == len(own):
+        if its.record is None:
+            return
+        same = own.record is not None and own.is_like(its)
+        if further := its.is_better_than(own):
+            if not same:
+                present.set_results_aside()
+            if its.content is not None:
+                with replacing(present.checkpoint) as file:
+                    file.write(its.content)
+        if further or same:
+            finished = its.record.state != "partial"  # Else they came after it was read.
+            _add_missing(incoming.path, present.path, *RESULTS * finished, "log.txt")
+            record = own.record if own.record and not further else its.record
+            if present.record(quiet=True) != record:
+                present.save_record(record)
+                present.clear_attempt()
+        elif own.record and own.record.epochs_done == its.record.epochs_done:
             merged.other_weights += 1  # Its results are of other weights, so they cannot be added.
-        if history is not None:
-            merged.runs[KNOWN if not further else NEW if own is None else FURTHER] += 1
+        elif own.record and own.record.epochs_done < its.record.epochs_done:
+            merged.left_out.append(f"{incoming.path} is further on, but has no weights.")
+        merged.runs[KNOWN if not further else FURTHER if own.record else NEW] += 1
 
 
-def _replace(incoming: RunFolder, present: RunFolder) -> None:
-    if not incoming.checkpoint.exists():
-        present.checkpoint.unlink(missing_ok=True)
-    present.begin_attempt()
-    _copy(_files(incoming.path, *RUN_FILES), incoming.path, present.path)
+class _Copy(NamedTuple):
+    """One store's copy of a run. Where it has sound weights, the record is theirs."""
 
+    record: RunRecord | None
+    content: bytes | None = None
 
-def _history(run: RunFolder, *, from_weights: bool = False) -> list[Epoch] | None:
-    """The epochs without their times. Where two copies agree in them, they have the same bits."""
-    from dtcore.checkpoint import Checkpoint
+    @classmethod
+    def of(cls, run: RunFolder, damage: list[str]) -> "_Copy":
+        try:
+            checkpoint = Checkpoint.from_bytes(
+                content := run.checkpoint.read_bytes(), run.checkpoint
+            )
+        except (FileNotFoundError, DamagedError) as error:
+            damage += [str(error)] * isinstance(error, DamagedError)
+            return cls(run.record())
+        return cls(run.record() if checkpoint.imported else record_of(checkpoint), content)
 
-    if (record := run.record()) and not from_weights:
-        epochs = record.history
-    elif run.checkpoint.exists():
-        epochs = Checkpoint.load(run.checkpoint).history
-    else:
-        return None
-    return [replace(epoch, seconds=0) for epoch in epochs]
+    def is_like(self, other: "_Copy") -> bool:
+        assert self.record is not None
+        assert other.record is not None
+        ids = {self.record.weights_id, other.record.weights_id} - {None}
+        return len(ids) < 2 and timeless(self.record.history) == timeless(other.record.history)
+
+    def is_better_than(self, other: "_Copy") -> bool:
+        """Weights never give way to a mere record, nor a finished run's results to a part."""
+        if self.record is None or other.record is None:
+            return other.record is None and (self.content is not None or other.content is None)
+        own, its = self.record.epochs_done, other.record.epochs_done
+        if other.content is not None:
+            return self.content is not None and own > its
+        if other.record.state == "partial":
+            return self.content is not None or self.record.state != "partial"
+        return self.content is not None and self.is_like(other)
 
 
 def _add_missing(source: Path, target: Path, *patterns: str) -> None:

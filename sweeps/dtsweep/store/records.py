@@ -76,6 +76,8 @@ class RunRecord:
     """An imported run has this, and neither history nor segments."""
     can_go_on: bool = False
     """Whether it is complete and has kept its optimizer's state."""
+    weights_id: str | None = None
+    """That of the checkpoint which it describes, where that was recorded."""
 
     @property
     def val_accuracy(self) -> float | None:

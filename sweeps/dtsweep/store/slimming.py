@@ -14,12 +14,15 @@ def with_optimizers(store: Store) -> list[RunFolder]:
 
 def drop_optimizer(run: RunFolder, *, really: bool) -> int:
     """The bytes that it saves. It raises `CheckpointError` for a damaged run."""
-    from dtcore.checkpoint import Checkpoint  # It loads torch.
+    from dtcore.checkpoint import Checkpoint  # These load torch.
+    from dtsweep.store.weights import describes
 
     with try_lock(run.lock) as held:
         if not held or (record := run.record()) is None:
             return 0
-        slim = replace(Checkpoint.load(run.checkpoint), optimizer={})
+        if not describes(record, checkpoint := Checkpoint.load(run.checkpoint)):
+            return 0  # It may be unfinished, and need its optimizer to go on.
+        slim = replace(checkpoint, optimizer={})
         saved = run.checkpoint.stat().st_size - len(slim.as_bytes())
         if really:
             slim.save(run.checkpoint)

@@ -19,6 +19,7 @@ from dtsweep.store.records import (
     Sweep,
 )
 from dtsweep.store.store import RunFolder, Store
+from dtsweep.words import counted
 
 SETTLED: tuple[State, ...] = ("complete", "diverged", "pruned")
 
@@ -36,6 +37,8 @@ class Trial:
     measured: dict[str, Measured]
     """By the evaluation's name in this sweep."""
     probed: dict[str, Probed]
+    lost_weights: bool = False
+    """Its record speaks of weights that are gone or cut short. Its results still stand."""
 
     @property
     def known_seed(self) -> int | None:
@@ -48,7 +51,9 @@ class Trial:
 
     @property
     def epochs_done(self) -> int:
-        return self.record.epochs_done if self.record else 0
+        """Work that is left must begin anew if the weights are lost."""
+        kept = self.record and (self.done or not self.lost_weights)
+        return self.record.epochs_done if self.record and kept else 0
 
     @property
     def node(self) -> str | None:
@@ -80,6 +85,13 @@ def tally(trials: Iterable[Trial]) -> str:
     """Count the trials by state, as in "11 complete, 1 diverged"."""
     counts = Counter(trial.state for trial in trials)
     return ", ".join(f"{counts[s]:,} {s}" for s in get_args(State) if counts[s]) or "none yet"
+
+
+def lost_weights(trials: Iterable[Trial]) -> str:
+    """A sentence on the finished runs whose weights are gone, if there are any."""
+    count = len({t.run_id for t in trials if t.lost_weights and t.state == "complete" and t.done})
+    way = "Their results stand. A new test trains them again, once any damaged file is deleted."
+    return f"The weights of {counted(count, 'run')} are gone or damaged. {way}" if count else ""
 
 
 def is_finished(sweep: Sweep, trials: list[Trial]) -> bool:
@@ -114,6 +126,7 @@ def _trial(cell: Cell, seed: int, store: Store) -> Trial:
         failure=failure,
         measured=measured,
         probed=probed,
+        lost_weights=bool(folder and record and not record.origin and not folder.has_weights),
     )
 
 

@@ -7,7 +7,9 @@ one is reported and then treated as missing.
 import functools
 import json
 import logging
+import os
 import time
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -46,8 +48,13 @@ class RunFolder:
         self.log = path / "log.txt"
         self.lock = path / "lock"
 
-    def record(self) -> RunRecord | None:
-        return _read(self.path / "run.json", RunRecord)
+    def record(self, *, quiet: bool = False) -> RunRecord | None:
+        return _read(self.path / "run.json", RunRecord, quiet=quiet)
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether its checkpoint is there, and is not cut short."""
+        return zipfile.is_zipfile(self.checkpoint)
 
     def save_record(self, record: RunRecord) -> None:
         _write(self.path / "run.json", record)
@@ -76,13 +83,15 @@ class RunFolder:
             time_now = now()
             file.writelines(f"{time_now} {line}\n" for line in lines)
 
-    def begin_attempt(self) -> None:
+    def clear_attempt(self) -> None:
         """Clear away what an earlier attempt left."""
         for stale in (self.path / "failure.json", *self.path.glob("**/.*.tmp")):
             stale.unlink(missing_ok=True)
+
+    def set_results_aside(self) -> None:
+        """They describe weights that are gone, which another CPU would not reproduce."""
         for results in (self.path / "evaluations", self.path / "probes"):
-            if results.exists() and not self.checkpoint.exists():
-                # They describe weights that are gone, which another CPU would not reproduce.
+            if results.exists():
                 results.rename(f"{results}-until-{time.time_ns()}")
 
 
@@ -134,20 +143,26 @@ class Store:
         return [RunFolder(path) for path in sorted(self.root.glob("runs/*/"))]
 
     def referred_to(self, *, earlier: bool) -> set[str]:
-        """The ids of every sweep's runs, and with `earlier` of its earlier versions' too."""
-        files = [*self.root.glob("sweeps/*/sweep.json")]
-        files += self.root.glob("sweeps/*/earlier/*.json") if earlier else ()
-        sweeps = [_read_or_refuse(file, Sweep) for file in files]
-        cells = [cell for sweep in sweeps for cell in sweep.cells]
-        studies = {study for sweep in sweeps for study in sweep.studies}
-        for file in self.root.glob("sweeps/*/samples/*.json"):
-            if earlier or file.name.partition("-")[0] in studies:
-                cells.append(_read_or_refuse(file, Cell))
+        """The ids of every sweep's runs, and with `earlier` of its earlier versions' too.
+
+        It raises an error for whatever it cannot read, since that may refer to more.
+        """
+        cells: list[Cell] = []
+        for folder in filter(lambda each: not each.is_file(), _listed(self.root / "sweeps")):
+            files = [file for file in _listed(folder) if file.name == "sweep.json"]
+            files += _listed(folder / "earlier", ".json") if earlier else ()
+            sweeps = [_read_or_refuse(file, Sweep) for file in files]
+            cells += [cell for sweep in sweeps for cell in sweep.cells]
+            studies = {study for sweep in sweeps for study in sweep.studies}
+            for file in _listed(folder / "samples", ".json"):
+                if earlier or not sweeps or file.name.partition("-")[0] in studies:
+                    cells.append(_read_or_refuse(file, Cell))
         wanted = _run_ids(cells)
         parents = {parent for cell in cells for parent in cell.parents.values()}
         while new := parents - wanted:  # No sweep need be left that knows of a parent's parent.
             wanted |= new
-            records = filter(None, (self.run(run_id).record() for run_id in new))
+            kept = (self.run(each) for each in new if self.run(each).path.exists())
+            records = (_read_or_refuse(run.path / "run.json", RunRecord) for run in kept)
             parents = {each.settings.init_from for each in records if each.settings.init_from}
         return wanted
 
@@ -246,6 +261,12 @@ def _tests_told_apart(cells: tuple[Cell, ...]) -> tuple[Cell, ...]:
     )
 
 
+def _listed(folder: Path, suffix: str = "") -> list[Path]:
+    """Unlike `glob`, this does not take a folder that it cannot read for an empty one."""
+    found = folder.iterdir() if os.path.lexists(folder) else ()
+    return [each for each in found if each.name.endswith(suffix) and each.name[0] != "."]
+
+
 def _run_ids(cells: Iterable[Cell]) -> set[str]:
     return {run_id for cell in cells for run_id in cell.runs.values() if run_id}
 
@@ -257,6 +278,8 @@ def _read(path: Path, kind: type[Record], *, quiet: bool = False) -> Record | No
     try:
         if not (content := path.read_bytes()).startswith(_MARK + b","):
             stored = json.loads(content)
+            if stored.get("format", 1) > FORMAT:
+                raise UserError(f"{path} was written by a newer dtsweep. Upgrade to read it.")
             content = json.dumps(
                 stored if "format" in stored else migrate.record(stored, kind)
             ).encode()
@@ -272,9 +295,8 @@ def _read(path: Path, kind: type[Record], *, quiet: bool = False) -> Record | No
 
 def _read_or_refuse(path: Path, kind: type[Record]) -> Record:
     if (record := _read(path, kind, quiet=True)) is None:
-        raise UserError(
-            f"{path} is damaged, so its runs are not known. Run it again, or delete it."
-        )
+        cause = "is damaged or missing, so the runs that it needs are not known."
+        raise UserError(f"{path} {cause} Nothing was deleted. Run its spec again, or restore it.")
     return record
 
 

@@ -15,7 +15,7 @@ from dtcore.checkpoint import Checkpoint
 from dtcore.config import Settings
 from dtcore.data import Selection
 from dtcore.parts import all_our_settings
-from dtcore.problems import PROBLEMS, SizedProblem
+from dtcore.problems import PROBLEMS
 from dtcore.run import build_network
 from dtsweep.datasets.catalog import OFFICIAL
 from dtsweep.errors import UserError
@@ -23,14 +23,24 @@ from dtsweep.grid.nets import facts_of
 from dtsweep.spec.classes import TAKEN
 from dtsweep.spec.document import parse
 from dtsweep.store.identity import digest
-from dtsweep.store.records import Cell, Evaluation, Measured, Origin, Resources, RunRecord, Sweep
+from dtsweep.store.records import (
+    Cell,
+    Evaluation,
+    Measured,
+    NetFacts,
+    Origin,
+    Resources,
+    RunRecord,
+    Sweep,
+)
 from dtsweep.store.store import Store
-from dtsweep.upstream.config import settings_of, unknown_keys
+from dtsweep.upstream.config import UPSTREAMS_PROBLEMS, is_upstreams, settings_of
 from dtsweep.upstream.weights import from_upstream
 from dtsweep.words import listing
 
 CONFIG, STATS, WEIGHTS = ".hydra/config.yaml", "stats.json", "model_best.pth"
 CHESS_TEST_PUZZLES = 100_000
+UNKNOWN_NET = NetFacts(parameters=None, reads_tokens=False, deepest=None, unused=())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,7 +135,7 @@ def _read_run(folder: Path, notices: list[str]) -> ImportedRun | None:
         if len(files) == 1:
             raise UserError(f"{folder} has neither {STATS} nor {WEIGHTS}.")
         config = parse((folder / CONFIG).read_bytes(), str(folder / CONFIG)).content
-        settings, unknown = settings_of(config, folder / CONFIG), unknown_keys(config)
+        settings, unknown = settings_of(config, folder / CONFIG)
         measured = None if stats is None else _measured(stats, settings)
         fit, validation = (
             stats and _share(stats[key], settings) for key in ("train_acc", "val_acc")
@@ -134,8 +144,11 @@ def _read_run(folder: Path, notices: list[str]) -> ImportedRun | None:
         raise UserError(f"{folder / STATS} is damaged, or not upstream's ({error!r}).") from None
 
     has_weights = folder / WEIGHTS in files
-    if has_weights and (keys := [key for key in unknown if key.startswith("problem.model.")]):
+    keys = [key for key in unknown if key.startswith("problem.model.")]
+    if has_weights and (keys or not is_upstreams(settings)):
         cause = f"its config has {listing(keys)}, so its net may not be upstream's."
+        if not is_upstreams(settings):
+            cause = f"{settings.model} on {settings.problem} is not one of upstream's."
         if stats is None:
             raise UserError(f"{folder / WEIGHTS} cannot be used: {cause}")
         notices.append(f"{folder / WEIGHTS} is left out: {cause}")
@@ -174,14 +187,18 @@ def _shares(percents: dict[str, float]) -> dict[int, float]:
 
 
 def _measured(stats: dict[str, Any], settings: Settings) -> Measured:
-    problem, size = PROBLEMS[settings.problem], int(stats["test_data"])
-    data = size if isinstance(problem, SizedProblem) else (size - CHESS_TEST_PUZZLES, size)
+    size, is_chess = int(stats["test_data"]), settings.problem == "chess"
+    data = (size - CHESS_TEST_PUZZLES, size) if is_chess else size
+    known = settings.problem in UPSTREAMS_PROBLEMS
+    words = (
+        PROBLEMS[settings.problem].describe(data) if known else f"{settings.problem} of size {size}"
+    )
     shares, confident = _shares(stats["test_acc"]), stats.get("test_mode") == "max_conf"
     evaluation = Evaluation(
-        id=digest(["recorded", data, list(shares), confident]),
-        name=problem.describe(data) + ", most confident answer" * confident,
+        id=digest(["recorded", data, list(shares), confident, *[settings.problem] * (not known)]),
+        name=words + ", most confident answer" * confident,
         selection=Selection(
-            problem=problem.name, source=OFFICIAL, data=data, stream="test", count=0
+            problem=settings.problem, source=OFFICIAL, data=data, stream="test", count=0
         ),
         iterations=max(shares),
         rule="max_confidence" if confident else "latest",
@@ -238,7 +255,7 @@ def _cells(runs: Sequence[ImportedRun]) -> list[Cell]:
             resources=Resources(),
             trains=False,
             imported=True,
-            net=facts_of(replace(settings, own=())),
+            net=facts_of(replace(settings, own=())) if is_upstreams(settings) else UNKNOWN_NET,
         )
         for settings, own in by_settings.items()
     ]
@@ -246,8 +263,9 @@ def _cells(runs: Sequence[ImportedRun]) -> list[Cell]:
 
 def _arm(settings: Settings) -> str:
     """The name that the papers give to such a net."""
-    model = "DT" if settings.model == "dt" else "FF"
-    return model + "-Recall" * bool(settings.recall) + "-Prog" * bool(settings.alpha)
+    model = {"dt": "DT", "feedforward": "FF"}.get(settings.model)
+    name = model + "-Recall" * bool(settings.recall) if model else settings.model
+    return name + "-Prog" * bool(settings.alpha)
 
 
 def _axes(settings: Settings, in_arm: Sequence[Settings]) -> tuple[str, ...]:

@@ -71,7 +71,7 @@ def test_the_same_examples_saved_another_way_are_the_same_set(project, form):
     ("part", "cause"),
     [
         (CLEAN | {"inputs": CLEAN["inputs"][:, 0]}, "Add the channels' axis"),
-        (CLEAN | {"inputs": CLEAN["inputs"].swapaxes(1, 2)}, "Put the channels second"),
+        (CLEAN | {"inputs": CLEAN["inputs"].swapaxes(1, 2)}, "add `--channels last`"),
         (CLEAN | {"inputs": CLEAN["inputs"][:, :1]}, "All need the same channels"),
         (CLEAN | {"targets": CLEAN["targets"][:, 0]}, "Targets are [examples, *positions]"),
         (CLEAN | {"scored": CLEAN["scored"][0]}, "scored has the shape (4,)"),
@@ -162,3 +162,37 @@ def test_slices_give_the_same_set_as_one_piece(project, monkeypatch):
     monkeypatch.setattr(arrays, "NUMBERS_AT_ONCE", 50)
     assert project.import_arrays().status == 0  # Other data under its name would be refused.
     assert "in example 7," in project.import_arrays(test_9=changed("inputs", np.nan)).err
+
+
+def import_both(project, *flags, **arrays):
+    (folder := project.root / "files").mkdir(exist_ok=True)
+    for part in ("train-4", "test-4"):
+        np.savez(folder / part, **arrays)
+    return project.cli("data", "import", "files", "--name", "mine", *flags)
+
+
+@pytest.mark.parametrize(
+    ("flag", "classes", "scored"), [("--unscored=255", 3, 3), ("--classes=256", 256, 4)]
+)
+def test_a_target_far_above_the_rest_must_be_explained(project, flag, classes, scored):
+    arrays = {"inputs": np.arange(8.0).reshape(2, 1, 4), "targets": [[0, 1, 2, 255]] * 2}
+    ran = import_both(project, **arrays)
+    assert (ran.status, "add `--unscored 255`" in ran.err) == (2, True)
+    assert import_both(project, flag, **arrays).status == 0
+    catalog = Catalog(project.root / "data")
+    rows = catalog.content(catalog.array_parts("mine")[0].key).rows
+    assert catalog.layout("mine").classes == classes
+    assert (rows[0, :, -2:].copy().view("<i2") >= 0).sum() == scored
+
+
+@pytest.mark.parametrize(("side", "first_position"), [("first", [0, 3, 6]), ("last", [0, 1, 2])])
+def test_equally_long_axes_must_be_explained(project, side, first_position):
+    arrays = {"inputs": np.arange(18).reshape(2, 3, 3), "targets": np.eye(3, dtype=int)[:2]}
+    ran = import_both(project, **arrays)
+    assert (ran.status, "`--channels first` or `--channels last`" in ran.err) == (2, True)
+    assert import_both(project, "--channels", side, **arrays).status == 0
+    catalog = Catalog(project.root / "data")
+    assert (
+        catalog.content(catalog.array_parts("mine")[0].key).rows[0, 0, :3].tolist()
+        == first_position
+    )

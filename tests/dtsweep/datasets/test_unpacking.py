@@ -57,3 +57,11 @@ def test_a_zip_of_several_files_is_refused(project):
 def test_a_text_that_only_starts_like_a_zip_is_a_text(project):
     start = b"PK is a name. "
     assert f"Imported {len(start + TEXT):,} bytes" in imported(project, start + TEXT, "a").out
+
+
+@pytest.mark.parametrize("text", [b"BZh is how it begins.", b"BZh9 and on"])
+def test_a_text_may_begin_like_a_packed_file(project, text):
+    (project.root / "book.txt").write_bytes(text)
+    assert (
+        f"Imported {len(text)} bytes" in project.cli("data", "import", "book.txt", "--name=b").out
+    )

@@ -37,6 +37,7 @@ def test_tensorboard_has_every_epoch_once_with_the_settings_and_the_curves(proje
         started = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
         settings = parse_session_start_info_plugin_data(started).hparams
         assert (settings["seed"].number_value, settings["model"].string_value) == (seed, "dt")
+        assert (settings["clip"].string_value, settings["ema"].string_value) == ("1", "null")
 
 
 def records(file):
@@ -47,7 +48,7 @@ def records(file):
         yield Record.FromString(content[at + 7 : (at := at + 7 + length)])
 
 
-def test_wandb_offline_goes_on_under_the_same_id(project, monkeypatch):
+def test_wandb_offline_has_each_run_whole_in_one_part_with_its_axes(project, monkeypatch):
     for name, value in {"MODE": "offline", "ERROR_REPORTING": "false"}.items():
         monkeypatch.setenv(f"WANDB_{name}", value)
     monkeypatch.setenv("HOME", str(project.root))
@@ -55,15 +56,18 @@ def test_wandb_offline_goes_on_under_the_same_id(project, monkeypatch):
         history, curves = in_two_goes(project, project.tiny("seeds: 2\nlog: wandb"))
     finally:
         wandb.teardown()
-    logged, seeds = {}, {}
+    logged, seeds, axes = {}, {}, {}
+    assert len([*project.root.glob("results/sweeps/spec/wandb/offline-*")]) == 2
     for file in sorted(project.root.glob("results/sweeps/spec/wandb/offline-*/*.wandb")):
         for record in records(file):
+            axes[record.metric.name] = record.metric.step_metric
             for each in record.run.config.update:
                 if each.key == "seed":
                     seeds[file.name] = each.value_json
             for item in record.history.item:
                 key = file.name, item.key or item.nested_key[0]
                 logged.setdefault(key, []).append(json.loads(item.value_json))
+    assert (axes["loss"], axes["accuracy/4 bits"]) == ("epoch", "iteration")
     assert sorted(seeds.values()) == ["0", "1"]
     for name in seeds:
         run_id = name.split("-")[1]

@@ -1,4 +1,8 @@
+import itertools
+
 import pytest
+
+from dtsweep.search.covering import combinations
 
 SEARCH = """
 base: {epochs: 1}
@@ -103,3 +107,17 @@ def test_a_space_needs_a_search_and_a_search_a_space(project):
     ran = project.cli("plan", project.tiny("arms: {a: {space: {lr: {choice: 1}}}}"))
     assert "spec.yaml:2: arms.a.space needs a `search` section" in ran.err
     assert "search.space is missing or empty" in project.cli("plan", project.tiny(SEARCH)).err
+
+
+def test_a_narrow_range_is_not_rounded_to_its_ends(project):
+    search = "space: {beta2: {uniform: [0.9999, 0.99999]}}, samples: 6, objective: {data: 5}"
+    project.run(project.tiny(f"base: {{epochs: 1}}\nsearch: {{{search}}}"))
+    drawn = project.table("samples").beta2
+    assert (drawn.nunique(), drawn.between(0.9999, 0.99999).all()) == (6, True)
+
+
+def test_thirty_settings_are_checked_in_a_few_combinations_that_have_every_pair():
+    rows = combinations(counts := (2, 3, 3, 5, 2) * 6)
+    assert len(rows) < 100
+    for one, other in itertools.combinations(range(30), 2):
+        assert len({(row[one], row[other]) for row in rows}) == counts[one] * counts[other]

@@ -7,6 +7,7 @@ from unittest import mock
 
 import pytest
 
+from dtcore.checkpoint import Checkpoint
 from dtsweep.store.locks import try_lock
 from dtsweep.store.store import Store
 from tests.project import SEARCH
@@ -88,8 +89,8 @@ def test_results_of_other_weights_are_not_mixed_in(project):
     assert project.json("status", "tiny-2", "--results", "same")["finished"]
 
     (run,) = Store(project.root / "there").runs()
-    first, *rest = (record := run.record()).history
-    run.save_record(replace(record, history=(replace(first, loss=first.loss + 1e-7), *rest)))
+    checkpoint = Checkpoint.load(run.checkpoint)
+    replace(checkpoint, last={n: w + 1e-7 for n, w in checkpoint.last.items()}).save(run.checkpoint)
     assert "1 run equally far, with other rounding" in project.cli("merge", "there").out
     assert not project.json("status", "tiny-2")["finished"]
 

@@ -94,3 +94,21 @@ def test_the_real_cases(project, shared):
     assert "training-two" in imported(project, cases / "no_config").err
     ran = project.cli("data", "import", str(cases / "lichess_db_puzzle.csv.bz2"), "--name", "old")
     assert "Imported 200 puzzles" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("prefix_sums", "graphs"), ("dt_net_recall_1d", "dt_gnn")]
+)
+def test_the_curves_of_a_forks_own_problem_or_net_are_imported(project, old, new):
+    run_with(project.root / "runs/a", {"test_acc": {"5": 50, "10": 90}})
+    config = project.root / "runs/a/.hydra/config.yaml"
+    assert old in config.read_text()
+    config.write_text(config.read_text().replace(old, new))
+    assert imported(project).status == 0
+    runs = project.table("runs")
+    assert (new in (runs.problem[0], runs.model[0]), runs.parameters.isna().all()) == (True, True)
+    assert project.table("curves").accuracy.tolist() == [0.5, 0.9]
+    assert project.cli("report", "spec").status == 0
+    assert not project.store.run(runs.run_id[0]).checkpoint.exists()
+    later = project.cli("plan", project.write("runs_from: spec", "later"))
+    assert (later.status, "no run that can be measured" in later.err) == (2, True)

@@ -111,7 +111,6 @@ def test_imported_runs_are_in_the_tables_without_seeds_and_only_equal_ones_are_a
         (".hydra/config.yaml", "lr: 1", "has no problem.name"),
         (".hydra/config.yaml", ("width: 8", "width: 16"), "does not fit the model"),
         (".hydra/config.yaml", ("SGD", "lion"), "problem.hyp.optimizer is"),
-        (".hydra/config.yaml", ("dt_net_recall_1d", "mine"), "not one of upstream's"),
     ],
 )
 def test_a_bad_run_folder_is_explained_and_nothing_is_imported(project, file, content, message):

@@ -1,0 +1,41 @@
+"""A run's checkpoint, and whether the run's record describes it. This loads torch."""
+
+from dataclasses import replace
+
+from dtcore.checkpoint import Checkpoint, CheckpointError
+from dtcore.results import Epoch
+from dtsweep.store.records import RunRecord, Segment
+from dtsweep.store.store import RunFolder
+
+
+def record_of(checkpoint: Checkpoint) -> RunRecord:
+    finished = checkpoint.finished
+    return RunRecord(
+        settings=checkpoint.settings,
+        state="diverged" if checkpoint.diverged else "complete" if finished else "partial",
+        history=checkpoint.history,
+        train_accuracy=checkpoint.train_accuracy,
+        segments=tuple(Segment(**segment) for segment in checkpoint.provenance),
+        can_go_on=finished and bool(checkpoint.optimizer),
+        weights_id=checkpoint.weights_id,
+    )
+
+
+def describes(record: RunRecord, checkpoint: Checkpoint) -> bool:
+    alike = timeless(record.history) == timeless(checkpoint.history)
+    return alike and record.weights_id in (None, checkpoint.weights_id)
+
+
+def timeless(history: tuple[Epoch, ...]) -> list[Epoch]:
+    return [replace(epoch, seconds=0) for epoch in history]
+
+
+def why_unusable(run: RunFolder, record: RunRecord) -> str | None:
+    """Why other work cannot build on this run's weights, as a clause, if it cannot."""
+    try:
+        fits = describes(record, Checkpoint.load(run.checkpoint))
+    except FileNotFoundError:
+        return "it has no weights"
+    except CheckpointError as error:
+        return str(error).rstrip(".")
+    return None if fits else "its weights are not those that its record describes"
