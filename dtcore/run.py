@@ -104,7 +104,7 @@ def sketch(settings: Settings) -> Network:
         return build_network(settings)
 
 
-def check(settings: Settings) -> None:
+def check(settings: Settings, build: Callable[[Settings], Network] = sketch) -> None:
     """Raise a `SettingError` for settings that are each valid alone, but make no run together."""
     check_options(settings)
     problem_of(settings).check(settings)
@@ -114,7 +114,10 @@ def check(settings: Settings) -> None:
     if len(sizes) > 1 and not isinstance(problem_of(settings), SizedProblem):
         cause = f"needs a problem with sizes, and {settings.problem} has none."
         raise SettingError(sizes[1][0], f"{cause} Remove it.")
-    network = sketch(settings)
+    for name, verb, size in sizes:  # A net may ask the problem for examples of these.
+        if reason := size_refusal(None, settings, size):
+            raise SettingError(name, f"{verb} {size}, but {reason}")
+    network = build(settings)
     for name, verb, size in sizes:
         if reason := size_refusal(network, settings, size):
             raise SettingError(name, f"{verb} {size}, but {reason}")
@@ -143,11 +146,12 @@ def check_options(settings: Settings) -> None:
                 )
 
 
-def size_refusal(network: Network, settings: Settings, size: int) -> str | None:
+def size_refusal(network: Network | None, settings: Settings, size: int) -> str | None:
     """Why this run's net cannot take examples of this size, if it cannot."""
     problem = problem_of(settings)
     refusal = problem.refuse_size(size) if isinstance(problem, SizedProblem) else None
-    return refusal or problem.refuse_for(size, settings) or network.refuse_input(size, settings)
+    refusal = refusal or problem.refuse_for(size, settings)
+    return refusal or (None if network is None else network.refuse_input(size, settings))
 
 
 def _give_shapes(

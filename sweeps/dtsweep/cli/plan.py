@@ -160,13 +160,17 @@ def _describe_search(plan: Plan, trials: list[Trial]) -> None:
         [
             study.template.place,
             _parameter_range(study),
-            ", ".join(map(str, study.rungs(study.template.settings.epochs))) or "never",
+            ", ".join(map(str, study.rungs(_most_epochs(study)))) or "never",
             tally(t for t in trials if t.cell.sample and t.cell.sample.study == study.id),
         ]
         for study in studies[:MOST_ROWS]
     ]
     print_table(["Study", ">Parameters", "Pruned after epochs", "Trials"], rows)
     out.print()
+
+
+def _most_epochs(study: Study) -> int:
+    return max(corner.settings().epochs for corner in study.space.corners(("epochs",)))
 
 
 def _parameter_range(study: Study) -> str:

@@ -102,7 +102,7 @@ def _counted(settings: Settings) -> tuple[float, float]:
     problem = problem_of(settings)
     with torch.device("meta"), torch.no_grad():
         network = build_network(settings).eval()
-        shape = [1] if network.reads_tokens else [settings.patch_size] * problem.dimensions
+        shape = [1] if network.reads_tokens else [2 * settings.patch_size] * problem.dimensions
         state, context = network.start(torch.empty(1, getattr(problem, "channels", 1), *shape))
         with FlopCounterMode(display=False) as step:
             network.step(state, network.tokens(context)[0], 0)

@@ -4,7 +4,7 @@ import heapq
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 
 from dtcore.config import Settings
 from dtsweep.datasets.catalog import Catalog
@@ -27,7 +27,24 @@ RECENT_RUNS = 200
 class Work:
     settings: Settings
     resources: Resources
-    multiplications: float
+    epochs: float
+    tests: tuple[Measurement, ...]
+    times: float = 1
+    """How often the tests are expected to be made."""
+
+    @property
+    def multiplications(self) -> float:
+        """Counting them takes seconds, so it waits until there is a timing to use them with."""
+        plain = replace(self.settings, seed=0, init_from=None)
+        return self.epochs * _epoch_cost(plain) + self.times * _tests_cost(plain, self.tests)
+
+
+_epoch_cost = lru_cache(maxsize=4096)(epoch_cost)
+
+
+@lru_cache(maxsize=4096)
+def _tests_cost(settings: Settings, wanted: tuple[Measurement, ...]) -> float:
+    return sum(evaluation_cost(settings, each) for each in wanted)
 
 
 @dataclass(frozen=True)
@@ -49,16 +66,10 @@ def remaining_work(
     plan: Plan, trials: Sequence[Trial], store: Store, catalog: Catalog
 ) -> list[Work]:
     """The work that `trials` lack, and for a search that of samples drawn at random."""
-
-    @cache
-    def costs(settings: Settings, wanted: tuple[Measurement, ...]) -> tuple[float, float]:
-        return epoch_cost(settings), sum(evaluation_cost(settings, each) for each in wanted)
-
     left, work = epochs_left(trials, store, catalog), []
     for job in jobs_for(trials):
         ((run_id, settings),) = job.runs.items()
-        epoch, measuring = costs(replace(settings, seed=0, init_from=None), job.measurements)
-        work.append(Work(settings, job.resources, left[run_id] * epoch + measuring))
+        work.append(Work(settings, job.resources, left[run_id], job.measurements))
     for study in plan.chosen_studies:
         work += _expected(study, store.samples(plan.sweep.name, study.id))
     return work
@@ -126,18 +137,22 @@ def _expected(study: Study, samples: Sequence[Candidate]) -> Iterator[Work]:
             continue
         drawn.append(cell := study.sample(number, values))
         settings = cell.settings
-        per_epoch = epoch_cost(settings)
-        objective = sum(evaluation_cost(settings, each) for each in cell.objectives)
-        chance, rivals, done, total = 1.0, number, 0, 0.0
+        chance, rivals, done, epochs, times = 1.0, number, 0, 0.0, 0.0
         for rung in (*study.rungs(settings.epochs), settings.epochs):
-            total += chance * ((rung - done) * per_epoch + objective)
+            epochs, times = epochs + chance * (rung - done), times + chance
             passing = pruning.places(rivals + 1, reduction) / (rivals + 1)
             chance, rivals, done = chance * passing, int(rivals * passing), rung
-        yield Work(settings, resources, total * len(cell.runs))
+        yield Work(
+            settings, resources, epochs * len(cell.runs), cell.objectives, times * len(cell.runs)
+        )
 
     confirm = study.search.confirm
     for cell in drawn[: confirm.top if confirm else 1]:
         finalist = study.finalist(cell)
-        training = finalist.settings.epochs * epoch_cost(finalist.settings) if confirm else 0
-        measuring = sum(evaluation_cost(finalist.settings, each) for each in finalist.measurements)
-        yield from (Work(finalist.settings, resources, training + measuring) for _ in finalist.runs)
+        own = Work(
+            finalist.settings,
+            resources,
+            finalist.settings.epochs * bool(confirm),
+            finalist.measurements,
+        )
+        yield from [own] * len(finalist.runs)

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from dtcore.config import Settings
@@ -56,6 +57,10 @@ class Blueprint:
     """That of its data set, if its examples come from arrays."""
 
     def settings(self) -> Settings:
+        return self._settings
+
+    @cached_property
+    def _settings(self) -> Settings:
         if self.borrows:
             return self.borrows.settings
         settings = _settings(self.stated, self.own)

@@ -21,6 +21,7 @@ from dtsweep.grid import layouts, overlaps, selections, sizes
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.cells import resolve_probes, resolve_tests
 from dtsweep.grid.class_mistakes import check_classes, metric_mistake, size_mistake
+from dtsweep.grid.nets import sketched
 from dtsweep.spec.document import Key, Mistake, dotted
 from dtsweep.spec.schema import (
     MAX_ITERATIONS,
@@ -79,7 +80,7 @@ def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> 
             return
     try:
         check_classes(settings, catalog)
-        check(settings)
+        check(settings, sketched)
     except SettingError as error:
         yield origin(error.name), error.cause
         return

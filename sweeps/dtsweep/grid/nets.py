@@ -31,7 +31,7 @@ def facts_of(settings: Settings) -> NetFacts:
 
 
 def sketched(settings: Settings) -> Network:
-    return _sketch(as_built(settings))
+    return (_users if settings.code else _ours)(as_built(settings))
 
 
 def as_built(settings: Settings) -> Settings:
@@ -39,9 +39,10 @@ def as_built(settings: Settings) -> Settings:
     return settings.changed(**usual)
 
 
-_sketch = lru_cache(maxsize=4)(sketch)
+_ours, _users = lru_cache(maxsize=256)(sketch), lru_cache(maxsize=2)(sketch)
+"""Only a user's net takes memory."""
 
 
 @lru_cache(maxsize=4096)
 def _parameters(settings: Settings) -> int:
-    return sum(weight.numel() for weight in _sketch(settings).parameters())
+    return sum(weight.numel() for weight in sketched(settings).parameters())
