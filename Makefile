@@ -38,6 +38,7 @@ benchmarks: install
 	$(BIN)/python -m benchmarks.saving
 	$(BIN)/python -m benchmarks.probes
 	$(BIN)/python -m benchmarks.report
+	$(BIN)/python -m benchmarks.looped
 
 install: $(VENV)/installed
 

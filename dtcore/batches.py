@@ -9,7 +9,8 @@ from torch import Tensor
 
 from dtcore.config import Settings
 from dtcore.data import Examples, epoch_size, shuffled, sizes_in_epoch
-from dtcore.devices import moved, tensors
+from dtcore.devices import for_torch, moved, tensors
+from dtcore.methods import Batch
 from dtcore.problems import Arrays, SequenceProblem
 
 RESIDENT_SHARE = 1 / 8
@@ -33,10 +34,10 @@ class MixedBatches:
     def __len__(self) -> int:
         return len(self.feeds[0])
 
-    def epoch(self, number: int, stream: np.random.BitGenerator) -> Iterator[tuple[Tensor, Tensor]]:
+    def epoch(self, number: int, stream: np.random.BitGenerator) -> Iterator[Batch]:
         feeds = {feed.settings.train_data: feed.epoch(stream, number) for feed in self.feeds}
         for size in sizes_in_epoch(self.settings, number, len(self)):
-            yield next(feeds[size])
+            yield Batch(*next(feeds[size]), stream, size)
 
 
 class Batches:
@@ -68,7 +69,7 @@ class Batches:
         else:
             inputs, targets = self.resident
             for rows in moved(torch.from_numpy(order), self.device):
-                yield inputs[rows], targets[rows].long()
+                yield for_torch(inputs[rows]), for_torch(targets[rows])
 
 
 def _resident(examples: Examples, device: torch.device) -> list[Tensor] | None:

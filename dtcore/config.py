@@ -71,7 +71,9 @@ class Settings:
     max_iters: int = _setting(
         "Iterations in training, or their cap under ACT.", 30, ge=1, le=100_000
     )
-    method: str | None = _added("A method of your own, which changes the loss.", None)
+    method: str | None = _added(
+        "How the net is unrolled and what its loss is: `unrolled`, or your own.", None
+    )
     halting: Literal["none", "act", "ponder"] = _added(
         "The last two let the net decide when to stop.", "none"
     )

@@ -1,6 +1,7 @@
 """What the device can do: its precision, its random numbers, and moving work onto it."""
 
 import gc
+import math
 import random
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -169,11 +170,18 @@ def moved(tensor: Tensor, device: torch.device) -> Tensor:
 
 def tensors(examples: Examples, device: torch.device) -> tuple[Tensor, Tensor]:
     inputs, targets = (moved(torch.from_numpy(each), device) for each in examples.encode())
-    return inputs, targets.long()
+    return for_torch(inputs), for_torch(targets)
+
+
+def for_torch(values: Tensor) -> Tensor:
+    """Tokens and classes become the 64-bit numbers that torch wants."""
+    return values if values.is_floating_point() else values.long()
 
 
 def batch_size_for(examples: Examples, settings: Settings, device: torch.device) -> int:
     """How many examples to take at once where no gradient is needed."""
     in_tokens = isinstance(examples.problem, SequenceProblem)
     room = STATE_SIZE[device.type] * (SEQUENCE_FACTOR if in_tokens else 1)
-    return max(1, room // (examples[:1].encode()[1].size * settings.width))
+    inputs, targets = examples[:1].encode()
+    positions = max(targets.size, math.prod(examples.problem.positions_in(inputs)))
+    return max(1, room // (positions * settings.width))

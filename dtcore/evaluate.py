@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from dtcore.changing import FEW, drifts, has_moved, last_quarter_begins
+from dtcore.changing import FEW, has_moved, last_quarter_begins
 from dtcore.config import CONFIDENCE, PATIENCE, Rule, Settings, TestPrecision
 from dtcore.data import Examples
 from dtcore.devices import batch_size_for, measuring, tensors
@@ -21,6 +21,7 @@ from dtcore.networks import Network
 from dtcore.results import Character, Curve, Level, Snapshots
 from dtcore.rules import Settling, most_confident
 from dtcore.run import method_for_test
+from dtcore.scoring import drifts
 
 __all__ = ["Curve", "evaluate"]
 
@@ -60,11 +61,13 @@ def evaluate(
     problem, device = examples.problem, next(network.parameters()).device
     method, halts = method_for_test(network, settings), settings.halting != "none"
     possible = partial(method.iterations_possible, settings)
+    one, target = examples[:1].encode()
+    aligned = problem.positions_in(one) == target.shape[1:] and target.ndim in (2, 3)
+    drawable = aligned and problem.tolerance is None and not network.reads_tokens
 
     def tested(last: int) -> tuple[Curve, bool]:
         """The result, and whether it is worth a longer test."""
         begin = min(first, last)
-        drawable = problem.classes == 2 and not network.reads_tokens
         spread = np.linspace(1, last, min(last, MOST_SNAPSHOTS)).round().astype(int).tolist()
         shown = set(spread) if begin == 1 and drawable else set()
         tally, draws = _Tally(examples, begin, last, shown, metrics, device), np.random.PCG64(0)
@@ -79,7 +82,9 @@ def evaluate(
                 else:
                     given = method.answers(network, batch, begin, last)
                 if rule == "max_confidence":
-                    given = most_confident(given, problem.counted_positions(inputs, targets))
+                    given = most_confident(
+                        problem, given, problem.counted_positions(inputs, targets)
+                    )
                 tally.add(inputs, targets, given)
         if possible(last + 1) == last:
             changing = drifting = False
@@ -140,7 +145,7 @@ class _Tally:
             if read == self.compared_read:
                 earlier = wrong, logits.clone()
             if read + 1 in shown:
-                frames[read + 1] = predicted.bool() & (targets >= 0)
+                frames[read + 1] = predicted * (targets >= 0)
             if problem.scores_each_token:
                 bits = functional.cross_entropy(logits, targets, reduction="none") / math.log(2)
             own = (_measure(metric, logits, targets, inputs) for metric in self.metrics)
@@ -150,25 +155,29 @@ class _Tally:
         self.sums[read + 1 :] += sums
         wrong_then, logits_then = earlier or (wrong, logits)  # Every example may have stopped.
         self.moves.append((wrong - wrong_then).sum(dim=1).cpu().numpy())
-        self.drifting += int((drifts(logits_then, logits, scored) & ~wrong.any(dim=1)).sum())
+        self.drifting += int(
+            (drifts(problem, logits_then, logits, scored) & ~wrong.any(dim=1)).sum()
+        )
         self.most_steps = max(self.most_steps, int(steps.max()))
         if len(self.misses) < MOST_MISSES:
             counts = enumerate(wrong.sum(dim=1).tolist(), start=before)
             self.misses += [(number, count) for number, count in counts if count]
         if shown:
-            self._add_snapshots(frames | {read + 1: predicted.bool() & (targets >= 0)}, before)
+            self._add_snapshots(frames | {read + 1: predicted * (targets >= 0)}, scored, before)
 
         if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
             self._add_levels(difficulties * present, scored.any(dim=2), wrong > 0, steps)
         if problem.scores_each_token and not self.passage:
             self.passage = _passage(inputs[0], logits[0], steps[0], bits[0])
 
-    def _add_snapshots(self, frames: dict[int, Tensor], before: int) -> None:
+    def _add_snapshots(self, frames: dict[int, Tensor], scored: Tensor | None, before: int) -> None:
         """`frames` are of a batch that has `before` examples before it."""
         missed = [number for number, _ in self.misses if number > 0]
         for number in [0, *missed[:1]][len(self.snapshots) :]:
             own = {at: each[number - before].cpu().numpy() for at, each in frames.items()}
-            self.snapshots.append(Snapshots.of(self.tested.rows[self.tested.indices[number]], own))
+            counted = None if scored is None else scored[number - before].cpu().numpy()
+            row = self.tested.rows[self.tested.indices[number]]
+            self.snapshots.append(Snapshots.of(row, own, self.problem.classes, counted))
 
     def _add_levels(self, levels: Tensor, answered: Tensor, wrong: Tensor, steps: Tensor) -> None:
         for level in set(levels.flatten().tolist()):

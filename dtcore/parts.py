@@ -24,12 +24,17 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "addition": "dtcore.problems.addition:Addition",
         "sort": "dtcore.problems.sort:Sort",
         "text": "dtcore.problems.text:Text",
+        "group_products": "dtcore.problems.group_products:GroupProducts",
+        "token_parity": "dtcore.problems.token_tasks:TokenParity",
+        "token_copy": "dtcore.problems.token_tasks:TokenCopy",
+        "token_addition": "dtcore.problems.token_tasks:TokenAddition",
         "arrays": "dtcore.problems.arrays:Arrays",
     },
     "model": {
         "dt": "dtcore.networks.deep_thinking:DeepThinking",
         "feedforward": "dtcore.networks.deep_thinking:FeedForward",
         "dt_l": "dtcore.networks.lipschitz:Lipschitz",
+        "transformer": "dtcore.networks.transformer:Transformer",
         "rnn": "dtcore.networks.recurrent:Recurrent",
         "lstm": "dtcore.networks.recurrent:LSTM",
         "gru": "dtcore.networks.recurrent:GRU",
@@ -39,6 +44,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "token_by_token": "dtcore.methods.token_by_token:TokenByToken",
         "act": "dtcore.methods.act:ACT",
         "ponder": "dtcore.methods.ponder:PonderNet",
+        "unrolled": "dtcore.methods.unrolled:Unrolled",
     },
     "optimizer": {
         "adam": "dtcore.optim.adam:Adam",
@@ -48,6 +54,8 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "muon": "dtcore.optim.muon:Muon",
     },
 }
+USUAL_METHODS = ("progressive", "token_by_token", "act", "ponder")
+"""`halting` and the net choose among these. The setting `method` names any other."""
 BASES: dict[Role, tuple[str, ...]] = {
     "problem": ("dtcore.problems.base:GeneratedProblem", "dtcore.problems.arrays:Arrays"),
     "model": ("dtcore.networks.base:Network",),
@@ -82,6 +90,8 @@ def usual_method(model: str, halting: str) -> Any:
 
 
 def method_of(settings: Settings) -> Any:
+    if settings.method in USUAL_METHODS:
+        raise SettingError("method", f"is {settings.method}, which `halting` and the net choose.")
     named = settings.method and part("method", settings.method)
     return named or usual_method(settings.model, settings.halting)
 

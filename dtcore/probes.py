@@ -15,6 +15,7 @@ from dtcore.data import Examples
 from dtcore.devices import batch_size_for, measuring, tensors
 from dtcore.networks import Network
 from dtcore.results import Readings
+from dtcore.scoring import by_example
 from dtcore.states import State, each_part, of_rows, parts
 
 _Metrics = dict[str, Tensor]
@@ -89,7 +90,7 @@ class _Experiment:
                 state = self.network.step(state, context, done)
                 answer = self._predict(state, inputs)
                 wrong = batch.problem.wrong_positions(answer, inputs, targets)
-                solved[done] += (~wrong.flatten(1).any(dim=1)).sum()
+                solved[done] += (~by_example(wrong).any(dim=1)).sum()
         return range(1, self.last + 1), {"accuracy": solved / len(self.examples)}
 
     def bit_flip(self) -> tuple[range, _Metrics]:
@@ -125,8 +126,8 @@ class _Experiment:
         for taken, done in enumerate(range(self.after, self.last), start=1):
             state = self.network.step(state, context, done)
             before, answer = answer, self._predict(state, inputs)
-            changes += (answer != before).sum(dim=1)
-            if (right := (answer == targets).all(dim=1)).any():
+            changes += by_example(answer != before).sum(dim=1)
+            if (right := by_example(answer == targets).all(dim=1)).any():
                 results[rows[right]] = results.new_tensor([1, taken, 0])
                 results[rows[right], 2] = changes[right]
                 if not len(going := (~right).nonzero()[:, 0]):

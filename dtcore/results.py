@@ -52,27 +52,46 @@ class Snapshots:
     row_shape: tuple[int, ...]
     packed_row: str
     packed_answers: str
+    are_bits: bool = True
+    """Otherwise each answer is a class, in four bytes."""
+    unscored: str = ""
+    """The positions that do not count, as packed bits."""
 
     @classmethod
-    def of(cls, row: Rows, answers: dict[int, NDArray[np.bool_]]) -> "Snapshots":
-        frames = np.packbits([answer.ravel() for answer in answers.values()], axis=1)
+    def of(
+        cls,
+        row: Rows,
+        answers: dict[int, NDArray[Any]],
+        classes: int = 2,
+        scored: NDArray[Any] | None = None,
+    ) -> "Snapshots":
+        flat = np.array([answer.ravel() for answer in answers.values()])
+        frames = np.packbits(flat > 0, axis=1) if classes == 2 else flat.astype("<i4")
         return cls(
             iterations=tuple(answers),
             row_shape=row.shape,
             packed_row=_pack(row),
             packed_answers=_pack(frames),
+            are_bits=classes == 2,
+            unscored="" if scored is None else _pack(np.packbits(scored == 0)),
         )
 
     def row(self) -> Rows:
         return _unpack(self.packed_row).reshape(self.row_shape)
 
-    def answers(self, shape: tuple[int, ...]) -> Rows:
+    def scored(self, shape: tuple[int, ...]) -> NDArray[Any]:
+        packed = _unpack(self.unscored) if self.unscored else np.zeros(1, dtype=np.uint8)
+        return np.logical_not(np.unpackbits(packed, count=math.prod(shape)).reshape(shape))
+
+    def answers(self, shape: tuple[int, ...]) -> NDArray[Any]:
         """`[frames, *shape]`."""
         frames = _unpack(self.packed_answers).reshape(len(self.iterations), -1)
+        if not self.are_bits:
+            return frames.view("<i4").reshape(-1, *shape)
         return np.unpackbits(frames, axis=1, count=math.prod(shape)).reshape(-1, *shape)
 
 
-def _pack(array: Rows) -> str:
+def _pack(array: NDArray[Any]) -> str:
     return base64.b64encode(zlib.compress(array.tobytes())).decode()
 
 
@@ -118,7 +137,7 @@ class Curve:
     passage: tuple[Character, ...] = ()
     """For text, the first example."""
     snapshots: Snapshots | None = None
-    """For a convolutional net read from iteration 1, the first example."""
+    """The first example, where the answer is a class at each of its positions."""
     misses: tuple[tuple[int, int], ...] = ()
     """The first examples that end wrong: each one's number from 0, and its wrong positions."""
     miss_snapshots: Snapshots | None = None

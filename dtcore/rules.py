@@ -9,17 +9,20 @@ from torch import Tensor
 from dtcore.methods.base import Answer, Batch, Method
 from dtcore.networks import Network
 from dtcore.problems import Problem
+from dtcore.scoring import by_example, has_stood, sureness
 from dtcore.states import of_rows, parts
 
 
-def most_confident(given: Iterator[Answer], scored: Tensor | None) -> Iterator[Answer]:
+def most_confident(
+    problem: Problem, given: Iterator[Answer], scored: Tensor | None
+) -> Iterator[Answer]:
     kept = top = None
     for logits, steps in given:
-        sure = logits.softmax(dim=1).amax(dim=1)
-        confidence = (sure if scored is None else sure * scored).flatten(1).sum(1)
+        sure = sureness(problem, logits)
+        confidence = (sure if scored is None else sure * by_example(scored)).sum(1)
         if kept is None or top is None:
             kept, top = logits.clone(), confidence.nan_to_num(-math.inf)
-        latest = (confidence >= top).view(-1, *[1] * sure.dim())
+        latest = (confidence >= top).view(-1, *[1] * (logits.dim() - 1))
         kept, top = torch.where(latest, logits, kept), torch.fmax(top, confidence)
         yield Answer(kept, steps)
 
@@ -51,7 +54,7 @@ class Settling:
 
     def _of_one_token(self, network: Network, method: Method, last: int) -> Iterator[Answer]:
         """A halting unit plays no part. An example that has stopped leaves the batch."""
-        state, context = network.start(self.inputs)
+        state, context = method.start(network, self.batch)
         if any(part.shape[:1] != self.rows.shape for part in (*parts(state), *parts(context))):
             yield from self._of_whole_batch(network, method, last)  # None can be taken out of it.
             return
@@ -72,15 +75,16 @@ class Settling:
 
     def _judge(self, logits: Tensor) -> None:
         answer = self.problem.predict(logits, self.inputs)
-        answer = answer if self.scored is None else answer * self.scored
         if self.before is not None:
-            self.unchanged = (self.unchanged + 1) * (answer == self.before).flatten(1).all(dim=1)
+            self.unchanged = (self.unchanged + 1) * has_stood(
+                self.problem, self.before, answer, self.scored
+            )
         self.before = answer
         self.going = self.unchanged < self.patience
         if not self.going.all():
-            unsure = ~(logits.softmax(dim=1).amax(dim=1) >= self.confidence)  # NaN is never sure.
-            unsure = unsure if self.scored is None else unsure & self.scored.bool()
-            self.going |= unsure.flatten(1).any(dim=1)
+            unsure = ~(sureness(self.problem, logits) >= self.confidence)  # NaN is never sure.
+            unsure = unsure if self.scored is None else unsure & by_example(self.scored).bool()
+            self.going |= unsure.any(dim=1)
         if not self.going.all():
             own = (self.rows, self.inputs, self.unchanged, answer)
             self.rows, self.inputs, self.unchanged, self.before = (t[self.going] for t in own)

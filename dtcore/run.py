@@ -21,8 +21,16 @@ from dtcore.methods import Batch, Method
 from dtcore.networks import Network
 from dtcore.networks.convolutional import Convolutional
 from dtcore.optim.optimizers import adapter_for
-from dtcore.parts import BUILT_IN, method_of, our_settings, own_arguments, part, usual_method
-from dtcore.plugins.classes import PluginError, is_plugin
+from dtcore.parts import (
+    BUILT_IN,
+    USUAL_METHODS,
+    method_of,
+    our_settings,
+    own_arguments,
+    part,
+    usual_method,
+)
+from dtcore.plugins.classes import PluginError, is_ours, is_plugin
 from dtcore.problems import SequenceProblem, SizedProblem, options_of, problem_of
 
 METHOD = "trained_by"
@@ -169,8 +177,13 @@ def _give_shapes(
 
 def _build_method(settings: Settings) -> Method:
     kind, usual = method_of(settings), usual_method(settings.model, settings.halting)
-    ours = tuple(part("method", name) for name in BUILT_IN["method"])
+    ours = tuple(part("method", name) for name in USUAL_METHODS)
     if not issubclass(kind, usual) and (issubclass(kind, ours) or settings.halting != "none"):
+        if is_ours(kind):
+            raise SettingError(
+                "halting",
+                f"is {settings.halting}, but {settings.method} does not halt. Remove one.",
+            )
         chosen = f"Under `halting: {settings.halting}` with this model"
         raise PluginError(f"{chosen}, {kind.__name__} must be a subclass of {usual.__name__}.")
     method: Method = kind(settings, **own_arguments(settings.method or "", settings))

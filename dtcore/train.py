@@ -19,7 +19,6 @@ from dtcore.config import COMMON, Settings
 from dtcore.data import FIXED_SAMPLE, Examples, Splits, epoch_stream, mixed_selections, splits_for
 from dtcore.devices import seeded, tested_in, tuned
 from dtcore.evaluate import evaluate
-from dtcore.methods import Batch
 from dtcore.networks import Network
 from dtcore.optim.optimizers import set_rate
 from dtcore.optim.rate import learning_rate, warmed_up
@@ -104,13 +103,15 @@ def train_epochs(
         for done, batch in enumerate(batches.epoch(epoch, stream), start=epoch * len(batches)):
             if done < settings.warmup_updates:
                 set_rate(update.optimizer, rate * warmed_up(settings, done))
-            for name, value in fastest(Batch(*batch, stream)).items():
+            for name, value in fastest(batch).items():
                 columns[name].append(value)
         means = {name: torch.stack(own).mean().item() for name, own in columns.items()}
         return {name: mean if math.isfinite(mean) else None for name, mean in means.items()}
 
-    def accuracy(examples: Examples, iterations: int | None = None) -> float:
-        depth = iterations or settings.max_iters
+    def accuracy(
+        examples: Examples, size: int | None = None, iterations: int | None = None
+    ) -> float:
+        depth = iterations or method.trained_depth(settings, size or settings.train_data)
         curve = evaluate(update.tested, here, examples, depth, first=depth, precision="trained")
         return curve.accuracy[0]
 
@@ -123,7 +124,11 @@ def train_epochs(
         with update.ready_for_tests(splits.train):
             last = _weights(update.tested)
             diverged = columns["loss"] is None or _has_overflowed(update.tested, infinite)
-            score = None if diverged else accuracy(splits.validation, settings.val_iterations)
+            score = (
+                None
+                if diverged
+                else accuracy(splits.validation, settings.val_data, settings.val_iterations)
+            )
             complete = not diverged and epoch + 1 == settings.epochs
             fit = accuracy(splits.train[:FIXED_SAMPLE]) if complete else None
         if score is not None and score >= top:

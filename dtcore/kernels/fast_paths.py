@@ -8,7 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-FastPath = Literal["winograd", "fused", "replay"]
+FastPath = Literal["winograd", "encoder", "fused", "replay"]
 
 DIFFERS = "its result differs from the plain one"
 

@@ -1,19 +1,12 @@
 """Winograd's convolution for x86 CPUs, which `winograd.c` computes and `chain.py` strings together.
 
-Each process compiles the C for its own CPU, in a second or two. Where that fails, nets use torch's
-convolution, which gives the same results but for rounding.
+Where the C cannot be compiled, nets use torch's convolution, which differs only in rounding.
 """
 
-import ctypes
 import math
-import os
-import shlex
 import struct
-import subprocess
-import tempfile
 from collections.abc import Callable
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -22,15 +15,13 @@ from torch.nn import functional
 
 from dtcore.kernels import fast_paths
 from dtcore.kernels.chain import Link, through
+from dtcore.kernels.compiling import ADVICE, LANES, library
 
 Routine = Callable[[bytes], int]
 
 FEWEST_CHANNELS = 8
 """A net that is narrower all through does too little work to repay the compiler."""
 
-_SOURCE = Path(__file__).with_suffix(".c")
-_FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC")
-_LANES = {"AVX2": 8, "AVX512": 16}.get(torch.backends.cpu.get_cpu_capability(), 0)
 _CONVOLUTION = struct.Struct("6P7l")
 """The C structure of that name."""
 _P, _Q = 5 / 8, 3 / 2
@@ -48,30 +39,20 @@ _TO_POINTS = {1: _G, 2: torch.kron(_G, _G)}
 @cache
 def compiled(dimensions: int, lanes: int) -> Routine | str:
     """The C routine, or the reason why it could not be built."""
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    sizes = (f"-DDIMENSIONS={dimensions}", f"-DLANES={lanes}", f"-DP={_P}f", f"-DQ={_Q}f")
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            library = Path(folder, "winograd.so")
-            command = [*compiler, *_FLAGS, *sizes, str(_SOURCE), "-o", str(library)]
-            subprocess.run(command, check=True, capture_output=True)
-            return ctypes.CDLL(str(library)).convolve
-    except OSError as error:
-        return str(error)
-    except subprocess.CalledProcessError as error:
-        return f"{compiler[0]} exited with {error.returncode}"
+    built = library("winograd.c", DIMENSIONS=dimensions, LANES=lanes, P=f"{_P}f", Q=f"{_Q}f")
+    return built if isinstance(built, str) else built.convolve
 
 
 def prepared(weight: Tensor) -> "Winograd | None":
     """The convolution with this `[out, in, 1 or 3, 3]` kernel, if it can be done here."""
     if not weight.is_cpu or weight.dtype != torch.float32 or "winograd" in fast_paths.switched_off:
         return None
-    if not _LANES or max(weight.shape[:2]) < FEWEST_CHANNELS:
+    if not LANES or max(weight.shape[:2]) < FEWEST_CHANNELS:
         return None
-    routine = compiled(1 if weight.shape[2] == 1 else 2, _LANES)
+    routine = compiled(1 if weight.shape[2] == 1 else 2, LANES)
     if isinstance(routine, str):
         cause = f"The fast convolution could not be built ({routine}), so torch's is used."
-        fast_paths.warn(f"{cause} Install a C compiler with OpenMP, or name one in $CC.")
+        fast_paths.warn(f"{cause} {ADVICE}")
         return None
     return Winograd(weight, routine)
 
@@ -81,7 +62,7 @@ class Winograd:
 
     def __init__(self, weight: Tensor, routine: Routine) -> None:
         self.outputs, self.inputs = weight.shape[:2]
-        self.routine, self.points = routine, _Points(weight.detach(), _LANES)
+        self.routine, self.points = routine, _Points(weight.detach(), LANES)
         self.tie = _Tie.apply(weight, self.points)  # type: ignore[no-untyped-call]
 
     def __call__(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:

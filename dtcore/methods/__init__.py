@@ -5,5 +5,16 @@ from dtcore.methods.base import Answer, Batch, Loss, Method
 from dtcore.methods.ponder import PonderNet
 from dtcore.methods.progressive import Progressive
 from dtcore.methods.token_by_token import TokenByToken
+from dtcore.methods.unrolled import Unrolled
 
-__all__ = ["ACT", "Answer", "Batch", "Loss", "Method", "PonderNet", "Progressive", "TokenByToken"]
+__all__ = [
+    "ACT",
+    "Answer",
+    "Batch",
+    "Loss",
+    "Method",
+    "PonderNet",
+    "Progressive",
+    "TokenByToken",
+    "Unrolled",
+]

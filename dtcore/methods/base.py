@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple
 
+import torch
 from numpy.random import BitGenerator
 from torch import Tensor, nn
-from torch.nn import functional
 
+from dtcore import scoring
 from dtcore.config import Part, Settings
 from dtcore.declaring import About, inheritable
 from dtcore.networks import Network
@@ -26,6 +27,8 @@ class Batch(NamedTuple):
     targets: Tensor
     stream: BitGenerator
     """The source of the method's random choices."""
+    size: int | None = None
+    """In training, the difficulty that its examples were made at."""
 
 
 class Loss(NamedTuple):
@@ -66,6 +69,10 @@ class Method(Part, nn.Module, ABC):
     def answers(self, network: Network, batch: Batch, first: int, last: int) -> Iterator[Answer]:
         """The answers at iterations `first` to `last`. They may end once nothing can change."""
 
+    def start(self, network: Network, batch: Batch) -> tuple[State, State]:
+        """The state and the context that an unroll begins with."""
+        return network.start(batch.inputs)
+
     def extra_terms(
         self, states: list[State], logits: Tensor, batch: Batch
     ) -> Mapping[str, Tensor]:
@@ -73,10 +80,11 @@ class Method(Part, nn.Module, ABC):
         return {}
 
     def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
-        """The mean over scored positions. For a sequence, as Graves has it, an example's sum."""
-        losses = functional.cross_entropy(
-            logits, batch.targets, reduction="none", label_smoothing=self._smoothing
-        )
+        """The mean over scored positions, which for real targets is of the squared error.
+
+        For a sequence, as Graves has it, it is the mean of each example's sum.
+        """
+        losses = scoring.losses(self._problem, logits, batch.targets, self._smoothing)
         scored = self._problem.counted_positions(batch.inputs, batch.targets)
         if scored is None:
             return losses.mean()
@@ -111,6 +119,21 @@ class Method(Part, nn.Module, ABC):
         return False
 
     @classmethod
+    def trained_depth(cls, settings: Settings, size: int) -> int:
+        """The iterations that it trains examples of this size for, and validates them at."""
+        return settings.max_iters
+
+    @classmethod
+    def only_depth(cls, settings: Settings, size: int) -> int | None:
+        """The iteration at which the net is taught to answer such examples, if it has only one."""
+        return None
+
+    @classmethod
     def iterations_possible(cls, settings: Settings, wanted: int) -> int:
         """How many of these iterations the net can take on a token."""
         return wanted if part("model", settings.model).iterates else min(wanted, settings.max_iters)
+
+
+def joined(by_token: Sequence[Tensor]) -> Tensor:
+    """The logits of successive tokens, as those of the whole input."""
+    return torch.cat(list(by_token), dim=2) if len(by_token) > 1 else by_token[0]

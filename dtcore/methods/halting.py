@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from dtcore.config import Settings
 from dtcore.declaring import About, SettingError, inheritable
-from dtcore.methods.base import Answer, Batch, Method
+from dtcore.methods.base import Answer, Batch, Method, joined
 from dtcore.methods.progressive import Alpha, Progressive
 from dtcore.networks import Network
 from dtcore.parts import part
@@ -135,8 +135,9 @@ class Halting(Method):
         """
         inputs, shape = batch.inputs, self._problem.present(batch.inputs).shape
         if not self.sampled:
-            return inputs.new_full(shape, self._epsilon)
-        return inputs.new_tensor(batch.stream.random_raw(shape) / 2**64).clamp(min=self._epsilon)
+            return torch.full(shape, self._epsilon, device=inputs.device)
+        draws = inputs.new_tensor(batch.stream.random_raw(shape) / 2**64, dtype=torch.float32)
+        return draws.clamp(min=self._epsilon)
 
     def draws_in_an_update(self, size: int) -> int:
         tokens = self._problem.positions(size) if self._in_tokens else 1
@@ -164,7 +165,7 @@ class Halting(Method):
                 )
         counts = torch.stack(steps, dim=1)
         ponder = counts + torch.stack(remainders, dim=1)
-        return Mixture(torch.cat(logits, dim=2), counts, ponder, states)
+        return Mixture(joined(logits), counts, ponder, states)
 
     def ponder(
         self,
@@ -218,7 +219,7 @@ class Halting(Method):
         scored = self._problem.counted_positions(inputs, batch.targets)
         everyone = torch.arange(size, device=inputs.device)
         each = self.ponder(network, everyone, *network.start(inputs), scored, threshold[:, 0], last)
-        unspent, steps = inputs.new_ones(size), inputs.new_zeros(size, 1)
+        unspent, steps = threshold.new_ones(size), threshold.new_zeros(size, 1)
         for cap, (rows, state, weight, _, ends) in enumerate(each, start=1):
             logits = network.read(state)
             if cap == 1:

@@ -14,9 +14,10 @@ from torch import Tensor
 
 from dtcore.config import Settings
 from dtcore.declaring import About, inheritable
-from dtcore.methods.base import Batch, Loss
+from dtcore.methods.base import Batch, Loss, joined
 from dtcore.methods.halting import Halting
 from dtcore.networks import Network
+from dtcore.scoring import by_example, losses
 from dtcore.states import State, each_part
 
 PRIOR = About("PonderNet's prior chance of halting at a step.", gt=0, lt=1, added=True)
@@ -41,15 +42,15 @@ class PonderNet(Halting):
         present, scored = problem.present(inputs), problem.counted_positions(inputs, batch.targets)
         unroll, draws = self.progressive.unroll(batch), self.thresholds(batch)
         state, context = network.start(inputs)
-        states, answers, sums = [state], list[Tensor](), inputs.new_zeros(3)
+        states, answers, sums = [state], list[Tensor](), draws.new_zeros(3)
         for index, token in enumerate(network.tokens(context)):
             taken, chances = self._steps(network, state, token, scored, present[:, index])
             logits = [network.read(each) for each in taken]
-            losses = torch.stack([self._losses(each, batch, scored, index) for each in logits])
+            by_step = torch.stack([self._losses(each, batch, scored, index) for each in logits])
             log_p = log_halting(chances)
             p, numbers = log_p.exp(), torch.arange(1, len(taken) + 1, device=inputs.device)
             each = (
-                (p * losses).sum(0),
+                (p * by_step).sum(0),
                 divergence(log_p, self._prior),
                 numbers.to(p) @ p,
             )
@@ -61,7 +62,7 @@ class PonderNet(Halting):
         loss = (1 - self._alpha) * expected + self.tau * kl
         if self._alpha > 0:
             loss = loss + self.progressive.both_terms(network, batch, unroll, full=0).total
-        loss, terms = self.with_extra_terms(loss, states, torch.cat(answers, dim=2), batch)
+        loss, terms = self.with_extra_terms(loss, states, joined(answers), batch)
         return Loss(loss, {"kl": kl, **terms, "steps": sums[2] / present.sum()})
 
     def _steps(
@@ -78,16 +79,11 @@ class PonderNet(Halting):
 
     def _losses(self, logits: Tensor, batch: Batch, scored: Tensor | None, token: int) -> Tensor:
         """Each example's: the sum over a token's outputs, or the mean over a grid's positions."""
-        own = slice(token, token + 1) if self._in_tokens else slice(None)
-        losses = torch.nn.functional.cross_entropy(
-            logits,
-            batch.targets[:, own],
-            reduction="none",
-            label_smoothing=self._smoothing,
-        )
-        counted = torch.ones_like(losses) if scored is None else scored[:, own]
-        total = (losses * counted).flatten(1).sum(dim=1)
-        return total if self._in_tokens else total / counted.flatten(1).sum(dim=1).clamp(min=1)
+        own = (slice(None), slice(token, token + 1)) if self._in_tokens else ...
+        each = by_example(losses(self._problem, logits, batch.targets[own], self._smoothing))
+        counted = torch.ones_like(each) if scored is None else by_example(scored[own])
+        total = (each * counted).sum(dim=1)
+        return total if self._in_tokens else total / counted.sum(dim=1).clamp(min=1)
 
 
 def log_halting(chances: Tensor) -> Tensor:

@@ -66,7 +66,9 @@ class Network(Part, nn.Module, ABC):
 
     def by_position(self, state: State, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """The state as `[batch, width, positions]`, and which of those are scored."""
-        return parts(state)[0].flatten(2).float(), None if scored is None else scored.flatten(1)
+        channels = parts(state)[0].flatten(2).float()
+        aligned = scored is not None and scored[0].numel() == channels.shape[2]
+        return channels, scored.reshape(len(scored), -1) if scored is not None and aligned else None
 
     def recurrent_parameters(self) -> list[nn.Parameter]:
         """Those whose rate `lr_throttle` divides."""

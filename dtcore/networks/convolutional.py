@@ -2,12 +2,14 @@
 
 from typing import Annotated
 
+import torch
 from torch import Tensor, nn
 
 from dtcore.config import Settings
 from dtcore.declaring import About, inheritable
 from dtcore.kernels import Conv, fused, is_plain
 from dtcore.networks.base import Network
+from dtcore.networks.ends import Ends
 from dtcore.problems import problem_of
 from dtcore.states import State
 
@@ -28,12 +30,12 @@ class Convolutional(Network):
     @inheritable
     def __init__(self, settings: Settings, patch_size: Annotated[int, PATCH_SIZE] = 1) -> None:
         super().__init__()
-        problem, width = problem_of(settings), settings.width
-        self.dimensions, self._area = problem.dimensions, patch_size**problem.dimensions
+        self._ends, width = Ends.of(settings), settings.width
+        self.dimensions, self._area = self._ends.dimensions, patch_size**self._ends.dimensions
         self.patch = (1, patch_size) if self.dimensions == 1 else (patch_size, patch_size)
-        self._inputs = problem.channels * self._area
+        self._inputs = self._ends.inputs * self._area
         hidden = (width, width // 2) if self.dimensions == 1 else (32, 8)
-        self._head_widths = (width, *hidden, problem.classes * self._area)
+        self._head_widths = (width, *hidden, self._ends.outputs * self._area)
 
     def refuse_input(self, size: int, settings: Settings) -> str | None:
         if problem_of(settings).positions(size) % self._area:
@@ -48,6 +50,11 @@ class Convolutional(Network):
         for module in self.modules():
             if isinstance(module, Conv):
                 module.prepare()
+        if self._ends.has_tokens:  # The first convolution is then an embedding.
+            hot = inputs.new_zeros(
+                len(inputs), self._ends.inputs, *inputs.shape[1:], dtype=torch.float32
+            )
+            inputs = hot.scatter_(1, inputs[:, None], 1)
         return _to_patches(inputs.unsqueeze(2) if self.dimensions == 1 else inputs, *self.patch)
 
     def stage(self, done: int) -> int:
@@ -61,11 +68,13 @@ class Convolutional(Network):
         layers = self.head if is_plain(self.head, nn.Sequential) else ()
         patches = (fused((layer, None) for layer in layers) or self.head)(state)
         logits = _from_patches(patches.float(), *self.patch)
+        if self._ends.one_label:
+            return logits.mean(dim=(2, 3))
         return logits.squeeze(2) if self.dimensions == 1 else logits
 
     def by_position(self, state: State, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """A patch is scored if any of its positions is."""
-        if scored is not None:
+        if scored is not None and not self._ends.one_label:
             image = scored.reshape(len(scored), 1, -1, scored.shape[-1])
             scored = _to_patches(image, *self.patch).any(dim=1)
         return super().by_position(state, scored)

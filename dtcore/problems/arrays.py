@@ -1,7 +1,8 @@
 """Examples from a user's files, whose shapes and classes are those of the data set.
 
 A row is `[*positions, bytes]`. A position's bytes are its inputs, as uint8 or as float32, and then
-its target as int16, which is `UNSCORED` where it does not count.
+its target as int16, which is `UNSCORED` where it does not count. Examples of any other form,
+such as tokens, have the rows of `free_rows.py`.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from numpy.typing import NDArray
 from dtcore.config import Settings
 from dtcore.defaults import STARTING_POINT
 from dtcore.problems.base import Difficulty, Encoded, Rows, SizedProblem, Stream, part_by_split
+from dtcore.problems.free_rows import packed, unpacked
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -33,12 +35,15 @@ class Layout(NamedTuple):
     shapes: Mapping[str, Sequence[int]] = MappingProxyType({})
     """The positions of each part, such as "train-9"."""
     examples: Mapping[str, int] = MappingProxyType({})
+    form: Mapping[str, Any] = MappingProxyType({})
+    """Unless it has a class at each position of some channels: its `vocabulary`, its `tolerance`,
+    and the shape of each part's `targets`."""
 
     def sizes(self, split: str) -> list[int]:
         return sorted(int(part.partition("-")[2]) for part in self.shapes if part.startswith(split))
 
     def as_text(self) -> str:
-        return json.dumps(self, sort_keys=True, separators=(",", ":"))
+        return json.dumps(self if self.form else self[:-1], sort_keys=True, separators=(",", ":"))
 
     @classmethod
     def of(cls, text: str) -> Layout:
@@ -69,6 +74,9 @@ class Arrays(SizedProblem):
         """A subclass's `__init__` has only its own settings, so the layout is given afterwards."""
         problem = cls(**{name: value for name, value in options.items() if name != "layout"})
         problem.layout = Layout.of(options.get("layout", ""))
+        for name in ("vocabulary", "tolerance"):
+            if getattr(problem, name) is None:
+                setattr(problem, name, problem.layout.form.get(name))
         return problem
 
     @cached_property
@@ -97,27 +105,44 @@ class Arrays(SizedProblem):
         return self.encode_for(rows, "test", [0])
 
     def encode_for(self, rows: Rows, split: Stream, key: Sequence[int]) -> Encoded:
+        inputs, targets = unpacked(rows) if rows.ndim == 2 else self._unpacked(rows)
+        changed = self.transform(inputs, targets, split, np.random.default_rng(key))
+        kinds = (
+            None if self.vocabulary else np.float32,
+            None if self.tolerance is None else np.float32,
+        )
+        return np.ascontiguousarray(changed[0], kinds[0]), np.ascontiguousarray(
+            changed[1], kinds[1]
+        )
+
+    def _unpacked(self, rows: Rows) -> Encoded:
         stored = np.ascontiguousarray(rows[..., :-2])
         stored = stored if stored.shape[-1] == self.layout.channels else stored.view("<f4")
         inputs = np.moveaxis(stored, -1, 1).astype(np.float32, order="C")
-        targets = np.ascontiguousarray(rows[..., -2:]).view("<i2")[..., 0]
-        changed = self.transform(inputs, targets, split, np.random.default_rng(key))
-        return np.ascontiguousarray(changed[0], np.float32), np.ascontiguousarray(changed[1])
+        return inputs, np.ascontiguousarray(rows[..., -2:]).view("<i2")[..., 0]
 
     def counted_positions(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        return targets != UNSCORED
+        return targets != UNSCORED if self.tolerance is None else ~targets.isnan()
 
     def wrong_positions(self, predicted: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        return (predicted != targets) & (targets != UNSCORED)
+        wrong = super().wrong_positions(predicted, inputs, targets)
+        return wrong & self.counted_positions(inputs, targets)
 
     def positions(self, data: Difficulty) -> int:
-        return math.prod(self._shape(data))
+        return math.prod(self.layout.shapes.get(self._part_like(data), ()))
 
     def two_rows(self, size: int) -> Rows:
-        return np.zeros((2, *self._shape(size), self.layout.channels + 2), dtype=np.uint8)
+        layout, part = self.layout, self._part_like(size)
+        if not layout.form:
+            return np.zeros((2, *layout.shapes[part], layout.channels + 2), dtype=np.uint8)
+        channels = [] if layout.form.get("vocabulary") else [layout.channels]
+        inputs = np.zeros(
+            (2, *channels, *layout.shapes[part]), np.float32 if channels else np.int32
+        )
+        kind = np.int32 if layout.form.get("tolerance") is None else np.float32
+        return packed(inputs, np.zeros((2, *layout.form["targets"][part]), kind))
 
-    def _shape(self, data: Difficulty) -> Sequence[int]:
+    def _part_like(self, data: Difficulty) -> str:
         """Another data set may have a size that this one lacks, for which any stands in."""
-        shapes = self.layout.shapes
-        own = shapes.get(f"train-{data}") or shapes.get(f"test-{data}")
-        return own or next(iter(shapes.values()), ())
+        own = (part for part in (f"train-{data}", f"test-{data}") if part in self.layout.shapes)
+        return next(own, next(iter(self.layout.shapes), ""))

@@ -6,6 +6,7 @@ methods of the tensors that they are handed, so that a report never imports torc
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Rows = NDArray[np.uint8]
-Encoded = tuple[NDArray[np.float32], NDArray[np.integer[Any]]]
+Encoded = tuple[NDArray[Any], NDArray[Any]]
 Window = tuple[int, int]
 Difficulty = int | Window
 Stream = Literal["train", "validation", "search", "test"]
@@ -36,15 +37,22 @@ class Picture(NamedTuple):
 
 
 class Problem(Part, ABC):
-    """A task whose answer is a class at each position.
+    """A task whose answer is usually a class at each position.
 
     Unless it is a `SequenceProblem`, the whole input is one token.
     """
 
     name: ClassVar[str]
-    channels: int
-    dimensions: int
+    channels: int = 0
+    dimensions: int = 0
+    """Our nets need both. With a user's net, inputs and targets may have any shape."""
     classes: int = 2
+    vocabulary: int | None = None
+    """If it is set, inputs are whole numbers `[batch, *positions]` below it, with no channels."""
+    tolerance: float | None = None
+    """If it is set, targets are real numbers, and an answer is right when it is this near."""
+    symbols: Sequence[str] = ()
+    """How people write each token, and each class. By default they are numbered."""
     defaults: ClassVar[Mapping[str, Any]] = {}
     fallbacks: ClassVar[Mapping[str, Any]] = {}
     """For what the `defaults` of a subclass leave out."""
@@ -66,7 +74,7 @@ class Problem(Part, ABC):
 
     @abstractmethod
     def encode(self, rows: Rows) -> Encoded:
-        """Inputs `[batch, channels, *positions]` and targets `[batch, *positions]`."""
+        """Inputs `[batch, channels, *positions]` and targets `[batch, *positions]` or `[batch]`."""
 
     @abstractmethod
     def describe(self, data: Difficulty) -> str:
@@ -97,10 +105,16 @@ class Problem(Part, ABC):
         return self.scored(inputs)
 
     def wrong_positions(self, predicted: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-        return predicted != targets
+        if self.tolerance is None:
+            return predicted != targets
+        wrong = ~((predicted.reshape(targets.shape) - targets).abs() <= self.tolerance)
+        counted = self.counted_positions(inputs, targets)
+        return wrong if counted is None else wrong & counted.bool()
 
     def predict(self, logits: Tensor, inputs: Tensor) -> Tensor:
         """The classes that `logits` give, `[batch, *positions]`. As in targets, unscored are 0."""
+        if self.tolerance is not None:
+            return logits
         answer = logits[:, 1] > logits[:, 0] if self.classes == 2 else logits.argmax(dim=1)
         scored = self.scored(inputs)
         return answer if scored is None else answer * scored
@@ -116,10 +130,20 @@ class Problem(Part, ABC):
     def picture(self, row: Rows) -> Picture:
         """One example's input, for people: in its own colours, or its first channel in grey."""
         inputs = self.encode(row[None])[0][0]
+        if self.vocabulary:
+            paper = np.full((*inputs.reshape(-1, inputs.shape[-1]).shape, 3), 240, dtype=np.uint8)
+            return Picture(paper, [self.symbol(token) for token in inputs.ravel().tolist()])
         channels = inputs.reshape(len(inputs), -1, inputs.shape[-1])
         image = channels if len(channels) == 3 else channels[:1].repeat(3, axis=0)
         scaled = (image - image.min()) / (np.ptp(image) or 1)
         return Picture((255 * scaled).astype(np.uint8).transpose(1, 2, 0))
+
+    def symbol(self, number: int) -> str:
+        return self.symbols[number] if number < len(self.symbols) else str(number)
+
+    def positions_in(self, inputs: NDArray[Any] | Tensor) -> tuple[int, ...]:
+        """The shape of the positions in a batch of inputs."""
+        return tuple(inputs.shape[1 if self.vocabulary else 2 :])
 
     def refuse_for(self, size: int, settings: Settings) -> str | None:
         """Why a run with these settings cannot take examples of this size, if it cannot."""
@@ -172,7 +196,7 @@ class GeneratedProblem(SizedProblem):
 
     def positions(self, data: Difficulty) -> int:
         assert isinstance(data, int)
-        return self.encode(self.generate(data, 1, np.random.PCG64(0)))[1].size
+        return math.prod(self.positions_in(self.encode(self.two_rows(data))[0]))
 
     def part(self, size: Difficulty, stream: Stream) -> str:
         return str(size)

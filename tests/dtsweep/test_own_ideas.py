@@ -235,7 +235,7 @@ def test_blocks_are_built_and_counted(own, model):
         ),
         ("base: {method: small:SmallState, halting: act}", (), "must be a subclass of ACT"),
         ("base: {method: slow:Slow}", (), "must be a subclass of Method"),
-        ("base: {method: act}", (), "Name code of your own"),
+        ("base: {method: act}", (), "Choose from: unrolled"),
         ("base: {optimizer: torch.nn:Tanh, weight_decay: 0}", (), "subclass of Optimizer"),
         ("base: {optimizer: torch.optim:Nadam}", (), "has no class or function Nadam"),
         ("base: {optimizer: torch.optim:Rprop}", (), "takes no weight decay"),

@@ -12,8 +12,9 @@ from dtcore.data import generate
 from dtcore.problems import PROBLEMS, GeneratedProblem
 from dtcore.problems.base import Stream
 from dtsweep.datasets import archives
-from dtsweep.datasets.arrays import Reading, array_files, import_arrays
+from dtsweep.datasets.arrays import array_files, import_arrays
 from dtsweep.datasets.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
+from dtsweep.datasets.forms import Reading
 from dtsweep.datasets.text import is_text, read_text
 from dtsweep.errors import UserError, suggest
 from dtsweep.seen.contents import in_other_parts
@@ -42,9 +43,7 @@ def import_data(
     if path.is_dir() and array_files(path):
         added = _import_arrays(path, name, catalog, reading)
     elif reading != Reading():
-        raise UserError(
-            f"{path} is no folder of arrays, so --channels, --unscored and --classes do not apply."
-        )
+        raise UserError(f"{path} is no folder of arrays, so the flags for arrays do not apply.")
     elif path.is_dir():
         added = _import_layout(path, name, catalog)
     elif problem is None and path.name.endswith(ARCHIVE_ENDINGS):

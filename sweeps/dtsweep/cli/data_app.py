@@ -34,19 +34,28 @@ def data_import(
         Literal["first", "last"] | None,
         typer.Option(help="Of arrays: the inputs' axis of channels."),
     ] = None,
+    tokens: Annotated[
+        bool, typer.Option("--tokens", help="Of arrays: the inputs are tokens.")
+    ] = False,
+    tolerance: Annotated[
+        float | None, typer.Option(min=0, help="Of arrays: how near a real answer must be.")
+    ] = None,
     unscored: Annotated[
         int | None, typer.Option(help="Of arrays: the target that does not count.")
     ] = None,
     classes: Annotated[
-        int | None, typer.Option(min=2, max=2**15, help="Of arrays: how many there are.")
+        int | None, typer.Option(min=2, max=2**24, help="Of arrays: how many there are.")
     ] = None,
 ) -> None:
     """Import a folder of .npz files, Lichess puzzles, a text, or easy-to-hard data."""
     from dtsweep.cli.data import import_data
-    from dtsweep.datasets.arrays import Reading
     from dtsweep.datasets.catalog import Catalog
+    from dtsweep.datasets.forms import Reading
 
-    catalog, reading = Catalog(folders.data), Reading(channels, unscored, classes)
+    catalog, reading = (
+        Catalog(folders.data),
+        Reading(channels, tokens, unscored, classes, tolerance),
+    )
     import_data(path, name, problem, catalog, skip_bad_rows=skip_bad_rows, reading=reading)
 
 

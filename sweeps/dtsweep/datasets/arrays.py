@@ -10,31 +10,25 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.problems.arrays import UNSCORED, Arrays, as_rows
+from dtcore.problems.free_rows import packed as free_rows
 from dtsweep.datasets.catalog import Catalog, DataSet
+from dtsweep.datasets.forms import Form, Reading, form_of
 from dtsweep.errors import UserError
 
 NAMES = ("inputs", "targets", "scored")
 NUMBERS_AT_ONCE = 2**21
 MOST_CLASSES = 2**15
+MOST_TOKENS = 2**24
+"""Whole numbers up to this are exact in float32, as which all inputs are read and hashed."""
 LEAST_MARKER = 99
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the user says of files that could be read in two ways."""
-
-    channels: Literal["first", "last"] | None = None
-    unscored: int | None = None
-    """The target that marks a position which does not count."""
-    classes: int | None = None
 
 
 def array_files(folder: Path) -> list[Path]:
@@ -66,11 +60,22 @@ def import_arrays(
             raise UserError(
                 f"{files[part]}: {cause}. All need the same channels and number of axes."
             )
+        if _kind(added) != _kind(first):
+            cause = f"it has {_kind(added)}, but {first.part} has {_kind(first)}"
+            raise UserError(f"{files[part]}: {cause}. All need one form.")
         ready[added] = target
-    if reading.classes is None:
+    if reading.classes is None and labels:
         _refuse_a_marker(folder, labels, max((each.classes for each in known), default=0))
     catalog.adopt(ready)
     return list(ready)
+
+
+def _kind(part: DataSet) -> str:
+    inputs = "tokens" if part.vocabulary else "channels"
+    each = "a class" if part.tolerance is None else f"a number within {part.tolerance:g}"
+    shape = part.shape[1:] if part.target_shape is None else part.target_shape
+    where = "at each position" if shape == part.shape[1:] else f"in {len(shape)} dimensions"
+    return f"{inputs}, and {each} {where if shape else 'for each example'}"
 
 
 def _refuse_a_marker(folder: Path, labels: set[int], known_classes: int) -> None:
@@ -114,16 +119,25 @@ class _File:
         return cls(path, {name: into / name for name in NAMES if name in members}, reading)
 
     def convert(self, name: str, part: str, folder: Path) -> DataSet:
-        count, *shape = self._shape()
-        as_bytes = True
-        for inputs, targets in self._slices():
+        form = form_of(self.path, {each: self._open(each) for each in self.arrays}, self.reading)
+        count, *shape = self._open("inputs").shape
+        as_bytes, vocabulary = True, 0
+        for inputs, targets in self._slices(form):
             as_bytes &= bool((inputs == inputs.clip(0, 255).round()).all())
-            self.labels.update(np.flatnonzero(np.bincount(targets[targets >= 0])).tolist())
-        classes = self.reading.classes or max(2, max(self.labels) + 1)
+            vocabulary = max(vocabulary, int(inputs.max()) + 1) if form.tokens else 0
+            if self.reading.tolerance is None:
+                self.labels.update(np.flatnonzero(np.bincount(targets[targets >= 0])).tolist())
+        classes = self.reading.classes or max(2, max(self.labels, default=0) + 1)
         whole, hashes = hashlib.sha256(repr(shape).encode()), bytearray()
+        whole.update(
+            b"" if self.reading.tolerance is None else repr(self.reading.tolerance).encode()
+        )
         with (folder / "rows.npy").open("wb") as file:
-            for inputs, targets in self._slices():
-                rows = as_rows(inputs, targets, as_bytes=as_bytes)
+            for inputs, targets in self._slices(form):
+                if form.is_usual:
+                    rows = as_rows(inputs, targets, as_bytes=as_bytes)
+                else:
+                    rows = free_rows(inputs.astype(np.int32) if form.tokens else inputs, targets)
                 if not hashes:
                     header = {
                         "descr": "|u1",
@@ -145,8 +159,11 @@ class _File:
             part=part,
             examples=count,
             fingerprint=whole.hexdigest()[:16],
-            shape=tuple(shape),
+            shape=(1, *shape) if form.tokens else tuple(shape),
             classes=classes,
+            target_shape=None if form.is_usual else self._open("targets").shape[1:],
+            vocabulary=vocabulary or None,
+            tolerance=self.reading.tolerance,
         )
 
     def _open(self, name: str) -> NDArray[Any]:
@@ -161,34 +178,11 @@ class _File:
         moves = name == "inputs" and self.reading.channels == "last" and array.ndim > 1
         return np.moveaxis(array, -1, 1) if moves else array
 
-    def _shape(self) -> tuple[int, ...]:
-        shapes = {name: self._open(name).shape for name in self.arrays}
-        inputs, targets = shapes["inputs"], shapes["targets"]
-        found = f"{self.path}: inputs has the shape {inputs}, and targets {targets}."
-        if len(targets) not in (2, 3):
-            raise UserError(f"{found} Targets are [examples, *positions], on a line or a grid.")
-        if inputs[:1] + inputs[2:] != targets:
-            hint = " Add the channels' axis with inputs[:, None]." * (inputs == targets)
-            hint += " If the channels are the last axis, add `--channels last`." * (
-                inputs[:-1] == targets
-            )
-            raise UserError(f"{found} Inputs are [examples, channels, *positions].{hint}")
-        if inputs[:-1] == targets and inputs[1] > 1 and not self.reading.channels:
-            cause = "The channels could be axis 1, or the last axis."
-            raise UserError(
-                f"{found} {cause} Say which, with `--channels first` or `--channels last`."
-            )
-        if shapes.get("scored", targets) != targets:
-            cause = f"scored has the shape {shapes['scored']}, and needs that of targets, {targets}"
-            raise UserError(f"{self.path}: {cause}.")
-        if 0 in inputs:
-            raise UserError(f"{found} It is empty.")
-        return inputs
-
-    def _slices(self) -> Iterator[tuple[NDArray[np.float32], NDArray[np.int16]]]:
+    def _slices(self, form: Form) -> Iterator[tuple[NDArray[np.float32], NDArray[Any]]]:
         """The files are mapped anew for each, so that the pages of the last are let go."""
         count, size = len(whole := self._open("inputs")), whole[0].size
-        most = self.reading.classes or MOST_CLASSES
+        most = MOST_CLASSES if form.is_usual else MOST_TOKENS
+        most = min(most, self.reading.classes or most)
         for start in range(0, count, step := max(1, NUMBERS_AT_ONCE // size)):
             own = {name: np.array(self._open(name)[start : start + step]) for name in self.arrays}
             with np.errstate(over="ignore", invalid="ignore"):
@@ -199,11 +193,18 @@ class _File:
             self._refuse(start, ~np.isfinite(inputs), "inputs has a NaN, or an infinity in float32")
             self._refuse(start, (scored != 0) & (scored != 1), "scored is neither true nor false")
             self._refuse(start, counted & np.isnan(targets), "targets has a NaN")
-            wanted = f"a whole number from 0 to {most - 1:,}"
+            self._refuse(start, ~counted.reshape(len(counted), -1).any(1), "no position is scored")
+            if form.tokens:
+                is_token = (inputs % 1 == 0) & (inputs >= 0) & (inputs < MOST_TOKENS)
+                self._refuse(start, ~is_token, "a token is not a whole number from 0 to 16 million")
+            if self.reading.tolerance is not None:
+                self._refuse(start, counted & np.isinf(targets), "targets has an infinity")
+                yield inputs, np.where(counted, targets, np.nan).astype(np.float32)
+                continue
+            wanted = f"a whole number from 0 to {most - 1:,}. For real numbers, add `--tolerance`"
             wanted += ". To leave a position out, use scored or `--unscored`"
             self._refuse(start, counted & ~is_class, f"a target is not {wanted}")
-            self._refuse(start, ~counted.reshape(len(counted), -1).any(1), "no position is scored")
-            yield inputs, np.where(counted, targets, UNSCORED).astype(np.int16)
+            yield inputs, np.where(counted, targets, UNSCORED).astype(np.int32)
 
     def _refuse(self, start: int, wrong: Any, cause: str) -> None:
         if wrong.any():

@@ -22,7 +22,8 @@ from dtsweep.dependencies import dependencies
 from dtsweep.errors import UserError
 from dtsweep.words import NAME_RULE, is_plain_name
 
-FORMAT = 1
+FORMAT = 2
+"""Only arrays that are not of the usual form need it. Other data is written as format 1."""
 GENERATOR_VERSION = 1
 OFFICIAL = "official"
 IMPORTABLE = {
@@ -53,6 +54,10 @@ class DataSet:
     shape: tuple[int, ...] = ()
     classes: int = 0
     """Of arrays: an input's channels and positions, and one more than the largest target."""
+    target_shape: tuple[int, ...] | None = None
+    vocabulary: int | None = None
+    tolerance: float | None = None
+    """These three are for arrays that lack the usual form. Tokens count as one channel."""
 
     @property
     def key(self) -> DataKey:
@@ -212,8 +217,11 @@ class Catalog:
 
     def _announce(self, added: DataSet) -> None:
         """Until this is written, there is no data set."""
+        facts = {name: value for name, value in asdict(added).items() if value is not None}
         with replacing(self.root.joinpath(*added.key, "dataset.json")) as file:
-            file.write(json.dumps({"format": FORMAT} | asdict(added)).encode())
+            file.write(
+                json.dumps({"format": 1 if added.target_shape is None else FORMAT} | facts).encode()
+            )
         for cached in (self.find, self.layout):
             cached.cache_clear()
 
@@ -225,7 +233,13 @@ class Catalog:
             return None
         shapes = {each.part: each.shape[1:] for each in parts}
         counts = {each.part: each.examples for each in parts}
-        return Layout(parts[0].shape[0], max(each.classes for each in parts), shapes, counts)
+        form = {
+            "targets": {each.part: each.target_shape for each in parts},
+            "vocabulary": max(each.vocabulary or 0 for each in parts) or None,
+            "tolerance": parts[0].tolerance,
+        }
+        usual, classes = parts[0].target_shape is None, max(each.classes for each in parts)
+        return Layout(parts[0].shape[0], classes, shapes, counts, {} if usual else form)
 
     def _find(self, key: DataKey) -> DataSet | None:
         file = self.root.joinpath(*key, "dataset.json")
@@ -238,10 +252,11 @@ class Catalog:
             return None
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{file} is damaged. Delete it, and import its data again.") from None
-        shape, classes = tuple(facts.get("shape", ())), facts.get("classes", 0)
-        return DataSet(
-            **key._asdict(), examples=count, fingerprint=fingerprint, shape=shape, classes=classes
-        )
+        shapes: dict[str, Any] = {
+            name: tuple(facts[name]) for name in ("shape", "target_shape") if name in facts
+        }
+        others = {n: facts[n] for n in ("classes", "vocabulary", "tolerance") if n in facts}
+        return DataSet(**key._asdict(), examples=count, fingerprint=fingerprint, **shapes | others)
 
 
 def check_name(name: str) -> None:

@@ -11,11 +11,12 @@ from torch.utils.flop_counter import FlopCounterMode
 from dtcore.config import Settings
 from dtcore.data import epoch_size, training_selections
 from dtcore.methods.progressive import Unroll
+from dtcore.networks.ends import Ends
 from dtcore.plugins.classes import is_plugin
-from dtcore.problems import Difficulty, problem_of
+from dtcore.problems import Difficulty, problem_of, settings_for
 from dtcore.run import build_network
 from dtsweep.grid.nets import as_built
-from dtsweep.grid.steps import expected_steps
+from dtsweep.grid.steps import expected_steps, typical_unroll
 from dtsweep.store.records import Measurement, Probe
 
 WITH_GRADIENT = 4
@@ -59,8 +60,8 @@ def update_cost(settings: Settings) -> float:
         float(settings.alpha),
         settings.halting != "none",
     )
-    steps, (n, k) = expected_steps(settings, settings.max_iters), Unroll.typical(settings.max_iters)
-    full = WITH_GRADIENT * (steps * step + (steps if halts else 1) * head)
+    (silent, steps), (n, k) = typical_unroll(settings), Unroll.typical(settings.max_iters)
+    full = silent * step + WITH_GRADIENT * (steps * step + (steps if halts else 1) * head)
     progressive = (n * step if halts or alpha == 1 else 0) + WITH_GRADIENT * (k * step + head)
     per_position = (alpha < 1) * full + (alpha > 0) * progressive
     return settings.batch_size * _positions(settings, settings.train_data) * per_position
@@ -91,10 +92,12 @@ def evaluation_cost(settings: Settings, wanted: Measurement) -> float:
 
 def step_and_head(settings: Settings) -> tuple[float, float]:
     """The multiplications at each position. The papers' net stands in for a user's."""
-    model = "dt" if is_plugin(settings.model) else settings.model
-    return _counted(
-        replace(as_built(settings), model=model, method=None, halting="none", max_iters=1)
-    )
+    plain = replace(as_built(settings), method=None, halting="none", max_iters=1)
+    if is_plugin(settings.model):
+        plain = settings_for(
+            "mazes" if problem_of(settings).dimensions == 2 else "prefix_sums", width=settings.width
+        )
+    return _counted(plain)
 
 
 @lru_cache(maxsize=1024)
@@ -102,8 +105,17 @@ def _counted(settings: Settings) -> tuple[float, float]:
     problem = problem_of(settings)
     with torch.device("meta"), torch.no_grad():
         network = build_network(settings).eval()
-        shape = [1] if network.reads_tokens else [2 * settings.patch_size] * problem.dimensions
-        state, context = network.start(torch.empty(1, getattr(problem, "channels", 1), *shape))
+        if network.reads_tokens:
+            shape, inputs = [1], torch.empty(1, 1, 1)
+        else:
+            ends = Ends.of(settings)
+            shape = [2 * settings.patch_size] * ends.dimensions
+            inputs = (
+                torch.empty(1, *shape).long()
+                if problem.vocabulary
+                else torch.empty(1, ends.inputs, *shape)
+            )
+        state, context = network.start(inputs)
         with FlopCounterMode(display=False) as step:
             network.step(state, network.tokens(context)[0], 0)
         with FlopCounterMode(display=False) as head:

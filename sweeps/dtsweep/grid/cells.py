@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from dtcore.config import CONFIDENCE, PATIENCE, ProbeOptions, Settings
 from dtcore.data import Selection, split_selections
-from dtcore.parts import part
+from dtcore.parts import method_of, part
 from dtcore.problems import problem_of
 from dtcore.problems.base import Stream
 from dtsweep.datasets.catalog import Catalog, key_of
@@ -184,7 +184,8 @@ def _probe(entry: ProbeSpec, settings: Settings, catalog: Catalog) -> Probe:
     noisy = kind == "perturb" and mode == "noise"
     options = ProbeOptions(
         kind=kind,
-        iterations=asked or (after or 0) + 2 * settings.max_iters,
+        iterations=asked
+        or (after or 0) + 2 * method_of(settings).trained_depth(settings, settings.train_data),
         after=after,
         start=(entry.start or "projection") if kind == "alignment" else None,
         mode=mode if kind == "perturb" else None,

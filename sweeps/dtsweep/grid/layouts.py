@@ -56,6 +56,7 @@ def misfits(chosen: Selection, settings: Settings, key: Key, catalog: Catalog) -
         yield key, _absent(chosen.source, catalog)
         return
     own, split = Layout.of(settings.layout), chosen.part.partition("-")[0]
+    its, known = (each.form.get("vocabulary") or 0 for each in (layout, own))
     if (shape := layout.shapes.get(chosen.part)) is None:
         sizes = listing(list(map(str, layout.sizes(split))), 20) or "none"
         yield (
@@ -67,6 +68,13 @@ def misfits(chosen: Selection, settings: Settings, key: Key, catalog: Catalog) -
             key,
             f'is of "{chosen.source}", whose inputs have other channels or axes than the run\'s.',
         )
+    elif (bool(layout.form), layout.form.get("tolerance") is None) != (
+        bool(own.form),
+        own.form.get("tolerance") is None,
+    ):
+        yield key, f'is of "{chosen.source}", whose examples have another form than the run\'s.'
+    elif bool(its) != bool(known) or its > known:
+        yield key, f"has {its or 'no'} tokens, but the run's net has {known or 'none'}."
     elif layout.classes > own.classes:
         yield key, f"has {layout.classes} classes, but the run's net has {own.classes}."
     elif "patch_size" not in idle(settings) and any(side % settings.patch_size for side in shape):

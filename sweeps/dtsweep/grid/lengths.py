@@ -21,10 +21,14 @@ class Length(NamedTuple):
 
 def automatic(settings: Settings, data: Difficulty) -> Length:
     """Under `iterations: auto`, it begins in proportion to the size."""
-    least, on_tokens = 2 * settings.max_iters, part("model", settings.model).reads_tokens
-    if method_of(settings).iterations_possible(settings, least + 1) <= least:
+    method, on_tokens = method_of(settings), part("model", settings.model).reads_tokens
+    largest = settings.train_sizes[-1]
+    if isinstance(data, int) and (only := method.only_depth(settings, data)):
+        return Length(only)
+    least = 2 * (trained := method.trained_depth(settings, largest))
+    if method.iterations_possible(settings, least + 1) <= least:
         return Length(least)
-    scale = data / settings.train_sizes[-1] if isinstance(data, int) else 1
-    first = min(max(least, math.ceil(round(settings.max_iters * scale, 9))), MAX_ITERATIONS)
+    scale = data / largest if isinstance(data, int) else 1
+    first = min(max(least, math.ceil(round(trained * scale, 9))), MAX_ITERATIONS)
     growth = MOST_GROWTH_ON_SEQUENCES if on_tokens else MOST_GROWTH
     return Length(first, min(growth * first, MAX_ITERATIONS))

@@ -9,7 +9,7 @@ from dtcore.problems import problem_of
 from dtsweep.errors import LESS_MEMORY
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.nets import facts_of
-from dtsweep.grid.steps import expected_steps
+from dtsweep.grid.steps import typical_unroll
 from dtsweep.spec.document import Mistake
 from dtsweep.words import size
 
@@ -24,7 +24,7 @@ def training_bytes(settings: Settings) -> int:
     problem, net = problem_of(settings), facts_of(settings)
     patch = 1 if net.reads_tokens else int(settings.patch_size**problem.dimensions)
     state = settings.batch_size * settings.width * problem.positions(settings.train_data) // patch
-    steps = expected_steps(settings, settings.max_iters) * (2 if 0 < settings.alpha < 1 else 1)
+    steps = typical_unroll(settings).k * (2 if 0 < settings.alpha < 1 else 1)
     kept = (
         steps + 2 * STATES_IN_AN_ITERATION if settings.recompute else steps * STATES_IN_AN_ITERATION
     )

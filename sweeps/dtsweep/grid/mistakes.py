@@ -36,7 +36,7 @@ RELATED = (
     *("train_data", "train_examples", "fresh_examples", "input_bits", "batch_size", "train_mix"),
     *("curriculum", "val_data", "val_examples", "model", "width", "group_norm", "patch_size"),
     *("max_iters", "alpha", "halting", "ponder_target", "method", "optimizer", "loops"),
-    "halting_reads",
+    *("halting_reads", "heads", "positions", "depth"),
 )
 """`plan` checks a search at the extremes of these. A sample is checked as it is drawn."""
 
@@ -162,6 +162,11 @@ def _in_options(key: Key, entry: MeasurementSpec, settings: Settings) -> Iterato
     for name in ("patience", "confidence"):
         if getattr(entry, name, None) is not None and getattr(entry, "rule", "") != "settled":
             yield (*key, name), "is an option of `rule: settled`. Add that, or remove it."
+    if (
+        getattr(entry, "rule", "") == "max_confidence"
+        and problem_of(settings).tolerance is not None
+    ):
+        yield (*key, "rule"), "is max_confidence, but real numbers have no confidence. Use latest."
     try:
         check_options(settings if entry.loops is None else settings.changed(loops=entry.loops))
     except SettingError as error:

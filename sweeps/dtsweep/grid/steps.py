@@ -3,6 +3,8 @@
 import math
 
 from dtcore.config import Settings
+from dtcore.methods import Unrolled
+from dtcore.methods.progressive import Unroll
 from dtcore.parts import method_of, part
 
 USUAL_STEPS_ON_A_TOKEN = 5
@@ -16,3 +18,13 @@ def expected_steps(settings: Settings, allowed: int) -> int:
         return min(allowed, cap, math.ceil(2 / float(settings.ponder_prior)))
     guess = USUAL_STEPS_ON_A_TOKEN if part("model", settings.model).reads_tokens else cap // 2
     return max(1, min(allowed, cap, round(float(settings.ponder_target or guess))))
+
+
+def typical_unroll(settings: Settings) -> Unroll:
+    """The iterations of the main term of a loss that run without gradient, and those with."""
+    if not issubclass(method_of(settings), Unrolled):
+        return Unroll(0, expected_steps(settings, settings.max_iters))
+    depth = Unrolled.trained_depth(settings, settings.train_data)
+    depth = (depth + 1) // 2 if settings.depth == "uniform" else depth
+    learning = min(depth, settings.gradient_steps or depth)
+    return Unroll(round(depth * (1 + settings.head_start / 2)) - learning, learning)

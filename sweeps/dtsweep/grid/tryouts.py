@@ -53,12 +53,33 @@ def try_problem(settings: Settings, catalog: Catalog) -> None:
 
 
 def _check_encoded(problem: Problem, by: str, inputs: Any, targets: Any) -> None:
-    if problem.dimensions not in (1, 2) or targets.ndim != 1 + problem.dimensions:
-        raise PluginError("`dimensions` must be 1 or 2, and the targets have that many axes.")
-    _expect(f"the inputs of `{by}`", inputs, np.float32, (2, problem.channels, *targets.shape[1:]))
-    whole = targets.dtype.type if by == "transform" and targets.dtype.kind == "i" else np.uint8
-    _expect(f"the targets of `{by}`", targets, whole, (2, *targets.shape[1:]))
-    if targets.max() >= problem.classes:
+    """Shapes are checked against what the problem says of itself. Each net then checks its own."""
+    real = problem.tolerance is not None
+    for name, array, whole in (
+        ("inputs", inputs, problem.vocabulary),
+        ("targets", targets, not real),
+    ):
+        if not isinstance(array, np.ndarray):
+            raise PluginError(f"Make the {name} of `{by}` a numpy array.")
+        if whole and array.dtype.kind not in "iu":
+            hint = " For real numbers, set `tolerance`." * (name == "targets")
+            raise PluginError(f"The {name} of `{by}` are {array.dtype}, not whole numbers.{hint}")
+        channels = (problem.channels,) * bool(problem.channels and not whole and name == "inputs")
+        _expect(
+            f"the {name} of `{by}`",
+            array,
+            array.dtype.type if whole else np.float32,
+            (2, *channels, *array.shape[1 + len(channels) :]),
+        )
+    if problem.dimensions not in (0, axes := len(problem.positions_in(inputs))):
+        raise PluginError(
+            f"`dimensions` is {problem.dimensions}, but the inputs' positions have {axes}."
+        )
+    if problem.vocabulary and not 0 <= inputs.min() <= inputs.max() < problem.vocabulary:
+        raise PluginError(
+            f"A token is not from 0 to {problem.vocabulary - 1}, as `vocabulary` has it."
+        )
+    if not real and targets.max() >= problem.classes:
         raise PluginError(f"A target is {targets.max()}, but `classes` is {problem.classes}.")
 
 
@@ -87,12 +108,15 @@ def two_examples(settings: Settings, size: int, catalog: Catalog) -> Examples | 
 def try_a_step(settings: Settings, examples: Examples | None) -> None:
     if examples is None or not is_plugin(settings.model):
         return
-    network, (inputs, targets) = build_network(settings).eval(), examples.encode()
+    network, (inputs, targets) = (
+        build_network(settings).eval(),
+        tensors(examples, torch.device("cpu")),
+    )
     with torch.no_grad():
-        first, context = network.start(torch.from_numpy(inputs))
+        first, context = network.start(inputs)
         state = network.step(first, context, 0)
-        tensors = [part for each in (first, context, state) for part in parts(each)]
-        if not all(isinstance(each, torch.Tensor) for each in tensors):
+        held = [part for each in (first, context, state) for part in parts(each)]
+        if not all(isinstance(each, torch.Tensor) for each in held):
             raise PluginError(
                 "The state and the context must each be a tensor, or a tuple of them."
             )
@@ -101,6 +125,8 @@ def try_a_step(settings: Settings, examples: Examples | None) -> None:
         if any(p.shape[:1] != (2,) for e in (state, context) if isinstance(e, tuple) for p in e):
             raise PluginError("Every tensor in a tuple must have the batch as its first axis.")
         logits, wanted = network.read(state), (2, examples.problem.classes, *targets.shape[1:])
+        if examples.problem.tolerance is not None:
+            wanted = (2, *[1] * (logits.dim() > targets.dim()), *targets.shape[1:])
         if logits.shape != wanted:
             raise PluginError(f"For 2 examples, `read` gives {(*logits.shape,)}, not {wanted}.")
         if settings.halting != "none" and network.features(state, None).shape != (

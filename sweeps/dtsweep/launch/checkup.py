@@ -40,9 +40,13 @@ class Way(NamedTuple):
     precision: Precision
     tolerance: float
     """For the distance between the two nets, as a share of how far the plain one has moved."""
+    model: str = "dt"
 
 
-ON_CPU = [Way("Winograd convolution", ("winograd",), "float32", 0.02)]
+ON_CPU = [
+    Way("Winograd convolution", ("winograd",), "float32", 0.02),
+    Way("fused transformer", ("encoder",), "float32", 0.02, "transformer"),
+]
 ON_GPU = [
     Way("fused convolution", ("fused",), "float32", 0.1),
     Way("replayed updates", ("replay",), "float32", 0.1),
@@ -85,16 +89,20 @@ def checkup() -> Checkup:
 
 def _checks(device: torch.device, ways: list[Way]) -> Iterator[Check]:
     for problem, size in SIZES.items():
-        settings = settings_for(problem, train_data=size, optimizer="sgd", **SMALL)
+        settings = settings_for(problem, train_data=size, optimizer="sgd", window=1, **SMALL)
         half = arithmetic_for(replace(settings, precision="auto"), device, IN_16_BITS)
         mixed = [MIXED] * (half != "float32")
-        plain, plain_seconds = _trained(settings, device, ())
+        plains = {
+            m: _trained(replace(settings, model=m), device, ())
+            for m in {"dt", *(w.model for w in ways)}
+        }
         for way in (*ways, *mixed):
+            plain, plain_seconds = plains[way.model]
             name = f"{way.name}, on {problem}"
             with warnings.catch_warnings(
                 record=True, action="default", category=fast_paths.SlowPathWarning
             ) as said:
-                own = replace(settings, precision=way.precision)
+                own = replace(settings, precision=way.precision, model=way.model)
                 fast, seconds = _trained(own, device, way.paths)
             slow = [str(w.message) for w in said if w.category is fast_paths.SlowPathWarning]
             difference = float(((fast - plain).norm() / plain.norm()).nan_to_num(1, 1))

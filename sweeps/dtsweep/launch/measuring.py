@@ -10,6 +10,7 @@ from dtcore.config import Settings
 from dtcore.data import Examples
 from dtcore.evaluate import evaluate
 from dtcore.networks import Network
+from dtcore.parts import method_of
 from dtcore.plugins.classes import plugins
 from dtcore.probes import probe
 from dtsweep.seen.unseen import Seen
@@ -38,6 +39,11 @@ def tested(
         metrics=[each.kind for each in plugins(*wanted.metrics)],
     )
     curve = replace(curve, misses=tuple((int(numbers[at]), wrong) for at, wrong in curve.misses))
+    size = wanted.selection.data
+    if isinstance(size, int) and method_of(settings).only_depth(settings, size) == len(
+        curve.accuracy
+    ):
+        curve = replace(curve, changing=False)  # It has not been cut short, but has arrived.
     return Measured(
         evaluation=wanted,
         seconds=time.perf_counter() - began,

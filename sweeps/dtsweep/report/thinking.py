@@ -56,17 +56,29 @@ def _example(snapshots: Snapshots, problem: Problem) -> dict[str, Any]:
     height, width = picture.colours.shape[:2]
     rows = slice(None, None, -1 if picture.upwards else 1)
     inputs, target = problem.encode(snapshots.row()[None])
-    is_bits = inputs.shape[1] == height == 1 and len(np.unique(inputs)) <= 2
+    is_bits = (
+        not problem.vocabulary and inputs.shape[1] == height == 1 and len(np.unique(inputs)) <= 2
+    )
+    answers = snapshots.answers((height, width))[:, rows]
+    targets = target.reshape(height, width)[rows]
+    named = problem.classes > 2 or bool(problem.vocabulary)
+    scored = snapshots.scored((height, width))[rows]
+    shown = np.unique([*answers.ravel(), *targets.ravel().clip(0)]).tolist() if named else []
     return {
-        "width": min(width, STRING_WIDTH) if height == 1 else width,
+        "width": min(width, STRING_WIDTH // (1 + named)) if height == 1 else width,
         "positions": height * width,
         "colours": _text(picture.colours[rows]),
         "bits": _text(np.packbits(inputs > 0)) if is_bits else None,
         "glyphs": np.reshape(picture.glyphs, (height, -1))[rows].ravel().tolist(),
         "overlay": height > 1,
-        "target": _text(np.packbits(target.reshape(height, width)[rows] > 0)),
+        "symbols": {number: problem.symbol(number) for number in shown} if named else None,
+        "target": np.where(scored, targets.astype(int), -1).ravel().tolist()
+        if named
+        else _text(np.packbits(targets > 0)),
         "iterations": snapshots.iterations,
-        "answers": [_text(np.packbits(each[rows])) for each in snapshots.answers((height, width))],
+        "answers": [
+            each.ravel().tolist() if named else _text(np.packbits(each)) for each in answers
+        ],
     }
 
 

@@ -7,6 +7,7 @@ PURPOSES = {
     "quick": "First runs, in minutes on a laptop",
     "records": "The best recipes for a CPU, and the searches that found them",
     "halting": "Adaptive Computation Time",
+    "looped": "Looped transformers on tokens",
     "searches": "Searches",
     "claims": "The papers' claims, judged on a CPU",
     "studies": "Small studies",

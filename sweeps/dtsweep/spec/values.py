@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from dtcore.config import COMMON
 from dtcore.declaring import Setting
-from dtcore.parts import BUILT_IN, all_our_settings
+from dtcore.parts import BUILT_IN, USUAL_METHODS, all_our_settings
 from dtsweep.errors import suggest
 from dtsweep.spec.document import as_yaml
 from dtsweep.words import NAME_RULE, is_plain_name
@@ -209,7 +209,8 @@ def built_in_settings() -> dict[str, SpecSetting]:
         found[role] = found[role]._replace(
             read=built_in_or_own(BUILT_IN[role]), choices=(*BUILT_IN[role],)
         )
-    found["method"] = found["method"]._replace(read=optional(own_code))
+    named = [name for name in BUILT_IN["method"] if name not in USUAL_METHODS]
+    found["method"] = found["method"]._replace(read=optional(built_in_or_own(named)))
     found["init_from"] = found["init_from"]._replace(
         kind=str | dict[str, Any] | None, read=optional(parent)
     )

@@ -38,7 +38,7 @@ def unused(settings: Settings) -> set[str]:
 
 def may_read_all(settings: Settings) -> bool:
     """Only a net and a method are given the settings."""
-    return is_plugin(settings.model) or settings.method is not None
+    return is_plugin(settings.model) or is_plugin(settings.method or "")
 
 
 def idle(settings: Settings) -> set[str]:
@@ -86,7 +86,8 @@ def as_declared(settings: Settings) -> dict[str, Any]:
     }
     kept = {name: kept[name] for name in kept.keys() - as_before - idle(settings)}
     if settings.layout:  # A class that only a test file has still widens the net.
-        kept["data classes"] = Layout.of(settings.layout).classes
+        kept["data classes"] = (layout := Layout.of(settings.layout)).classes
+        kept |= {"data vocabulary": layout.form["vocabulary"]} if layout.form else {}
     own = {name for each in settings.classes for name in own_settings(each)}
     kept |= {name: value for name, value in settings.own if name in own}
     return kept | ({"code": settings.code} if settings.code else {})
@@ -106,8 +107,17 @@ def _common(settings: Settings) -> dict[str, Any]:
     kept["curriculum"] = settings.curriculum and bool(kept["train_mix"])
     if settings.val_data == settings.train_data:
         kept["val_data"] = None
-    lengths = (settings.val_iterations or settings.max_iters, settings.max_iters)
-    if len({method_of(settings).iterations_possible(settings, each) for each in lengths}) == 1:
+    method = method_of(settings)
+    usual = method.trained_depth(settings, settings.val_data or settings.train_data)
+    if (
+        len(
+            {
+                method.iterations_possible(settings, n)
+                for n in (settings.val_iterations or usual, usual)
+            }
+        )
+        == 1
+    ):
         kept["val_iterations"] = None
     if settings.val_examples and settings.val_examples == split_selections(settings)[1].count:
         kept["val_examples"] = None

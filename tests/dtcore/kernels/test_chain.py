@@ -17,7 +17,7 @@ from dtcore.problems import settings_for
 from dtcore.run import build_network
 
 pytestmark = pytest.mark.skipif(
-    not (shutil.which("cc") and winograd._LANES), reason="needs a C compiler and AVX2"
+    not (shutil.which("cc") and winograd.LANES), reason="needs a C compiler and AVX2"
 )
 
 

@@ -18,7 +18,7 @@ from dtcore.problems import settings_for
 from dtcore.run import build_network
 
 pytestmark = pytest.mark.skipif(
-    not (shutil.which("cc") and winograd._LANES), reason="needs a C compiler and AVX2"
+    not (shutil.which("cc") and winograd.LANES), reason="needs a C compiler and AVX2"
 )
 
 
@@ -38,7 +38,7 @@ def assert_close(ours, exact):
     inputs=st.sampled_from([8, 9, 16, 24, 40, 144]),
     outputs=st.sampled_from([1, 2, 8, 12, 32, 56, 144]),
     adds=st.booleans(),
-    lanes=st.sampled_from([8, winograd._LANES]),
+    lanes=st.sampled_from([8, winograd.LANES]),
 )
 def test_two_uses_of_a_kernel_give_torchs_values_and_gradients(
     batch, height, width, inputs, outputs, adds, lanes
@@ -48,7 +48,7 @@ def test_two_uses_of_a_kernel_give_torchs_values_and_gradients(
     shapes = [(outputs, inputs, 3 if height else 1, 3), (2, batch, inputs, *size)]
     given = [normal(*shape).requires_grad_() for shape in (*shapes, (batch, outputs, *size))]
     kernel, images, added = exact = [each.detach().double().requires_grad_() for each in given]
-    with mock.patch.object(winograd, "_LANES", lanes):
+    with mock.patch.object(winograd, "LANES", lanes):
         convolve = winograd.prepared(given[0])
 
     ours = torch.stack([convolve(image, given[2] if adds else None, False) for image in given[1]])

@@ -28,7 +28,9 @@ class Mine(DeepThinking):
 def example(name, **changes):
     """Its settings, and one input."""
     problem = "parity" if part("model", name).reads_tokens else "mazes"
-    settings = settings_for(problem, model=name, train_data=5, width=8, max_iters=2, **changes)
+    settings = settings_for(
+        problem, model=name, train_data=5, width=8, heads=2, max_iters=2, **changes
+    )
     return settings, torch.from_numpy(generate(problem, 5, 1).encode()[0])
 
 

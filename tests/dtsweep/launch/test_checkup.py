@@ -8,7 +8,7 @@ import pytest
 from dtcore.kernels import winograd
 
 pytestmark = pytest.mark.skipif(
-    not (shutil.which("cc") and winograd._LANES), reason="needs a C compiler and AVX2"
+    not (shutil.which("cc") and winograd.LANES), reason="needs a C compiler and AVX2"
 )
 
 

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+from dtcore.data import generate
 from dtsweep.store.status import trials_of
 from tests.browser import opened, plot_of
 
@@ -81,3 +82,31 @@ def test_the_files_for_a_paper_keep_users_text_as_text(hostile):
     latex = (files / "accuracy-on-4-bits.tex").read_text().replace(r"\penalty5000{}", "")
     for escaped in (r"a\_b \& 50\%", r"\$x\$", r"\textless{}b\textgreater{}x", "{[}red]"):
         assert escaped in latex
+
+
+def test_the_viewer_writes_out_tokens_and_counts_the_wrong_classes(project):
+    base = (
+        "problem: group_products, group: s5, width: 8, train_examples: 40, epochs: 1, max_iters: 2"
+    )
+    project.run(
+        project.write(f"base: {{{base}}}\nevaluate: {{data: 20, iterations: 3, examples: 4}}")
+    )
+    wrong = project.table("misses").wrong_positions[0]
+    with opened(project.root / "reports/spec.html") as page:
+        page.evaluate("""() => {
+          window.written = [];
+          CanvasRenderingContext2D.prototype.fillText = (text) => written.push(text.slice(0, -1));
+        }""")
+        page.locator("#viewer input").fill("2")
+        assert (
+            page.locator("#viewer .answer figcaption")
+            .first.inner_text()
+            .endswith(f": {wrong} wrong")
+        )
+        page.evaluate("written.length = 0")
+        page.locator("#viewer select").dispatch_event("change")
+        inputs, targets = (
+            each[0].tolist() for each in generate("group_products", 20, 1, group="s5").encode()
+        )
+        assert page.evaluate("written")[:41] == ["\u25b8", *map(str, inputs[1:] + targets[1:])]
+        assert page.locator("#viewer .key:visible").inner_text().startswith("A right answer is")

@@ -6,35 +6,49 @@ function bits(text, count) {
   return Array.from({ length: count }, (_, at) => (packed[at >> 3] >> (7 - (at & 7))) & 1);
 }
 
-// `mark` gives a position's colour, or nothing to leave it as it is.
-function paint(canvas, example, showsInput, mark) {
-  const { width, positions, glyphs } = example, colours = bytes(example.colours), side = Math.ceil(512 / width);
+// `mark` gives a position's colour, or nothing to leave it as it is. `glyphs` are written over that.
+function paint(canvas, example, showsInput, mark, glyphs = example.glyphs) {
+  const { width, positions } = example, longest = Math.max(1, ...new Set(glyphs.map((each) => each.length)));
+  const colours = bytes(example.colours), side = Math.ceil(512 / width);
   Object.assign(canvas, { width: side * width, height: side * Math.ceil(positions / width) });
-  const pen = canvas.getContext("2d"), gap = example.overlay ? 0 : 1;
-  Object.assign(pen, { font: `${side * 0.8}px serif`, textAlign: "center", textBaseline: "middle" });
+  const pen = canvas.getContext("2d"), gap = example.overlay && !example.symbols ? 0 : 1;
+  Object.assign(pen, { font: `${side * Math.min(0.8, 1.5 / longest)}px ${example.symbols ? "sans-serif" : "serif"}`, textAlign: "center", textBaseline: "middle" });
   for (let at = 0; at < positions; at++) {
     const x = side * (at % width), y = side * Math.floor(at / width);
     pen.fillStyle = mark(at) || (showsInput ? `rgb(${colours.slice(3 * at, 3 * at + 3)})` : BLANK);
     pen.fillRect(x, y, side - gap, side - gap);
-    pen.fillStyle = "#000";
+    pen.fillStyle = [RIGHT, EXTRA].includes(mark(at)) && example.symbols ? "#fff" : "#000";
     if (glyphs[at]) pen.fillText(glyphs[at] + "\ufe0e", x + side / 2, y + side * 0.55);
   }
 }
 
+// Classes are written out. A position that is not scored has the target -1, and stays blank.
+function paintClasses(canvas, example, classes) {
+  const { target, symbols } = example, scored = (at) => target[at] >= 0;
+  paint(canvas, example, false, (at) => scored(at) && (classes[at] === target[at] ? RIGHT : EXTRA),
+    classes.map((each, at) => (scored(at) ? symbols[each] : "")));
+  return classes.filter((each, at) => scored(at) && each !== target[at]).length;
+}
+
+function paintBits(canvas, example, frame) {
+  const [target, answer] = [example.target, frame].map((text) => bits(text, example.positions));
+  paint(canvas, example, example.overlay, (at) => (answer[at] ? (target[at] ? RIGHT : EXTRA) : target[at] && MISSING));
+  return answer.filter((bit, at) => bit !== target[at]).length;
+}
+
+const painterOf = (example) => (example.symbols ? paintClasses : paintBits);
+
 function paintFixed(boards, example) {
-  const [input, , goal] = all("canvas", boards), target = bits(example.target, example.positions);
+  const [input, , goal] = all("canvas", boards);
   const given = example.bits && bits(example.bits, example.positions);
   paint(input, example, !given, (at) => given?.[at] && RIGHT);
-  paint(goal, example, example.overlay, (at) => target[at] && RIGHT);
+  painterOf(example)(goal, example, example.target);
 }
 
 // Under halting, the answers end once nothing can change, and the last one holds.
 function paintAnswer(boards, example, iteration) {
   const frame = example.answers[Math.max(0, example.iterations.findLastIndex((each) => each <= iteration))];
-  const [target, answer] = [example.target, frame].map((text) => bits(text, example.positions));
-  paint(boards.querySelector(".answer canvas"), example, example.overlay,
-    (at) => (answer[at] ? (target[at] ? RIGHT : EXTRA) : target[at] && MISSING));
-  const wrong = answer.filter((bit, at) => bit !== target[at]).length;
+  const wrong = painterOf(example)(boards.querySelector(".answer canvas"), example, frame);
   boards.querySelector(".answer figcaption").textContent = `Example ${example.number}: ${wrong ? `${wrong} wrong` : "solved"}`;
 }
 
@@ -58,6 +72,7 @@ async function startViewer() {
     slider.max = iterations.length - 1;
     slider.value = Math.max(0, iterations.findLastIndex((each) => each <= state.viewer.iteration));
     note.textContent = run.note;
+    for (const key of all(".key", viewer)) key.hidden = key.classList.contains("of-bits") === Boolean(examples[0].symbols);
     boards.forEach((own, index) => (own.hidden = !examples[index]));
     examples.forEach((example, index) => paintFixed(boards[index], example));
     showFrame();
