@@ -39,7 +39,7 @@ def test_the_python_examples_run_as_one_script(project):
 
 def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
     page = (ROOT / "docs/settings.md").read_text()
-    main, differing = (
+    main, of_graves, of_tokens = (
         {line.split("`")[1]: line for line in table.splitlines() if line.startswith("| `")}
         for table in page.split("| Setting |")[1:]
     )
@@ -51,8 +51,10 @@ def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
         defaults = [show(getattr(settings_for(name), field.name)) for name in problems]
         assert f"| {' | '.join(defaults[:3])} |" in main[field.name]
         assert field.about.meaning in main[field.name]
-        if set(defaults[3:]) != {defaults[0]}:
-            assert f"| {' | '.join(defaults[3:])} |" in differing[field.name]
+        assert len(set(defaults[8:12])) == 1
+        for table, own in ((of_graves, defaults[3:8]), (of_tokens, defaults[11:])):
+            if set(own) != {defaults[0]}:
+                assert f"| {' | '.join(own)} |" in table[field.name]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
