@@ -11,7 +11,7 @@ from dtcore.config import Settings
 from dtcore.data import Examples, epoch_size, shuffled, sizes_in_epoch
 from dtcore.devices import for_torch, moved, tensors
 from dtcore.methods import Batch
-from dtcore.problems import Arrays, SequenceProblem
+from dtcore.problems import SequenceProblem
 
 RESIDENT_SHARE = 1 / 8
 """The most of a GPU's free memory that a training set may take. A larger one goes in batches."""
@@ -48,7 +48,7 @@ class Batches:
             raise ValueError(f"batch_size is more than the {available} training examples.")
         self.count = available // settings.batch_size
         fixed = not (settings.fresh_examples or isinstance(examples.problem, SequenceProblem))
-        fixed &= type(examples.problem) is Arrays or not isinstance(examples.problem, Arrays)
+        fixed &= not (examples.problem.draws_as_it_encodes or examples.problem.draws_in_training)
         self.resident = _resident(examples, device) if fixed and device.type == "cuda" else None
 
     def __len__(self) -> int:

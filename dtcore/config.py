@@ -16,6 +16,7 @@ PATIENCE, CONFIDENCE = 3, 0.7
 Precision = Literal["float32", "bfloat16", "auto"]
 TestPrecision = Literal["float32", "trained"]
 Rule = Literal["latest", "max_confidence", "settled"]
+Choice = Literal["confident", "steadiest", "vote"]
 ProbeKind = Literal["alignment", "bit_flip", "perturb", "convergence"]
 ProbeStart = Literal["projection", "zeros"]
 Perturbation = Literal["zeros", "swap", "noise"]
@@ -160,6 +161,18 @@ class Part:
     def values_in_id(cls, settings: Settings) -> dict[str, Any]:
         """For values that can be written in several ways, the one way that it has them."""
         return {}
+
+
+@dataclass(frozen=True)
+class Restarts:
+    """A test that runs the net several times on each example, and chooses one of the answers."""
+
+    count: int
+    noise: float = 0.3
+    """The deviation of what is added to the first state."""
+    noise_every: int | None = None
+    """If it is set, noise is added again after each so many iterations."""
+    choose: Choice = "confident"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ from dtcore.plugins.classes import code_of
 from dtcore.problems import (
     CorpusProblem,
     GeneratedProblem,
+    PooledProblem,
     Problem,
     SizedProblem,
     options_of,
@@ -88,6 +89,13 @@ class Selection:
     """The settings that change the problem's examples."""
     code: str = ""
     """The fingerprint of a user's problem."""
+    least: int | None = None
+    """If it is set, they have every size from this up to `data`."""
+
+    @property
+    def difficulty(self) -> Difficulty:
+        """`data`, or the ends of their range of sizes."""
+        return (self.least, self.data) if self.least and isinstance(self.data, int) else self.data
 
     @property
     def maker(self) -> Problem:
@@ -99,6 +107,11 @@ class Selection:
         if self.source == GENERATED or not isinstance(problem := self.maker, SizedProblem):
             return ""
         return problem.part(self.data, self.stream)
+
+    @property
+    def list_of(self) -> Stream:
+        """Whose list they are from. Those that come after others are what training left."""
+        return "train" if self.skip else self.stream
 
     @property
     def is_from_the_end(self) -> bool:
@@ -116,13 +129,28 @@ class Selection:
         if isinstance(problem, CorpusProblem) and isinstance(data, int):
             passages = Examples(problem, problem.passages(stored, data, self.stream), np.arange(0))
             return passages.fresh(data, self.count, _bits(self.stream, data))
+        order = self.order_in(stored)
+        if self.is_from_the_end:
+            order = order[::-1]
+        return Examples(problem, stored, order[self.skip : self.skip + self.count], self.stream)
+
+    def order_in(self, stored: Rows) -> Indices:
+        """All of a stored list's examples that are of their kind, in a fixed shuffle."""
+        problem, data = self.maker, self.data
         start, stop = (0, len(stored)) if isinstance(data, int) else data
         if len(stored) < stop:
             raise ValueError(f"{self.problem} needs a stored set of at least {stop:,} examples.")
         order = start + shuffled(stop - start, np.random.PCG64(0))
-        if self.is_from_the_end:
-            order = order[::-1]
-        return Examples(problem, stored, order[self.skip : self.skip + self.count], self.stream)
+        if not (isinstance(problem, PooledProblem) and isinstance(data, int)):
+            return order
+        sizes = problem.sizes_for(stored, self.list_of)[order]
+        return _evenly([order[sizes == size] for size in range(self.least or data, data + 1)])
+
+
+def _evenly(by_size: list[Indices]) -> Indices:
+    """One list, of which every stretch has each size in its share."""
+    places = np.concatenate([(np.arange(len(own)) + 0.5) / max(1, len(own)) for own in by_size])
+    return np.concatenate(by_size)[places.argsort(kind="stable")]
 
 
 def shuffled(count: int, stream: np.random.BitGenerator) -> Indices:
@@ -173,7 +201,8 @@ def training_selections(settings: Settings) -> tuple[Selection, Selection]:
     held_out = replace(held_out, count=settings.val_examples or held_out.count)
     if (size := settings.val_data) is None:
         return train, held_out
-    return train, replace(held_out, data=size, skip=held_out.skip * (size in settings.train_sizes))
+    skip = held_out.skip * (size in settings.train_sizes)
+    return train, replace(held_out, data=size, skip=skip, least=None)
 
 
 def mixed_selections(settings: Settings) -> list[Selection]:
@@ -206,6 +235,7 @@ def split_selections(settings: Settings) -> tuple[Selection, Selection]:
         count=share,
         options=options_of(settings),
         code=code_of([settings.problem]),
+        least=1 if isinstance(problem_of(settings), PooledProblem) else None,
     )
     skip = share if train.part or not sized else 0
     return train, replace(train, stream="validation", count=held_out, skip=skip)

@@ -16,6 +16,7 @@ from torch import Tensor
 from dtcore.config import Settings, TestPrecision
 from dtcore.data import Examples
 from dtcore.kernels import weights_fixed
+from dtcore.parts import part
 from dtcore.problems import SequenceProblem, problem_of
 
 Arithmetic = Literal["float32", "bfloat16", "float16"]
@@ -184,4 +185,5 @@ def batch_size_for(examples: Examples, settings: Settings, device: torch.device)
     room = STATE_SIZE[device.type] * (SEQUENCE_FACTOR if in_tokens else 1)
     inputs, targets = examples[:1].encode()
     positions = max(targets.size, math.prod(examples.problem.positions_in(inputs)))
-    return max(1, room // (positions * settings.width))
+    states = positions * int(part("model", settings.model).states_in_a_position)
+    return max(1, room // (states * settings.width))

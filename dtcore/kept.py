@@ -1,5 +1,6 @@
-"""What a user's method, net or optimizer keeps in its attributes from one update to the next.
+"""What a method, a net or an optimizer keeps in its attributes from one update to the next.
 
+That is asked of every class of a user's, and of those of ours that set `keeps_state`.
 Whatever has changed since it was built goes in the checkpoint, as values that load without
 unpickling. An attribute that has changed and cannot be put that way is refused.
 """
@@ -38,6 +39,7 @@ class Kept:
             prefix: module
             for prefix, module in (*network.named_modules(), (_OPTIMIZER, optimizer))
             if type(module).__module__.partition(".")[0] not in OUR_LIBRARIES
+            or getattr(module, "keeps_state", False)
         }
         self._as_built = {key: _digest(value) for key, value in self._attributes().items()}
         restored = _once(partial(_restored, device=next(network.parameters()).device))

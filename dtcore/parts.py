@@ -28,6 +28,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "token_parity": "dtcore.problems.token_tasks:TokenParity",
         "token_copy": "dtcore.problems.token_tasks:TokenCopy",
         "token_addition": "dtcore.problems.token_tasks:TokenAddition",
+        "sudoku": "dtcore.problems.sudoku:Sudoku",
         "arrays": "dtcore.problems.arrays:Arrays",
     },
     "model": {
@@ -35,6 +36,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "feedforward": "dtcore.networks.deep_thinking:FeedForward",
         "dt_l": "dtcore.networks.lipschitz:Lipschitz",
         "transformer": "dtcore.networks.transformer:Transformer",
+        "peers": "dtcore.networks.peers:Peers",
         "rnn": "dtcore.networks.recurrent:Recurrent",
         "lstm": "dtcore.networks.recurrent:LSTM",
         "gru": "dtcore.networks.recurrent:GRU",

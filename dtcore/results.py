@@ -122,6 +122,17 @@ class Character:
 
 
 @dataclass(frozen=True)
+class Restarted:
+    """The result by iteration of choosing among the first `count` runs."""
+
+    count: int
+    accuracy: list[float]
+    position_accuracy: list[float]
+    ceiling: list[float]
+    """The share of examples that any of those runs has right. Only the targets can tell which."""
+
+
+@dataclass(frozen=True)
 class Curve:
     """An evaluation's result, by iteration. Under ACT, an iteration is a cap on the steps."""
 
@@ -146,6 +157,8 @@ class Curve:
     """The mean of each of the user's, or None where it is not finite."""
     changing: bool = False
     """Whether the test ended too soon: more iterations would probably change its result."""
+    by_restarts: tuple[Restarted, ...] = ()
+    """With restarts, the results of 1, 2, 4 and so on of them, and last of all."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ from dtcore.parts import (
     usual_method,
 )
 from dtcore.plugins.classes import PluginError, is_ours, is_plugin
-from dtcore.problems import SequenceProblem, SizedProblem, options_of, problem_of
+from dtcore.problems import GeneratedProblem, SequenceProblem, SizedProblem, options_of, problem_of
 
 METHOD = "trained_by"
 
@@ -148,7 +148,8 @@ def check_options(settings: Settings) -> None:
             if name not in dict(options_of(settings)) and name not in dict(settings.own):
                 cause = f"is for {owner}, and the problem is {settings.problem}. Remove it."
                 raise SettingError(name, cause)
-            if owner == settings.problem and (source := settings.data_source) != GENERATED:
+            generates = owner == settings.problem and issubclass(kind, GeneratedProblem)
+            if generates and (source := settings.data_source) != GENERATED:
                 raise SettingError(
                     name, f'is for generated examples, and those of "{source}" are stored.'
                 )

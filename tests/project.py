@@ -86,6 +86,17 @@ def running_maximum(count, length, seed):
     return {"inputs": inputs, "targets": np.maximum.accumulate(values, axis=1), "scored": scored}
 
 
+def sudoku_lines(count, blanks, seed=0):
+    """`puzzle,solution`, of one solved board with other digits and blanks. Those may be a range."""
+    draws, cells = np.random.default_rng(seed), np.arange(9)
+    board, lines = (3 * cells[:, None] + cells[:, None] // 3 + cells).ravel() % 9, []
+    for own in np.repeat(blanks, count):
+        solution = 1 + draws.permutation(9)[board]
+        puzzle = solution * (draws.permutation(81) >= own)
+        lines.append(",".join("".join(map(str, each)) for each in (puzzle, solution)))
+    return lines
+
+
 class Project:
     def __init__(self, root, capsys):
         self.root, self.capsys = root, capsys
@@ -179,3 +190,13 @@ class Project:
     def import_puzzles(self, count=120, name="lichess"):
         (self.root / "puzzles.csv").write_text("\n".join([HEADER, *puzzle_lines(count)]))
         assert self.cli("data", "import", "puzzles.csv", "--name", name).status == 0
+
+    def import_sudoku(self, name, lines):
+        (self.root / f"{name}.csv").write_text("\n".join(lines))
+        ran = self.cli("data", "import", f"{name}.csv", "--name", name)
+        assert ran.status == 0, ran.err
+        return ran
+
+    def import_easy_and_hard_sudoku(self):
+        self.import_sudoku("sudoku_easy", sudoku_lines(10, range(41, 46)))
+        self.import_sudoku("sudoku_hard", sudoku_lines(4, range(47, 65)))

@@ -1,10 +1,7 @@
 """The studies in `examples/`, shrunk."""
 
 import ast
-import subprocess
-import sys
 
-import numpy as np
 import pytest
 
 from tests.manual import PAGES, ROOT
@@ -13,34 +10,20 @@ EXAMPLES = ROOT / "examples"
 TINY = [f"--set={each}" for each in ("width=4", "max_iters=2", "seeds=1", "batch_size=4")]
 
 
-def puzzles(count, blanks, seed):
-    """Lines of one solved board with other digits and other blanks."""
-    draws, cells = np.random.default_rng(seed), np.arange(9)
-    board = (3 * cells[:, None] + cells[:, None] // 3 + cells).ravel() % 9
-    for _ in range(count):
-        solution = 1 + draws.permutation(9)[board]
-        puzzle = solution * (draws.permutation(81) >= blanks)
-        yield ",".join("".join(map(str, each)) for each in (puzzle, solution))
-
-
-def test_sudoku_goes_from_its_files_to_a_report(project):
-    hard = [line for blanks in range(47, 65) for line in puzzles(2, blanks, blanks)]
-    (project.root / "easy.csv").write_text("\n".join(["puzzle,solution", *puzzles(20, 45, 0)]))
-    (project.root / "hard.csv").write_text("\r\n".join(hard), encoding="utf-8-sig")
-    script = [sys.executable, EXAMPLES / "sudoku/to_arrays.py", "easy.csv", "hard.csv", "arrays"]
-    subprocess.run(script, check=True)
-    saved, (puzzle, solution) = np.load("arrays/test-47.npz"), hard[0].split(",")
-    assert "".join(map(str, 1 + saved["targets"][0].ravel())) == solution
-    assert "".join(map(str, (saved["inputs"][0].T @ np.arange(1, 10)).T.ravel())) == puzzle
-
-    project.cli("data", "import", "arrays", "--name", "sudoku", "--channels", "first")
-    sets = ["epochs=1", "val_examples=2"]
-    sets += [f"evaluate.0.{key}=2" for key in ("examples", "iterations")]
-    ran = project.run(str(EXAMPLES / "sudoku/sudoku.yaml"), *TINY, *(f"--set={s}" for s in sets))
+def test_each_idea_of_the_sudoku_study_changes_its_training(project):
+    project.import_easy_and_hard_sudoku()
+    sets = ["epochs=2", "train_examples=40", "val_examples=2", "val_iterations=2"]
+    sets += [f"evaluate.{n}.{key}=2" for key in ("examples", "iterations") for n in (0, 1)]
+    spec, flags = str(EXAMPLES / "sudoku/sudoku.yaml"), [*TINY, *(f"--set={s}" for s in sets)]
+    ran = project.run(spec, *flags)
     assert ran.status == 0, ran.err
-    assert "\n64 blanks " in ran.out  # So many sizes are listed downwards.
-    summary = project.table("summary", "sudoku")
-    assert (summary.arm.nunique(), set(summary.seeds)) == (2, {1})
+    runs, history = project.table("runs", "sudoku"), project.table("history", "sudoku")
+    losses = history.groupby("run_id").loss.last()[runs.run_id].set_axis(runs.arm)
+    # So young a net believes no board solved, and an average plays no part in the loss.
+    alike = losses.index[losses == losses["All ideas"]]
+    assert set(alike) == {"All ideas", "No halt", "No average"}
+    assert history.halt.gt(0).all()
+    assert len((EXAMPLES / "sudoku/sudoku.py").read_text().splitlines()) < 100
 
 
 def test_the_own_loss_has_its_term_and_its_metric(project):

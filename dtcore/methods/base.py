@@ -90,6 +90,12 @@ class Method(Part, nn.Module, ABC):
             return losses.mean()
         return (losses * scored).sum() / (len(logits) if self._in_tokens else scored.sum())
 
+    def is_right(self, logits: Tensor, batch: Batch) -> Tensor:
+        """For each example, whether every scored position is."""
+        predicted = self._problem.predict(logits.detach(), batch.inputs)
+        wrong = self._problem.wrong_positions(predicted, batch.inputs, batch.targets)
+        return ~scoring.by_example(wrong).any(dim=1)
+
     @property
     def adds_terms(self) -> bool:
         return type(self).extra_terms is not Method.extra_terms

@@ -1,7 +1,8 @@
 """A loss at a depth that is drawn for each batch, as looped transformers are trained.
 
 An unroll is a head start without gradient, and then the depth, of which the last `gradient_steps`
-have gradient. Only those keep their states, so memory does not follow the depth.
+have gradient. Only those keep their states, so memory does not follow the depth. With `carry`, an
+unroll is one segment of a longer one, which goes on in the next update.
 """
 
 import math
@@ -17,6 +18,7 @@ from dtcore.config import Settings
 from dtcore.declaring import About, SettingError, inheritable
 from dtcore.methods.base import Answer, Batch, Loss, Method, joined
 from dtcore.methods.progressive import Unroll
+from dtcore.methods.slots import Slots
 from dtcore.networks import Network
 from dtcore.parts import part
 from dtcore.problems import SizedProblem
@@ -28,6 +30,8 @@ HEAD_START = About("First run up to this many times the depth, without gradient.
 GRADIENT_STEPS = About("Only the last so many iterations have gradient. `null` is all.", ge=1)
 SUPERVISE = About("Take the loss at the `last` iteration, or at `all` that have gradient.")
 STATE_NOISE = About("The deviation of noise in the first state, in training and in tests.", ge=0)
+CARRY = About("Keep each example and its state for the next update, until it is right.")
+SEGMENTS = About("With `carry`, the most updates that an example stays for.", ge=1, le=100_000)
 LOG_SPREAD = 0.5
 """Under `poisson`, the deviation of the logarithm of the rate (Geiping et al. 2025)."""
 
@@ -44,6 +48,8 @@ class Unrolled(Method):
         gradient_steps: Annotated[int | None, GRADIENT_STEPS] = None,
         supervise: Annotated[Literal["last", "all"], SUPERVISE] = "last",
         state_noise: Annotated[float, STATE_NOISE] = 0.0,
+        carry: Annotated[bool, CARRY] = False,
+        segments: Annotated[int, SEGMENTS] = 16,
     ) -> None:
         super().__init__(settings)
         if depth == "size" and not isinstance(self._problem, SizedProblem):
@@ -52,11 +58,12 @@ class Unrolled(Method):
             )
         self._depth, self._head_start, self._gradient_steps = depth, head_start, gradient_steps
         self._every, self._noise = supervise == "all", state_noise
+        self.slots = Slots(segments) if carry else None
 
     def unroll(self, batch: Batch) -> Unroll:
         """It takes two numbers from the stream whatever it draws, so all arms see the same data."""
         (first, second), settings = batch.stream.random_raw(2).tolist(), self.settings
-        depth = self.trained_depth(settings, batch.size or settings.train_data)
+        depth = _usual_depth(settings, batch.size or settings.train_data)
         if self._depth == "uniform":
             depth = 1 + first % depth
         elif self._depth == "poisson":
@@ -70,9 +77,20 @@ class Unrolled(Method):
         return Unroll(total - learning, learning)
 
     def loss(self, network: Network, batch: Batch) -> Loss:
-        states, answers = self._through(network, batch, self.unroll(batch), self._every)
+        slots, unroll = self.slots if self.training else None, self.unroll(batch)
+        batch = slots.filled(batch) if slots else batch
+        state, context = self.start(network, batch)
+        begun = slots.state(batch, state) if slots else state, context
+        states, answers = self._through(network, begun, unroll, self._every)
+        if slots:
+            with torch.no_grad():
+                slots.keep(batch, states[-1], self.is_finished(states[-1], answers[-1], batch))
         loss = torch.stack([self.cross_entropy(each, batch) for each in answers]).mean()
         return self.with_extra_terms(loss, states, answers[-1], batch)
+
+    def is_finished(self, state: State, logits: Tensor, batch: Batch) -> Tensor:
+        """Under `carry`, which examples give up their places. A subclass may decide otherwise."""
+        return self.is_right(logits, batch)
 
     def start(self, network: Network, batch: Batch) -> tuple[State, State]:
         """In a test, each example's noise is its own, so that it does not follow the batches."""
@@ -95,7 +113,7 @@ class Unrolled(Method):
         present, begun = self._problem.present(batch.inputs).long(), self.start(network, batch)
         if self._in_tokens:
             for depth in range(first, last + 1):
-                _, (logits,) = self._through(network, batch, Unroll(0, depth), False, begun)
+                _, (logits,) = self._through(network, begun, Unroll(0, depth), False)
                 yield Answer(logits, depth * present)
             return
         state = network.advance(*begun, 0, first - 1)
@@ -104,10 +122,10 @@ class Unrolled(Method):
             yield Answer(network.read(state), (done + 1) * present)
 
     def _through(
-        self, network: Network, batch: Batch, unroll: Unroll, every: bool, begun: State = None
+        self, network: Network, begun: tuple[State, State], unroll: Unroll, every: bool
     ) -> tuple[list[State], list[Tensor]]:
         """The states that have gradient, and the logits at the last iteration or at `every` one."""
-        (state, context), (silent, count) = begun or self.start(network, batch), unroll
+        (state, context), (silent, count) = begun, unroll
         states, by_token = list[State](), []
         for token in network.tokens(context):
             if silent:
@@ -126,14 +144,22 @@ class Unrolled(Method):
 
     @classmethod
     def trained_depth(cls, settings: Settings, size: int) -> int:
-        return size if settings.depth == "size" else settings.max_iters
+        """A segment of a sequence is a further pass over it, and adds no steps on a token."""
+        goes_on = settings.carry and not part("model", settings.model).reads_tokens
+        return _usual_depth(settings, size) * (int(settings.segments) if goes_on else 1)
 
     @classmethod
     def only_depth(cls, settings: Settings, size: int) -> int | None:
-        """After head starts, a net has been taught to hold its answer, and may go on."""
-        return size if settings.depth == "size" and not settings.head_start else None
+        """After head starts or carried states, a net has been taught to go on."""
+        goes_on = settings.head_start or settings.carry
+        return size if settings.depth == "size" and not goes_on else None
 
     @classmethod
     def idle_settings(cls, settings: Settings) -> dict[str, str]:
         by_size = settings.depth == "size" and part("model", settings.model).iterates
-        return {"max_iters": "under `depth: size`"} if by_size and not settings.lr_throttle else {}
+        idle = {"max_iters": "under `depth: size`"} if by_size and not settings.lr_throttle else {}
+        return idle | ({} if settings.carry else {"segments": "without `carry`"})
+
+
+def _usual_depth(settings: Settings, size: int) -> int:
+    return size if settings.depth == "size" else settings.max_iters

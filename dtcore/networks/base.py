@@ -22,6 +22,8 @@ class Network(Part, nn.Module, ABC):
     """Whether it reads a sequence, as opposed to a whole string or grid at once."""
     iterates = True
     """Whether it can go on past `max_iters`."""
+    states_in_a_position = 1
+    """How many vectors of its width it has there, by which batches are fitted to the cache."""
     recomputes = False
     replayable = False
     """Whether a GPU may record its work and replay it: no choice in it depends on a tensor.

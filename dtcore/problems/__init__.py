@@ -6,7 +6,14 @@ from dtcore.config import Settings, Values
 from dtcore.defaults import settings_for
 from dtcore.parts import BUILT_IN, own_arguments, part
 from dtcore.problems.arrays import Arrays
-from dtcore.problems.base import CorpusProblem, Difficulty, GeneratedProblem, Problem, SizedProblem
+from dtcore.problems.base import (
+    CorpusProblem,
+    Difficulty,
+    GeneratedProblem,
+    PooledProblem,
+    Problem,
+    SizedProblem,
+)
 from dtcore.problems.sequences import SequenceProblem
 
 __all__ = [
@@ -15,6 +22,7 @@ __all__ = [
     "CorpusProblem",
     "Difficulty",
     "GeneratedProblem",
+    "PooledProblem",
     "Problem",
     "SequenceProblem",
     "SizedProblem",

@@ -25,6 +25,8 @@ Encoded = tuple[NDArray[Any], NDArray[Any]]
 Window = tuple[int, int]
 Difficulty = int | Window
 Stream = Literal["train", "validation", "search", "test"]
+WHOLE = "all"
+"""The name of a data set's only part."""
 
 
 class Picture(NamedTuple):
@@ -61,7 +63,8 @@ class Problem(Part, ABC):
     scores_each_token: ClassVar[bool] = False
     """For a language model: accuracy is the share of right tokens, and their bits are measured."""
     draws_as_it_encodes = False
-    """Whether `encode_for` may use its key."""
+    draws_in_training = False
+    """Whether `encode_for` may use its key in every split, and whether in training alone."""
 
     @classmethod
     def options_in(cls, settings: Settings) -> dict[str, Any]:
@@ -212,6 +215,28 @@ class CorpusProblem(SizedProblem):
     @abstractmethod
     def smallest_corpus(self, size: int) -> int:
         """The length at which every part has an example."""
+
+
+class PooledProblem(SizedProblem):
+    """A problem whose data set is one list, with examples of many sizes.
+
+    Training takes every size up to `train_data`, and a test takes one size or a range.
+    """
+
+    @abstractmethod
+    def sizes_for(self, rows: Rows, stream: Stream) -> NDArray[Any]:
+        """Each example's size, or 0 if it is not for that stream."""
+
+    def part(self, size: Difficulty, stream: Stream) -> str:
+        return WHOLE
+
+    def check(self, settings: Settings) -> None:
+        super().check(settings)
+        takes = f"{settings.problem} trains on every size up to train_data"
+        if settings.train_mix:
+            raise SettingError("train_mix", f"is not needed, since {takes}. Remove it.")
+        if settings.val_data and settings.val_data <= settings.train_data:
+            raise SettingError("val_data", f"is {settings.val_data}, but {takes}. Raise it.")
 
 
 def part_by_split(size: Difficulty, stream: Stream) -> str:

@@ -1,25 +1,28 @@
-# The recipe was tried on seed 100, with the arm Two states.
-description: Nets trained on easy Sudoku, and tested on puzzles with more and more blanks.
+# The recipe was tried on seed 100, with the first arm.
+description: A net in the style of TRM, trained on easy Sudoku, and with each idea taken out in turn.
 base:
-  problem: sudoku:Sudoku
-  data_source: sudoku
+  problem: sudoku
+  data_source: sudoku_easy
+  train_examples: 9000
   val_examples: 200
-  batch_size: 16
-  max_iters: 8
-  alpha: 1
-  label_smoothing: 0.05
-  optimizer: muon
-  lr: 6e-3
-  weight_decay: 0.05
-  scheduler: cosine
-  warmup_updates: 100
+  val_iterations: 16
+  model: sudoku:TwoStates
   width: 48
+  method: sudoku:LearnedHalt
+  max_iters: 2
+  carry: true
+  segments: 8
+  ema: 0.99
+  lr: 6e-3
   epochs: 8
 arms:
-  Deep Thinking: {}
-  Two states: {model: sudoku:TwoStates}
-seeds: 2
+  All ideas: {}
+  One state: {two_states: false}
+  No halt: {halts: false}
+  No carry: {carry: false}
+  No average: {ema: null}
+  No augment: {augment: false}
+seeds: 3
 evaluate:
-  - data: [45, 47, 48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, 63, 64]
-    iterations: 64
-    examples: 100
+  - {name: easy boards, examples: 300, iterations: 32}
+  - {name: hard boards, data_source: sudoku_hard, examples: 360, iterations: 64}

@@ -17,10 +17,12 @@ def unlike(one: Group, other: Group) -> str:
     if not _same_examples(one, other):
         if own.source != its.source:
             return f'they were tested on different data sets, "{own.source}" and "{its.source}"'
-        if own.data != its.data:
+        if own.difficulty != its.difficulty:
             kind = "sizes" if isinstance(own.data, int) else "windows"
             return f"they were tested on different {kind}"
         return "they were tested on different examples"
+    if len(counts := {each.evaluation.runs for each in (one, other)}) > 1:
+        return f"one had {min(counts):,} and the other {max(counts):,} restarts"
     if one.scored_on_seen != other.scored_on_seen:
         return (
             f"only {(one if one.scored_on_seen else other).label} was scored on examples it has met"

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from dtcore.config import Settings
-from dtcore.results import EPOCH_COLUMNS, Level
+from dtcore.results import EPOCH_COLUMNS, Level, Restarted
 from dtsweep.analysis.comparisons import COLUMNS, Contest
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.naming import with_honest_names
@@ -153,26 +153,13 @@ class Results:
 
     def curves(self) -> pd.DataFrame:
         rows = [
-            [
-                *place,
-                iteration,
-                accuracy,
-                by_position,
-                evaluation.selection.count - each.left_out or None,
-                steps,
-                bits,
-            ]
-            for place, evaluation, each in self._measurements()
-            for iteration, accuracy, by_position, steps, bits in zip_longest(
-                each.iterations,
-                each.accuracy,
-                each.position_accuracy,
-                each.steps_taken,
-                each.bits or (),
-            )
+            [*place, *point[:3], test.selection.count - each.left_out or None, *point[3:], count]
+            for place, test, each in self._measurements()
+            for count, columns in _by_restarts(each)
+            for point in zip_longest(each.iterations, *columns)
         ]
         tail = ["iteration", "accuracy", "position_accuracy", "examples", "steps", "bits"]
-        return _frame(rows, [*PLACE, *tail])
+        return _frame(rows, [*PLACE, *tail, "ceiling", "restarts"])
 
     def difficulty(self) -> pd.DataFrame:
         rows = [
@@ -320,8 +307,17 @@ def _shown(settings: Settings, names: Sequence[str]) -> list[Any]:
     return [show(value) if isinstance(value, tuple) else value for value in values]
 
 
+def _by_restarts(each: Measured) -> Iterator[tuple[int, list[Sequence[float]]]]:
+    """Each count of restarts, with its curves. Only the whole count has steps and bits."""
+    *fewer, whole = each.by_restarts or [Restarted(1, [], [], [])]
+    for own in fewer:
+        yield own.count, [own.accuracy, own.position_accuracy, (), (), own.ceiling]
+    curves = [each.accuracy, each.position_accuracy, each.steps_taken, each.bits or ()]
+    yield whole.count, [*curves, whole.ceiling]
+
+
 def _data(evaluation: Measurement) -> int | str:
-    data = evaluation.selection.data
+    data = evaluation.selection.difficulty
     return data if isinstance(data, int) else show(data)
 
 

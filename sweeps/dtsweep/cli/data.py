@@ -10,11 +10,13 @@ from rich.progress import DownloadColumn, Progress
 from dtcore.config import GENERATED
 from dtcore.data import generate
 from dtcore.problems import PROBLEMS, GeneratedProblem
-from dtcore.problems.base import Stream
+from dtcore.problems.base import WHOLE, Stream
+from dtcore.problems.sudoku import BLANKS_AT, USE_AT, Use
 from dtsweep.datasets import archives
 from dtsweep.datasets.arrays import array_files, import_arrays
 from dtsweep.datasets.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
 from dtsweep.datasets.forms import Reading
+from dtsweep.datasets.sudoku import holds_sudoku, read_sudoku
 from dtsweep.datasets.text import is_text, read_text
 from dtsweep.errors import UserError, suggest
 from dtsweep.seen.contents import in_other_parts
@@ -37,13 +39,16 @@ def import_data(
 ) -> None:
     check_name(name)
     if not path.exists():
-        raise UserError(f"{path} does not exist. Name Lichess puzzles, a text or a folder.")
-    if path.suffix.lower() in (".npz", ".npy") and path.is_file():
+        raise UserError(f"{path} does not exist. Name puzzles, a text or a folder.")
+    sudoku = problem == "sudoku" or (problem is None and holds_sudoku(path))
+    if path.suffix.lower() in (".npz", ".npy") and path.is_file() and not sudoku:
         raise UserError(f"{path} is one file. Name the folder of train-N.npz and test-N.npz.")
     if path.is_dir() and array_files(path):
         added = _import_arrays(path, name, catalog, reading)
     elif reading != Reading():
         raise UserError(f"{path} is no folder of arrays, so the flags for arrays do not apply.")
+    elif sudoku:
+        added = _import_sudoku(path, name, catalog, skip_bad_rows)
     elif path.is_dir():
         added = _import_layout(path, name, catalog)
     elif problem is None and path.name.endswith(ARCHIVE_ENDINGS):
@@ -56,8 +61,8 @@ def import_data(
     else:
         added = _import_puzzles(path, name, catalog, skip_bad_rows)
     fingerprint = f" Fingerprint: {added[0].fingerprint}" if len(added) == 1 else ""
-    keys = "`problem: arrays` and " * (added[0].problem == "arrays") + f"`data_source: {name}`"
-    out.print(f"Use them with {keys}.{fingerprint}")
+    kind = f"`problem: {added[0].problem}` and " * (added[0].problem in ("arrays", "sudoku"))
+    out.print(f"Use them with {kind}`data_source: {name}`.{fingerprint}")
 
 
 def fetch_data(problem: str, parts: Sequence[str], url: str | None, catalog: Catalog) -> None:
@@ -124,6 +129,21 @@ def _import_puzzles(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool
     rated = f"rated {puzzles.ratings[0]} to {puzzles.ratings[-1]}"
     skipped = f", and skipped {counted(puzzles.skipped, 'bad row')}" if puzzles.skipped else ""
     out.print(f"Imported {counted(len(puzzles.rows), 'puzzle')}, {rated}{skipped}.")
+    return added
+
+
+def _import_sudoku(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool) -> list[DataSet]:
+    with err.status("Reading boards"):
+        rows, skipped, copies = read_sudoku(path, skip_bad_rows=skip_bad_rows)
+    added = catalog.add(name, [Content("sudoku", rows, WHOLE)])
+    blanks, uses = rows[:, BLANKS_AT], rows[:, USE_AT]
+    said = f"Imported {counted(len(rows), 'board')} with {blanks.min()} to {blanks.max()} blanks"
+    out.print(said + f", and skipped {counted(skipped, 'bad row')}" * bool(skipped) + ".")
+    if copies:
+        cause = f"Copies of an earlier board, under Sudoku's symmetries: {copies:,}."
+        out.print(f"{cause} Training leaves those out, and `augment` makes its own.")
+    if (uses == Use.TRAINING).any():
+        out.print(f"Kept for tests: {(uses == Use.TESTS).sum():,}.")
     return added
 
 

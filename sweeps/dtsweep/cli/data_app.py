@@ -14,6 +14,7 @@ data_app = typer.Typer(no_args_is_help=True, help="Import, fetch, export and lis
 
 class FileProblem(StrEnum):
     CHESS = "chess"
+    SUDOKU = "sudoku"
     TEXT = "text"
 
 
@@ -47,7 +48,7 @@ def data_import(
         int | None, typer.Option(min=2, max=2**24, help="Of arrays: how many there are.")
     ] = None,
 ) -> None:
-    """Import a folder of .npz files, Lichess puzzles, a text, or easy-to-hard data."""
+    """Import a folder of .npz files, Lichess puzzles, Sudoku, a text, or easy-to-hard data."""
     from dtsweep.cli.data import import_data
     from dtsweep.datasets.catalog import Catalog
     from dtsweep.datasets.forms import Reading

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from dtcore.config import GENERATED, Settings
 from dtcore.data import Examples, Selection, all_selections
 from dtcore.files import replacing
-from dtcore.problems import Arrays
+from dtcore.problems import Arrays, PooledProblem
 from dtcore.problems.arrays import Layout
-from dtcore.problems.base import Rows
+from dtcore.problems.base import WHOLE, Rows
 from dtsweep.dependencies import dependencies
 from dtsweep.errors import UserError
 from dtsweep.words import NAME_RULE, is_plain_name
@@ -31,6 +31,7 @@ IMPORTABLE = {
     "mazes": "Run `dtsweep data import FOLDER --name {name}` on the easy-to-hard files.",
     "chess": "Download the puzzles from https://database.lichess.org/#puzzles and run "
     "`dtsweep data import lichess_db_puzzle.csv.zst --name {name}`.",
+    "sudoku": "Run `dtsweep data import FILE --name {name}` on puzzles and their solutions.",
     "text": "Run `dtsweep data import FILE --name {name}` on a text of yours.",
     "arrays": "Run `dtsweep data import FOLDER --name {name}` on train-N.npz and test-N.npz.",
 }
@@ -94,6 +95,7 @@ class Catalog:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.find = functools.cache(self._find)
+        self._pooled = functools.cache(self._count_pooled)
         self.layout = functools.cache(self._layout)
         self._generator = functools.cache(_generator)
 
@@ -114,11 +116,38 @@ class Catalog:
         """Whether they can be generated, or their data set is here and is long enough."""
         if selection.source == GENERATED:
             return True
-        stored, data = self.find(key_of(selection)), selection.data
+        count, data = self.count(selection), selection.data
         listed = selection.skip + selection.count if selection.part else 0  # Else it is a corpus.
-        return stored is not None and stored.examples >= (
-            listed if isinstance(data, int) else data[1]
-        )
+        return count is not None and count >= (listed if isinstance(data, int) else data[1])
+
+    def count(self, selection: Selection) -> int | None:
+        """How long the stored list is that they are taken from, or None while it is missing."""
+        if not (selection.source != GENERATED and (stored := self.find(key_of(selection)))):
+            return None
+        if isinstance(selection.maker, PooledProblem):
+            sizes = self.sizes(selection)
+            assert isinstance(selection.data, int)
+            wanted = range(selection.least or selection.data, selection.data + 1)
+            return sum(count for size, count in sizes.items() if size in wanted)
+        return stored.examples
+
+    def sizes(self, selection: Selection) -> dict[int, int]:
+        """Of a list with many sizes: how many of each are there for the selection's stream."""
+        whole = replace(selection, stream=selection.list_of, skip=0)
+        return self._pooled(replace(whole, data=1, least=None, count=1))
+
+    def keeps_tests_apart(self, selection: Selection) -> bool:
+        """Whether such a list has other examples for tests than for training."""
+        problem, rows = selection.maker, self.rows(selection)
+        assert isinstance(problem, PooledProblem)
+        return bool((problem.sizes_for(rows, "train") > problem.sizes_for(rows, "test")).any())
+
+    def _count_pooled(self, selection: Selection) -> dict[int, int]:
+        problem = selection.maker
+        assert isinstance(problem, PooledProblem)
+        self.prepare(selection)
+        counts = np.bincount(problem.sizes_for(self.rows(selection), selection.stream)).tolist()
+        return {size: count for size, count in enumerate(counts) if size and count}
 
     def run_fingerprint(self, settings: Settings, code: str | None = None) -> str | None:
         """That of all the data which a run is trained and validated on, as if made by `code`."""
@@ -129,10 +158,11 @@ class Catalog:
     def how_to_get(self, key: DataKey) -> str:
         name, problem, part = key
         way = IMPORTABLE[problem].format(name=shlex.quote(name))
-        if name == OFFICIAL and problem != "text":
+        if name == OFFICIAL and problem not in ("text", "sudoku"):
             which = f" --part {part}" if "-" in part else ""
             way = f"Run `dtsweep data fetch {problem}{which}`."
         others = [each.name for each in self.data_sets() if each.key[1:] == key[1:]]
+        part = part.removeprefix(WHOLE)
         others += [GENERATED] if part else []
         what = f'{problem} data set "{name}"' + f" with the part {part}" * bool(part)
         return f"There is no {what} in {self.root}. {way}" + "".join(
@@ -222,7 +252,7 @@ class Catalog:
             file.write(
                 json.dumps({"format": 1 if added.target_shape is None else FORMAT} | facts).encode()
             )
-        for cached in (self.find, self.layout):
+        for cached in (self.find, self.layout, self._pooled):
             cached.cache_clear()
 
     def array_parts(self, name: str) -> list[DataSet]:

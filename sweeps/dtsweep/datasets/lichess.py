@@ -189,5 +189,5 @@ def _layout(head: list[str], path: Path) -> _Layout:
                 return _Layout(delimiter, index, (column, column + 1, column + 2))
     raise UserError(
         f"{path} is not a Lichess puzzle file: it has no columns FEN, Moves and Rating. "
-        "To import its bytes as text, add `--problem text`."
+        "If it is something else, add `--problem text` or `--problem sudoku`."
     )

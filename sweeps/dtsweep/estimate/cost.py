@@ -12,8 +12,9 @@ from dtcore.config import Settings
 from dtcore.data import epoch_size, training_selections
 from dtcore.methods.progressive import Unroll
 from dtcore.networks.ends import Ends
+from dtcore.parts import method_of
 from dtcore.plugins.classes import is_plugin
-from dtcore.problems import Difficulty, problem_of, settings_for
+from dtcore.problems import Difficulty, PooledProblem, problem_of, settings_for
 from dtcore.run import build_network
 from dtsweep.grid.nets import as_built
 from dtsweep.grid.steps import expected_steps, typical_unroll
@@ -71,7 +72,8 @@ def epoch_cost(settings: Settings) -> float:
     (step, head), updates = step_and_head(settings), epoch_size(settings) // settings.batch_size
     update = fmean(update_cost(replace(settings, train_data=n)) for n in settings.train_sizes)
     chosen = training_selections(settings)[1]
-    steps = expected_steps(settings, settings.val_iterations or settings.max_iters)
+    usual = method_of(settings).trained_depth(settings, settings.val_data or settings.train_data)
+    steps = expected_steps(settings, settings.val_iterations or usual)
     return updates * update + chosen.count * _positions(settings, chosen.data) * (
         steps * step + head
     )
@@ -86,7 +88,7 @@ def evaluation_cost(settings: Settings, wanted: Measurement) -> float:
         if options.kind == "bit_flip":  # How long a recovery takes is a guess.
             iterations = (options.after or 0) + positions * settings.max_iters // 2
     else:
-        iterations = expected_steps(settings, wanted.iterations)
+        iterations = expected_steps(settings, wanted.iterations) * wanted.runs
     return chosen.count * positions * iterations * sum(step_and_head(settings))
 
 
@@ -110,6 +112,8 @@ def _counted(settings: Settings) -> tuple[float, float]:
         else:
             ends = Ends.of(settings)
             shape = [2 * settings.patch_size] * ends.dimensions
+            if isinstance(problem, PooledProblem):  # Its sizes all have one shape.
+                shape = [*problem.positions_in(problem.encode(problem.two_rows(1))[0])]
             inputs = (
                 torch.empty(1, *shape).long()
                 if problem.vocabulary
@@ -121,7 +125,13 @@ def _counted(settings: Settings) -> tuple[float, float]:
         with FlopCounterMode(display=False) as head:
             network.read(state)
     each = 2 * math.prod(shape)  # The counter takes an addition for every multiplication.
-    return step.get_total_flops() / each, head.get_total_flops() / each
+    return _without_attention(step) / each, _without_attention(head) / each
+
+
+def _without_attention(counter: FlopCounterMode) -> int:
+    """Attention's share depends on the length, and is small in a window or on short examples."""
+    counts = counter.get_flop_counts().get("Global", {})
+    return sum(count for operation, count in counts.items() if operation != torch.ops.aten.bmm)
 
 
 def _positions(settings: Settings, data: Difficulty) -> int:

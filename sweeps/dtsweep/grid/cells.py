@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from dtcore.config import CONFIDENCE, PATIENCE, ProbeOptions, Settings
+from dtcore.config import CONFIDENCE, PATIENCE, ProbeOptions, Restarts, Settings
 from dtcore.data import Selection, split_selections
 from dtcore.parts import method_of, part
 from dtcore.problems import problem_of
 from dtcore.problems.base import Stream
-from dtsweep.datasets.catalog import Catalog, key_of
+from dtsweep.datasets.catalog import Catalog
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.class_mistakes import metric_code, with_dependencies
 from dtsweep.grid.held_out import held_out
@@ -20,7 +20,7 @@ from dtsweep.grid.nets import facts_of
 from dtsweep.grid.sizes import iterations_of, one_for_each_size
 from dtsweep.seen.contents import may_share
 from dtsweep.seen.unseen import lessons_for
-from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec, Several
+from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec, Several, Span
 from dtsweep.store import migrate
 from dtsweep.store.identity import measurement_id, run_id
 from dtsweep.store.records import Cell, Evaluation, Probe, Weights
@@ -149,6 +149,8 @@ def resolve(
     settled += f" at {show(confidence)}" * (confidence != CONFIDENCE)
     if rule := {"max_confidence": "most confident answer", "settled": settled}.get(entry.rule):
         words.insert(len(words) - (entry.checkpoint == "last"), rule)
+    if restarts := restarts_of(entry):
+        words.insert(len(words) - (entry.checkpoint == "last"), _restarts_in_words(restarts))
     asked = iterations_of(entry, selection.data)
     length = Length(asked) if asked else automatic(settings, selection.data)
     return Evaluation(
@@ -164,7 +166,25 @@ def resolve(
         patience=patience,
         confidence=confidence,
         metrics=entry.metrics,
+        restarts=restarts,
     )
+
+
+def restarts_of(entry: EvaluationSpec) -> Restarts | None:
+    """Noise without a count is one noisy run."""
+    if (entry.restarts or 1) == 1 and not entry.noise:
+        return None
+    given = {name: getattr(entry, name) for name in ("noise", "noise_every", "choose")}
+    return Restarts(entry.restarts or 1, **{n: v for n, v in given.items() if v is not None})
+
+
+def _restarts_in_words(own: Restarts) -> str:
+    words = f"noise {show(own.noise)}" + f" every {own.noise_every}" * bool(own.noise_every)
+    if own.count == 1:
+        return words
+    choice = "vote" if own.choose == "vote" else own.choose.replace("confident", "most confident")
+    usual = (own.noise, own.noise_every) == (Restarts.noise, None)
+    return f"{choice} of {own.count:,} restarts" + f", {words}" * (not usual)
 
 
 def _weights(entry: EvaluationSpec, settings: Settings) -> Weights:
@@ -220,17 +240,21 @@ def _select(
     if data is None and validation.skip:  # A stored list, which has only so many examples.
         selection = held_out(tested, entry.examples, catalog)
         kind = "validation examples of " if selection.stream == "validation" else "held-out "
-        name = kind * bool(selection.skip) + problem.describe(selection.data)
+        name = kind * bool(selection.skip) + problem.describe(selection.difficulty)
     else:
-        concrete = (start, start + data.next) if isinstance(data, Next) else data or start
-        selection = replace(validation, data=concrete, stream=stream, skip=0)
+        least = data.least if isinstance(data, Span) else None if data else validation.least
+        if isinstance(data, Span | Next):
+            concrete = data.most if isinstance(data, Span) else (start, start + data.next)
+        else:
+            concrete = data or start
+        selection = replace(validation, data=concrete, stream=stream, skip=0, least=least)
         if not isinstance(concrete, int):
             available = concrete[1] - concrete[0]
         else:
-            stored = catalog.find(key_of(selection)) if selection.part else None
-            available = stored.examples if stored else GENERATED_EXAMPLES
+            available = (catalog.count(selection) if selection.part else None) or GENERATED_EXAMPLES
         selection = replace(selection, count=entry.examples or available)
-        name = f"the next {data.next:,}" if isinstance(data, Next) else problem.describe(concrete)
+        name = problem.describe(selection.difficulty)
+        name = f"the next {data.next:,}" if isinstance(data, Next) else name
     return selection, [
         name + f" with loops {show(loops)}" * bool(loops),
         *([f"of {entry.data_source}"] if entry.data_source else []),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dtcore.config import Settings
 from dtcore.data import Selection, split_selections
-from dtsweep.datasets.catalog import Catalog, key_of
+from dtsweep.datasets.catalog import Catalog
 
 
 def held_out(settings: Settings, count: int | None, catalog: Catalog) -> Selection:
@@ -15,15 +15,15 @@ def held_out(settings: Settings, count: int | None, catalog: Catalog) -> Selecti
     """
     train, validation = split_selections(settings)
     test = replace(validation, stream="test", skip=0, count=count or validation.count)
-    stored, used = catalog.find(key_of(test)), train.count + validation.count
+    stored, used = catalog.count(test), train.count + validation.count
     if test.part != train.part:
         if stored:
-            return replace(test, count=count or stored.examples)
+            return replace(test, count=count or stored)
     elif isinstance(test.data, int):
-        if stored and used + test.count <= stored.examples:
+        if used + test.count <= (catalog.count(train) or 0):
             return replace(test, skip=used)
     elif used + test.count <= settings.train_data:
         return replace(test, skip=used)
-    elif not stored or settings.train_data + test.count <= stored.examples:
+    elif not stored or settings.train_data + test.count <= stored:
         return replace(test, data=(settings.train_data, settings.train_data + test.count))
     return replace(validation, count=test.count)

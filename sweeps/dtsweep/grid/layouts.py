@@ -11,6 +11,7 @@ from dtcore.problems.arrays import Layout
 from dtsweep.datasets.catalog import IMPORTABLE, Catalog
 from dtsweep.errors import UserError, suggest
 from dtsweep.grid.blueprints import Blueprint
+from dtsweep.grid.pools import with_pools
 from dtsweep.spec.document import Key, Mistake
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import EvaluationSpec, Several
@@ -40,7 +41,7 @@ def with_layouts(
             key: _on_test_files(entry, source, catalog) for key, entry in each.evaluate.items()
         }
         found.append(replace(each, evaluate=tests))
-    return found
+    return with_pools(found, loaded, catalog)
 
 
 def _on_test_files(entry: EvaluationSpec, source: str, catalog: Catalog) -> EvaluationSpec:

@@ -19,7 +19,7 @@ from dtcore.run import check, check_options
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.grid import layouts, overlaps, selections, sizes
 from dtsweep.grid.blueprints import Blueprint
-from dtsweep.grid.cells import resolve_probes, resolve_tests
+from dtsweep.grid.cells import resolve_probes, resolve_tests, restarts_of
 from dtsweep.grid.class_mistakes import check_classes, metric_mistake, size_mistake
 from dtsweep.grid.nets import sketched
 from dtsweep.spec.document import Key, Mistake, dotted
@@ -162,11 +162,8 @@ def _in_options(key: Key, entry: MeasurementSpec, settings: Settings) -> Iterato
     for name in ("patience", "confidence"):
         if getattr(entry, name, None) is not None and getattr(entry, "rule", "") != "settled":
             yield (*key, name), "is an option of `rule: settled`. Add that, or remove it."
-    if (
-        getattr(entry, "rule", "") == "max_confidence"
-        and problem_of(settings).tolerance is not None
-    ):
-        yield (*key, "rule"), "is max_confidence, but real numbers have no confidence. Use latest."
+    if isinstance(entry, EvaluationSpec):
+        yield from _in_reading(key, entry, settings)
     try:
         check_options(settings if entry.loops is None else settings.changed(loops=entry.loops))
     except SettingError as error:
@@ -174,6 +171,18 @@ def _in_options(key: Key, entry: MeasurementSpec, settings: Settings) -> Iterato
             yield (*key, "data_source"), f"cannot be used, because the run's {error}"
         else:
             yield (*key, error.name), error.cause
+
+
+def _in_reading(key: Key, entry: EvaluationSpec, settings: Settings) -> Iterator[Mistake]:
+    restarts, real = restarts_of(entry), problem_of(settings).tolerance is not None
+    if real and entry.rule == "max_confidence":
+        yield (*key, "rule"), "is max_confidence, but real numbers have no confidence. Use latest."
+    if real and restarts and restarts.count > 1 and restarts.choose != "steadiest":
+        yield (*key, "restarts"), "needs `choose: steadiest`, since the targets are real numbers."
+    if entry.choose and entry.restarts is None:
+        yield (*key, "choose"), "is an option of `restarts`. Add that, or remove it."
+    if entry.noise_every and entry.restarts is None and not restarts:
+        yield (*key, "noise_every"), "needs `noise` or `restarts`. Add one, or remove it."
 
 
 def _in_metrics(

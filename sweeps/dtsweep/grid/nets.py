@@ -22,11 +22,13 @@ def facts_of(settings: Settings) -> NetFacts:
     with suppress(*USERS_ERRORS):  # A search asks about nets that it would never train.
         parameters = _parameters(as_built(settings))
     deepest = method.iterations_possible(settings, MAX_ITERATIONS)
+    trained = method.trained_depth(settings, settings.train_sizes[-1])
     return NetFacts(
         parameters=parameters,
         reads_tokens=part("model", settings.model).reads_tokens,
         deepest=deepest if deepest < MAX_ITERATIONS else None,
         unused=tuple(sorted(unused(settings))),
+        trained_to=trained if trained != settings.max_iters else None,
     )
 
 

@@ -6,7 +6,7 @@ from dtcore.config import GENERATED
 from dtcore.data import (
     Selection,
 )
-from dtcore.problems import CorpusProblem, GeneratedProblem
+from dtcore.problems import CorpusProblem, GeneratedProblem, PooledProblem
 from dtsweep.datasets.catalog import IMPORTABLE, Catalog, key_of
 from dtsweep.spec.document import Key, Mistake
 
@@ -17,6 +17,7 @@ def mistakes(
     chosen: Selection, data: Key, source: Key, count: Key, catalog: Catalog
 ) -> Iterator[Mistake]:
     problem, size = chosen.maker, chosen.data
+    words = problem.describe(chosen.difficulty)
     if chosen.source == GENERATED and not isinstance(problem, GeneratedProblem):
         yield (
             source,
@@ -25,16 +26,21 @@ def mistakes(
     elif chosen.source != GENERATED and key_of(chosen).problem not in IMPORTABLE:
         yield source, f'is "{chosen.source}", but {chosen.problem} takes "{GENERATED}".'
     elif isinstance(size, int) and chosen.count * problem.positions(size) > MAX_GENERATED_POSITIONS:
-        asked = f"asks for {chosen.count:,} examples of {problem.describe(size)}"
+        asked = f"asks for {chosen.count:,} examples of {words}"
         yield data, f"{asked}, which will not fit in memory. Use fewer or smaller ones."
     if chosen.source == GENERATED or not (stored := catalog.find(key_of(chosen))):
         return
-    has = f'"{stored.name}" has {stored.examples:,}'
+    available = catalog.count(chosen) or 0
+    has = f'"{stored.name}" has {available:,}'
     if not isinstance(size, int):
         if size[1] > stored.examples:
             yield data, f"reaches example {size[1]:,}, but {has}. Lower it."
     elif isinstance(problem, CorpusProblem):
         if (needed := problem.smallest_corpus(size)) > stored.examples:
             yield data, f"needs a text of {needed:,} bytes, but {has}. Use shorter passages."
-    elif (needed := chosen.skip + chosen.count) > stored.examples:
-        yield count, f"needs {needed:,} examples of {problem.describe(size)}, but {has}. Lower it."
+    elif not available and isinstance(problem, PooledProblem):
+        sizes = catalog.sizes(chosen)
+        there = f"only {problem.describe((min(sizes), max(sizes)))}" if sizes else "none"
+        yield data, f'asks for {words}, but "{stored.name}" has {there}.'
+    elif (needed := chosen.skip + chosen.count) > available:
+        yield count, f"needs {needed:,} examples of {words}, but {has}. Lower it."

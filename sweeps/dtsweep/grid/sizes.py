@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import TypeVar
 
-from dtcore.problems import PROBLEMS, Difficulty, SizedProblem
+from dtcore.problems import PROBLEMS, Difficulty, PooledProblem, SizedProblem
 from dtsweep.spec.document import Key, Mistake
-from dtsweep.spec.schema import MeasurementSpec, Next, PerSize, Several
+from dtsweep.spec.schema import MeasurementSpec, Next, PerSize, Several, Span
 from dtsweep.words import show
 
 Entry = TypeVar("Entry", bound=MeasurementSpec)
@@ -22,9 +22,7 @@ def one_for_each_size(entry: Entry, problem: str) -> list[Entry]:
             update={
                 "data": size,
                 "iterations": counts[index % len(counts)],
-                "name": f"{entry.name}, {show(size.next if isinstance(size, Next) else size)}"
-                if named
-                else entry.name,
+                "name": f"{entry.name}, {_shown(size)}" if named else entry.name,
             }
         )
         for index, size in enumerate(sizes)
@@ -38,6 +36,9 @@ def mistakes(key: Key, entry: MeasurementSpec, problem: str) -> Iterator[Mistake
         yield (*key, "iterations"), f"{cause} Give one for each, or one number for all."
     if isinstance(entry.iterations, PerSize) and not _has_sizes(problem):
         yield (*key, "iterations"), f"is per_size, but {problem} has no sizes. Use a number."
+    pooled = isinstance(PROBLEMS.get(problem), PooledProblem)
+    if not pooled and any(isinstance(size, Span) for size in sizes):
+        yield (*key, "data"), f"is a range, but a test of {problem} has one size. List them."
     if 0 in sizes:
         yield (*key, "data"), f"has a size of 0. {problem} takes sizes, and not a window."
 
@@ -55,6 +56,12 @@ def _listed(entry: MeasurementSpec, problem: str) -> tuple[tuple[object, ...], t
         data = Several(data)
     sizes = data.values if isinstance(data, Several) else (data,)
     return sizes, iterations.values if isinstance(iterations, Several) else (iterations,)
+
+
+def _shown(size: object) -> str:
+    if isinstance(size, Span):
+        return f"{size.least} to {size.most}"
+    return show(size.next if isinstance(size, Next) else size)
 
 
 def _has_sizes(problem: str) -> bool:

@@ -36,6 +36,7 @@ def tested(
         rule=wanted.rule,
         patience=wanted.patience,
         confidence=wanted.confidence,
+        restarts=wanted.restarts,
         metrics=[each.kind for each in plugins(*wanted.metrics)],
     )
     curve = replace(curve, misses=tuple((int(numbers[at]), wrong) for at, wrong in curve.misses))

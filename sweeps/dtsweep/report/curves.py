@@ -64,7 +64,7 @@ class Line:
 
 def curve_data(group: Group, last: int | None = None) -> Line:
     """`last` is how far the plot goes."""
-    trained_to, until = group.cell.net.depth(group.cell.settings.max_iters), _until(group, last)
+    trained_to, until = _trained_to(group), _until(group, last)
     x, seeds = np.array(group.iterations), group.scored_curves
     return Line(
         label=group.label,
@@ -93,10 +93,15 @@ def curve_plot(groups: Sequence[Group], log_x: bool) -> Plot:
                 cut=[len(group.iterations) - 1] * bool(group.cut_short),
             )
         )
-    ranges = sorted({group.cell.net.depth(group.cell.settings.max_iters) for group in groups})
+    ranges = sorted({_trained_to(group) for group in groups})
     return Plot(
         "Test iterations", "Accuracy", series, True, log_x=log_x, whole=True, shaded_to=ranges
     )
+
+
+def _trained_to(group: Group) -> int:
+    net = group.cell.net
+    return net.depth(net.trained_to or group.cell.settings.max_iters)
 
 
 def _until(group: Group, last: int | None) -> int | None:

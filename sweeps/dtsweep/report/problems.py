@@ -3,7 +3,7 @@
 from dtcore.declaring import SettingError
 from dtcore.migrate import is_current
 from dtcore.plugins.classes import PluginError
-from dtcore.problems import Difficulty, Problem
+from dtcore.problems import Difficulty, PooledProblem, Problem
 from dtsweep.analysis.groups import Group
 from dtsweep.report.subject import Subject
 from dtsweep.store.records import Cell
@@ -34,9 +34,12 @@ def trained_on(group: Group, subject: Subject) -> str:
         others += [(run.val_data or 0, " and chosen on")]
     objectives = [each.selection for each in cell.objectives]
     objectives += [choice.selection for choice in ancestry.choices(run)]
-    others += [(each.data, " with settings chosen on") for each in objectives]
+    others += [(each.difficulty, " with settings chosen on") for each in objectives]
     data, how = max(others, key=lambda pair: _end(pair[0]), default=(0, ""))
-    own = " to ".join(map(describe, dict.fromkeys([run.train_sizes[0], run.train_sizes[-1]])))
+    ends = [describe(size) for size in dict.fromkeys([run.train_sizes[0], run.train_sizes[-1]])]
+    number, _, unit = ends[0].partition(" ")
+    own = " to ".join([number, ends[1]] if ends[1:] and ends[1].endswith(f" {unit}") else ends)
+    own = describe((1, run.train_data)) if isinstance(problem, PooledProblem) else own
     return f"{own}{how} {describe(data)}" if _end(data) > run.train_sizes[-1] else own
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 
 from dtsweep.analysis.comparisons import Contest
 from dtsweep.analysis.groups import SUCCESS, Group
@@ -12,6 +13,7 @@ from dtsweep.report import (
     overthinking,
     pondering,
     probing,
+    restarts,
     scores,
     searching,
     sizes,
@@ -21,7 +23,7 @@ from dtsweep.report import (
 from dtsweep.report.blocks import Block, Drawing, Section, Viewer
 from dtsweep.report.drawing import draw_plots, palette_of
 from dtsweep.report.effects import Grid, draw_heat_maps
-from dtsweep.report.figures import COLOURS
+from dtsweep.report.figures import COLOURS, GREY
 from dtsweep.report.metrics import metric_plots
 from dtsweep.report.plots import STAR_CAPTION, Plot, marks_caption
 from dtsweep.report.problems import trained_on
@@ -92,6 +94,7 @@ class Sections:
         if contest.rows and name not in self.largest:
             yield scores.comparison_table(name, contest, colours)
         scored = [group for group in groups if group.scores]
+        yield from self._restarts(name, restarts.restarted(groups))
         yield from self._plots(f"Metrics on {name}", metric_plots(measured))
         yield from self._filter(name, scored)
         yield from self._grid(name, scored)
@@ -106,6 +109,16 @@ class Sections:
         if any(group.cell.halts for group in measured):
             yield from self._plots(f"What the steps buy, on {name}", pondering.trade_off(measured))
         yield from pondering.passages(measured[: len(COLOURS)])
+
+    def _restarts(self, name: str, groups: list[Group]) -> Iterator[Block]:
+        if groups:
+            yield restarts.sentence(groups[0])
+            plots = [restarts.against_work(group) for group in groups[: restarts.MOST_CELLS]]
+            labels = dict.fromkeys(each.label for plot in plots for each in plot.series)
+            colours = dict(zip(labels, cycle(COLOURS))) | {restarts.CEILING: GREY}
+            caption = f"{restarts.CAPTION} {SEEDS_CAPTION}"
+            yield self._drawing(f"Iterations against restarts, on {name}", plots, caption, colours)
+            yield restarts.table(name, groups)
 
     def _curves(self, name: str, groups: list[Group], contest: Contest) -> Drawing:
         best = set(map(id, sorted(groups, key=lambda group: -group.mean)[:MOST_CELLS_DRAWN]))

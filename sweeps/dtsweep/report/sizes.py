@@ -39,8 +39,8 @@ def series_of(subject: Subject) -> list[SizeSeries]:
     for name, groups in subject.panels.items():
         test = groups[0].evaluation
         chosen = test.selection
-        if chosen.stream != "search":
-            rule = (test.rule, test.patience, test.confidence)
+        if chosen.stream != "search" and not chosen.least:
+            rule = (test.rule, test.patience, test.confidence, test.restarts)
             loops = dict(chosen.options).get("loops")
             alike[chosen.problem, chosen.source, loops, rule, test.checkpoint, test.precision][
                 name

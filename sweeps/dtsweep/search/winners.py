@@ -71,7 +71,7 @@ def _entry(evaluation: Evaluation, cell: Finalist) -> dict[str, Any]:
     chosen = evaluation.selection
     entry: dict[str, Any] = {
         "name": evaluation.name,
-        "data": chosen.data,
+        "data": {"from": chosen.least, "to": chosen.data} if chosen.least else chosen.data,
         "examples": chosen.count,
         "iterations": "auto" if evaluation.most else evaluation.iterations,
         "rule": evaluation.rule,
@@ -85,6 +85,9 @@ def _entry(evaluation: Evaluation, cell: Finalist) -> dict[str, Any]:
         cell.settings.value("loops"),
     ):
         entry["loops"] = loops
+    if restarts := evaluation.restarts:
+        entry |= {"restarts": restarts.count, "noise": restarts.noise, "choose": restarts.choose}
+        entry |= {"noise_every": restarts.noise_every} if restarts.noise_every else {}
     if evaluation.metrics:
         entry["metrics"] = evaluation.metrics
     if evaluation.precision == "trained":

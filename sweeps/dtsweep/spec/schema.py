@@ -19,7 +19,7 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from dtcore.config import Perturbation, ProbeKind, ProbeStart, Rule, TestPrecision
+from dtcore.config import Choice, Perturbation, ProbeKind, ProbeStart, Rule, TestPrecision
 from dtsweep.scores import TIE_MARGIN, Cost, Metric
 from dtsweep.spec import values
 from dtsweep.spec.ranges import DISTRIBUTIONS, range_check
@@ -35,6 +35,14 @@ class Next:
     """The `next` puzzles after a run's training range."""
 
     next: int
+
+
+@dataclass(frozen=True)
+class Span:
+    """Every size from `least` to `most`, in one test."""
+
+    least: int
+    most: int
 
 
 @dataclass(frozen=True)
@@ -104,11 +112,16 @@ _count, _index = values.number(int, ge=1), values.number(int, ge=0)
 _iteration_count = values.number(int, ge=1, le=MAX_ITERATIONS)
 
 
-def _difficulty(value: Any) -> int | tuple[int, int] | Next | Several:
+def _difficulty(value: Any) -> int | tuple[int, int] | Next | Span | Several:
     if isinstance(value, dict):
-        if list(value) != ["next"]:
-            raise ValueError("is a mapping. The only one that it takes is such as {next: 100_000}.")
-        return Next(_count(value["next"]))
+        if list(value) == ["next"]:
+            return Next(_count(value["next"]))
+        if set(value) != {"from", "to"}:
+            raise ValueError("is a mapping. Use one such as {next: 100_000} or {from: 47, to: 64}.")
+        span = Span(_count(value["from"]), _count(value["to"]))
+        if span.least > span.most:
+            raise ValueError("has a `from` above its `to`. Swap them.")
+        return span if span.least < span.most else span.most
     if not isinstance(value, list):
         return int(_count(value))
     if not any(isinstance(each, list | dict) for each in _not_empty(value)):
@@ -183,12 +196,17 @@ Index = Annotated[int, _whole(_index)]
 Share = Annotated[
     float, PlainValidator(values.number(float, ge=0, le=1), json_schema_input_type=float)
 ]
+Size = Annotated[float, PlainValidator(values.number(float, ge=0), json_schema_input_type=float)]
 Text = Annotated[str, PlainValidator(values.text, json_schema_input_type=str)]
 Name = Annotated[str, PlainValidator(values.plain_name, json_schema_input_type=str)]
 Flag = Annotated[bool, PlainValidator(values.boolean, json_schema_input_type=bool)]
 Seeds = Annotated[int | tuple[int, ...], PlainValidator(_seeds, json_schema_input_type=list[int])]
 _Data = int | tuple[int, int] | Next
-Data = Annotated[_Data | Several, PlainValidator(_difficulty, json_schema_input_type=list[_Data])]
+_Span = TypedDict("_Span", {"from": int, "to": int})
+Data = Annotated[
+    _Data | Span | Several,
+    PlainValidator(_difficulty, json_schema_input_type=list[_Data | _Span] | _Span),
+]
 Iterations = Annotated[
     int | Auto | PerSize | Several,
     PlainValidator(_iterations, json_schema_input_type=list[int | Auto] | PerSize),
@@ -236,6 +254,10 @@ class EvaluationSpec(MeasurementSpec):
     rule: Annotated[Rule, _choice(Rule)] = "latest"
     patience: Annotated[int, _whole(_iteration_count)] | None = None
     confidence: Share | None = None
+    restarts: Annotated[int, _whole(_iteration_count)] | None = None
+    noise: Size | None = None
+    noise_every: Annotated[int, _whole(_iteration_count)] | None = None
+    choose: Annotated[Choice, _choice(Choice)] | None = None
     metrics: Annotated[
         tuple[str, ...],
         PlainValidator(values.several(values.own_code), json_schema_input_type=list[str]),
@@ -251,10 +273,7 @@ class ProbeSpec(MeasurementSpec):
     after: Annotated[int, _whole(_iteration_count)] | None = None
     start: Annotated[ProbeStart, _choice(ProbeStart)] | None = None
     mode: Annotated[Perturbation, _choice(Perturbation)] | None = None
-    scale: (
-        Annotated[float, PlainValidator(values.number(float, ge=0), json_schema_input_type=float)]
-        | None
-    ) = None
+    scale: Size | None = None
 
 
 def _entries(value: Any) -> list[Any]:

@@ -147,7 +147,7 @@ def measurement_id(wanted: Measurement, fingerprint: str, settings: Settings) ->
 
 def _place(chosen: Selection) -> list[Any]:
     stream = chosen.stream if isinstance(chosen.data, int) else None  # A window has only one.
-    return [chosen.data, stream, chosen.skip, chosen.count]
+    return [chosen.difficulty, stream, chosen.skip, chosen.count]
 
 
 def _later_options(wanted: Measurement, settings: Settings) -> dict[str, Any]:
@@ -159,6 +159,7 @@ def _later_options(wanted: Measurement, settings: Settings) -> dict[str, Any]:
     }
     if not isinstance(wanted, Probe):
         options["most"] = wanted.most
+        options["restarts"] = wanted.restarts and vars(wanted.restarts)
         options["repeats"] = wanted.may_repeat and wanted.repeats
         options["chosen on"] = sorted(digest([s.source, *_place(s)]) for s in wanted.chosen_on)
     return {name: value for name, value in options.items() if value}

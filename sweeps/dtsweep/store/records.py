@@ -12,12 +12,13 @@ from dtcore.config import (
     CONFIDENCE,
     PATIENCE,
     ProbeOptions,
+    Restarts,
     Rule,
     Settings,
     TestPrecision,
 )
 from dtcore.data import Selection
-from dtcore.results import Character, Epoch, Level, Readings, Snapshots
+from dtcore.results import Character, Epoch, Level, Readings, Restarted, Snapshots
 from dtsweep.scores import Cost, Metric, Score
 from dtsweep.typeset import as_plain_text
 from dtsweep.words import assignments
@@ -131,6 +132,12 @@ class Evaluation:
     """What becomes of examples that had a part in making the run."""
     chosen_on: tuple[Selection, ...] = ()
     """The objectives that chose the run's settings, where it may share examples with them."""
+    restarts: Restarts | None = None
+
+    @property
+    def runs(self) -> int:
+        """How often the net is run on each example."""
+        return self.restarts.count if self.restarts else 1
 
     @property
     def is_objective(self) -> bool:
@@ -205,6 +212,7 @@ class Measured:
     """The number of the first one that was scored, which `snapshots` shows."""
     digest: str = ""
     """A hash of all the test's examples."""
+    by_restarts: tuple[Restarted, ...] = ()
 
     @property
     def iterations(self) -> list[int]:
@@ -256,6 +264,8 @@ class NetFacts:
     """The most iterations that it can take on a token, if there is a limit."""
     unused: tuple[str, ...]
     """The settings that mean nothing to it."""
+    trained_to: int | None = None
+    """The iterations that it was trained for, where those are not `max_iters`."""
 
     def depth(self, iterations: int) -> int:
         return min(iterations, self.deepest or iterations)

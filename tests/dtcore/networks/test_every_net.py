@@ -1,5 +1,6 @@
 """What holds for every net of ours: its declarations, its cost and its count of parameters."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,7 @@ from dtcore.checkpoint import Checkpoint
 from dtcore.data import generate
 from dtcore.kernels import winograd
 from dtcore.parts import BUILT_IN, part
-from dtcore.problems import settings_for
+from dtcore.problems import problem_of, settings_for
 from dtcore.run import build_network
 from dtsweep.estimate.cost import step_and_head
 from dtsweep.grid.nets import facts_of
@@ -27,6 +28,8 @@ class Mine(DeepThinking):
 
 def example(name, **changes):
     """Its settings, and one input."""
+    if name == "peers":
+        return settings_for("sudoku", train_examples=5, **changes), torch.full((1, 9, 9), 9)
     problem = "parity" if part("model", name).reads_tokens else "mazes"
     settings = settings_for(
         problem, model=name, train_data=5, width=8, heads=2, max_iters=2, **changes
@@ -48,7 +51,8 @@ def test_a_models_cost_is_what_torch_counts(name, changes, monkeypatch):
     for work, each_position in zip(works, step_and_head(settings), strict=True):
         with FlopCounterMode(display=False) as counter:
             work()
-        assert counter.get_total_flops() == 2 * inputs[0, 0].numel() * each_position
+        positions = math.prod(problem_of(settings).positions_in(inputs))
+        assert counter.get_total_flops() == pytest.approx(2 * positions * each_position)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -57,7 +61,7 @@ def test_a_setting_that_a_model_ignores_changes_nothing_in_its_net(name):
         settings, inputs = example(name, **changes)
         network = build_network(settings)
         state, context = network.start(inputs)
-        logits = network.read(network.step(state, network.tokens(context)[0], 0))
+        logits = network.read(network.advance(state, network.tokens(context)[0], 0, 2))
         return logits.tolist(), settings.lr_throttle and bool(network.recurrent_parameters())
 
     others = {"recall": False, "group_norm": True, "patch_size": 2, "lr_throttle": True}

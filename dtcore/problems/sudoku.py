@@ -1,0 +1,125 @@
+"""Sudoku. The size is the number of blanks, and only those are scored.
+
+Tokens and classes 0 to 8 are the digits 1 to 9, and the token 9 is a blank. A row is 91 bytes: the
+solution's 81 digits, with `GIVEN` added where the puzzle shows them, the number of blanks, the
+board's `Use`, and 8 bytes that are the same for every copy of it under the symmetries.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import IntFlag
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dtcore.config import Settings
+from dtcore.declaring import About
+from dtcore.problems.base import Difficulty, Encoded, Picture, PooledProblem, Rows, Stream
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+CELLS, BLANK, GIVEN = 81, 9, 16
+BLANKS_AT, USE_AT, DIGEST_AT, ROW_BYTES = 81, 82, 83, 91
+AUGMENT = About("In training, turn each board by a random one of Sudoku's symmetries.")
+_BOX_COLOURS = np.array([[250, 250, 250], [222, 226, 232]], dtype=np.uint8)
+
+
+class Use(IntFlag):
+    """What a board may be taken for."""
+
+    TRAINING = 1
+    TESTS = 2
+    ANY = 3
+
+
+class Sudoku(PooledProblem):
+    """Its defaults are those of our record, for a CPU."""
+
+    name = "sudoku"
+    dimensions, classes, vocabulary = 2, 9, 10
+    symbols = (*"123456789", " ")
+    defaults = MappingProxyType(
+        {
+            "data_source": "sudoku",
+            "train_data": 64,
+            "train_examples": None,
+            "augment": True,
+            "model": "peers",
+            "width": 16,
+            "max_iters": 8,
+            "alpha": 0.5,
+            "optimizer": "muon",
+            "lr": 0.01,
+            "weight_decay": 0.05,
+            "clip": 1.0,
+            "scheduler": "cosine",
+            "lr_milestones": (),
+            "warmup_epochs": 0,
+            "warmup_updates": 50,
+            "batch_size": 16,
+            "epochs": 4,
+        }
+    )
+
+    def __init__(self, augment: Annotated[bool, AUGMENT] = False) -> None:
+        self.augment = self.draws_in_training = augment
+
+    @classmethod
+    def options_in(cls, settings: Settings) -> dict[str, Any]:
+        return {"augment": True} if getattr(settings, "augment", False) else {}
+
+    def encode(self, rows: Rows) -> Encoded:
+        digits, given = rows[:, :CELLS].reshape(-1, 9, 9) % GIVEN, rows[:, :CELLS] >= GIVEN
+        given = given.reshape(digits.shape)
+        return np.where(given, digits, BLANK), np.where(given, 0, digits)
+
+    def encode_for(self, rows: Rows, split: Stream, key: Sequence[int]) -> Encoded:
+        turns = self.augment and split == "train"
+        return self.encode(turned(rows[:, :CELLS], np.random.PCG64(key)) if turns else rows)
+
+    def scored(self, inputs: Tensor) -> Tensor:
+        return inputs == BLANK
+
+    def content_of(self, rows: Rows) -> Rows:
+        return rows[:, DIGEST_AT:]
+
+    def sizes_for(self, rows: Rows, stream: Stream) -> NDArray[np.uint8]:
+        use = Use.TRAINING if stream in ("train", "validation") else Use.TESTS
+        return np.where(rows[:, USE_AT] & use.value, rows[:, BLANKS_AT], 0)
+
+    def two_rows(self, size: int) -> Rows:
+        return np.zeros((2, ROW_BYTES), dtype=np.uint8)
+
+    def refuse_size(self, size: int) -> str | None:
+        return f"a board has only {CELLS} cells." if size > CELLS else None
+
+    def picture(self, row: Rows) -> Picture:
+        colours = _BOX_COLOURS[(np.indices((9, 9)) // 3).sum(axis=0) % 2]
+        return Picture(colours, super().picture(row).glyphs)
+
+    def describe(self, data: Difficulty) -> str:
+        if isinstance(data, int):
+            return f"{data} blanks"
+        return f"{data[0] if data[0] > 1 else 'up'} to {data[1]} blanks"
+
+    def positions(self, data: Difficulty) -> int:
+        return CELLS
+
+
+def turned(cells: Rows, stream: np.random.BitGenerator) -> Rows:
+    """Each board `[81]` with its digits renamed and its lines shuffled, and half transposed."""
+    count = len(cells)
+
+    def orders(*shape: int) -> NDArray[np.intp]:
+        return stream.random_raw((count, *shape)).argsort(axis=-1, kind="stable")
+
+    down, across = ((3 * orders(3)[:, :, None] + orders(3, 3)).reshape(-1, 9) for _ in range(2))
+    places = 9 * down[:, :, None] + across[:, None]
+    places = np.where(orders(2)[:, :1, None], places, places.transpose(0, 2, 1))
+    moved = np.take_along_axis(cells, places.reshape(count, CELLS), axis=1)
+    renamed = np.take_along_axis(orders(9).astype(np.uint8), moved % GIVEN, axis=1)
+    return (renamed | (moved & GIVEN)).astype(np.uint8)
