@@ -24,7 +24,7 @@ test-clusters: install
 
 gpu: install
 	$(BIN)/dtsweep doctor
-	$(BIN)/pytest tests/dtcore/kernels/test_gpu.py
+	$(BIN)/pytest tests/gpu
 	$(BIN)/python -m benchmarks.speed --gpu --without compiled
 
 benchmarks: install

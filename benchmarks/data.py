@@ -9,11 +9,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from backports import zstd
-
 from benchmarks.commands import run_module
 from dtsweep.datasets.catalog import Catalog, Content, DataKey
-from dtsweep.datasets.unpacking import unpacked
+from dtsweep.datasets.unpacking import unpacked, zstd
 
 IMPORTED, STORED = 3_000_000, 1_500_000
 

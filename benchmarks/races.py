@@ -71,7 +71,7 @@ def training(settings: Settings, updates: int, device: torch.device) -> Race:
         own = replace(settings, precision=precision)
         update = Update(build_network(own).to(device), own)
         set_rate(update.optimizer, RATE)
-        contestants[precision] = partial(all_updates, replayed(update))
+        contestants[precision] = partial(all_updates, replayed(update, 10**6))
 
     step, head = step_and_head(settings)
     full = 3 * (settings.max_iters * step + head)  # Forward, and twice that backward.

@@ -91,7 +91,7 @@ def main() -> None:
     if given.gpu:
         print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
     else:
-        peak, processor = cpu_peak(), torch.cpu.get_capabilities()["cpu_name"]
+        peak, processor = cpu_peak(), torch.backends.cpu.get_cpu_capability()
         print(f"{processor}, {torch.backends.cpu.get_cpu_capability()}, torch {torch.__version__}")
         fast = winograd.prepared(torch.zeros(8, 8, 3, 3)) is not None
         print(f"Peak {2 * peak / 1e9:.0f} GFLOP/s. Winograd's convolution: {fast}.")

@@ -10,6 +10,7 @@ from torch import Tensor
 from dtcore.config import Settings
 from dtcore.data import Examples, epoch_size, shuffled, sizes_in_epoch
 from dtcore.devices import for_torch, moved, tensors
+from dtcore.kernels import fast_paths
 from dtcore.methods import Batch
 from dtcore.problems import SequenceProblem
 
@@ -49,7 +50,8 @@ class Batches:
         self.count = available // settings.batch_size
         fixed = not (settings.fresh_examples or isinstance(examples.problem, SequenceProblem))
         fixed &= not (examples.problem.draws_as_it_encodes or examples.problem.draws_in_training)
-        self.resident = _resident(examples, device) if fixed and device.type == "cuda" else None
+        stays = fixed and device.type == "cuda" and "resident data" not in fast_paths.switched_off
+        self.resident = _resident(examples, device) if stays else None
 
     def __len__(self) -> int:
         return self.count

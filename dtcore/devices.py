@@ -1,18 +1,19 @@
 """What the device can do: its precision, its random numbers, and moving work onto it."""
 
-import gc
 import math
 import random
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from dtcore.cards import repeatable
 from dtcore.config import Settings, TestPrecision
 from dtcore.data import Examples
 from dtcore.kernels import weights_fixed
@@ -29,58 +30,18 @@ NARROWEST_FOR_AMX = 32
 """The least width at which `benchmarks.speed` finds bfloat16 faster there."""
 
 
-@cache
-def gpu_trouble(index: int = 0) -> str:
-    """Why torch cannot use the card, or nothing. It may see one for which it has no kernels."""
-    if not torch.cuda.is_available():
-        return "It finds no CUDA device or driver."
-    try:
-        torch.ones(2, device=torch.device("cuda", index)).sum().item()
-    except RuntimeError as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
-        return f"{cause}. Install a build of torch for the {torch.cuda.get_device_name(index)}."
-    return ""
-
-
-def has_failed(device: torch.device, error: BaseException) -> bool:
-    """After an error on the device, every later call to it from this process fails."""
-    try:
-        if device.type == "cuda":
-            torch.cuda.synchronize(device)
-    except RuntimeError:
-        return True
-    return isinstance(error, torch.AcceleratorError)
-
-
-def free_memory(device: torch.device) -> None:
-    """Give back what earlier runs took, with the pools of their graphs."""
-    if device.type == "cuda":
-        gc.collect()
-        torch.cuda.empty_cache()
-
-
-def rounds_to_tf32(device: torch.device) -> bool:
-    """Whether convolutions in float32 keep only 10 bits of their operands."""
-    recent = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-    return recent and torch.backends.cudnn.conv.fp32_precision == "tf32"  # type: ignore[attr-defined]
-
-
-@contextmanager
-def tuned(wanted: bool) -> Iterator[None]:
-    """Let cuDNN time its algorithms on each new shape, which pays where shapes repeat."""
-    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, wanted
-    try:
-        yield
-    finally:
-        torch.backends.cudnn.benchmark = before
-
-
 def has_bfloat16(device: torch.device) -> bool:
     """Whether bfloat16 is in the hardware. Emulated, it is many times slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    flags = torch.cpu.get_capabilities()
-    return any(flags.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
+    return bool(_cpu_flags() & {"avx512_bf16", "amx_bf16"})
+
+
+@cache
+def _cpu_flags() -> set[str]:
+    """Only Linux lists them."""
+    listed = Path("/proc/cpuinfo")
+    return set(listed.read_text().split()) if listed.exists() else set()
 
 
 def arithmetic_for(settings: Settings, device: torch.device, begun_in: str = "") -> Arithmetic:
@@ -97,7 +58,7 @@ def arithmetic_for(settings: Settings, device: torch.device, begun_in: str = "")
 
 def _faster_in_16_bits(settings: Settings, device: torch.device) -> bool:
     """On a CPU, only AMX outruns float32, whose convolution makes fewer multiplications."""
-    has_amx = bool(torch.cpu.get_capabilities().get("amx_bf16"))
+    has_amx = "amx_bf16" in _cpu_flags()
     in_tokens = isinstance(problem_of(settings), SequenceProblem)
     return device.type == "cuda" or (
         has_amx and settings.width >= NARROWEST_FOR_AMX and not in_tokens
@@ -136,17 +97,6 @@ def seeded(device: torch.device, *key: int) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def in_full_float32() -> Iterator[None]:
-    """Keep a GPU's convolutions from rounding to TF32, as they do by default."""
-    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
-    try:
-        yield
-    finally:
-        convolutions.fp32_precision = before
-
-
-@contextmanager
 def measuring(
     network: torch.nn.Module, settings: Settings, precision: TestPrecision
 ) -> Iterator[None]:
@@ -157,7 +107,8 @@ def measuring(
     )
     network.eval()
     with (
-        as_trained if precision == "trained" else in_full_float32(),
+        repeatable(device, may_round=precision == "trained"),
+        as_trained if precision == "trained" else nullcontext(),
         weights_fixed(network),
         seeded(device, 0),
     ):

@@ -17,8 +17,11 @@ LARGEST_REPLAYED_STATE = 2**22
 """A larger one keeps the GPU busy anyway, and replaying takes up to twice the memory."""
 
 
-def replayed(update: Update) -> "Update | Replay":
-    """The same update from CUDA graphs, wherever nothing in it has to wait for the GPU."""
+def replayed(update: Update, count: int) -> "Update | Replay":
+    """The same update from CUDA graphs, wherever nothing in it has to wait for the GPU.
+
+    `count` is how many updates are to come before the graphs are thrown away.
+    """
     settings, method = update.settings, update.method
     positions = problem_of(settings).positions(settings.train_data)
     small = settings.batch_size * settings.width * positions <= LARGEST_REPLAYED_STATE
@@ -29,14 +32,14 @@ def replayed(update: Update) -> "Update | Replay":
     suits &= not is_plugin(settings.optimizer)
     can = update.device.type == "cuda" and "replay" not in fast_paths.switched_off
     if suits and can and type(method) is Progressive:
-        return Replay(update, method)
+        return Replay(update, method, count)
     return update
 
 
 class Replay:
     """An update as two graphs, one for `n` and one for `k`. One for each pair is too many."""
 
-    def __init__(self, update: Update, method: Progressive) -> None:
+    def __init__(self, update: Update, method: Progressive, count: int) -> None:
         self.update, self.method, self.network = update, method, update.network
         self.settings, self.graphs = (
             update.settings,
@@ -45,18 +48,24 @@ class Replay:
         self.kept: dict[str, Tensor] = {}
         """What the graphs read and write, always at the same addresses."""
         self.prefix: State = None
+        self.count, self.done = count, 0
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
-        self._keep(inputs=batch.inputs, targets=batch.targets)
-        batch, drawn = (
-            Batch(self.kept["inputs"], self.kept["targets"], batch.stream),
-            self.method.unroll(batch),
-        )
+        drawn = self.method.unroll(batch)
         n, k = unroll = drawn if self.settings.alpha > 0 else Unroll(0, 1)
+        self.done += 1
+        kind, ahead = (n > 0, self.network.stage(n), k), self.count / self.done - 1
+        advances = n > 0 and self.graphs.pays(n, ahead)
         with weights_fixed(self.network):
-            if n > 0:
+            if not self.graphs.pays(kind, ahead):
+                return self._descend(batch, unroll, None)
+            self._keep(inputs=batch.inputs, targets=batch.targets)
+            batch = Batch(self.kept["inputs"], self.kept["targets"], batch.stream)
+            if advances:
                 self.graphs.run(n, lambda: self._advance(batch, n))
-            self.graphs.run((n > 0, self.network.stage(n), k), lambda: self._learn(batch, unroll))
+            elif n > 0:
+                self._advance(batch, n)
+            self.graphs.run(kind, lambda: self._keep(**self._descend(batch, unroll, self.prefix)))
         return {name: self.kept[name].clone() for name in ("loss", "grad_norm")}
 
     @torch.no_grad()
@@ -66,11 +75,11 @@ class Replay:
         self.prefix = each_part(torch.empty_like, state) if self.prefix is None else self.prefix
         each_part(torch.Tensor.copy_, self.prefix, state)
 
-    def _learn(self, batch: Batch, unroll: Unroll) -> None:
-        full, prefix = 1 - self.settings.alpha, self.prefix
+    def _descend(self, batch: Batch, unroll: Unroll, prefix: State) -> dict[str, Tensor]:
+        full = 1 - self.settings.alpha
         with computing_in(self.update.arithmetic, self.update.device):
             loss = self.method.both_terms(self.network, batch, unroll, full, prefix)
-        self._keep(**self.update.descend(loss))
+        return self.update.descend(loss)
 
     def _state(self) -> list[Tensor]:
         """Every tensor that an update changes in place."""
@@ -85,7 +94,8 @@ class Replay:
         return [each for each in found if isinstance(each, Tensor)]
 
     def _reset(self) -> None:
-        """Forget an update that was cut short."""
+        """Forget an update that was cut short, and the gradients that a graph's memory holds."""
+        self.update.optimizer.zero_grad()
         self.update.scaler.update(self.update.scaler.get_scale())
         torch.clear_autocast_cache()
 

@@ -14,10 +14,11 @@ import torch
 from torch import Tensor
 
 from dtcore.batches import MixedBatches
+from dtcore.cards import repeatable
 from dtcore.checkpoint import Checkpoint, CheckpointError, saving
 from dtcore.config import COMMON, Settings
 from dtcore.data import FIXED_SAMPLE, Examples, Splits, epoch_stream, mixed_selections, splits_for
-from dtcore.devices import seeded, tested_in, tuned
+from dtcore.devices import seeded, tested_in
 from dtcore.evaluate import evaluate
 from dtcore.networks import Network
 from dtcore.optim.optimizers import set_rate
@@ -75,8 +76,9 @@ def train_epochs(
     *,
     mixed: Sequence[Examples] = (),
     parent: Checkpoint | None = None,
+    pause_at: int | None = None,
 ) -> Iterator[Checkpoint]:
-    """Yield the run after each epoch that it still lacks."""
+    """Yield the run after each epoch that it still lacks. The caller may say where it will stop."""
     if resume and resume.finished:
         return
     batches = MixedBatches(settings, splits.train, mixed, torch.device(device))
@@ -92,7 +94,8 @@ def train_epochs(
     update = Update(network, settings, *((resume.optimizer, resume.arithmetic) if resume else ()))
     here = tested_in(settings, update.arithmetic)
     top = max((past.val_accuracy or 0 for past in history), default=0.0)
-    method, fastest = update.method, replayed(update)
+    to_come = ((pause_at or settings.epochs) - len(history)) * len(batches)
+    method, fastest = update.method, replayed(update, to_come)
 
     def one_pass(epoch: int) -> dict[str, float | None]:
         """Update on every batch, and return each column's mean, or None if it is not finite."""
@@ -117,11 +120,11 @@ def train_epochs(
 
     for epoch in range(len(history), settings.epochs):
         began = time.perf_counter()
-        # The seed is for a user's classes, as with dropout. Halting shrinks a batch as it goes.
-        with seeded(update.device, settings.seed, epoch), tuned(settings.halting == "none"):
+        # The seed is for noise in the state, and for a user's classes, as with dropout.
+        with seeded(update.device, settings.seed, epoch), repeatable(update.device):
             method.begin_epoch(history)
             columns = one_pass(epoch) | method.end_epoch()
-        with update.ready_for_tests(splits.train):
+        with repeatable(update.device), update.ready_for_tests(splits.train):
             last = _weights(update.tested)
             diverged = columns["loss"] is None or _has_overflowed(update.tested, infinite)
             score = (

@@ -54,11 +54,7 @@ class Update:
         """All that the next update depends on, apart from the weights of `tested`."""
         scaler = {"scaler": self.scaler.state_dict()} if self.scaler.is_enabled() else {}
         trained = {"trained": self.network.state_dict()} if self.average or self.two_modes else {}
-        return (
-            copy.deepcopy(self.optimizer.state_dict() | trained)
-            | scaler
-            | {"kept": self.kept.saved()}
-        )
+        return _on_cpu(self.optimizer.state_dict() | trained) | scaler | {"kept": self.kept.saved()}
 
     @property
     def tested(self) -> Network:
@@ -111,3 +107,14 @@ class Update:
         if self.settings.clip is not None:
             torch.nn.utils.clip_grads_with_norm_(reached, self.settings.clip, norm)
         return norm
+
+
+def _on_cpu(state: Any) -> Any:
+    """A copy that takes no room on a card, and loads where there is none."""
+    if isinstance(state, Tensor):
+        return state.detach().to("cpu", copy=True)
+    if isinstance(state, dict):
+        return {name: _on_cpu(value) for name, value in state.items()}
+    return (
+        type(state)(map(_on_cpu, state)) if type(state) in (list, tuple) else copy.deepcopy(state)
+    )

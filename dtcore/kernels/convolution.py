@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dtcore.kernels import cudnn, winograd
+from dtcore.kernels import winograd
 from dtcore.kernels.chain import Addend, Link, fit_together, through
 
 Convolve = Callable[[Tensor, Tensor | None, bool], Tensor]
@@ -52,7 +52,7 @@ class Conv(nn.Conv2d):
         if not kernel.is_meta and torch.is_autocast_enabled(device):
             kernel = kernel.to(torch.get_autocast_dtype(device))
         fast = winograd.prepared(kernel) if self.bias is None else None
-        return fast or _Direct(kernel, self.bias)
+        return fast or partial(_direct, kernel, self.bias)
 
 
 def fused(
@@ -95,22 +95,13 @@ def weights_fixed(network: nn.Module) -> Iterator[None]:
             vars(each).pop("_kept", None)
 
 
-class _Direct:
-    def __init__(self, kernel: Tensor, bias: Tensor | None) -> None:
-        self.kernel, self.bias, self.zeros = kernel, bias, kernel.new_zeros(len(kernel))
-
-    def __call__(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:
-        if relu and self.bias is None and cudnn.takes(image, self.kernel):
-            image, added = channels_last(image), None if added is None else channels_last(added)
-            plain = partial(self._plain, image, added, relu)
-            return cudnn.rectified(image, self.kernel, added, self.zeros, plain)
-        return self._plain(image, added, relu)
-
-    def _plain(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:
-        kernel = self.kernel
-        out = functional.conv2d(image, kernel, self.bias, padding=(kernel.shape[2] // 2, 1))
-        out = out if added is None else out.add_(added)
-        return out.relu_() if relu else out
+def _direct(
+    kernel: Tensor, bias: Tensor | None, image: Tensor, added: Tensor | None, relu: bool
+) -> Tensor:
+    """cuDNN has one call for all three, but that turns a NaN into 0, and hides a divergence."""
+    out = functional.conv2d(image, kernel, bias, padding=(kernel.shape[2] // 2, 1))
+    out = out if added is None else out.add_(added)
+    return out.relu_() if relu else out
 
 
 def channels_last(image: Tensor) -> Tensor:

@@ -1,5 +1,9 @@
-"""CUDA graphs that check themselves against the work that they stand for."""
+"""CUDA graphs that are kept only while they are measured to be exact, and to save time.
 
+Whether a graph is used depends on the clock, so it must not change one bit of the result.
+"""
+
+import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
@@ -7,12 +11,12 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from dtcore.kernels.fast_paths import DIFFERS, agrees, length, warn, why_it_failed
+from dtcore.kernels.fast_paths import DIFFERS, warn
 
 Work = Callable[[], object]
 
-OF_CHANGE, OF_SIZE = 0.05, 0.002
-"""How far a replay may be off. A GPU adds gradients up in no fixed order."""
+LEAST_SAVING = 0.2
+"""Of the time. Splitting an update into graphs adds about a tenth, and the clock has noise."""
 
 
 class Graphs:
@@ -24,44 +28,67 @@ class Graphs:
         """`state` gives those tensors, and `reset` clears up after work that raised."""
         self.recorder, self.state, self.reset = Recorder(device), state, reset
         self.recorded: dict[Hashable, Work] = {}
-        self.uses: Counter[Hashable] = Counter()
+        self.uses, self.replays = Counter[Hashable](), Counter[Hashable]()
+        self.saving, self.price = 0.5, 3.0
+        """What a replay saves and a recording costs, in plain runs. These are first guesses."""
         self.given_up = False
 
-    def run(self, key: Hashable, work: Work) -> None:
-        """Do `work`, or what was recorded for an equal key.
+    def pays(self, key: Hashable, ahead: float) -> bool:
+        """Count a use of this key, and say whether to `run` it.
 
-        The first time is not recorded, because that is when cuDNN and the optimizer set up.
-        Replays number 1, 2, 4, 8 and so on are checked, which waits for the GPU.
+        `ahead` is the work that is still to come, as a multiple of what has been done. A key is
+        recorded once its uses to come will repay that, and never at its first, when cuDNN and the
+        optimizer set up.
         """
         before, self.uses[key] = self.uses[key], self.uses[key] + 1
-        if self.given_up or not before:
-            self.recorder.do(work)
-        elif before.bit_count() > 1:
-            self.recorded[key]()
-        elif fault := self._checked(key, work):
-            self.given_up = True
-            self.recorded.clear()
-            warn(f"A CUDA graph was given up, so updates are slower: {fault}.")
+        repays = (before - 1) * ahead * self.saving > self.price  # One repeat may be luck.
+        return not self.given_up and (repays or key in self.recorded)
 
-    def _checked(self, key: Hashable, work: Work) -> str:
-        """Do it both ways. On a fault, leave what the plain way gave, and say what it was."""
-        state = self.state()
-        before = [each.clone() for each in state]
-        self.recorder.do(work)
-        expected = [each.clone() for each in state]
-        _restore(state, before)
-        try:
-            if key not in self.recorded:
-                self.recorded[key] = self.recorder.record(work)
+    def run(self, key: Hashable, work: Work) -> None:
+        """Do what was recorded for `work`. Replays 1, 2, 4, 8 and so on are checked and timed."""
+        self.replays[key] += 1
+        if self.given_up:
+            work()
+        elif self.replays[key].bit_count() > 1:
             self.recorded[key]()
-            if all(map(_agrees, state, expected, before)):
-                return ""
-            fault = DIFFERS
-        except RuntimeError as error:
-            fault = why_it_failed(error)
+        else:
+            self._check(key, work)
+
+    def _check(self, key: Hashable, work: Work) -> None:
+        """Do it both ways, and leave what the plain way gave."""
+        before = []
+        try:
+            before = self._copies()
+            plain = self.recorder.timed(lambda: self.recorder.do(work))
+            expected = self._copies()
+            _restore(before)
+            if key not in self.recorded:
+                self.price = 2 + self.recorder.timed(lambda: self._record(key, work)) / plain
+            replay = self.recorder.timed(self.recorded[key])
+            fault = "" if all(_same(*pair) for pair in expected) else DIFFERS
+        except RuntimeError as error:  # If the plain way has this error too, it is raised below.
+            fault = str(error).strip().partition("\n")[0].rstrip(".")
+        if fault:
+            self._give_up()
             self.reset()
-        _restore(state, expected)
-        return fault
+            _restore(before)
+            work()
+            warn(f"A CUDA graph was given up, so updates are slower: {fault}.")
+        elif self.replays[key] > 1:  # The first replay also uploads the graph.
+            self.saving = 1 - replay / plain
+            if self.saving < LEAST_SAVING:
+                self._give_up()
+
+    def _copies(self) -> list[tuple[Tensor, Tensor]]:
+        return [(each, each.clone()) for each in self.state()]
+
+    def _record(self, key: Hashable, work: Work) -> None:
+        self.recorded[key] = self.recorder.record(work)
+
+    def _give_up(self) -> None:
+        self.given_up = True
+        self.recorded.clear()
+        torch.cuda.empty_cache()
 
 
 class Recorder:
@@ -78,6 +105,13 @@ class Recorder:
                 work()
         finally:
             main.wait_stream(side)
+
+    def timed(self, work: Work) -> float:
+        torch.cuda.synchronize(self.device)
+        began = time.perf_counter()
+        work()
+        torch.cuda.synchronize(self.device)
+        return time.perf_counter() - began
 
     def record(self, work: Work) -> Work:
         """Record the work without doing it, and return what replays it."""
@@ -100,11 +134,10 @@ def _side_stream(device: torch.device) -> torch.cuda.Stream:
     return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
 
 
-def _agrees(found: Tensor, expected: Tensor, before: Tensor) -> bool:
-    change = length(expected.double() - before.double())
-    return agrees(found, expected, OF_CHANGE * change + OF_SIZE * length(expected))
+def _same(found: Tensor, expected: Tensor) -> bool:
+    return bool(((found == expected) | (found.isnan() & expected.isnan())).all())
 
 
-def _restore(state: Sequence[Tensor], values: Sequence[Tensor]) -> None:
-    for tensor, value in zip(state, values, strict=True):
+def _restore(copies: Sequence[tuple[Tensor, Tensor]]) -> None:
+    for tensor, value in copies:
         tensor.copy_(value)

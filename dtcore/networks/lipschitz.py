@@ -14,12 +14,29 @@ from dtcore.kernels import Conv, channels_last
 from dtcore.networks.base import weight_sets
 from dtcore.networks.convolutional import Blocks, Convolutional, Recall
 
+SQUARINGS = 20
+"""However near the top singular values are, the error is then that of float32."""
+
 
 class NormalisedConv(Conv):
     def kernel(self) -> Tensor:
         flat = self.weight.flatten(1).nan_to_num()  # A run that diverges must not raise in the SVD.
-        norm: Tensor = torch.linalg.matrix_norm(flat, ord=2)
+        norm: Tensor = norm_by_squaring(flat) if flat.is_cuda else torch.linalg.matrix_norm(flat, 2)
         return self.weight / norm
+
+
+def norm_by_squaring(matrix: Tensor) -> Tensor:
+    """The spectral norm without a decomposition, for which a GPU would have to be waited on.
+
+    A high power of the Gram matrix, with a trace of 1, projects on its top eigenvector.
+    """
+    with torch.autocast(matrix.device.type, enabled=False):
+        gram = matrix @ matrix.T
+        power = gram.detach() / gram.detach().diagonal().sum()
+        for _ in range(SQUARINGS):
+            power = power @ power
+            power = power / power.diagonal().sum()
+        return (power * gram).sum().sqrt()
 
 
 class GatedBlock(nn.Module):
@@ -34,7 +51,7 @@ class GatedBlock(nn.Module):
 
 
 class Lipschitz(Convolutional):
-    replayable = False  # The SVD waits for the GPU.
+    replayable = False  # A replay starts twice, which batch norm would count.
 
     @inheritable
     def __init__(self, settings: Settings, recall: Recall = True, blocks: Blocks = 2) -> None:

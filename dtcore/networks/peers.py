@@ -51,7 +51,8 @@ class Peers(Network):
         columns = self.of_unit(told.sum(dim=(1, 2), keepdim=True))
         heard = self.own(own) + self.of_cell(told.sum(dim=5, keepdim=True))
         own = own + self.change(heard.add_(rows + boxes).add_(columns).relu_())
-        return (own * (own.square().mean(dim=0) + 1e-6).rsqrt()).transpose(0, -1)
+        normed: Tensor = own * (own.square().mean(dim=0) + 1e-6).rsqrt()
+        return normed.transpose(0, -1)
 
     def read(self, state: Tensor) -> Tensor:
         logits: Tensor = self.head(state.transpose(0, -1)).float()

@@ -1,4 +1,4 @@
-# The recipe was tried on seed 100, with the first arm.
+# The recipe was tried once, on seed 100, with the first arm and twice the epochs.
 description: A net in the style of TRM, trained on easy Sudoku, and with each idea taken out in turn.
 base:
   problem: sudoku
@@ -14,7 +14,7 @@ base:
   segments: 8
   ema: 0.99
   lr: 6e-3
-  epochs: 8
+  epochs: 4
 arms:
   All ideas: {}
   One state: {two_states: false}
@@ -22,7 +22,7 @@ arms:
   No carry: {carry: false}
   No average: {ema: null}
   No augment: {augment: false}
-seeds: 3
+seeds: 4
 evaluate:
   - {name: easy boards, examples: 300, iterations: 32}
   - {name: hard boards, data_source: sudoku_hard, examples: 360, iterations: 64}

@@ -44,3 +44,8 @@ def is_wrong_path(error: OSError) -> bool:
     """Whether the user named a place that cannot be used, which is a mistake in the input."""
     forbidden = (errno.EACCES, errno.EPERM, errno.EROFS)
     return error.errno in (*forbidden, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
+
+
+def unusable_gpu(node: str, trouble: str) -> UserError:
+    way_out = "Or train on the CPU, with `--set resources.gpu=0`."
+    return UserError(f"torch cannot use the GPU of {node}: {trouble} {way_out}")

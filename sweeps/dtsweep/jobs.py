@@ -134,6 +134,11 @@ class JobSource(ABC):
     def exhausted(self) -> bool:
         """Whether `take` will never have another."""
 
+    @property
+    @abstractmethod
+    def at_once(self) -> int:
+        """The most of its jobs that may run at the same time."""
+
     def hear(self, job: Job, event: Event) -> bool:
         """Whether the job should go on."""
         return True

@@ -32,7 +32,8 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
-NodeName=ash,elm CPUs=1
+GresTypes=gpu
+NodeName=ash,elm CPUs=2 Gres=gpu:2
 PartitionName=usual Nodes=ALL PriorityTier=1 Default=YES
 PartitionName=urgent Nodes=ALL PriorityTier=2
 """
@@ -88,6 +89,7 @@ def _network(folder):
 
 def _slurm(folder):
     (folder / "slurm.conf").write_text(SLURM.format(folder=folder))
+    (folder / "gres.conf").write_text("Name=gpu File=/dev/zero,/dev/full\n")  # Any device will do.
     os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
     (key := folder / "key").write_bytes(secrets.token_bytes(64))
     key.chmod(0o600)

@@ -10,6 +10,7 @@ import yaml
 
 from dtcore.checkpoint import Checkpoint
 from dtsweep.store.status import trials_of
+from tests.card import with_card
 from tests.clusters import lab
 from tests.dtsweep.launch.processes import wait_for
 from tests.manual import write_own_classes
@@ -141,7 +142,9 @@ def test_an_autoscaler_adds_as_many_gpus_as_parallel_asks_for(project, hosts, ve
     config |= {f"{each}_commands": [] for each in commands}
     (project.root / "scaling.yaml").write_text(yaml.safe_dump(config))
     env = {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
-    env |= {"CUDA_VISIBLE_DEVICES": "99"}  # No such card, so that the GPU is pretend everywhere.
+    env |= with_card() | {
+        "CUDA_VISIBLE_DEVICES": "99"
+    }  # No such card, so that the GPU is pretend everywhere.
     if version == 2:
         head_id = "f" * 51 + "00000"
         env |= {"RAY_enable_autoscaler_v2": "1", "RAY_CLOUD_INSTANCE_ID": head_id}

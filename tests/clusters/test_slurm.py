@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -9,6 +10,7 @@ import pytest
 
 from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
+from tests.card import with_card
 from tests.dtsweep.launch.processes import wait_for
 
 
@@ -94,7 +96,7 @@ def test_it_goes_on_after_preemption_but_not_after_scancel(project):
     job = Job(project, project.tiny("base: {epochs: 1M}\nseeds: 2"), "--", "-N", "2")
     job.wait_until(lambda: all(trial.epochs_done for trial in job.trials), "both trained")
     assert sorted(trial.node.partition("/")[0] for trial in job.trials) == ["ash", "elm"]
-    slurm("sbatch", "--partition=urgent", "--output=/dev/null", "--wrap=true")
+    slurm("sbatch", "--partition=urgent", "--cpus-per-task=2", "--output=/dev/null", "--wrap=true")
     job.wait_until(lambda: all(len(t.record.segments) == 2 for t in job.trials), "both went on")
     assert all(trial.segment.first_epoch > 0 for trial in job.trials)
     slurm("scancel", job.id)
@@ -105,3 +107,42 @@ def test_what_sbatch_refuses_is_passed_on(project):
     ran = project.cli("slurm", "tiny.yaml", "--", "--partition=none")
     assert ran.status == 2
     assert "invalid partition specified: none" in ran.err
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_the_cards_of_every_task_are_used(project, monkeypatch, nodes):
+    for name, value in with_card().items():
+        monkeypatch.setenv(name, value)
+    spec = project.tiny(f"base: {{epochs: 1M}}\nseeds: {2 * nodes}")
+    job = Job(project, spec, "--", f"-N{nodes}", "--ntasks-per-node=2", "--gpus-per-task=1")
+    job.wait_until(lambda: all(trial.epochs_done for trial in job.trials), "all trained")
+    places = {(t.node, t.segment.device, *t.segment.gpus_assigned) for t in job.trials}
+    assert sorted(place[1:] for place in places) == sorted([("cuda", "0"), ("cuda", "1")] * nodes)
+    slurm("scancel", job.id)
+    job.end()
+
+
+def test_it_can_be_submitted_from_inside_an_interactive_job(project):
+    submit = [sys.executable, "-m", "dtsweep", "slurm", "tiny.yaml", "--", "-N2"]
+    bound = ["env", "SLURM_CPU_BIND=quiet,mask_cpu:0x10000", "SLURM_MEM_PER_CPU=1T"]
+    number = re.search(r"job (\d+)", slurm("srun", "--gpus=1", *bound, *submit))[1]
+    wait_for(lambda: not slurm("squeue", "-h"), "the job to end")
+    log = (project.root / f"results/sweeps/tiny/slurm-{number}.log").read_text()
+    assert "tiny: 1 complete" in log, log
+
+
+@pytest.mark.parametrize("may_submit", [True, False])
+def test_where_requeueing_is_forbidden_a_new_job_goes_on_or_it_says_how(project, may_submit):
+    spec = project.tiny("base: {epochs: 1M}")
+    job = Job(project, spec, "--max-hours=0.004", "--", "--no-requeue")
+    job.wait_until(lambda: "has 1 node" in job.log, "it began")
+    slurm("scontrol", "update", "partition=usual", f"state={'up' if may_submit else 'drain'}")
+    try:
+        wait_for(lambda: "in its place" in job.log or "To go on, run the" in job.log, "its end")
+    finally:
+        slurm("scontrol", "update", "partition=usual", "state=up")
+    if may_submit:
+        wait_for(lambda: len(job.trials[0].record.segments) == 2, "the next job to go on")
+        assert job.fact("JobState") == "COMPLETED"
+    else:
+        assert job.end() == ("FAILED", 0)

@@ -21,7 +21,9 @@ TINY = settings_for(
 
 @pytest.fixture
 def having(monkeypatch):
-    return lambda flags: monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: flags)
+    return lambda flags: monkeypatch.setattr(
+        devices, "_cpu_flags", lambda: {name for name in flags if flags[name]}
+    )
 
 
 @pytest.mark.parametrize(

@@ -37,23 +37,13 @@ TINY = settings_for(
 LEARNS = replace(
     TINY, width=16, train_examples=1000, epochs=8, lr=5e-3, init_gain=1.5, lr_milestones=(7,)
 )
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.mark.parametrize(
-    ("device", "precision"),
-    [
-        ("cpu", "float32"),
-        pytest.param("cuda", "float32", marks=needs_gpu),
-        pytest.param("cuda", "auto", marks=needs_gpu),
-    ],
-)
-def test_a_small_net_learns_short_sums(device, precision):
-    settings = LEARNS.changed(precision=precision)
-    run = train(settings, device=device)
+def test_a_small_net_learns_short_sums():
+    run = train(LEARNS)
     assert run.history[0].val_accuracy < 0.5
     assert run.train_accuracy > 0.95
-    curve = evaluate(run.network().to(device), settings, generate("prefix_sums", 6, 100), 3)
+    curve = evaluate(run.network(), LEARNS, generate("prefix_sums", 6, 100), 3)
     assert curve.accuracy[-1] > 0.95
 
 

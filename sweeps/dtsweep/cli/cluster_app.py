@@ -73,7 +73,7 @@ def slurm(
         if sweep not in store.sweep_names():  # So that it can be watched while it is queued.
             start = plan.first_seeds
             store.save_sweep(at_next_look(plan.sweep, start, store) if start else plan.sweep)
-    out.print(f"Queued job {job}. It keeps that number until the sweep is finished.")
+    out.print(f"Queued job {job}. It queues itself again until the sweep is finished.")
     out.print(f"  Log:    {short(folder / script.LOG.replace('%j', job))}")
     out.print(f"  Watch:  dtsweep status {shlex.quote(sweep)}{folders.flags()}")
     out.print(f"  Cancel: scancel {job}")

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -14,9 +15,15 @@ from pathlib import Path
 from typing import IO, Any
 
 import filetype
-from backports import zstd
 
 from dtsweep.errors import UserError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+__all__ = ["DamagedFileError", "unpacked", "zstd"]
 
 _BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 """A first block, or the end of an empty file. Its first three letters could begin any text."""

@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from dtcore.cards import gpu_trouble, repeatable
 from dtcore.config import GENERATED
-from dtcore.data import Examples, training_selections
-from dtcore.devices import gpu_trouble, tensors
+from dtcore.data import Examples, epoch_size, training_selections
+from dtcore.devices import tensors
 from dtcore.methods import Batch
 from dtcore.methods.halting import HaltingUnit
 from dtcore.methods.progressive import Progressive, Unroll
@@ -53,12 +54,14 @@ def _time(work: Work, catalog: Catalog) -> Timing:
     torch.set_num_threads(threads)
     update = Update(build_network(settings).to(device), settings)
     make_typical(update)
-    fastest, examples = replayed(update), _batch(work, catalog)
+    updates = settings.epochs * epoch_size(settings) // settings.batch_size
+    fastest, examples = replayed(update, updates), _batch(work, catalog)
 
     times: list[float] = []
     while len(times) < 3 or sum(times[1:]) < SECONDS_EACH:  # The first two may be set-up.
         began = time.perf_counter()
-        fastest(Batch(*tensors(examples, update.device), np.random.PCG64(0)))["loss"].item()
+        with repeatable(update.device):
+            fastest(Batch(*tensors(examples, update.device), np.random.PCG64(0)))["loss"].item()
         times.append(time.perf_counter() - began)
     return Timing(settings, threads, device, statistics.median(times[1:]) / update_cost(settings))
 

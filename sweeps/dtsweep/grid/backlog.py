@@ -59,5 +59,9 @@ class Backlog(JobSource):
         return True
 
     @property
+    def at_once(self) -> int:
+        return len(self._fresh) + len(self._contested)
+
+    @property
     def exhausted(self) -> bool:
         return not (self._fresh or self._contested or self._after)

@@ -5,16 +5,17 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
+from dtcore.cards import gpu_trouble, installed_cards, repeatable
 from dtcore.config import Precision, Settings
 from dtcore.data import generate
-from dtcore.devices import arithmetic_for, gpu_trouble, tensors, tuned
+from dtcore.devices import arithmetic_for, tensors
 from dtcore.kernels import fast_paths
 from dtcore.kernels.fast_paths import FastPath
 from dtcore.methods import Batch
@@ -28,10 +29,12 @@ from dtsweep.launch.provenance import library_versions
 
 UNTIMED, TIMED = 17, 14
 """Updates. A replay checks itself in none of the timed ones."""
+ENDLESS = 10**6
 SMALL = {"width": 32, "max_iters": 4, "batch_size": 16, "alpha": 0.5, "init_gain": 1.5}
 IN_16_BITS = "bfloat16"
 """`auto` is told that the run began so, to use 16 bits even where they are not faster."""
 SIZES = {"prefix_sums": 32, "mazes": 3}
+"""Each is trained by its default optimizer, Adam."""
 
 
 class Way(NamedTuple):
@@ -48,10 +51,11 @@ ON_CPU = [
     Way("fused transformer", ("encoder",), "float32", 0.02, "transformer"),
 ]
 ON_GPU = [
-    Way("fused convolution", ("fused",), "float32", 0.1),
-    Way("replayed updates", ("replay",), "float32", 0.1),
+    Way("the same training again", (), "float32", 0),
+    Way("replayed updates", ("replay",), "float32", 0),
+    Way("TF32", ("tf32",), "float32", 0.3),
 ]
-MIXED = Way("mixed precision, with every fast path", get_args(FastPath), "auto", 0.3)
+MIXED = Way("mixed precision, with every fast path", fast_paths.ALL, "auto", 0.3)
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class Checkup:
 def checkup() -> Checkup:
     torch.set_num_threads(1)
     checks, cards = list(_checks(torch.device("cpu"), ON_CPU)), []
-    for index in range(torch.cuda.device_count()):
+    for index in range(torch.cuda.device_count() or bool(installed_cards())):
         device = torch.device("cuda", index)
         if trouble := gpu_trouble(index):
             checks.append(Check("torch can use the GPU", str(device), ok=False, note=trouble))
@@ -89,7 +93,7 @@ def checkup() -> Checkup:
 
 def _checks(device: torch.device, ways: list[Way]) -> Iterator[Check]:
     for problem, size in SIZES.items():
-        settings = settings_for(problem, train_data=size, optimizer="sgd", window=1, **SMALL)
+        settings = settings_for(problem, train_data=size, window=1, **SMALL)
         half = arithmetic_for(replace(settings, precision="auto"), device, IN_16_BITS)
         mixed = [MIXED] * (half != "float32")
         plains = {
@@ -124,12 +128,12 @@ def _trained(
     def weights() -> Tensor:  # Which waits for a GPU.
         return parameters_to_vector(each.contiguous() for each in network.parameters()).cpu()
 
-    with fast_paths.without(*set(get_args(FastPath)) - set(paths)), tuned(True):
+    with fast_paths.without(*set(fast_paths.ALL) - set(paths)), repeatable(device):
         plain, first = Update(network, settings, begun_in=IN_16_BITS), weights()
         assert isinstance(plain.method, Progressive)
         plain.method.fixed_unroll = Unroll.typical(settings.max_iters)
-        set_rate(plain.optimizer, 1e-3)
-        update = replayed(plain)
+        set_rate(plain.optimizer, 1e-4)
+        update = replayed(plain, ENDLESS)
         for count in (UNTIMED, TIMED):
             began = time.perf_counter()
             for _ in range(count):

@@ -207,7 +207,7 @@ class Launch:
         cluster.check(list(shapes.values()))
         from dtsweep.launch.tune import RayWorkers
 
-        return RayWorkers(cluster, shapes)
+        return RayWorkers(cluster, shapes, cluster.has_cards_to_itself() and not cluster.can_grow())
 
     def _prepare(self, job: Job) -> None:
         """Write the job's data, and the store's copy of the user's code."""

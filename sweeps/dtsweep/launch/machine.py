@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import torch
 
+from dtcore.cards import rounds_to_tf32
 from dtcore.config import Settings
-from dtcore.devices import Arithmetic, gpu_trouble, has_bfloat16, rounds_to_tf32
+from dtcore.devices import Arithmetic, has_bfloat16
 from dtsweep.jobs import WorkerSetup
 from dtsweep.launch.provenance import library_versions, other_versions
 from dtsweep.store.records import Segment
@@ -27,15 +28,10 @@ class Worker:
     @property
     def device(self) -> torch.device:
         # A trial that was assigned no GPU can still see them all.
-        return torch.device("cuda" if self.gpus and not gpu_trouble() else "cpu")
+        return torch.device("cuda" if self.gpus else "cpu")
 
     def warnings(self, settings: Settings) -> tuple[str, ...]:
         found = other_versions(self.node, library_versions(), self.setup.versions)
-        if self.gpus and self.device.type == "cpu":
-            found += [
-                f"A GPU was assigned on {self.node}, but torch cannot use it: using the CPU. "
-                f"{gpu_trouble()} With `resources: {{gpu: 0}}`, more trials can run at once."
-            ]
         if settings.precision == "bfloat16" and not has_bfloat16(self.device):
             found += [
                 f"{self.node} has no bfloat16 in hardware, so it is slow. Use precision: auto."

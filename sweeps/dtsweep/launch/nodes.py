@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from dtsweep.errors import UserError
+from dtsweep.errors import UserError, unusable_gpu
 from dtsweep.launch.addresses import autoscaler_runs_here
 from dtsweep.launch.provenance import library_versions, other_versions
 from dtsweep.store.records import Resources
@@ -112,14 +112,26 @@ class Cluster:
                     f"Nodes have {'; '.join(sizes)}. "
                     f"Ask for less, as with `--set resources.{lacking}`."
                 )
-        if self.embedded:
-            return
-        hosts = [node for node in nodes if any(map(node.slots, shapes))]
+        hosts = [node for node in nodes if any(map(node.slots, shapes)) and not self.embedded]
         for node, versions in self.on_each(hosts, library_versions).items():
             if isinstance(versions, UserError):
                 raise versions
             for warning in other_versions(node.name, versions, library_versions()):
                 log.warning(warning)
+        carded = [
+            node for node in nodes if any(shape.gpu and node.slots(shape) for shape in shapes)
+        ]
+        for node, trouble in self.on_each(carded, _gpu_trouble).items():
+            if trouble:
+                raise (
+                    trouble if isinstance(trouble, UserError) else unusable_gpu(node.name, trouble)
+                )
+
+    def has_cards_to_itself(self) -> bool:
+        import ray
+
+        free, whole = ray.available_resources(), ray.cluster_resources()
+        return self.embedded or bool(free.get("GPU") == whole.get("GPU"))
 
     def on_each(
         self, nodes: Iterable[Node], function: Callable[[], Answer]
@@ -128,7 +140,8 @@ class Cluster:
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
 
-        task = ray.remote(lambda: function())  # Ray takes nothing but a plain function.
+        # Ray takes only a plain function. Its process ends, and so leaves nothing on a card.
+        task = ray.remote(max_calls=1)(lambda: function())
         asked = {
             node: task.options(num_cpus=0, scheduling_strategy=OnNode(node.id, False)).remote()
             for node in nodes
@@ -143,6 +156,12 @@ class Cluster:
                 return UserError(f"{node.name} cannot run dtsweep ({cause}). {advice}")
 
         return {node: answer(node) for node in asked}
+
+
+def _gpu_trouble() -> str:
+    from dtcore.cards import gpu_trouble  # It loads torch, on the node.
+
+    return gpu_trouble()
 
 
 def node_name(hostname: str, node_id: str, embedded: bool) -> str:

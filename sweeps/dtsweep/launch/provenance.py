@@ -17,7 +17,10 @@ def library_versions() -> dict[str, str]:
 
 
 def other_versions(node: str, its: Mapping[str, str], drivers: Mapping[str, str]) -> list[str]:
-    """A warning, if the node's libraries are not the driver's. A build such as +cpu may differ."""
+    """A warning, if the node's libraries are not the driver's. A build such as +cpu may differ.
+
+    Ray itself lets no node join that has another Python or another Ray.
+    """
     differing = [
         f"{name} {its[name]} (the driver has {drivers[name]})"
         for name in ("python", "ray", "torch")

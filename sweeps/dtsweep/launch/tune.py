@@ -21,6 +21,7 @@ from dtsweep.jobs import Event, Job, SharedRows, Stored, WorkerSetup
 from dtsweep.launch.dispatcher import Dispatcher
 from dtsweep.launch.nodes import Cluster, Shape, node_name
 from dtsweep.launch.shipping import admit
+from dtsweep.launch.spreading import filling_shares, next_share
 from dtsweep.launch.stopping import Stop
 from dtsweep.store.records import Resources
 
@@ -57,7 +58,7 @@ class JobTrainable(tune.Trainable):
         self._events = self._answer = None
 
     @staticmethod
-    def _begin(job: Job, setup: WorkerSetup, embedded: bool) -> Events:
+    def _begin(job: Job, trial: str, setup: WorkerSetup, embedded: bool) -> Events:
         from dtsweep.launch.machine import Worker  # The driver has no use for torch.
         from dtsweep.launch.worker import work
 
@@ -98,7 +99,7 @@ class _Searcher(_Hook, tune.search.Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         if job := self.dispatcher.start(trial_id):
-            return {"job": job, **self.shared}
+            return {"job": job, "trial": trial_id, **self.shared}
         return self.FINISHED if self.dispatcher.finished else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -142,10 +143,17 @@ class RayWorkers:
     cluster: Cluster
     shapes: dict[Resources, Shape]
     """What each arm's resources come to."""
+    may_spread: bool
+    """Whether trials may ask for more of a card than they need, which others could be using."""
 
     def slots(self) -> int:
         nodes = self.cluster.nodes()
         return sum(node.slots(shape) for node in nodes for shape in set(self.shapes.values()))
+
+    def _cards(self) -> int:
+        """Those to spread over. A card is of no use without the CPUs for a trial."""
+        nodes, shapes = self.cluster.nodes() if self.may_spread else [], self.shapes.values()
+        return sum(min(int(node.gpus), max(map(node.slots, shapes))) for node in nodes)
 
     def ask_for(self, trials: int) -> None:
         """Have a cluster that autoscales grow to hold this many of the largest trials."""
@@ -156,10 +164,15 @@ class RayWorkers:
 
     def run(self, dispatcher: Dispatcher, setup: WorkerSetup, stop: Stop) -> None:
         """Run the dispatcher's jobs until there are no more, or until `stop`."""
-        shapes = self.shapes
+        shapes, shares = self.shapes, dict[str, float]()
+        filling = filling_shares(min(dispatcher.slots, dispatcher.source.at_once), self._cards())
 
         def resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
-            return tune.PlacementGroupFactory([shapes[config["job"].resources].bundle])
+            shape, trial = shapes[config["job"].resources], config["trial"]
+            if trial not in shares:
+                taken = (shares[each] for each in dispatcher.running if each in shares)
+                shares[trial] = next_share(shape.gpu, filling, taken)
+            return tune.PlacementGroupFactory([shape._replace(gpu=shares[trial]).bundle])
 
         searcher = _Searcher(dispatcher, stop, setup=setup, embedded=self.cluster.embedded)
         tuner = tune.Tuner(

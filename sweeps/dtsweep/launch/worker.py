@@ -15,10 +15,12 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
+from dtcore.cards import UNREPEATABLE, free_memory, gpu_trouble, has_failed
 from dtcore.checkpoint import Checkpoint, CheckpointError, SavingSchedule
 from dtcore.config import Settings
 from dtcore.data import Examples, Selection, Splits, mixed_selections, training_selections
-from dtcore.devices import Arithmetic, arithmetic_for, free_memory, has_failed, tested_in
+from dtcore.devices import Arithmetic, arithmetic_for, tested_in
+from dtcore.kernels import fast_paths
 from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.networks import Network
 from dtcore.plugins.classes import USERS_ERRORS, PluginError, code_of, explained
@@ -26,7 +28,7 @@ from dtcore.run import build_network
 from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import examples_among
 from dtsweep.dependencies import refuse_other
-from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error
+from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error, unusable_gpu
 from dtsweep.grid.nets import facts_of
 from dtsweep.jobs import Event, File, Job, Saved, Stored
 from dtsweep.launch.machine import Worker
@@ -51,8 +53,15 @@ Steps = Generator[Event, Stored | None, Result]
 def work(job: Job, worker: Worker) -> Steps[None]:
     """Do the job a step at a time. It never raises: an error is its last event."""
     torch.set_num_threads(worker.threads)
+    with fast_paths.without(*(() if job.resources.fast else fast_paths.ALL)):
+        yield from _work(job, worker)
+
+
+def _work(job: Job, worker: Worker) -> Steps[None]:
     run_id = None
     try:
+        if worker.gpus and (trouble := gpu_trouble()):  # It joined after the sweep had begun.
+            raise unusable_gpu(worker.node, trouble)
         settings = next(iter(job.runs.values()))
         worker.admit(settings.classes, alone=False)
         if code_of(settings.classes) != settings.code:
@@ -155,7 +164,15 @@ class _Run:
         if parent and not parent.finished:
             raise UserError(f"Its parent, {settings.init_from}, has not finished training.")
         trained = _with_warnings(
-            train_epochs(settings, splits, worker.device, checkpoint, mixed=mixed, parent=parent)
+            train_epochs(
+                settings,
+                splits,
+                worker.device,
+                checkpoint,
+                mixed=mixed,
+                parent=parent,
+                pause_at=epochs,
+            )
         )
         schedule, unlogged = SavingSchedule(), []
         for checkpoint, slow in trained:
@@ -223,15 +240,23 @@ class _Run:
 
 
 def _with_warnings(epochs: Iterator[Checkpoint]) -> Iterator[tuple[Checkpoint, tuple[str, ...]]]:
-    """Each epoch, with what it said about faster ways that it could not use."""
+    """Each epoch, with what it said of fast paths that it lacked, and of what cannot repeat."""
     while True:
         with warnings.catch_warnings(
             record=True, action="default", category=SlowPathWarning
         ) as said:
+            warnings.filterwarnings("default", f".*{UNREPEATABLE}")
             checkpoint = next(epochs, None)
         if checkpoint is None:
             return
-        yield checkpoint, tuple(str(w.message) for w in said if w.category is SlowPathWarning)
+        slow = [str(each.message) for each in said if each.category is SlowPathWarning]
+        texts = (str(each.message).partition(f" {UNREPEATABLE}") for each in said)
+        varying = (
+            f"This run will not repeat on a GPU, because of {name}."
+            for name, found, _ in texts
+            if found
+        )
+        yield checkpoint, (*slow, *varying)
 
 
 def _describe(error: BaseException) -> str:

@@ -99,6 +99,10 @@ class Searches(JobSource):
     def exhausted(self) -> bool:
         return not self.remaining
 
+    @property
+    def at_once(self) -> int:
+        return min(self.remaining, sum(each.wave or self.remaining for each in self._studies))
+
     def advice(self, slots: int) -> str:
         """What holding samples back costs on this many slots, if anything."""
         at_once, usable = (

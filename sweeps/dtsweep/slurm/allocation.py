@@ -39,8 +39,17 @@ class Allocation:
     def requeue(self) -> None:
         _scontrol("requeue", self.job)
 
+    def script(self) -> str:
+        return _scontrol("write", "batch_script", self.job, "-")
+
     def address_of(self, node: str) -> str:
         return _facts("node", node)["NodeAddr"]
+
+
+def resources_here() -> dict[str, int]:
+    """What the job has of this node, under Ray's names. Ray counts any GPUs that Slurm does not."""
+    counts = {"CPU": "SLURM_CPUS_ON_NODE", "GPU": "SLURM_GPUS_ON_NODE"}
+    return {kind: int(os.environ[name]) for kind, name in counts.items() if name in os.environ}
 
 
 def _facts(kind: str, name: str) -> dict[str, str]:

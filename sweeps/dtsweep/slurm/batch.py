@@ -6,6 +6,7 @@ The sweep runs in a process of its own, because Ray ends a driver that has lost 
 import json
 import math
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -13,13 +14,16 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from subprocess import PIPE
 from typing import NamedTuple
 
+from dtsweep.errors import UserError
 from dtsweep.launch.addresses import address_towards, free_port
 from dtsweep.launch.stopping import Interrupted, Stop
 from dtsweep.plan import Plan
-from dtsweep.slurm.allocation import Allocation
+from dtsweep.slurm.allocation import Allocation, resources_here
 from dtsweep.slurm.node import READY
+from dtsweep.slurm.script import submit_again
 from dtsweep.store.status import is_finished, trials_of
 from dtsweep.store.store import Store
 from dtsweep.terminal import err
@@ -29,6 +33,8 @@ MARGIN_SHARE, LEAST_MARGIN, MOST_MARGIN = 0.05, 20, 300
 """Of the time limit, and in seconds: what is left for the report, and for ending Ray."""
 STOP_SECONDS = 10
 """For the driver, and then for the nodes. Slurm usually sends SIGKILL 30 s after SIGTERM."""
+_BY_TASK = re.compile(r"SLURM_(GPUS_PER_TASK|NTASKS_PER_GPU|(GPU|TRES)_BIND|TRES_PER_TASK)")
+"""These would give a node's one Ray only the cards of one of the job's tasks."""
 
 
 class NodesError(Exception):
@@ -62,9 +68,22 @@ def run_job(plan: Plan, store: Store, flags: Sequence[str], stop: Stop) -> int:
             too_short = " An epoch or a test must fit in its time." * (stop.seconds_left <= 0)
             _say(f"This job made no progress, so it is the last.{too_short}")
             return status or 1
-        _say(f"The sweep is not finished, so job {job.job} goes back in the queue.")
-        job.requeue()
+        return status if _go_on(job) else status or 1
     return status
+
+
+def _go_on(job: Allocation) -> bool:
+    """Queue the job again, or where the cluster forbids that, a new one with the same script."""
+    _say(f"The sweep is not finished, so job {job.job} goes back in the queue.")
+    try:
+        job.requeue()
+    except UserError as refusal:
+        try:
+            _say(f"{refusal}. Job {submit_again(job.script(), job.job)} goes on in its place.")
+        except UserError as error:
+            _say(f"{refusal}, and {error}. To go on, run the same `dtsweep slurm` again.")
+            return False
+    return True
 
 
 def _run(flags: list[str], ray: "subprocess.Popen[str] | None", stop: Stop) -> int:
@@ -86,8 +105,7 @@ def _ray_on(job: Allocation) -> "Iterator[tuple[subprocess.Popen[str] | None, li
     os.environ.pop("RAY_ADDRESS", None)
     os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     if len(job.nodes) == 1:  # The driver's own Ray will do, and it keeps to loopback.
-        cpus = int(os.environ["SLURM_CPUS_ON_NODE"])
-        os.environ["RAY_OVERRIDE_RESOURCES"] = json.dumps({"CPU": cpus})
+        os.environ["RAY_OVERRIDE_RESOURCES"] = json.dumps(resources_here())
         yield None, []
         return
     neighbour = next(node for node in job.nodes if node != job.here)
@@ -95,11 +113,12 @@ def _ray_on(job: Allocation) -> "Iterator[tuple[subprocess.Popen[str] | None, li
     port = free_port(ip)
     command = [
         *("srun", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1", "--whole"),
-        *("--export=ALL", "--kill-on-bad-exit=1", "--quiet"),
+        *("--export=ALL", "--kill-on-bad-exit=1", "--quiet", "--cpu-bind=none"),
         *(sys.executable, "-m", "dtsweep.slurm.node", job.here, ip, str(port)),
         f"/tmp/dts-{secrets.token_hex(4)}",
     ]
-    ray = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    own = {name: value for name, value in os.environ.items() if not _BY_TASK.fullmatch(name)}
+    ray = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=own)
     assert ray.stdin is not None
     assert ray.stdout is not None
     try:

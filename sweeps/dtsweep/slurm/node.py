@@ -13,6 +13,7 @@ import psutil
 
 from dtsweep.launch.addresses import address_towards
 from dtsweep.launch.cluster import kill, start_node
+from dtsweep.slurm.allocation import resources_here
 
 READY = "ready"
 HEAD_SECONDS = 600
@@ -20,7 +21,7 @@ HEAD_SECONDS = 600
 
 def serve(head_node: str, head_ip: str, port: str, scratch: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    options = [f"--num-cpus={os.environ['SLURM_CPUS_ON_NODE']}"]
+    options = [f"--num-{kind.lower()}s={count}" for kind, count in resources_here().items()]
     try:
         if os.environ["SLURMD_NODENAME"] == head_node:
             options += ["--head", f"--port={port}"]

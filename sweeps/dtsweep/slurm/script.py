@@ -1,6 +1,7 @@
 """The batch script, and handing it to `sbatch`."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ from dtcore.files import replacing
 from dtsweep.errors import UserError
 
 LOG, SCRIPT = "slurm-%j.log", "slurm.sh"
+_OF_A_JOB = re.compile(r"SLURMD?_(?!CONF|JWT|CLUSTERS)|SRUN_|(CUDA|ROCR)_VISIBLE_DEV|RAY_OVERRIDE_")
 
 
 def batch_script(sweep: str, folder: Path, flags: Sequence[str], options: Sequence[str]) -> str:
@@ -51,8 +53,20 @@ def submit(script: str, folder: Path, options: Sequence[str]) -> str:
     """Returns the job's id. On the command line too, the options overrule SBATCH_ variables."""
     with replacing(folder / SCRIPT) as file:
         file.write(os.fsencode(script))
-    command = ["sbatch", "--parsable", *options, str(folder / SCRIPT)]
-    ran = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    return _sbatch(*options, str(folder / SCRIPT))
+
+
+def submit_again(script: str, after: str) -> str:
+    """From inside a job, queue its script to start once it has ended."""
+    return _sbatch(f"--dependency=afterany:{after}", script=script)
+
+
+def _sbatch(*arguments: str, script: str = "") -> str:
+    """sbatch passes its environment on, and what an enclosing job put there misleads `srun`."""
+    inside = "SLURM_JOB_ID" in os.environ
+    own = {name: v for name, v in os.environ.items() if not (inside and _OF_A_JOB.match(name))}
+    command = ["sbatch", "--parsable", *arguments]
+    ran = subprocess.run(command, capture_output=True, text=True, input=script, env=own)
     job = ran.stdout.strip().rpartition("\n")[2].partition(";")[0]
     if ran.returncode or not job.isdecimal():
         raise UserError(f"sbatch queued no job. {ran.stderr.strip() or ran.stdout.strip()}")

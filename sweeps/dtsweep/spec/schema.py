@@ -300,7 +300,11 @@ Probes = Annotated[
     BeforeValidator(_probe_entries, json_schema_input_type=list[ProbeSpec | ProbeKind]),
 ]
 
-RESOURCE_KEYS = {"cpu": _read_as(float, _cpus), "gpu": _read_as(float | Literal["auto"], _gpus)}
+RESOURCE_KEYS = {
+    "cpu": _read_as(float, _cpus),
+    "gpu": _read_as(float | Literal["auto"], _gpus),
+    "fast": Flag,
+}
 _Resources = _mapping("Resources", RESOURCE_KEYS)
 ARM_SECTIONS = ("grid", "evaluate", "probes", "resources")
 NEVER_SEARCHED = ("problem", "data_source", "init_from")

@@ -34,6 +34,8 @@ Stage = Literal["grid", "search", "best", "confirm"]
 class Resources:
     cpu: float = 1.0
     gpu: float | Literal["auto"] = "auto"
+    fast: bool = True
+    """Whether the fast paths may be used."""
 
     @property
     def threads(self) -> int:

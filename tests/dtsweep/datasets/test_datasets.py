@@ -4,10 +4,10 @@ import hashlib
 import chess
 import numpy as np
 import pytest
-from backports import zstd
 
 from dtcore.data import generate
 from dtsweep.datasets import lichess
+from dtsweep.datasets.unpacking import zstd
 from tests.project import HEADER, puzzle_lines
 
 LINES = puzzle_lines(60)

@@ -6,8 +6,8 @@ import zipfile
 
 import numpy as np
 import pytest
-from backports import zstd
 
+from dtsweep.datasets.unpacking import zstd
 from tests.project import HEADER, puzzle_lines
 
 PUZZLES = "\n".join([HEADER, *puzzle_lines(60)]).encode()

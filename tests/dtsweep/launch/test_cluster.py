@@ -16,6 +16,7 @@ import dtsweep
 from dtsweep.launch.addresses import free_port
 from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
+from tests.card import with_card
 from tests.dtsweep.launch.processes import Family, with_private_disk
 from tests.manual import write_own_classes
 
@@ -47,14 +48,18 @@ class TwoNodes:
             *(*options, "--block", "--node-ip-address=127.0.0.1", "--num-cpus=4", "--num-gpus=1"),
             *("--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"),
         ]
-        env = self.env | {
-            "HOME": str(self.home),
-            "CUDA_VISIBLE_DEVICES": "99",  # No such card, so that the GPU is pretend everywhere.
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "disabled",
-            "RAY_worker_niceness": "0",
-        }
+        env = (
+            self.env
+            | with_card()
+            | {
+                "HOME": str(self.home),
+                "CUDA_VISIBLE_DEVICES": "99",  # So that no real card is used.
+                "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+                "RAY_USAGE_STATS_ENABLED": "0",
+                "RAY_USAGE_STATS_REPORT_URL": "disabled",
+                "RAY_worker_niceness": "0",
+            }
+        )
         node = Family(command, self.home, env)
         node.wait_until(lambda: "block forever" in node.output, "the node was up")
         return node
@@ -125,15 +130,15 @@ arms:
     }
     command.leader.terminate()
     assert command.finish() == 143
-    assert "but torch cannot use it: using the CPU" in command.output
 
     *on_gpus, on_cpu = (trial.record.segments[0] for trial in trials() if trial.record)
     assert sorted(Counter((s.node, s.gpus_assigned) for s in on_gpus).values()) == [2, 2]
     assert all(len(segment.gpus_assigned) == 1 for segment in on_gpus)
     assert (on_cpu.gpus_assigned, on_cpu.warnings) == ((), ())
-    assert {(s.device, s.versions["dtsweep"]) for s in (*on_gpus, on_cpu)} == {("cpu", "edited")}
-    project.cli("report", "spec")
-    assert "but torch cannot use it" in project.report()
+    assert [(s.device, s.versions["dtsweep"]) for s in (*on_gpus, on_cpu)] == [
+        *[("cuda", "edited")] * 4,
+        ("cpu", "edited"),
+    ]
 
 
 def test_a_users_classes_reach_a_node_that_lacks_their_files(project, nodes, on_cluster):
@@ -184,7 +189,7 @@ def test_two_drivers_train_each_shared_run_once(project, on_cluster):
 
 
 def test_a_lost_nodes_trial_resumes_on_the_other(project, nodes, on_cluster):
-    spec = project.tiny("base: {epochs: 100, train_examples: 500}\nseeds: 2")  # A GPU each.
+    spec = project.tiny("base: {epochs: 100, train_examples: 100}\nseeds: 2")  # A GPU each.
     trials, command = watch(project, spec), on_cluster(spec)
     command.wait_until(lambda: all(t.epochs_done > 2 for t in trials()), "both ran")
     nodes.second.kill()

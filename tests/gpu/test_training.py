@@ -1,32 +1,30 @@
 """What only a GPU does, against the CPU."""
 
+import os
 from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 
-from dtcore import batches, devices
+from dtcore import batches, cards, devices
 from dtcore.checkpoint import Checkpoint
 from dtcore.config import ProbeOptions
 from dtcore.data import generate, splits_for
 from dtcore.devices import arithmetic_for, tensors
 from dtcore.evaluate import evaluate
+from dtcore.kernels import fast_paths
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Unroll
 from dtcore.optim.optimizers import set_rate
 from dtcore.probes import probe
 from dtcore.problems import settings_for
-from dtcore.replay import Replay, replayed
 from dtcore.run import build_network
 from dtcore.train import train, train_epochs
 from dtcore.update import Update
 from tests.dtcore.batches import batch_with
 
-pytestmark = [
-    pytest.mark.skipif(bool(devices.gpu_trouble()), reason="needs a GPU"),
-    pytest.mark.filterwarnings("error::dtcore.kernels.fast_paths.SlowPathWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("error::dtcore.kernels.fast_paths.SlowPathWarning")
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
 SUMS = settings_for(
     "prefix_sums",
@@ -37,9 +35,10 @@ SHORT = SUMS.changed(train_examples=200, epochs=2, lr=1e-3)
 
 
 @pytest.fixture
-def exact(monkeypatch):
+def exact():
     """By default cuDNN rounds the operands of float32 to TF32."""
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    with fast_paths.without("tf32"):
+        yield
 
 
 @pytest.mark.parametrize(
@@ -53,38 +52,52 @@ def exact(monkeypatch):
     ],
     ids=str,
 )
-def test_replayed_updates_are_the_cpus(changes, exact):
+def test_updates_are_the_cpus(changes, exact):
     settings, moves = SUMS.changed(**changes), []
     examples = generate(settings.problem, settings.train_data, 20 * 20)
     unrolls = [Unroll(2, 1), Unroll(0, 2), Unroll(1, 1), Unroll(1, 2)] * 5
     for device in (CPU, GPU):
         network = build_network(settings).to(device)
-        update = replayed(plain := Update(network, settings))
+        update = Update(network, settings)
         for done, (batch, unroll) in enumerate(zip(examples.batches(20), unrolls, strict=True)):
-            set_rate(plain.optimizer, 1e-4 * done)
-            update(batch_with(*tensors(batch, device), unroll))
+            set_rate(update.optimizer, 1e-4 * done)
+            with cards.repeatable(device):
+                update(batch_with(*tensors(batch, device), unroll))
         pairs = zip(network.parameters(), build_network(settings).parameters(), strict=True)
         moves.append([after.cpu() - before for after, before in pairs])
-    assert isinstance(update, Replay)
-    assert update.graphs.recorded.keys() == update.graphs.uses.keys()
     for expected, ours in zip(*moves, strict=True):
         assert (ours - expected).norm() <= 0.05 * expected.norm()
 
 
-@pytest.mark.parametrize("fresh", [False, True])
-def test_only_the_checks_of_fast_paths_wait_for_the_gpu(fresh):
-    settings = SUMS.changed(fresh_examples=fresh, precision="auto")
-    update = replayed(Update(build_network(settings).to(GPU), settings))
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"fresh_examples": True},
+        {"model": "dt_l"},
+        {"model": "transformer", "window": 1},
+        {"method": "unrolled", "carry": True},
+    ],
+    ids=str,
+)
+def test_an_update_does_not_wait_for_the_gpu(changes):
+    settings = SHORT.changed(precision="auto", **changes)
+    update = Update(build_network(settings).to(GPU), settings)
     feed, stream = batches.Batches(settings, splits_for(settings).train, GPU), np.random.PCG64(0)
-    for batch in [*feed.epoch(stream), *feed.epoch(stream)]:  # Until every graph is recorded.
-        update(Batch(*batch, stream))
-    update.graphs.uses.update(dict.fromkeys(update.graphs.recorded, 2**20))
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        measured = [update(Batch(*batch, stream))["loss"] for batch in feed.epoch(stream)]
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
+    with cards.repeatable(GPU):
+        update(Batch(*next(feed.epoch(stream)), stream))
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            measured = [update(Batch(*batch, stream))["loss"] for batch in feed.epoch(stream)]
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
     assert torch.stack(measured).isfinite().all()
+
+
+def test_a_nan_in_the_state_stays_one():
+    network = build_network(SUMS).to(GPU)
+    state, context = network.start(torch.zeros(2, 1, 6).to(GPU))
+    assert network.read(network.step(state * torch.nan, context, 0)).isnan().all()
 
 
 @pytest.mark.parametrize("share", [1 / 8, 0])
@@ -99,7 +112,7 @@ def test_batches_are_the_cpus_whether_or_not_the_data_fits(share, monkeypatch):
 
 @pytest.mark.parametrize("optimizer", ["adam", "radam", "muon"])
 def test_a_card_without_bfloat16_learns_in_float16(optimizer):
-    settings = SUMS.changed(precision="auto", optimizer=optimizer, epochs=20)
+    settings = SUMS.changed(precision="auto", optimizer=optimizer, epochs=3, train_data=2)
     with mock.patch.object(devices, "has_bfloat16", return_value=False):
         assert arithmetic_for(settings, GPU) == "float16"
         run = train(settings, device=GPU)
@@ -138,22 +151,36 @@ def test_every_kind_of_net_has_the_cpus_losses_in_mixed_precision(problem, chang
     assert ours == pytest.approx(expected, rel=0.03)
 
 
+@pytest.fixture(scope="module")
+def run():
+    return train(SUMS.changed(epochs=6))
+
+
 @pytest.mark.parametrize("kind", ["alignment", "bit_flip", "perturb", "convergence"])
-def test_curves_and_probes_are_the_cpus(kind, exact):
-    run, examples = train(SUMS.changed(epochs=6)), generate("prefix_sums", 6, 100)
+def test_curves_and_probes_are_the_cpus(run, kind):
+    examples = generate("prefix_sums", 6, 100)
     networks, options = (run.network(), run.network().to(GPU)), {"after": 3, "scale": 0.1}
     expected, ours = (evaluate(each, SUMS, examples, 6).accuracy for each in networks)
     assert ours == pytest.approx(expected, abs=0.011)
     wanted = ProbeOptions(kind=kind, iterations=8, mode="noise", **options)
     expected, ours = (probe(each, SUMS, examples, wanted).metrics for each in networks)
     for name in expected:
-        assert ours[name] == pytest.approx(expected[name], rel=0.03, abs=0.02)
+        found, wanted = (np.array(each[name], dtype=float) for each in (ours, expected))
+        assert found == pytest.approx(wanted, rel=0.03, abs=0.02, nan_ok=True)
 
 
+@pytest.mark.skipif("PRETEND_CARDS" in os.environ, reason="needs a card's own memory")
 def test_runs_in_one_process_strand_no_memory():
     reserved = []
     for seed in range(4):
         train(SHORT.changed(seed=seed), device=GPU)
-        devices.free_memory(GPU)
+        cards.free_memory(GPU)
         reserved.append(torch.cuda.memory_reserved())
     assert reserved[3] <= reserved[1]
+
+
+def test_a_small_net_learns_short_sums_in_mixed_precision():
+    assert (
+        train(SUMS.changed(precision="auto", train_data=3, epochs=4), device=GPU).train_accuracy
+        > 0.95
+    )

@@ -1,0 +1,26 @@
+# The winner of record_sudoku_search. The noise was chosen on that run, with the search's boards.
+description: A net of 5,000 parameters learns easy Sudoku, and solves most of the hard set.
+base:
+  problem: sudoku
+  data_source: sudoku_easy
+  train_examples: 10000
+  val_examples: 200
+  val_iterations: 16
+  method: unrolled
+  max_iters: 4
+  supervise: all
+  carry: true
+  segments: 2
+  label_smoothing: 0.02
+  lr: 0.009213
+  epochs: 3
+seeds: [3001, 3002, 3003]
+evaluate:
+  - name: hard boards, 32 restarts
+    data_source: sudoku_hard
+    data: {from: 47, to: 64}
+    examples: 1000
+    iterations: 64
+    restarts: 32
+    noise: 1
+  - {name: hard boards, data_source: sudoku_hard, data: {from: 47, to: 64}, examples: 1000, iterations: 256}

@@ -1,0 +1,71 @@
+"""Every kind of run on a card, as the jobs of a sweep."""
+
+from functools import partial
+
+import pytest
+import torch
+
+import tests.project
+from dtcore.parts import BUILT_IN
+from dtsweep.launch import checkup
+from dtsweep.launch.machine import Worker
+from tests.gpu.everything import ARMS, spec_of
+from tests.weights import assert_resumes
+
+POOLING = """
+from torch.nn import functional
+from dtcore.networks import DeepThinking
+
+class Pooling(DeepThinking):
+    def read(self, state):
+        return super().read(state + functional.adaptive_avg_pool2d(state, (1, 3)).mean())
+"""
+
+
+@pytest.fixture(autouse=True)
+def _given_a_card(monkeypatch):
+    monkeypatch.setattr(tests.project, "Worker", partial(Worker, gpus=("0",)))
+
+
+def test_the_arms_have_every_part():
+    written = str(ARMS)
+    named = (name for role in ("model", "optimizer") for name in BUILT_IN[role])
+    assert [name for name in named if f": {name}" not in written] == []
+
+
+@pytest.mark.parametrize("arm", ARMS)
+def test_a_resumed_run_has_the_bits_of_an_uninterrupted_one(project, arm):
+    project.import_easy_and_hard_sudoku()
+    assert_resumes(project, project.write(spec_of([arm], epochs=3, tests=False)))
+    assert project.table("runs").device.tolist() == ["cuda"]
+
+
+def test_a_users_operation_that_cannot_repeat_is_named(project):
+    (project.root / "pooling.py").write_text(POOLING)
+    assert project.run(project.tiny("base: {model: pooling:Pooling}")).status == 0
+    assert "will not repeat on a GPU, because of" in project.report()
+
+
+def test_without_fast_paths_it_is_the_same_run_in_full_float32(project):
+    spec = project.tiny()
+    assert project.run(spec, "--set=resources.fast=false").status == 0
+    assert project.table("runs").actual_precision.tolist() == ["float32"]
+    assert (project.run(spec).status, project.epochs_trained) == (0, 0)
+    project.run(spec, "--set=seeds=[1]")
+    rounds = torch.cuda.get_device_capability()[0] >= 8
+    assert project.table("runs").actual_precision.tolist() == ["tf32" if rounds else "float32"]
+
+
+def test_the_doctor_passes(project, monkeypatch):
+    for name, value in {"UNTIMED": 4, "TIMED": 1, "ON_CPU": []}.items():
+        monkeypatch.setattr(checkup, name, value)
+    found = project.json("doctor")
+    on_card = [each for each in found["nodes"][0]["checks"] if each["device"] == "cuda:0"]
+    assert (found["ok"], len(on_card)) == (True, 8)
+
+
+def test_the_pretend_card_refuses_a_tensor_on_the_cpu(project, pretend):
+    stray = POOLING.replace("functional.adaptive_avg_pool2d(state, (1, 3)).mean()", "torch.ones(1)")
+    (project.root / "pooling.py").write_text(f"import torch{stray}")
+    assert project.run(project.tiny("base: {model: pooling:Pooling}")).status == 1
+    assert "same device" in project.table("runs").error[0]
