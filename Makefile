@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 REPORT_TESTS := $(patsubst %,tests/dtsweep/report/test_%.py,browser exploring paper)
+CARD_TESTS := tests/test_on_a_card.py
 CLUSTER_TESTS := tests/clusters tests/dtsweep/launch/test_cluster.py
 
-.PHONY: demo test test-report test-clusters gpu install benchmarks
+.PHONY: demo test test-report test-card test-clusters gpu install benchmarks
 
 demo: install
 	$(BIN)/dtsweep run demo
@@ -14,10 +15,13 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest -n 2 --dist loadgroup $(addprefix --ignore=,$(REPORT_TESTS) $(CLUSTER_TESTS))
+	$(BIN)/pytest -n 2 --dist loadgroup $(addprefix --ignore=,$(REPORT_TESTS) $(CARD_TESTS) $(CLUSTER_TESTS))
 
 test-report: install
 	$(BIN)/pytest -n 2 $(REPORT_TESTS)
+
+test-card: install
+	$(BIN)/pytest -n 2 $(CARD_TESTS)
 
 test-clusters: install
 	$(BIN)/python tests/clusters/lab.py $(BIN)/pytest $(CLUSTER_TESTS)
@@ -39,6 +43,7 @@ benchmarks: install
 	$(BIN)/python -m benchmarks.probes
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.looped
+	$(BIN)/python -m benchmarks.sudoku
 
 install: $(VENV)/installed
 

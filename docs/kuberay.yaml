@@ -5,6 +5,7 @@ kind: RayCluster
 metadata:
   name: dtsweep
 spec:
+  rayVersion: "2.61.0"  # That of YOUR_IMAGE.
   enableInTreeAutoscaling: true
   autoscalerOptions:
     version: v2

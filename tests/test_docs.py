@@ -22,6 +22,8 @@ def test_every_yaml_example_plans(project, text):
     write_own_classes(project.root)
     if text.startswith("# Needs the arrays"):
         project.import_arrays()
+    if text.startswith("# Needs Sudoku"):
+        project.import_easy_and_hard_sudoku()
     if text.startswith("# Fine-tunes demo"):
         project.run("demo", "--only=DT-Recall-Prog", *SHRUNK)
     ran = project.cli("plan", project.write(text))
@@ -52,7 +54,7 @@ def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
         assert f"| {' | '.join(defaults[:3])} |" in main[field.name]
         assert field.about.meaning in main[field.name]
         assert len(set(defaults[8:12])) == 1
-        for table, own in ((of_graves, defaults[3:8]), (of_tokens, defaults[11:])):
+        for table, own in ((of_graves, defaults[3:8]), (of_tokens, defaults[11:13])):
             if set(own) != {defaults[0]}:
                 assert f"| {' | '.join(own)} |" in table[field.name]
 

@@ -37,7 +37,7 @@ class Use(IntFlag):
 
 
 class Sudoku(PooledProblem):
-    """Its defaults are those of our record, for a CPU."""
+    """Its defaults are ours, for a CPU."""
 
     name = "sudoku"
     dimensions, classes, vocabulary = 2, 9, 10

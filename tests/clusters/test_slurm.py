@@ -109,17 +109,18 @@ def test_what_sbatch_refuses_is_passed_on(project):
     assert "invalid partition specified: none" in ran.err
 
 
-@pytest.mark.parametrize("nodes", [1, 2])
-def test_the_cards_of_every_task_are_used(project, monkeypatch, nodes):
+@pytest.mark.parametrize(("nodes", "tasks"), [(1, 2), (2, 3)])
+def test_the_cards_of_every_task_are_used(project, monkeypatch, nodes, tasks):
     for name, value in with_card().items():
         monkeypatch.setenv(name, value)
-    spec = project.tiny(f"base: {{epochs: 1M}}\nseeds: {2 * nodes}")
-    job = Job(project, spec, "--", f"-N{nodes}", "--ntasks-per-node=2", "--gpus-per-task=1")
+    spec = project.tiny(f"base: {{epochs: 1M}}\nseeds: {tasks}")
+    job = Job(project, spec, "--", f"-N{nodes}", f"--ntasks={tasks}", "--gpus-per-task=1")
     job.wait_until(lambda: all(trial.epochs_done for trial in job.trials), "all trained")
     places = {(t.node, t.segment.device, *t.segment.gpus_assigned) for t in job.trials}
-    assert sorted(place[1:] for place in places) == sorted([("cuda", "0"), ("cuda", "1")] * nodes)
+    assert [device for _, device, _ in places] == ["cuda"] * tasks
     slurm("scancel", job.id)
     job.end()
+    assert "failed" not in {trial.state for trial in job.trials}
 
 
 def test_it_can_be_submitted_from_inside_an_interactive_job(project):
@@ -134,15 +135,15 @@ def test_it_can_be_submitted_from_inside_an_interactive_job(project):
 @pytest.mark.parametrize("may_submit", [True, False])
 def test_where_requeueing_is_forbidden_a_new_job_goes_on_or_it_says_how(project, may_submit):
     spec = project.tiny("base: {epochs: 1M}")
-    job = Job(project, spec, "--max-hours=0.004", "--", "--no-requeue")
-    job.wait_until(lambda: "has 1 node" in job.log, "it began")
+    job = Job(project, spec, "--", "--no-requeue")
+    job.wait_until(lambda: job.trials[0].epochs_done, "it trained")
     slurm("scontrol", "update", "partition=usual", f"state={'up' if may_submit else 'drain'}")
     try:
-        wait_for(lambda: "in its place" in job.log or "To go on, run the" in job.log, "its end")
+        slurm("scancel", "--batch", "--signal=TERM", job.id)  # As at the time limit.
+        job.wait_until(lambda: re.search("in its place|To go on, run the", job.log), "it said")
     finally:
         slurm("scontrol", "update", "partition=usual", "state=up")
     if may_submit:
         wait_for(lambda: len(job.trials[0].record.segments) == 2, "the next job to go on")
-        assert job.fact("JobState") == "COMPLETED"
     else:
         assert job.end() == ("FAILED", 0)

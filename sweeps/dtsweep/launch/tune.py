@@ -8,7 +8,7 @@ import functools
 import logging
 import socket
 import warnings
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +58,7 @@ class JobTrainable(tune.Trainable):
         self._events = self._answer = None
 
     @staticmethod
-    def _begin(job: Job, trial: str, setup: WorkerSetup, embedded: bool) -> Events:
+    def _begin(job: Job, setup: WorkerSetup, embedded: bool, bundle: object) -> Events:
         from dtsweep.launch.machine import Worker  # The driver has no use for torch.
         from dtsweep.launch.worker import work
 
@@ -83,9 +83,9 @@ def _fetch(reference: "ray.ObjectRef[Rows]") -> Rows:
 class _Hook:
     """Tune pickles its searcher, stopper and callbacks for a restore that we never ask for."""
 
-    def __init__(self, dispatcher: Dispatcher, stop: Stop, **shared: object) -> None:
+    def __init__(self, dispatcher: Dispatcher, stop: Stop) -> None:
         super().__init__()
-        self.dispatcher, self.stop, self.shared = dispatcher, stop, shared
+        self.dispatcher, self.stop = dispatcher, stop
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
@@ -97,9 +97,13 @@ class _Hook:
 class _Searcher(_Hook, tune.search.Searcher):
     metric, mode = "done", "max"  # Tune insists on them.
 
+    def __init__(self, dispatcher: Dispatcher, stop: Stop, config_of: Callable[..., Any]) -> None:
+        super().__init__(dispatcher, stop)
+        self.config_of = config_of
+
     def suggest(self, trial_id: str) -> Any:
         if job := self.dispatcher.start(trial_id):
-            return {"job": job, "trial": trial_id, **self.shared}
+            return self.config_of(trial_id, job)
         return self.FINISHED if self.dispatcher.finished else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -164,17 +168,20 @@ class RayWorkers:
 
     def run(self, dispatcher: Dispatcher, setup: WorkerSetup, stop: Stop) -> None:
         """Run the dispatcher's jobs until there are no more, or until `stop`."""
-        shapes, shares = self.shapes, dict[str, float]()
         filling = filling_shares(min(dispatcher.slots, dispatcher.source.at_once), self._cards())
+        shares: dict[str, float] = {}
+
+        def config_of(trial_id: str, job: Job) -> dict[str, Any]:
+            shape = self.shapes[job.resources]
+            taken = (shares[each] for each in dispatcher.running if each in shares)
+            shares[trial_id] = next_share(shape.gpu, filling, taken)
+            given = {"job": job, "setup": setup, "embedded": self.cluster.embedded}
+            return given | {"bundle": shape._replace(gpu=shares[trial_id]).bundle}
 
         def resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
-            shape, trial = shapes[config["job"].resources], config["trial"]
-            if trial not in shares:
-                taken = (shares[each] for each in dispatcher.running if each in shares)
-                shares[trial] = next_share(shape.gpu, filling, taken)
-            return tune.PlacementGroupFactory([shape._replace(gpu=shares[trial]).bundle])
+            return tune.PlacementGroupFactory([config["bundle"]])
 
-        searcher = _Searcher(dispatcher, stop, setup=setup, embedded=self.cluster.embedded)
+        searcher = _Searcher(dispatcher, stop, config_of)
         tuner = tune.Tuner(
             tune.with_resources(JobTrainable, resources),
             tune_config=tune.TuneConfig(

@@ -51,7 +51,7 @@ Steps = Generator[Event, Stored | None, Result]
 
 
 def work(job: Job, worker: Worker) -> Steps[None]:
-    """Do the job a step at a time. It never raises: an error is its last event."""
+    """Do the job a step at a time. An error of its own is not raised, but is its last event."""
     torch.set_num_threads(worker.threads)
     with fast_paths.without(*(() if job.resources.fast else fast_paths.ALL)):
         yield from _work(job, worker)
@@ -96,6 +96,8 @@ def _work(job: Job, worker: Worker) -> Steps[None]:
     except OtherCodeError:
         yield Event(kind="unfit", spoiled=True)
     except USERS_ERRORS as error:
+        if any(at.name == "sigterm_handler" for at in traceback.extract_tb(error.__traceback__)):
+            raise  # Ray ends a worker with SystemExit, as when its job is preempted.
         yield Event(
             kind="failed",
             run_id=run_id,

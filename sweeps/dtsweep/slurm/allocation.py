@@ -42,6 +42,14 @@ class Allocation:
     def script(self) -> str:
         return _scontrol("write", "batch_script", self.job, "-")
 
+    def gpus_of_tasks(self) -> int:
+        """All its cards, if they were asked for by the task. Otherwise 0."""
+        facts = _facts("job", self.job)
+        by_task = "gpu" in facts.get("TresPerTask", "")
+        return by_task * sum(
+            map(int, re.findall(r"gpu(?::[^:,]+)?:(\d+)", facts.get("JOB_GRES", "")))
+        )
+
     def address_of(self, node: str) -> str:
         return _facts("node", node)["NodeAddr"]
 
@@ -53,7 +61,7 @@ def resources_here() -> dict[str, int]:
 
 
 def _facts(kind: str, name: str) -> dict[str, str]:
-    pairs = re.findall(r"(\w+)=(\S*)", _scontrol("show", kind, name))
+    pairs = re.findall(r"(\w+)=(\S*)", _scontrol("--details", "show", kind, name))
     return dict(reversed(pairs))  # A later one may be part of a comment or a command.
 
 

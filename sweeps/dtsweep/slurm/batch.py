@@ -33,8 +33,8 @@ MARGIN_SHARE, LEAST_MARGIN, MOST_MARGIN = 0.05, 20, 300
 """Of the time limit, and in seconds: what is left for the report, and for ending Ray."""
 STOP_SECONDS = 10
 """For the driver, and then for the nodes. Slurm usually sends SIGKILL 30 s after SIGTERM."""
-_BY_TASK = re.compile(r"SLURM_(GPUS_PER_TASK|NTASKS_PER_GPU|(GPU|TRES)_BIND|TRES_PER_TASK)")
-"""These would give a node's one Ray only the cards of one of the job's tasks."""
+_BY_TASK = re.compile(r"SLURM_(GPUS_PER_TASK|NTASKS_PER_GPU|\w+_BIND.*|TRES_PER_TASK)")
+"""These would give a node's one Ray only the cards and cores of one of the job's tasks."""
 
 
 class NodesError(Exception):
@@ -113,7 +113,8 @@ def _ray_on(job: Allocation) -> "Iterator[tuple[subprocess.Popen[str] | None, li
     port = free_port(ip)
     command = [
         *("srun", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1", "--whole"),
-        *("--export=ALL", "--kill-on-bad-exit=1", "--quiet", "--cpu-bind=none"),
+        *("--export=ALL", "--kill-on-bad-exit=1", "--quiet"),
+        *([f"--gpus={gpus}"] if (gpus := job.gpus_of_tasks()) else []),
         *(sys.executable, "-m", "dtsweep.slurm.node", job.here, ip, str(port)),
         f"/tmp/dts-{secrets.token_hex(4)}",
     ]

@@ -7,6 +7,7 @@ from dtsweep.spec.values import number
 
 TINY = ["width=4", "max_iters=2", "epochs=1", "train_examples=10", "batch_size=4", "seeds=1"]
 SMALL = {"examples": 2, "iterations": 3, "after": 1, "samples": 2, "seeds": 1, "ponder_target": 2}
+SMALL |= {"restarts": 2, "val_examples": 2}
 
 
 def shrunk(value, key=None):
@@ -27,6 +28,8 @@ def shrunk(value, key=None):
 def import_data(project, text):
     if "chess" in text:
         project.import_puzzles(300, "lichess" if "lichess" in text else "official")
+    if "sudoku" in text:
+        project.import_easy_and_hard_sudoku()
     if "text" in text:
         (project.root / "book.txt").write_text("Think longer. " * 20)
         project.cli("data", "import", "book.txt", "--name", "text")
@@ -50,7 +53,10 @@ def test_every_bundled_spec_runs_when_shrunk(project, name):
     content = shrunk(load_spec(name).document.content)
     text = yaml.safe_dump(content, sort_keys=False)
     import_data(project, text)
-    sets = TINY + ["train_data=5"] * ("text" in name) + ["epochs=3"] * ("curriculum" in text)
+    looped = ["heads=1", "train_data=3", "train_mix=[1, 2]"] * name.startswith("looped")
+    sets = (
+        TINY + looped + ["train_data=5"] * ("text" in name) + ["epochs=3"] * ("curriculum" in text)
+    )
     ran = project.run(project.write(text), *(f"--set={each}" for each in sets))
     assert ran.status == 0, ran.err
     summary = project.table("summary", name)

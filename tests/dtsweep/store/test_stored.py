@@ -45,7 +45,8 @@ def test_finished_runs_are_reused_and_a_partial_one_goes_on(stored):
     # The arrays are now tested on their test files.
     before = pd.read_csv(stored.root / "tables/grid-curves.csv")
     before = before[~before.evaluation.str.startswith("held-out size")]
-    both = before.merge(stored.table("curves", "grid"), on=["run_id", "iteration"])
+    keys = [name for name in ("run_id", "iteration", "restarts") if name in before]
+    both = before.merge(stored.table("curves", "grid"), on=keys)
     assert len(both) == len(before)
     assert both.position_accuracy_x.tolist() == both.position_accuracy_y.tolist()
 
