@@ -1,4 +1,7 @@
-"""Importing a million boards, and the memory of a test by its number of restarts."""
+"""Importing a million boards, and the memory of a test by its number of restarts.
+
+Given the name of an imported data set, it scores the two simplest rules on the record's test.
+"""
 
 import multiprocessing
 import os
@@ -11,7 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
+from dtcore.data import Selection, generate
 from dtcore.problems.sudoku import GIVEN, turned
+from dtsweep.datasets.catalog import Catalog
 from dtsweep.terminal import print_table
 
 BOARDS, AT_ONCE = 1_000_000, 20_000
@@ -36,8 +41,7 @@ def write_boards(file: Path) -> None:
 
 def peak_of_a_test(restarts: int) -> float:
     """In MB, of the whole process."""
-    from dtcore.data import generate  # The import is measured from a process without torch.
-    from dtcore.evaluate import Restarts, evaluate
+    from dtcore.evaluate import Restarts, evaluate  # The import's parent must not hold torch.
     from dtcore.problems import settings_for
     from dtcore.run import build_network
 
@@ -48,7 +52,21 @@ def peak_of_a_test(restarts: int) -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
 
+def solved_by_singles(name: str) -> float:
+    """Fill in a cell's only candidate, and a digit's only place in a unit, until none is left."""
+    chosen = Selection(problem="sudoku", source=name, least=47, data=64, stream="test", count=1000)
+    inputs = Catalog(Path("data")).examples(chosen).encode()[0]
+    known, units = inputs.reshape(-1, 3, 3, 3, 3, 1) == np.arange(9), [(3, 4), (1, 2), (2, 4), 5]
+    for _ in range(64):
+        open_ = sum(known.sum(axes, keepdims=True) for axes in units) == 0
+        known |= open_ & (sum(open_.sum(axes, keepdims=True) == 1 for axes in units) > 0)
+    return float(known.any(axis=5).all(axis=(1, 2, 3, 4)).mean())
+
+
 def main() -> None:
+    if sys.argv[1:]:
+        print(f"Singles solve {solved_by_singles(sys.argv[1]):.1%}.")
+        return
     with tempfile.TemporaryDirectory() as folder:
         write_boards(Path(folder, "sudoku.csv"))
         command = [sys.executable, "-m", "dtsweep", "data", "import", "sudoku.csv", "--name=many"]

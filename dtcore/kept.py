@@ -145,7 +145,7 @@ def _restored(stored: Any, inner: Convert, device: torch.device) -> Any:
         case "array":
             return content.numpy().copy()[() if details[0] else ...]
         case "named":
-            return getattr(sys.modules[details[0]], details[1])._make(content)
+            return getattr(sys.modules[details[0]], details[1])(*content)
         case "deque":
             return deque(content, *details)
         case "bits":

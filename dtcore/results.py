@@ -56,6 +56,8 @@ class Snapshots:
     """Otherwise each answer is a class, in four bytes."""
     unscored: str = ""
     """The positions that do not count, as packed bits."""
+    right_at: tuple[int, ...] = ()
+    """The iterations at which the answer is right, which it may be without being the target."""
 
     @classmethod
     def of(

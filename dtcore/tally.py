@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ class Tally:
             if read == self.compared_read:
                 earlier = wrong, logits.clone()
             if read + 1 in shown:
-                frames[read + 1] = predicted * (targets >= 0)
+                frames[read + 1] = predicted * (targets >= 0), wrong
             parts = self.measures(inputs, targets, Answer(logits, steps), wrong)
             sums = torch.stack([part.sum(dtype=torch.float64) for part in parts])
             self.sums[read] += sums
@@ -74,7 +75,9 @@ class Tally:
         self.end_batch(inputs, targets, wrong_then.sum(dim=1), wrong.sum(dim=1), drifting)
         self.most_steps = max(self.most_steps, int(steps.max()))
         if shown:
-            self._add_snapshots(frames | {read + 1: predicted * (targets >= 0)}, scored, before)
+            self._add_snapshots(
+                frames | {read + 1: (predicted * (targets >= 0), wrong)}, scored, before
+            )
 
         if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
             self._add_levels(difficulties * present, scored.any(dim=2), wrong > 0, steps)
@@ -105,14 +108,19 @@ class Tally:
         self.positions += targets.numel() if scored is None else int(scored.sum())
         self.tokens += int(self.problem.present(inputs).sum())
 
-    def _add_snapshots(self, frames: dict[int, Tensor], scored: Tensor | None, before: int) -> None:
-        """`frames` are of a batch that has `before` examples before it."""
+    def _add_snapshots(
+        self, frames: dict[int, tuple[Tensor, Tensor]], scored: Tensor | None, before: int
+    ) -> None:
+        """`frames` are the answers and the faults of a batch with `before` examples before it."""
         missed = [number for number, _ in self.misses if number > 0]
         for number in [0, *missed[:1]][len(self.snapshots) :]:
-            own = {at: each[number - before].cpu().numpy() for at, each in frames.items()}
+            own = {at: each[number - before].cpu().numpy() for at, (each, _) in frames.items()}
+            right = tuple(at for at, (_, bad) in frames.items() if not bad[number - before].any())
             counted = None if scored is None else scored[number - before].cpu().numpy()
             row = self.tested.rows[self.tested.indices[number]]
-            self.snapshots.append(Snapshots.of(row, own, self.problem.classes, counted))
+            self.snapshots.append(
+                replace(Snapshots.of(row, own, self.problem.classes, counted), right_at=right)
+            )
 
     def _add_levels(self, levels: Tensor, answered: Tensor, wrong: Tensor, steps: Tensor) -> None:
         for level in set(levels.flatten().tolist()):

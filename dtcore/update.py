@@ -54,7 +54,11 @@ class Update:
         """All that the next update depends on, apart from the weights of `tested`."""
         scaler = {"scaler": self.scaler.state_dict()} if self.scaler.is_enabled() else {}
         trained = {"trained": self.network.state_dict()} if self.average or self.two_modes else {}
-        return _on_cpu(self.optimizer.state_dict() | trained) | scaler | {"kept": self.kept.saved()}
+        return (
+            dict(_on_cpu(self.optimizer.state_dict() | trained))
+            | scaler
+            | {"kept": self.kept.saved()}
+        )
 
     @property
     def tested(self) -> Network:

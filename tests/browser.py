@@ -1,22 +1,32 @@
-"""A report in a real Chromium, which can resolve no name."""
+"""A report in a real browser, which resolves no name. `$BROWSER_UNDER_TEST` may be firefox."""
 
+import os
 import shutil
 from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+NAME = os.environ.get("BROWSER_UNDER_TEST", "chromium")
+IS_FIREFOX = NAME == "firefox"
+NO_NAMES = {"network.dns.disabled": True, "network.trr.mode": 5}
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
 
 
 @contextmanager
 def opened(file, **options):
     """The page, once its scripts have run. It must not complain, or use the network."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium")
+    if not (program := shutil.which(NAME) or shutil.which(f"{NAME}-browser")):
+        pytest.skip(f"needs {NAME}")
     with sync_playwright() as playwright:
-        no_names = "--host-resolver-rules=MAP * ~NOTFOUND"
-        browser = playwright.chromium.launch(executable_path=chromium, args=[no_names])
+        if IS_FIREFOX:  # Debian's build, through WebDriver BiDi. It has no mode for phones.
+            options.pop("is_mobile", None)
+            browser = playwright.firefox.launch(
+                channel="moz-firefox", executable_path=program, firefox_user_prefs=NO_NAMES
+            )
+        else:
+            no_names = "--host-resolver-rules=MAP * ~NOTFOUND"
+            browser = playwright.chromium.launch(executable_path=program, args=[no_names])
         page, said, asked = browser.new_page(**options), [], []
         page.set_default_timeout(60_000)
         page.on("console", lambda message: said.append(message.text))

@@ -1,5 +1,5 @@
 # The winner of record_sudoku_search. The noise was chosen on that run, with the search's boards.
-description: A net of 5,000 parameters learns easy Sudoku, and solves most of the hard set.
+description: A net of 4,609 parameters learns easy Sudoku, and solves two thirds of the hard set.
 base:
   problem: sudoku
   data_source: sudoku_easy

@@ -5,7 +5,7 @@ import io
 import pytest
 import torch
 
-from dtcore import devices
+from dtcore import devices, migrate
 from dtcore.checkpoint import Checkpoint
 from dtcore.data import splits_for
 from dtcore.problems import settings_for
@@ -60,7 +60,7 @@ def test_a_resumed_run_keeps_its_precision_where_the_rule_would_now_choose_the_o
     begun = next(train_epochs(auto, splits, CPU))
     if not recorded:
         plain = torch.load(io.BytesIO(begun.as_bytes()))
-        old = plain["settings"] | dict(plain["settings"]["of_parts"])
+        old = plain["settings"] | {name: getattr(auto, name) for name in migrate.OF_PARTS}
         where = {"precision": plain.pop("arithmetic").replace("float32", "tf32")}
         torch.save(
             plain | {"format": 5, "settings": old, "provenance": (where,)}, file := io.BytesIO()

@@ -101,7 +101,8 @@ def test_it_trains_resumes_and_is_tested_and_probed(own, problem, more):
 def test_one_label_and_real_numbers_are_learnt(own, base):
     own.run(
         own.write(
-            f"base: {{{base}, train_data: 4, {LEARNS}}}\nevaluate: {{data: 5, examples: 100}}"
+            f"base: {{{base}, train_data: 4, {LEARNS}}}\n"
+            f"evaluate: {{data: 5, examples: 100, iterations: 2}}"
         )
     )
     assert own.table("summary")["mean"][0] > 0.8

@@ -3,9 +3,12 @@ import sys
 
 import pytest
 
-from dtcore.methods import ACT, PonderNet, Progressive
+from dtcore.methods import ACT, PonderNet, Progressive, Unrolled
+from dtcore.networks.transformer import Transformer
 from dtcore.parts import our_settings
 from dtcore.problems import settings_for
+from dtcore.problems.group_products import GroupProducts
+from dtcore.problems.sudoku import Sudoku
 from dtsweep.store.identity import run_id
 
 
@@ -176,6 +179,9 @@ def test_every_setting_with_an_effect_changes_the_id():
     ).keys()
     idle = {"data_source", "recompute", "input_bits", *of_halting}
     idle |= {"curriculum", "scattered", "loops", "method", "momentum"}  # These are tried apart.
+    idle |= {
+        n for each in (Transformer, Unrolled, GroupProducts, Sudoku) for n in our_settings(each)
+    } - {"recall", "label_smoothing"}
     ids = [run_id(SUMS, "data"), run_id(SUMS, "other data")]
     for name in {*SUMS.flat(), "code", "layout"} - idle:
         old = getattr(SUMS, name)
@@ -183,3 +189,27 @@ def test_every_setting_with_an_effect_changes_the_id():
         ids.append(run_id(SUMS.changed(**{name: new}), "data"))
     ids.append(run_id(SUMS.changed(train_mix=(3,), curriculum=True), "data"))
     assert len(set(ids)) == len(ids)
+
+
+def test_every_setting_of_a_looped_run_changes_the_id():
+    changes = {
+        "layers": 2,
+        "heads": 2,
+        "causal": False,
+        "window": 1,
+        "positions": "none",
+        "prelude": 1,
+        "coda": 1,
+        "depth": "uniform",
+        "head_start": 1,
+        "gradient_steps": 2,
+        "supervise": "all",
+        "state_noise": 1,
+        "carry": False,
+        "segments": 2,
+        "group": "a5",
+        "recall": False,
+    }
+    usual = settings_for("group_products", method="unrolled", carry=True)
+    runs = [usual, *(usual.changed(**{name: value}) for name, value in changes.items())]
+    assert len({run_id(each, "data") for each in runs}) == len(runs)

@@ -184,3 +184,16 @@ def test_a_small_net_learns_short_sums_in_mixed_precision():
         train(SUMS.changed(precision="auto", train_data=3, epochs=4), device=GPU).train_accuracy
         > 0.95
     )
+
+
+def test_a_test_does_not_round_to_tf32_and_leaves_torch_as_it_was():
+    def flags():
+        return (
+            torch.backends.cudnn.conv.fp32_precision,
+            torch.are_deterministic_algorithms_enabled(),
+        )
+
+    network, found, before = build_network(SUMS).to(GPU), set(), flags()
+    network.head.register_forward_hook(lambda *_: found.add(flags()))
+    evaluate(network, SUMS, generate("prefix_sums", 6, 2), 2)
+    assert (found, flags()) == ({("ieee", True)}, before)

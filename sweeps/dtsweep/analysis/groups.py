@@ -52,6 +52,10 @@ class Group:
     def label(self) -> str:
         return qualified(self.sweep, self.cell.label)
 
+    @property
+    def arm_label(self) -> str:
+        return qualified(self.sweep, self.cell.arm_label)
+
     @cached_property
     def measured(self) -> list[Measured]:
         """The results of the seeds that have one."""

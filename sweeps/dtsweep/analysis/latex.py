@@ -1,9 +1,10 @@
 """Tables as LaTeX that pdflatex builds with booktabs alone, and in which users' text stays text."""
 
+import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,10 @@ TEXT_WIDTH = 345 / 72.27
 """In inches: that of LaTeX's article."""
 GAP, NARROWEST_TEXT = 7, 60
 """In points: between columns, and the least that a column of words is wrapped to."""
+LINES_ON_A_PAGE = 44
+"""A longer table is split, so that a page can end between its parts."""
+STAND_INS = {"mathbb": "mathbf", "boldsymbol": "mathbf", "operatorname": "mathrm"}
+"""For a paper that lacks the AMS packages."""
 _ESCAPES = (
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -66,7 +71,7 @@ def fitted(
             parts.append([first])
         parts[-1].append(name)
 
-    def tabular(names: list[str]) -> str:
+    def tabulars(names: list[str]) -> Iterator[str]:
         spare = max(0, room + GAP - sum(least[name] + GAP for name in names))
         share = min(1, spare / (sum(whole[name] - least[name] for name in names) or 1))
         widths = {n: math.floor(least[n] + share * (whole[n] - least[n])) for n in names}
@@ -77,11 +82,22 @@ def fitted(
             + [_cell(text, labels, n in wraps) for text in columns[n]]
             for n in names
         ]
-        return _tabular(f"@{{}}{''.join(layout)}@{{}}", list(zip(*cells, strict=True)))
+        header, *rows = zip(*cells, strict=True)
+        lines = [
+            max((1 + 1.3 * _width(columns[n][at]) // widths[n] for n in wraps), default=1)
+            for at in range(len(rows))
+        ]
+        pages = zip(itertools.accumulate(lines), rows, strict=True)
+        whole_layout = f"@{{}}{''.join(layout)}@{{}}"
+        for _, page in itertools.groupby(pages, lambda pair: pair[0] // LINES_ON_A_PAGE):
+            yield _tabular(whole_layout, [header, *(row for _, row in page)])
 
     style = rf"\fontsize{{8}}{{10}}\selectfont\setlength{{\tabcolsep}}{{{GAP / 2}pt}}\noindent"
-    body = "\\par\\medskip\\noindent\n".join(tabular(names).rstrip() + "%\n" for names in parts)
-    return f"{{{style}\n{body}\\par}}\n"
+    pieces = (each.rstrip() + "%\n" for names in parts for each in tabulars(names))
+    body = "\\par\\medskip\\noindent\n".join(pieces)
+    used = (pair for pair in STAND_INS.items() if f"\\{pair[0]}" in body)
+    provided = "".join(rf"\providecommand{{\{name}}}{{\{other}}}" for name, other in used)
+    return f"{{{provided}{style}\n{body}\\par}}\n"
 
 
 def _tabular(layout: str, rows: Sequence[Sequence[str]]) -> str:
@@ -114,7 +130,7 @@ def _maths(formula: str) -> str:
     """A formula whose commands only draw symbols. With any other, it is set as plain text."""
     pieces = _TEXT_IN_MATHS.split(formula)
     rest = " ".join(pieces[::2])
-    unknown = set(re.findall(r"\\([a-zA-Z]+)", rest)) - _drawing_commands()
+    unknown = set(re.findall(r"\\([a-zA-Z]+)", rest)) - _drawing_commands() - STAND_INS.keys()
     if unknown or not rest.isascii() or re.search(r"\^\^|(?<!\\)[%#&$]|\\\\|\\$", rest):
         return _escaped(typeset.as_plain_text(f"${formula}$") or formula)
     boxed = (rf"\mbox{{{_escaped(each)}}}" if at % 2 else each for at, each in enumerate(pieces))

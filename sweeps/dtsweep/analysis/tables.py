@@ -325,6 +325,8 @@ def _frame(rows: list[list[Any]], columns: list[str]) -> pd.DataFrame:
     """A column of whole numbers stays whole where some are missing."""
     frame = pd.DataFrame(rows, columns=columns)
     for index, name in enumerate(columns):
-        if frame[name].hasnans and {type(row[index]) for row in rows} == {int, type(None)}:
+        if rows and frame[name].isna().all():
+            frame[name] = frame[name].astype(float)
+        elif frame[name].hasnans and {type(row[index]) for row in rows} == {int, type(None)}:
             frame[name] = pd.array([row[index] for row in rows], dtype="Int64")
     return frame

@@ -40,10 +40,11 @@ def import_data(
     check_name(name)
     if not path.exists():
         raise UserError(f"{path} does not exist. Name puzzles, a text or a folder.")
-    sudoku = problem == "sudoku" or (problem is None and holds_sudoku(path))
+    arrays = path.is_dir() and array_files(path)
+    sudoku = problem == "sudoku" or (problem is None and not arrays and holds_sudoku(path))
     if path.suffix.lower() in (".npz", ".npy") and path.is_file() and not sudoku:
         raise UserError(f"{path} is one file. Name the folder of train-N.npz and test-N.npz.")
-    if path.is_dir() and array_files(path):
+    if arrays:
         added = _import_arrays(path, name, catalog, reading)
     elif reading != Reading():
         raise UserError(f"{path} is no folder of arrays, so the flags for arrays do not apply.")

@@ -34,7 +34,6 @@ SMALL = {"width": 32, "max_iters": 4, "batch_size": 16, "alpha": 0.5, "init_gain
 IN_16_BITS = "bfloat16"
 """`auto` is told that the run began so, to use 16 bits even where they are not faster."""
 SIZES = {"prefix_sums": 32, "mazes": 3}
-"""Each is trained by its default optimizer, Adam."""
 
 
 class Way(NamedTuple):
@@ -44,6 +43,8 @@ class Way(NamedTuple):
     tolerance: float
     """For the distance between the two nets, as a share of how far the plain one has moved."""
     model: str = "dt"
+    optimizer: str = "sgd"
+    """Adam, the default, magnifies rounding, and so is for the ways that must be exact."""
 
 
 ON_CPU = [
@@ -51,8 +52,8 @@ ON_CPU = [
     Way("fused transformer", ("encoder",), "float32", 0.02, "transformer"),
 ]
 ON_GPU = [
-    Way("the same training again", (), "float32", 0),
-    Way("replayed updates", ("replay",), "float32", 0),
+    Way("the same training again", (), "float32", 0, optimizer="adam"),
+    Way("replayed updates", ("replay",), "float32", 0, optimizer="adam"),
     Way("TF32", ("tf32",), "float32", 0.3),
 ]
 MIXED = Way("mixed precision, with every fast path", fast_paths.ALL, "auto", 0.3)
@@ -96,17 +97,15 @@ def _checks(device: torch.device, ways: list[Way]) -> Iterator[Check]:
         settings = settings_for(problem, train_data=size, window=1, **SMALL)
         half = arithmetic_for(replace(settings, precision="auto"), device, IN_16_BITS)
         mixed = [MIXED] * (half != "float32")
-        plains = {
-            m: _trained(replace(settings, model=m), device, ())
-            for m in {"dt", *(w.model for w in ways)}
-        }
+        plains: dict[Settings, tuple[Tensor, float]] = {}
         for way in (*ways, *mixed):
-            plain, plain_seconds = plains[way.model]
+            usual = replace(settings, model=way.model, optimizer=way.optimizer)
+            plain, plain_seconds = plains[usual] = plains.get(usual) or _trained(usual, device, ())
             name = f"{way.name}, on {problem}"
             with warnings.catch_warnings(
                 record=True, action="default", category=fast_paths.SlowPathWarning
             ) as said:
-                own = replace(settings, precision=way.precision, model=way.model)
+                own = replace(usual, precision=way.precision)
                 fast, seconds = _trained(own, device, way.paths)
             slow = [str(w.message) for w in said if w.category is fast_paths.SlowPathWarning]
             difference = float(((fast - plain).norm() / plain.norm()).nan_to_num(1, 1))
@@ -132,7 +131,7 @@ def _trained(
         plain, first = Update(network, settings, begun_in=IN_16_BITS), weights()
         assert isinstance(plain.method, Progressive)
         plain.method.fixed_unroll = Unroll.typical(settings.max_iters)
-        set_rate(plain.optimizer, 1e-4)
+        set_rate(plain.optimizer, 1e-3)
         update = replayed(plain, ENDLESS)
         for count in (UNTIMED, TIMED):
             began = time.perf_counter()

@@ -9,6 +9,7 @@ from dtsweep.analysis.groups import Group
 from dtsweep.analysis.headline import is_scored_on
 from dtsweep.report import learning, limits, overthinking, reach
 from dtsweep.report.settling import way_to_settle
+from dtsweep.report.so_far import standing
 from dtsweep.report.subject import Subject
 from dtsweep.report.wording import at_start, chance, name_of, within
 from dtsweep.search.winners import objective_of
@@ -26,7 +27,11 @@ class Answer(NamedTuple):
 
 
 def answer(subject: Subject) -> Answer:
-    if (contest := subject.headline) is None:
+    contest = subject.headline
+    if not subject.has_ended:
+        caveats = [*limits.of_headline(subject, contest)] if contest else []
+        return Answer([*standing(subject), *caveats])
+    if contest is None:
         return Answer([])
     best, caveats = contest.ranking[0], list(limits.of_headline(subject, contest))
     if said := learning.nothing_learned(subject):

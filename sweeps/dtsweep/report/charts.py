@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dtsweep.report.blocks import Drawing
+from dtsweep.report.figures import DASHES
 from dtsweep.report.names import shortened
 from dtsweep.report.plots import Plot, Series
 from dtsweep.report.subject import Subject
@@ -21,8 +22,14 @@ def chart(drawing: Drawing) -> dict[str, Any]:
     return {
         "plots": list(map(_plot, drawing.plots)),
         "labels": [
-            {"label": label, "short": short, "colour": drawing.colours[label]}
+            {
+                "label": label,
+                "short": short,
+                "colour": ink,
+                "dashes": DASHES[getattr(ink, "dash", 0)],
+            }
             for label, short in shortened(labels, 30).items()
+            for ink in [drawing.colours[label]]
         ],
     }
 
@@ -33,13 +40,14 @@ def cells(subject: Subject) -> dict[str, Any]:
     for results in subject.sweeps:
         axes = list(dict.fromkeys(axis for cell in results.sweep.cells for axis in cell.axes))
         for cell in results.sweep.tested_cells:
-            place = {"sweep": results.sweep.name, "arm": dict(cell.labels).get(cell.arm, cell.arm)}
+            place = {"sweep": results.sweep.name, "arm": cell.arm_label}
             values = {axis: show(cell.settings.value(axis)) for axis in axes}
             places[qualified(subject.qualifier(results), cell.label)] = place | values
     best = sorted(subject.cells, key=subject.rank)
     few = list(dict.fromkeys([*best[:5], *list(subject.cells)[:1]]))  # With a likely baseline.
     return {
         "places": [[label, places[label]] for label in subject.cells],
+        "ranking": best,
         "first": best if len(best) <= MOST_SHOWN_AT_FIRST else few,
     }
 
@@ -56,7 +64,7 @@ def _plot(plot: Plot) -> dict[str, Any]:
 
 
 def _series(series: Series) -> dict[str, Any]:
-    plain = ("label", "style", "names", "until", "title", "texts", "strong", "whole", "cut")
+    plain = ("label", "style", "names", "until", "title", "texts", "strong", "whole", "cut", "lost")
     return {name: getattr(series, name) for name in plain} | {
         "x": np.asarray(series.x).tolist(),
         "mean": _numbers(series.mean.tolist()),

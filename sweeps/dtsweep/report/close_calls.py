@@ -12,7 +12,7 @@ from dtsweep.words import listing, percent
 def ties(results: Results) -> Iterator[str]:
     """Each study in which several samples share the best objective, or its finalists do."""
     for winner in (cell for cell in results.winners if not cell.sample.cost):
-        of = f" of {winner.place}" if len(results.studies) > 1 else ""
+        of = _of(winner, results)
         samples = [sample for _, sample in results.studies.get(winner.place, ())]
         scores = {s.number: s.score for s in samples if s.state == "complete" and s.score}
         first, again = _tie(scores), _tie(_on_fresh_seeds(winner, results))
@@ -21,8 +21,7 @@ def ties(results: Results) -> Iterator[str]:
         elif again:
             yield f"On fresh seeds, samples{of} {again}"
         if first or again:
-            solved = max(scores.values()).mean_accuracy or max(scores.values()).accuracy
-            size = "a harder" if solved else "an easier"
+            size = "a harder" if max(scores.values()).accuracy > 0.5 else "an easier"
             yield f"To tell them apart, add {size} size to search.objective.data."
 
 
@@ -37,10 +36,14 @@ def overtaken(results: Results) -> Iterator[str]:
         rival = max(fresh, key=lambda number: before[number].merit)
         if before[rival].merit > won.score.merit:
             yield (
-                f"Sample #{rival} beat the winner, #{won.number}, in the search, with "
-                f"{before[rival].text} against {won.score.text}. It lost on fresh seeds, with "
-                f"{fresh[rival].text} against {fresh[won.number].text}."
+                f"Sample #{rival}{_of(winner, results)} beat the winner, #{won.number}, in the "
+                f"search, with {before[rival].text} against {won.score.text}. It lost on "
+                f"fresh seeds, with {fresh[rival].text} against {fresh[won.number].text}."
             )
+
+
+def _of(winner: Finalist, results: Results) -> str:
+    return f" of {winner.place}" if len(results.studies) > 1 else ""
 
 
 def _finalists(winner: Finalist, results: Results) -> list[Finalist]:

@@ -18,10 +18,10 @@ from matplotlib.ticker import (
 )
 
 from dtsweep.analysis.groups import SUCCESS, Group
-from dtsweep.report.drawing import LINE, draw_mean, legend, mark_cut
-from dtsweep.report.figures import GREY, characters, width
+from dtsweep.report.drawing import LINE, draw_mean, legend, mark
+from dtsweep.report.figures import GREY, characters, dashes_of, width
 from dtsweep.report.names import fitted, lines_in
-from dtsweep.report.plots import Plot, Series, share_limit, within_one_sd
+from dtsweep.report.plots import Plot, Series, marks_among, share_limit, within_one_sd
 from dtsweep.scores import Floats
 
 TRAINING_SHADE = "#e4e7ec"
@@ -42,15 +42,12 @@ class Line:
     lengths: Sequence[int] = ()
     """For each seed, at how many `x` it was measured. After those, its last value is held."""
     cut_short: bool = False
+    diverged: bool = False
 
     @property
     def mean(self) -> Floats:
         mean: Floats = self.seeds.mean(axis=0)
         return mean
-
-    @property
-    def dashes(self) -> str:
-        return "--" if self.level else "-"
 
     def thinned(self) -> tuple[Floats, Floats]:
         kept = np.linspace(0, len(self.x) - 1, min(MOST_POINTS, len(self.x))).round().astype(int)
@@ -74,6 +71,7 @@ def curve_data(group: Group, last: int | None = None) -> Line:
         level=bool(until),
         lengths=() if until else _lengths(group),
         cut_short=bool(group.cut_short),
+        diverged=bool(group.count("diverged")),
     )
 
 
@@ -90,7 +88,7 @@ def curve_plot(groups: Sequence[Group], log_x: bool) -> Plot:
                 names=[*map(str, group.finals), *lost],
                 until=_until(group, last),
                 lengths=_lengths(group),
-                cut=[len(group.iterations) - 1] * bool(group.cut_short),
+                **marks_among([group], [len(group.iterations) - 1]),
             )
         )
     ranges = sorted({_trained_to(group) for group in groups})
@@ -160,7 +158,8 @@ def draw_curves(lines: Sequence[Line], canvas: Canvas) -> Figure:
         _draw_line(overview, line, canvas, detail=not rows)
     _frame(overview, lines, canvas)
     overview.set(xlabel="Test iterations", ylabel="Accuracy")
-    handles = [Line2D([], [], color=canvas.colours[x.label], lw=2, ls=x.dashes) for x in lines]
+    inks = ((each, canvas.colours[each.label]) for each in lines)
+    handles = [Line2D([], [], color=ink, lw=1.4, ls=_dashes(each, ink)) for each, ink in inks]
     legend(figure, [*handles, Patch(color=TRAINING_SHADE)], [*titles, "Training range"])
 
     for index, line in enumerate(lines if rows else ()):
@@ -207,9 +206,21 @@ def _draw_line(axes: Axes, line: Line, canvas: Canvas, *, detail: bool) -> None:
         series = _as_series(line)
         axes.plot(series.x, series.by_seed.T, color=colour, alpha=0.55, linewidth=0.5)
     whole, marker = min(line.lengths, default=len(line.x)), "o" * (len(line.x) == 1)
-    draw_mean(axes, line.x, line.mean, whole, color=colour, lw=1.4, ls=line.dashes, marker=marker)
-    if line.cut_short:
-        mark_cut(axes, line.x[-1:], line.mean[-1:], colour)
+    draw_mean(
+        axes,
+        line.x,
+        line.mean,
+        whole,
+        color=colour,
+        lw=1.4,
+        ls=_dashes(line, colour),
+        marker=marker,
+    )
+    mark(axes, line.x, line.mean, colour, [-1] * line.cut_short, [-1] * line.diverged)
+
+
+def _dashes(line: Line, colour: str) -> Any:
+    return "--" if line.level else dashes_of(colour)
 
 
 def _frame(axes: Axes, lines: Sequence[Line], canvas: Canvas) -> None:

@@ -1,5 +1,6 @@
 """Drawing plots for a paper."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,8 +18,18 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
-from dtsweep.report.figures import COLOURS, GREY, characters, colours_for, width
-from dtsweep.report.names import fitted, lines_in, wrapped
+from dtsweep.report.figures import (
+    CHARACTERS_AN_INCH,
+    COLOURS,
+    DASHES,
+    GREY,
+    Ink,
+    characters,
+    colours_for,
+    dashes_of,
+    width,
+)
+from dtsweep.report.names import breadth, fitted, lines_in, wrapped
 from dtsweep.report.plots import Plot, Series
 from dtsweep.scores import Floats
 
@@ -28,8 +39,8 @@ LINE = 0.125
 """The height of a line of text, in inches."""
 
 
-def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str]) -> Figure:
-    """Draw plots side by side, over one legend."""
+def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], best: str = "") -> Figure:
+    """Draw plots side by side, over one legend, which has the `best` label whatever it lacks."""
     palette = palette_of(plots, colours)
     columns = min(len(plots), 2 if len(plots) == 4 else 3, max(1, int(width() / 2.1)))
     rows = -(-len(plots) // columns)
@@ -40,23 +51,35 @@ def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str]) -> Figure:
             _draw_series(axes, plot, series, palette[series.label])
         _frame(axes, plot, characters(1 / columns))
 
-    labels, heading = list(palette), None
-    if len(labels) > MOST_IN_LEGEND:  # Their colours run in order, so a few stand for all.
-        heading = f"{MOST_IN_LEGEND} of the {len(labels)}, whose colours run in order"
-        labels = [labels[i] for i in np.linspace(0, len(labels) - 1, MOST_IN_LEGEND).astype(int)]
-    if labels != [""]:
-        handles = [Line2D([], [], color=palette[label], lw=2) for label in labels]
-        legend(figure, handles, labels, heading)
+    entries, heading = palette, None
+    if len(palette) > MOST_IN_LEGEND:
+        entries, heading = _key(palette, best)
+    if list(entries) != [""]:
+        handles = [Line2D([], [], color=ink, lw=1.4, ls=dashes_of(ink)) for ink in entries.values()]
+        legend(figure, handles, list(entries), heading)
     return figure
+
+
+def _key(palette: Mapping[str, str], best: str) -> tuple[dict[str, str], str | None]:
+    """For many lines: the best, and what the colours and the dashes stand for."""
+    inks = {n: ink if isinstance(ink, Ink) else Ink(ink, 0, (n, "")) for n, ink in palette.items()}
+    hues: dict[str, str] = {ink.keys[0]: Ink(ink) for ink in inks.values()}
+    dashes = {ink.keys[1]: Ink("black", ink.dash) for ink in inks.values() if ink.keys[1]}
+    count, names = min(len(hues), MOST_IN_LEGEND), list(hues)
+    some = {names[at]: hues[names[at]] for at in np.linspace(0, len(hues) - 1, count).astype(int)}
+    heading = (
+        f"{count} of the {len(hues)} colours, which run in order" if count < len(hues) else None
+    )
+    return ({f"Best: {best}": palette[best]} if best in palette else {}) | some | dashes, heading
 
 
 def legend(
     figure: Figure, handles: Sequence[Artist], labels: Sequence[str], title: str | None = None
 ) -> None:
     """Put it under the plots, and make the figure taller by its height."""
-    texts = list(fitted(labels, min(42, characters() - 6)).values())
-    longest = max(len(line) for text in texts for line in text.splitlines() or [""])
-    rows = -(-len(texts) // max(1, characters() // (longest + 6)))
+    texts = list(fitted(labels, min(42, characters() - 12)).values())
+    longest = math.ceil(max(map(breadth, texts)))
+    rows = -(-len(texts) // max(1, characters() // (longest + 9)))
     columns = -(-len(texts) // rows)
     figure.legend(handles, texts, loc="outside lower center", ncols=columns, title=title)
     figure.set_figheight(figure.get_figheight() + LINE * (rows * lines_in(texts) + bool(title)))
@@ -74,10 +97,14 @@ def _side_by_side(plot: Plot) -> list[Series]:
 
 
 def palette_of(plots: Sequence[Plot], colours: Mapping[str, str]) -> dict[str, str]:
-    """The colour of each label in the plots. One without gets a colour that no arm has."""
-    labels = list(dict.fromkeys(series.label for plot in plots for series in plot.series))
-    given = {"": GREY, **colours}
+    """The colour of each label: its own, or its arm's, or else one that no arm has."""
+    arms = {series.label: series.arm for plot in plots for series in plot.series}
+    labels, given = list(arms), {"": GREY, **colours}
     known = {label: given[label] for label in labels if label in given}
+    for arm in {arm for arm in arms.values() if arm and arm in colours}:
+        own = [label for label in labels if arms[label] == arm]
+        if len(own) <= len(DASHES):
+            known |= {label: Ink(colours[arm], at, (label, "")) for at, label in enumerate(own)}
     free = sorted(set(COLOURS) - set(known.values()), key=COLOURS.index)
     free.sort(key=lambda colour: colour in colours.values())
     new = [label for label in labels if label not in known]
@@ -122,8 +149,13 @@ def _draw_series(axes: Axes, plot: Plot, series: Series, colour: str) -> None:
             marker=marker,
             ms=3,
             drawstyle=steps,
+            ls=dashes_of(colour),
         )
-    mark_cut(axes, [x[at] for at in series.cut], mean[list(series.cut)], colour)
+    mark(axes, x, mean, colour, series.cut, series.lost)
+    for text, *point in zip(series.texts, x, mean, strict=False):
+        axes.annotate(
+            text, (point[0], point[1]), (0, 4), textcoords="offset points", ha="center", size=7
+        )
 
 
 def draw_mean(axes: Axes, x: Any, mean: Floats, whole: int, **style: Any) -> None:
@@ -134,21 +166,29 @@ def draw_mean(axes: Axes, x: Any, mean: Floats, whole: int, **style: Any) -> Non
         axes.plot(x[whole - 1 :], mean[whole - 1 :], **style)
 
 
-def mark_cut(axes: Axes, x: Any, y: Floats, colour: str) -> None:
-    if len(x):
-        axes.plot(x, y, ">", color=colour, ms=7, mfc="none", mew=1, clip_on=False)
+def mark(
+    axes: Axes, x: Any, y: Floats, colour: str, cut: Sequence[int], lost: Sequence[int]
+) -> None:
+    for shape, places in ((">", list(cut)), ("x", list(lost))):
+        if places:
+            point = np.asarray(x)[places], y[places]
+            axes.plot(*point, shape, color=colour, ms=7, mfc="none", mew=1, clip_on=False)
 
 
 def _frame(axes: Axes, plot: Plot, room: int) -> None:
     """`room` is its width in characters."""
-    axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+    axes.set(xlabel=wrapped(plot.x_label, room - 8), ylabel=wrapped(plot.y_label, 28))
     axes.set_title(wrapped(plot.title, room - 6))
     if plot.mark is not None:
         axes.axvline(plot.mark, color=GREY, ls=":", lw=1)
     if plot.ticks:
-        slant = 30 * (len(plot.ticks) * (1 + max(map(len, plot.ticks))) > room - 8)
-        names = list(fitted(plot.ticks, 20).values())
-        axes.set_xticks(range(len(names)), names, rotation=slant, ha="right" if slant else "center")
+        share = (room - 8) // len(plot.ticks)
+        upright = share < 8 and max(map(len, plot.ticks)) >= share
+        names = list(fitted(plot.ticks, 24 if upright else share - 1).values())
+        axes.set_xticks(range(len(names)), names, rotation=90 * upright)
+        figure, longest = axes.get_figure(root=True), max(map(breadth, names))
+        below = longest / CHARACTERS_AN_INCH if upright else LINE * (lines_in(names) - 1)
+        figure.set_figheight(figure.get_figheight() + below)  # type: ignore[union-attr]
         axes.set_xlim(-0.5, len(names) - 0.5)
     elif not plot.log_x and all(float(x).is_integer() for each in plot.series for x in each.x):
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
@@ -168,6 +208,7 @@ def _frame(axes: Axes, plot: Plot, room: int) -> None:
         axes.set_xticks([], minor=True)
     for x in plot.trained:
         axes.axvline(x, color=GREY, ls=":", lw=1)
+    for x in plot.trained[-1:]:
         above = axes.get_xaxis_transform()
         axes.text(x, 1.02, "trained", transform=above, ha="center", color=GREY, fontsize=7)
     for at, marks in enumerate(plot.scales):

@@ -7,40 +7,23 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
-
 from dtsweep.analysis.groups import Group
-from dtsweep.report.figures import COLOURS, characters, width
-from dtsweep.report.names import fitted, lines_in, wrapped
-from dtsweep.report.plots import Plot, Series, cut_among, share_limit
-from dtsweep.store.records import Cell
+from dtsweep.report.figures import COLOURS
+from dtsweep.report.heat_maps import HeatMap, marks_of
+from dtsweep.report.names import in_order
+from dtsweep.report.plots import Plot, Series, marks_among
 from dtsweep.words import show
 
 MOST_HEAT_MAPS = 6
-
-
-@dataclass(frozen=True)
-class HeatMap:
-    x_label: str
-    y_label: str
-    columns: list[str]
-    rows: list[str]
-    finals: list[list[float]]
-    """NaN where there is no such cell, or no result."""
-    held: str
-    cut: list[tuple[int, int]]
-    """The column and the row of each cell that was cut short."""
 
 
 class Grid:
     """Some measured groups of one sweep. The arm is an axis, and those of a `zip` are one."""
 
     def __init__(self, groups: Sequence[Group]) -> None:
-        values: dict[str, list[Any]] = {"arm": [_arm(group.cell) for group in groups]}
+        values: dict[str, list[Any]] = {"arm": [group.cell.arm_label for group in groups]}
         for name in dict.fromkeys(name for group in groups for name in group.cell.axes):
             values[name] = [group.cell.settings.value(name) for group in groups]
         together = defaultdict(list)
@@ -54,7 +37,7 @@ class Grid:
             ): group
             for i, group in enumerate(groups)
         }
-        self.levels = [_ordered(column) for column in zip(*self.cells, strict=True)]
+        self.levels = [in_order(column) for column in zip(*self.cells, strict=True)]
         self.best = max(self.cells, key=lambda point: self.cells[point].mean)
 
     def effects(self) -> list[Plot]:
@@ -86,10 +69,12 @@ class Grid:
             if 2 * len(groups) > len(rows) * len(columns) + 2:  # Else they are hardly crossed.
                 finals = {place: group.mean for place, group in groups.items()}
                 table = [[finals.get((row, each), math.nan) for each in columns] for row in rows]
-                cut = [
-                    (columns.index(c), rows.index(r)) for (r, c), g in groups.items() if g.cut_short
-                ]
-                maps.append(HeatMap(self.axes[x], self.axes[y], columns, rows, table, held, cut))
+                marks = {
+                    (columns.index(column), rows.index(row)): marks_of(group)
+                    for (row, column), group in groups.items()
+                }
+                title = held and f"At {held}"
+                maps.append(HeatMap(self.axes[x], self.axes[y], columns, rows, table, title, marks))
         return maps[:MOST_HEAT_MAPS]
 
     def _held(self, point: tuple[str, ...], *free: int) -> str:
@@ -99,55 +84,9 @@ class Grid:
         return "; ".join(value if name == "arm" else f"{name}={value}" for name, value in pairs)
 
 
-def draw_heat_maps(maps: Sequence[HeatMap]) -> Figure:
-    import seaborn  # It takes seconds to load, and most reports have no heat map.
-
-    columns = min(len(maps), 2 if width() > 5 else 1)
-    room, rows = characters(1 / columns), -(-len(maps) // columns)
-    names = [list(fitted(each.rows, room // 3).values()) for each in maps]
-    tallest = max(min(len(own), 20) * (0.1 + 0.12 * lines_in(own)) for own in names)
-    figure = Figure(figsize=(width(), rows * (0.9 + tallest)), layout="constrained")
-    top = share_limit(max(v for each in maps for row in each.finals for v in [0, *row] if v >= 0))
-    for index, each in enumerate(maps):
-        axes, numbered = figure.add_subplot(rows, columns, index + 1), 7 * len(each.columns) <= room
-        seaborn.heatmap(
-            each.finals,
-            ax=axes,
-            vmin=0,
-            vmax=top,
-            cmap="cividis",
-            cbar=not numbered,
-            cbar_kws={"format": PercentFormatter(1)},
-            annot=numbered,
-            annot_kws={"size": 7},
-            fmt=".0%" if top == 1 else ".1%",
-            linewidths=1,
-            xticklabels=list(fitted(each.columns, 16).values()),
-            yticklabels=names[index],
-        )
-        for column, row in each.cut:
-            axes.plot(column + 0.88, row + 0.25, "*", color="white", mec="black", mew=0.4, ms=6)
-        axes.set(xlabel=each.x_label, ylabel=each.y_label)
-        axes.set_title(wrapped(each.held and f"At {each.held}", room * 2 // 3), fontsize=7)
-        axes.tick_params(length=0)
-        axes.tick_params("y", labelrotation=0)
-    return figure
-
-
-def _arm(cell: Cell) -> str:
-    return dict(cell.labels).get(cell.arm, cell.arm)
-
-
 def _series(label: str, line: list[tuple[int, Group]]) -> Series:
     line.sort(key=lambda each: each[0])
     x, groups = zip(*line, strict=True)
-    return Series(label, x, [group.scores for group in groups], cut=cut_among(groups))
-
-
-def _ordered(values: Sequence[str]) -> list[str]:
-    """Numbers by size, and all else as it was written."""
-    distinct = list(dict.fromkeys(values))
-    try:
-        return sorted(distinct, key=float)
-    except ValueError:
-        return distinct
+    return Series(
+        label, x, [group.scores for group in groups], arm=groups[0].arm_label, **marks_among(groups)
+    )

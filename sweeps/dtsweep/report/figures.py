@@ -5,23 +5,47 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import matplotlib
 import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from dtsweep.typeset import restored
 
 # The first six are Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#8A63D2", "#8C6D31")
+DASHES = ((), (6, 2), (5, 1.5, 1, 1.5), (2.5, 1.5), (7, 1.5, 1, 1.5, 1, 1.5))
+"""In widths of the line. Dots are kept for a mean that was not measured for every seed."""
 GREY = "#5b6575"
 WIDTH = 6.5
 """In inches, unless the spec says. Text has 7 or 8 points at any width."""
 CHARACTERS_AN_INCH = 15
 _SVG_METADATA = ("Date", "Creator", "Format", "Type")
 _NEEDLESS = re.compile(r"(?<=\.\d\d)\d+|\n")
+
+Key = TypeVar("Key")
+
+
+class Ink(str):
+    """A line's colour, with its dashes, and what each of the two stands for."""
+
+    dash: int
+    keys: tuple[str, str]
+
+    def __new__(cls, colour: str, dash: int = 0, keys: tuple[str, str] = ("", "")) -> "Ink":
+        ink = super().__new__(cls, colour)
+        ink.dash, ink.keys = dash, keys
+        return ink
+
+
+def dashes_of(colour: str) -> Any:
+    dashes = DASHES[getattr(colour, "dash", 0)]
+    return (0, dashes) if dashes else "-"
 
 
 class Rendered(NamedTuple):
@@ -48,7 +72,7 @@ def _styled(name: str, inches: float) -> Iterator[None]:
         "axes.titlelocation": "left",
         "figure.figsize": (inches, 3),
         "legend.frameon": False,
-        "legend.handlelength": 1.4,
+        "legend.handlelength": 2.6,
         "legend.columnspacing": 1.2,
         **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), 8),
         **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), 7),
@@ -63,7 +87,7 @@ def _styled(name: str, inches: float) -> Iterator[None]:
         yield
 
 
-def colours_for(labels: Sequence[str]) -> dict[str, str]:
+def colours_for(labels: Sequence[Key]) -> dict[Key, str]:
     """A colour for each label. Very many run from purple to green, which suits a grid."""
     if len(labels) <= len(COLOURS):
         return dict(zip(labels, COLOURS, strict=False))
@@ -81,19 +105,50 @@ def characters(share: float = 1) -> int:
     return int(CHARACTERS_AN_INCH * width() * share)
 
 
-def render(
+@contextmanager
+def laid_out(
     draw: Callable[[], Figure], name: str, inches: float, maths: Mapping[str, str]
-) -> Rendered:
-    """Draw a figure as SVG and PDF. `name` keeps its ids apart from other figures' on the page."""
-    svg, pdf = io.StringIO(), io.BytesIO()
+) -> Iterator[Figure]:
+    """The figure as it is saved. `name` keeps its ids apart from other figures' on the page."""
     with _styled(name, inches), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has more fonts.
         figure = draw()
+        FigureCanvasAgg(figure)
         for label in figure.findobj(Text) if maths else ():
             if (written := restored(label.get_text(), maths)) != restored(label.get_text(), {}):
                 label.set(text=written, parse_math=True)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        for axes in figure.axes:
+            for axis in (axes.xaxis, axes.yaxis):
+                _thin(tick_labels(axis))
+            _thin(axes.texts)
+        yield figure
+
+
+def tick_labels(axis: Axis) -> list[Text]:
+    """Those that are in view: the major ones, from the last, and then the minor."""
+    (low, high), along = sorted(axis.get_view_interval()), axis.axis_name == "y"  # type: ignore[attr-defined]
+    labels = [*axis.get_majorticklabels()[::-1], *axis.get_minorticklabels()]
+    return [each for each in labels if low <= each.get_position()[along] <= high]
+
+
+def _thin(labels: Sequence[Text]) -> None:
+    """Hide each label that would touch an earlier one."""
+    kept: list[Bbox] = []
+    for label in (each for each in labels if each.get_visible() and each.get_text()):
+        box = label.get_window_extent().expanded(1, 0.8).padded(3, 0)
+        label.set_visible(not any(map(box.overlaps, kept)))
+        kept += [box] * label.get_visible()
+
+
+def render(
+    draw: Callable[[], Figure], name: str, inches: float, maths: Mapping[str, str]
+) -> Rendered:
+    svg, pdf = io.StringIO(), io.BytesIO()
+    with laid_out(draw, name, inches, maths) as figure:
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(_SVG_METADATA))
-        figure.set_layout_engine(None)  # It is laid out.
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     text = svg.getvalue()
     text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])  # Each numbers them from 1.

@@ -16,6 +16,7 @@ import dtsweep
 from dtsweep.analysis.tables import Results
 from dtsweep.report import charts
 from dtsweep.report.answer import answer
+from dtsweep.report.figures import DASHES
 from dtsweep.report.files import Files, slug, write
 from dtsweep.report.notes import notes
 from dtsweep.report.privacy import for_sharing, without_home
@@ -32,10 +33,11 @@ EDITION = "edition.js"
 def write_report(
     sweeps: Sequence[Results], folder: Path, name: str | None = None, *, follows: bool = False
 ) -> Path:
-    """With `follows`, the page reloads itself when it is written again."""
+    """With `follows`, the page reloads itself when it is written again, until the sweep ends."""
     sweeps = list(map(for_sharing, sweeps))
     name, subject, edition = name or sweeps[0].sweep.name, Subject(sweeps), str(time.time_ns())
     files, beside = Files(subject.look), folder / f"{name}_files"
+    follows |= (beside / EDITION).exists() and not subject.has_ended
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("web")),
         autoescape=True,
@@ -56,6 +58,7 @@ def write_report(
         sections=list(Sections(subject)),
         cells=charts.cells(subject),
         chart=charts.chart,
+        dashes=DASHES,
         plotly=_plotly(),
         files=files,
         folder=beside.name,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from statistics import fmean, median
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,6 +18,7 @@ HELD_CAPTION = (
 )
 STAR_CAPTION = "A star marks a test that ended while a seed was still changing."
 CUT_CAPTION = "An arrowhead marks a test that ended while a seed was still changing."
+LOST_CAPTION = "A cross marks a cell with a seed that diverged, which scores 0."
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,17 @@ class Series:
     """An `x` up to which its last value holds."""
     title: str = ""
     texts: Sequence[str] = ()
-    """With a plot's `scales`: what the line stands for, and its value at each `x`."""
+    """With a plot's `scales`: what the line stands for, and its value at each `x`.
+    Without, `texts` name the points."""
     strong: bool = False
     lengths: Sequence[int] = ()
     """For each seed, at how many `x` it was measured. After those, its last value is held."""
     cut: Sequence[int] = ()
     """The places in `x` at which a test ended while a seed was still changing."""
+    lost: Sequence[int] = ()
+    """Those at which a seed had diverged."""
+    arm: str = ""
+    """The arm whose colour it takes, if it is no cell's own line."""
 
     @property
     def whole(self) -> int:
@@ -116,13 +122,18 @@ def share_limit(most: float) -> float:
     return 1.1 * most if 0 < most < LOW else 1
 
 
-def cut_among(groups: Sequence[Group]) -> list[int]:
-    """The `cut` of a series that has a place for each group."""
-    return [index for index, group in enumerate(groups) if group.cut_short]
+def marks_among(groups: Sequence[Group], places: Sequence[int] = ()) -> dict[str, Any]:
+    """The `cut` and `lost` of a series that has these places for the groups, or one for each."""
+    pairs = list(zip(places or range(len(groups)), groups, strict=True))
+    return {
+        "cut": [at for at, group in pairs if group.cut_short],
+        "lost": [at for at, group in pairs if group.count("diverged")],
+    }
 
 
 def marks_caption(plots: Sequence[Plot]) -> str:
     """What the marks of held and cut tests mean, as far as the plots have any."""
     series = [each for plot in plots for each in plot.series]
     held, cut = any(s.whole < len(s.x) for s in series), any(s.cut for s in series)
-    return f" {HELD_CAPTION}" * held + f" {CUT_CAPTION}" * cut
+    lost = any(each.lost for each in series)
+    return f" {HELD_CAPTION}" * held + f" {CUT_CAPTION}" * cut + f" {LOST_CAPTION}" * lost

@@ -7,7 +7,7 @@ from dataclasses import replace
 from dtcore.problems import SequenceProblem
 from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Passage
-from dtsweep.report.plots import Plot, Series, cut_among
+from dtsweep.report.plots import Plot, Series, marks_among
 from dtsweep.report.problems import problem_as_it_was
 from dtsweep.report.sizes import WIDE_RANGE
 from dtsweep.store.records import DEFAULT_ARM, Measured
@@ -30,8 +30,10 @@ def against_tau(groups: Sequence[Group]) -> list[Plot]:
         one_arm = len({group.cell.arm for group in line}) == 1
         label = replace(first, cell=replace(first.cell, axes=others)).label
         label = label if one_arm and label != DEFAULT_ARM else f"Halting, as {first.label}"
-        errors.append(Series(label, taus, [_errors(group) for group in line], cut=cut_among(line)))
-        steps.append(Series(label, taus, [_steps(group) for group in line], cut=cut_among(line)))
+        marks = marks_among(line)
+        marks["arm"] = first.arm_label if one_arm else ""
+        errors.append(Series(label, taus, [_errors(group) for group in line], **marks))
+        steps.append(Series(label, taus, [_steps(group) for group in line], **marks))
     errors += [Series(g.label, [], [_errors(g)], "level") for g in groups if not g.cell.halts]
     log_x = all(_tau(group) > 0 for line in swept for group in line)
     by_bits = _in_bits(groups)
@@ -65,9 +67,9 @@ def against_size(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
     for label, line in lines.items():
         own = [g for g in line if g.measured and not g.cell.net.reads_tokens]
         if len(sizes := [group.size for group in own]) > 1:
-            errors.append(Series(label, sizes, list(map(_errors, own)), cut=cut_among(own)))
+            errors.append(Series(label, sizes, list(map(_errors, own)), **marks_among(own)))
             if own[0].measured[0].steps:
-                steps.append(Series(label, sizes, list(map(_steps, own)), cut=cut_among(own)))
+                steps.append(Series(label, sizes, list(map(_steps, own)), **marks_among(own)))
     plots = _difficulty_plots("Size of the test examples", steps, errors)
     at = {size: f"{size:,.0f}" for each in errors for size in each.x}
     wide = bool(at) and max(at) >= WIDE_RANGE * min(at)
@@ -81,7 +83,15 @@ def trade_off(groups: Sequence[Group]) -> list[Plot]:
         scores = [(each.bits if by_bits else None) or each.accuracy for each in group.measured]
         if group.measured[0].steps or len(scores[0]) == 1:
             mean_steps = sum(_steps(group)) / len(scores)
-            series.append(Series(group.label, [mean_steps], [[s[-1] for s in scores]], "points"))
+            series.append(
+                Series(
+                    group.label,
+                    [mean_steps],
+                    [[s[-1] for s in scores]],
+                    "points",
+                    **marks_among([group]),
+                )
+            )
         else:
             by_iteration = list(zip(*map(group.held, scores), strict=True))
             lengths = list(map(len, scores))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from dtsweep.report.figures import COLOURS, GREY
+from dtsweep.report.names import in_order
 from dtsweep.report.plots import Plot, Series
 from dtsweep.scores import COSTS, Score
 from dtsweep.spec.values import boolean, listed
@@ -42,15 +43,21 @@ def _objective(samples: Sequence[Drawn]) -> tuple[str, bool]:
 def pareto(samples: Sequence[Drawn], front: Sequence[Cell]) -> list[Plot]:
     """Every complete sample's objective against its cost, under a stair through the front."""
     scores = {s.number: s.score for _, s in samples if s.state == "complete" and s.score}
-    best = [scores.pop(cell.sample.number) for cell in front if cell.sample]
+    best = {cell.sample.number: scores.pop(cell.sample.number) for cell in front if cell.sample}
     if not best:
         return []
-    groups: list[tuple[str, list[Score], Any]] = [
-        ("complete", list(scores.values()), "points"),
+    groups: list[tuple[str, dict[int, Score], Any]] = [
         ("Pareto front", best, "stairs"),
+        ("complete", scores, "points"),
     ]
     series = [
-        Series(label, [each.cost or 0 for each in own], [[each.value] for each in own], style)
+        Series(
+            label,
+            [each.cost or 0 for each in own.values()],
+            [[each.value] for each in own.values()],
+            style,
+            texts=[f"#{number}" for number in own],
+        )
         for label, own, style in groups
         if own
     ]
@@ -103,7 +110,7 @@ def parameters(
             for cell, sample in samples
             if name in sample.parameters and sample.score and sample.state in STATE_COLOURS
         ]
-        ticks = [] if name in ranges else sorted({show(value) for _, value, _ in scored})
+        ticks = [] if name in ranges else in_order(sorted({show(v) for _, v, _ in scored}))
         series = [
             Series(
                 state,

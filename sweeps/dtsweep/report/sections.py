@@ -22,10 +22,11 @@ from dtsweep.report import (
 )
 from dtsweep.report.blocks import Block, Drawing, Section, Viewer
 from dtsweep.report.drawing import draw_plots, palette_of
-from dtsweep.report.effects import Grid, draw_heat_maps
+from dtsweep.report.effects import Grid
 from dtsweep.report.figures import COLOURS, GREY
+from dtsweep.report.heat_maps import HeatMap, by_size_and_iterations, draw_heat_maps
 from dtsweep.report.metrics import metric_plots
-from dtsweep.report.plots import STAR_CAPTION, Plot, marks_caption
+from dtsweep.report.plots import LOST_CAPTION, STAR_CAPTION, Plot, marks_caption
 from dtsweep.report.problems import trained_on
 from dtsweep.report.provenance import provenance, sample_table
 from dtsweep.report.subject import Subject
@@ -34,7 +35,7 @@ from dtsweep.words import counted, listing
 
 MOST_CELLS_DRAWN = 32
 """For a paper. The tables and the page's charts hold them all."""
-MULTIPLES_IN_A_FIGURE = 16
+MULTIPLES_IN_A_FIGURE, MAPS_IN_A_FIGURE = 16, 12
 MOST_STUDIES_DRAWN = 8
 SEEDS_CAPTION = "Strong marks are means over seeds, and faint ones are the seeds."
 
@@ -79,6 +80,19 @@ class Sections:
                 "medians over the seeds that get there, and faint ones are those seeds."
             )
             yield self._drawing(f"Iterations needed against size{which}", plots, caption)
+        if (last := max(group.length for line in lines.values() for group in line)) > 1:
+            best = set(sorted(lines, key=self.subject.rank)[:MOST_CELLS_DRAWN])
+            maps = [by_size_and_iterations(n, own, last) for n, own in lines.items() if n in best]
+            pages = (
+                maps[at : at + MAPS_IN_A_FIGURE] for at in range(0, len(maps), MAPS_IN_A_FIGURE)
+            )
+            caption = (
+                "The mean accuracy of each cell. Where harder problems take longer, the bright "
+                "part of a higher row begins further right. A test that had stopped changing "
+                "keeps its last value."
+            ) + f" These are the best {len(best)} of {len(lines):,}." * (len(best) < len(lines))
+            parts = [partial(draw_heat_maps, page, 2) for page in pages]
+            yield Drawing(f"Accuracy by size and iterations{which}", parts, caption + _marked(maps))
 
     def _evaluation(self, name: str) -> Iterator[Block]:
         groups, colours, contest = (
@@ -101,7 +115,7 @@ class Sections:
         yield from self._plots(
             f"Error and steps against tau, on {name}",
             pondering.against_tau(measured),
-            "Bars are one standard deviation each way, and a dashed line is a net without ACT.",
+            "Bars are one standard deviation each way, and a level line is a net without ACT.",
         )
         yield from self._plots(
             f"Steps and error against difficulty, on {name}", pondering.against_difficulty(measured)
@@ -132,7 +146,7 @@ class Sections:
         caption = "Thick lines are means over seeds, thin lines the seeds, and the shade is the"
         caption += " training range. In the files, a band is one standard deviation each way."
         if any(line.level for line in lines):
-            caption += " A dashed line is a net that cannot iterate further."
+            caption += " A level, dashed line is a net that cannot iterate further."
         if any(group.measured[0].steps for group in groups):
             caption += " Where examples stop by themselves, an iteration is the cap on their steps."
         canvas = curves.Canvas.of(lines, self.colours, log_x)
@@ -188,8 +202,7 @@ class Sections:
                 caption = (
                     "Each square is one cell. Any other axes are held at the best cell's values."
                 )
-                caption += f" {STAR_CAPTION}" * any(each.cut for each in maps)
-                yield Drawing(title, [partial(draw_heat_maps, maps)], caption)
+                yield Drawing(title, [partial(draw_heat_maps, maps)], caption + _marked(maps))
 
     def _sizes(self) -> Iterator[Block]:
         drawn = [(s, plots) for s in self.by_size if (plots := pondering.against_size(s.lines))]
@@ -246,15 +259,13 @@ class Sections:
         yield sample_table(results)
 
     def _thinking(self) -> Iterator[Block]:
-        for name, groups in self.subject.panels.items():
-            runs, left_out = thinking.viewer_runs(groups)
-            if runs:
-                yield f"The first test example of {name}, and the next one that ends wrong."
-                if left_out:
-                    cause = "which cannot be drawn or would make the page too large"
-                    yield f"This leaves out {listing(left_out, 12)}, {cause}."
-                yield Viewer(runs)
-                return
+        runs, left_out = thinking.viewer_runs(self.subject.panels)
+        if runs:
+            yield "The first test example of each cell, and the next one that ends wrong."
+            if left_out:
+                cause = "which cannot be drawn or would make the page too large"
+                yield f"This leaves out {listing(left_out, 12)}, {cause}."
+            yield Viewer(runs)
 
     def _training(self) -> Iterator[Block]:
         yield from self._plots("Training by epoch", training.history_plots(self.subject.cells))
@@ -279,7 +290,14 @@ class Sections:
             best = sorted(palette, key=self.subject.rank)[:MOST_CELLS_DRAWN]
             drawn = [replace(p, series=[s for s in p.series if s.label in best]) for p in plots]
             caption += f" The files have the best {len(best)} of the {len(palette):,} cells."
-        return Drawing(title, [partial(draw_plots, drawn, palette)], caption, plots, palette)
+        first = min(palette, key=self.subject.rank)
+        draw = partial(draw_plots, drawn, palette, first * (self.subject.rank(first) == 0))
+        return Drawing(title, [draw], caption, plots, palette)
 
     def _of(self, title: str, results: Results) -> str:
         return f"{title} ({name})" if (name := self.subject.qualifier(results)) else title
+
+
+def _marked(maps: Sequence[HeatMap]) -> str:
+    marks = "".join(mark for each in maps for mark in each.marks.values())
+    return f" {STAR_CAPTION}" * ("*" in marks) + f" {LOST_CAPTION}" * ("\u00d7" in marks)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Entry, Table
-from dtsweep.report.plots import STAR_CAPTION, Plot, Series, cut_among
+from dtsweep.report.plots import STAR_CAPTION, Plot, Series, marks_among
 from dtsweep.report.subject import Subject
 from dtsweep.scores import SOLVED
 from dtsweep.words import with_spread
@@ -66,7 +66,7 @@ def reach(line: Sequence[Group]) -> Group | None:
 
 def accuracy_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
     series = [
-        Series(label, [g.size for g in line], [g.scores for g in line], cut=cut_among(line))
+        Series(label, [g.size for g in line], [g.scores for g in line], **marks_among(line))
         for label, line in lines.items()
     ]
     return [_plot(lines, "Accuracy", series, shares=True)]

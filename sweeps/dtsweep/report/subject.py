@@ -11,13 +11,21 @@ from dtsweep.analysis.headline import hardest_first, headline
 from dtsweep.analysis.tables import Results
 from dtsweep.report.look import Look
 from dtsweep.store.records import Candidate
-from dtsweep.store.status import Trial
+from dtsweep.store.status import Trial, is_finished
 from dtsweep.words import qualified
 
 
 class Subject:
     def __init__(self, sweeps: Sequence[Results]) -> None:
         self.sweeps, self.look = sweeps, Look(sweeps)
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether all is in, but for trials that failed."""
+        return all(
+            is_finished(each.sweep, [trial for trial in each.trials if trial.state != "failed"])
+            for each in self.sweeps
+        )
 
     def qualifier(self, results: Results) -> str | None:
         """What goes before its cells' labels."""

@@ -1,7 +1,7 @@
 """Watching a net think: its answer to an example at each stored iteration."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,17 +19,30 @@ STRING_WIDTH = 32
 """A bit string is folded into lines of this length."""
 
 
-def viewer_runs(groups: Sequence[Group]) -> tuple[list[dict[str, Any]], list[str]]:
-    """A run of each cell, from the best cell down, and the labels of the cells left out."""
-    runs, left_out, positions = [], [], 0
-    for group in sorted((each for each in groups if each.measured), key=lambda each: -each.mean):
+def viewer_runs(panels: Mapping[str, Sequence[Group]]) -> tuple[list[dict[str, Any]], list[str]]:
+    """A run of each cell on its first test that can be drawn, and the labels of those left out.
+
+    The best cell of every arm is shown, and others as far as there is room.
+    """
+    ranked = (g for own in panels.values() for g in sorted(own, key=_merit) if g.measured)
+    shown: dict[str, Group] = {}
+    for group in ranked:
+        if group.label not in shown or not shown[group.label].measured[0].snapshots:
+            shown[group.label] = group
+    runs, left_out, positions, arms = [], [], 0, set()
+    for group in shown.values():
         problem = group.measured[0].snapshots and problem_as_it_was(group.cell)
-        if problem and positions < MOST_POSITIONS:
+        if problem and (positions < MOST_POSITIONS or group.arm_label not in arms):
             runs.append(_run(group, problem))
             positions += sum(each["positions"] for each in runs[-1]["examples"])
+            arms.add(group.arm_label)
         else:
             left_out.append(group.label)
     return runs, left_out
+
+
+def _merit(group: Group) -> float:
+    return -group.mean if group.scores else 0
 
 
 def _run(group: Group, problem: Problem) -> dict[str, Any]:
@@ -40,18 +53,23 @@ def _run(group: Group, problem: Problem) -> dict[str, Any]:
     measured = trial.measured[name]
     numbers = dict.fromkeys([measured.first_example, *(number for number, _ in measured.misses)])
     shown = zip(numbers, filter(None, (measured.snapshots, measured.miss_snapshots)), strict=False)
-    examples = [_example(each, problem) | {"number": number} for number, each in shown]
+    wrong = dict(measured.misses)
+    examples = [_example(each, problem, n not in wrong) | {"number": n} for n, each in shown]
     if all(each.accuracy[-1] == 1 for each in group.measured):
         note = "Every seed of this cell gets every example right."
     elif not measured.misses:
         note = "No wrong example was stored with this test."
     else:
         note = "" if len(examples) > 1 else "It gets no other example wrong."
-    return {"label": qualified(group.sweep, trial.label), "examples": examples, "note": note}
+    return {
+        "label": qualified(group.sweep, trial.label),
+        "examples": examples,
+        "note": f"The test is {name}. {note}",
+    }
 
 
-def _example(snapshots: Snapshots, problem: Problem) -> dict[str, Any]:
-    """Images go row by row, from the top."""
+def _example(snapshots: Snapshots, problem: Problem, ends_right: bool) -> dict[str, Any]:
+    """Images go row by row, from the top. Of several right answers, the net's own is the target."""
     picture = problem.picture(snapshots.row())
     height, width = picture.colours.shape[:2]
     rows = slice(None, None, -1 if picture.upwards else 1)
@@ -61,6 +79,7 @@ def _example(snapshots: Snapshots, problem: Problem) -> dict[str, Any]:
     )
     answers = snapshots.answers((height, width))[:, rows]
     targets = target.reshape(height, width)[rows]
+    targets = answers[-1] if ends_right else targets
     named = problem.classes > 2 or bool(problem.vocabulary)
     scored = snapshots.scored((height, width))[rows]
     shown = np.unique([*answers.ravel(), *targets.ravel().clip(0)]).tolist() if named else []
@@ -76,6 +95,7 @@ def _example(snapshots: Snapshots, problem: Problem) -> dict[str, Any]:
         if named
         else _text(np.packbits(targets > 0)),
         "iterations": snapshots.iterations,
+        "right_at": snapshots.right_at,
         "answers": [
             each.ravel().tolist() if named else _text(np.packbits(each)) for each in answers
         ],

@@ -333,6 +333,10 @@ class Cell:
         return self.place if self.sample is None else f"{self.place} #{self.sample.number}"
 
     @property
+    def arm_label(self) -> str:
+        return dict(self.labels).get(self.arm, self.arm)
+
+    @property
     def varied(self) -> tuple[str, ...]:
         return (*self.axes, *(self.sample.parameters if self.sample else ()))
 

@@ -1,6 +1,7 @@
 """What `dtsweep status` says of a sweep that is under way."""
 
 import re
+import zipfile
 from unittest import mock
 
 from tests.dtsweep.made_up import made_up, record
@@ -11,6 +12,8 @@ def test_it_has_each_trials_figures_and_watches_until_the_end(project):
     subject = made_up(
         project, "base: {epochs: 8}\nseeds: 2", lambda s: "partial" if s.seed else [1]
     )
+    for run in project.store.runs():
+        zipfile.ZipFile(run.checkpoint, "w").close()
     trial = project.json("status", "spec")["trials"][1]
     assert (trial["loss"], trial["val_accuracy"], trial["seconds_left"]) == (2, 0.5, 50)
 

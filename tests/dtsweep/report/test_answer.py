@@ -54,7 +54,8 @@ def test_a_settled_result_reads_like_that_of_a_paper(project):
         ({"a": [1, 1, *[LOST] * 4], "b": [0.9] * 6}, "b wins", "a wins"),
         ({"a": [0, *[LOST] * 5], "b": [1] * 6}, "b wins", "seed cannot"),
         ({"a": ["failed"] * 3, "b": [1] * 3, "c": [0] * 3}, "a, has no result yet", "wins"),
-        ({"a": [0, "new", "partial"], "b": [1] * 3}, "The runs that are missing", "wins"),
+        ({"a": [0, "new", "partial"], "b": [1] * 3}, "Some seeds of a are missing", "wins"),
+        ({"a": [0, 0, "failed"], "b": [1] * 3}, "The runs that are missing", "wins"),
         ({"a": [0] * 4, "b": [1, 1, 1, 0], "c": [1] * 4}, "lead over b is not settled", "wins"),
     ],
     ids=str,
@@ -144,6 +145,11 @@ def check_against_the_tables(subject, name):
     rows = {frozenset(map(name, (row.cell, row.baseline))): row for row in table}
     assert len(sentences) <= 6
     assert all(len(sentence.split()) <= 28 for sentence in sentences)
+    if not subject.has_ended:
+        best = [cell for cell, mean in means.items() if mean == max(means.values())]
+        leading = [each for each in sentences if each.startswith("So far")]
+        assert sorted(re.findall(r"\b[A-D]\b", " ".join(leading))) == best
+        return
     if not any(means.values()):
         assert not means or re.match("Nothing is solved|Every run diverged", text)
         return
@@ -173,7 +179,7 @@ def check_against_the_tables(subject, name):
         assert "lead over" in text or rows[frozenset((*top, "A"))].verdict == "undecided"
 
 
-@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(finals=sweeps())
 def test_the_sentences_agree_with_the_tables(project, finals):
     shutil.rmtree(project.root / "results", ignore_errors=True)

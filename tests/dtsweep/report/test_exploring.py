@@ -5,14 +5,18 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from dtsweep.store.locks import try_lock
+from dtsweep.store.status import trials_of
 from tests.browser import PHONE, opened, plot_of, traces
 from tests.dtsweep.made_up import made_up, record
+from tests.dtsweep.report.generated import generated
 from tests.project import SEARCH
 
 GRID = "grid: {alpha: [0, 0.25, 0.5, 0.75], width: [4, 8, 12, 16, 20]}\nseeds: 2"
@@ -78,10 +82,17 @@ def test_in_a_grid_of_twenty_cells_can_be_chosen_read_and_taken_away(project):
             assert fetched(page.locator(f"a[download='{name}']")) == (beside / name).read_bytes()
         svg = ElementTree.fromstring(fetched(figure.get_by_role("link", name="SVG 1")))
         assert one in {each.text for each in svg.findall(".//{*}text")}
+        shown = fetched(figure.get_by_role("link", name="PDF", exact=True))
+        written = subprocess.check_output(["pdftotext", "-", "-"], input=shown).decode()
+        assert sorted(re.findall(r"alpha=.*?width=\d+", written)) == [one, other]
+        svg = ElementTree.fromstring(fetched(figure.get_by_role("link", name="SVG", exact=True)))
+        assert len([each for each in svg.iter() if each.get("class") == "js-line"]) == 6
         data = pd.read_csv(io.BytesIO(fetched(figure.get_by_role("link", name="Data"))))
         stored = project.table("curves")
         assert data[["cell", "seed", "iteration", "value"]].values.tolist() == (
-            stored[["cell", "seed", "iteration", "accuracy"]].values.tolist()
+            stored[stored.cell.isin([one, other])][
+                ["cell", "seed", "iteration", "accuracy"]
+            ].values.tolist()
         )
 
         against = page.locator("#table-accuracy-on-9-bits")
@@ -165,3 +176,79 @@ def test_an_open_page_follows_the_sweep_and_keeps_its_place(project):
             assert watcher.wait(120) == 0
         finally:
             watcher.kill()
+
+
+TROUBLE = """() => {
+  const boxOf = (node) => node.getBoundingClientRect(), found = [];
+  for (const plot of document.querySelectorAll(".plot:has(.main-svg)")) {
+    const texts = [...plot.querySelectorAll("text")].filter((each) => boxOf(each).width);
+    const all = boxOf(plot), boxes = texts.map(boxOf), name = (at) => texts[at].textContent;
+    boxes.forEach((a, at) => {
+      const out = [all.left - a.left, a.right - all.right, all.top - a.top, a.bottom - all.bottom];
+      if (Math.max(...out) > 2) found.push(`${name(at)} is cut`);
+      boxes.slice(0, at).forEach((b, other) => {
+        const shared = [b.right - a.left, a.right - b.left, b.bottom - a.top, a.bottom - b.top];
+        if (Math.min(...shared) > 2) found.push(`${name(at)} is over ${name(other)}`);
+      });
+    });
+  }
+  if (document.documentElement.scrollWidth > innerWidth) found.push("the page is too wide");
+  return found;
+}"""
+
+
+def luminance(colour):
+    channels = np.array(re.findall(r"\d+", colour)[:3], dtype=float) / 255
+    return 0.05 + channels**2.2 @ [0.2126, 0.7152, 0.0722]
+
+
+@pytest.mark.parametrize("shape", ["arms", "arms and an axis"])
+def test_on_a_phone_in_the_dark_nothing_is_cut_covered_or_faint(project, shape):
+    generated(project, shape, sizes=(8, 9, 1000))
+    project.cli("report", "spec")
+    with opened(project.root / "reports/spec.html", color_scheme="dark", **PHONE) as page:
+        page.locator("details").evaluate_all("all => all.forEach((each) => (each.open = true))")
+        plots = page.locator(".plot").all()
+        for plot in plots[:8] + plots[-3:]:
+            plot.scroll_into_view_if_needed()
+            plot.locator(".main-svg").first.wait_for()
+        assert page.evaluate(TROUBLE) == []
+        inks = page.locator(".js-line").evaluate_all("all => all.map((each) => each.style.stroke)")
+        paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        assert min(map(luminance, inks)) > 4 * luminance(paper)
+
+
+def test_a_tip_has_only_values_that_were_measured_where_it_points(project):
+    arms = """arms:
+  Fixed: {}
+  Few: {halting: act, grid: {tau: [0.001, 0.01]}}
+  Many: {halting: act, width: 8, grid: {tau: [0.1, 1]}}"""
+    made_up(project, arms, lambda s: [s.width / 10] * s.width)
+    project.cli("report", "spec")
+    with opened(project.root / "reports/spec.html") as page:
+        for title in ("error-and-steps-against-tau-on-9-bits", CURVES):
+            box = (plot := plot_of(page, title)).bounding_box()
+            plot.hover(position={"x": box["width"] - 40, "y": box["height"] * 0.55})
+            plot.locator(".hoverlayer .hovertext").wait_for()
+            assert "Few" not in plot.locator(".hoverlayer").text_content()
+
+
+def test_the_viewer_has_every_arm_ends_on_the_last_frame_and_takes_any_right_path(project):
+    arms = (
+        "arms: {Here: {}, Elsewhere: {width: 8, evaluate: {data: 7, examples: 1, iterations: 3}}}"
+    )
+    tests = "evaluate: {data: 5, examples: 1, iterations: 6}"
+    project.run(project.tiny(f"base: {{problem: mazes, train_data: 3}}\n{arms}\n{tests}"))
+    for trial in trials_of(project.store.sweep("spec").cells, project.store):
+        (measured,) = trial.measured.values()
+        right = replace(measured.snapshots, right_at=(2,))
+        project.store.run(trial.run_id).save_measured(replace(measured, snapshots=right))
+    project.cli("report", "spec")
+    with opened(project.root / "reports/spec.html") as page:
+        caption = page.locator("#viewer .answer figcaption").first
+        for label, last in (("Here, seed 0", 6), ("Elsewhere, seed 0", 3)):
+            page.select_option("#viewer select", label=label)
+            assert page.inner_text("#viewer output") == f"Iteration {last}"
+            assert caption.inner_text().endswith("wrong")
+        page.locator("#viewer input").fill("1")
+        assert caption.inner_text().endswith("solved")

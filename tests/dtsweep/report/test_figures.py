@@ -27,6 +27,7 @@ alignment bit-flip zeroed-state convergence curves the-effect-of final-accuracy-
 training-by-epoch error-and-steps-against-tau steps-and-error-against-difficulty what-the-steps-buy
 steps-and-error-against-size the-progress-of-the-search each-parameter the-importance
 the-papers-filter accuracy-against-size iterations-needed every-sample
+accuracy-by-size-and-iterations
 """
 
 

@@ -72,10 +72,10 @@ def test_a_heat_map_is_a_slice_through_the_best_cell_with_gaps_where_there_is_no
     text = "grid: {alpha: [0, 1], width: [4, 6, 8], clip: [1, 2]}\nexclude: {alpha: 0, width: 4}"
     subject = made_up(project, text, lambda s: [(s.alpha + s.width / 8 + s.clip) / 4])
     first, *others = Grid(subject.panels["9 bits"]).heat_maps()
-    assert (first.y_label, first.x_label, first.held, len(others)) == (
+    assert (first.y_label, first.x_label, first.title, len(others)) == (
         "alpha",
         "width",
-        "clip=2",
+        "At clip=2",
         2,
     )
     np.testing.assert_array_equal(first.finals, [[math.nan, 0.6875, 0.75], [0.875, 0.9375, 1]])
@@ -176,7 +176,7 @@ def test_the_viewer_shows_the_first_test_example_and_agrees_with_the_curve(proje
     text = f"base: {{problem: {problem}, train_data: 5}}\nevaluate: {{examples: 1, iterations: 6}}"
     project.run(project.tiny(text))
     (group,) = Results(project.store.sweep("spec"), project.store).groups
-    ((run,), _) = thinking.viewer_runs([group])
+    ((run,), _) = thinking.viewer_runs({"": [group]})
     (shown,) = run["examples"]
     inputs, target = generate(problem, 5, 1).encode()
 

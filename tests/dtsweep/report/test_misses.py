@@ -43,6 +43,6 @@ def test_the_table_lists_them_and_the_viewer_offers_every_cell(project):
     assert dict(misses[["example", "wrong_positions"]].values) == {
         number: count for number, count in enumerate(counts) if count
     }
-    runs, left_out = viewer_runs(Results(project.store.sweep("spec"), project.store).groups)
+    runs, left_out = viewer_runs(Results(project.store.sweep("spec"), project.store).panels)
     assert ([len(run["examples"]) for run in runs], left_out) == ([2] * 10, [])
     assert all(run["examples"][0]["bits"] for run in runs)

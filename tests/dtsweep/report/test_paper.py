@@ -10,6 +10,7 @@ import pytest
 from dtsweep.analysis.latex import fitted
 from dtsweep.report import curves, names
 from dtsweep.report.sections import Sections
+from dtsweep.typeset import as_plain_text
 from tests.dtsweep.made_up import made_up
 
 ARMS = "arms: {Plain: {recall: false}, Recall: {}}\nseeds: 2\n"
@@ -51,7 +52,7 @@ def built(folder, inches):
     )
     subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=folder, check=True, input=b"")
     log = (folder / "paper.log").read_text(errors="replace")
-    return re.findall(r"Overfull .hbox.*\n.*|Missing character.*", log)
+    return re.findall(r"Overfull .[hv]box.*\n.*|Missing character.*", log)
 
 
 def test_the_report_section_changes_the_look_and_no_id(project):
@@ -78,7 +79,7 @@ def test_the_report_section_changes_the_look_and_no_id(project):
 
 
 def test_the_cells_of_an_arm_have_shades_of_its_colour(project):
-    text = ARMS + "grid: {alpha: [0, 0.5, 1]}\nreport: {colors: {Plain: '#ff0000'}}"
+    text = ARMS + "grid: {alpha: [0, 0.5, 1], width: [4, 8]}\nreport: {colors: {Plain: '#ff0000'}}"
     colours = made_up(project, text, rising).look.colours
     shades = [colour for label, colour in colours.items() if label.startswith("Plain (")]
     assert len(set(shades)) == 3
@@ -157,11 +158,33 @@ def test_export_takes_columns_in_the_order_given(project):
     assert (ran.status, 'Did you mean "mean"?' in ran.err) == (2, True)
 
 
-def test_a_joint_report_says_what_it_replaces_and_can_have_a_name(project):
+def test_a_joint_report_replaces_no_other_and_can_have_a_name(project):
     for name in ("one", "other"):
         project.run("tiny.yaml", "--name", name)
     own = project.report("one")
     ran = project.cli("report", "one", "other", "--name", "both")
     assert (ran.err, project.report("one")) == ("", own)
     assert (project.root / "reports/both_files").is_dir()
-    assert "replaces the report and the figures of one" in project.cli("report", "one", "other").err
+    assert (
+        "one+other.html" in project.cli("report", "one", "other").out,
+        project.report("one"),
+    ) == (True, own)
+
+
+@needs_latex
+def test_a_long_table_is_split_into_pages_and_labels_need_no_package(tmp_path):
+    label = r"$\mathbb{R}^2 \text{ and } \operatorname{tr}$"
+    names = [as_plain_text(label), *(f"{LONG[0]} (lr={n})" for n in range(100))]
+    table = fitted({"Arm": names, "Against": names}, (), {names[0]: label}, 4.77)
+    (tmp_path / "table.tex").write_text(table)
+    assert (built(tmp_path, 4.77), r"$\mathbb{R}^2" in table) == ([], True)
+
+
+def test_long_names_keep_all_their_settings():
+    labels = [f"{LONG[n]} (learning_rate=0.0{m}, alpha=0.5)" for n in (0, 1) for m in (1, 3)]
+    assert (
+        names.shortened(labels, 30)[labels[3]]
+        == "\u2026variant_01\u2026 (learning_rate=0.03, alpha=0.5)"
+    )
+    plain = [f"label_smoothing=0.1, weight_decay=0.0{n}, lr=0.03" for n in (1, 3)]
+    assert list(names.shortened(plain, 30).values()) == plain

@@ -72,12 +72,12 @@ def test_runs_that_diverged_or_never_ran_are_named_and_not_averaged(project):
         assert text in project.report()
 
 
-def test_a_report_of_several_sweeps_is_named_after_the_first(project):
+def test_a_report_of_several_sweeps_is_named_after_them_all(project):
     project.run(project.tiny("grid: {max_iters: [1, 2, 3], alpha: [0, .5, 1]}", "many"))
     project.run(project.tiny())
     assert project.cli("report", "spec", "many").status == 0
-    assert ">spec: baseline</text>" in project.report()
-    against = pd.read_csv("reports/spec_files/against-the-baseline-on-4-bits.csv")
+    assert ">spec: baseline</text>" in project.report("spec+many")
+    against = pd.read_csv("reports/spec+many_files/against-the-baseline-on-4-bits.csv")
     assert (len(against), set(against.Against)) == (9, {"spec: baseline"})
     assert 'Did you mean "many"?' in project.cli("report", "mny").err
 
@@ -92,7 +92,7 @@ def test_a_report_of_a_running_sweep_shows_what_there_is(project):
     project.run(project.tiny("seeds: 3"))
     assert "1 new, 1 running, 1 complete" in pages[0]
     assert "2 trials had not finished" in pages[0]
-    assert "so far." in pages[0]
+    assert "The sweep is not finished" in pages[0]
 
 
 def test_a_new_report_clears_away_its_old_files_and_no_others(project):
@@ -105,3 +105,18 @@ def test_a_new_report_clears_away_its_old_files_and_no_others(project):
 
 def test_only_all_is_100_percent():
     assert [percent(x) for x in (0, 0.0001, 0.9999, 1)] == ["0.0%", "0.1%", "99.9%", "100.0%"]
+
+
+def test_a_watched_page_goes_on_following_after_a_run_that_stops_early(project):
+    spec = project.tiny("arms: {One: {}, Other: {width: 8}}")
+    project.run(spec, "--only=One")
+    assert "FOLLOWS = false" in project.report()
+    write_report(
+        [Results(project.store.sweep("spec"), project.store)],
+        project.root / "reports",
+        follows=True,
+    )
+    project.run(spec, "--only=One")
+    assert "FOLLOWS = {" in project.report()
+    project.run(spec)
+    assert "FOLLOWS = false" in project.report()

@@ -154,4 +154,4 @@ def test_the_plots_of_a_grid_mark_the_cells_that_were_cut_short(project):
     subject = made_up(project, "grid: {max_iters: [6, 12], width: [4, 8]}", curve)
     grid = Grid(subject.panels["9 bits"])
     assert [series.cut for series in grid.effects()[0].series] == [[], [0]]
-    assert grid.heat_maps()[0].cut == [(1, 0)]
+    assert {at: mark for at, mark in grid.heat_maps()[0].marks.items() if mark} == {(1, 0): "*"}

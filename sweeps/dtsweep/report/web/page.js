@@ -7,6 +7,8 @@ function startTheme() {
     const dark = state.dark ?? system.matches;
     document.documentElement.dataset.theme = dark ? "dark" : "light";
     Object.assign(button, { hidden: false, textContent: dark ? "Light" : "Dark" });
+    const paper = SCREEN()[3];
+    for (const swatch of all("[data-colour]")) swatch.style.background = readable(swatch.dataset.colour, paper);
     onChoice.forEach((listener) => listener());
   };
   button.addEventListener("click", () => {

@@ -25,8 +25,8 @@ function paint(canvas, example, showsInput, mark, glyphs = example.glyphs) {
 // Classes are written out. A position that is not scored has the target -1, and stays blank.
 function paintClasses(canvas, example, classes) {
   const { target, symbols } = example, scored = (at) => target[at] >= 0;
-  paint(canvas, example, false, (at) => scored(at) && (classes[at] === target[at] ? RIGHT : EXTRA),
-    classes.map((each, at) => (scored(at) ? symbols[each] : "")));
+  paint(canvas, example, example.overlay, (at) => scored(at) && (classes[at] === target[at] ? RIGHT : EXTRA),
+    classes.map((each, at) => (scored(at) ? symbols[each] : (example.overlay && example.glyphs[at]) || "")));
   return classes.filter((each, at) => scored(at) && each !== target[at]).length;
 }
 
@@ -47,8 +47,9 @@ function paintFixed(boards, example) {
 
 // Under halting, the answers end once nothing can change, and the last one holds.
 function paintAnswer(boards, example, iteration) {
-  const frame = example.answers[Math.max(0, example.iterations.findLastIndex((each) => each <= iteration))];
-  const wrong = painterOf(example)(boards.querySelector(".answer canvas"), example, frame);
+  const at = Math.max(0, example.iterations.findLastIndex((each) => each <= iteration)), frame = example.answers[at];
+  const judged = example.right_at.includes(example.iterations[at]) && !example.symbols ? { ...example, target: frame } : example;
+  const wrong = painterOf(example)(boards.querySelector(".answer canvas"), judged, frame);
   boards.querySelector(".answer figcaption").textContent = `Example ${example.number}: ${wrong ? `${wrong} wrong` : "solved"}`;
 }
 
@@ -68,9 +69,8 @@ async function startViewer() {
     examples = run.examples;
     iterations = examples.map((each) => each.iterations).sort((a, b) => b.at(-1) - a.at(-1))[0];
     state.viewer.run = run.label;
-    state.viewer.iteration ??= iterations[Math.floor(iterations.length / 10)];
     slider.max = iterations.length - 1;
-    slider.value = Math.max(0, iterations.findLastIndex((each) => each <= state.viewer.iteration));
+    slider.value = Math.max(0, iterations.findLastIndex((each) => each <= (state.viewer.iteration ?? Infinity)));
     note.textContent = run.note;
     for (const key of all(".key", viewer)) key.hidden = key.classList.contains("of-bits") === Boolean(examples[0].symbols);
     boards.forEach((own, index) => (own.hidden = !examples[index]));
@@ -80,7 +80,7 @@ async function startViewer() {
 
   choice.addEventListener("change", showRun);
   slider.addEventListener("input", () => {
-    state.viewer.iteration = iterations[slider.value];
+    state.viewer.iteration = slider.value === slider.max ? null : iterations[slider.value];
     showFrame();
   });
   choice.selectedIndex = Math.max(0, runs.findIndex((run) => run.label === state.viewer.run));

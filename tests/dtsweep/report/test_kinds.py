@@ -1,0 +1,118 @@
+"""What holds for the report of any sweep: true sentences, and legible figures."""
+
+import itertools
+import re
+
+import pytest
+from matplotlib.text import Text
+
+from dtsweep.report.answer import answer
+from dtsweep.report.blocks import Drawing
+from dtsweep.report.figures import laid_out, tick_labels
+from dtsweep.report.heat_maps import by_size_and_iterations
+from dtsweep.report.sections import Sections
+from dtsweep.report.sizes import series_of
+from dtsweep.words import percent
+from tests.dtsweep.made_up import Changing, made_up
+from tests.dtsweep.report.generated import ANY, ENDED, SHAPES, generated
+
+
+def drawings(subject):
+    blocks = (block for each in Sections(subject) if not each.folded for block in each.blocks)
+    return {block.title: block for block in blocks if isinstance(block, Drawing)}
+
+
+def labels_of(figure):
+    found = [text for legend in figure.legends for text in legend.findobj(Text)] + figure.texts
+    for axes in figure.axes:
+        found += [*axes.texts, axes._left_title]
+        for axis in (axes.xaxis, axes.yaxis):
+            found += [axis.label, *tick_labels(axis)]
+    return [each for each in found if each.get_visible() and each.get_text().strip()]
+
+
+def faults_of(figure):
+    figure.draw_without_rendering()
+    boxes = [(each.get_text(), each.get_window_extent().padded(-1)) for each in labels_of(figure)]
+    inside = figure.bbox.fully_contains
+    yield from (f"{text} is cut" for text, b in boxes if not (inside(*b.min) and inside(*b.max)))
+    for (one, box), (other, its) in itertools.combinations(boxes, 2):
+        if box.overlaps(its):
+            yield f"{one} is over {other}"
+
+
+@pytest.mark.parametrize(
+    ("shape", "inches"),
+    [*((each, 6.5) for each in SHAPES), ("arms", 3.25), ("arms and two axes", 3.25)],
+)
+def test_no_label_of_a_figure_is_cut_or_covered(project, shape, inches):
+    faults = {}
+    for title, drawing in drawings(generated(project, shape)).items():
+        with laid_out(drawing.parts[0], title, inches, {}) as figure:
+            faults[title] = list(faults_of(figure))[:3]
+    assert not any(faults.values()), str({title: own for title, own in faults.items() if own})
+
+
+@pytest.mark.parametrize("states", [ENDED, ANY], ids=["ended", "running"])
+@pytest.mark.parametrize(
+    ("shape", "seed"), [*itertools.product(list(SHAPES)[:-1], range(3)), ("a hundred", 0)]
+)
+def test_each_sentence_of_the_opening_is_the_tables(project, shape, seed, states):
+    subject = generated(project, shape, states, seed, sizes=(9, 100))
+    (results,), said = subject.sweeps, " ".join(answer(subject).sentences)
+    summary, runs, rows = results.summary(), results.runs(), results.comparisons()
+    known = {percent(value) for value in [*summary["mean"], *summary.peak, 0.95, 1] if value >= 0}
+    assert set(re.findall(r"[\d.]+%", said.replace("50% <odd>", ""))) - {"95%"} <= known
+    done, missing = runs.state.isin(["complete", "diverged"]), runs.state.isin(["new", "partial"])
+    if missing.any():
+        assert f"it has done {done.sum()} of {len(runs)} trials" in said
+        assert not re.search(r"\b(wins|beats|tie|that is settled|keeps|extrapolate)\b", said)
+        assert ("No run of" in said) == (~done).groupby(runs.cell).all().any()
+    if subject.headline:
+        test = subject.headline.ranking[0].evaluation.name
+        own = summary[summary.evaluation == test]
+        if claim := re.search(rf"(?:wins|leads) (?:on {test}.*?, )?with ([\d.]+%)", said):
+            assert claim[1] == percent(own["mean"].max())
+        if re.search(r"beats the baseline", said):
+            assert (rows[rows.evaluation == test].verdict == "better").any()
+
+
+def test_a_large_grid_has_a_colour_and_a_dash_for_its_axes_and_names_the_best(project):
+    subject = generated(project, "twenty")
+    inks = {label: subject.look.colours[label] for label in subject.cells}
+    assert len({(ink, ink.dash) for ink in inks.values()}) == 20
+    assert len({(label.split(", ")[0], ink) for label, ink in inks.items()}) == 5
+    assert len({(label.split(", ")[1], ink.dash) for label, ink in inks.items()}) == 4
+    with laid_out(drawings(subject)["Accuracy against size"].parts[0], "", 6.5, {}) as figure:
+        named = [each.get_text() for each in figure.legends[0].texts]
+    assert named[:3] == [f"Best: {subject.headline.ranking[0].label}", "lr=0.3", "lr=0.03"]
+    assert named[-1] == "alpha=0.3"
+
+
+def test_an_arm_has_one_colour_in_every_figure(project):
+    arms = "arms: {Plain: {recall: false}, Recall: {}}\ngrid: {alpha: [0, 0.5, 1]}"
+    found = drawings(made_up(project, arms, lambda s: [0, s.alpha]))
+    assert "The effect of alpha, on 9 bits" in found
+    pairs = {
+        (name.split()[0], ink) for each in found.values() for name, ink in each.colours.items()
+    }
+    assert len(pairs) == 2
+
+
+def test_a_cell_with_a_seed_that_diverged_is_marked(project):
+    def curve(settings):
+        return "diverged" if settings.alpha and settings.seed else [0.5, 1]
+
+    found = drawings(made_up(project, "grid: {alpha: [0, 1]}\nseeds: 2", curve))
+    assert [each.lost for each in found["Curves on 9 bits"].plots[0].series] == [[], [1]]
+    assert found["The effect of alpha, on 9 bits"].plots[0].series[0].lost == [1]
+    assert "A cross marks" in found["Curves on 9 bits"].caption
+
+
+def test_the_heat_map_holds_a_settled_test_and_ends_one_that_was_cut_short(project):
+    curves = {5: [0.5, 1], 6: Changing([0, 0.1, 0.2]), 7: [0, 0, 0.25, 0.5, 0.75, 1]}
+    (series,) = series_of(made_up(project, "", lambda _: curves.get, evaluate=[5, 6, 7]))
+    found = by_size_and_iterations("", *series.lines.values(), 6)
+    assert (found.rows, found.columns) == (["7", "6", "5"], ["1", "2", "3", "4", "6"])
+    nan = pytest.approx(float("nan"), nan_ok=True)
+    assert found.finals == [[0, 0, 0.25, 0.5, 1], [0, 0.1, 0.2, nan, nan], [0.5, 1, 1, 1, 1]]
