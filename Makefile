@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-REPORT_TESTS := $(patsubst %,tests/dtsweep/report/test_%.py,browser exploring paper)
+BROWSER_TESTS := tests/dtsweep/report/test_browser.py tests/dtsweep/report/test_exploring.py
+REPORT_TESTS := $(BROWSER_TESTS) tests/dtsweep/report/test_paper.py
 CARD_TESTS := tests/test_on_a_card.py
 CLUSTER_TESTS := tests/clusters tests/dtsweep/launch/test_cluster.py
 
@@ -19,6 +20,7 @@ test: install
 
 test-report: install
 	$(BIN)/pytest -n 2 $(REPORT_TESTS)
+	BROWSER_UNDER_TEST=firefox $(BIN)/pytest -n 2 $(BROWSER_TESTS)
 
 test-card: install
 	$(BIN)/pytest -n 2 $(CARD_TESTS)

@@ -59,7 +59,8 @@ def solved_by_singles(name: str) -> float:
     known, units = inputs.reshape(-1, 3, 3, 3, 3, 1) == np.arange(9), [(3, 4), (1, 2), (2, 4), 5]
     for _ in range(64):
         open_ = sum(known.sum(axes, keepdims=True) for axes in units) == 0
-        known |= open_ & (sum(open_.sum(axes, keepdims=True) == 1 for axes in units) > 0)
+        alone = [np.sum(open_, axes, keepdims=True) == 1 for axes in units]
+        known |= open_ & (sum(alone) > 0)
     return float(known.any(axis=5).all(axis=(1, 2, 3, 4)).mean())
 
 

@@ -3,13 +3,15 @@
 import os
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 NAME = os.environ.get("BROWSER_UNDER_TEST", "chromium")
 IS_FIREFOX = NAME == "firefox"
-NO_NAMES = {"network.dns.disabled": True, "network.trr.mode": 5}
+PREFS = {"network.dns.disabled": True, "network.trr.mode": 5, "pdfjs.disabled": True}
+MEDIA = ("color_scheme", "reduced_motion", "forced_colors", "contrast")
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
 
 
@@ -19,10 +21,13 @@ def opened(file, **options):
     if not (program := shutil.which(NAME) or shutil.which(f"{NAME}-browser")):
         pytest.skip(f"needs {NAME}")
     with sync_playwright() as playwright:
-        if IS_FIREFOX:  # Debian's build, through WebDriver BiDi. It has no mode for phones.
-            options.pop("is_mobile", None)
+        if IS_FIREFOX:  # Debian's build, through WebDriver BiDi. It cannot emulate media.
+            light = int(options.get("color_scheme") != "dark")
+            prefs = PREFS | {"layout.css.prefers-color-scheme.content-override": light}
+            prefs |= {"browser.download.folderList": 2, "browser.download.dir": str(Path.cwd())}
+            options |= dict.fromkeys(MEDIA, "null") | {"is_mobile": False}
             browser = playwright.firefox.launch(
-                channel="moz-firefox", executable_path=program, firefox_user_prefs=NO_NAMES
+                channel="moz-firefox", executable_path=program, firefox_user_prefs=prefs
             )
         else:
             no_names = "--host-resolver-rules=MAP * ~NOTFOUND"
@@ -30,7 +35,7 @@ def opened(file, **options):
         page, said, asked = browser.new_page(**options), [], []
         page.set_default_timeout(60_000)
         page.on("console", lambda message: said.append(message.text))
-        page.on("pageerror", said.append)
+        page.on("pageerror", lambda error: said.append(error))
         page.on("request", lambda request: asked.append(request.url))
         page.goto(file.as_uri())
         if options.get("java_script_enabled", True):
@@ -52,3 +57,17 @@ def plot_of(page, title):
 def traces(page, title):
     """The values of each line that is drawn, by its name."""
     return dict(plot_of(page, title).evaluate("box => box.data.map((each) => [each.name, each.y])"))
+
+
+def downloaded(link):
+    with link.page.expect_download() as download:
+        link.first.click()
+    file = download.value.path()
+    if IS_FIREFOX:  # It saves to the folder that `opened` names.
+        file = Path(download.value.suggested_filename).replace("downloaded")
+    return file.read_bytes()
+
+
+def fits_the_window(page):
+    page.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
+    return page.evaluate("innerWidth")

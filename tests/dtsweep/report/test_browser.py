@@ -1,4 +1,4 @@
-"""The report in a real Chromium, and the files beside it."""
+"""The report in a real browser, and the files beside it."""
 
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -8,7 +8,7 @@ import pytest
 
 from dtcore.data import generate
 from dtsweep.store.status import trials_of
-from tests.browser import opened, plot_of
+from tests.browser import fits_the_window, opened, plot_of
 
 NAMES = ["<b>x</b>", "=1+1", "a_b & 50%", "$x$", "_hidden", "[red]", "</script>"]
 
@@ -69,7 +69,7 @@ def test_the_page_works_offline_and_users_text_stays_text(page, project):
     assert page.inner_text("#viewer output") == "Iteration 5"
 
     page.set_viewport_size({"width": 360, "height": 700})
-    page.wait_for_function("document.documentElement.scrollWidth === 360")
+    assert fits_the_window(page) == 360
 
 
 def test_the_files_for_a_paper_keep_users_text_as_text(hostile):

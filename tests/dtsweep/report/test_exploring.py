@@ -1,4 +1,4 @@
-"""What a researcher and a co-author do with the page, in a real Chromium."""
+"""What a researcher and a co-author do with the page, in a real browser."""
 
 import io
 import re
@@ -14,7 +14,7 @@ import pytest
 
 from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
-from tests.browser import PHONE, opened, plot_of, traces
+from tests.browser import IS_FIREFOX, PHONE, downloaded, fits_the_window, opened, plot_of, traces
 from tests.dtsweep.made_up import made_up, record
 from tests.dtsweep.report.generated import generated
 from tests.project import SEARCH
@@ -72,22 +72,17 @@ def test_in_a_grid_of_twenty_cells_can_be_chosen_read_and_taken_away(project):
         figure.get_by_role("button", name="Zoom out").click()
         assert span() == pytest.approx(whole)
 
-        def fetched(link):
-            with page.expect_download() as download:
-                link.first.click()
-            return download.value.path().read_bytes()
-
         beside = project.root / "reports/spec_files"
         for name in (f"{CURVES}-2.pdf", "accuracy-on-9-bits.csv", "accuracy-on-9-bits.tex"):
-            assert fetched(page.locator(f"a[download='{name}']")) == (beside / name).read_bytes()
-        svg = ElementTree.fromstring(fetched(figure.get_by_role("link", name="SVG 1")))
+            assert downloaded(page.locator(f"a[download='{name}']")) == (beside / name).read_bytes()
+        svg = ElementTree.fromstring(downloaded(figure.get_by_role("link", name="SVG 1")))
         assert one in {each.text for each in svg.findall(".//{*}text")}
-        shown = fetched(figure.get_by_role("link", name="PDF", exact=True))
+        shown = downloaded(figure.get_by_role("link", name="PDF", exact=True))
         written = subprocess.check_output(["pdftotext", "-", "-"], input=shown).decode()
         assert sorted(re.findall(r"alpha=.*?width=\d+", written)) == [one, other]
-        svg = ElementTree.fromstring(fetched(figure.get_by_role("link", name="SVG", exact=True)))
+        svg = ElementTree.fromstring(downloaded(figure.get_by_role("link", name="SVG", exact=True)))
         assert len([each for each in svg.iter() if each.get("class") == "js-line"]) == 6
-        data = pd.read_csv(io.BytesIO(fetched(figure.get_by_role("link", name="Data"))))
+        data = pd.read_csv(io.BytesIO(downloaded(figure.get_by_role("link", name="Data"))))
         stored = project.table("curves")
         assert data[["cell", "seed", "iteration", "value"]].values.tolist() == (
             stored[stored.cell.isin([one, other])][
@@ -119,13 +114,15 @@ def test_it_can_be_read_on_a_phone_without_scripts_and_on_paper(mazes, project):
     with opened(mazes, **PHONE) as page:
         plot = plot_of(page, "curves-on-5x5-mazes")
         assert min(tick.bounding_box()["height"] for tick in plot.locator(".xtick").all()) > 11
-        plot.tap()
+        plot.hover() if IS_FIREFOX else plot.tap()
         plot.locator(".hoverlayer text").first.wait_for()
         page.locator("#viewer .controls").evaluate("each => each.scrollIntoView()")
         boxes = [each.bounding_box() for each in page.locator("#viewer .answer canvas").all()]
         assert [0 < box["y"] < box["y"] + box["height"] < 640 for box in boxes] == [True, True]
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert fits_the_window(page) == 360
 
+    if IS_FIREFOX:
+        return  # Through WebDriver, it can neither turn scripts off nor print.
     with opened(mazes, java_script_enabled=False, color_scheme="dark") as page:
         assert page.locator("figure svg").first.is_visible()
         assert page.locator("a[download$='.pdf']").first.is_visible()

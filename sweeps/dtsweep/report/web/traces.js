@@ -107,17 +107,17 @@ function layoutOf(plot, options, zoom, width) {
   const axis = (title, log) => ({
     title: { text: lines(title, 30), standoff: 6 }, type: log ? "log" : "linear", automargin: true,
     gridcolor: rule, linecolor: soft, zeroline: false, exponentformat: "e",
-    ...(log && { minorloglabels: "complete", tickformat: "~g", nticks: 8 }),
+    ...(log && { minorloglabels: "complete", tickformat: "~g", nticks: 6 }),
   });
   const xaxis = { ...axis(plot.x_label, logX), showgrid: false, showline: true }, yaxis = axis(plot.y_label, logY);
   if (plot.ticks.length) Object.assign(xaxis, ticksOf(plot, logX, width));
   const xs = plot.series.flatMap(({ x, until }) => [x[0], until ?? x.at(-1)]);
   if (!plot.ticks.length && !logX && xs.every((x) => Number.isInteger(x) && x < 10)) xaxis.dtick = 1;
   const span = xs.reduce((most, x) => Math.max(most, x), 0) / xs.reduce((least, x) => Math.min(least, x), Infinity);
-  if (!plot.ticks.length && logX && span > 10 && span < 1000) xaxis.dtick = "D2"; // Only 1, 2 and 5 have room.
+  if (!plot.ticks.length && logX && span > 7 && span < 1000) xaxis.dtick = "D2"; // Only 1, 2 and 5 have room.
   const ys = plot.series.flatMap(({ mean }) => mean).filter((y) => y > 0);
   const height = ys.reduce((most, y) => Math.max(most, y), 0) / ys.reduce((least, y) => Math.min(least, y), Infinity);
-  if (logY && height > 10 && height < 1000) yaxis.dtick = "D2";
+  if (logY && height > 7 && height < 1000) yaxis.dtick = "D2";
   if (plot.shares) Object.assign(yaxis, { tickformat: ".3~%" }, !logY && { range: [-0.03 * plot.top, 1.03 * plot.top] });
   if (plot.ceiling && logY) yaxis.autorangeoptions = { clipmax: plot.ceiling };
   if (plot.scales.length) {
