@@ -26,7 +26,10 @@ def longer_score(run: Checkpoint, measured: Measured, catalog: Catalog) -> float
     """On all of the test's examples, so it suits a test from which none were left out."""
     test, length = measured.evaluation, LONGER * measured.length
     catalog.prepare(test.selection)
-    network, examples = run.network(test.checkpoint), catalog.examples(test.selection)
+    network, examples = (
+        run.network("last" if test.checkpoint == "last" else "best"),
+        catalog.examples(test.selection),
+    )
     return evaluate(network, run.settings, examples, length, first=length).accuracy[0]
 
 

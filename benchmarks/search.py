@@ -1,9 +1,9 @@
 """Whether a search earns its keep: the regret of each method against the epochs that it spends.
 
 Searches are replayed over the stored epochs of `benchmarks.search_grid`, with dtsweep's own sampler
-and pruning, one sample at a time. Regret is the grid's best objective less that of the best sample
-which the search has completed, in points. Until it has one, that is all of it. The objective's
-metric is `mean`, because a third of the grid ends at 100%, which any search finds at once.
+and pruning, one sample at a time. Each sample gets one of its point's seeds, at random, and a point
+is worth its mean over all of them. Regret is the best point's worth less that of the complete
+sample which looks best, in points. Until a search has one, that is all of it.
 """
 
 import itertools
@@ -13,12 +13,12 @@ import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
-from benchmarks.search_grid import AXES, EPOCHS, STORED
+from benchmarks.search_grid import AXES, EPOCHS, SEEDS, STORED
 from dtsweep.plan import plan_for
 from dtsweep.scores import Score
 from dtsweep.search import pruning
@@ -29,11 +29,13 @@ from dtsweep.store.records import Sample
 
 REPLAYS = 200
 BUDGETS = [60, 120, 180, 360]
+FOR_GOOD = "TPE, pruned for good"
 METHODS = {
     "Random": "sampler: random, pruner: none",
     "TPE": "pruner: none",
     "Random, pruned": "sampler: random",
     "TPE, pruned": "",
+    FOR_GOOD: "",
     "Random, pruned from epoch 1": "sampler: random, grace_epochs: 1",
 }
 PLACES = ("width", "max_iters", "batch_size", "warmup_updates")
@@ -52,35 +54,58 @@ def study_for(options: str) -> Study:
         return plan_for(str(spec), (), None, (), Folders(*[Path(name)] * 3)).studies[0]
 
 
-def stored_grid() -> dict[tuple[int, ...], list[Score]]:
+Run = list[Score]
+Grid = dict[tuple[int, ...], list[Run]]
+
+
+def stored_grid() -> Grid:
     places = itertools.product(*(range(len(axis)) for axis in AXES.values()))
     runs = (
         [Score(mean, by_position, mean) for _, by_position, mean in run]
         for run in json.loads(STORED.read_bytes())
     )
-    return dict(zip(places, runs, strict=True))
+    return {place: list(itertools.islice(runs, SEEDS)) for place in places}
 
 
-def replay(study: Study, grid: dict[tuple[int, ...], list[Score]], seed: int) -> list[float]:
-    """The objective of the best complete sample within each budget."""
+def worth(seeds: list[Run]) -> float:
+    return fmean(run[-1].accuracy if len(run) == EPOCHS else 0 for run in seeds)
+
+
+def replay(study: Study, grid: Grid, seed: int, *, second_chances: bool) -> list[float]:
+    """The worth of the sample that the search would choose within each budget."""
     study = replace(study, search=study.search.model_copy(update={"seed": seed}))
     tried: list[Tried] = []
+    points: list[list[Run]] = []
+    luck, reduction = (
+        np.random.default_rng(seed).integers(SEEDS, size=len(grid)),
+        study.search.reduction,
+    )
     spent, found, rungs = 0, [0.0] * len(BUDGETS), study.rungs(EPOCHS)
     while spent < BUDGETS[-1] and len(tried) < len(grid):
-        had = [each.drawn for each in tried]
-        drawn = next(each for each in proposals(study, tried, len(tried)) if each not in had)
-        run = grid[tuple(drawn[name] - FIRST_PLACE for name in PLACES)]
-        sample = _judged(run, rungs, [each.sample for each in tried], study.search.reduction)
-        tried.append(Tried(drawn, sample))
-        spent += len(run) + 1 if sample.state == "diverged" else max(sample.scores)
-        reached = run[-1].accuracy if sample.state == "complete" else 0
-        found = [max(f, reached * (spent <= most)) for f, most in zip(found, BUDGETS, strict=True)]
+        samples = [each.sample for each in tried]
+        back = pruning.second_chances(samples, reduction) if second_chances else []
+        if (number := back[0] if back else len(tried)) == len(tried):
+            had = [each.drawn for each in tried]
+            drawn = next(each for each in proposals(study, tried, number) if each not in had)
+            points.append(grid[tuple(drawn[name] - FIRST_PLACE for name in PLACES)])
+            tried.append(Tried(drawn, Sample(study="", number=number, parameters=PLACES)))
+        (values, before), run = tried[number], points[number][luck[number]]
+        others = [each for each in samples if each is not before]
+        tried[number] = Tried(values, sample := _judged(before, run, rungs, others, reduction))
+        done = len(run) + 1 if sample.state == "diverged" else max(sample.scores)
+        spent += done - max(before.scores, default=0)
+        complete = [each.sample for each in tried if each.sample.state == "complete"]
+        if best := max(complete, key=lambda each: each.scores[EPOCHS], default=None):
+            now = worth(points[best.number])
+            found = [now if spent <= most else f for f, most in zip(found, BUDGETS, strict=True)]
     return found
 
 
-def _judged(run: list[Score], rungs: Sequence[int], others: list[Sample], reduction: int) -> Sample:
-    sample = Sample(study="", number=len(others), parameters=PLACES)
-    for epochs in (*rungs, EPOCHS):
+def _judged(
+    sample: Sample, run: Run, rungs: Sequence[int], others: list[Sample], reduction: int
+) -> Sample:
+    sample = replace(sample, scores=dict(sample.scores))
+    for epochs in (each for each in (*rungs, EPOCHS) if each not in sample.scores):
         if epochs > len(run):
             return replace(sample, state="diverged")
         sample.scores[epochs] = run[epochs - 1]
@@ -90,21 +115,25 @@ def _judged(run: list[Score], rungs: Sequence[int], others: list[Sample], reduct
     return replace(sample, state="complete")
 
 
-def regrets(options: str, replays: int) -> str:
+def regrets(name: str, options: str) -> str:
     """The mean regret within each budget, with its standard error."""
-    study, grid = study_for(options), stored_grid()
-    best = max(run[-1].accuracy for run in grid.values() if len(run) == EPOCHS)
-    lost = 100 * (best - np.array([replay(study, grid, seed) for seed in range(replays)]))
-    columns = zip(lost.mean(axis=0), lost.std(axis=0, ddof=1) / replays**0.5, strict=True)
+    study, grid, again = study_for(options), stored_grid(), name != FOR_GOOD
+    found = [replay(study, grid, seed, second_chances=again) for seed in range(REPLAYS)]
+    lost = 100 * (max(map(worth, grid.values())) - np.array(found))
+    columns = zip(lost.mean(axis=0), lost.std(axis=0, ddof=1) / REPLAYS**0.5, strict=True)
     return " | ".join(f"{mean:.1f} ± {error:.1f}" for mean, error in columns)
 
 
 def main() -> None:
     """Each argument is another method, as the keys of a `search` section."""
     methods = {options: options for options in sys.argv[1:]} or METHODS
+    points = stored_grid().values()
+    finals = [[worth([run]) for run in seeds] for seeds in points]
+    noise = np.sqrt(np.var(finals, axis=1, ddof=1).mean())
+    print(f"The best point has {max(map(worth, points)):.1%}. Seeds deviate by {noise:.1%}.")
     print("| Epochs spent |", " | ".join(map(str, BUDGETS)), "|")
     with ProcessPoolExecutor() as pool:
-        rows = pool.map(partial(regrets, replays=REPLAYS), methods.values())
+        rows = pool.map(regrets, methods, methods.values())
         for name, row in zip(methods, rows, strict=True):
             print(f"| {name} | {row} |", flush=True)
 

@@ -1,4 +1,7 @@
-"""Train the grid that `benchmarks.search` replays, and store its objective after every epoch."""
+"""Train the grid that `benchmarks.search` replays, and store its objective after every epoch.
+
+No default of the search was chosen on this grid. To keep that true, choose none on it.
+"""
 
 import itertools
 import json
@@ -15,17 +18,17 @@ from dtcore.problems import settings_for
 from dtcore.train import train_epochs
 
 STORED = Path(__file__).with_suffix(".json")
-EPOCHS = 18
+EPOCHS, SEEDS = 18, 3
 BASE: dict[str, Any] = {
-    **{"train_data": 12, "fresh_examples": True, "train_examples": 600, "batch_size": 20},
-    **{"width": 16, "init_gain": 1.2, "label_smoothing": 0.18, "optimizer": "muon"},
+    **{"train_data": 10, "fresh_examples": True, "train_examples": 500, "batch_size": 20},
+    **{"width": 16, "optimizer": "muon", "weight_decay": 0.2, "alpha": 0.5, "clip": 1.0},
     **{"scheduler": "cosine", "warmup_epochs": 0, "warmup_updates": 30, "epochs": EPOCHS},
 }
 AXES: dict[str, list[float]] = {
-    "lr": [3e-3, 1e-2, 3e-2, 1e-1],
-    "weight_decay": [0.01, 0.1, 0.5],
-    "alpha": [0, 0.5, 1],
-    "max_iters": [4, 7, 10],
+    "lr": [5e-3, 1.5e-2, 5e-2, 1.5e-1],
+    "init_gain": [0.8, 1.1, 1.5],
+    "label_smoothing": [0, 0.1, 0.3],
+    "max_iters": [3, 6, 9],
 }
 SIZES, EXAMPLES = (16, 32, 64), 60
 
@@ -33,7 +36,8 @@ SIZES, EXAMPLES = (16, 32, 64), 60
 def scores(values: tuple[float, ...]) -> list[list[float]]:
     """For each epoch until it diverges: the final, the per-position and the mean accuracy."""
     torch.set_num_threads(1)
-    settings = settings_for("prefix_sums", **BASE, **dict(zip(AXES, values, strict=True)))
+    drawn = dict(zip((*AXES, "seed"), values, strict=True))
+    settings = settings_for("prefix_sums", **BASE, **drawn)
     tests = {size: generate("prefix_sums", size, EXAMPLES, "search") for size in SIZES}
     found = []
     for run in train_epochs(settings, splits_for(settings), "cpu"):
@@ -47,7 +51,7 @@ def scores(values: tuple[float, ...]) -> list[list[float]]:
 
 def main() -> None:
     with ProcessPoolExecutor() as pool:
-        rows = pool.map(scores, itertools.product(*AXES.values()))
+        rows = pool.map(scores, itertools.product(*AXES.values(), range(SEEDS)))
         lines = (json.dumps(row, separators=(",", ":")) for row in rows)
         STORED.write_text("[\n" + ",\n".join(lines) + "\n]\n")
 

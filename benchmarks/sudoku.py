@@ -56,7 +56,8 @@ def solved_by_singles(name: str) -> float:
     """Fill in a cell's only candidate, and a digit's only place in a unit, until none is left."""
     chosen = Selection(problem="sudoku", source=name, least=47, data=64, stream="test", count=1000)
     inputs = Catalog(Path("data")).examples(chosen).encode()[0]
-    known, units = inputs.reshape(-1, 3, 3, 3, 3, 1) == np.arange(9), [(3, 4), (1, 2), (2, 4), 5]
+    known = inputs.reshape(-1, 3, 3, 3, 3, 1) == np.arange(9)
+    units = [(3, 4), (1, 2), (2, 4), (5,)]
     for _ in range(64):
         open_ = sum(known.sum(axes, keepdims=True) for axes in units) == 0
         alone = [np.sum(open_, axes, keepdims=True) == 1 for axes in units]

@@ -9,17 +9,20 @@ import signal
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
+from pydantic import ValidationError
+
+from dtcore.config import GENERATED, Settings
 from dtsweep.analysis.table_names import TableName
 from dtsweep.analysis.tables import Results
 from dtsweep.errors import UserError, explain_os_error, is_wrong_path, suggest
 from dtsweep.launch.stopping import Interrupted, Stop
-from dtsweep.spec.document import MAX_BYTES
+from dtsweep.spec.document import MAX_BYTES, parse
 from dtsweep.store.folders import Folders, local_folder
-from dtsweep.store.records import Sweep
+from dtsweep.store.records import Sweep, Weights
 from dtsweep.store.status import is_finished
 from dtsweep.store.store import Store
 from dtsweep.words import is_plain_name
@@ -28,8 +31,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dtcore.networks import Network
+    from dtcore.trace import Trace
 
-__all__ = ["SweepResult", "UserError", "load_network", "load_table", "run_sweep"]
+__all__ = ["SweepResult", "UserError", "load_network", "load_table", "run_sweep", "trace"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,25 +106,71 @@ def load_table(sweep: str, table: str, *, results: str | Path | None = None) -> 
 
 
 def load_network(
-    run_id: str, *, weights: Literal["best", "last"] = "best", results: str | Path | None = None
+    run_id: str, *, weights: Weights = "best", results: str | Path | None = None
 ) -> Network:
     """A trained net, on the CPU and ready to evaluate, in the code that trained it."""
+    with _stored_net(run_id, weights, results) as (network, _):
+        return network
+
+
+def trace(
+    run_id: str,
+    *,
+    data: int | Sequence[int] | None = None,
+    iterations: int | None = None,
+    examples: int = 8,
+    weights: Weights = "best",
+    results: str | Path | None = None,
+    data_folder: str | Path | None = None,
+) -> Trace:
+    """A run's states and logits at every iteration, on the first examples of a test of `data`."""
+    import dtcore.trace
+    from dtcore.run import size_refusal
+    from dtsweep.datasets.catalog import Catalog
+    from dtsweep.grid.cells import resolve
+    from dtsweep.spec.schema import EvaluationSpec, Several
+
+    given = {"data": data, "iterations": iterations, "examples": examples}
+    written = {n: parse(_as_yaml(n, value).encode(), n).content for n, value in given.items()}
+    try:
+        entry = EvaluationSpec.model_validate(written)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{first['loc'][0]} {first['ctx']['error']}") from None
+    if isinstance(entry.data, Several) or not isinstance(entry.iterations, int | None):
+        raise UserError("A trace has one size, and one number of iterations.")
+    catalog = Catalog(_folder("data", data_folder))
+    with _stored_net(run_id, weights, results) as (network, settings), _as_user_errors(ValueError):
+        if isinstance(entry.data, int) and (reason := size_refusal(network, settings, entry.data)):
+            raise UserError(f"data is {entry.data}, but {reason}")
+        test = resolve(entry, settings, "test", catalog)
+        chosen = test.selection
+        found = chosen.examples() if chosen.source == GENERATED else catalog.examples(chosen)
+        return dtcore.trace.trace(network, settings, replace(found, split="test"), test.iterations)
+
+
+@contextmanager
+def _stored_net(
+    run_id: str, weights: Weights, results: str | Path | None
+) -> Iterator[tuple[Network, Settings]]:
     from dtcore.checkpoint import Checkpoint
-    from dtsweep.reloading import network_of
+    from dtsweep.reloading import trained_net
 
     with _as_user_errors(ValueError):
         store = Store(_folder("results", results))
-        if (
-            not is_plain_name(str(run_id))
-            or not (file := store.run(str(run_id)).checkpoint).exists()
-        ):
+        if not (is_plain_name(str(run_id)) and (run := store.run(str(run_id))).checkpoint.exists()):
             raise UserError(f'There are no weights of a run "{run_id}" in {store.root}.')
-        if weights not in ("best", "last"):
-            raise UserError(f'weights is {weights!r}. Use "best" or "last".')
-        checkpoint = Checkpoint.load(file)
-    if checkpoint.imported and weights == "last":
-        raise UserError(f"{run_id} was imported, and has only its best weights.")
-    return network_of(checkpoint, weights, store).eval()
+        if weights not in ("best", "last") and type(weights) is not int:
+            raise UserError(f'weights is {weights!r}. Use "best", "last" or a number of epochs.')
+        checkpoint = Checkpoint.load(run.checkpoint)
+        if checkpoint.imported and weights != "best":
+            raise UserError(f"{run_id} was imported, and has only its best weights.")
+        if isinstance(weights, int) and weights != len(checkpoint.history):
+            if not run.kept(weights).exists():
+                raise UserError(f"{run_id} has not kept epoch {weights}. Add it to keep_epochs.")
+            checkpoint = replace(checkpoint, last=Checkpoint.load(run.kept(weights)).last)
+    with trained_net(checkpoint, "best" if weights == "best" else "last", store) as network:
+        yield network, checkpoint.settings
 
 
 def _table(sweep: Sweep, table: str, store: Store) -> pd.DataFrame:

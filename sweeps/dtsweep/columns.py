@@ -9,6 +9,6 @@ BESIDE_SETTINGS = frozenset(
         *("peak", "peak_iteration", "steps", "bits", "iterations", "cut_short", "seen"),
         *("fitted_seeds", "fitted_mean", "fitted_peak", "study", "sample", "objective"),
         *("position_accuracy", "epochs_spent", "mean_accuracy", "run_ids", "seconds", "pareto"),
-        *("planned_epochs", "threads"),
+        *("planned_epochs", "threads", "best_epoch", "train_flops", "remembered", "sweep"),
     }
 )

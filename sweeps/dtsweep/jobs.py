@@ -38,6 +38,8 @@ class Job:
     trains: bool = True
     metric: Metric = "final"
     cost: Cost | None = None
+    keep_epochs: tuple[int, ...] = ()
+    """Beside those that its measurements need."""
 
     def selections(self) -> list[Selection]:
         training = all_selections(next(iter(self.runs.values()))) if self.trains else ()
@@ -53,6 +55,8 @@ class WorkerSetup:
     """The driver's."""
     code: Mapping[str, Sources] = field(default_factory=dict)
     """The files of each class and function of the user's."""
+    has_terminal: bool = False
+    """Whether a user's code may print to it, and stop at a breakpoint."""
 
 
 class File(NamedTuple):
@@ -70,6 +74,10 @@ class Stored:
     """The checkpoint of a run with fewer epochs that this one can go on from, if it is further."""
     parent: File | None = None
     record: RunRecord | None
+    kept: Mapping[int, File] = field(default_factory=dict)
+    """The weights of the numbered epochs that measurements still need."""
+    unkept: tuple[int, ...] = ()
+    """The epochs whose weights are wanted, and not stored."""
     measured: Mapping[str | None, Score | None]
     """The ids of the job's measurements that exist, with the scores of the evaluations."""
     rows: Mapping[Selection, SharedRows]
@@ -83,6 +91,19 @@ class Saved:
 
     record: RunRecord
     checkpoint: Bytes | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KeptEpoch:
+    epochs: int
+    checkpoint: Bytes
+
+
+class Printed(NamedTuple):
+    """What was printed, and the warnings, while a worker had a run."""
+
+    run_id: str
+    lines: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,10 +133,11 @@ class Event:
     """The error, or what is being evaluated."""
     warnings: tuple[str, ...] = ()
     traceback: str = ""
-    keep: Saved | Measured | Probed | None = None
+    keep: Saved | KeptEpoch | Measured | Probed | None = None
     """What the driver is to store."""
     log: tuple[str, ...] = ()
     """Lines for the run's log."""
+    printed: Printed | None = None
     spoiled: bool = False
     """Whether the worker's process is of no more use, as when its device has failed."""
 

@@ -13,12 +13,15 @@ from dtsweep.errors import UserError, suggest
 from dtsweep.grid.blueprints import Blueprint, MisstatedError, baseline_of, expand, seed_list
 from dtsweep.grid.borrowing import borrow
 from dtsweep.grid.cells import build_cell
+from dtsweep.grid.class_mistakes import forget_tryouts
 from dtsweep.grid.layouts import with_layouts
+from dtsweep.grid.matching import matched
 from dtsweep.grid.memory import memory_warning
 from dtsweep.grid.mistakes import RELATED, mistakes
 from dtsweep.grid.overlaps import unchecked
 from dtsweep.grid.parents import SHAPING, misfit, with_parents
 from dtsweep.grid.warnings import overridden_arms, warnings, without_effect
+from dtsweep.output import captured
 from dtsweep.search.mistakes import search_mistakes
 from dtsweep.search.naming import named
 from dtsweep.search.space import Space
@@ -46,6 +49,8 @@ class Plan:
     """Those of the user's that its runs may have."""
     log: tuple[str, ...] = ()
     """The loggers' names."""
+    matches: tuple[str, ...] = ()
+    """What `match` chose, in sentences."""
     first_seeds: int | None = None
     """Under `seeds: {start, most}`, the start. The sweep then has every seed that it may use."""
 
@@ -72,9 +77,31 @@ class Plan:
 
 
 def plan_for(
+    spec: str,
+    sets: Sequence[str],
+    name: str | None,
+    only: Sequence[str],
+    folders: Folders,
+    *,
+    debug: bool = False,
+) -> Plan:
+    """The plan for the arguments of `dtsweep run`.
+
+    A user's code is tried in silence. With `debug`, code that fails is tried again aloud.
+    """
+    try:
+        with captured():
+            return _planned(spec, sets, name, only, folders)
+    except UserError:
+        if not debug:
+            raise
+    forget_tryouts()
+    return _planned(spec, sets, name, only, folders)
+
+
+def _planned(
     spec: str, sets: Sequence[str], name: str | None, only: Sequence[str], folders: Folders
 ) -> Plan:
-    """The plan for the arguments of `dtsweep run`."""
     words = ["dtsweep", "run", spec, *(word for each in sets for word in ("--set", each))]
     command = shlex.join(words + (["--name", name] if name else []))
     store = Store(folders.results)
@@ -105,7 +132,8 @@ def make_plan(
         else (expand(loaded, Ancestry(store)), baseline_of(spec), ())
     )
     seeds, growing = seed_list(spec.seeds), spec.seeds if isinstance(spec.seeds, Growing) else None
-    blueprints = with_parents(with_layouts(blueprints, loaded, catalog), loaded, store)
+    blueprints, matches = matched(with_layouts(blueprints, loaded, catalog), spec.match, baseline)
+    blueprints = with_parents(blueprints, loaded, store)
     spaces = [Space(blueprint) for blueprint in blueprints]
 
     def corners(*names: str) -> Iterator[Blueprint]:
@@ -164,6 +192,7 @@ def make_plan(
         studies=tuple(studies),
         only=tuple(only),
         log=tuple(spec.log),
+        matches=matches,
         first_seeds=growing.first_count if growing else None,
         classes=tuple(sorted(filter(is_plugin, classes))),
         warnings=(*(say(*mistake) for mistake in doubts), *blind, *notices),

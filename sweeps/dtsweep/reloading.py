@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 from dtcore.checkpoint import Checkpoint
 from dtcore.networks import Network
@@ -12,12 +13,14 @@ from dtcore.plugins.classes import USERS_ERRORS, explained, look_again
 from dtsweep.dependencies import files_read_by
 from dtsweep.errors import UserError
 from dtsweep.store.identity import code_name
-from dtsweep.store.records import Weights
 from dtsweep.store.store import Store
 
+Weights = Literal["best", "last"]
 
-def network_of(checkpoint: Checkpoint, weights: Weights, store: Store) -> Network:
-    """The user's own modules are used if they are as they were, and otherwise the store's copy.
+
+@contextmanager
+def trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Iterator[Network]:
+    """Within this, the run's classes are the user's own if unchanged, or else the store's copy.
 
     A net may not read its files until it is run, so one that reads any begins with the copy.
     """
@@ -30,9 +33,12 @@ def network_of(checkpoint: Checkpoint, weights: Weights, store: Store) -> Networ
     for place in places:
         with _importing_from(place, over_packages=place == (copy,)):
             try:
-                return _built(checkpoint, weights)
+                network = _built(checkpoint, weights)
             except USERS_ERRORS as error:  # A user's class may raise anything.
                 cause = str(error) if isinstance(error, UserError) else explained(error)
+                continue
+            yield network.eval()
+            return
     trained_with = f" It was trained with the code in {copy}." * bool(settings.code)
     raise UserError(f"The run's net cannot be built. {cause}{trained_with}")
 

@@ -7,12 +7,15 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext, redirect_stderr
 from pathlib import Path
 
 from rich import box
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
 from rich.table import Table
+
+from dtsweep.output import is_captured
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 """Characters that a terminal would obey, and not show."""
@@ -48,11 +51,13 @@ class Warnings(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self._shown: set[str] = set()
+        self._stream = sys.stderr
 
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._shown:
             self._shown.add(message)
-            err.print(f"Warning: {message}", style="yellow")
+            with redirect_stderr(self._stream) if is_captured() else nullcontext():
+                err.print(f"Warning: {message}", style="yellow")
 
 
 def print_plain(text: str) -> None:

@@ -212,6 +212,12 @@ class Group:
         return next(filter(None, counts), None)
 
     @property
+    def train_flops(self) -> float | None:
+        """The seeds' mean, up to the weights that are tested if those are of a numbered epoch."""
+        counts = [m.flops.until_tested for m in self.measured if m.flops and m.flops.until_tested]
+        return fmean(counts) if counts else None
+
+    @property
     def unfinished(self) -> int:
         return len(self.trials) - len(self.scores)
 

@@ -10,6 +10,8 @@ def hardest_first(contests: Sequence[Contest]) -> list[Contest]:
     """Those with results, by size within each problem. Otherwise they keep their order."""
     scored = [each for each in contests if each.ranking]
     tests = [each for each in scored if not each.ranking[0].evaluation.is_objective] or scored
+    latest = max(map(_lateness, tests), default=0)
+    tests = [each for each in tests if _lateness(each) == latest]
     problems = [each.ranking[0].evaluation.selection.problem for each in tests]
 
     def place(contest: Contest) -> tuple[int, float]:
@@ -17,6 +19,12 @@ def hardest_first(contests: Sequence[Contest]) -> list[Contest]:
         return problems.index(first.evaluation.selection.problem), -first.size
 
     return sorted(tests, key=place)
+
+
+def _lateness(contest: Contest) -> float:
+    """Numbered epochs show the way to a run's result. Only the latest may stand in for that."""
+    weights = contest.ranking[0].evaluation.checkpoint
+    return weights if isinstance(weights, int) else math.inf
 
 
 def headline(contests: Sequence[Contest]) -> Contest | None:

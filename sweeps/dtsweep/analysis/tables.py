@@ -39,7 +39,7 @@ SUMMARY_COLUMNS = [
     *("seeds", "diverged", "unfinished", "mean", "sd", "mean_low", "mean_high"),
     *("succeeded", "success_low", "success_high", "solved_at", "peak", "peak_iteration"),
     *("steps", "bits", "iterations", "cut_short", "seen"),
-    *("fitted_seeds", "fitted_mean", "fitted_peak", "parameters"),
+    *("fitted_seeds", "fitted_mean", "fitted_peak", "parameters", "train_flops"),
 ]
 
 
@@ -142,24 +142,28 @@ class Results:
                     ),
                     trial.failure and trial.failure.error,
                     cell.net.parameters,
+                    record and record.best_epoch,
+                    next((m.flops.training for m in trial.measured.values() if m.flops), None),
                 ]
             )
         head = ["run_id", "arm", "cell", "stage", "state"]
         tail = ["epochs_done", "train_accuracy", "val_accuracy", "train_seconds", "node", "device"]
-        return _frame(
-            rows,
-            [*head, *settings, "seed", *tail, "threads", "actual_precision", "error", "parameters"],
-        )
+        tail += ["threads", "actual_precision", "error", "parameters", "best_epoch", "train_flops"]
+        return _frame(rows, [*head, *settings, "seed", *tail])
 
     def curves(self) -> pd.DataFrame:
-        rows = [
-            [*place, *point[:3], test.selection.count - each.left_out or None, *point[3:], count]
-            for place, test, each in self._measurements()
-            for count, columns in _by_restarts(each)
-            for point in zip_longest(each.iterations, *columns)
-        ]
+        rows, records = [], {trial.run_id: trial.record for trial in self.trials}
+        for place, test, each in self._measurements():
+            record, examples = records[place[0]], test.selection.count - each.left_out or None
+            epoch = record.epoch_of(test.checkpoint) if record else None
+            for count, columns in _by_restarts(each):
+                flops = (
+                    [count * each.flops.after(n) for n in each.steps_taken] if each.flops else ()
+                )
+                points = zip_longest(each.iterations, *columns, flops)
+                rows += [[*place, *p[:3], examples, *p[3:-1], count, p[-1], epoch] for p in points]
         tail = ["iteration", "accuracy", "position_accuracy", "examples", "steps", "bits"]
-        return _frame(rows, [*PLACE, *tail, "ceiling", "restarts"])
+        return _frame(rows, [*PLACE, *tail, "ceiling", "restarts", "flops", "epoch"])
 
     def difficulty(self) -> pd.DataFrame:
         rows = [
@@ -257,22 +261,24 @@ class Results:
             spans = (t.record.history[: epochs if ended else None] for t in trials if t.record)
             times = [sum(epoch.seconds for epoch in span) for span in spans]
             front = self.fronts.get(cell.place)
+            before = 0 if sample.is_own else sample.remembered or cell.settings.epochs
             rows.append(
                 [
                     *(cell.arm, cell.place, sample.number, sample.state),
                     *(drawn.get(name) for name in names),
                     *((score.value, score.position_accuracy) if score else (None, None)),
                     epochs,
-                    sum(epochs if ended else trial.epochs_done for trial in trials),
+                    sum(max(0, (epochs if ended else t.epochs_done) - before) for t in trials),
                     score and score.mean_accuracy,
                     " ".join(filter(None, cell.runs.values())),
                     cell.net.parameters,
                     fmean(times) if times else None,
                     None if front is None else any(cell is each for each in front),
+                    not sample.is_own,
                 ]
             )
         tail = ["objective", "position_accuracy", "epochs", "epochs_spent", "mean_accuracy"]
-        tail += ["run_ids", "parameters", "seconds", "pareto"]
+        tail += ["run_ids", "parameters", "seconds", "pareto", "remembered"]
         names = ["planned_epochs" if name == "epochs" else name for name in names]
         return _frame(rows, ["arm", "study", "sample", "state", *names, *tail])
 
@@ -292,8 +298,9 @@ def _summarised(group: Group) -> list[Any]:
         values |= zip(("success_low", "success_high"), shares, strict=True)
     if group.fitted.scores:
         values |= {"fitted_mean": group.fitted.mean, "fitted_peak": group.fitted.peak}
-    own = ("unfinished", "sd", "succeeded", "solved_at", "peak_iteration", "steps", "bits")
-    values |= {name: getattr(group, name) for name in (*own, "cut_short", "seen", "parameters")}
+    own = ["unfinished", "sd", "succeeded", "solved_at", "peak_iteration", "steps", "bits"]
+    own += ("cut_short", "seen", "parameters", "train_flops")
+    values |= {name: getattr(group, name) for name in own}
     return [values.get(name) for name in SUMMARY_COLUMNS]
 
 

@@ -5,6 +5,7 @@ import shlex
 import signal
 import sys
 import traceback
+from bdb import BdbQuit
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -29,6 +30,7 @@ from dtsweep.cli.options import (
     SpecArgument,
     with_folders,
 )
+from dtsweep.cli.store_app import store_app
 from dtsweep.errors import UserError, explain_os_error, is_wrong_path
 from dtsweep.launch.stopping import Interrupted, Stop
 from dtsweep.store.folders import Folders
@@ -44,6 +46,7 @@ from dtsweep.terminal import (
 from dtsweep.words import NAME_RULE, counted, is_plain_name
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(store_app)
 app.add_typer(cluster_app)
 app.add_typer(data_app, name="data")
 
@@ -90,6 +93,9 @@ def plan(
     name: NameOption = None,
     only: OnlyOption = None,
     measure: Annotated[bool, typer.Option("--measure", help="Time a few updates.")] = False,
+    why: Annotated[
+        bool, typer.Option("--why", help="Set each new trial beside the nearest stored run.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Show what would run, what is reused, and for how long."""
@@ -99,9 +105,8 @@ def plan(
     from dtsweep.store.store import Store
 
     planned = plan_for(spec, sets or [], name, only or [], folders)
-    show_plan(
-        planned, Store(folders.results), Catalog(folders.data), measure=measure, as_json=as_json
-    )
+    store, catalog = Store(folders.results), Catalog(folders.data)
+    show_plan(planned, store, catalog, measure=measure, why=why, as_json=as_json)
 
 
 @app.command()
@@ -116,6 +121,9 @@ def run(
     parallel: ParallelOption = None,
     max_hours: HoursOption = None,
     log: LogOption = None,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="One trial at a time, without Ray, for breakpoints.")
+    ] = False,
 ) -> None:
     """Train and test what is missing, then write the report."""
     stop = Stop(max_hours)
@@ -123,13 +131,13 @@ def run(
     try:
         from dtsweep.plan import plan_for
 
-        planned = plan_for(spec, sets or [], name, only or [], folders)
+        planned = plan_for(spec, sets or [], name, only or [], folders, debug=debug)
         planned = replace(planned, log=(*planned.log, *(log or ())))
         from dtsweep.cli.run import run_and_report
         from dtsweep.launch.driver import Placement
 
-        exit_status = run_and_report(planned, folders, Placement(address, parallel), stop)
-    except Interrupted:
+        exit_status = run_and_report(planned, folders, Placement(address, parallel, debug), stop)
+    except (Interrupted, BdbQuit):
         err.print(f"Interrupted. {how_to_go_on()}", style="yellow")
         raise typer.Exit(128 + (stop.signal or signal.SIGINT)) from None
     raise typer.Exit(exit_status)
@@ -173,8 +181,12 @@ def report(
 @with_folders
 def export(
     folders: Folders,
-    sweep: str,
     table: Annotated[TableName, typer.Option(case_sensitive=False)],
+    sweep: Annotated[str | None, typer.Argument()] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every sweep's, in one table.")] = False,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="K=V", help="Only rows with this value.")
+    ] = None,
     form: Annotated[TableFormat, typer.Option("--format", case_sensitive=False)] = TableFormat.CSV,
     columns: Annotated[
         str | None, typer.Option(metavar="A,B", help="Only these, in order.")
@@ -182,10 +194,13 @@ def export(
 ) -> None:
     """Print one of a sweep's tables."""
     from dtsweep.analysis.export import as_csv, with_columns
+    from dtsweep.analysis.gathering import gathered
     from dtsweep.analysis.latex import as_latex
-    from dtsweep.api import load_table
+    from dtsweep.store.store import Store
 
-    frame = load_table(sweep, table, results=folders.results)
+    if every == bool(sweep):
+        raise UserError("Name one sweep, or use --all. `dtsweep sweeps` lists them.")
+    frame = gathered(Store(folders.results), sweep, table, where or [])
     frame = frame if columns is None else with_columns(frame, columns)
     print_plain(as_csv(frame) if form is TableFormat.CSV else as_latex(frame))
 
@@ -211,26 +226,6 @@ def import_runs(
     with_weights = sum(run.checkpoint is not None for run in runs)
     out.print(f"Imported {counted(len(runs), 'run')}, {with_weights} with weights.")
     out.print(f"See them with `dtsweep report {shlex.quote(name)}{folders.flags()}`.")
-
-
-@app.command()
-@with_folders
-def clean(
-    folders: Folders,
-    delete: Annotated[bool, typer.Option("--delete", help="Delete them, for good.")] = False,
-    earlier: Annotated[
-        bool, typer.Option("--earlier", help="Also those of earlier versions of a sweep.")
-    ] = False,
-    optimizers: Annotated[
-        bool,
-        typer.Option("--optimizers", help="In place of runs: finished runs' optimizer states."),
-    ] = False,
-) -> None:
-    """List the runs that no sweep refers to, with their size."""
-    from dtsweep.cli.clean import clean_store
-    from dtsweep.store.store import Store
-
-    clean_store(Store(folders.results), earlier=earlier, optimizers=optimizers, delete=delete)
 
 
 @app.command()

@@ -3,7 +3,6 @@
 import shlex
 import signal
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -130,15 +129,3 @@ def doctor(address: AddressOption = None, as_json: JsonOption = False) -> None:
     from dtsweep.cli.doctor import examine
 
     raise typer.Exit(examine(address, as_json=as_json))
-
-
-@cluster_app.command()
-@with_folders
-def merge(
-    folders: Folders, stores: Annotated[list[Path], typer.Argument(metavar="STORE...")]
-) -> None:
-    """Bring the sweeps and runs of other results folders into this one."""
-    from dtsweep.cli.merge import merge_stores
-    from dtsweep.store.store import Store
-
-    raise typer.Exit(merge_stores(stores, Store(folders.results)))

@@ -1,11 +1,13 @@
-"""`dtsweep merge`: other stores into this one."""
+"""`dtsweep merge`: other stores and packed sweeps into this one."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from dtsweep.errors import UserError
 from dtsweep.store.folders import local_folder
 from dtsweep.store.merging import Merged, merge
+from dtsweep.store.packing import unpacked
 from dtsweep.store.store import Store
 from dtsweep.terminal import err, out, short
 from dtsweep.words import counted
@@ -13,11 +15,16 @@ from dtsweep.words import counted
 
 def merge_stores(paths: Sequence[Path], store: Store) -> int:
     """Returns the exit status."""
-    others, complete = [_other(path, store) for path in paths], True
-    for other in others:
-        merged = merge(other, store)
-        _summarise(other, merged)
-        complete &= not merged.left_out
+    complete = True
+    with ExitStack() as stack:
+        others = [
+            stack.enter_context(unpacked(path, store)) if path.is_file() else _other(path, store)
+            for path in paths
+        ]
+        for path, other in zip(paths, others, strict=True):
+            merged = merge(other, store)
+            _summarise(path if path.is_file() else other.root, merged)
+            complete &= not merged.left_out
     return 0 if complete else 1
 
 
@@ -31,10 +38,10 @@ def _other(path: Path, store: Store) -> Store:
     return other
 
 
-def _summarise(other: Store, merged: Merged) -> None:
+def _summarise(source: Path, merged: Merged) -> None:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in merged.runs.items())
     runs = counted(merged.runs.total(), "run") + f" ({kinds})" * bool(kinds)
-    out.print(f"From {short(other.root)}: {counted(len(merged.sweeps), 'sweep')} and {runs}.")
+    out.print(f"From {short(source)}: {counted(len(merged.sweeps), 'sweep')} and {runs}.")
     for name, new_name in merged.sweeps.items():
         if new_name != name:
             out.print(

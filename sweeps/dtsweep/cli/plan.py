@@ -20,11 +20,14 @@ from dtsweep.estimate.forecast import (
 )
 from dtsweep.estimate.timing import time_updates
 from dtsweep.grid.backlog import jobs_for
+from dtsweep.grid.differences import Nearest, Neighbours
 from dtsweep.grid.nets import facts_of
 from dtsweep.grid.parents import SHAPING
 from dtsweep.launch.cluster import local_cpus
+from dtsweep.output import captured
 from dtsweep.plan import Plan
 from dtsweep.scores import METRICS
+from dtsweep.search.memory import remembered
 from dtsweep.search.studies import Study
 from dtsweep.store.status import Trial, lost_weights, tally, trials_of
 from dtsweep.store.store import Store
@@ -36,7 +39,9 @@ MOST_ROWS = 40
 log = logging.getLogger(__name__)
 
 
-def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_json: bool) -> None:
+def show_plan(
+    plan: Plan, store: Store, catalog: Catalog, *, measure: bool, why: bool, as_json: bool
+) -> None:
     missing = plan.missing_data(catalog)
     for warning in (*plan.warnings, *missing):
         log.warning(warning)
@@ -47,7 +52,9 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
         plan = replace(plan, sweep=at_next_look(plan.sweep, plan.first_seeds, store))
     cells, to_draw = plan.chosen_cells, 0
     for study in plan.chosen_studies:
-        samples = store.samples(plan.sweep.name, study.id)
+        samples = remembered(study, plan.sweep.name, store) or store.samples(
+            plan.sweep.name, study.id
+        )
         to_draw += (left := len(study.numbers_left(samples)))
         cells += [*samples, *(() if left else study.finalists(samples))]
     trials = trials_of(cells, store)
@@ -63,6 +70,7 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
     longest = estimate(most_work, timings, local_cpus()) if time and plan.sweep.growing else time
 
     epochs = epochs_left(trials, store, catalog)
+    new = [t for t in trials if why and t.run_id and not t.record and t.cell.trains]
     if as_json:
         unknown = None if work or missing else 0
         facts: dict[str, Any] = {
@@ -71,9 +79,15 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
             "epochs_to_train": sum(epochs.values()),
         }
         facts |= {"seconds": time.seconds if time else unknown, "most_trials": len(most)}
+        if why:
+            facts["why"] = {t.run_id: near and near._asdict() for t, near in _nearest(new, store)}
         print_json(facts | {"most_seconds": longest.seconds if longest else unknown})
         return
     (_describe_search if plan.studies else _describe_grid)(plan, trials)
+    for sentence in plan.matches[:MOST_ROWS]:
+        out.print(sentence)
+    if why:
+        _say_why(new, store)
     if shortage := _too_few_seeds(whole):
         out.print(shortage, style="yellow")
     if not missing:
@@ -86,6 +100,26 @@ def show_plan(plan: Plan, store: Store, catalog: Catalog, *, measure: bool, as_j
         cost = f", {len(most_work):,} of them to do" * bool(work)
         cost += f", in about {duration(longest.seconds)}" if longest else ""
         out.print(f"That is the least. With every seed, it is {counted(len(most), 'trial')}{cost}.")
+
+
+def _nearest(new: list[Trial], store: Store) -> list[tuple[Trial, Nearest | None]]:
+    stored = Neighbours(store)
+    return [(trial, stored.nearest(trial.cell.settings_at(trial.seed))) for trial in new]
+
+
+def _say_why(new: list[Trial], store: Store) -> None:
+    rows = [
+        [trial.label, near.run_id, "; ".join(near.differences)]
+        if near
+        else [trial.label, "none", f"no run of {trial.cell.settings.problem} is stored"]
+        for trial, near in _nearest(new[:MOST_ROWS], store)
+    ]
+    if rows:
+        out.print()
+        print_table(["New trial", "Nearest stored run", "What differs"], rows)
+    if len(new) > MOST_ROWS:
+        out.print(f"... and {counted(len(new) - MOST_ROWS, 'more trial')}. --json has them all.")
+    out.print("" if new else "No trial that is known so far is new.")
 
 
 def _too_few_seeds(plan: Plan) -> str:
@@ -107,7 +141,8 @@ def _too_few_seeds(plan: Plan) -> str:
 
 
 def _timings(work: list[Work], store: Store, catalog: Catalog, measure: bool) -> list[Timing]:
-    return time_updates(work, catalog) if measure else earlier_timings(store, work)
+    with captured():
+        return time_updates(work, catalog) if measure else earlier_timings(store, work)
 
 
 def _describe_grid(plan: Plan, trials: list[Trial]) -> None:
@@ -166,6 +201,9 @@ def _describe_search(plan: Plan, trials: list[Trial]) -> None:
         for study in studies[:MOST_ROWS]
     ]
     print_table(["Study", ">Parameters", "Pruned after epochs", "Trials"], rows)
+    samples = (trial.cell.sample for trial in trials if trial.cell.sample)
+    if known := {(each.study, each.number) for each in samples if not each.is_own}:
+        out.print(f"It knows of {counted(len(known), 'sample')} from earlier searches.")
     out.print()
 
 
@@ -193,6 +231,8 @@ def _what_is_left(trials: list[Trial], to_draw: int) -> str:
 
 def _going_on(trials: list[Trial], epochs: dict[str, int]) -> str:
     alone = {t.run_id or "": t.cell.settings.epochs - t.epochs_done for t in trials}
+    if again := sum(left > alone[key] for key, left in epochs.items()):
+        return f"\nTo keep their earlier epochs, it trains {counted(again, 'run')} again."
     if not (count := sum(left < alone[key] for key, left in epochs.items())):
         return ""
     who = (

@@ -78,6 +78,12 @@ def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Fold
         out.print(
             f"`dtsweep status {shlex.quote(sweep.name)}{folders.flags()}` says where each log is."
         )
+    if outcome.printed:
+        log, runs = short(store.run(min(outcome.printed)).log), counted(len(outcome.printed), "run")
+        out.print(f"Your code printed or warned in {runs}. Each has that in its log, as in {log}.")
+    if outcome.replaced:
+        command = f"dtsweep report {shlex.quote(f'{sweep.name}~1')}{folders.flags()}"
+        out.print(f"{outcome.replaced} To see it as it was, run `{command}`.", style="yellow")
     if sweep.studies:
         samples = results.samples()
         spent = counted(int(samples.epochs_spent.sum()), "epoch")

@@ -86,7 +86,7 @@ def _view(sweep: Sweep, trials: list[Trial], room: int | None = None) -> Group:
 
 
 def _samples_to_come(sweep: Sweep) -> int:
-    drawn = len(sweep.candidates)
+    drawn = sum(cell.sample.is_own for cell in sweep.candidates)
     return 0 if sweep.searched else max(0, sum(sweep.studies.values()) - drawn)
 
 

@@ -22,6 +22,8 @@ from dtsweep.store.records import Measurement, Probe
 
 WITH_GRADIENT = 4
 """The time of an iteration that is also run backward, in forward ones. Small nets take over 3."""
+BOUND_BY_ARITHMETIC, ALIKE_WITHIN = 2e8, 4
+"""The multiplications of an iteration from which a net is large, and a factor of little effect."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,13 @@ class Timing:
     threads: int
     device: str
     seconds: float
+    was_asked_for: bool = False
+    """Whether it was timed for this plan, and is not just some earlier run's."""
+
+    def stands_for(self, settings: Settings) -> bool:
+        """A small net's time goes on calls and not on arithmetic, and says nothing of a larger."""
+        small, large = sorted(map(_iteration_size, (self.settings, settings)))
+        return self.was_asked_for or min(large, BOUND_BY_ARITHMETIC) <= ALIKE_WITHIN * small
 
     def distance(self, settings: Settings, threads: int) -> float:
         """How badly it would stand for other settings of its problem."""
@@ -52,6 +61,11 @@ class Timing:
             + unlike
             + abs(float(own.alpha - settings.alpha)) / 10
         )
+
+
+def _iteration_size(settings: Settings) -> float:
+    positions = _positions(settings, settings.train_data)
+    return settings.batch_size * positions * step_and_head(settings)[0]
 
 
 def update_cost(settings: Settings) -> float:

@@ -55,11 +55,21 @@ class Estimate:
 
 
 def epochs_left(trials: Sequence[Trial], store: Store, catalog: Catalog) -> dict[str, int]:
-    """For each run with work to do. One that goes on from a shorter run trains only the rest."""
+    """For each run with work to do. One that goes on from a shorter run trains only the rest.
+
+    One that has passed an epoch which it is to keep is trained again up to that.
+    """
     jobs, done = jobs_for(trials), {trial.run_id: trial.epochs_done for trial in trials}
     starts = {key: start.epochs for key, start in planned_starts(jobs, store, catalog).items()}
     runs = (run for job in jobs for run in job.runs.items())
-    return {key: settings.epochs - max(done[key], starts.get(key, 0)) for key, settings in runs}
+    left = {key: settings.epochs - max(done[key], starts.get(key, 0)) for key, settings in runs}
+    for job in jobs:
+        for key, settings in job.runs.items():
+            numbered = (each.checkpoint for each in job.measurements)
+            wanted = {*job.keep_epochs, *(n for n in numbered if isinstance(n, int))}
+            passed = (n for n in wanted - {settings.epochs} if n <= done[key])
+            left[key] += max((n for n in passed if not store.run(key).kept(n).exists()), default=0)
+    return left
 
 
 def remaining_work(
@@ -92,7 +102,7 @@ def earlier_timings(store: Store, work: Sequence[Work]) -> list[Timing]:
 
 
 def estimate(work: Sequence[Work], timings: Sequence[Timing], cpus: int) -> Estimate | None:
-    """The time for `work`, or None if a problem has no timing. GPU trials share one card."""
+    """The time for `work`, or None if some of it has no timing. GPU trials share one card."""
     nearest: dict[tuple[object, ...], Timing] = {}
     seconds, slots = [], []
     for each in work:
@@ -103,6 +113,7 @@ def estimate(work: Sequence[Work], timings: Sequence[Timing], cpus: int) -> Esti
                 for timing in timings
                 if timing.settings.problem == settings.problem
                 and (resources.gpu != 0 or timing.device == "cpu")
+                and timing.stands_for(settings)
             ]
             if not usable:
                 return None

@@ -63,7 +63,8 @@ def _time(work: Work, catalog: Catalog) -> Timing:
         with repeatable(update.device):
             fastest(Batch(*tensors(examples, update.device), np.random.PCG64(0)))["loss"].item()
         times.append(time.perf_counter() - began)
-    return Timing(settings, threads, device, statistics.median(times[1:]) / update_cost(settings))
+    each = statistics.median(times[1:]) / update_cost(settings)
+    return Timing(settings, threads, device, each, was_asked_for=True)
 
 
 def _batch(work: Work, catalog: Catalog) -> Examples:

@@ -24,7 +24,8 @@ def jobs_for(trials: Iterable[Trial]) -> list[Job]:
             trains=trial.cell.trains,
         )
         wanted = {each.id: each for each in (*job.measurements, *trial.unmeasured)}
-        jobs[trial.run_id] = replace(job, measurements=tuple(wanted.values()))
+        kept = tuple(sorted({*job.keep_epochs, *trial.cell.keep_epochs}))
+        jobs[trial.run_id] = replace(job, measurements=tuple(wanted.values()), keep_epochs=kept)
     return list(jobs.values())
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 from dtcore.config import Settings
@@ -13,9 +14,10 @@ from dtcore.defaults import settings_from
 from dtcore.problems import PROBLEMS
 from dtcore.problems.arrays import Layout
 from dtsweep.errors import UserError, suggest
-from dtsweep.grid.sizes import Entry, one_for_each_size
+from dtsweep.grid.sizes import Entry, one_for_each_checkpoint, one_for_each_size
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.document import Key, Mistake, dotted
+from dtsweep.spec.formulas import Formula
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import ARM_SECTIONS, MAX_TRIALS, EvaluationSpec, Growing, ProbeSpec, Spec
 from dtsweep.store.records import DEFAULT_ARM, Cell, Resources
@@ -55,6 +57,9 @@ class Blueprint:
     """By seed, the run that `init_from` comes to."""
     layout: str = ""
     """That of its data set, if its examples come from arrays."""
+    keep_epochs: tuple[int, ...] = ()
+    constraints: tuple[Formula, ...] = ()
+    """In a search, what every sample must meet."""
 
     def settings(self) -> Settings:
         return self._settings
@@ -81,9 +86,32 @@ class Blueprint:
         return replace(self.settings(), init_from=next(parents, None))
 
     def each_size(self, entries: Mapping[Key, Entry]) -> list[tuple[Key, Entry]]:
-        """The entries of `evaluate` or `probes`, with one for each size that an entry lists."""
-        problem = self.stated["problem"][0]
-        return [(key, each) for key in entries for each in one_for_each_size(entries[key], problem)]
+        """The entries of `evaluate` or `probes`, with one for each size and checkpoint listed."""
+        problem, epochs = self.stated["problem"][0], self.settings().epochs
+        return [
+            (key, each)
+            for key, entry in entries.items()
+            for sized in one_for_each_size(entry, problem)
+            for each in one_for_each_checkpoint(sized, epochs)
+        ]
+
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        return {name: v for name, (v, _) in self.stated.items() if isinstance(v, Formula)}
+
+    def broken_constraint(self) -> Key | None:
+        """The key of the first that it does not meet."""
+        for index, each in enumerate(self.constraints):
+            key = ("search", "where", index)
+            try:
+                results = each.results(self.settings().flat())
+            except ValueError as error:
+                raise MisstatedError(key, str(error)) from None
+            if not all(isinstance(result, bool) for result in results):
+                raise MisstatedError(key, "is no condition. Compare, as in 'width <= 64'.")
+            if not all(results):
+                return key
+        return None
 
     def drawn(self, values: Mapping[str, Any]) -> "Blueprint":
         searched = {name: (value, self.space[name][1]) for name, value in values.items()}
@@ -153,6 +181,8 @@ def expand(loaded: LoadedSpec, ancestry: Ancestry) -> list[Blueprint]:
                     resources=Resources(**spec.resources | own.get("resources", {})),
                     ancestry=ancestry,
                     own=loaded.own,
+                    keep_epochs=spec.keep_epochs,
+                    constraints=tuple(spec.search.where if spec.search else ()),
                     space={n: each for n, each in _space(spec, arm).items() if n not in overrides},
                 )
     _refuse(loaded, mistakes)
@@ -186,6 +216,25 @@ def _refuse(loaded: LoadedSpec, mistakes: list[Mistake]) -> None:
 
 
 def _settings(stated: Stated, own_names: frozenset[str]) -> Settings:
+    """Each formula is worked out after those that it names."""
+    needs = {name: v.names for name, (v, _) in stated.items() if isinstance(v, Formula)}
+    known = {name: each for name, each in stated.items() if name not in needs}
+    try:
+        order = [name for name in TopologicalSorter(needs).static_order() if name in needs]
+    except CycleError as error:
+        circle = error.args[1][::-1]
+        cause = f"follows itself: {' -> '.join(circle)}. Give one of them a value."
+        raise MisstatedError(stated[circle[0]][1], cause) from None
+    for name in order:
+        formula, key = stated[name]
+        try:
+            known[name] = formula.value(_of_values(known, own_names).flat()), key
+        except ValueError as error:
+            raise MisstatedError(key, str(error)) from None
+    return _of_values(known, own_names)
+
+
+def _of_values(stated: Stated, own_names: frozenset[str]) -> Settings:
     try:
         return settings_from({name: value for name, (value, _) in stated.items()}, own_names)
     except SettingError as error:
@@ -256,6 +305,9 @@ def _clashing_sections(spec: Spec) -> Iterator[Mistake]:
         )
     if spec.search and isinstance(spec.seeds, Growing):
         yield ("seeds",), "cannot grow in a search. Use a number, and more in `search.confirm`."
+    for cost, setting in spec.match:
+        if setting and spec.search:
+            yield ("match", cost), "cannot be used in a search. Bound it with `search.where`."
     if spec.where:
         yield ("where",), "narrows `runs_from`. To leave out cells of a grid, use `exclude`."
     if len({len(values) for values in spec.zip.values()}) > 1:

@@ -1,7 +1,8 @@
-"""`runs_from`: the cells of another sweep, with those of their runs that can be measured."""
+"""`runs_from`: the cells of other sweeps, with those of their runs that can be measured."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dtcore.plugins.classes import code_of
 from dtsweep.datasets.catalog import Catalog
@@ -13,13 +14,25 @@ from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store import migrate
 from dtsweep.store.identity import code_name
-from dtsweep.store.records import Cell, Resources
+from dtsweep.store.records import Cell, Resources, Sweep
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 from dtsweep.store.weights import why_unusable
+from dtsweep.words import listing, qualified
 
 KEY = ("runs_from",)
-TRAINING_SECTIONS = ("base", "arms", "ablate", "grid", "zip", "exclude", "seeds", "search")
+TRAINING_SECTIONS = (
+    "base",
+    "arms",
+    "ablate",
+    "grid",
+    "zip",
+    "exclude",
+    "seeds",
+    "search",
+    "match",
+    "keep_epochs",
+)
 
 
 class Borrowed(NamedTuple):
@@ -30,19 +43,23 @@ class Borrowed(NamedTuple):
 
 def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
     spec, say = loaded.spec, loaded.document.say
-    assert spec.runs_from is not None
     training = [name for name in TRAINING_SECTIONS if name in spec.model_fields_set]
     if training := training + [name for name in loaded.overrides if name != "data_source"]:
-        cause = "is for training, and `runs_from` trains nothing. To choose runs, use `where`."
-        raise UserError(*(say((name,), cause) for name in training))
-    try:
-        source = store.sweep(spec.runs_from)
-    except UserError as error:
-        raise UserError(say(KEY, f"cannot be read. {error}")) from None
-
-    cells = source.tested_cells
-    if not (cells := [cell for cell in cells if matches(spec.where, cell.arm, cell.settings)]):
-        raise UserError(say(("where",), f'matches no cell of "{source.name}". Correct it.'))
+        cause = "is for training, and `runs_from` trains nothing. To choose runs, use `where`"
+        ends = {"seeds": ", as in `where: {seed: [0, 1]}`."}
+        raise UserError(*(say((name,), cause + ends.get(name, ".")) for name in training))
+    sources = [_source(name, loaded, store) for name in dict.fromkeys(spec.runs_from)]
+    cells = [
+        replace(cell, arm=qualified(each.name if len(sources) > 1 else None, cell.arm))
+        for each in sources
+        for cell in _chosen(each, spec.where)
+    ]
+    if not cells:
+        names = listing([f'"{each.name}"' for each in sources])
+        raise UserError(say(("where",), f"matches no cell of {names}. Correct it."))
+    found = {run for cell in cells for run in cell.runs.values()}
+    for run in (run for run in spec.where.get("run_id", ()) if run not in found):
+        raise UserError(say(("where", "run_id"), f"has {run}, which is none of the chosen runs."))
     blueprints, notices, ancestry = [], [], Ancestry(store)
     for cell in cells:
         then = cell.settings
@@ -71,8 +88,31 @@ def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
     arms = [blueprint.arm for blueprint in blueprints]
     if spec.baseline not in (None, *arms):
         raise UserError(say(("baseline",), f"is no arm. Choose from: {', '.join(arms)}."))
-    baseline = spec.baseline or (source.baseline if source.baseline in arms else arms[0])
-    return Borrowed(blueprints, baseline, tuple(notices))
+    first = qualified(sources[0].name if len(sources) > 1 else None, sources[0].baseline)
+    return Borrowed(blueprints, spec.baseline or (first if first in arms else arms[0]), (*notices,))
+
+
+def _source(name: str, loaded: LoadedSpec, store: Store) -> Sweep:
+    try:
+        return store.sweep(name)
+    except UserError as error:
+        cause = f"cannot be read. {error}"
+    if store.run(name).record():
+        cause = f"is a run. Name its sweep here, and add `where: {{run_id: {name}}}`."
+    raise UserError(loaded.document.say(KEY, cause))
+
+
+def _chosen(source: Sweep, where: Mapping[str, list[Any]]) -> Iterator[Cell]:
+    """The cells that match, with those of their runs that do."""
+    of_cells = {name: own for name, own in where.items() if name not in ("seed", "run_id")}
+    for cell in (c for c in source.tested_cells if matches(of_cells, c.arm, c.settings)):
+        runs = {
+            seed: run
+            for seed, run in cell.runs.items()
+            if seed in where.get("seed", [seed]) and run in where.get("run_id", [run])
+        }
+        if runs:
+            yield replace(cell, runs=runs)
 
 
 def _blueprint(loaded: LoadedSpec, cell: Cell, ancestry: Ancestry, catalog: Catalog) -> Blueprint:

@@ -17,7 +17,7 @@ from dtsweep.grid.class_mistakes import metric_code, with_dependencies
 from dtsweep.grid.held_out import held_out
 from dtsweep.grid.lengths import Length, automatic
 from dtsweep.grid.nets import facts_of
-from dtsweep.grid.sizes import iterations_of, one_for_each_size
+from dtsweep.grid.sizes import checkpoint_words, iterations_of, one_for_each_size
 from dtsweep.seen.contents import may_share
 from dtsweep.seen.unseen import lessons_for
 from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, Next, ProbeSpec, Several, Span
@@ -86,6 +86,7 @@ def build_cell(
         trains=not borrowed,
         imported=bool(borrowed and borrowed.imported),
         parents=parents,
+        keep_epochs=tuple(n for n in blueprint.keep_epochs if tests and n < settings.epochs),
         net=facts_of(settings),
     )
 
@@ -148,9 +149,9 @@ def resolve(
     settled = "until settled" + f" for {patience}" * (patience != PATIENCE)
     settled += f" at {show(confidence)}" * (confidence != CONFIDENCE)
     if rule := {"max_confidence": "most confident answer", "settled": settled}.get(entry.rule):
-        words.insert(len(words) - (entry.checkpoint == "last"), rule)
+        words.insert(len(words) - (entry.checkpoint != "best"), rule)
     if restarts := restarts_of(entry):
-        words.insert(len(words) - (entry.checkpoint == "last"), _restarts_in_words(restarts))
+        words.insert(len(words) - (entry.checkpoint != "best"), _restarts_in_words(restarts))
     asked = iterations_of(entry, selection.data)
     length = Length(asked) if asked else automatic(settings, selection.data)
     return Evaluation(
@@ -190,7 +191,7 @@ def _restarts_in_words(own: Restarts) -> str:
 def _weights(entry: EvaluationSpec, settings: Settings) -> Weights:
     """Under a target number of steps, the best epoch may be one that took more than that."""
     steered = settings.halting == "act" and settings.ponder_target is not None
-    return "last" if steered and "checkpoint" not in entry.model_fields_set else entry.checkpoint
+    return "last" if steered and "checkpoint" not in entry.model_fields_set else entry.weights
 
 
 def _probe(entry: ProbeSpec, settings: Settings, catalog: Catalog) -> Probe:
@@ -220,7 +221,7 @@ def _probe(entry: ProbeSpec, settings: Settings, catalog: Catalog) -> Probe:
         name=name,
         selection=selection,
         options=options,
-        checkpoint=entry.checkpoint,
+        checkpoint=entry.weights,
         precision=entry.precision,
     )
 
@@ -259,7 +260,7 @@ def _select(
         name + f" with loops {show(loops)}" * bool(loops),
         *([f"of {entry.data_source}"] if entry.data_source else []),
         *(["in the precision of training"] if entry.precision == "trained" else []),
-        *(["last checkpoint"] if entry.checkpoint == "last" else []),
+        *checkpoint_words(entry.weights),
     ]
 
 

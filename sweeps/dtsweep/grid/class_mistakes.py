@@ -35,6 +35,11 @@ def metric_mistake(settings: Settings, name: str, catalog: Catalog) -> str | Non
     return _in_metric(_simplified(settings), name, catalog)
 
 
+def forget_tryouts() -> None:
+    for each in (_first, _mistake_at, _in_metric):
+        each.cache_clear()
+
+
 def with_dependencies(settings: Settings, catalog: Catalog) -> Settings:
     return (
         replace(settings, depends_on=_dependencies(_simplified(settings), catalog))

@@ -29,7 +29,7 @@ from dtsweep.spec.schema import (
     MeasurementSpec,
     ProbeSpec,
 )
-from dtsweep.store.records import Measurement, Probe
+from dtsweep.store.records import Cell, Measurement, Probe, Weights
 
 OBJECTIVE: Key = ("search", "objective")
 RELATED = (
@@ -64,10 +64,27 @@ def mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
                 yield (*key, "iterations"), f"{cause} Lower it."
             if (first := names.setdefault(wanted.name, key)) != key:
                 yield key, f'is named "{wanted.name}", as {dotted(first)} is. Rename or remove one.'
-            if borrowed and borrowed.imported and wanted.checkpoint == "last":
-                yield (*key, "checkpoint"), "is last, but an imported run has only its best."
+            if borrowed and (why := _lacking(borrowed, wanted.checkpoint, blueprint)):
+                yield (*key, "checkpoint"), f"is {wanted.checkpoint}, but {why}"
+    if blueprint.evaluate and not sections[0][1]:
+        cause = f"is beyond the run's {settings.epochs} epochs, which leaves it no test."
+        yield (*next(iter(blueprint.evaluate)), "checkpoint"), f"{cause} Add best or last."
     for (key, given), probe in zip(blueprint.each_size(blueprint.probes), probes, strict=False):
         yield from _in_probe(key, given, probe)
+
+
+def _lacking(borrowed: Cell, weights: Weights, blueprint: Blueprint) -> str | None:
+    """Why another sweep's runs do not have these weights, if they do not."""
+    if borrowed.imported and weights != "best":
+        return "an imported run has only its best."
+    if isinstance(weights, int) and weights < borrowed.settings.epochs:
+        runs = (blueprint.ancestry.store.run(each or "") for each in borrowed.runs.values())
+        ended = (run for run in runs if (record := run.record()) and record.state == "complete")
+        if not all(run.kept(weights).exists() for run in ended):
+            return (
+                "its runs did not keep that. Add it to their own sweep's keep_epochs, and run that."
+            )
+    return None
 
 
 def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> Iterator[Mistake]:
@@ -152,7 +169,7 @@ def evaluation_mistakes(
     if isinstance(entry, EvaluationSpec):
         yield from _in_metrics((*key, "metrics"), entry.metrics, settings, catalog)
     if entry.data and not entry.allow_overlap:
-        lessons = overlaps.known_lessons(blueprint, entry.checkpoint)
+        lessons = overlaps.known_lessons(blueprint, entry.weights)
         if cause := overlaps.overlap(chosen, lessons, catalog):
             allow = "" if key == OBJECTIVE else ", or add `allow_overlap: true`"
             yield data, f"{cause} Choose other examples{allow}."

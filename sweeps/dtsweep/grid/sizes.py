@@ -1,4 +1,4 @@
-"""Entries of `evaluate` and `probes` that list several sizes, and iterations that follow a size."""
+"""Entries of `evaluate` and `probes` that list several sizes or checkpoints."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from dtcore.problems import PROBLEMS, Difficulty, PooledProblem, SizedProblem
 from dtsweep.spec.document import Key, Mistake
-from dtsweep.spec.schema import MeasurementSpec, Next, PerSize, Several, Span
+from dtsweep.spec.schema import MeasurementSpec, Next, PerSize, Several, Span, Weights
 from dtsweep.words import show
 
 Entry = TypeVar("Entry", bound=MeasurementSpec)
@@ -27,6 +27,28 @@ def one_for_each_size(entry: Entry, problem: str) -> list[Entry]:
         )
         for index, size in enumerate(sizes)
     ]
+
+
+def one_for_each_checkpoint(entry: Entry, epochs: int) -> list[Entry]:
+    """Those of its checkpoints that a run of so many epochs has."""
+    listed = entry.checkpoint
+    if not isinstance(listed, Several):
+        return [entry] if isinstance(listed, str) or listed <= epochs else []
+    return [
+        entry.model_copy(
+            update={
+                "checkpoint": each,
+                "name": entry.name and ", ".join([entry.name, *checkpoint_words(each)]),
+            }
+        )
+        for each in listed.values
+        if isinstance(each, str) or each <= epochs
+    ]
+
+
+def checkpoint_words(weights: Weights) -> list[str]:
+    """What they add to a test's name."""
+    return {"best": [], "last": ["last checkpoint"]}.get(str(weights), [f"epoch {weights}"])
 
 
 def mistakes(key: Key, entry: MeasurementSpec, problem: str) -> Iterator[Mistake]:

@@ -7,6 +7,7 @@ from dtcore.config import Settings
 from dtcore.parts import BUILT_IN, our_settings, part, parts_of
 from dtsweep.grid.blueprints import Blueprint
 from dtsweep.grid.cells import can_be_probed
+from dtsweep.grid.sizes import one_for_each_checkpoint
 from dtsweep.spec.document import Key, Mistake
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store.identity import unused
@@ -18,6 +19,10 @@ def warnings(blueprint: Blueprint) -> Iterator[Mistake]:
     if blueprint.probes and not can_be_probed(settings):
         section = next(iter(blueprint.probes))[:-1]
         yield section, f"skips {settings.model} nets, which cannot iterate on and on."
+    for key, entry in (*blueprint.evaluate.items(), *blueprint.probes.items()):
+        every, had = (one_for_each_checkpoint(entry, n) for n in (2**62, settings.epochs))
+        if len(had) < len(every):
+            yield (*key, "checkpoint"), f"is skipped beyond a run's {settings.epochs} epochs."
     if blueprint.borrows:
         return
     epochs, stated = settings.epochs, blueprint.stated.keys()

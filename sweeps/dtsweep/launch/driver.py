@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -26,6 +26,7 @@ from dtsweep.launch.stopping import Stop
 from dtsweep.logs.base import LoggedRun
 from dtsweep.logs.feed import Feed
 from dtsweep.plan import Plan
+from dtsweep.search.memory import remembered
 from dtsweep.search.naming import bring_up_to_date
 from dtsweep.search.winners import chosen, winners_spec
 from dtsweep.stalls import Stalls
@@ -33,10 +34,11 @@ from dtsweep.store.folders import Folders
 from dtsweep.store.identity import code_name
 from dtsweep.store.records import Evaluation, Sweep
 from dtsweep.store.status import trials_of
-from dtsweep.store.store import Store
+from dtsweep.store.store import Store, is_superseded
 from dtsweep.words import counted
 
 if TYPE_CHECKING:
+    from dtsweep.launch.in_process import InProcess
     from dtsweep.launch.tune import RayWorkers
 
 log = logging.getLogger(__name__)
@@ -50,6 +52,10 @@ class Outcome:
     epochs: int = 0
     failures: dict[str, str] = field(default_factory=dict)
     """Errors by label. They are kept here too, because a full disk cannot record them."""
+    replaced: str = ""
+    """A sentence, if the sweep now lacks something that it had."""
+    printed: set[str] = field(default_factory=set)
+    """The runs in which a user's code printed or warned."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +64,13 @@ class Placement:
 
     address: str | None = None
     parallel: int | None = None
+    debug: bool = False
 
     def __post_init__(self) -> None:
+        if self.debug and (self.address or self.parallel not in (None, 1)):
+            raise UserError(
+                "--debug runs one trial at a time, here. Drop --address and --parallel."
+            )
         if self.parallel is not None and (type(self.parallel) is not int or self.parallel < 1):
             raise UserError(f"--parallel is {self.parallel}. Use a whole number from 1.")
 
@@ -76,7 +87,7 @@ def launched(plan: Plan, folders: Folders, where: Placement, stop: Stop) -> Iter
     """Run the plan. Until the block ends, no other launch can change the sweep's record."""
     check_ready(plan, folders)
     with Store(folders.results).driving(plan.sweep.name):
-        with LiveProgress() as progress:
+        with LiveProgress(plain=where.debug) as progress:
             outcome = Launch(plan, folders, where, stop, progress).run()
         yield outcome
 
@@ -148,6 +159,9 @@ class Launch:
         plan, store, name = self.plan, self.store, self.plan.sweep.name
         for study in plan.studies:
             bring_up_to_date(study, name, store)
+        for study in plan.chosen_studies:
+            for cell in remembered(study, name, store):
+                store.save_sample(name, cell)
         source = Searches(plan.chosen_studies, name, store)
         if not source.exhausted:
             if not self.stop and (advice := source.advice(self.where.parallel or self._slots())):
@@ -162,21 +176,31 @@ class Launch:
 
     def _do(self, sweep: Sweep, title: str, source: JobSource, jobs: int) -> None:
         if source.exhausted or self.stop:
-            self.store.save_sweep(sweep)
+            self._save(sweep)
             return
         workers, classes = self._workers, self.plan.classes
-        self.store.save_sweep(sweep)  # Only now, so that a refused launch replaces no record.
+        self._save(sweep)  # Only now, so that a refused launch replaces no record.
         self.watcher.stage(title, jobs)
         self._left = jobs
-        setup = WorkerSetup(
-            checkout_commit(), library_versions(), {name: all_sources([name]) for name in classes}
-        )
+        code, debug = {name: all_sources([name]) for name in classes}, self.where.debug
+        setup = WorkerSetup(checkout_commit(), library_versions(), code, has_terminal=debug)
         dispatcher = Dispatcher(source, self._keeper, self._slots, self._on_start, self._on_event)
-        with self.stop.deferred(), closing(self._keeper), self._stalls.watched():
+        with ExitStack() as stack:
+            for each in () if debug else (self.stop.deferred(), self._stalls.watched()):
+                stack.enter_context(each)
+            stack.callback(self._keeper.close)
             try:
                 workers.run(dispatcher, setup, self.stop)
             finally:
                 self._ask_for(0)
+
+    def _save(self, sweep: Sweep) -> None:
+        before = self.store.versions(sweep.name)[:1]
+        if before and is_superseded(before[0], sweep) and (lost := _dropped(before[0], sweep)):
+            self.outcome.replaced = (
+                f'This replaces the sweep "{sweep.name}", and leaves out {lost}.'
+            )
+        self.store.save_sweep(sweep)
 
     def _slots(self) -> int:
         """Called every few seconds, so the cluster may shrink again as the work runs out."""
@@ -194,8 +218,12 @@ class Launch:
         return Keeper(self.store, self.catalog, self._workers.share)
 
     @cached_property
-    def _workers(self) -> "RayWorkers":
+    def _workers(self) -> "RayWorkers | InProcess":
         """Start or join Ray, and check that its nodes can do the plan's work."""
+        if self.where.debug:
+            from dtsweep.launch.in_process import InProcess
+
+            return InProcess()
         plan, address = self.plan, self.where.address
         self.watcher.stage("Starting Ray" if address is None else "Joining the cluster", 0)
         with self.stop.deferred():
@@ -230,6 +258,8 @@ class Launch:
         if event.kind == "epoch" and event.run_id:
             self.outcome.trained.add(event.run_id)
             self.outcome.epochs += 1
+        if event.printed and self.plan.classes:
+            self.outcome.printed.add(event.printed.run_id)
         if event.kind == "failed":
             self.outcome.failures[job.label] = event.message
         self._left -= ended
@@ -249,3 +279,20 @@ class Launch:
             for feed in self._feeds:
                 feed.note(LoggedRun(run_id, label, tests), ended=ended)
         self.watcher.heard(job, event, ended)
+
+
+def _dropped(before: Sweep, sweep: Sweep) -> str:
+    """What the sweep had and no longer has, in words."""
+    if before.studies and before.studies.keys() <= sweep.studies.keys():
+        return ""  # Its finalists are not known yet.
+    if before.studies:
+        return "its search"
+    (had_runs, had_tests), (runs, tests) = (
+        (
+            {run for cell in each.cells for run in cell.runs.values()},
+            {test.id for cell in each.cells for test in cell.measurements},
+        )
+        for each in (before, sweep)
+    )
+    lost = {"runs": had_runs - runs, "tests": had_tests - tests}
+    return " and ".join(f"{len(own):,} of its {name}" for name, own in lost.items() if own)

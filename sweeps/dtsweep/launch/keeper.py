@@ -18,7 +18,7 @@ from dtsweep.datasets.catalog import Catalog
 from dtsweep.dependencies import refuse_changed
 from dtsweep.errors import UserError, explain_os_error
 from dtsweep.grid.continuing import stored_start
-from dtsweep.jobs import Event, File, Job, Saved, SharedRows, Stored
+from dtsweep.jobs import Event, File, Job, KeptEpoch, Saved, SharedRows, Stored
 from dtsweep.scores import Score
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.seen.unseen import seen_by
@@ -39,6 +39,9 @@ class Keeper:
     def hear(self, job: Job, event: Event) -> tuple[Event, Stored | None]:
         """Act on the event. Returns it, or the failure that came of it, and the worker's answer."""
         try:
+            if event.printed:
+                with suppress(OSError):  # On a full disk, the failure must still be heard.
+                    self.store.run(event.printed.run_id).append_log(*event.printed.lines)
             if event.kind == "asking" or event.keep:
                 refuse_changed(next(iter(job.runs.values())).depends_on)
             if event.kind == "failed":
@@ -82,16 +85,26 @@ class Keeper:
         done = record.epochs_done if record and run.checkpoint.exists() else 0
         if not (done and record and record.state != "partial"):
             start = stored_start(settings, self.store, self.catalog)
-            shorter = _file(self.store.run(start.run_id)) if start and start.epochs > done else None
-        if settings.init_from and not run.checkpoint.exists():
-            parent = _file(self.store.run(settings.init_from))
+            shorter = (
+                _file(self.store.run(start.run_id).checkpoint)
+                if start and start.epochs > done
+                else None
+            )
+        missing = (each.checkpoint for each in job.measurements if each.id not in measured)
+        needed = {n for n in missing if isinstance(n, int) and n < settings.epochs}
+        wanted = {*needed, *job.keep_epochs}  # One beyond the checkpoint is of a lost attempt.
+        unkept = sorted(n for n in wanted if n > done or not run.kept(n).exists())
+        if settings.init_from and (unkept or not run.checkpoint.exists()):
+            parent = _file(self.store.run(settings.init_from).checkpoint)
             if parent is None:
                 raise UserError(f"The weights of its parent, {settings.init_from}, are gone.")
         return Stored(
-            checkpoint=_file(run),
+            checkpoint=_file(run.checkpoint),
             shorter=shorter,
             parent=parent,
             record=record,
+            kept={n: file for n in needed - {*unkept} if (file := _file(run.kept(n)))},
+            unkept=tuple(unkept),
             measured=measured,
             rows={each: self._rows(each) for each in job.selections()},
             seen={
@@ -114,8 +127,7 @@ class Keeper:
                 run.append_log(f"failed\n{event.traceback}")
 
 
-def _file(run: RunFolder) -> File | None:
-    file = run.checkpoint
+def _file(file: Path) -> File | None:
     return File(np.fromfile(file, np.uint8), str(file)) if file.exists() else None
 
 
@@ -126,6 +138,9 @@ def _keep(run: RunFolder, event: Event) -> None:
                 with replacing(run.checkpoint) as file:
                     file.write(checkpoint.data)
             run.save_record(record)
+        case KeptEpoch(epochs, content):
+            with replacing(run.kept(epochs)) as file:
+                file.write(content.data)
         case Measured():
             run.save_measured(event.keep)
         case Probed():

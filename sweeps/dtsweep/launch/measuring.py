@@ -2,19 +2,22 @@
 
 import hashlib
 import time
+from bdb import BdbQuit
 from dataclasses import replace
 
 import numpy as np
 
+from dtcore import operations
+from dtcore.checkpoint import Checkpoint
 from dtcore.config import Settings
 from dtcore.data import Examples
 from dtcore.evaluate import evaluate
 from dtcore.networks import Network
 from dtcore.parts import method_of
-from dtcore.plugins.classes import plugins
+from dtcore.plugins.classes import explained, plugins
 from dtcore.probes import probe
 from dtsweep.seen.unseen import Seen
-from dtsweep.store.records import Evaluation, Measured, Probe, Probed
+from dtsweep.store.records import Evaluation, Flops, Measured, Probe, Probed
 
 ROWS_AT_ONCE = 1024
 
@@ -55,6 +58,28 @@ def tested(
         digest=_digest(examples),
         **vars(curve),
     )
+
+
+def counted(
+    run: Checkpoint, settings: Settings, examples: Examples, wanted: Evaluation
+) -> Flops | None:
+    """None for a user's class that cannot be counted. That must not cost it its result."""
+    steps = [epoch.steps for epoch in run.history]
+    tested_at = wanted.checkpoint if isinstance(wanted.checkpoint, int) else None
+    try:
+        start, step, read = operations.of_an_example(settings, examples)
+        training, until_tested = (
+            operations.of_training(settings, own) if own else None
+            for own in (steps, steps[:tested_at])
+        )
+    except Exception as error:
+        if not settings.code or isinstance(error, BdbQuit):
+            raise
+        print(f"Its operations cannot be counted: {explained(error)}")
+        return None
+    reads_each = settings.halting != "none" or wanted.rule != "latest"
+    once, each_step = (start, step + read) if reads_each else (start + read, step)
+    return Flops(once=once, each_step=each_step, training=training, until_tested=until_tested)
 
 
 def probed(network: Network, settings: Settings, examples: Examples, wanted: Probe) -> Probed:

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class LiveProgress(Progress):
-    def __init__(self) -> None:
+    def __init__(self, *, plain: bool = False) -> None:
         super().__init__(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=20),
@@ -25,7 +25,7 @@ class LiveProgress(Progress):
             console=err,
             transient=True,
             refresh_per_second=2,
-            disable=not err.is_terminal,
+            disable=plain or not err.is_terminal,
         )
         self._overall = self.add_task("Preparing data", total=None, note="")
         self._bars: dict[Job, TaskID] = {}
@@ -67,6 +67,7 @@ class LiveProgress(Progress):
         del self._epochs[job]
         self._reveal()
         self._ended += 1
+        self._jobs = max(self._jobs, self._ended)  # A pruned sample may come back.
         self.update(self._overall, completed=self._ended, note=f"{self._ended:,} of {self._jobs:,}")
         style = "red" if event.kind == "failed" else None
         self._say(f"{self._ended:,} of {self._jobs:,}  {job.label}: {note}", style)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dtsweep.analysis.comparisons import Comparison, Contest
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.headline import is_scored_on
-from dtsweep.report import learning, limits, overthinking, reach
+from dtsweep.report import costs, learning, limits, overthinking, reach
 from dtsweep.report.settling import way_to_settle
 from dtsweep.report.so_far import standing
 from dtsweep.report.subject import Subject
@@ -44,6 +44,8 @@ def answer(subject: Subject) -> Answer:
     leader, it = podium.leader, name_of(podium.leader) if podium.tied else "it"
     opening = [*limits.harder_test(subject, contest), podium.who(), *podium.speed()]
     opening += [*podium.leads(it), *learning.failed_rivals(podium.compared)]
+    beaten = [row.other for row in podium.compared if _has_a_lead(row) and row.gap > 0]
+    uneven = list(costs.advantages(leader, beaten))
     searched = list(_search(subject, leader))
     extras = [
         *searched[:1],
@@ -55,7 +57,7 @@ def answer(subject: Subject) -> Answer:
     ]
     closing, command = podium.advice(subject)
     room = max(2 if searched else 1, MOST_SENTENCES - len(opening) - len(caveats) - len(closing))
-    return Answer([*opening, *extras[:room], *caveats, *closing], command)
+    return Answer([*opening, *extras[:room], *uneven, *caveats, *closing], command)
 
 
 class _Podium:

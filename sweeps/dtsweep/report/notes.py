@@ -1,5 +1,6 @@
 """What a reader must know before trusting a sweep's figures. No run is left out silently."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -30,6 +31,11 @@ def notes(results: Results) -> list[Note]:
     found += map(Note, filter(None, [lost_weights(trials)]))
     if pruned := sum(trial.state == "pruned" for trial in trials):
         found.append(Note(f"The search pruned {counted(pruned, 'trial')}."))
+    if known := Counter(cell.place for cell in sweep.candidates if not cell.sample.is_own):
+        text = f"The search knew of {counted(known.total(), 'sample')} from earlier ones."
+        uneven = len({known[place] for place in results.studies}) > 1
+        text += " Some studies knew more. For equal budgets, use `remember: false`." * uneven
+        found.append(Note(text, tuple(f"{place}: {count:,}" for place, count in known.items())))
     if sweep.notices:
         left_out = counted(len(sweep.notices), "run")
         found.append(Note(f"{left_out} could not be used, in whole or in part.", sweep.notices))
@@ -90,5 +96,10 @@ def _of_tests(results: Results) -> Iterator[Note]:
         [group for group in groups if group.scored_on_seen],
         "runs are scored on examples that they were trained or chosen on.",
         share,
+    )
+    yield from about(
+        [group for group in groups if any(each.drifted for each in group.measured)],
+        "an epoch's weights are from a second training, which rounded otherwise than the run did.",
+        lambda group: counted(sum(each.drifted for each in group.measured), "seed"),
     )
     yield from map(Note, results.sweep.unchecked)

@@ -68,7 +68,10 @@ def pareto(samples: Sequence[Drawn], front: Sequence[Cell]) -> list[Plot]:
 
 def progress(samples: Sequence[Drawn]) -> list[Plot]:
     """The best complete sample against the epochs spent, and each one's way through the rungs."""
-    spent = itertools.accumulate(len(c.runs) * max(s.scores, default=0) for c, s in samples)
+    spent = itertools.accumulate(
+        len(cell.runs) * (max(each.scores, default=0) - (each.remembered or 0))
+        for cell, each in samples
+    )
     ends = [
         (cost, s.state, s.score.value)
         for cost, (_, s) in zip(spent, samples, strict=True)

@@ -9,7 +9,9 @@ from dtsweep.analysis.comparisons import Contest
 from dtsweep.analysis.groups import SUCCESS, Group
 from dtsweep.analysis.tables import Results
 from dtsweep.report import (
+    costs,
     curves,
+    epochs,
     overthinking,
     pondering,
     probing,
@@ -53,11 +55,12 @@ class Sections:
         for each in by_size:
             which = f", up to {list(each.panels)[-1]}" * (len(by_size) > 1)
             yield Section(f"Accuracy against size{which}", list(self._by_size(each, which)))
-        for name in subject.panels:
+        for name in (name for name in subject.panels if not subject.is_on_the_way(name)):
             yield Section(
                 name[0].upper() + name[1:], list(self._evaluation(name)), name in summarised
             )
-        parts = [("Steps against size", self._sizes()), ("Probes", self._probes())]
+        parts = [("Accuracy against cost", self._costs()), ("Over training", self._epochs())]
+        parts += [("Steps against size", self._sizes()), ("Probes", self._probes())]
         parts += [(self._of("The search", each), self._search(each)) for each in subject.sweeps]
         parts += [("Watching a net think", self._thinking()), ("Training", self._training())]
         parts += [(self._of("Provenance", each), provenance(each)) for each in subject.sweeps]
@@ -203,6 +206,18 @@ class Sections:
                     "Each square is one cell. Any other axes are held at the best cell's values."
                 )
                 yield Drawing(title, [partial(draw_heat_maps, maps)], caption + _marked(maps))
+
+    def _costs(self) -> Iterator[Block]:
+        if contest := self.subject.headline:
+            title = f"Accuracy against operations, on {contest.ranking[0].evaluation.name}"
+            yield from self._plots(title, costs.plots(contest.groups), costs.CAPTION)
+
+    def _epochs(self) -> Iterator[Block]:
+        if tests := epochs.by_test(self.subject):
+            yield from self._plots(
+                "Accuracy against the epoch", epochs.plots(tests), epochs.CAPTION
+            )
+            yield epochs.table(tests, self.colours)
 
     def _sizes(self) -> Iterator[Block]:
         drawn = [(s, plots) for s in self.by_size if (plots := pondering.against_size(s.lines))]

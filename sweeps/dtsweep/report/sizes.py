@@ -39,7 +39,7 @@ def series_of(subject: Subject) -> list[SizeSeries]:
     for name, groups in subject.panels.items():
         test = groups[0].evaluation
         chosen = test.selection
-        if chosen.stream != "search" and not chosen.least:
+        if chosen.stream != "search" and not (chosen.least or subject.is_on_the_way(name)):
             rule = (test.rule, test.patience, test.confidence, test.restarts)
             loops = dict(chosen.options).get("loops")
             alike[chosen.problem, chosen.source, loops, rule, test.checkpoint, test.precision][

@@ -68,6 +68,11 @@ class Subject:
             if not isinstance(cell, Candidate)
         }
 
+    def is_on_the_way(self, evaluation: str) -> bool:
+        """Whether it is of a numbered epoch, and so is shown only against the epoch."""
+        own, first = (self.panels[n][0].evaluation for n in (evaluation, next(iter(self.panels))))
+        return isinstance(own.checkpoint, int) and own.checkpoint != first.checkpoint
+
     def results_of(self, group: Group) -> Results:
         return next(each for each in self.sweeps if self.qualifier(each) == group.sweep)
 

@@ -26,6 +26,7 @@ class _Progress:
         self.unfinished = deque(n for n, cell in self.samples.items() if not self._settled(cell))
         self.active = 0
         self.upcoming = deque(_numbers_left(study, list(self.samples.values())))
+        self.returning = _second_chances(study, list(self.samples.values()))
 
     def _settled(self, cell: Candidate) -> bool:
         state = cell.sample.state
@@ -38,8 +39,8 @@ class _Progress:
         search = self.study.search
         if self.active >= (search.concurrency or self.wave or self.active + 1):
             return False
-        if self.unfinished or not self.upcoming:
-            return bool(self.unfinished)
+        if self.unfinished or self.returning or not self.upcoming:
+            return bool(self.unfinished or self.returning)
         ended = len(self.samples) - self.active
         too_early = self.wave and len(self.samples) >= self.wave and ended < RANDOM_SAMPLES
         return not too_early
@@ -55,6 +56,8 @@ class _Progress:
     def start(self) -> Candidate | None:
         if self.unfinished:
             return self.update(self.unfinished.popleft(), state="running")
+        if self.returning:
+            return self.update(self.returning.pop(0), state="running")
         number = self.upcoming.popleft()
         if (cell := suggest(self.study, list(self.samples.values()), number)) is None:
             self.upcoming.clear()
@@ -81,6 +84,7 @@ class _Progress:
         goes_on = at_rung and pruning.survives(score, rivals, self.study.search.reduction)
         state = "running" if goes_on else "pruned" if at_rung else "complete"
         self.update(number, state=state, scores=scores | {epochs: score})
+        self.returning = _second_chances(self.study, list(self.samples.values()))
         return goes_on
 
 
@@ -93,7 +97,7 @@ class Searches(JobSource):
 
     @property
     def remaining(self) -> int:
-        return sum(len(each.unfinished) + len(each.upcoming) for each in self._studies)
+        return sum(len(s.unfinished) + len(s.returning) + len(s.upcoming) for s in self._studies)
 
     @property
     def exhausted(self) -> bool:
@@ -142,7 +146,11 @@ class Searches(JobSource):
 
 def concluded(study: Study, samples: Sequence[Candidate]) -> bool:
     running = any(cell.sample.state == "running" for cell in samples)
-    return not running and not _numbers_left(study, samples)
+    return not (running or _second_chances(study, samples) or _numbers_left(study, samples))
+
+
+def _second_chances(study: Study, samples: Sequence[Candidate]) -> list[int]:
+    return pruning.second_chances([cell.sample for cell in samples], study.search.reduction)
 
 
 def _numbers_left(study: Study, samples: Sequence[Candidate]) -> list[int]:

@@ -55,6 +55,11 @@ def _in_guesses(
         if guess and not strays and not drawn:
             yield key, f"is {assignments(guess)}, which no sample can have. See each `when`."
         for blueprint in drawn:
+            named = {name for each in blueprint.constraints for name in each.names}
+            if broken := blueprint.broken_constraint():
+                if named & blueprint.space.keys() <= guess.keys():
+                    yield key, f"does not meet {dotted(broken)}. Change one of them."
+                continue
             for place, sentence in mistakes(blueprint, catalog):
                 yield key, f"cannot run: {dotted(place)} {sentence}"
 
@@ -67,6 +72,9 @@ def objective_mistakes(
         yield (*OBJECTIVE, "allow_overlap"), "would let the search see its data. Remove it."
     if objective.metrics:
         yield (*OBJECTIVE, "metrics"), "belongs under evaluate. The objective's own key is metric."
+    if objective.checkpoint not in ("best", "last"):
+        yield (*OBJECTIVE, "checkpoint"), "must be best or last, which a sample has at every rung."
+        return
     tested: dict[int, Window] = {}
     for blueprint in blueprints:
         problem = blueprint.stated["problem"][0]

@@ -56,7 +56,8 @@ def _definition(study: Study) -> str:
         corners.append([settings, run.code, run.depends_on, data, tests])
     method = [search.sampler, search.seed, search.cost, search.objective.metric, study.rungs(2**20)]
     runs = [list(study.seeds), list(study.template.parents.values())]
-    return digest([corners, [*map(vars, space.parameters)], study.guesses, method, runs])
+    more = [*study.blueprint.formulas.items(), *search.where, *["anew"] * (not search.remember)]
+    return digest([corners, [*map(vars, space.parameters)], study.guesses, method, runs, *more])
 
 
 def _stored_ids(

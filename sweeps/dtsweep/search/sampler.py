@@ -57,8 +57,9 @@ def suggest(study: Study, samples: Sequence[Candidate], number: int) -> Candidat
 
 def proposals(study: Study, tried: Sequence[Tried], number: int) -> Iterator[dict[str, Any]]:
     """Draws for one sample, from the most wanted on."""
-    if number < len(study.guesses):
-        guess = study.guesses[number]
+    own = number - sum(not each.sample.is_own for each in tried)
+    if own < len(study.guesses):
+        guess = study.guesses[own]
         draws = itertools.islice(_draws(study, tried, number, guess), ATTEMPTS // 10)
         yield from (drawn for drawn in draws if guess.items() <= drawn.items())
     seen = []

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,6 +13,9 @@ from dtsweep.search.covering import combinations
 from dtsweep.spec.document import Key, Mistake
 from dtsweep.spec.ranges import DISTRIBUTIONS
 from dtsweep.words import assignments, show
+
+DRAWS = 200
+"""A constraint must be met within these, so that the sampler's own attempts are sure to."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +140,23 @@ class Space:
         return None
 
     def corners(self, names: tuple[str, ...], *, every: bool = False) -> Iterator[Blueprint]:
-        """The blueprint at the extremes of these settings: in every combination, or every pair."""
+        """The blueprint at the extremes of these settings: in every combination, or every pair.
+
+        Extremes that break a constraint give way to one draw that meets them all.
+        """
+        formulas = (*self.blueprint.formulas.values(), *self.blueprint.constraints)
+        found = self._extremes({*names, *(name for each in formulas for name in each.names)}, every)
+        if not self.blueprint.constraints or self._allowed is None:
+            return found
+        return itertools.chain(filter(_meets_constraints, found), [self._allowed])
+
+    @cached_property
+    def _allowed(self) -> Blueprint | None:
+        draws = random.Random(0)
+        drawn = (self.draw(lambda each: each.at(draws.random())) for _ in range(DRAWS))
+        return next(filter(_meets_constraints, map(self.blueprint.drawn, drawn)), None)
+
+    def _extremes(self, names: set[str], every: bool) -> Iterator[Blueprint]:
         axes = {
             name: [value for each in own for value in each.extremes()]
             + ([self._fixed[name]] if own[-1].when and name in self._fixed else [])
@@ -148,6 +168,8 @@ class Space:
             yield self.blueprint.drawn({n: axes[n][at] for n, at in zip(axes, row, strict=True)})
 
     def mistakes(self) -> Iterator[Mistake]:
+        if self.blueprint.constraints and self._allowed is None:
+            yield ("search", "where"), f"is met by none of {DRAWS} draws. Narrow the ranges to it."
         for name in self._circular:
             key = (*self.blueprint.space[name][1], 0, "when")
             yield key, "depends on itself. Remove one condition."
@@ -169,6 +191,10 @@ class Space:
                 own_choices = self.blueprint.space[name][1][0] == "arms" and key[0] == "search"
                 if not own_choices:  # An arm may narrow a choice that the shared ranges ask about.
                     yield (*key, name), f"is never drawn. Add it to the choices of {name}."
+
+
+def _meets_constraints(blueprint: Blueprint) -> bool:
+    return not blueprint.broken_constraint()
 
 
 def _given_or_first(given: Mapping[str, Any], parameter: Parameter) -> Any:

@@ -74,6 +74,8 @@ class Study:
         blueprint = self.blueprint.drawn(drawn)
         try:
             blueprint.settings()
+            if broken := blueprint.broken_constraint():
+                return f"{dotted(broken)} is not met."
         except MisstatedError as error:
             return f"{dotted(error.args[0])} {error.args[1]}"
         found = chain(
@@ -100,7 +102,8 @@ class Study:
 
     def numbers_left(self, samples: Sequence[Candidate]) -> list[int]:
         taken = {cell.sample.number for cell in samples}
-        return [number for number in range(self.search.samples) if number not in taken]
+        remembered = sum(not cell.sample.is_own for cell in samples)  # They have the first numbers.
+        return [n for n in range(remembered, remembered + self.search.samples) if n not in taken]
 
     def finalists(self, samples: Sequence[Candidate]) -> list[Finalist]:
         complete = [cell for cell in samples if cell.sample.state == "complete"]

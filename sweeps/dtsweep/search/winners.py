@@ -7,7 +7,7 @@ import yaml
 
 from dtsweep.scores import Score
 from dtsweep.spec.document import parse
-from dtsweep.store.records import Evaluation, Finalist
+from dtsweep.store.records import Candidate, Evaluation, Finalist
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 
@@ -53,7 +53,7 @@ def winners_spec(sweep: str, cells: Sequence[Finalist]) -> str:
     )
 
 
-def objective_of(cell: Finalist, store: Store) -> Score | None:
+def objective_of(cell: Finalist | Candidate, store: Store) -> Score | None:
     """A finalist's mean objective, once every seed has ended. One that diverged solves nothing."""
     sample, scores = cell.sample, []
     for trial in trials_of([cell], store):

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from dtsweep.errors import UserError
+from dtsweep.spec.formulas import OMEGACONF
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -77,6 +78,8 @@ def parse(text: bytes, source: str, *, lines: bool = True) -> Document:
     except yaml.MarkedYAMLError as error:
         reason = ", ".join(filter(None, (error.context, error.problem)))
         hint = "Indent with spaces, not tabs." if "\\t" in reason else _SYNTAX_HINT
+        if b"${" in text:
+            hint = OMEGACONF
         if "\N{NO-BREAK SPACE}".encode() in text:
             hint += " It has no-break spaces, as text from a web page may: use plain ones."
         raise UserError(f"{place(error.problem_mark)}: not valid YAML: {reason}. {hint}") from None

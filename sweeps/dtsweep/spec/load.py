@@ -19,7 +19,7 @@ from dtsweep.spec.bundled import bundled_specs
 from dtsweep.spec.document import MAX_BYTES, MAX_DEPTH, Document, Key, dotted, parse
 from dtsweep.spec.mistakes import SECTIONS, explain, unknown_key
 from dtsweep.spec.schema import Spec, spec_with
-from dtsweep.spec.values import SpecSetting, built_in_settings, described
+from dtsweep.spec.values import SpecSetting, built_in_settings, described, listed
 from dtsweep.stalls import watching
 
 MERGED_BY_KEY = ("base", "resources")
@@ -90,7 +90,7 @@ def _settings(
         (name, classes.role_at(key)): key
         for key, name in classes.named_in(document.content | overrides)
     }
-    if isinstance(source := document.content.get("runs_from"), str):
+    for source in (s for s in listed(document.content.get("runs_from")) if isinstance(s, str)):
         named |= {(name, None): ("runs_from",) for name in classes_of(source) if is_plugin(name)}
     watch()
     look_again()
@@ -200,7 +200,7 @@ def _apply(
     document.mistakes += value.mistakes
     if name in settings:
         try:
-            overrides[name] = settings[name].read(value.content)
+            overrides[name] = settings[name].reader_among(settings)(value.content)
         except ValueError as error:
             raise UserError(f"--set: {name} {error}") from None
         document.places[(name,)] = "--set"

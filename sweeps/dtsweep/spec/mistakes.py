@@ -25,6 +25,7 @@ OTHER_NAMES = {
     "values": "choice",
     "value": "choice",
     "colours": "colors",
+    "seeds": "seed",
 }
 SECTIONS = [*schema.Spec.model_fields, "extends"]
 
@@ -103,6 +104,10 @@ def _known_keys(parent: Key, settings: list[str]) -> list[str]:
             return list(schema.Confirm.model_fields)
         case (*_, "space", _, int()):
             return [*DISTRIBUTIONS, *RANGE_OPTIONS]
-        case ("exclude", int()) | ("where",):
+        case ("match",):
+            return list(schema.Match.model_fields)
+        case ("exclude", int()):
             return [*settings, "arm"]
+        case ("where",):
+            return [*settings, "arm", "seed", "run_id"]
     return settings

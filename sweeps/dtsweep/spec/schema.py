@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from types import GenericAlias
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, cast, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -22,12 +22,14 @@ from typing_extensions import TypedDict
 from dtcore.config import Choice, Perturbation, ProbeKind, ProbeStart, Rule, TestPrecision
 from dtsweep.scores import TIE_MARGIN, Cost, Metric
 from dtsweep.spec import values
+from dtsweep.spec.formulas import formula
 from dtsweep.spec.ranges import DISTRIBUTIONS, range_check
 from dtsweep.spec.values import Reader, SpecSetting
 from dtsweep.typeset import checked_label
 
 MAX_TRIALS, MAX_ITERATIONS, MAX_EXAMPLES = 100_000, 1_000_000, 100_000_000
 Auto = Literal["auto"]
+Weights = Literal["best", "last"] | int
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,20 @@ def _seeds(value: Any) -> int | tuple[int, ...]:
     return seeds
 
 
+def _checkpoints(value: Any) -> Weights | Several:
+    def one(each: Any) -> Any:
+        if isinstance(each, str) and each.strip()[:1].isdigit():
+            return _count(each)
+        try:
+            return values.one_of(("best", "last"))(each)
+        except ValueError:
+            shown = values.described(each)
+            raise ValueError(f"is {shown}. Use best, last, or a number of epochs.") from None
+
+    first, *others = dict.fromkeys(map(one, _not_empty(values.listed(value))))
+    return Several((first, *others)) if others else cast(Weights, first)
+
+
 def _cpus(value: Any) -> float:
     cpus: float = values.number(float, ge=0.01)(value)
     if cpus > 1 and not cpus.is_integer():
@@ -215,7 +231,12 @@ SweepSeeds = Annotated[
     int | tuple[int, ...] | Growing,
     PlainValidator(_growing_or_seeds, json_schema_input_type=list[int] | Growing),
 ]
-Weights = Literal["best", "last"]
+Checkpoints = Annotated[
+    Weights | Several, PlainValidator(_checkpoints, json_schema_input_type=list[Weights])
+]
+Epochs = Annotated[
+    tuple[int, ...], PlainValidator(values.several(_count), json_schema_input_type=list[int])
+]
 Sampler = Literal["tpe", "random"]
 Pruner = Literal["asha", "none"]
 
@@ -243,11 +264,17 @@ class MeasurementSpec(Section):
     data: Data | None = None
     iterations: Iterations | None = None
     examples: Annotated[int, _whole(values.number(int, ge=1, le=MAX_EXAMPLES))] | None = None
-    checkpoint: Annotated[Weights, _choice(Weights)] = "best"
+    checkpoint: Checkpoints = "best"
     data_source: Name | None = None
     loops: Share | None = None
     allow_overlap: Flag = False
     precision: Annotated[TestPrecision, _choice(TestPrecision)] = "float32"
+
+    @property
+    def weights(self) -> Weights:
+        """`checkpoint`, once an entry that lists several has become one for each."""
+        assert not isinstance(self.checkpoint, Several)
+        return self.checkpoint
 
 
 class EvaluationSpec(MeasurementSpec):
@@ -328,6 +355,15 @@ class Search(Section):
     seed: Index = 0
     concurrency: Count | None = None
     confirm: Confirm | None = None
+    where: list[Any] = []
+    remember: Flag = True
+
+
+class Match(Section):
+    """For each cost, the setting that is changed until it is the baseline's."""
+
+    parameters: Text | None = None
+    train_flops: Text | None = None
 
 
 def _colour(value: Any) -> str:
@@ -372,7 +408,9 @@ class Spec(Section):
     zip: dict[str, Any] = {}
     exclude: list[dict[str, Any]] = []
     seeds: SweepSeeds = 1
-    runs_from: Name | None = None
+    match: Annotated[Match, _NULL_IS_EMPTY] = Match()
+    keep_epochs: Epochs = ()
+    runs_from: Annotated[list[Name], BeforeValidator(_matches)] = []
     where: dict[str, Any] = {}
     evaluate: Evaluations | None = None
     probes: Probes = []
@@ -396,29 +434,39 @@ def _built_in_spec() -> type[Spec]:
 
 def _spec_with(settings: Mapping[str, SpecSetting]) -> type[Spec]:
     single = {name: _read_as(_as_edited(each), each.read) for name, each in settings.items()}
+    stated = {
+        name: _read_as(_or_formula(each), each.reader_among(settings))
+        for name, each in settings.items()
+    }
     lists = {name: _list_of(kind) for name, kind in single.items()}
     axes: Any = Annotated[_mapping("Axes", lists), WrapValidator(_in_written_order)]
     searchable = [name for name in settings if name not in NEVER_SEARCHED]
     space = _mapping("Space", {n: _ranges(n, settings[n], lists[n], axes) for n in searchable})
     guess = _mapping("Guess", {name: single[name] for name in searchable})
     sections = dict(zip(ARM_SECTIONS, (axes, Evaluations, Probes, _Resources), strict=True))
-    arm = _mapping("Arm", {"space": space} | single | sections)
-    match = _mapping("Match", lists | {"arm": _list_of(Text)})
+    arm = _mapping("Arm", {"space": space} | stated | sections)
+    match = _mapping("Cells", lists | {"arm": _list_of(Text)})
+    of_runs = {"arm": _list_of(Text), "seed": _list_of(Index), "run_id": _list_of(Text)}
+    constraints = _list_of(_read_as(str, partial(formula, settings=settings)))
     search: Any = create_model(
-        "Search", __base__=Search, space=(space, {}), start=(_list_of(guess), [])
+        "Search",
+        __base__=Search,
+        space=(space, {}),
+        start=(_list_of(guess), []),
+        where=(constraints, []),
     )
     arms: Any = Annotated[GenericAlias(dict, (str, arm)), _NULL_IS_EMPTY]
     matches: Any = Annotated[GenericAlias(list, match), BeforeValidator(_matches)]
     return create_model(
         "Spec",
         __base__=Spec,
-        base=(_mapping("Settings", single), {}),
+        base=(_mapping("Settings", stated), {}),
         arms=(arms, {}),
         ablate=(axes, {}),
         grid=(axes, {}),
         zip=(axes, {}),
         exclude=(matches, []),
-        where=(match, {}),
+        where=(_mapping("Runs", lists | of_runs), {}),
         resources=(_Resources, {}),
         search=(search | None, None),
     )
@@ -431,6 +479,15 @@ def _as_edited(setting: SpecSetting) -> Any:
         kind = Literal[setting.choices] | Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
     bounds: dict[str, Any] = {} if get_origin(kind) is tuple else dict(setting.bounds)
     return Annotated[kind, Field(description=setting.meaning, **bounds)]
+
+
+def _or_formula(setting: SpecSetting) -> Any:
+    plain = _as_edited(setting)
+    if not setting.may_follow:
+        return plain
+    return Annotated[
+        plain | Annotated[str, Field(pattern="^=")], Field(description=setting.meaning)
+    ]
 
 
 def _ranges(name: str, setting: SpecSetting, listed: Any, axes: Any) -> Any:

@@ -5,7 +5,7 @@ A reader raises `ValueError` with a sentence that goes on from the key's name.
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from decimal import Decimal
 from functools import cache
 from types import NoneType
@@ -16,6 +16,7 @@ from dtcore.declaring import Setting
 from dtcore.parts import BUILT_IN, USUAL_METHODS, all_our_settings
 from dtsweep.errors import suggest
 from dtsweep.spec.document import as_yaml
+from dtsweep.spec.formulas import OMEGACONF, or_a_formula
 from dtsweep.words import NAME_RULE, is_plain_name
 
 Reader = Callable[[Any], Any]
@@ -75,9 +76,13 @@ def number(
 
 
 def _several_values(value: Any) -> str:
-    """A hint for the ways in which people and other tools write more than one value."""
+    """A hint for the ways in which people and other tools write what is not one plain value."""
     if isinstance(value, dict) and value.keys() & RANGE_KEYS:
         return f" {RANGE}"
+    if isinstance(value, str) and "${" in value:
+        return f" {OMEGACONF}"
+    if isinstance(value, str) and value.startswith("="):
+        return " A formula can give a setting's number, in base, in an arm or with --set."
     listed = isinstance(value, dict) and "values" in value
     return f" {BRACKETS}" if listed or (isinstance(value, str) and "," in value) else ""
 
@@ -179,6 +184,14 @@ class SpecSetting(NamedTuple):
     bounds: Mapping[str, float]
     choices: tuple[str, ...] = ()
     """Where a class of the user's own may stand in for one of them."""
+
+    @property
+    def may_follow(self) -> bool:
+        """Whether it takes a formula. A text that starts with `=` stays a text."""
+        return bool({self.kind, *get_args(self.kind)} & {int, float, bool})
+
+    def reader_among(self, settings: Collection[str]) -> Reader:
+        return or_a_formula(self.read, settings) if self.may_follow else self.read
 
 
 def as_in_a_spec(setting: Setting, words: Reader = plain_name) -> SpecSetting:

@@ -129,7 +129,7 @@ def _merge_run(incoming: RunFolder, present: RunFolder, merged: Merged) -> None:
                     file.write(its.content)
         if further or same:
             finished = its.record.state != "partial"  # Else they came after it was read.
-            _add_missing(incoming.path, present.path, *RESULTS * finished, "log.txt")
+            _add_missing(incoming.path, present.path, *RESULTS * finished, "epochs/*.pt", "log.txt")
             record = own.record if own.record and not further else its.record
             if present.record(quiet=True) != record:
                 present.save_record(record)

@@ -38,7 +38,7 @@ def orphans(store: Store, *, earlier: bool) -> list[Orphan]:
     folders = store.runs()  # First: a sweep's record is saved before its runs begin.
     wanted = store.referred_to(earlier=not earlier)
     return [
-        Orphan(each, each.record(), 0 if each.path.is_symlink() else _size(each.path))
+        Orphan(each, each.record(), size_of(each.path))
         for each in folders
         if is_a_run(each.path) and each.path.name not in wanted and not is_locked(each.lock)
     ]
@@ -51,5 +51,5 @@ def is_a_run(path: Path) -> bool:
     return bool(re.fullmatch(r"deleted-\d{19}", path.name) or (named_as_one and has_our_files))
 
 
-def _size(folder: Path) -> int:
-    return sum(file.lstat().st_size for file in folder.rglob("*.*"))
+def size_of(folder: Path) -> int:
+    return 0 if folder.is_symlink() else sum(file.lstat().st_size for file in folder.rglob("*.*"))

@@ -26,7 +26,10 @@ from dtsweep.words import assignments
 DEFAULT_ARM = "baseline"
 
 State = Literal["new", "partial", "running", "complete", "diverged", "pruned", "failed"]
-Weights = Literal["best", "last"]
+Weights = Literal["best", "last"] | int
+"""A number stands for the weights after so many epochs."""
+Id = Annotated[str, Field(pattern=r"^[\w-]*$")]
+"""It becomes part of a path, and a record may have come from someone else."""
 Stage = Literal["grid", "search", "best", "confirm"]
 
 
@@ -91,6 +94,17 @@ class RunRecord:
         """Its training accuracy, or its best in validation if its last epochs made it worse."""
         scores = (self.train_accuracy, *(epoch.val_accuracy for epoch in self.history))
         return max((score for score in scores if score is not None), default=None)
+
+    @property
+    def best_epoch(self) -> int | None:
+        """After how many epochs it had its best weights."""
+        scores = [(e.val_accuracy, e.epoch + 1) for e in self.history if e.val_accuracy is not None]
+        return max(scores)[1] if scores else None
+
+    def epoch_of(self, weights: Weights) -> int | None:
+        if isinstance(weights, int):
+            return weights
+        return self.best_epoch if weights == "best" else self.epochs_done
 
     @property
     def epochs_done(self) -> int:
@@ -186,6 +200,22 @@ class Probed:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Flops:
+    """Floating-point operations, as `dtcore.operations` counts them."""
+
+    once: float
+    each_step: float
+    """Both are for one run on one example of a test."""
+    training: float | None
+    """The whole run's, unless other code trained it."""
+    until_tested: float | None
+    """The same, but for a numbered checkpoint only up to its epoch."""
+
+    def after(self, steps: float) -> float:
+        return self.once + steps * self.each_step
+
+
+@dataclass(frozen=True, kw_only=True)
 class Measured:
     """An evaluation's result on one run: the fields of `Curve`."""
 
@@ -215,6 +245,9 @@ class Measured:
     digest: str = ""
     """A hash of all the test's examples."""
     by_restarts: tuple[Restarted, ...] = ()
+    flops: Flops | None = None
+    drifted: bool = False
+    """Whether its weights are from a second training, which rounded otherwise than the run did."""
 
     @property
     def iterations(self) -> list[int]:
@@ -241,7 +274,7 @@ class Measured:
 class Sample:
     """One suggestion of a study, and what became of it."""
 
-    study: str
+    study: Id
     number: int
     parameters: tuple[str, ...]
     """The settings that were drawn for it."""
@@ -250,10 +283,16 @@ class Sample:
     """By the epochs done: at each rung, and at the end."""
     metric: Metric = "final"
     cost: Cost | None = None
+    remembered: int | None = None
+    """If an earlier study tried it, and not this one's budget: for how many epochs."""
 
     @property
     def score(self) -> Score | None:
         return self.scores[max(self.scores)] if self.scores else None
+
+    @property
+    def is_own(self) -> bool:
+        return self.remembered is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -281,7 +320,7 @@ class Cell:
     axes: tuple[str, ...]
     """The settings that place it in the grid."""
     settings: Settings
-    runs: dict[int, str | None]
+    runs: dict[int, Id | None]
     """Run ids by seed; None while the data set is missing."""
     evaluations: tuple[Evaluation, ...]
     resources: Resources
@@ -292,8 +331,10 @@ class Cell:
     """False where the runs are another sweep's, or imported."""
     imported: bool = False
     """Then the runs have no seeds, and the keys of `runs` only number them."""
-    parents: dict[int, str] = field(default_factory=dict)
+    parents: dict[int, Id] = field(default_factory=dict)
     """By seed, the run that `init_from` comes to."""
+    keep_epochs: tuple[int, ...] = ()
+    """Its runs are to keep their weights after these, though no test may need them."""
     net: NetFacts
     constant: Annotated[frozenset[str], Field(exclude=True)] = frozenset()
     """The settings, and perhaps "arm", that do not vary in its sweep. Its label leaves them out."""
@@ -382,7 +423,7 @@ class Sweep:
     """As it was understood, with `extends` and `--set` applied."""
     command: str
     cells: tuple[Annotated[Cell, AfterValidator(_as_its_kind)], ...]
-    studies: dict[str, int] = field(default_factory=dict)
+    studies: dict[Id, int] = field(default_factory=dict)
     """The number of samples that each study is to have, by its id."""
     searched: bool = False
     """Whether every study has had all its samples."""

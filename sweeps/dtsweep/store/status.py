@@ -39,6 +39,8 @@ class Trial:
     probed: dict[str, Probed]
     lost_weights: bool = False
     """Its record speaks of weights that are gone or cut short. Its results still stand."""
+    unkept: tuple[int, ...] = ()
+    """Those of `keep_epochs` whose weights a complete run lacks."""
 
     @property
     def known_seed(self) -> int | None:
@@ -74,7 +76,7 @@ class Trial:
 
     @property
     def done(self) -> bool:
-        return self.state in SETTLED and not self.unmeasured
+        return self.state in SETTLED and not (self.unmeasured or self.unkept)
 
 
 def trials_of(cells: Iterable[Cell], store: Store) -> list[Trial]:
@@ -112,11 +114,12 @@ def _trial(cell: Cell, seed: int, store: Store) -> Trial:
     if folder and not folder.path.exists():
         folder = None
     record = folder.record() if folder else None
-    measured, probed = {}, {}
+    measured, probed, unkept = {}, {}, []
     if folder and record and record.state == "complete":
+        unkept = [each for each in cell.keep_epochs if not folder.kept(each).exists()]
         measured = {e.name: m for e in cell.evaluations if (m := folder.measured(e.id))}
         probed = {each.name: p for each in cell.probes if (p := folder.probed(each.id))}
-    state, failure = _state(cell, folder, record, not _missing(cell, measured, probed))
+    state, failure = _state(cell, folder, record, not (_missing(cell, measured, probed) or unkept))
     return Trial(
         cell=cell,
         seed=seed,
@@ -126,6 +129,7 @@ def _trial(cell: Cell, seed: int, store: Store) -> Trial:
         failure=failure,
         measured=measured,
         probed=probed,
+        unkept=tuple(unkept),
         lost_weights=bool(folder and record and not record.origin and not folder.has_weights),
     )
 

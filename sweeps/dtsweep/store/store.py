@@ -25,7 +25,7 @@ from dtsweep.errors import UserError, suggest
 from dtsweep.store import migrate
 from dtsweep.store.locks import shared_lock, try_lock
 from dtsweep.store.records import Candidate, Cell, Failure, Measured, Probed, RunRecord, Sweep
-from dtsweep.words import is_plain_name
+from dtsweep.words import counted, is_plain_name
 
 FORMAT = 2
 _MARK = b'{"format":%d' % FORMAT
@@ -55,6 +55,10 @@ class RunFolder:
     def has_weights(self) -> bool:
         """Whether its checkpoint is there, and is not cut short."""
         return zipfile.is_zipfile(self.checkpoint)
+
+    def kept(self, epochs: int) -> Path:
+        """The checkpoint, without its optimizer, as it was after so many epochs."""
+        return self.path / "epochs" / f"{epochs}.pt"
 
     def save_record(self, record: RunRecord) -> None:
         _write(self.path / "run.json", record)
@@ -90,7 +94,7 @@ class RunFolder:
 
     def set_results_aside(self) -> None:
         """They describe weights that are gone, which another CPU would not reproduce."""
-        for results in (self.path / "evaluations", self.path / "probes"):
+        for results in (self.path / name for name in ("evaluations", "probes", "epochs")):
             if results.exists():
                 results.rename(f"{results}-until-{time.time_ns()}")
 
@@ -142,13 +146,14 @@ class Store:
     def runs(self) -> list[RunFolder]:
         return [RunFolder(path) for path in sorted(self.root.glob("runs/*/"))]
 
-    def referred_to(self, *, earlier: bool) -> set[str]:
-        """The ids of every sweep's runs, and with `earlier` of its earlier versions' too.
+    def referred_to(self, *, earlier: bool, by: str | None = None) -> set[str]:
+        """The ids of every sweep's runs, or one's, and with `earlier` of its earlier versions' too.
 
         It raises an error for whatever it cannot read, since that may refer to more.
         """
         cells: list[Cell] = []
-        for folder in filter(lambda each: not each.is_file(), _listed(self.root / "sweeps")):
+        folders = [self.sweep_folder(by)] if by else _listed(self.root / "sweeps")
+        for folder in (each for each in folders if not each.is_file()):
             files = [file for file in _listed(folder) if file.name == "sweep.json"]
             files += _listed(folder / "earlier", ".json") if earlier else ()
             sweeps = [_read_or_refuse(file, Sweep) for file in files]
@@ -176,11 +181,15 @@ class Store:
 
     def versions(self, name: str) -> list[Sweep]:
         """The sweep's records that can be read, from the latest back."""
-        folder = self.sweep_folder(name)
-        files = [folder / "sweep.json", *sorted(folder.glob("earlier/*.json"), reverse=True)]
-        return [sweep for file in files if (sweep := _read(file, Sweep, quiet=True))]
+        records = (_read(file, Sweep, quiet=True) for file in self.version_files(name))
+        return list(filter(None, records))
 
-    def recent_runs(self, count: int) -> list[RunFolder]:
+    def version_files(self, name: str) -> list[Path]:
+        """From the latest back. `NAME~1` names the second of these, and so on."""
+        folder = self.sweep_folder(name)
+        return [folder / "sweep.json", *sorted(folder.glob("earlier/*.json"), reverse=True)]
+
+    def recent_runs(self, count: int | None = None) -> list[RunFolder]:
         records = sorted(self.root.glob("runs/*/run.json"), key=lambda f: -f.stat().st_mtime)
         return [RunFolder(file.parent) for file in records[:count]]
 
@@ -190,7 +199,7 @@ class Store:
         return self.root / "code"
 
     def sweep_folder(self, name: str) -> Path:
-        return self.root / "sweeps" / name
+        return self.root / "sweeps" / name.partition("~")[0]
 
     def winners_file(self, sweep: str) -> Path:
         return self.sweep_folder(sweep) / "best.yaml"
@@ -212,21 +221,26 @@ class Store:
         return replace(sweep, cells=(*samples, *_tests_told_apart(sweep.cells))).labelled()
 
     def sweep_record(self, name: str) -> Sweep:
-        file = self.sweep_folder(name) / "sweep.json"
-        if not is_plain_name(name) or not file.exists():
-            hint = suggest(name, self.sweep_names())
-            raise UserError(f'There is no sweep "{name}" in {self.root}. {hint}')
-        sweep = _read(file, Sweep, quiet=True)
+        sweep = _read(file := self.sweep_file(name), Sweep, quiet=True)
         if sweep is None:
             raise UserError(f"{file} is damaged. Run its spec again: its runs will be reused.")
-        return sweep
+        return replace(sweep, name=name)
+
+    def sweep_file(self, name: str) -> Path:
+        plain, _, back = name.partition("~")
+        if not is_plain_name(plain) or not (files := self.version_files(plain))[0].exists():
+            hint = suggest(name, self.sweep_names())
+            raise UserError(f'There is no sweep "{name}" in {self.root}. {hint}')
+        if name != plain and not (back.isdecimal() and 0 < int(back) < len(files)):
+            has = counted(len(files) - 1, "earlier version")
+            raise UserError(f'There is no "{name}": "{plain}" has {has}. See `dtsweep sweeps`.')
+        return files[int(back or 0)]
 
     def save_sweep(self, sweep: Sweep) -> None:
         """Save the record, and keep the one before it if that was of another spec."""
         file = self.sweep_folder(sweep.name) / "sweep.json"
         before = _read(file, Sweep)
-        edited = before and json.dumps(before.spec) != json.dumps(sweep.spec)
-        if before and (edited or _run_ids(before.cells) - _run_ids(sweep.cells)):
+        if before and is_superseded(before, sweep):
             _write(file.parent / "earlier" / f"{time.time_ns()}.json", before)
         cells = tuple(sweep.tested_cells)
         _write(file, replace(sweep, cells=cells))
@@ -235,12 +249,23 @@ class Store:
         files = sorted((self.sweep_folder(sweep) / "samples").glob(f"{study}-*.json"))
         return [cell for file in files if (cell := _read(file, Candidate))]
 
+    def all_samples(self) -> list[Candidate]:
+        """Those of every study that any sweep has had."""
+        files = sorted(self.root.glob("sweeps/*/samples/*.json"))
+        return [cell for file in files if (cell := _read(file, Candidate, quiet=True))]
+
     def save_sample(self, sweep: str, cell: Candidate) -> None:
         _write(self.sample_file(sweep, cell), cell)
 
     def sample_file(self, sweep: str, cell: Candidate) -> Path:
         name = f"{cell.sample.study}-{cell.sample.number:06}.json"
         return self.sweep_folder(sweep) / "samples" / name
+
+
+def is_superseded(before: Sweep, sweep: Sweep) -> bool:
+    """Whether `before` becomes an earlier version, and is not only brought up to date."""
+    edited = json.dumps(before.spec) != json.dumps(sweep.spec)
+    return edited or bool(_run_ids(before.cells) - _run_ids(sweep.cells))
 
 
 def _tests_told_apart(cells: tuple[Cell, ...]) -> tuple[Cell, ...]:

@@ -10,6 +10,7 @@ from dtsweep.report.answer import answer
 from dtsweep.report.blocks import Drawing
 from dtsweep.report.figures import laid_out, tick_labels
 from dtsweep.report.heat_maps import by_size_and_iterations
+from dtsweep.report.names import in_order
 from dtsweep.report.sections import Sections
 from dtsweep.report.sizes import series_of
 from dtsweep.words import percent
@@ -116,3 +117,7 @@ def test_the_heat_map_holds_a_settled_test_and_ends_one_that_was_cut_short(proje
     assert (found.rows, found.columns) == (["7", "6", "5"], ["1", "2", "3", "4", "6"])
     nan = pytest.approx(float("nan"), nan_ok=True)
     assert found.finals == [[0, 0, 0.25, 0.5, 1], [0, 0.1, 0.2, nan, nan], [0.5, 1, 1, 1, 1]]
+
+
+def test_numeric_choices_of_a_search_are_in_order_of_size():
+    assert in_order(["100", "16", "8", "0.5"]) == ["0.5", "8", "16", "100"]

@@ -45,13 +45,13 @@ def test_the_objective_is_the_metrics_mean_over_sizes(project, metric, of_curve)
     assert " ".join(samples.run_ids).split() == runs.run_id.tolist()
 
 
-def searched_with(project, means):
+def searched_with(project, means, final=1):
     """Three samples that all score 100%, with these mean accuracies, and then the sweep's end."""
     spec = project.tiny(SEARCH % ("alpha: {uniform: [0, 1]}", 3, "final"))
     project.run(spec)
     store, (study,) = project.store, project.plan(spec).studies
     for cell, mean in zip(store.samples("spec", study.id), means, strict=True):
-        scores = {4: Score(1, 1, mean)}
+        scores = {4: Score(final, 1, mean)}
         store.save_sample("spec", replace(cell, sample=replace(cell.sample, scores=scores)))
     return project.run(spec).out
 
@@ -66,6 +66,10 @@ def test_a_tie_goes_to_the_mean_accuracy_and_is_named(project):
     for text in (out, project.report()):
         assert said in text
         assert "add a harder size" in text
+
+
+def test_a_tie_at_nothing_asks_for_an_easier_size(project):
+    assert "add an easier size" in searched_with(project, [0, 0, 0], final=0)
 
 
 @pytest.mark.parametrize("cost", ["parameters", "seconds"])
@@ -93,7 +97,9 @@ def test_a_cost_gives_a_front_and_an_arm_for_each_point(project, cost):
     assert "The objective against its cost" in project.report()
     results = Results(project.store.sweep("spec"), project.store)
     (plot,) = searching.pareto(results.studies["baseline"], results.fronts["baseline"])
-    assert plot.series[-1].x == pytest.approx(sorted(samples[samples.pareto][cost]))
+    front = samples[samples.pareto].sort_values(cost)
+    assert plot.series[0].x == pytest.approx(front[cost].tolist())
+    assert plot.series[0].texts == [f"#{number}" for number in front["sample"]]
     study = optuna.load_study(study_name=None, storage="sqlite:///results/sweeps/spec/optuna.db")
     assert {trial.number for trial in study.best_trials} == set(samples[samples.pareto]["sample"])
     assert project.run("results/sweeps/spec/best.yaml").status == 0

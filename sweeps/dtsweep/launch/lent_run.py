@@ -1,0 +1,206 @@
+"""A run that the driver has lent to a worker: training it, keeping its epochs, and measuring it."""
+
+import warnings
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dtcore.cards import UNREPEATABLE
+from dtcore.checkpoint import Checkpoint, CheckpointError, SavingSchedule
+from dtcore.config import Settings
+from dtcore.data import Examples, Selection, Splits, mixed_selections, training_selections
+from dtcore.devices import Arithmetic, arithmetic_for, tested_in
+from dtcore.kernels.fast_paths import SlowPathWarning
+from dtcore.networks import Network
+from dtcore.train import train_epochs
+from dtsweep.datasets.catalog import examples_among
+from dtsweep.errors import UserError
+from dtsweep.jobs import Bytes, Event, File, KeptEpoch, Saved, Stored
+from dtsweep.launch.machine import Worker
+from dtsweep.launch.measuring import counted, probed, tested
+from dtsweep.scores import Metric, Score
+from dtsweep.store.records import (
+    Evaluation,
+    Measured,
+    Measurement,
+    Probed,
+)
+from dtsweep.store.weights import record_of, timeless
+
+Result = TypeVar("Result")
+Steps = Generator[Event, Stored | None, Result]
+"""Work that yields events, and is sent the driver's answer to each."""
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    settings: Settings
+    stored: Stored
+    worker: Worker
+    kept: dict[int, Bytes] = field(default_factory=dict)
+    """The epochs that it has sent to be kept."""
+
+    def train(self, epochs: int) -> Steps[Checkpoint]:
+        """Train until `epochs` are done."""
+        settings, worker, stored = self.settings, self.worker, self.stored
+        checkpoint = _opened(stored.checkpoint)
+        done = len(checkpoint.history) if checkpoint else 0
+        if checkpoint and not checkpoint.imported and stored.record != record_of(checkpoint):
+            yield self._event("keeping", done, keep=Saved(record_of(checkpoint)))
+        if checkpoint and (checkpoint.finished or done >= epochs):
+            return checkpoint
+
+        worker.admit(settings.classes)
+        with suppress(CheckpointError):  # That is the other run's loss, and only costs time here.
+            shorter = _opened(stored.shorter)
+            first = min([epochs, *stored.unkept])
+            if shorter and shorter.optimizer and done < len(shorter.history) < first:
+                checkpoint = replace(shorter, settings=settings, train_accuracy=None)
+                done = len(shorter.history)
+
+        segment = worker.segment(settings, self._arithmetic(checkpoint), done)
+        earlier = checkpoint.provenance if checkpoint else ()
+        where = f"from epoch {done} on {segment.node}, {segment.device}, {segment.precision}"
+        yield self._event("started", done, warnings=segment.warnings, log=(where,))
+
+        trained = _with_warnings(self._epochs(checkpoint, epochs))
+        schedule, unlogged = SavingSchedule(), []
+        for checkpoint, slow in trained:
+            segment = replace(segment, warnings=tuple(dict.fromkeys((*segment.warnings, *slow))))
+            epoch, done = checkpoint.history[-1], len(checkpoint.history)
+            unlogged.append(f"epoch {epoch.epoch}: loss {epoch.loss}, val {epoch.val_accuracy}")
+            if done in stored.unkept:
+                yield self._keeping(checkpoint)
+            event = self._event("epoch", done, epoch=epoch, warnings=slow)
+            if done < epochs and not schedule.wants(checkpoint):
+                yield event
+                continue
+            with schedule.timed():  # Until the driver has written it, and asks for the next step.
+                latest = replace(checkpoint, provenance=(*earlier, asdict(segment)))
+                saved = Saved(record_of(latest), np.frombuffer(latest.as_bytes(), np.uint8))
+                yield replace(event, keep=saved, log=tuple(unlogged))
+            unlogged.clear()
+            if done >= epochs:
+                break
+        assert checkpoint is not None
+        return checkpoint
+
+    def keep_missing(self) -> Steps[None]:
+        """Train again from the start, for the epochs that were not kept. The run stays as it is."""
+        if not (missing := set(self.stored.unkept) - self.kept.keys()):
+            return
+        self.worker.admit(self.settings.classes)
+        yield self._event("started", 0, log=(f"again from epoch 0, to keep {sorted(missing)}",))
+        for checkpoint, _ in _with_warnings(self._epochs(None, max(missing))):
+            done = len(checkpoint.history)
+            yield self._event("epoch", done, epoch=checkpoint.history[-1])
+            if done in missing:
+                yield self._keeping(checkpoint)
+            if done == max(missing):
+                return
+        raise UserError(f"Trained again to keep epoch {max(missing)}, it diverged before that.")
+
+    def measure(
+        self, checkpoint: Checkpoint, wanted: tuple[Measurement, ...], metric: Metric
+    ) -> Steps[dict[str | None, Score | None]]:
+        """Make the measurements that are missing. Returns every one's score, by its id."""
+        scores, done = dict(self.stored.measured), len(checkpoint.history)
+        for each in sorted(wanted, key=lambda each: len(each.metrics)):  # Importing is for good.
+            if each.id not in scores:
+                yield self._event("evaluating", done, message=each.name)
+                result = self._measured(checkpoint, each)
+                scores[each.id] = result.score(metric) if isinstance(result, Measured) else None
+                yield self._event("keeping", done, keep=result)
+        return scores
+
+    def tested(self, checkpoint: Checkpoint, wanted: Evaluation) -> Measured:
+        return tested(*self._subject(checkpoint, wanted), wanted, self.stored.seen.get(wanted.id))
+
+    def _measured(self, checkpoint: Checkpoint, wanted: Measurement) -> Measured | Probed:
+        if isinstance(wanted, Evaluation):
+            own, history = self._holding(checkpoint, wanted).history, checkpoint.history
+            return replace(
+                self.tested(checkpoint, wanted),
+                flops=counted(checkpoint, self.settings, self._examples(wanted.selection), wanted),
+                drifted=timeless(own) != timeless(history[: len(own)]),
+            )
+        return probed(*self._subject(checkpoint, wanted), wanted)
+
+    def _subject(
+        self, checkpoint: Checkpoint, wanted: Measurement
+    ) -> tuple[Network, Settings, Examples]:
+        self.worker.admit([*self.settings.classes, *wanted.metrics])
+        holder = replace(self._holding(checkpoint, wanted), settings=self.settings)
+        network = holder.network("best" if wanted.checkpoint == "best" else "last")
+        network.to(self.worker.device)
+        examples = self._examples(wanted.selection)
+        if examples.split == "validation":  # Here they serve as a test.
+            examples = replace(examples, split="test")
+        return network, tested_in(self.settings, self._arithmetic(checkpoint)), examples
+
+    def _holding(self, checkpoint: Checkpoint, wanted: Measurement) -> Checkpoint:
+        """The checkpoint that has the weights which it wants."""
+        epochs = wanted.checkpoint
+        if isinstance(epochs, str) or epochs == len(checkpoint.history):
+            return checkpoint
+        file = self.stored.kept.get(epochs) or File(self.kept[epochs], "")
+        return Checkpoint.from_bytes(file.content.data, file.path)
+
+    def _epochs(self, resume: Checkpoint | None, pause_at: int) -> Iterator[Checkpoint]:
+        settings, parent = self.settings, _opened(self.stored.parent)
+        if parent and not parent.finished:
+            raise UserError(f"Its parent, {settings.init_from}, has not finished training.")
+        splits = Splits(*map(self._examples, training_selections(settings)))
+        mixed, device = [*map(self._examples, mixed_selections(settings))], self.worker.device
+        return train_epochs(
+            settings, splits, device, resume, mixed=mixed, parent=parent, pause_at=pause_at
+        )
+
+    def _keeping(self, checkpoint: Checkpoint) -> Event:
+        done, slim = (
+            len(checkpoint.history),
+            replace(checkpoint, best=checkpoint.last, optimizer={}),
+        )
+        self.kept[done] = np.frombuffer(slim.as_bytes(), np.uint8)
+        return self._event("keeping", done, keep=KeptEpoch(done, self.kept[done]))
+
+    def _arithmetic(self, checkpoint: Checkpoint | None) -> Arithmetic:
+        begun_in = checkpoint.arithmetic if checkpoint else ""
+        return arithmetic_for(self.settings, self.worker.device, begun_in)
+
+    def _examples(self, selection: Selection) -> Examples:
+        return examples_among(self.stored.rows[selection](), selection)
+
+    def _event(self, kind: Any, done: int, **others: Any) -> Event:
+        return Event(kind=kind, run_id=self.id, epochs_done=done, **others)
+
+
+def _with_warnings(epochs: Iterator[Checkpoint]) -> Iterator[tuple[Checkpoint, tuple[str, ...]]]:
+    """Each epoch, with what it said of fast paths that it lacked, and of what cannot repeat."""
+    while True:
+        with warnings.catch_warnings(
+            record=True, action="default", category=SlowPathWarning
+        ) as said:
+            warnings.filterwarnings("default", f".*{UNREPEATABLE}")
+            checkpoint = next(epochs, None)
+        for each in said:
+            if each.category is not SlowPathWarning and UNREPEATABLE not in str(each.message):
+                warnings.showwarning(each.message, each.category, each.filename, each.lineno)
+        if checkpoint is None:
+            return
+        slow = [str(each.message) for each in said if each.category is SlowPathWarning]
+        texts = (str(each.message).partition(f" {UNREPEATABLE}") for each in said)
+        varying = (
+            f"This run will not repeat on a GPU, because of {name}."
+            for name, found, _ in texts
+            if found
+        )
+        yield checkpoint, (*slow, *varying)
+
+
+def _opened(file: File | None) -> Checkpoint | None:
+    return Checkpoint.from_bytes(file.content.data, file.path) if file else None
