@@ -38,9 +38,19 @@ class Passes(NamedTuple):
     read: float
 
 
+_passes: dict[tuple[Settings, torch.Size], Passes] = {}
+
+
 def of_an_example(settings: Settings, examples: Examples) -> Passes:
+    first = tensors(examples[:1], torch.device("cpu"))[0]
+    if (key := (plain := _as_counted(settings), first.shape)) not in _passes:
+        _passes[key] = _of_inputs(plain, first)
+    return _passes[key]
+
+
+def _of_inputs(settings: Settings, one: torch.Tensor) -> Passes:
     def of_batch(size: int) -> np.ndarray[Any, Any]:
-        inputs, _ = tensors(examples[np.zeros(size, dtype=np.intp)], torch.device("cpu"))
+        inputs = torch.cat([one] * size)
         with _counter() as start:
             state, context = network.start(inputs)
         first, *others = network.tokens(context)
@@ -53,7 +63,7 @@ def of_an_example(settings: Settings, examples: Examples) -> Passes:
 
     with _plainly():
         # Its weights take no gradient, so no state is kept. torch's own fused layers stay off.
-        network = build_network(_as_counted(settings)).eval().requires_grad_(False)
+        network = build_network(settings).eval().requires_grad_(False)
         return Passes(*(of_batch(2) - of_batch(1)).tolist())  # Work on weights is no example's.
 
 
@@ -72,7 +82,8 @@ def of_training(settings: Settings, steps: Sequence[float | None] = ()) -> float
 
 def _as_counted(settings: Settings) -> Settings:
     """Runs that differ only in these cost the same, and are counted once."""
-    return replace(settings, seed=0, init_from=None, recompute=False, lr=1e-3, epochs=1)
+    rate: dict[str, Any] = {"lr": 1e-3, "lr_factor": 1.0, "scheduler": "constant", "epochs": 1}
+    return replace(settings, seed=0, init_from=None, recompute=False, weight_decay=0.0, **rate)
 
 
 @lru_cache(maxsize=256)

@@ -67,7 +67,7 @@ def test_load_network_raises_nothing_but_user_error(project):
     write_own_classes(project.root)
     project.run(project.tiny("arms: {own: {model: gated:Gated}, plain: {}}"))
     own, plain = project.table("runs").run_id
-    with pytest.raises(UserError, match='Use "best" or "last"'):
+    with pytest.raises(UserError, match='Use "best", "last" or'):
         load_network(plain, weights="first")
     project.store.run(plain).checkpoint.write_bytes(b"x")
     with pytest.raises(UserError, match="is damaged"):

@@ -247,7 +247,8 @@ def test_every_column_that_stands_beside_settings_is_reserved(own):
     assert own.run(own.write(f"{FLOOD}search: {{{search}}}")).status == 0
     columns = {name for table in ("runs", "summary", "samples") for name in own.table(table)}
     assert columns - {*own.store.sweep("spec").setting_names(), "seed"} == BESIDE_SETTINGS - {
-        "planned_epochs"
+        "planned_epochs",
+        "sweep",
     }
 
 

@@ -18,7 +18,8 @@ def test_sizes_take_turns_or_come_in_order(project, monkeypatch, fresh, curricul
     loss, sizes = Progressive.loss, []
 
     def watched(method, network, batch):
-        sizes.append(batch.inputs.shape[-1])
+        if len(batch.inputs) == method.settings.batch_size:  # Smaller ones count operations.
+            sizes.append(batch.inputs.shape[-1])
         return loss(method, network, batch)
 
     monkeypatch.setattr(Progressive, "loss", watched)

@@ -6,11 +6,10 @@ the sample's number. So a search that was killed, or is given more samples, simp
 
 import itertools
 import math
-import tempfile
+import sqlite3
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from pathlib import Path
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import optuna
@@ -95,19 +94,27 @@ def _draws(
 
 def export_studies(studies: Sequence[Study], sweep: str, store: Store) -> None:
     """Write the SQLite file that optuna-dashboard opens."""
-    with tempfile.TemporaryDirectory() as folder:  # SQLite's locks are unsafe on a shared mount.
-        database = Path(folder) / "optuna.db"
-        storage = optuna.storages.RDBStorage(f"sqlite:///{database}")
-        for study in studies:
-            name = f"{sweep}: {study.template.place}"
-            exported = optuna.create_study(
-                storage=storage, study_name=name, directions=_directions(study)
-            )
-            for cell in store.samples(sweep, study.id):
-                exported.add_trial(_as_trial(study, _tried(cell), runs=list(cell.runs.values())))
-        storage.engine.dispose()
-        with replacing(store.optuna_file(sweep)) as file:
-            file.write(database.read_bytes())
+    storage, database = _in_memory()  # SQLite's locks are unsafe on a shared mount.
+    for earlier in optuna.get_all_study_names(storage):
+        optuna.delete_study(study_name=earlier, storage=storage)
+    database.execute("VACUUM")  # No trace of another sweep may stay.
+    for study in studies:
+        name = f"{sweep}: {study.template.place}"
+        exported = optuna.create_study(
+            storage=storage, study_name=name, directions=_directions(study)
+        )
+        for cell in store.samples(sweep, study.id):
+            exported.add_trial(_as_trial(study, _tried(cell), runs=list(cell.runs.values())))
+    with replacing(store.optuna_file(sweep)) as file:
+        file.write(database.serialize())
+
+
+@cache
+def _in_memory() -> tuple[optuna.storages.RDBStorage, sqlite3.Connection]:
+    """One for the process, because it takes a second to set up."""
+    database = sqlite3.connect(":memory:")
+    options = {"creator": lambda: database}
+    return optuna.storages.RDBStorage("sqlite://", engine_kwargs=options), database
 
 
 def _ask(trial: optuna.Trial, space: Space, guess: Mapping[str, Any], parameter: Parameter) -> Any:

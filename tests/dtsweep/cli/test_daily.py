@@ -40,11 +40,10 @@ def test_why_names_what_differs_from_the_nearest_run(project):
 
 
 def test_what_a_users_class_prints_is_in_the_log_and_a_breakpoint_does_not_hang(project):
-    write_net(project, "print('at', done); warnings.warn('careful'); breakpoint()")
+    write_net(project, "print('at', done); breakpoint()")
     spec = project.tiny(MINE)
     assert project.json("plan", spec)["epochs_to_train"] == 3
-    with pytest.warns(UserWarning, match="careful"):  # Without pytest, these go to stderr.
-        ran = project.run(spec)
+    ran = project.run(spec)
     (run,) = project.store.runs()
     assert "at 1" not in ran.out + ran.err
     assert (

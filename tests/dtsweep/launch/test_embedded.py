@@ -14,12 +14,16 @@ from tests.weights import assert_same_bits, checkpoint_of
 
 ONE_WORKER = {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}'}  # Each one takes seconds to import torch.
 PATCH = """
+import warnings
 from dtcore.methods import Progressive
 
 plain = Progressive.cross_entropy
 Progressive.cross_entropy = lambda *given: 1000 * plain(*given)
 
-class Patched(Progressive): ...
+class Patched(Progressive):
+    def end_epoch(self):
+        warnings.warn("Take care.")
+        return {}
 
 def zero(logits, targets, inputs):
     return [0] * len(logits)
@@ -156,5 +160,7 @@ def test_a_patch_in_one_arms_module_reaches_no_other_run(project, start):
     assert "Error" not in launch.output
     runs, losses = project.table("runs"), project.table("history").groupby("run_id").loss.min()
     assert (losses[runs.run_id] > 100).tolist() == [True, True, False, False]
+    assert "UserWarning: Take care." in project.store.run(runs.run_id[0]).log.read_text()
+    assert "printed or warned in 2 runs" in launch.output
     for run_id in runs.run_id[2:]:
         assert_same_bits(checkpoint_of(project, run_id), checkpoint_of(project, run_id, "alone"))

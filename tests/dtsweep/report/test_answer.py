@@ -29,6 +29,7 @@ def test_a_settled_result_reads_like_that_of_a_paper(project):
             "It beats the baseline, Plain, by 97.5 points, and that is settled (p = 0.008).",
             "Trained on 4 bits, it keeps 95% or more up to 64 bits, and the baseline only up to "
             "4 bits.",
+            "Against Plain, Recall had 1.2 times the parameters, which may account for its lead.",
         ],
         "",
     )

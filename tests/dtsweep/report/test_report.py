@@ -98,7 +98,7 @@ def test_a_report_of_a_running_sweep_shows_what_there_is(project):
 def test_a_new_report_clears_away_its_old_files_and_no_others(project):
     project.run(project.tiny("evaluate: 5"))
     (mine := project.root / "reports/spec_files/notes-on-5-bits.tex").touch()
-    assert len(list(mine.parent.glob("*5-bits*"))) == 5
+    assert len(list(mine.parent.glob("*5-bits*"))) == 7
     project.run(project.tiny("evaluate: 6"))
     assert list(mine.parent.glob("*5-bits*")) == [mine]
 

@@ -150,7 +150,7 @@ def test_each_arm_has_its_own_study_and_the_same_budget(project):
 
 
 def test_pruning_belongs_to_the_trial_and_spares_epochs_already_trained(project):
-    spec = project.tiny(SEARCH)
+    spec = project.tiny(SEARCH + "  remember: false")
     project.run(spec)
     states, spent = project.table("runs").state, project.epochs_trained
     project.run(spec, "--name", "unpruned", "--set", "search.pruner=none")
