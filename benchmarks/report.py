@@ -15,7 +15,7 @@ from dtsweep.jobs import WorkerSetup
 from dtsweep.launch.machine import Worker
 from dtsweep.plan import make_plan
 from dtsweep.spec.load import load_spec
-from dtsweep.store.records import Measured, RunRecord
+from dtsweep.store.records import Flops, Measured, RunRecord
 from dtsweep.store.store import Store
 
 ITERATIONS, EPOCHS = 1000, 150
@@ -68,6 +68,7 @@ def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
                     position_accuracy=curve,
                     seconds=1,
                     changing=False,
+                    flops=Flops(once=1e6, each_step=1e7, training=1e12, until_tested=1e12),
                 )
             )
 

@@ -9,7 +9,7 @@ from dtsweep.report.plots import Plot, Series, marks_among
 from dtsweep.report.wording import name_of
 
 UNEVEN = 1.2
-MOST_POINTS = 60
+MOST_POINTS, MOST_WITH_SEEDS = 40, 8
 UNITS = ("FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP")
 CAPTION = (
     "A test's operations are those of one example, up to each iteration. Training's are those of "
@@ -39,11 +39,12 @@ def plots(groups: Sequence[Group]) -> list[Plot]:
         for g in counted
         if g.train_flops
     ]
-    found = (("a test", list(map(_in_a_test, counted))), ("training", in_training))
+    in_a_test = [_in_a_test(each, len(counted) <= MOST_WITH_SEEDS) for each in counted]
+    found = (("a test", in_a_test), ("training", in_training))
     return [_plot(what, own) for what, own in found if own and min(s.x[0] for s in own) > 0]
 
 
-def _in_a_test(group: Group) -> Series:
+def _in_a_test(group: Group, with_seeds: bool) -> Series:
     last = len(group.iterations)
     reads = sorted({round(last ** (n / MOST_POINTS)) - 1 for n in range(MOST_POINTS + 1)})
     seeds = [(m.flops, m.steps and group.held(m.steps)) for m in group.measured if m.flops]
@@ -52,7 +53,8 @@ def _in_a_test(group: Group) -> Series:
         * fmean(flops.after((steps or group.iterations)[read]) for flops, steps in seeds)
         for read in reads
     ]
-    scores = group.scored_curves[:, reads].T.tolist()
+    curves = group.scored_curves[:, reads]
+    scores = (curves if with_seeds else curves.mean(axis=0, keepdims=True)).T.tolist()
     return Series(group.label, work, scores, **marks_among([group], [len(reads) - 1]))
 
 

@@ -25,7 +25,7 @@ from dtsweep.report.plots import Plot, Series, marks_among, share_limit, within_
 from dtsweep.scores import Floats
 
 TRAINING_SHADE = "#e4e7ec"
-MOST_POINTS = 120
+MOST_POINTS = 80
 """Of a seed's line, and of the band. A mean has them all."""
 
 

@@ -23,7 +23,7 @@ from dtsweep.spec.schema import Search
 from dtsweep.store.records import Candidate, Cell, Finalist, Sample, Stage
 
 GRACE_DIVISOR = 6
-"""The first rung is at a sixth of the epochs. `benchmarks.search` shows why not sooner."""
+"""The first rung is at a sixth of the epochs. Sooner, many nets have yet to start learning."""
 
 
 @dataclass(frozen=True, kw_only=True)
