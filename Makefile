@@ -16,6 +16,7 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python -m compileall -q dtcore sweeps
 	$(BIN)/pytest -n 2 --dist loadgroup $(addprefix --ignore=,$(REPORT_TESTS) $(CARD_TESTS) $(CLUSTER_TESTS))
 
 test-report: install

@@ -1,3 +1,5 @@
+import gc
+import os
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,11 @@ from tests.project import Project
 torch.set_num_threads(1)  # As in a trial, so that the two agree bit for bit.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """All that the imports made is here to stay, so the collector need not go over it."""
+    gc.freeze()
 
 
 @pytest.fixture
@@ -29,5 +36,6 @@ def project(tmp_path, monkeypatch, capsys):
         monkeypatch.delenv(f"DTSWEEP_{name}", raising=False)
     monkeypatch.setattr(folders, "used", [()])  # Reading a spec adds its folder.
     monkeypatch.setattr(memory, "machine_bytes", lambda: 64 * 10**9)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # No test cuts the power.
     look_again()
     return Project(tmp_path, capsys)

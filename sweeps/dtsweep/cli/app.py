@@ -31,6 +31,7 @@ from dtsweep.cli.options import (
     with_folders,
 )
 from dtsweep.cli.store_app import store_app
+from dtsweep.collecting import seldom_collected
 from dtsweep.errors import UserError, explain_os_error, is_wrong_path
 from dtsweep.launch.stopping import Interrupted, Stop
 from dtsweep.store.folders import Folders
@@ -240,6 +241,7 @@ def schema(
     print_json(json_schema(classes or []), compact=True)
 
 
+@seldom_collected()
 def main() -> None:
     logging.getLogger("dtsweep").addHandler(Warnings())
     logging.getLogger("dtsweep").propagate = False

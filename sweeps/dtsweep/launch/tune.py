@@ -17,6 +17,7 @@ from ray import tune
 from ray.tune.experiment import Trial as RayTrial
 
 from dtcore.problems.base import Rows
+from dtsweep.collecting import seldom_collected
 from dtsweep.jobs import Event, Job, SharedRows, Stored, WorkerSetup
 from dtsweep.launch.dispatcher import Dispatcher
 from dtsweep.launch.nodes import Cluster, Shape, node_name
@@ -59,8 +60,9 @@ class JobTrainable(tune.Trainable):
 
     @staticmethod
     def _begin(job: Job, setup: WorkerSetup, embedded: bool, bundle: object) -> Events:
-        from dtsweep.launch.machine import Worker  # The driver has no use for torch.
-        from dtsweep.launch.worker import work
+        with seldom_collected():
+            from dtsweep.launch.machine import Worker  # The driver has no use for torch.
+            from dtsweep.launch.worker import work
 
         node = node_name(socket.gethostname(), ray.get_runtime_context().get_node_id(), embedded)
         gpus = tuple(map(str, ray.get_gpu_ids()))

@@ -38,21 +38,7 @@ def write_report(
     name, subject, edition = name or sweeps[0].sweep.name, Subject(sweeps), str(time.time_ns())
     files, beside = Files(subject.look), folder / f"{name}_files"
     follows |= (beside / EDITION).exists() and not subject.has_ended
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("web")),
-        autoescape=True,
-        finalize=lambda value: without_home(value) if type(value) is str else value,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "counted": counted,
-        "kind": lambda block: type(block).__name__,
-        "slug": slug,
-        "packed": lambda data: _packed(json.dumps(data, separators=(",", ":")).encode()),
-    }
-    page = environment.get_template("report.html").render(
+    page = _template().render(
         sweeps=sweeps,
         answer=answer(subject),
         sections=list(Sections(subject)),
@@ -73,6 +59,25 @@ def write_report(
     if follows or (beside / EDITION).exists():
         write(beside / EDITION, f'window.latestEdition = "{edition}";'.encode())
     return path
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("web")),
+        autoescape=True,
+        finalize=lambda value: without_home(value) if type(value) is str else value,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": counted,
+        "kind": lambda block: type(block).__name__,
+        "slug": slug,
+        "packed": lambda data: _packed(json.dumps(data, separators=(",", ":")).encode()),
+    }
+    return environment.get_template("report.html")
 
 
 def _packed(content: bytes) -> Markup:

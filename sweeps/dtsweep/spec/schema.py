@@ -485,9 +485,10 @@ def _or_formula(setting: SpecSetting) -> Any:
     plain = _as_edited(setting)
     if not setting.may_follow:
         return plain
-    return Annotated[
-        plain | Annotated[str, Field(pattern="^=")], Field(description=setting.meaning)
-    ]
+    worked_out: Any = Annotated[str, Field(pattern="^=")]
+    if get_origin(setting.kind) is tuple:
+        worked_out = list[int | worked_out]
+    return Annotated[plain | worked_out, Field(description=setting.meaning)]
 
 
 def _ranges(name: str, setting: SpecSetting, listed: Any, axes: Any) -> Any:
