@@ -141,6 +141,8 @@ def run(
     except (Interrupted, BdbQuit):
         err.print(f"Interrupted. {how_to_go_on()}", style="yellow")
         raise typer.Exit(128 + (stop.signal or signal.SIGINT)) from None
+    finally:
+        stop.end()
     raise typer.Exit(exit_status)
 
 

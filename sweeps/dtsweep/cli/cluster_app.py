@@ -103,6 +103,8 @@ def slurm_job(
         raise typer.Exit(run_job(plan, Store(folders.results), flags, stop))
     except Interrupted:
         raise typer.Exit(128 + signal.SIGTERM) from None
+    finally:
+        stop.end()
 
 
 def _run_flags(

@@ -26,7 +26,7 @@ class Stop:
             raise UserError(f"--max-hours is {hours:g}. Use a number above 0.")
         self.signal: int | None = None
         self._deadline = math.inf if hours is None else time.monotonic() + hours * 3600
-        self._deferred = False
+        self._deferred = self._ended = False
         self._signalled_at = math.inf
 
     def __bool__(self) -> bool:
@@ -65,7 +65,13 @@ class Stop:
         if self.signal is not None:
             raise Interrupted
 
+    def end(self) -> None:
+        """The command is over, and nothing is left that could catch `Interrupted`."""
+        self._ended = True
+
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if self._ended:
+            return
         if self.signal is None:
             self.signal, self._signalled_at = number, time.monotonic()
         if not self._deferred or time.monotonic() - self._signalled_at > PATIENCE_SECONDS:
