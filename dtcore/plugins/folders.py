@@ -23,8 +23,15 @@ def look_in(*folders: Path) -> None:
 
 
 def is_installed(spec: ModuleSpec) -> bool:
+    """Whether pip put it there, in an environment or with `--target`."""
     places = [spec.origin] if spec.origin else spec.submodule_search_locations or ()
-    return any({"site-packages", "dist-packages"} & set(Path(each).parts) for each in places)
+    top = spec.name.partition(".")[0]
+    return any(
+        each.name in ("site-packages", "dist-packages")
+        or (each.stem == top and any(each.parent.glob(f"{top}-*.dist-info")))
+        for place in map(Path, places)
+        for each in (place, *place.parents)
+    )
 
 
 class Finder:

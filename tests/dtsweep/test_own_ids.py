@@ -7,6 +7,7 @@ import torch
 
 from dtcore.checkpoint import CheckpointError
 from dtcore.data import generate
+from dtcore.plugins.sources import sources_of
 from dtsweep import dependencies
 from dtsweep.api import UserError, load_network
 from tests.weights import checkpoint_of, same_weights
@@ -243,3 +244,13 @@ def test_a_file_that_the_code_names_counts_though_it_is_not_seen_to_be_opened(mi
     mine.run(spec := mine.tiny("base: {model: mine:Scaled}"))
     file.write_text("2")
     assert (mine.run(spec).status, mine.epochs_trained) == (0, 3)
+
+
+def test_a_library_that_pip_put_in_a_folder_of_its_own_is_not_the_users_code(project, monkeypatch):
+    for folder in ("target/library", "target/library-1.0.dist-info", "target/helpers"):
+        (project.root / folder).mkdir(parents=True)
+    for package in ("library", "helpers"):
+        (project.root / "target" / package / "__init__.py").touch()
+    (project.root / "target/uses_both.py").write_text("import helpers, library")
+    monkeypatch.syspath_prepend(project.root / "target")
+    assert [each.module for each in sources_of("uses_both")] == ["helpers", "uses_both"]
