@@ -35,9 +35,9 @@ def matched(
     standards = standards[:1] if len(standards) == len(blueprints) else standards
 
     def fitted(own: Blueprint) -> Blueprint:
-        alike = (each for each in standards if _point(each) == _point(own))
-        if (standard := next(alike, standards[0])) is own or any(own is s for s in standards):
+        if any(own is each for each in standards):
             return own
+        standard = next((each for each in standards if _point(each) == _point(own)), standards[0])
         targets = {cost: _cost(cost, standard) for cost, _ in goals}
         for cost, setting in goals:
             _check(("match", cost), setting, own, standard)

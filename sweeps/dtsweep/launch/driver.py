@@ -195,8 +195,8 @@ class Launch:
                 self._ask_for(0)
 
     def _save(self, sweep: Sweep) -> None:
-        before = self.store.versions(sweep.name)[:1]
-        if before and is_superseded(before[0], sweep) and (lost := _dropped(before[0], sweep)):
+        before = next(self.store.versions(sweep.name), None)
+        if before and is_superseded(before, sweep) and (lost := _dropped(before, sweep)):
             self.outcome.replaced = (
                 f'This replaces the sweep "{sweep.name}", and leaves out {lost}.'
             )

@@ -65,13 +65,12 @@ def counted(
 ) -> Flops | None:
     """None for a user's class that cannot be counted. That must not cost it its result."""
     steps = [epoch.steps for epoch in run.history]
-    tested_at = wanted.checkpoint if isinstance(wanted.checkpoint, int) else None
     try:
         start, step, read = operations.of_an_example(settings, examples)
-        training, until_tested = (
-            operations.of_training(settings, own) if own else None
-            for own in (steps, steps[:tested_at])
-        )
+        training = operations.of_training(settings, steps) if steps else None
+        until_tested = training
+        if isinstance(wanted.checkpoint, int):
+            until_tested = operations.of_training(settings, steps[: wanted.checkpoint])
     except Exception as error:
         if not settings.code or isinstance(error, BdbQuit):
             raise

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from dtsweep.analysis.groups import Group
-from dtsweep.report.plots import Plot, Series, marks_among
+from dtsweep.report.plots import Plot, Series, log_spaced_reads, marks_among
 from dtsweep.report.wording import name_of
 
 UNEVEN = 1.2
@@ -45,8 +45,7 @@ def plots(groups: Sequence[Group]) -> list[Plot]:
 
 
 def _in_a_test(group: Group, with_seeds: bool) -> Series:
-    last = len(group.iterations)
-    reads = sorted({round(last ** (n / MOST_POINTS)) - 1 for n in range(MOST_POINTS + 1)})
+    reads = log_spaced_reads(group, MOST_POINTS)
     seeds = [(m.flops, m.steps and group.held(m.steps)) for m in group.measured if m.flops]
     work = [
         group.evaluation.runs

@@ -117,6 +117,11 @@ class Plot:
         return share_limit(most) if self.whole or most < LOW else min(1, 1.05 * most)
 
 
+def log_spaced_reads(group: Group, most: int) -> list[int]:
+    """About so many places in its curves, spread evenly on a logarithmic axis."""
+    return sorted({round(len(group.iterations) ** (n / most)) - 1 for n in range(most + 1)})
+
+
 def share_limit(most: float) -> float:
     """All of the axis, unless everything would lie at its foot."""
     return 1.1 * most if 0 < most < LOW else 1

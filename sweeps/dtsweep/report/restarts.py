@@ -5,7 +5,7 @@ from statistics import fmean
 
 from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Entry, Table
-from dtsweep.report.plots import Plot, Series
+from dtsweep.report.plots import Plot, Series, log_spaced_reads
 from dtsweep.words import counted, percent
 
 MOST_CELLS, MOST_POINTS = 4, 200
@@ -23,8 +23,8 @@ def restarted(groups: Sequence[Group]) -> list[Group]:
 
 
 def against_work(group: Group) -> Plot:
-    counts, last = [each.count for each in group.measured[0].by_restarts], len(group.iterations)
-    reads = sorted({round(last ** (n / MOST_POINTS)) - 1 for n in range(MOST_POINTS + 1)})
+    counts = [each.count for each in group.measured[0].by_restarts]
+    reads = log_spaced_reads(group, MOST_POINTS)
 
     def line(label: str, count: int, seeds: list[list[float]]) -> Series:
         work = [count * group.iterations[read] for read in reads]

@@ -68,7 +68,7 @@ def _stored_ids(
     The objective may be written in other ways, so the samples' tests must speak for it.
     """
     name = loaded.spec.name
-    for sweep in reversed(store.versions(name)):
+    for sweep in reversed([*store.versions(name)]):
         if not sweep.studies.keys() - taken:
             continue
         try:

@@ -179,10 +179,10 @@ class Store:
         (self.root / "lengths").mkdir(exist_ok=True)
         (self.root / "lengths" / str(epochs)).touch()
 
-    def versions(self, name: str) -> list[Sweep]:
+    def versions(self, name: str) -> Iterator[Sweep]:
         """The sweep's records that can be read, from the latest back."""
         records = (_read(file, Sweep, quiet=True) for file in self.version_files(name))
-        return list(filter(None, records))
+        return filter(None, records)
 
     def version_files(self, name: str) -> list[Path]:
         """From the latest back. `NAME~1` names the second of these, and so on."""
