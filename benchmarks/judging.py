@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from dtsweep.analysis import verdicts
 from dtsweep.analysis.comparisons import Comparison
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.tables import Results
 
 HOLDS, FAILS, OPEN = "Holds", "Does not hold", "Undecided"
 MARGIN = 0.1
-"""A lead within this is no difference."""
+"""A lead within this is a tie. The specs give their reports the same margin."""
 
 Expectation = Literal["more", "far more", "the same"]
 Reading = Callable[[Group], list[float]]
@@ -46,10 +47,10 @@ def verdict_on(expected: Expectation, found: Comparison) -> str:
     """Where no seed differs from the rest of its cell, the lead's interval is the lead alone."""
     if found.p_value is None:
         return OPEN
-    low, high = found.gap - (found.half_interval or 0), found.gap + (found.half_interval or 0)
-    if expected == "the same" and -MARGIN <= low <= high <= MARGIN:
+    is_tied = verdicts.is_tied(*(side.spread for side in found.sides), MARGIN)
+    if expected == "the same" and is_tied:
         return HOLDS
-    if expected == "far more" and high < MARGIN:
+    if expected == "far more" and found.gap + (found.half_interval or 0) < MARGIN:
         return FAILS
     if not found.is_significant:
         return OPEN

@@ -29,6 +29,7 @@ def judged(project, *tests):
         (HIGH, [0.95, 0.96, 0.95, 0.95], HOLDS, FAILS, HOLDS),
         ([1] * 4, [1] * 4, OPEN, FAILS, HOLDS),
         (HIGH, ["diverged"] * 4, HOLDS, HOLDS, FAILS),
+        ([1, 1], [1, 1], OPEN, FAILS, OPEN),
         ([1], [1], OPEN, OPEN, OPEN),
     ],
 )

@@ -28,9 +28,10 @@ arms:
   DT: {recall: false, alpha: 0}
   FF: {model: feedforward, alpha: 0, lr: 0.002, probes: []}  # It has no throttle.
 seeds: {start: 5, most: 8}
+report: {margin: 0.1}  # A lead within 10 points is no difference.
 evaluate:
-  - {data: 13, iterations: 200, examples: 50}
-  - {data: 59, iterations: 500, examples: 20}
+  - {data: 13, iterations: auto, examples: 50}
+  - {data: 59, iterations: auto, examples: 20}
 probes:
   - {kind: perturb, mode: zeros, data: 13, after: 50, iterations: 100, examples: 50}
   - {kind: perturb, mode: swap, data: 13, after: 50, iterations: 100, examples: 50}

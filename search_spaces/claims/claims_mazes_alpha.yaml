@@ -6,6 +6,6 @@ arms:
   Alpha 1: {alpha: 1}
 seeds: {start: 5, most: 6}
 evaluate:
-  - {data: 59, iterations: 500, examples: 20}
+  - {data: 59, iterations: auto, examples: 20}
 probes:
   - {kind: alignment, data: 29, iterations: 150, examples: 20}

@@ -27,6 +27,7 @@ arms:
   DT: {recall: false, alpha: 0}
   FF: {model: feedforward, alpha: 0}
 seeds: {start: 5, most: 8}
+report: {margin: 0.1}  # A lead within 10 points is no difference.
 evaluate:
-  - {data: 48, iterations: 300, examples: 50}
-  - {data: 512, iterations: 300, examples: 40}
+  - {data: 48, iterations: auto, examples: 50}
+  - {data: 512, iterations: auto, examples: 40}

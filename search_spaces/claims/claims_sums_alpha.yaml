@@ -5,6 +5,6 @@ arms:
   Alpha 0.5: {alpha: 0.5}
   Alpha 0.1: {alpha: 0.1}
 evaluate:
-  - {data: 512, iterations: 300, examples: 40}
+  - {data: 512, iterations: auto, examples: 40}
 probes:
   - {kind: alignment, data: 512, iterations: 300, examples: 10}
