@@ -1,6 +1,6 @@
 """Measuring accuracy at every iteration, for as long as it is changing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import get_args
 
@@ -14,6 +14,7 @@ from dtcore.devices import batch_size_for, measuring, tensors
 from dtcore.methods import Answer, Batch
 from dtcore.networks import Network
 from dtcore.restarts import RestartedTally
+from dtcore.resting_tally import RestingTally, may_rest
 from dtcore.results import Curve
 from dtcore.rules import Settling, most_confident
 from dtcore.run import method_for_test
@@ -61,7 +62,14 @@ def evaluate(
     aligned = problem.positions_in(one) == target.shape[1:] and target.ndim in (2, 3)
     drawable = aligned and problem.tolerance is None and not network.reads_tokens
 
-    kind = partial(RestartedTally, network, restarts) if restarts else Tally
+    fitting = batch_size_for(examples, settings, device)
+
+    def kind() -> Callable[..., Tally]:
+        if restarts:
+            return partial(RestartedTally, network, restarts)
+        is_plain = rule == "latest" and first == 1 and drawable and not metrics
+        rests = is_plain and may_rest(network, method, problem)
+        return partial(RestingTally, network) if rests else Tally
 
     def answers(batch: Batch, begin: int, last: int) -> Iterator[Answer]:
         if rule == "settled":
@@ -77,9 +85,9 @@ def evaluate(
         begin = min(first, last)
         spread = np.linspace(1, last, min(last, MOST_SNAPSHOTS)).round().astype(int).tolist()
         shown = set(spread) if begin == 1 and drawable else set()
-        tally, draws = kind(examples, begin, last, shown, metrics, device), np.random.PCG64(0)
         with measuring(network, settings, precision):
-            for some in examples.batches(batch_size_for(examples, settings, device)):
+            tally, draws = kind()(examples, begin, last, shown, metrics, device), np.random.PCG64(0)
+            for some in examples.batches(tally.batch_size(fitting)):
                 inputs, targets = tensors(some, device)
                 inputs = inputs.contiguous()  # Scoring goes across its channels at every iteration.
                 tally.add(

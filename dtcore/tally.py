@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -23,6 +23,14 @@ Answering = Callable[[], Iterator[Answer]]
 """It runs the net on the batch."""
 
 LONGEST_PASSAGE, MOST_MISSES = 200, 100
+
+
+class Frame(NamedTuple):
+    """One example at one iteration."""
+
+    iteration: int
+    answer: Tensor
+    is_right: bool
 
 
 class Tally:
@@ -53,6 +61,10 @@ class Tally:
         """For each difficulty: examples, those solved, tokens and steps."""
         self.passage: tuple[Character, ...] = ()
 
+    def batch_size(self, fitting: int) -> int:
+        """`fitting` examples have states that fit the device's cache."""
+        return fitting
+
     def add(self, inputs: Tensor, targets: Tensor, answering: Answering) -> None:
         problem, scored = self.problem, self.problem.counted_positions(inputs, targets)
         present = problem.present(inputs)
@@ -75,8 +87,11 @@ class Tally:
         self.end_batch(inputs, targets, wrong_then.sum(dim=1), wrong.sum(dim=1), drifting)
         self.most_steps = max(self.most_steps, int(steps.max()))
         if shown:
-            self._add_snapshots(
-                frames | {read + 1: (predicted * (targets >= 0), wrong)}, scored, before
+            frames[read + 1] = predicted * (targets >= 0), wrong
+            self.add_snapshots(
+                lambda own: (Frame(at, p[own], not w[own].any()) for at, (p, w) in frames.items()),
+                scored,
+                before,
             )
 
         if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
@@ -108,14 +123,15 @@ class Tally:
         self.positions += targets.numel() if scored is None else int(scored.sum())
         self.tokens += int(self.problem.present(inputs).sum())
 
-    def _add_snapshots(
-        self, frames: dict[int, tuple[Tensor, Tensor]], scored: Tensor | None, before: int
+    def add_snapshots(
+        self, frames_of: Callable[[int], Iterator[Frame]], scored: Tensor | None, before: int
     ) -> None:
-        """`frames` are the answers and the faults of a batch with `before` examples before it."""
+        """`frames_of` takes a place in the batch, which has `before` examples before it."""
         missed = [number for number, _ in self.misses if number > 0]
         for number in [0, *missed[:1]][len(self.snapshots) :]:
-            own = {at: each[number - before].cpu().numpy() for at, (each, _) in frames.items()}
-            right = tuple(at for at, (_, bad) in frames.items() if not bad[number - before].any())
+            frames = list(frames_of(number - before))
+            own = {frame.iteration: frame.answer.cpu().numpy() for frame in frames}
+            right = tuple(frame.iteration for frame in frames if frame.is_right)
             counted = None if scored is None else scored[number - before].cpu().numpy()
             row = self.tested.rows[self.tested.indices[number]]
             self.snapshots.append(

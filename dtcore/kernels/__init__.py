@@ -1,9 +1,10 @@
 """Code that exists only for speed. Without it, results are the same but for rounding.
 
-A net asks for it with one call: `fused` for convolutions, and `fused_block` for a transformer.
+A net asks for it with one call: `fused` for convolutions, `resting` for a long test of them, and
+`fused_block` for a transformer.
 """
 
-from dtcore.kernels.convolution import Conv, channels_last, fused, is_plain, weights_fixed
+from dtcore.kernels.convolution import Conv, channels_last, fused, is_plain, resting, weights_fixed
 from dtcore.kernels.encoder import fused_block
 
-__all__ = ["Conv", "channels_last", "fused", "fused_block", "is_plain", "weights_fixed"]
+__all__ = ["Conv", "channels_last", "fused", "fused_block", "is_plain", "resting", "weights_fixed"]

@@ -24,7 +24,11 @@ class Kernel(Protocol):
 
     inputs: int
     outputs: int
+    dimensions: int
+    routine: Any
     tie: Tensor
+
+    def job(self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]) -> bytes: ...
 
     def forward(
         self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]
@@ -51,9 +55,9 @@ def fit_together(links: Sequence[Link]) -> bool:
 
 def through(links: Sequence[Link], image: Tensor, context: Any = None) -> Tensor:
     """The image after all the links. They must `fit_together`."""
-    image = _checked(image, links[0].kernel.inputs, image)
+    image = laid_out(image, links[0].kernel.inputs, image)
     adding = next((link.kernel for link in links if link.adds == "context"), None)
-    context = _checked(context, adding.outputs, image) if adding else None
+    context = laid_out(context, adding.outputs, image) if adding else None
     if torch.is_grad_enabled():
         ties = dict.fromkeys(link.kernel.tie for link in links)
         out: Tensor = _Chain.apply(links, image, context, *ties)  # type: ignore[no-untyped-call]
@@ -80,9 +84,7 @@ class _Chain(torch.autograd.Function):
     def forward(
         ctx: Any, links: Sequence[Link], image: Tensor, context: Tensor | None, *ties: Tensor
     ) -> Tensor:
-        pixels = image.numel() // image.shape[1]
-        sizes = (-(-pixels * link.kernel.outputs // LINE) * LINE for link in links[:-1])
-        *starts, total = accumulate(sizes, initial=0)
+        *starts, total = _starts(image, [link.kernel.outputs for link in links[:-1]])
         kept, out = _room(total), _like(image, links[-1].kernel.outputs)
         ctx.links, ctx.starts, ctx.ties = links, starts, len(ties)
         images = [*_addresses(image, kept, starts), out.data_ptr()]
@@ -96,7 +98,7 @@ class _Chain(torch.autograd.Function):
         (image, kept, rectified), links = ctx.saved_tensors, ctx.links
         if rectified is not None:
             upstream = torch.ops.aten.threshold_backward.default(upstream, rectified, 0)
-        upstream = _checked(upstream, links[-1].kernel.outputs, image)
+        upstream = laid_out(upstream, links[-1].kernel.outputs, image)
         images, size = _addresses(image, kept, ctx.starts), _size(image)
         buffers, of_image = _two_buffers(links, image), _like(image, image.shape[1])
         # Each is the gradient of a link's input, before the ReLU that made it.
@@ -113,9 +115,9 @@ class _Chain(torch.autograd.Function):
         return None, of_image, of_context, *[None] * ctx.ties
 
 
-def _checked(image: Tensor, channels: int, like: Tensor) -> Tensor:
+def laid_out(image: Tensor, channels: int, other: Tensor) -> Tensor:
     """Check an image and lay it out for the C code, which trusts its arguments."""
-    shape = (len(like), channels, *like.shape[-2:])
+    shape = (len(other), channels, *other.shape[-2:])
     if image.shape != shape or image.dtype != torch.float32 or not image.is_cpu:
         given = f"{image.dtype} {tuple(image.shape)} on {image.device}"
         raise ValueError(f"A convolution needs torch.float32 {shape} on cpu, but got {given}.")
@@ -131,8 +133,8 @@ def _like(image: Tensor, channels: int) -> Tensor:
     return torch.empty(shape, dtype=torch.float32, memory_format=torch.channels_last)
 
 
-def _viewed(buffer: Tensor, channels: int, like: Tensor) -> Tensor:
-    batch, height, width = _size(like)
+def _viewed(buffer: Tensor, channels: int, other: Tensor) -> Tensor:
+    batch, height, width = _size(other)
     strides = (height * width * channels, 1, width * channels, channels)
     return buffer.as_strided((batch, channels, height, width), strides)
 
@@ -146,6 +148,19 @@ def _two_buffers(links: Sequence[Link], image: Tensor) -> Sequence[Tensor]:
     """A layer that adds the residual writes over it."""
     widest = max((link.kernel.outputs for link in links[:-1]), default=0)
     return [_like(image, widest) for _ in range(2)]
+
+
+def side_by_side(image: Tensor, channels: list[int]) -> list[Tensor]:
+    """Images of this one's size with so many channels, in one piece of memory, full of zeros."""
+    *starts, total = _starts(image, channels)
+    room = _room(total).zero_()
+    return [_viewed(room[at:], own, image) for at, own in zip(starts, channels, strict=True)]
+
+
+def _starts(image: Tensor, channels: list[int]) -> list[int]:
+    """Where each would begin, and then their end."""
+    pixels = image.numel() // image.shape[1]
+    return list(accumulate((-(-pixels * own // LINE) * LINE for own in channels), initial=0))
 
 
 def _room(numbers: int) -> Tensor:

@@ -11,8 +11,10 @@ from torch.nn import functional
 
 from dtcore.kernels import winograd
 from dtcore.kernels.chain import Addend, Link, fit_together, through
+from dtcore.kernels.resting import Resting
 
 Convolve = Callable[[Tensor, Tensor | None, bool], Tensor]
+Layers = Iterable[tuple[nn.Module, Addend]]
 Kind = TypeVar("Kind", bound=nn.Module)
 
 
@@ -55,22 +57,30 @@ class Conv(nn.Conv2d):
         return fast or partial(_direct, kernel, self.bias)
 
 
-def fused(
-    layers: Iterable[tuple[nn.Module, Addend]], times: int = 1
-) -> Callable[..., Tensor] | None:
-    """One function of an image and a context for all these layers in turn, if there is a fast one.
+def fused(layers: Layers, times: int = 1) -> Callable[..., Tensor] | None:
+    """One function of an image and a context for all these layers in turn, if one is fast."""
+    links = linked(layers)
+    return (
+        partial(through, links * times) if links and fit_together(links * min(times, 2)) else None
+    )
 
-    There is where every layer is a prepared Winograd convolution.
-    """
+
+def linked(layers: Layers) -> list[Link]:
+    """It is empty unless every layer is a prepared Winograd convolution."""
     links = []
     for layer, adds in layers:
         kept = vars(layer).get("_kept") if is_plain(layer, Conv) else None
         if not (kept and isinstance(kept[0], winograd.Winograd)):
-            return None
+            return []
         links.append(Link(kept[0], adds, vars(layer)["relu"]))
-    return (
-        partial(through, links * times) if links and fit_together(links * min(times, 2)) else None
-    )
+    return links
+
+
+def resting(step: Layers, head: Layers) -> "partial[Resting] | None":
+    """`Resting` with these layers, if they are as `fused` needs them."""
+    looped, last = linked(step), linked(head)
+    fits = looped and last and fit_together(looped * 2 + last)
+    return partial(Resting, looped, last) if fits else None
 
 
 def is_plain(module: nn.Module, kind: type[Kind]) -> TypeGuard[Kind]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
 
-FastPath = Literal["winograd", "encoder", "replay", "resident data", "tf32"]
+FastPath = Literal["winograd", "rest", "encoder", "replay", "resident data", "tf32"]
 
 ALL: tuple[FastPath, ...] = get_args(FastPath)
 DIFFERS = "its result differs from the plain one"

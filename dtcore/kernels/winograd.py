@@ -17,7 +17,7 @@ from dtcore.kernels import fast_paths
 from dtcore.kernels.chain import Link, through
 from dtcore.kernels.compiling import ADVICE, LANES, library
 
-Routine = Callable[[bytes], int]
+Routine = Callable[[bytes, None], int]
 
 FEWEST_CHANNELS = 8
 """A net that is narrower all through does too little work to repay the compiler."""
@@ -62,27 +62,36 @@ class Winograd:
 
     def __init__(self, weight: Tensor, routine: Routine) -> None:
         self.outputs, self.inputs = weight.shape[:2]
+        self.dimensions = 1 if weight.shape[2] == 1 else 2
         self.routine, self.points = routine, _Points(weight.detach(), LANES)
         self.tie = _Tie.apply(weight, self.points)  # type: ignore[no-untyped-call]
 
     def __call__(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:
         return through([Link(self, None if added is None else "context", relu)], image, added)
 
-    def forward(self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]) -> None:
+    def job(self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]) -> bytes:
         """Images are addresses, of which 0 is none. `size` is the batch, height and width."""
         arrays = (image, added, 0, out, self.points.forward.data_ptr(), 0)
-        self._call(*arrays, relu, *size, self.inputs, self.outputs)
+        return _packed(*arrays, relu, *size, self.inputs, self.outputs)
+
+    def forward(self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]) -> None:
+        self._do(self.job(image, added, out, relu, size))
 
     def backward(
         self, upstream: int, added: int, image: int, out: int, relu: bool, size: tuple[int, ...]
     ) -> None:
         """The image's gradient. `sum(upstream * conv(image))` is `sum(image * back(upstream))`."""
         kernels = (self.points.mirrored.data_ptr(), self.points.gradient.data_ptr())
-        self._call(upstream, added, image, out, *kernels, relu, *size, self.outputs, self.inputs)
+        arrays = (upstream, added, image, out, *kernels)
+        self._do(_packed(*arrays, relu, *size, self.outputs, self.inputs))
 
-    def _call(self, *fields: int) -> None:
-        if not self.routine(_CONVOLUTION.pack(*fields, torch.get_num_threads())):
+    def _do(self, job: bytes) -> None:
+        if not self.routine(job, None):
             raise MemoryError
+
+
+def _packed(*fields: int) -> bytes:
+    return _CONVOLUTION.pack(*fields, torch.get_num_threads())
 
 
 class _Points:

@@ -45,17 +45,30 @@ class Convolutional(Network):
     def _patches(self, size: int, settings: Settings) -> int:
         return int(problem_of(settings).positions(size) // self._area)
 
-    def begin_pass(self, inputs: Tensor) -> Tensor:
-        """Prepare every convolution, and return the inputs as an image of patches."""
+    def prepare(self) -> None:
         for module in self.modules():
             if isinstance(module, Conv):
                 module.prepare()
+
+    def begin_pass(self, inputs: Tensor) -> Tensor:
+        """Prepare every convolution, and return the inputs as an image of patches."""
+        self.prepare()
         if self._ends.has_tokens:  # The first convolution is then an embedding.
             hot = inputs.new_zeros(
                 len(inputs), self._ends.inputs, *inputs.shape[1:], dtype=torch.float32
             )
             inputs = hot.scatter_(1, inputs[:, None], 1)
-        return _to_patches(inputs.unsqueeze(2) if self.dimensions == 1 else inputs, *self.patch)
+        return self.to_patches(inputs)
+
+    def to_patches(self, positions: Tensor) -> Tensor:
+        """`[batch, channels, *positions]`, laid out as the state is."""
+        return _to_patches(
+            positions[:, :, None] if self.dimensions == 1 else positions, *self.patch
+        )
+
+    def from_patches(self, patches: Tensor) -> Tensor:
+        positions = _from_patches(patches, *self.patch)
+        return positions.squeeze(2) if self.dimensions == 1 else positions
 
     def stage(self, done: int) -> int:
         return min(done, len(self.pairs) - 1)
@@ -67,10 +80,8 @@ class Convolutional(Network):
     def read(self, state: State) -> Tensor:
         layers = self.head if is_plain(self.head, nn.Sequential) else ()
         patches = (fused((layer, None) for layer in layers) or self.head)(state)
-        logits = _from_patches(patches.float(), *self.patch)
-        if self._ends.one_label:
-            return logits.mean(dim=(2, 3))
-        return logits.squeeze(2) if self.dimensions == 1 else logits
+        logits = self.from_patches(patches.float())
+        return logits.mean(dim=tuple(range(2, logits.dim()))) if self._ends.one_label else logits
 
     def by_position(self, state: State, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """A patch is scored if any of its positions is."""

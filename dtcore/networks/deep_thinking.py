@@ -7,6 +7,7 @@ iteration.
 import math
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import torch
@@ -14,7 +15,8 @@ from torch import Tensor, nn
 
 from dtcore.config import Settings
 from dtcore.declaring import About, SettingError, inheritable
-from dtcore.kernels import Conv, channels_last, fused, is_plain
+from dtcore.kernels import Conv, channels_last, fused, is_plain, resting
+from dtcore.kernels.resting import Resting
 from dtcore.networks.base import weight_sets
 from dtcore.networks.convolutional import Blocks, Convolutional, Recall
 from dtcore.states import State
@@ -108,22 +110,36 @@ class DeepThinking(Convolutional):
             return super().advance(state, own, done, count)
         return chain(state, context)
 
+    def at_rest(self) -> "partial[Resting] | None":
+        """A faster way to `step` and `read` at every iteration of a test, if there is one."""
+        self.prepare()
+        is_own = self._inherits("step", "iterate", "advance", "read") and len(self.pairs) == 1
+        if not (is_own and self.iterates and is_plain(self.head, nn.Sequential)):
+            return None
+        return resting(self._layers([0]), ((layer, None) for layer in self.head))
+
     def _chain(self, done: int, count: int) -> Callable[..., Tensor] | None:
-        """These iterations in one fast call, unless a subclass or a hook has changed them."""
-        if not (count and self._inherits("through_blocks", "stage")):
+        """These iterations in one fast call, if there is one."""
+        if not count:
             return None
         stages = [self.stage(iteration) for iteration in range(done, done + count)]
         times = count if stages[0] == stages[-1] else 1
+        return fused(self._layers(stages[: count // times]), times)
+
+    def _layers(self, stages: list[int]) -> list[tuple[nn.Module, Any]]:
+        """The convolutions of these stages, or none if a subclass or a hook has changed them."""
+        if not self._inherits("through_blocks", "stage"):
+            return []
         layers: list[tuple[nn.Module, Any]] = []
-        for blocks in (self.pairs[stage] for stage in stages[: count // times]):
+        for blocks in (self.pairs[stage] for stage in stages):
             if not is_plain(blocks, nn.Sequential):
-                return None
+                return []
             layers += [(self.recall.state, "context")] if self.recall else []
             for block in blocks:
                 if not is_plain(block, Block) or block.norm is not None:
-                    return None
+                    return []
                 layers += [(block.conv1, None), (block.conv2, "residual")]
-        return fused(layers, times)
+        return layers
 
     def _inherits(self, *methods: str) -> bool:
         own = (getattr(getattr(self, name), "__func__", None) for name in methods)

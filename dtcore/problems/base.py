@@ -122,6 +122,17 @@ class Problem(Part, ABC):
         scored = self.scored(inputs)
         return answer if scored is None else answer * scored
 
+    def judges_each_bit(self) -> bool:
+        """Whether an answer is a bit at each position, which is right or wrong by itself."""
+        return self._judges_as(Problem)
+
+    def _judges_as(self, kind: type[Problem]) -> bool:
+        names = ("predict", "wrong_positions", "present", "difficulties")
+        is_own = all(getattr(type(self), name) is getattr(kind, name) for name in names)
+        return (
+            is_own and self.classes == 2 and self.tolerance is None and not self.scores_each_token
+        )
+
     def present(self, inputs: Tensor) -> Tensor:
         """Booleans `[batch, tokens]`, false for the padding after an example's end."""
         return inputs.new_ones(len(inputs), 1).bool()

@@ -75,6 +75,9 @@ class Mazes(GeneratedProblem):
             wrong &= ~_is_a_shortest_path(predicted.bool(), inputs, targets)[:, None, None]
         return wrong
 
+    def judges_each_bit(self) -> bool:
+        return not self.loops and self._judges_as(Mazes)
+
     def describe(self, data: Difficulty) -> str:
         return f"{data}x{data} mazes"
 
