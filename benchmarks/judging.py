@@ -47,8 +47,8 @@ def verdict_on(expected: Expectation, found: Comparison) -> str:
     """Where no seed differs from the rest of its cell, the lead's interval is the lead alone."""
     if found.p_value is None:
         return OPEN
-    is_tied = verdicts.is_tied(*(side.spread for side in found.sides), MARGIN)
-    if expected == "the same" and is_tied:
+    one, other = found.sides
+    if expected == "the same" and verdicts.is_tied(one.spread, other.spread, MARGIN):
         return HOLDS
     if expected == "far more" and found.gap + (found.half_interval or 0) < MARGIN:
         return FAILS

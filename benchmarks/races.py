@@ -9,23 +9,30 @@ import numpy as np
 import torch
 
 from benchmarks.plain import PlainNet, plain_accuracy, plain_update
-from dtcore.batches import Batches
 from dtcore.config import Precision, Settings
-from dtcore.data import Examples, generate, splits_for
+from dtcore.data import Examples, generate
 from dtcore.devices import has_bfloat16, tensors
 from dtcore.evaluate import evaluate
+from dtcore.kernels import fast_paths
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Unroll
+from dtcore.networks import Network
 from dtcore.optim.optimizers import set_rate
 from dtcore.problems import PROBLEMS
 from dtcore.replay import replayed
 from dtcore.run import build_network
-from dtcore.train import train_epochs
 from dtcore.update import Update
 from dtsweep.estimate.cost import step_and_head
 
 RATE = 1e-4
 Work = Callable[[], object]
+"""It is timed from outside, unless it returns a `Took`."""
+
+
+class Took(NamedTuple):
+    seconds: float
+    validating: float = 0
+    """The part of them that went on validation, where that is known."""
 
 
 class Race(NamedTuple):
@@ -33,7 +40,10 @@ class Race(NamedTuple):
     contestants: dict[str, Work]
     """Among them `plain`, and `compiled`, which compiles when it is first called."""
     multiplications: float = 0
-    """Those of the tuned path, if its convolutions were direct."""
+    """Those of the tuned path with no tile at rest, if its convolutions were direct."""
+    saving: int = 1
+    """How many times fewer Winograd's convolution makes."""
+    note: str = ""
 
 
 def examples_for(settings: Settings, size: int, count: int) -> Examples:
@@ -63,10 +73,13 @@ def training(settings: Settings, updates: int, device: torch.device) -> Race:
             update(batch)
 
     def all_plainly(net: PlainNet) -> Work:
-        update = partial(plain_update, net, _optimizer(net, settings), settings, inputs, targets)
+        update = partial(
+            plain_update, net, plain_optimizer(net, settings), settings, inputs, targets
+        )
         return lambda: list(map(update, unrolls))
 
-    contestants = {name: all_plainly(net) for name, net in _peers(settings, device).items()}
+    nets = peers(build_network(settings).to(device), settings)
+    contestants = {name: all_plainly(net) for name, net in nets.items()}
     for precision in precisions(device):
         own = replace(settings, precision=precision)
         update = Update(build_network(own).to(device), own)
@@ -77,57 +90,37 @@ def training(settings: Settings, updates: int, device: torch.device) -> Race:
     full = 3 * (settings.max_iters * step + head)  # Forward, and twice that backward.
     each = (3 * (k * step + head) + (n * step if settings.alpha == 1 else full) for n, k in unrolls)
     title = f"{settings.problem}, width {settings.width}, batch {settings.batch_size}"
-    return Race(f"{updates} updates, {title}", contestants, targets.numel() * sum(each))
-
-
-def epoch(settings: Settings, updates: int, device: torch.device) -> Race:
-    """A run's first epoch: making the net and the batches, updating, and validating on a fifth."""
-    settings = replace(settings, train_examples=updates * settings.batch_size * 5 // 4)
-    splits = splits_for(settings)
-
-    def plainly(net: PlainNet) -> None:
-        optimizer = _optimizer(net, settings)
-        stream = np.random.PCG64(np.random.SeedSequence(settings.seed, spawn_key=(0,)))
-        for inputs, targets in Batches(settings, splits.train, device).epoch(stream):
-            unroll = Unroll.draw(settings.max_iters, stream)  # The same as dtsweep draws.
-            plain_update(net, optimizer, settings, inputs.contiguous(), targets, unroll)
-        inputs, targets = tensors(splits.validation, device)
-        plain_accuracy(net, settings, inputs.contiguous(), targets, settings.max_iters)
-
-    def tuned(precision: Precision) -> None:
-        next(train_epochs(replace(settings, precision=precision), splits, device))
-
-    contestants: dict[str, Work] = {
-        name: partial(plainly, net) for name, net in _peers(settings, device).items()
-    }
-    contestants |= {precision: partial(tuned, precision) for precision in precisions(device)}
-    title = f"{settings.problem}, width {settings.width}, batch {settings.batch_size}"
-    return Race(f"An epoch of {updates} updates, {title}", contestants)
+    saving = 2 ** PROBLEMS[settings.problem].dimensions
+    return Race(f"{updates} updates, {title}", contestants, targets.numel() * sum(each), saving)
 
 
 def evaluation(
-    settings: Settings, size: int, count: int, iterations: int, device: torch.device
+    network: Network, settings: Settings, examples: Examples, iterations: int, title: str
 ) -> Race:
-    examples, network = examples_for(settings, size, count), build_network(settings).to(device)
+    """`restless` is float32 with every tile convolved, as for a net that never settles."""
+    device = next(network.parameters()).device
     inputs, targets = tensors(examples, device)
     contestants: dict[str, Work] = {
         name: partial(plain_accuracy, net, settings, inputs.contiguous(), targets, iterations)
-        for name, net in _peers(settings, device, frozen=True).items()
+        for name, net in peers(network, settings, frozen=True).items()
     }
     for precision in precisions(device):
         own = replace(settings, precision=precision)
-        contestants[precision] = partial(evaluate, network, own, examples, iterations)
-    title = f"{settings.problem}, width {settings.width}, {count} of size {size}"
+        test = partial(evaluate, network, own, examples, iterations, precision="trained")
+        contestants[precision] = test
+    if device.type == "cpu":
+        contestants["restless"] = fast_paths.without("rest")(partial(contestants["float32"]))
     total = targets.numel() * iterations * sum(step_and_head(settings))
-    return Race(f"Evaluation, {title}, {iterations} iterations", contestants, total)
+    title = f"{title}, width {settings.width}, {iterations} iterations"
+    return Race(title, contestants, total, 2**examples.problem.dimensions)
 
 
-def _peers(settings: Settings, device: torch.device, frozen: bool = False) -> dict[str, PlainNet]:
-    plain, other = (PlainNet(build_network(settings), settings).to(device) for _ in range(2))
+def peers(network: Network, settings: Settings, frozen: bool = False) -> dict[str, PlainNet]:
+    plain, other = (PlainNet(network, settings) for _ in range(2))
     return {"plain": plain, "compiled": other.compiled(frozen=frozen)}
 
 
-def _optimizer(net: PlainNet, settings: Settings) -> torch.optim.Optimizer:
+def plain_optimizer(net: PlainNet, settings: Settings) -> torch.optim.Optimizer:
     if settings.optimizer == "sgd":
         return torch.optim.SGD(net.parameters(), RATE, 0.9, weight_decay=settings.weight_decay)
     return torch.optim.Adam(net.parameters(), RATE, weight_decay=settings.weight_decay)

@@ -43,6 +43,9 @@ def dtsweep(command: str, trials: int) -> tuple[float, float]:
         folder = Path(name)
         (folder / "spec.yaml").write_text(f"{SPEC}seeds: {trials // 2}")
         seconds = run_module("dtsweep", command, "spec.yaml", cwd=folder).seconds
+        if command == "run" and trials == SIZES[0]:
+            again = run_module("dtsweep", command, "spec.yaml", cwd=folder).seconds
+            print(f"A sweep with nothing to do: {again:.1f} s", flush=True)
         records = [run.record() for run in Store(folder / "results").recent_runs(trials)]
         return seconds, sum(record.seconds for record in records if record)
 

@@ -8,98 +8,117 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import torch
 
-from benchmarks.races import Race, Work, epoch, evaluation, training
-from dtcore.kernels import winograd
+from benchmarks.epochs import epochs
+from benchmarks.races import Race, Took, Work, evaluation, examples_for, training
+from dtcore.config import Settings
+from dtcore.kernels.compiling import LANES, library
 from dtcore.problems import settings_for
+from dtcore.run import build_network
+from dtcore.train import train
+from dtsweep.plan import plan_for
+from dtsweep.store.folders import Folders
 
 ROUNDS = 3
-PARTS = ("epochs", "evaluations", "updates", "published")
+PARTS = ("evaluations", "trained", "epochs", "published", "chess")
 
 
-def timed(work: Work) -> float:
-    began = time.perf_counter()
-    work()
+def timed(work: Work) -> Took:
+    began, result = time.perf_counter(), work()
     if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
         torch.cuda.synchronize()
-    return time.perf_counter() - began
+    return result if isinstance(result, Took) else Took(time.perf_counter() - began)
 
 
-def cpu_peak() -> float:
-    """Multiplications a second: the best of torch's matrix product and oneDNN's, at two sizes."""
-    rates = []
-    for size in (512, 1024):
-        matrix = torch.randn(size, size)
-        image = matrix.view(1, size // 16, 16, size).permute(0, 3, 1, 2)
-        as_1x1 = partial(torch.conv2d, image, matrix.view(size, size, 1, 1))
-        products: list[Work] = [partial(torch.mm, matrix, matrix), as_1x1]
-        rates += [size**3 / timed(product) for product in products for _ in range(20)]
-    return max(rates)
+def cpu_peak() -> float | None:
+    """Multiplications a second, on numbers that never leave the registers."""
+    built, rounds = library(Path(__file__).with_name("peak.c"), LANES=LANES), 10**7
+    if isinstance(built, str):
+        return None
+    best = min(timed(partial(built.multiply, rounds)).seconds for _ in range(50))
+    return 12 * LANES * rounds / best
 
 
 def report(race: Race, left_out: list[str], warm_ups: int, peak: float | None) -> None:
-    times: dict[str, list[float]] = {name: [] for name in race.contestants if name not in left_out}
+    """A speed-up is the median of those of the rounds."""
+    took: dict[str, list[Took]] = {name: [] for name in race.contestants if name not in left_out}
     torch.compiler.reset()
-    for turn in range(warm_ups + ROUNDS):
-        for name, own in times.items():
-            is_needless = turn < warm_ups and name == "plain" and peak  # It prepares nothing.
-            own.append(0 if is_needless else timed(race.contestants[name]))
-    seconds = {name: statistics.median(each[warm_ups:]) for name, each in times.items()}
-    plain = seconds.pop("plain")
-    parts = [f"{name} {own:.3f} s ({plain / own:.2f}x)" for name, own in seconds.items()]
+    for _ in range(warm_ups + ROUNDS):
+        for name, own in took.items():
+            own.append(timed(race.contestants[name]))
+    times = {name: [each.seconds for each in own[warm_ups:]] for name, own in took.items()}
+    seconds, plain = {n: statistics.median(own) for n, own in times.items()}, times.pop("plain")
+    parts = [f"plain {seconds['plain']:.3f} s"]
+    for name, rounds in times.items():
+        low, *_, high = gains = sorted(a / b for a, b in zip(plain, rounds, strict=True))
+        gain = f"{statistics.median(gains):.2f}x, from {low:.1f} to {high:.1f}"
+        parts.append(f"{name} {seconds[name]:.3f} s ({gain})")
     if "compiled" in times:
-        parts.append(f"compiling {times['compiled'][0] - seconds['compiled']:.0f} s")
+        parts.append(f"compiling {took['compiled'][0].seconds - seconds['compiled']:.0f} s")
+    if validating := sum(each.validating for each in took["plain"][warm_ups:]):
+        parts.append(f"validation {validating / sum(plain):.0%} of plain")
     if peak and race.multiplications:
-        parts.append(f"{race.multiplications / seconds['float32'] / peak:.0%} of the peak")
-    print(f"{race.title}: plain {plain:.3f} s, {', '.join(parts)}", flush=True)
+        made = race.multiplications / race.saving
+        parts.append(f"{made / seconds.get('restless', seconds['float32']) / peak:.0%} of the peak")
+    print(f"{race.title}: {', '.join(filter(None, [*parts, race.note]))}", flush=True)
 
 
-def races(parts: list[str], device: torch.device) -> Iterator[Race]:
-    on_gpu = device.type == "cuda"
-    sums = settings_for("prefix_sums", width=64)
-    mazes = settings_for("mazes", width=32, batch_size=16)
-    chess = settings_for("chess", width=32, batch_size=64)
-    if "epochs" in parts:
-        for quick, updates in ((sums, 10), (mazes, 3)):
-            yield epoch(quick, 100 if on_gpu else updates, device)
+def recipe(spec: str, *sets: str) -> Settings:
+    """The settings of a bundled spec's last cell, for its first seed."""
+    with tempfile.TemporaryDirectory() as empty:
+        cell = plan_for(spec, sets, None, (), Folders(*[Path(empty)] * 3)).sweep.cells[-1]
+    return replace(cell.settings, seed=next(iter(cell.runs)))
+
+
+def races(parts: list[str], gpu: bool, turns: int) -> Iterator[Race]:
+    device, scale = torch.device("cuda" if gpu else "cpu"), 10 if gpu else 1
+
+    def test(settings: Settings, size: int, count: int, iterations: int, trained: bool) -> Race:
+        network = train(settings, device=device).network() if trained else build_network(settings)
+        examples = examples_for(settings, size, count * scale)
+        title = f"{'A trained net on ' * trained}{len(examples)} of {settings.problem} {size}"
+        return evaluation(network.to(device), settings, examples, iterations, title)
+
     if "evaluations" in parts:
-        scale = 10 if on_gpu else 1
-        yield evaluation(sums, 512, 100 * scale, 10 * scale, device)
-        yield evaluation(mazes, 13, 50 * scale, 20 * scale, device)
-        yield evaluation(chess, 8, 1000 * scale, 20 * scale, device)
-    if "updates" in parts:
-        for quick, updates in ((sums, 10), (mazes, 3), (chess, 3)):
-            yield training(quick, 10 if on_gpu else updates, device)
+        yield test(settings_for("prefix_sums", width=64), 512, 50, 30, False)
+        yield test(settings_for("mazes", width=32), 59, 6, 30, False)
+    if "trained" in parts:  # Each for as long as `auto` would test it.
+        yield test(recipe("demo"), 512, 20, 342, True)
+        yield test(recipe("record_mazes_pixels", "epochs=2"), 59, 2, 840, True)
+    if "epochs" in parts:
+        for width in (32, 64):
+            yield epochs("prefix_sums", width, 100, 8 * scale, turns, gpu)
+        for width in (32, 64):
+            yield epochs("mazes", width, 50 if gpu else 8, 3 * scale, turns, gpu)
     if "published" in parts:
-        for problem, batch, updates in (("prefix_sums", 20, 2), ("mazes", 4, 1), ("chess", 6, 1)):
-            published = settings_for(problem)
-            fitted = published if on_gpu else replace(published, batch_size=batch)
-            yield training(fitted, 10 if on_gpu else updates, device)
+        yield epochs("prefix_sums", 400, 100 if gpu else 10, 2 * scale, turns, gpu)
+        yield epochs("mazes", 128, 50 if gpu else 4, scale, turns, gpu)
+    if "chess" in parts:  # On made-up boards, which `dtsweep run` cannot be given.
+        chess = settings_for("chess")
+        yield test(replace(chess, width=32), 8, 500, 20, False)
+        yield training(replace(chess, width=32, batch_size=64), 2 * scale, device)
+        yield training(chess if gpu else replace(chess, batch_size=2), scale, device)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    peers = ["compiled", "bfloat16"]
-    parser.add_argument("--without", nargs="+", choices=peers, default=[])
+    parser.add_argument("--without", nargs="+", choices=["compiled", "bfloat16"], default=[])
     given = parser.parse_args()
     torch.set_num_threads(1)
-    device, peak = torch.device("cuda" if given.gpu else "cpu"), None
-    if given.gpu:
-        print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
-    else:
-        peak, processor = cpu_peak(), torch.backends.cpu.get_cpu_capability()
-        print(f"{processor}, {torch.backends.cpu.get_cpu_capability()}, torch {torch.__version__}")
-        fast = winograd.prepared(torch.zeros(8, 8, 3, 3)) is not None
-        print(f"Peak {2 * peak / 1e9:.0f} GFLOP/s. Winograd's convolution: {fast}.")
+    peak = None if given.gpu else cpu_peak()
+    where = torch.cuda.get_device_name() if given.gpu else torch.backends.cpu.get_cpu_capability()
+    print(f"{where}, torch {torch.__version__}" + (f", {peak / 5e8:.0f} GFLOP/s" if peak else ""))
+    # A CUDA graph is recorded in the second turn, and checked up to the fifth.
+    warm_ups = 5 if given.gpu else 1
     with tempfile.TemporaryDirectory() as nothing_cached:
         os.environ["TORCHINDUCTOR_CACHE_DIR"] = nothing_cached
-        for race in races(given.only, device):
-            # A CUDA graph is recorded in the second turn, and checked up to the fifth.
-            report(race, given.without, 5 if given.gpu else 1, peak)
+        for race in races(given.only, given.gpu, warm_ups + ROUNDS):
+            report(race, given.without, warm_ups, peak)
 
 
 if __name__ == "__main__":

@@ -68,8 +68,9 @@ def evaluate(
         if restarts:
             return partial(RestartedTally, network, restarts)
         is_plain = rule == "latest" and first == 1 and drawable and not metrics
-        rests = is_plain and may_rest(network, method, problem)
-        return partial(RestingTally, network) if rests else Tally
+        if is_plain and may_rest(network, method, problem):
+            return partial(RestingTally, network)
+        return Tally
 
     def answers(batch: Batch, begin: int, last: int) -> Iterator[Answer]:
         if rule == "settled":

@@ -1,7 +1,7 @@
 """Counting a Deep Thinking net's test without a look at its logits, by `kernels/resting.py`."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from dtcore.scoring import by_example, drifts
 from dtcore.tally import Answering, Frame, Tally
 
 
-def may_rest(network: Network, method: Method, problem: Problem) -> bool:
+def may_rest(network: Network, method: Method, problem: Problem) -> TypeGuard[DeepThinking]:
     """Whether a test is no more than the net's own steps, with a bit to judge at each position.
 
     Ask it while the net is being measured.
@@ -29,7 +29,9 @@ def may_rest(network: Network, method: Method, problem: Problem) -> bool:
 class RestingTally(Tally):
     def __init__(self, network: DeepThinking, *of_tally: Any) -> None:
         super().__init__(*of_tally)
-        self.network = network
+        resting = network.at_rest()
+        assert resting is not None
+        self.network, self.resting = network, resting
 
     def batch_size(self, fitting: int) -> int:
         """Every layer keeps its output, so fewer fit."""
@@ -37,15 +39,16 @@ class RestingTally(Tally):
 
     def add(self, inputs: Tensor, targets: Tensor, answering: Answering) -> None:
         problem, network = self.problem, self.network
-        begun, resting = network.start(inputs), network.at_rest()
-        assert resting is not None
         both = torch.stack([torch.ones_like(targets), torch.zeros_like(targets)], dim=1).float()
         zeros, ones = (problem.predict(logits, inputs) for logits in (both, -both))
         if_zero, if_one = (problem.wrong_positions(each, inputs, targets) for each in (zeros, ones))
-        run = resting(*begun, network.to_patches((if_one.char() - if_zero.char())[:, None]))
+        run = self.resting(
+            *network.start(inputs), network.to_patches((if_one.char() - if_zero.char())[:, None])
+        )
         run.wrong += by_example(if_zero).sum(dim=1).numpy()
 
-        shown, answers, earlier = self.shown if len(self.snapshots) < 2 else set(), {}, None
+        shown = self.shown if len(self.snapshots) < 2 else set()
+        answers, earlier = dict[int, Tensor](), None
         counts = np.empty((len(self.sums), len(inputs)), np.int64)
         for read in range(len(counts)):
             if not run.step():

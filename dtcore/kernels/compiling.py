@@ -1,4 +1,4 @@
-"""Compiling our C for this CPU. Each process does so for itself, in a second or two."""
+"""Compiling our C for this CPU. Each process does so for itself, in under a second."""
 
 import ctypes
 import os
@@ -23,14 +23,14 @@ _FLAGS = (
 )
 
 
-def library(source: str, **definitions: object) -> ctypes.CDLL | str:
+def library(source: str | Path, **definitions: object) -> ctypes.CDLL | str:
     """That file of this folder as a library, or the reason why it could not be built."""
     compiler = shlex.split(os.environ.get("CC") or "cc")
     flags = [*_FLAGS, *(f"-D{name}={value}" for name, value in definitions.items())]
     try:
         with tempfile.TemporaryDirectory() as folder:
             built = Path(folder, "library.so")
-            command = [*compiler, *flags, str(Path(__file__).with_name(source)), "-o", str(built)]
+            command = [*compiler, *flags, str(Path(__file__).parent / source), "-o", str(built)]
             subprocess.run(command, check=True, capture_output=True)
             return ctypes.CDLL(str(built))
     except OSError as error:

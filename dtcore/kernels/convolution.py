@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from dtcore.kernels import winograd
 from dtcore.kernels.chain import Addend, Link, fit_together, through
-from dtcore.kernels.resting import Resting
+from dtcore.kernels.resting import MOST_LAYERS, Resting
 
 Convolve = Callable[[Tensor, Tensor | None, bool], Tensor]
 Layers = Iterable[tuple[nn.Module, Addend]]
@@ -79,7 +79,7 @@ def linked(layers: Layers) -> list[Link]:
 def resting(step: Layers, head: Layers) -> "partial[Resting] | None":
     """`Resting` with these layers, if they are as `fused` needs them."""
     looped, last = linked(step), linked(head)
-    fits = looped and last and fit_together(looped * 2 + last)
+    fits = 0 < len(looped) <= MOST_LAYERS and last and fit_together(looped * 2 + last)
     return partial(Resting, looped, last) if fits else None
 
 

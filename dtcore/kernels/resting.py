@@ -25,6 +25,8 @@ TOLERANCE = 2**-19
 
 That is 16 units in its last place. Rounding alone keeps changing a state by a few of those.
 """
+MOST_LAYERS = 9
+"""In an iteration. Each keeps its output, so a deeper net would take too much memory."""
 _MAPS, _NET = struct.Struct("3P"), struct.Struct("10P3ld")
 """The end of the C structure `Layer`, and the whole of `Net`."""
 
@@ -99,5 +101,5 @@ def _tiles(batch: int, height: int, width: int, dimensions: int) -> NDArray[np.i
     return np.stack([top, left, np.where(inside, (example * height + top) * width + left, -1)], -1)
 
 
-def _at(array: NDArray[Any]) -> int:
-    return array.ctypes.data
+def _at(array: Any) -> int:
+    return int(array.ctypes.data)

@@ -126,7 +126,7 @@ class Problem(Part, ABC):
         """Whether an answer is a bit at each position, which is right or wrong by itself."""
         return self._judges_as(Problem)
 
-    def _judges_as(self, kind: type[Problem]) -> bool:
+    def _judges_as(self, kind: Any) -> bool:
         names = ("predict", "wrong_positions", "present", "difficulties")
         is_own = all(getattr(type(self), name) is getattr(kind, name) for name in names)
         return (

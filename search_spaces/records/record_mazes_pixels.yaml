@@ -1,16 +1,17 @@
-# Of three short trials on seed 100, only the one with these iterations, rate and decay fitted.
-description: Mazes with the papers' own net, which has no patches. Under ten minutes a seed.
+# The rate and the decay were tried once, on seed 101. These seeds had no part in choosing them.
+description: Mazes with the papers' own net, which has no patches. About six minutes a seed.
 extends: record_mazes_201
 base:
   patch_size: 1
-  train_examples: 3200
+  train_examples: 4800
   val_iterations: 160
-  epochs: 18
+  val_examples: 100
+  epochs: 12
   init_gain: 1.5
   max_iters: 16
-  lr: 0.05
-  weight_decay: 0.15
-  scheduler: cosine
-seeds: [8001, 8002, 8003, 8004, 8005]
+  lr: 0.04
+  weight_decay: 0.25
+  ema: 0.995
+seeds: [8101, 8102, 8103, 8104, 8105]
 evaluate:
-  - {data: 59, iterations: 1000, examples: 50, rule: settled, patience: 20}
+  - {data: 59, iterations: 2000, examples: 100}

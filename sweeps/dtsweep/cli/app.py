@@ -1,5 +1,7 @@
 """The commands and their options, and the exit status."""
 
+import atexit
+import gc
 import logging
 import shlex
 import signal
@@ -245,6 +247,7 @@ def schema(
 
 @seldom_collected()
 def main() -> None:
+    atexit.register(gc.freeze)  # Or Python spends seconds on the way out, taking torch apart.
     logging.getLogger("dtsweep").addHandler(Warnings())
     logging.getLogger("dtsweep").propagate = False
     try:

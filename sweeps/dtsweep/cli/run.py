@@ -11,6 +11,7 @@ from dtsweep.launch.stopping import Stop
 from dtsweep.plan import Plan
 from dtsweep.report import sizes
 from dtsweep.report.answer import answer
+from dtsweep.report.freshness import current_report
 from dtsweep.report.notes import notes
 from dtsweep.report.subject import Subject
 from dtsweep.scores import COSTS
@@ -29,12 +30,10 @@ def run_and_report(plan: Plan, folders: Folders, where: Placement, stop: Stop) -
     began = time.monotonic()
     with launched(plan, folders, where, stop) as outcome:
         out_of_time, seconds = bool(stop), time.monotonic() - began
-        from dtsweep.report.page import write_report  # It takes a second to load.
-
         store = Store(folders.results)
         results = Results(store.sweep(plan.sweep.name), store)
         _summarise(results, outcome, seconds, folders)
-        out.print(f"Report: {short(write_report([results], folders.reports))}", style="bold")
+        out.print(f"Report: {short(current_report(results, folders.reports))}", style="bold")
     if out_of_time and not is_finished(results.sweep, results.trials):
         err.print(f"Stopped by --max-hours. {how_to_go_on()}", style="yellow")
     return 1 if outcome.failures else 0

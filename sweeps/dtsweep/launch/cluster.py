@@ -123,7 +123,6 @@ def kill(processes: Collection[psutil.Process]) -> None:
 
 def _start(scratch: Path, options: dict[str, Any], spared: set[psutil.Process]) -> None:
     import ray
-    from ray._private.node import Node as RayNode
 
     options = options | {
         "address": "local",
@@ -131,19 +130,39 @@ def _start(scratch: Path, options: dict[str, Any], spared: set[psutil.Process]) 
         "_node_ip_address": LOOPBACK,
         # Ray heeds a container's limit, but not the affinity by which a batch queue sets one.
         "num_cpus": local_cpus() if local_cpus() != os.cpu_count() else None,
-        "_system_config": {"worker_niceness": 0},  # At 15, any other busy program starves them.
+        "_system_config": {
+            "worker_niceness": 0,  # At 15, any other busy program starves them.
+            # Tune gives its workers an environment of their own, so it could use none of these.
+            "enable_worker_prestart": False,
+            "prestart_worker_first_driver": False,
+        },
         "_temp_dir": str(scratch),
     }
     for attempts_left in reversed(range(START_ATTEMPTS)):
         try:
-            # Even with the dashboard off, this private method starts what asks for metadata.
-            with mock.patch.object(RayNode, "start_api_server"):
+            with _only_what_tune_needs():
                 ray.init(**options)
             return
         except Exception as error:  # On a busy machine, Ray gives up waiting for its own parts.
             _shut_down(spared)
             if not attempts_left:
                 raise OSError(f"Ray did not start: {str(error).rstrip('.')}") from error
+
+
+@contextmanager
+def _only_what_tune_needs() -> Iterator[None]:
+    """Leave out the processes for which `ray.init` has no switch. Each takes a second to start.
+
+    Even with the dashboard off, its server would start, and ask cloud servers for metadata. The
+    monitors serve an autoscaler and the driver's terminal. The agent is told that it lacks the
+    dashboard's libraries, so that it loads none of them.
+    """
+    unwanted = ("start_api_server", "start_monitor", "start_log_monitor")
+    with (
+        mock.patch.multiple("ray._private.node.Node", **dict.fromkeys(unwanted, mock.DEFAULT)),
+        mock.patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
+    ):
+        yield
 
 
 def _join(way_in: Entrance, options: dict[str, Any]) -> None:

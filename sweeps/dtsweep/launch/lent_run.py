@@ -121,14 +121,14 @@ class Run:
         return tested(*self._subject(checkpoint, wanted), wanted, self.stored.seen.get(wanted.id))
 
     def _measured(self, checkpoint: Checkpoint, wanted: Measurement) -> Measured | Probed:
-        if isinstance(wanted, Evaluation):
-            own, history = self._holding(checkpoint, wanted).history, checkpoint.history
-            return replace(
-                self.tested(checkpoint, wanted),
-                flops=counted(checkpoint, self.settings, self._examples(wanted.selection), wanted),
-                drifted=timeless(own) != timeless(history[: len(own)]),
-            )
-        return probed(*self._subject(checkpoint, wanted), wanted)
+        holder = self._holding(checkpoint, wanted)
+        if not isinstance(wanted, Evaluation):
+            return probed(*self._subject(holder, wanted), wanted)
+        return replace(
+            self.tested(holder, wanted),
+            flops=counted(checkpoint, self.settings, self._examples(wanted.selection), wanted),
+            drifted=timeless(holder.history) != timeless(checkpoint.history[: len(holder.history)]),
+        )
 
     def _subject(
         self, checkpoint: Checkpoint, wanted: Measurement

@@ -61,9 +61,12 @@ class JobTrainable(tune.Trainable):
     @staticmethod
     def _begin(job: Job, setup: WorkerSetup, embedded: bool, bundle: object) -> Events:
         with seldom_collected():
-            from dtsweep.launch.machine import Worker  # The driver has no use for torch.
+            from dtsweep.launch.machine import Worker
+            from dtsweep.launch.no_compiler import put_off_the_compiler
             from dtsweep.launch.worker import work
 
+        if not setup.code:
+            put_off_the_compiler()
         node = node_name(socket.gethostname(), ray.get_runtime_context().get_node_id(), embedded)
         gpus = tuple(map(str, ray.get_gpu_ids()))
         return work(

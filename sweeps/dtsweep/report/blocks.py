@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from dtcore.results import Character
 from dtsweep.report.plots import Plot
 from dtsweep.words import percent
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Entry(NamedTuple):
@@ -59,7 +61,7 @@ class Drawing:
     """A figure for a paper, perhaps in parts. With scripts, the page shows `plots` in its place."""
 
     title: str
-    parts: Sequence[Callable[[], Figure]]
+    parts: Sequence[Callable[[], "Figure"]]
     caption: str = ""
     plots: Sequence[Plot] = ()
     colours: Mapping[str, str] = field(default_factory=dict)

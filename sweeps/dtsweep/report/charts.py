@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dtsweep.report.blocks import Drawing
-from dtsweep.report.figures import DASHES
+from dtsweep.report.inks import DASHES
 from dtsweep.report.names import shortened
 from dtsweep.report.plots import Plot, Series
 from dtsweep.report.subject import Subject

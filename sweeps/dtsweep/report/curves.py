@@ -19,7 +19,8 @@ from matplotlib.ticker import (
 
 from dtsweep.analysis.groups import SUCCESS, Group
 from dtsweep.report.drawing import LINE, draw_mean, legend, mark
-from dtsweep.report.figures import GREY, characters, dashes_of, width
+from dtsweep.report.figures import characters, width
+from dtsweep.report.inks import GREY, dashes_of
 from dtsweep.report.names import fitted, lines_in
 from dtsweep.report.plots import Plot, Series, marks_among, share_limit, within_one_sd
 from dtsweep.scores import Floats

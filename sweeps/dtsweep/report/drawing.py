@@ -18,17 +18,8 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
-from dtsweep.report.figures import (
-    CHARACTERS_AN_INCH,
-    COLOURS,
-    DASHES,
-    GREY,
-    Ink,
-    characters,
-    colours_for,
-    dashes_of,
-    width,
-)
+from dtsweep.report.figures import CHARACTERS_AN_INCH, characters, width
+from dtsweep.report.inks import COLOURS, DASHES, GREY, Ink, colours_for, dashes_of
 from dtsweep.report.names import breadth, fitted, lines_in, wrapped
 from dtsweep.report.plots import Plot, Series
 from dtsweep.scores import Floats

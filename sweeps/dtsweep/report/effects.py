@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from dtsweep.analysis.groups import Group
-from dtsweep.report.figures import COLOURS
 from dtsweep.report.heat_maps import HeatMap, marks_of
+from dtsweep.report.inks import COLOURS
 from dtsweep.report.names import in_order
 from dtsweep.report.plots import Plot, Series, marks_among
 from dtsweep.words import show

@@ -1,14 +1,13 @@
-"""What all figures share: their style, their colours and their files."""
+"""What all figures share: their style and their files."""
 
 import io
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import matplotlib
-import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -17,35 +16,11 @@ from matplotlib.transforms import Bbox
 
 from dtsweep.typeset import restored
 
-# The first six are Okabe and Ito's, which colour-blind readers can tell apart.
-COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#8A63D2", "#8C6D31")
-DASHES = ((), (6, 2), (5, 1.5, 1, 1.5), (2.5, 1.5), (7, 1.5, 1, 1.5, 1, 1.5))
-"""In widths of the line. Dots are kept for a mean that was not measured for every seed."""
-GREY = "#5b6575"
 WIDTH = 6.5
 """In inches, unless the spec says. Text has 7 or 8 points at any width."""
 CHARACTERS_AN_INCH = 15
 _SVG_METADATA = ("Date", "Creator", "Format", "Type")
 _NEEDLESS = re.compile(r"(?<=\.\d\d)\d+|\n")
-
-Key = TypeVar("Key")
-
-
-class Ink(str):
-    """A line's colour, with its dashes, and what each of the two stands for."""
-
-    dash: int
-    keys: tuple[str, str]
-
-    def __new__(cls, colour: str, dash: int = 0, keys: tuple[str, str] = ("", "")) -> "Ink":
-        ink = super().__new__(cls, colour)
-        ink.dash, ink.keys = dash, keys
-        return ink
-
-
-def dashes_of(colour: str) -> Any:
-    dashes = DASHES[getattr(colour, "dash", 0)]
-    return (0, dashes) if dashes else "-"
 
 
 class Rendered(NamedTuple):
@@ -85,14 +60,6 @@ def _styled(name: str, inches: float) -> Iterator[None]:
     }
     with matplotlib.rc_context(style):
         yield
-
-
-def colours_for(labels: Sequence[Key]) -> dict[Key, str]:
-    """A colour for each label. Very many run from purple to green, which suits a grid."""
-    if len(labels) <= len(COLOURS):
-        return dict(zip(labels, COLOURS, strict=False))
-    shades = matplotlib.colormaps["viridis"](np.linspace(0.15, 0.88, len(labels)))
-    return dict(zip(labels, map(matplotlib.colors.to_hex, shades), strict=True))
 
 
 def width() -> float:

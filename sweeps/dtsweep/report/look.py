@@ -4,11 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-import numpy as np
-from matplotlib.colors import to_hex, to_rgb
-
 from dtsweep.analysis.tables import Results
-from dtsweep.report.figures import COLOURS, DASHES, Ink, colours_for
+from dtsweep.report.inks import COLOURS, DASHES, Ink, colours_for, shades_of
 from dtsweep.spec.schema import Report
 from dtsweep.store.records import Cell
 from dtsweep.typeset import as_plain_text
@@ -68,7 +65,7 @@ class Look:
         hues = colours_for(keys)
         for arm, hue in found.items():
             own = [key for key in keys if key[0] == arm]
-            hues |= zip(own, _shades(hue, len(own)), strict=True)
+            hues |= zip(own, shades_of(hue, len(own)), strict=True)
         for label, arm, cell in cells:
             level, key = show(cell.settings.value(axis)), hue_of(arm, cell)
             dashed = axis in cell.axes
@@ -87,12 +84,3 @@ def _dashed_axis(cells: Sequence[Cell], by_arm: bool) -> tuple[str, list[str]]:
     few = {name: list(own) for name, own in levels.items() if 1 < len(own) <= len(DASHES)}
     needed = by_arm or (len(levels) > 1 and len(cells) > len(COLOURS))
     return min(few.items() if needed else (), key=lambda pair: len(pair[1]), default=("", []))
-
-
-def _shades(hue: str, count: int) -> list[str]:
-    """From lighter to darker."""
-    if count == 1:
-        return [hue]
-    base = np.array(to_rgb(hue))
-    shifts = np.linspace(0.45, -0.35, count)
-    return [to_hex(tuple(base + abs(by) * ((by > 0) - base))) for by in shifts]

@@ -16,8 +16,8 @@ import dtsweep
 from dtsweep.analysis.tables import Results
 from dtsweep.report import charts
 from dtsweep.report.answer import answer
-from dtsweep.report.figures import DASHES
 from dtsweep.report.files import Files, slug, write
+from dtsweep.report.inks import DASHES
 from dtsweep.report.notes import notes
 from dtsweep.report.privacy import for_sharing, without_home
 from dtsweep.report.sections import Sections

@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from dtsweep.report.figures import COLOURS, GREY
+from dtsweep.report.inks import COLOURS, GREY
 from dtsweep.report.names import in_order
 from dtsweep.report.plots import Plot, Series
 from dtsweep.scores import COSTS, Score

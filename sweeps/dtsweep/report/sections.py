@@ -25,8 +25,8 @@ from dtsweep.report import (
 from dtsweep.report.blocks import Block, Drawing, Section, Viewer
 from dtsweep.report.drawing import draw_plots, palette_of
 from dtsweep.report.effects import Grid
-from dtsweep.report.figures import COLOURS, GREY
 from dtsweep.report.heat_maps import HeatMap, by_size_and_iterations, draw_heat_maps
+from dtsweep.report.inks import COLOURS, GREY
 from dtsweep.report.metrics import metric_plots
 from dtsweep.report.plots import LOST_CAPTION, STAR_CAPTION, Plot, marks_caption
 from dtsweep.report.problems import trained_on

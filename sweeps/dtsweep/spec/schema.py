@@ -343,6 +343,8 @@ class Confirm(Section):
 
 
 class Search(Section):
+    model_config = ConfigDict(defer_build=True)  # It is built as a part of the whole spec.
+
     space: dict[str, Any] = {}
     start: list[dict[str, Any]] = []
     samples: Count

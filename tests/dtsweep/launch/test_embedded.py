@@ -1,6 +1,7 @@
 """`dtsweep run` on the Ray that it starts itself."""
 
 import os
+import re
 import signal
 import tempfile
 
@@ -48,7 +49,7 @@ def test_a_trial_that_raises_spares_the_rest_and_is_the_only_one_retried(project
     assert first.finish() == 1
     assert "127.0.0.1" in first.addresses
     assert any("raylet" in line for line in first.command_lines)
-    assert not any("dashboard/dashboard.py" in line for line in first.command_lines)
+    assert not any(re.search(r"(dashboard|monitor)\.py", line) for line in first.command_lines)
     assert project.table("runs").state.tolist() == ["failed", "complete", "diverged"]
     assert "broken, seed 0: " in project.report()
     failed = project.json("status", "spec")["trials"][0]
