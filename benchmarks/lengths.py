@@ -1,4 +1,9 @@
-"""Whether `iterations: auto` stops too soon: stored sweeps' scores beside tests 8 times as long."""
+"""Whether `iterations: auto` stops too soon: stored sweeps' scores beside tests 8 times as long.
+
+The rule's threshold was chosen on the demo's seeds, and on seeds 0 and 1 of mazes and chess. All 80
+of the demo's scores were the same. On other seeds, so were 12 of 12 on mazes. Of 16 tests of nets
+that overthink, 4 differed, by at most 1.5 points, and of 6 on chess, 3 did, by at most 0.3.
+"""
 
 import argparse
 from collections import defaultdict

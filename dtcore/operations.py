@@ -83,7 +83,8 @@ def of_training(settings: Settings, steps: Sequence[float | None] = ()) -> float
 def _as_counted(settings: Settings) -> Settings:
     """Runs that differ only in these cost the same, and are counted once."""
     rate: dict[str, Any] = {"lr": 1e-3, "lr_factor": 1.0, "scheduler": "constant", "epochs": 1}
-    return replace(settings, seed=0, init_from=None, recompute=False, weight_decay=0.0, **rate)
+    rate |= {"lr_milestones": (), "warmup_epochs": 0, "warmup_updates": 0, "weight_decay": 0.0}
+    return replace(settings, seed=0, init_from=None, recompute=False, clip=None, ema=None, **rate)
 
 
 @lru_cache(maxsize=256)

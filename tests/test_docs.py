@@ -40,23 +40,22 @@ def test_the_python_examples_run_as_one_script(project):
 
 
 def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
-    page = (ROOT / "docs/settings.md").read_text()
-    main, of_graves, of_tokens = (
-        {line.split("`")[1]: line for line in table.splitlines() if line.startswith("| `")}
-        for table in page.split("| Setting |")[1:]
-    )
+    table, others = (ROOT / "docs/settings.md").read_text().split("## Other defaults")
+    rows = re.findall(r"^\| `(\w+)` \| (.*?) \| (.*) \|$", table, re.MULTILINE)
     declared = COMMON | all_our_settings()
-    documented = [each for name, each in declared.items() if name not in ("problem", "seed")]
-    assert sorted(main) == sorted(field.name for field in documented)
-    for field in documented:
-        problems = (name for name in PROBLEMS if name != "arrays")
-        defaults = [show(getattr(settings_for(name), field.name)) for name in problems]
-        assert f"| {' | '.join(defaults[:3])} |" in main[field.name]
-        assert field.about.meaning in main[field.name]
-        assert len(set(defaults[8:12])) == 1
-        for table, own in ((of_graves, defaults[3:8]), (of_tokens, defaults[11:13])):
-            if set(own) != {defaults[0]}:
-                assert f"| {' | '.join(own)} |" in table[field.name]
+    assert sorted(name for name, *_ in rows) == sorted(declared.keys() - {"problem", "seed"})
+    assert all(declared[name].about.meaning in meaning for name, _, meaning in rows)
+    entries = [entry.split(": ") for entry in others.split("\n## ")[0].split("\n- ")[1:]]
+    for problem in PROBLEMS.keys() - {"arrays"}:
+        stated = {name: default for name, default, _ in rows}
+        for values in (values for problems, values in entries if f"`{problem}`" in problems):
+            stated |= re.findall(r"`(\w+)=(.*?)`", values.replace(",", ", "))
+        assert stated == {name: show(getattr(settings_for(problem), name)) for name in stated}
+
+
+def test_the_manual_is_short():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    assert sum(len(page.read_text().split()) for page in pages) < 18_000
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,6 +2,9 @@
 
 A net asks for it with one call: `fused` for convolutions, `resting` for a long test of them, and
 `fused_block` for a transformer.
+
+The gain over a plain loop has other sources too. The head runs only where it is read, a term of
+weight 0 is skipped, and the recalled input is convolved once and not in every iteration.
 """
 
 from dtcore.kernels.convolution import Conv, channels_last, fused, is_plain, resting, weights_fixed

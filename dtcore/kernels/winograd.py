@@ -62,7 +62,7 @@ class Winograd:
 
     def __init__(self, weight: Tensor, routine: Routine) -> None:
         self.outputs, self.inputs = weight.shape[:2]
-        self.dimensions = 1 if weight.shape[2] == 1 else 2
+        self.dimensions, self.threads = 1 if weight.shape[2] == 1 else 2, torch.get_num_threads()
         self.routine, self.points = routine, _Points(weight.detach(), LANES)
         self.tie = _Tie.apply(weight, self.points)  # type: ignore[no-untyped-call]
 
@@ -72,26 +72,21 @@ class Winograd:
     def job(self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]) -> bytes:
         """Images are addresses, of which 0 is none. `size` is the batch, height and width."""
         arrays = (image, added, 0, out, self.points.forward.data_ptr(), 0)
-        return _packed(*arrays, relu, *size, self.inputs, self.outputs)
+        return _CONVOLUTION.pack(*arrays, relu, *size, self.inputs, self.outputs, self.threads)
 
     def forward(self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]) -> None:
-        self._do(self.job(image, added, out, relu, size))
+        if not self.routine(self.job(image, added, out, relu, size), None):
+            raise MemoryError
 
     def backward(
         self, upstream: int, added: int, image: int, out: int, relu: bool, size: tuple[int, ...]
     ) -> None:
         """The image's gradient. `sum(upstream * conv(image))` is `sum(image * back(upstream))`."""
         kernels = (self.points.mirrored.data_ptr(), self.points.gradient.data_ptr())
-        arrays = (upstream, added, image, out, *kernels)
-        self._do(_packed(*arrays, relu, *size, self.outputs, self.inputs))
-
-    def _do(self, job: bytes) -> None:
+        sizes = (*size, self.outputs, self.inputs, self.threads)
+        job = _CONVOLUTION.pack(upstream, added, image, out, *kernels, relu, *sizes)
         if not self.routine(job, None):
             raise MemoryError
-
-
-def _packed(*fields: int) -> bytes:
-    return _CONVOLUTION.pack(*fields, torch.get_num_threads())
 
 
 class _Points:

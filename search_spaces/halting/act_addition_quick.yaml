@@ -1,3 +1,4 @@
+# Measured: 82.8% with ACT and 80.2% without, and the seeds overlap. The best constant has 20.9%.
 description: Addition of up to 2 digits, with ACT and without.
 base:
   problem: addition

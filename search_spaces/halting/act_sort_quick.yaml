@@ -1,3 +1,4 @@
+# Measured: 71.5% with ACT and 69.4% without, and the seeds overlap. The best constant has 19.9%.
 description: Sorting up to 5 values, with ACT and without.
 base:
   problem: sort

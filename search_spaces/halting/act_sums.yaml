@@ -1,3 +1,5 @@
+# Measured: with the mean for its halting unit, a net either halts too early to learn, or learns and
+# then hardly halts. It does not think longer on longer strings, as that of act_sums_longer does.
 description: Does a net that learns to halt on 32 bits think longer on longer strings?
 base:
   problem: prefix_sums

@@ -1,3 +1,6 @@
+# The recipe was chosen on seeds from 100. Measured: the looped net scores 99.9% on 16 bits, 94.4%
+# on 24 and 52.3% on 48. The net of fixed depth guesses, but it does not learn its training sizes
+# either.
 description: Parity in the style of Fan et al., with an iteration for each bit, against a fixed depth.
 base:
   problem: token_parity

@@ -1,4 +1,6 @@
 # First: dtsweep data import lichess_db_puzzle.csv.zst --name lichess
+# Measured in bfloat16, on a sample of 300,000 puzzles from 2025: the seeds score 40.2% and 48.1%.
+# The published figures use 1.5 million puzzles from 2021, and cannot be compared.
 description: Chess, trained on the easiest 100,000 Lichess puzzles and tested on the next 10,000.
 base:
   problem: chess

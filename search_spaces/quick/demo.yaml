@@ -1,4 +1,5 @@
 # The recipe is that of record_sums, made shorter.
+# It was chosen on seeds 100 to 111.
 description: Recall and progressive loss on prefix sums, tested on ever longer strings.
 base:
   problem: prefix_sums

@@ -1,5 +1,8 @@
 # The winner of record_mazes_201_search, trained six times as long.
 # These seeds had no part in choosing it.
+# The longer training removes faults that are too rare for the objective to see. The recipe is
+# narrow, and needs its large weight decay and its averaged weights. Measured: all 5 seeds score
+# 100% on both tests.
 description: Mazes, trained on 9x9 in about five minutes a seed, and tested on 59x59 and 201x201.
 base:
   problem: mazes

@@ -1,3 +1,4 @@
+# Measured: all four samples score 100%. The record takes the one that solves the mazes soonest.
 description: The search that record_mazes_201 comes from.
 base:
   problem: mazes

@@ -1,3 +1,5 @@
+# Measured: the samples score from 0.3% to 78.1%, and the winner's fresh seeds 11 points less. RRN
+# made its boards from a limited pool of puzzles, so these may be relatives of the record's test.
 description: The search that found record_sudoku, on other hard boards than its test's.
 base:
   problem: sudoku

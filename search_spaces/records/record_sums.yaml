@@ -1,4 +1,5 @@
 # The winner of record_sums_search. These seeds had no part in choosing it.
+# Measured: all 20 seeds score 100% on 512 bits. The first three also do on 20 strings of 4,096.
 description: Sums, trained on 32 bits in under a minute a seed, and tested on 512.
 base:
   problem: prefix_sums

@@ -1,4 +1,7 @@
 # The metric is the share of answers that are just what filling in every dead end leaves.
+# Measured: a net trained without loops solves 20.8% of 9x9 mazes that have them, and filling dead
+# ends 20.0%, though the two answers agree on only 43%. Training with loops raises that to 93.6%,
+# and costs 25 points on 21x21 mazes that have none.
 description: Does a maze net find paths or only fill dead ends, and do loops in training help?
 base:
   problem: mazes
