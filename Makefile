@@ -6,16 +6,21 @@ REPORT_TESTS := $(BROWSER_TESTS) tests/dtsweep/report/test_paper.py
 CARD_TESTS := tests/test_on_a_card.py
 CLUSTER_TESTS := tests/clusters tests/dtsweep/launch/test_cluster.py
 
-.PHONY: demo test test-report test-card test-clusters gpu install benchmarks
+.PHONY: demo test lint pytest test-report test-card test-clusters gpu install benchmarks
 
 demo: install
 	$(BIN)/dtsweep run demo
 
 test: install
+	$(MAKE) --no-print-directory -j 2 lint pytest
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+pytest: install
 	$(BIN)/python -m compileall -q dtcore sweeps
 	$(BIN)/pytest -n 2 --dist loadgroup $(addprefix --ignore=,$(REPORT_TESTS) $(CARD_TESTS) $(CLUSTER_TESTS))
 
@@ -35,7 +40,7 @@ gpu: install
 	$(BIN)/python -m benchmarks.speed --gpu --without compiled
 
 benchmarks: install
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed --without bfloat16
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.search

@@ -11,6 +11,8 @@ from dtcore.plugins.classes import look_again
 from dtsweep.grid import memory
 from tests.project import Project
 
+READING_PDFS = ("test_figures", "test_paper", "test_browser", "test_exploring")
+
 torch.set_num_threads(1)  # As in a trial, so that the two agree bit for bit.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -39,3 +41,10 @@ def project(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # No test cuts the power.
     look_again()
     return Project(tmp_path, capsys)
+
+
+@pytest.fixture(autouse=True)
+def pdfs_where_they_are_read(request, monkeypatch):
+    """Embedding its font takes longer than drawing a figure. `test_figures` saves every kind."""
+    if request.path.stem not in READING_PDFS:
+        monkeypatch.setattr("dtsweep.report.figures.as_pdf", lambda figure: b"")

@@ -1,7 +1,7 @@
 """What the driver hands to a worker, what comes back, and where jobs come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -40,6 +40,11 @@ class Job:
     cost: Cost | None = None
     keep_epochs: tuple[int, ...] = ()
     """Beside those that its measurements need."""
+
+    def epochs_read(self, run_id: str, made: Container[str | None] = ()) -> set[int]:
+        """The epochs before a run's last that its measurements need, apart from those `made`."""
+        wanted = (each.checkpoint for each in self.measurements if each.id not in made)
+        return {n for n in wanted if isinstance(n, int) and n < self.runs[run_id].epochs}
 
     def selections(self) -> list[Selection]:
         training = all_selections(next(iter(self.runs.values()))) if self.trains else ()

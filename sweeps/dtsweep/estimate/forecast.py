@@ -64,10 +64,8 @@ def epochs_left(trials: Sequence[Trial], store: Store, catalog: Catalog) -> dict
     runs = (run for job in jobs for run in job.runs.items())
     left = {key: settings.epochs - max(done[key], starts.get(key, 0)) for key, settings in runs}
     for job in jobs:
-        for key, settings in job.runs.items():
-            numbered = (each.checkpoint for each in job.measurements)
-            wanted = {*job.keep_epochs, *(n for n in numbered if isinstance(n, int))}
-            passed = (n for n in wanted - {settings.epochs} if n <= done[key])
+        for key in job.runs:
+            passed = (n for n in {*job.keep_epochs, *job.epochs_read(key)} if n <= done[key])
             left[key] += max((n for n in passed if not store.run(key).kept(n).exists()), default=0)
     return left
 

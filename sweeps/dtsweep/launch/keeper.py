@@ -90,8 +90,7 @@ class Keeper:
                 if start and start.epochs > done
                 else None
             )
-        missing = (each.checkpoint for each in job.measurements if each.id not in measured)
-        needed = {n for n in missing if isinstance(n, int) and n < settings.epochs}
+        needed = job.epochs_read(run.path.name, measured)
         wanted = {*needed, *job.keep_epochs}  # One beyond the checkpoint is of a lost attempt.
         unkept = sorted(n for n in wanted if n > done or not run.kept(n).exists())
         if settings.init_from and (unkept or not run.checkpoint.exists()):

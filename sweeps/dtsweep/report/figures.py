@@ -113,11 +113,16 @@ def _thin(labels: Sequence[Text]) -> None:
 def render(
     draw: Callable[[], Figure], name: str, inches: float, maths: Mapping[str, str]
 ) -> Rendered:
-    svg, pdf = io.StringIO(), io.BytesIO()
+    svg = io.StringIO()
     with laid_out(draw, name, inches, maths) as figure:
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(_SVG_METADATA))
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        pdf = as_pdf(figure)
     text = svg.getvalue()
     text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])  # Each numbers them from 1.
     text = re.sub(r' d="[^"]*"', lambda path: _NEEDLESS.sub("", path[0]), text)
-    return Rendered(text, pdf.getvalue())
+    return Rendered(text, pdf)
+
+
+def as_pdf(figure: Figure) -> bytes:
+    figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+    return pdf.getvalue()
