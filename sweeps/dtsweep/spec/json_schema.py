@@ -26,7 +26,7 @@ def json_schema(classes: Iterable[str]) -> dict[str, Any]:
             settings = with_settings_of(name, settings)
         except PluginError as error:
             raise UserError(f"{name} cannot be used. {error}") from None
-    schema = spec_with(settings).model_json_schema(schema_generator=_AsTyped)
+    schema = spec_with(settings, only=settings).model_json_schema(schema_generator=_AsTyped)
     del schema["required"]  # The name is the file's, unless it is given.
     schema["properties"]["extends"] = {"type": "string"}
     return {"$schema": _AsTyped.schema_dialect, **schema, "title": "A dtsweep spec"}

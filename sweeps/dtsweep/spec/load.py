@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,7 @@ def load_spec(
     settings = _settings(document, overrides, classes_of)
     _apply_all([each for each in sets if each not in built_in], document, overrides, settings)
     try:
-        spec = spec_with(settings).model_validate(document.content)
+        spec = spec_with(settings, set(_keys(document.content))).model_validate(document.content)
     except ValidationError as error:
         first = error.errors()[: MOST_MISTAKES + 1]  # Mistake a suggestion is slow.
         found = [explain(each, document, list(settings)) for each in first]
@@ -104,6 +104,15 @@ def _settings(
     if refusals:  # Until its classes load, there is no telling which of a spec's keys are wrong.
         raise UserError(*document.mistakes, *refusals)
     return settings
+
+
+def _keys(content: Any) -> Iterator[str]:
+    """Those of every mapping, however deep."""
+    if isinstance(content, dict):
+        yield from content
+        content = list(content.values())
+    for each in content if isinstance(content, list) else ():
+        yield from _keys(each)
 
 
 def _by_line(message: str) -> tuple[str, int]:

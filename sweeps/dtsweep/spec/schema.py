@@ -1,6 +1,6 @@
 """The shape of a spec. The sections that hold settings are made from the settings themselves."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from types import GenericAlias
@@ -425,19 +425,23 @@ class Spec(Section):
     ] = []
 
 
-def spec_with(settings: Mapping[str, SpecSetting]) -> type[Spec]:
-    return _built_in_spec() if settings == values.built_in_settings() else _spec_with(settings)
+def spec_with(settings: Mapping[str, SpecSetting], only: Container[str]) -> type[Spec]:
+    """Typing every setting takes a quarter of a second, so a spec asks only for those it names."""
+    names = tuple(name for name in settings if name in only)
+    is_built_in = settings == values.built_in_settings()
+    return _built_in_spec(names) if is_built_in else _spec_with(settings, names)
 
 
 @cache
-def _built_in_spec() -> type[Spec]:
-    return _spec_with(values.built_in_settings())
+def _built_in_spec(names: tuple[str, ...]) -> type[Spec]:
+    return _spec_with(values.built_in_settings(), names)
 
 
-def _spec_with(settings: Mapping[str, SpecSetting]) -> type[Spec]:
+def _spec_with(known: Mapping[str, SpecSetting], names: Sequence[str]) -> type[Spec]:
+    settings = {name: known[name] for name in names}
     single = {name: _read_as(_as_edited(each), each.read) for name, each in settings.items()}
     stated = {
-        name: _read_as(_or_formula(each), each.reader_among(settings))
+        name: _read_as(_or_formula(each), each.reader_among(known))
         for name, each in settings.items()
     }
     lists = {name: _list_of(kind) for name, kind in single.items()}
@@ -449,7 +453,7 @@ def _spec_with(settings: Mapping[str, SpecSetting]) -> type[Spec]:
     arm = _mapping("Arm", {"space": space} | stated | sections)
     match = _mapping("Cells", lists | {"arm": _list_of(Text)})
     of_runs = {"arm": _list_of(Text), "seed": _list_of(Index), "run_id": _list_of(Text)}
-    constraints = _list_of(_read_as(str, partial(formula, settings=settings)))
+    constraints = _list_of(_read_as(str, partial(formula, settings=known)))
     search: Any = create_model(
         "Search",
         __base__=Search,

@@ -11,7 +11,7 @@ SMALL |= {"restarts": 2, "val_examples": 2}
 
 
 def shrunk(value, key=None):
-    """The same spec with small counts, three values of tau, and one puzzle for every 5,000."""
+    """The same spec with small counts and mazes, three values of tau, and a puzzle in 5,000."""
     if isinstance(value, dict):
         own = {
             name: shrunk(each, key if name == "choice" else name) for name, each in value.items()
@@ -21,7 +21,7 @@ def shrunk(value, key=None):
         return [shrunk(each, key) for each in (value[:3] if key == "tau" else value)]
     if key in ("data", "train_data", "next"):
         size = number(int)(value)
-        return size // 5000 if size >= 10_000 else size
+        return size // 5000 if size >= 10_000 else {201: 15, 801: 17}.get(size, size)
     return SMALL.get(key, value)
 
 
