@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from dtcore.checkpoint import Checkpoint
@@ -20,7 +21,7 @@ def main() -> None:
     given, store, catalog = parser.parse_args(), Store(Path("results")), Catalog(Path("data"))
     torch.set_num_threads(1)
     for name in given.sweeps:
-        tests = equal = scores = 0
+        scores, gaps = 0, []
         for trial in trials_of(store.sweep(name).cells, store):
             for measured in trial.measured.values() if trial.run_id else ():
                 run = Checkpoint.load(store.run(str(trial.run_id)).checkpoint)
@@ -30,11 +31,14 @@ def main() -> None:
                 with fast_paths.without("rest"):
                     full = evaluate(*test)
                 own = evaluate(*test)
-                tests, scores = tests + 1, scores + (own.accuracy == full.accuracy)
-                equal += own.position_accuracy == full.position_accuracy
+                scores += own.accuracy == full.accuracy
+                gaps.append(
+                    np.abs(np.subtract(own.position_accuracy, full.position_accuracy)).max()
+                )
         print(
-            f"{name}: of {tests} tests, {scores} have the same accuracy at every iteration, "
-            f"and {equal} the same count of wrong positions.",
+            f"{name}: of {len(gaps)} tests, {scores} have the same accuracy at every iteration, "
+            f"and {gaps.count(0)} the same share of right positions. That is at most "
+            f"{100 * max(gaps):.2g} points off.",
             flush=True,
         )
 

@@ -87,7 +87,7 @@ def races(parts: list[str], gpu: bool, turns: int) -> Iterator[Race]:
         yield test(settings_for("mazes", width=32), 59, 6, 30, False)
     if "trained" in parts:  # Each for as long as `auto` would test it.
         yield test(recipe("demo"), 512, 20, 342, True)
-        yield test(recipe("record_mazes_pixels", "epochs=2"), 59, 2, 840, True)
+        yield test(recipe("record_mazes_pixels", "epochs=1"), 59, 1, 840, True)
     if "epochs" in parts:
         for width in (32, 64):
             yield epochs("prefix_sums", width, 100, 8 * scale, turns, gpu)

@@ -64,4 +64,4 @@ def test_every_link_within_the_project_leads_somewhere(page):
         linked = page.parent / target
         assert linked.exists(), target
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in linked.read_text().lower()
+            assert f"# {anchor.replace('-', ' ')}\n" in linked.read_text().lower().replace("?", "")
