@@ -32,9 +32,8 @@ def main() -> None:
                     full = evaluate(*test)
                 own = evaluate(*test)
                 scores += own.accuracy == full.accuracy
-                gaps.append(
-                    np.abs(np.subtract(own.position_accuracy, full.position_accuracy)).max()
-                )
+                gap = np.subtract(own.position_accuracy, full.position_accuracy)
+                gaps.append(np.abs(gap).max())
         print(
             f"{name}: of {len(gaps)} tests, {scores} have the same accuracy at every iteration, "
             f"and {gaps.count(0)} the same share of right positions. That is at most "
