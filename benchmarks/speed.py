@@ -24,6 +24,11 @@ from dtsweep.store.folders import Folders
 
 ROUNDS = 3
 PARTS = ("evaluations", "trained", "epochs", "published", "chess")
+BRIEFLY_ON_PIXELS = (
+    *("patch_size=1", "epochs=1", "train_examples=4800", "val_examples=100", "seeds=[8101]"),
+    *("init_gain=1.5", "max_iters=16", "lr=0.04", "weight_decay=0.25", "ema=0.995"),
+)
+"""The plain loop has no patches."""
 
 
 def timed(work: Work) -> Took:
@@ -87,7 +92,7 @@ def races(parts: list[str], gpu: bool, turns: int) -> Iterator[Race]:
         yield test(settings_for("mazes", width=32), 59, 6, 30, False)
     if "trained" in parts:  # Each for as long as `auto` would test it.
         yield test(recipe("demo"), 512, 20, 342, True)
-        yield test(recipe("record_mazes_pixels", "epochs=1"), 59, 1, 840, True)
+        yield test(recipe("record_mazes_201", *BRIEFLY_ON_PIXELS), 59, 1, 840, True)
     if "epochs" in parts:
         for width in (32, 64):
             yield epochs("prefix_sums", width, 100, 8 * scale, turns, gpu)

@@ -1,4 +1,5 @@
 # The winner of record_sudoku_search. The noise was chosen on that run, with the search's boards.
+# Measured on 1,000 hard boards: the seeds average 67.1%, or 78.2% with 32 restarts.
 # Noise harms a single run of this net, which is trained without any: it scores 42.7%, and the most
 # confident of 8 runs 68.8%. Naked and hidden singles solve 88.6% of these boards
 # (benchmarks/sudoku.py).
