@@ -1,12 +1,17 @@
 """The report in a real browser, and the files beside it."""
 
+import io
+from base64 import b64decode
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from dtcore.data import generate
+from dtsweep.api import trace
 from dtsweep.store.status import trials_of
 from tests.browser import fits_the_window, opened, plot_of
 
@@ -110,3 +115,21 @@ def test_the_viewer_writes_out_tokens_and_counts_the_wrong_classes(project):
         )
         assert page.evaluate("written")[:41] == ["\u25b8", *map(str, inputs[1:] + targets[1:])]
         assert page.locator("#viewer .key:visible").inner_text().startswith("A right answer is")
+
+
+def test_the_viewer_draws_a_maze_pixel_for_pixel_with_its_path_in_blue(project):
+    tests = "evaluate: {data: 7, examples: 1, iterations: 2}"
+    project.run(project.tiny(f"base: {{problem: mazes, train_data: 3}}\n{tests}"))
+    run_id = project.table("runs").run_id[0]
+    inputs, targets, *_ = trace(run_id, data=7, iterations=1, examples=1)
+    maze = 255 * np.moveaxis(np.asarray(inputs[0]), 0, -1)
+    with opened(project.root / "reports/spec.html") as page:
+        given, _, goal = (
+            page.locator("#viewer canvas").nth(n).evaluate("canvas => canvas.toDataURL()")
+            for n in range(3)
+        )
+    on_path = np.asarray(targets[0]).reshape(*maze.shape[:2], 1)
+    for url, expected in ((given, maze), (goal, np.where(on_path, (0, 114, 178), maze))):
+        drawn = np.asarray(Image.open(io.BytesIO(b64decode(url.partition(",")[2]))))[..., :3]
+        side = len(drawn) // len(maze)
+        assert np.array_equal(drawn, expected.repeat(side, 0).repeat(side, 1))

@@ -1,25 +1,40 @@
 // Watching a net think: two examples, and a slider over the iterations.
-const RIGHT = "#0072b2", EXTRA = "#d55e00", MISSING = "#f0e442", BLANK = "#e8eaee";
+const RIGHT = [0, 114, 178], EXTRA = [213, 94, 0], MISSING = [240, 228, 66], BLANK = [232, 234, 238];
 
 function bits(text, count) {
-  const packed = bytes(text);
-  return Array.from({ length: count }, (_, at) => (packed[at >> 3] >> (7 - (at & 7))) & 1);
+  const packed = bytes(text), each = new Uint8Array(count);
+  for (let at = 0; at < count; at++) each[at] = (packed[at >> 3] >> (7 - (at & 7))) & 1;
+  return each;
+}
+
+// One pixel for each position. A large maze has millions, which are too many to draw one by one.
+function picture(example, showsInput, mark) {
+  const { width, positions } = example, canvas = new OffscreenCanvas(width, Math.ceil(positions / width));
+  const image = new ImageData(width, canvas.height), pixels = image.data, input = (example.rgb ??= bytes(example.colours));
+  for (let at = 0; at < positions; at++) {
+    const own = mark(at) || (!showsInput && BLANK);
+    for (let part = 0; part < 3; part++) pixels[4 * at + part] = own ? own[part] : input[3 * at + part];
+    pixels[4 * at + 3] = 255;
+  }
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  return canvas;
 }
 
 // `mark` gives a position's colour, or nothing to leave it as it is. `glyphs` are written over that.
 function paint(canvas, example, showsInput, mark, glyphs = example.glyphs) {
-  const { width, positions } = example, longest = Math.max(1, ...new Set(glyphs.map((each) => each.length)));
-  const colours = bytes(example.colours), side = Math.ceil(512 / width);
-  Object.assign(canvas, { width: side * width, height: side * Math.ceil(positions / width) });
-  const pen = canvas.getContext("2d"), gap = example.overlay && !example.symbols ? 0 : 1;
-  Object.assign(pen, { font: `${side * Math.min(0.8, 1.5 / longest)}px ${example.symbols ? "sans-serif" : "serif"}`, textAlign: "center", textBaseline: "middle" });
-  for (let at = 0; at < positions; at++) {
-    const x = side * (at % width), y = side * Math.floor(at / width);
-    pen.fillStyle = mark(at) || (showsInput ? `rgb(${colours.slice(3 * at, 3 * at + 3)})` : BLANK);
-    pen.fillRect(x, y, side - gap, side - gap);
-    pen.fillStyle = [RIGHT, EXTRA].includes(mark(at)) && example.symbols ? "#fff" : "#000";
-    if (glyphs[at]) pen.fillText(glyphs[at] + "\ufe0e", x + side / 2, y + side * 0.55);
+  const { width } = example, longest = Math.max(1, ...new Set(glyphs.map((each) => each.length)));
+  const small = picture(example, showsInput, mark), side = Math.ceil(512 / width), pen = canvas.getContext("2d");
+  Object.assign(canvas, { width: side * width, height: side * small.height });
+  Object.assign(pen, { font: `${side * Math.min(0.8, 1.5 / longest)}px ${example.symbols ? "sans-serif" : "serif"}`, textAlign: "center", textBaseline: "middle", imageSmoothingEnabled: false });
+  pen.drawImage(small, 0, 0, canvas.width, canvas.height);
+  if (side > 2 && (example.symbols || !example.overlay)) {
+    for (let x = side - 1; x < canvas.width; x += side) pen.clearRect(x, 0, 1, canvas.height);
+    for (let y = side - 1; y < canvas.height; y += side) pen.clearRect(0, y, canvas.width, 1);
   }
+  glyphs.forEach((glyph, at) => {
+    pen.fillStyle = [RIGHT, EXTRA].includes(mark(at)) && example.symbols ? "#fff" : "#000";
+    if (glyph) pen.fillText(glyph + "\ufe0e", side * ((at % width) + 0.5), side * (Math.floor(at / width) + 0.55));
+  });
 }
 
 // Classes are written out. A position that is not scored has the target -1, and stays blank.
