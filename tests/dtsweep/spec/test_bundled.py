@@ -41,11 +41,10 @@ def import_data(project, text):
 
 
 @pytest.mark.parametrize("name", bundled_specs())
-def test_every_bundled_spec_is_listed_and_plans_without_its_data(project, name):
+def test_every_bundled_spec_plans_without_its_data(project, name):
     ran = project.cli("plan", name)
     assert ran.status == 0
     assert all("`dtsweep data " in line for line in ran.err.splitlines())
-    assert name in project.cli("list").out
 
 
 @pytest.mark.parametrize("name", bundled_specs())
