@@ -1,5 +1,5 @@
 # Without patches an iteration reaches half as far, so training has twice as many. With 16, three
-# of eight seeds scored 88% or less. These seeds had no part in choosing the recipe.
+# of eight other seeds scored 88% or less. The five below had no part in choosing the recipe.
 # docs/performance.md has the result.
 description: Mazes with the papers' own net, which has no patches. About ten minutes a seed.
 extends: record_mazes_201
