@@ -103,6 +103,18 @@ def test_it_goes_on_after_preemption_but_not_after_scancel(project):
     assert job.end() == ("CANCELLED", 1)
 
 
+def test_a_driver_that_outlives_the_nodes_leaves_no_folder(project):
+    """Slurm signals both at once, so either may be last. Tune writes in Ray's folder as it ends."""
+    before = set(Path("/tmp").glob("dts-*"))
+    job = Job(project, project.tiny("base: {epochs: 1M}"), "--", "-N", "2")
+    job.wait_until(lambda: job.trials[0].epochs_done, "it trained")
+    made = set(Path("/tmp").glob("dts-*")) - before
+    assert made
+    slurm("scancel", "--signal=TERM", f"{job.id}.0")
+    job.wait_until(lambda: job.fact("Restarts") == "1", "it was queued again")
+    assert [folder for folder in made if folder.exists()] == []
+
+
 def test_what_sbatch_refuses_is_passed_on(project):
     ran = project.cli("slurm", "tiny.yaml", "--", "--partition=none")
     assert ran.status == 2

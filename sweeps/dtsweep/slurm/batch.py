@@ -90,8 +90,7 @@ def _run(flags: list[str], ray: "subprocess.Popen[str] | None", stop: Stop) -> i
     left = stop.seconds_left
     limit = [f"--max-hours={max(left, 1) / 3600:.5f}"] if math.isfinite(left) else []
     command = [sys.executable, "-m", "dtsweep", "run", *flags, *limit]
-    # Its temporary files go even if it has to be killed. Ray's sockets need a short path.
-    with tempfile.TemporaryDirectory(prefix="dts-", dir="/tmp", ignore_cleanup_errors=True) as own:
+    with _scratch() as own:  # Its temporary files go even if it has to be killed.
         driver = subprocess.Popen(command, env=os.environ | {"TMPDIR": own})
         while all(each.poll() is None for each in (driver, ray) if each) and stop.signal is None:
             time.sleep(0.2)
@@ -116,20 +115,26 @@ def _ray_on(job: Allocation) -> "Iterator[tuple[subprocess.Popen[str] | None, li
         *("--export=ALL", "--kill-on-bad-exit=1", "--quiet"),
         *([f"--gpus={gpus}"] if (gpus := job.gpus_of_tasks()) else []),
         *(sys.executable, "-m", "dtsweep.slurm.node", job.here, ip, str(port)),
-        f"/tmp/dts-{secrets.token_hex(4)}",
     ]
     own = {name: value for name, value in os.environ.items() if not _BY_TASK.fullmatch(name)}
-    ray = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=own)
-    assert ray.stdin is not None
-    assert ray.stdout is not None
-    try:
-        ready = (line for line in ray.stdout if line.strip() == READY)
-        if not all(next(ready, None) for _ in job.nodes):
-            raise NodesError
-        yield ray, ["--address", f"{ip}:{port}"]
-    finally:
-        ray.stdin.close()
-        _ended(ray)
+    # Each node removes Ray's folder, but a driver that outlives the head writes it anew.
+    with _scratch() as folder:
+        ray = subprocess.Popen([*command, folder], stdin=PIPE, stdout=PIPE, text=True, env=own)
+        assert ray.stdin is not None
+        assert ray.stdout is not None
+        try:
+            ready = (line for line in ray.stdout if line.strip() == READY)
+            if not all(next(ready, None) for _ in job.nodes):
+                raise NodesError
+            yield ray, ["--address", f"{ip}:{port}"]
+        finally:
+            ray.stdin.close()
+            _ended(ray)
+
+
+def _scratch() -> "tempfile.TemporaryDirectory[str]":
+    """Ray's sockets need a short path."""
+    return tempfile.TemporaryDirectory(prefix="dts-", dir="/tmp", ignore_cleanup_errors=True)
 
 
 def _ended(process: "subprocess.Popen[str] | subprocess.Popen[bytes]") -> int:
