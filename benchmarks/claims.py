@@ -4,7 +4,17 @@ A claim is "far more" where the paper sets nets that work against nets that fail
 it gives only a direction.
 """
 
-from benchmarks.judging import Claim, Expectation, Side, Test, always, change_left, fall, probed
+from benchmarks.judging import (
+    Claim,
+    Expectation,
+    Side,
+    Test,
+    alignment,
+    always,
+    change_left,
+    fall,
+    probed,
+)
 
 BOTH, BASE = "DT-Recall-Prog", "Baseline"
 FIRST, LAST = slice(0, 1), slice(-1, None)
@@ -20,7 +30,7 @@ def falls(arm: str, expected: Expectation) -> list[Test]:
 
 
 def aligned(arm: str) -> Side:
-    return Side(arm, reading=probed(0, "score"))
+    return Side(arm, reading=alignment(0))
 
 
 def flipped(metric: str, bits: slice = slice(None)) -> Side:

@@ -1,12 +1,17 @@
-"""By simulation: how often the verdicts name a false winner, and how often they find a true one."""
+"""By simulation: how often the verdicts name a false winner or tie, and how often a true winner.
+
+The first tables draw seeds alone, as if a test had every example. The others draw both.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks import coverage_examples
+from dtsweep.analysis.groups import SUCCESS
 from dtsweep.analysis.seed_counts import next_seeds
-from dtsweep.analysis.verdicts import Spread, adjusted, is_tied, p_value
+from dtsweep.analysis.verdicts import ALL_EXAMPLES, Spread, adjusted, is_tied, p_value
 from dtsweep.scores import SIGNIFICANCE, TIE_MARGIN, Floats
 from dtsweep.spec.schema import Growing
 
@@ -84,15 +89,17 @@ def share_called_on_advice(draw: Draw, seeds: int, comparisons: int, sweeps: int
 
 def _last_look(scores: Floats, seeds: Growing) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Which rows have a winner and which are open. The first cell is the baseline."""
+    lowest, highest = np.minimum.accumulate(scores), np.maximum.accumulate(scores)
     sums, squares = scores.cumsum(axis=0), np.square(scores).cumsum(axis=0)
     counts = np.full(scores.shape[1:], seeds.first_count)
     while True:
-        total, squared = (
-            np.take_along_axis(each, counts[None] - 1, 0)[0] for each in (sums, squares)
+        total, squared, low, high = (
+            np.take_along_axis(each, counts[None] - 1, 0)[0]
+            for each in (sums, squares, lowest, highest)
         )
         with np.errstate(all="ignore"):
             sd = np.sqrt(((squared - total**2 / counts) / (counts - 1)).round(12).clip(min=0))
-        cells = np.array([(total / counts).round(12), sd, counts])
+        cells = np.array([(total / counts).round(12), sd, counts, low, high])
         wins, is_open = _judged(cells[:, 1:], cells[:, :1], seeds.looks)
         grows = np.vstack([is_open.any(axis=0), is_open])
         top = np.argsort(-cells[0], axis=0)[:2]
@@ -106,12 +113,14 @@ def _last_look(scores: Floats, seeds: Growing) -> tuple[NDArray[np.bool_], NDArr
 
 
 def _judged(cells: Floats, others: Floats, looks: int) -> tuple[NDArray[np.bool_], ...]:
-    one, other = Spread(*cells), Spread(*others)
-    tied, called = (
-        is_tied(one, other, TIE_MARGIN),
-        adjusted(p_value(one, other), looks) <= SIGNIFICANCE,
-    )
-    return called & ~tied, ~called & ~tied
+    """Each side is its mean, its deviation, its seeds, and its lowest and highest score."""
+    one, other = Spread(*cells[:3]), Spread(*others[:3])
+    both_solve = np.minimum(cells[3], others[3]) >= SUCCESS
+    neither_solves = np.maximum(cells[4], others[4]) <= TIE_MARGIN
+    level = (both_solve | neither_solves) & (np.minimum(one.seeds, other.seeds) > 1)
+    level |= is_tied(one, other, ALL_EXAMPLES, TIE_MARGIN)
+    called = adjusted(p_value(one, other), looks) <= SIGNIFICANCE
+    return called & ~level, ~called & ~level
 
 
 def main() -> None:
@@ -129,6 +138,7 @@ def main() -> None:
     for name, (cell, baseline) in GAPS.items():
         power = (share_called(cell, baseline, *seeds, 1, SWEEPS) for seeds in SEEDS)
         print(f"| {name} |", " | ".join(f"{share:.0%}" for share in power), "|")
+    coverage_examples.print_tables(SWEEPS // 2)
 
 
 if __name__ == "__main__":

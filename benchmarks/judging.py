@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from dtsweep.analysis import verdicts
 from dtsweep.analysis.comparisons import Comparison
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.tables import Results
 
 HOLDS, FAILS, OPEN = "Holds", "Does not hold", "Undecided"
+ALIKE = "No difference seen"
+"""Every seed of both sides ended alike, which so few seeds may do by chance."""
 MARGIN = 0.1
 """A lead within this is a tie. The specs give their reports the same margin."""
 
@@ -44,13 +45,13 @@ class Claim(NamedTuple):
 
 
 def verdict_on(expected: Expectation, found: Comparison) -> str:
-    """Where no seed differs from the rest of its cell, the lead's interval is the lead alone."""
     if found.p_value is None:
         return OPEN
-    one, other = found.sides
-    if expected == "the same" and verdicts.is_tied(one.spread, other.spread, MARGIN):
+    if found.shared_outcome:
+        return ALIKE
+    if expected == "the same" and found.is_tied:
         return HOLDS
-    if expected == "far more" and found.gap + (found.half_interval or 0) < MARGIN:
+    if expected == "far more" and found.lead_high is not None and found.lead_high < MARGIN:
         return FAILS
     if not found.is_significant:
         return OPEN
@@ -59,12 +60,12 @@ def verdict_on(expected: Expectation, found: Comparison) -> str:
 
 def together(verdicts: Iterable[str]) -> str:
     """A claim holds if all its tests do, and fails if any does."""
-    return min(verdicts, key=[FAILS, OPEN, HOLDS].index)
+    return min(verdicts, key=[FAILS, OPEN, ALIKE, HOLDS].index)
 
 
 def compared(test: Test, results: Results) -> Comparison:
     """The report's own row where it has one. Any other pair is judged alone, by the same rule."""
-    one, other = _group(test.one, results), _group(test.other, results)
+    one, other = (_group(side, results, test.unit) for side in (test.one, test.other))
     return results.contest(one.evaluation.name).between(one, other)
 
 
@@ -88,6 +89,11 @@ def probed(probe: int, metric: str, where: slice = slice(None)) -> Reading:
     return reading
 
 
+def alignment(probe: int) -> Reading:
+    """A seed whose state overflows is aligned with nothing."""
+    return lambda group: [score or 0 for (score,) in _series(group, probe, "score")]
+
+
 def change_left(probe: int) -> Reading:
     """The state's last change as a share of its largest. One that overflows has all of it left."""
 
@@ -106,6 +112,20 @@ def _series(group: Group, probe: int, metric: str) -> list[Sequence[float | None
 @dataclass(frozen=True, kw_only=True)
 class _Rescored(Group):
     reading: list[float]
+    read_on: int
+    """How many examples the reading is a share of. With 0, it is judged by its seeds alone."""
+
+    @property
+    def examples(self) -> int:
+        return self.read_on
+
+    @property
+    def example_scores(self) -> None:
+        """A reading is stored only as its mean."""
+
+    @property
+    def always_solves(self) -> bool:
+        return False
 
     @property
     def scores(self) -> list[float]:
@@ -116,9 +136,16 @@ class _Rescored(Group):
         """A reading is not of one iteration, so it cannot be taken at an earlier one."""
 
 
-def _group(side: Side, results: Results) -> Group:
+def _group(side: Side, results: Results, unit: str) -> Group:
     group = [each for each in results.groups if each.cell.arm == side.arm][side.evaluation]
     if side.reading is None:
         return group
-    same = {"cell": group.cell, "evaluation": group.evaluation, "trials": group.trials}
-    return _Rescored(**same, reading=side.reading(group))  # type: ignore[arg-type]
+    probes = (probe.selection.count for probe in group.cell.probes)
+    read_on = group.examples if side.reading is fall else min(probes, default=group.examples)
+    return _Rescored(
+        cell=group.cell,
+        evaluation=group.evaluation,
+        trials=group.trials,
+        reading=side.reading(group),
+        read_on=read_on if unit == "%" else 0,
+    )

@@ -7,7 +7,17 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from benchmarks.claims import CLAIMS
-from benchmarks.judging import FAILS, HOLDS, OPEN, Claim, Test, compared, together, verdict_on
+from benchmarks.judging import (
+    ALIKE,
+    FAILS,
+    HOLDS,
+    OPEN,
+    Claim,
+    Test,
+    compared,
+    together,
+    verdict_on,
+)
 from dtsweep.analysis.comparisons import Comparison
 from dtsweep.analysis.tables import Results
 from dtsweep.errors import UserError
@@ -36,9 +46,16 @@ def described(test: Test, found: Comparison) -> str:
     )
     if found.p_adjusted is None:
         return f"{one} against {other}"
-    ends = (scale * (found.gap + sign * (found.half_interval or 0)) for sign in (-1, 1))
-    lead = " to ".join(dict.fromkeys(f"{end:z.1f}" for end in ends))
+    ends = (found.lead_low, found.lead_high) if test.unit == "%" else _unbounded(found)
+    lead = " to ".join(f"{scale * end:z.1f}" for end in ends if end is not None)
+    lead = lead or f"{scale * found.gap:z.1f}"
     return f"{one} against {other}: {lead}, p = {found.p_adjusted:.2g}"
+
+
+def _unbounded(found: Comparison) -> tuple[float | None, float | None]:
+    """The interval of a lead that is no share, and so may lie beyond 1."""
+    half = found.half_interval
+    return (found.gap - half, found.gap + half) if half else (None, None)
 
 
 def judged(claim: Claim, results: Results) -> tuple[str, str]:
@@ -63,7 +80,7 @@ def table(claims: Iterable[Claim], sweeps: Mapping[str, Results], page: str) -> 
     count = Counter(verdict for *_, verdict in rows)
     return (
         f"Of the {len(rows)} claims, {count[HOLDS]} hold, {count[FAILS]} do not, "
-        f"and {count[OPEN]} are undecided.\n\n"
+        f"and {count[OPEN]} are undecided. In the other {count[ALIKE]}, no difference was seen.\n\n"
         "| Figure | The paper | Ours | Verdict |\n|---|---|---|---|\n"
     ) + "".join(f"| {' | '.join(row)} |\n" for row in rows)
 

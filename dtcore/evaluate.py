@@ -1,16 +1,19 @@
 """Measuring accuracy at every iteration, for as long as it is changing."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import get_args
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from dtcore.changing import FEW, has_moved
 from dtcore.config import CONFIDENCE, PATIENCE, Restarts, Rule, Settings, TestPrecision
 from dtcore.data import Examples
 from dtcore.devices import batch_size_for, measuring, tensors
+from dtcore.drifting import noting_states
 from dtcore.methods import Answer, Batch
 from dtcore.networks import Network
 from dtcore.restarts import RestartedTally
@@ -44,7 +47,7 @@ def evaluate(
     """Read the net's answers at iterations `first` to `iterations`, or to its depth.
 
     With `most`, the test is made again at twice the length, up to that, while the answers are still
-    changing or right ones are drifting. To go on instead would take memory for every example.
+    changing or may yet change. To go on instead would take memory for every example.
 
     `latest` answers with each iteration's own output, and `max_confidence` with the most confident
     of those read so far. Under `settled`, an example stops by `patience` and `confidence`.
@@ -72,7 +75,12 @@ def evaluate(
             return partial(RestingTally, network)
         return Tally
 
-    def answers(batch: Batch, begin: int, last: int) -> Iterator[Answer]:
+    streams: list[np.random.PCG64] = []  # One for each restart, which goes on through the batches.
+
+    def answers(
+        inputs: Tensor, targets: Tensor, begin: int, last: int, run: int
+    ) -> Iterator[Answer]:
+        batch = Batch(inputs, targets, streams[run])
         if rule == "settled":
             settling = Settling(problem, batch, patience, confidence)
             return settling.answers(network, method, begin, last)
@@ -86,14 +94,15 @@ def evaluate(
         begin = min(first, last)
         spread = np.linspace(1, last, min(last, MOST_SNAPSHOTS)).round().astype(int).tolist()
         shown = set(spread) if begin == 1 and drawable else set()
-        with measuring(network, settings, precision):
-            tally, draws = kind()(examples, begin, last, shown, metrics, device), np.random.PCG64(0)
+        with measuring(network, settings, precision), ExitStack() as stack:
+            tally = kind()(examples, begin, last, shown, metrics, device)
+            streams[:] = map(np.random.PCG64, range(restarts.count if restarts else 1))
+            if most:
+                stack.enter_context(noting_states(network, tally.latest_state))
             for some in examples.batches(tally.batch_size(fitting)):
                 inputs, targets = tensors(some, device)
                 inputs = inputs.contiguous()  # Scoring goes across its channels at every iteration.
-                tally.add(
-                    inputs, targets, partial(answers, Batch(inputs, targets, draws), begin, last)
-                )
+                tally.add(inputs, targets, partial(answers, inputs, targets, begin, last))
         if possible(last + 1) == last:
             changing = drifting = False
         elif halts and rule != "settled":

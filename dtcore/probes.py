@@ -8,7 +8,6 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from dtcore.config import ProbeOptions, Settings, TestPrecision
 from dtcore.data import Examples
@@ -53,7 +52,7 @@ class _Experiment:
         self.after, self.last = options.after or 0, options.iterations
 
     def alignment(self) -> tuple[list[int], _Metrics]:
-        """A state that has overflowed has converged to nothing, and scores 0."""
+        """There is no score if a state has overflowed, or is all zeros and so has no direction."""
         total = self._zeros(1)
         carried = self._state_after(self.examples[-1:], self.last)
         for batch in self.examples.batches(self.batch_size):
@@ -61,8 +60,8 @@ class _Experiment:
             own = self.network.advance(state, context, 0, self.last)
             other, carried = _shifted(own, carried)
             again = self.network.advance(other, context, 0, self.last)
-            cosines = functional.cosine_similarity(_flat(own), _flat(again), eps=1e-300)
-            total += cosines.nan_to_num(0).sum()
+            one, two = _flat(own), _flat(again)
+            total += ((one * two).sum(dim=1) / (one.norm(dim=1) * two.norm(dim=1))).sum()
         return [self.last], {"score": total / len(self.examples)}
 
     def convergence(self) -> tuple[range, _Metrics]:
@@ -94,27 +93,33 @@ class _Experiment:
         return range(1, self.last + 1), {"accuracy": solved / len(self.examples)}
 
     def bit_flip(self) -> tuple[range, _Metrics]:
-        """Each example is solved once. Its flips go in batches, which they leave on recovery."""
+        """Only solved examples count. Their flips go in batches, which they leave on recovery."""
         bits = self.examples.rows.shape[1]
-        sums = self._zeros(bits, 3)
+        sums, solved_count = self._zeros(bits, 3), 0
         for batch in self.examples.batches(self.batch_size):
-            solved = self._state_after(batch, self.after)
-            answers = self._predict(solved, tensors(batch, self.device)[0])
+            state, (inputs, targets) = (
+                self._state_after(batch, self.after),
+                tensors(batch, self.device),
+            )
+            answers = self._predict(state, inputs)
+            solved = np.flatnonzero(by_example(answers == targets).all(dim=1).cpu().numpy())
+            solved_count += len(solved)
             # By bit first, because flips of one bit take about equally long to recover.
-            for start in range(0, bits * len(batch), self.batch_size):
-                pairs = np.arange(start, min(start + self.batch_size, bits * len(batch)))
-                bit, which = np.divmod(pairs, len(batch))
+            for start in range(0, bits * len(solved), self.batch_size):
+                pairs = np.arange(start, min(start + self.batch_size, bits * len(solved)))
+                bit, which = pairs // len(solved), solved[pairs % len(solved)]
                 rows = batch.rows[batch.indices[which]]
                 rows[np.arange(len(rows)), bit] ^= 1
                 flipped = Examples.whole(batch.problem, rows)
-                recoveries = self._recover(flipped, of_rows(solved, which), answers[which])
+                recoveries = self._recover(flipped, of_rows(state, which), answers[which])
                 sums.index_add_(0, torch.from_numpy(bit).to(self.device), recoveries)
         recovered, iterations, changes = sums.T
         return range(bits), {
             "recovery_iterations": iterations / recovered,
-            "recovered": recovered / len(self.examples),
+            "recovered": recovered / solved_count,
             "bit_changes": changes / recovered,
             "bit_changes_per_iteration": changes / iterations,
+            "solved": self._zeros(bits) + solved_count / len(self.examples),
         }
 
     def _recover(self, flipped: Examples, state: State, answer: Tensor) -> Tensor:

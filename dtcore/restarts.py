@@ -1,24 +1,28 @@
 """Testing with several noisy runs of each example, of which one gives the answer.
 
 The runs go one after another. At each iteration, a run gets a merit without the targets, and only
-the counts of the best so far are kept. So memory does not follow the number of runs.
+the counts of the best so far are kept. So memory does not follow the number of runs. Those counts
+are by iteration, so a longer test takes fewer examples at once.
 """
 
 import math
+import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from dtcore.config import Restarts
+from dtcore.drifting import may_change
 from dtcore.methods import Answer
 from dtcore.networks import Network
 from dtcore.results import Curve, Restarted
-from dtcore.scoring import by_example, drifts, sureness
+from dtcore.scoring import by_example, sureness
 from dtcore.states import State, each_part
 from dtcore.tally import Answering, Tally
 
@@ -26,6 +30,8 @@ STEADY_OVER = 3
 """`steadiest` goes by how far the logits moved in this many iterations."""
 BALLOT = 64
 """The different answers that a vote keeps count of. A further one replaces that with the fewest."""
+COUNTS_AT_ONCE = 2**20
+"""The most numbers that a batch keeps by iteration, example and place in the ballot."""
 
 
 class RestartedTally(Tally):
@@ -36,12 +42,19 @@ class RestartedTally(Tally):
         self.by_count = {count: self.sums.new_zeros(len(self.sums), 3) for count in sorted(counts)}
         """For each iteration: examples solved, wrong positions, and those that any run solved."""
 
+    def batch_size(self, fitting: int) -> int:
+        places = min(BALLOT, self.restarts.count) if self.restarts.choose == "vote" else 0
+        for_each_example = len(self.sums) * (places + self.sums.shape[1])
+        return max(1, min(fitting, COUNTS_AT_ONCE // for_each_example))
+
     def add(self, inputs: Tensor, targets: Tensor, answering: Answering) -> None:
-        scored = self.problem.counted_positions(inputs, targets)
-        ballot = _Ballot(len(self.sums), inputs) if self.restarts.choose == "vote" else None
-        for run in range(self.restarts.count):
-            with noisy(self.network, self.restarts, seed=run + 1_000_003 * self.examples):
-                own, merit, digests = self._one_run(inputs, targets, scored, answering())
+        scored, restarts = self.problem.counted_positions(inputs, targets), self.restarts
+        votes = restarts.choose == "vote"
+        ballot = _Ballot(len(self.sums), inputs, restarts.count) if votes else None
+        numbers = self.tested.indices[self.examples :][: len(inputs)].tolist()
+        for run in range(restarts.count):
+            with noisy(self.network, restarts, run, numbers):
+                own, merit, digests = self._one_run(inputs, targets, scored, answering(run))
             merit = merit.nan_to_num(-math.inf) + (ballot.votes(digests) if ballot else 0)
             if not run:
                 best, top, ever = own, merit, own[..., 0]
@@ -81,9 +94,10 @@ class RestartedTally(Tally):
             if self.restarts.choose == "vote":
                 digests[read] = (by_example(predicted).long() * weights).sum(dim=1)
             if read == self.compared_read:
-                earlier = logits.clone()
+                earlier = self.moment(logits).copy()
         self.most_steps = max(self.most_steps, int(answer.steps.max()))
-        own[read, :, -1] = drifts(problem, logits if earlier is None else earlier, logits, scored)
+        last = self.moment(logits)
+        own[read, :, -1] = may_change(problem, inputs, targets, earlier or last, last)
         for each in (own, merit, digests):  # Every example may have stopped.
             each[read + 1 :] = each[read]
         return [own, merit, digests]
@@ -104,8 +118,8 @@ class RestartedTally(Tally):
 class _Ballot:
     """How often each whole answer was given, by iteration and example."""
 
-    def __init__(self, reads: int, inputs: Tensor) -> None:
-        self.answers = inputs.new_zeros((reads, len(inputs), BALLOT), dtype=torch.long)
+    def __init__(self, reads: int, inputs: Tensor, runs: int) -> None:
+        self.answers = inputs.new_zeros((reads, len(inputs), min(BALLOT, runs)), dtype=torch.long)
         self.counts = torch.zeros_like(self.answers, dtype=torch.int32)
 
     def votes(self, digests: Tensor) -> Tensor:
@@ -119,23 +133,35 @@ class _Ballot:
 
 
 @contextmanager
-def noisy(network: Network, restarts: Restarts, seed: int) -> Iterator[None]:
-    """Within this, the net adds noise to its own states, so that it does under every method."""
-    source, start, step = torch.Generator().manual_seed(seed), network.start, network.step
+def noisy(network: Network, restarts: Restarts, run: int, numbers: Sequence[int]) -> Iterator[None]:
+    """Within this, the net adds noise to its own states, so that it does under every method.
 
-    def shaken(part: Tensor) -> Tensor:
-        if not part.is_floating_point():
-            return part
-        return part + restarts.noise * torch.randn(part.shape, generator=source).to(part)
+    No example's noise depends on its batch. That of the first state is drawn for each of the
+    examples' `numbers`. Later noise is one draw for all, since some may have left the batch.
+    """
+    start, step = network.start, network.step
+
+    def shaken(state: State, *keys: tuple[int, ...]) -> State:
+        sources = [np.random.default_rng(key) for key in keys]
+
+        def with_noise(part: Tensor) -> Tensor:
+            if not part.is_floating_point():
+                return part
+            draws = np.stack([each.standard_normal(part.shape[1:], np.float32) for each in sources])
+            return part + restarts.noise * torch.from_numpy(draws).to(part)
+
+        return each_part(with_noise, state)
 
     def noisy_start(inputs: Tensor) -> tuple[State, State]:
-        source.manual_seed(seed)  # A sequence is started again for each cap, as the same run.
         state, context = start(inputs)
-        return each_part(shaken, state), context
+        keys = numbers
+        if network.reads_tokens:  # Only some of a batch are started again for a higher cap.
+            keys = [zlib.crc32(row.tobytes()) for row in inputs.cpu().numpy()]
+        return shaken(state, *((run, 0, key) for key in keys)), context
 
     def noisy_step(state: State, context: State, done: int) -> State:
         due = done and restarts.noise_every and done % restarts.noise_every == 0
-        return step(each_part(shaken, state) if due else state, context, done)
+        return step(shaken(state, (run, done)) if due else state, context, done)
 
     stand_ins = {"start": noisy_start} | ({"step": noisy_step} if restarts.noise_every else {})
     vars(network).update(stand_ins)

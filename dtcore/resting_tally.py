@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dtcore.drifting import Moment, may_change
 from dtcore.methods import Method
 from dtcore.methods.progressive import Progressive
 from dtcore.networks import Network
 from dtcore.networks.deep_thinking import DeepThinking
 from dtcore.problems import Problem
-from dtcore.scoring import by_example, drifts
+from dtcore.scoring import by_example
 from dtcore.tally import Answering, Frame, Tally
 
 
@@ -57,14 +58,15 @@ class RestingTally(Tally):
                 break
             counts[read] = run.wrong
             if read == self.compared_read:
-                earlier = network.from_patches(run.logits.clone())
+                earlier = Moment(network.from_patches(run.logits), (run.state,)).copy()
             if read + 1 in shown:
                 answers[read + 1] = run.answer.clone()
 
-        wrong, logits = torch.from_numpy(counts), network.from_patches(run.logits)
+        wrong = torch.from_numpy(counts)
+        last = Moment(network.from_patches(run.logits), (run.state,))
         self.sums[:, :2] += torch.stack([wrong == 0, wrong], dim=2).sum(dim=1)
         scored, before = problem.counted_positions(inputs, targets), self.examples
-        drifting = drifts(problem, logits if earlier is None else earlier, logits, scored)
+        drifting = may_change(problem, inputs, targets, earlier or last, last)
         self.end_batch(inputs, targets, wrong[self.compared_read], wrong[-1], drifting)
 
         def frames(own: int) -> Iterator[Frame]:

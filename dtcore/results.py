@@ -93,6 +93,15 @@ class Snapshots:
         return np.unpackbits(frames, axis=1, count=math.prod(shape)).reshape(-1, *shape)
 
 
+def pack_scores(scores: NDArray[Any]) -> str:
+    """A score from 0 to 1 for each example of a test, as text. NaN is one that was not scored."""
+    return _pack(scores.astype("<f2"))
+
+
+def unpack_scores(packed: str) -> NDArray[np.float64]:
+    return _unpack(packed).view("<f2").astype(np.float64)
+
+
 def _pack(array: NDArray[Any]) -> str:
     return base64.b64encode(zlib.compress(array.tobytes())).decode()
 
@@ -153,6 +162,8 @@ class Curve:
     """The first example, where the answer is a class at each of its positions."""
     misses: tuple[tuple[int, int], ...] = ()
     """The first examples that end wrong: each one's number from 0, and its wrong positions."""
+    example_scores: str = ""
+    """Each example's share in the last accuracy, as `pack_scores` gives it."""
     miss_snapshots: Snapshots | None = None
     """Like `snapshots`, of the earliest miss that is not the first example."""
     metrics: dict[str, list[float | None]] = field(default_factory=dict)

@@ -45,17 +45,3 @@ def has_stood(problem: Problem, before: Tensor, answer: Tensor, scored: Tensor |
     return (
         by_example(same) if scored is None else by_example(same) | (by_example(scored) == 0)
     ).all(dim=1)
-
-
-def drifts(problem: Problem, before: Tensor, logits: Tensor, scored: Tensor | None) -> Tensor:
-    """For each example, whether any of its logits moved by more than `DRIFT`.
-
-    A net that overthinks may hold every answer for a long while, but its logits give it away.
-    """
-    if problem.tolerance is not None:
-        return ~has_stood(problem, before, logits, scored)
-    moved = by_example((logits - before).abs().amax(dim=1))
-    margin = by_example(logits.amax(dim=1) - logits.amin(dim=1))
-    counted = torch.ones_like(moved) if scored is None else by_example(scored)
-    mean_margin = (margin * counted).sum(dim=1) / counted.sum(dim=1)
-    return ~((moved * counted).amax(dim=1) <= DRIFT * mean_margin)

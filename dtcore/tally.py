@@ -14,13 +14,14 @@ from torch.nn import functional
 
 from dtcore.changing import last_quarter_begins
 from dtcore.data import Examples
+from dtcore.drifting import Moment, may_change
 from dtcore.methods import Answer
-from dtcore.results import Character, Curve, Level, Snapshots
-from dtcore.scoring import by_example, drifts
+from dtcore.results import Character, Curve, Level, Snapshots, pack_scores
+from dtcore.scoring import by_example
 
 Metric = Callable[[Tensor, Tensor, Tensor], Any]
-Answering = Callable[[], Iterator[Answer]]
-"""It runs the net on the batch."""
+Answering = Callable[[int], Iterator[Answer]]
+"""It runs the net on the batch. It is given the number of the restart, from 0."""
 
 LONGEST_PASSAGE, MOST_MISSES = 200, 100
 
@@ -47,12 +48,16 @@ class Tally:
         self.snapshots: list[Snapshots] = []
         """Of the first example, and then of a later one that ends wrong."""
         self.misses: list[tuple[int, int]] = []
+        self.wrong: list[NDArray[np.int64]] = []
+        """Each example's count of wrong positions at the end."""
         self.metrics = metrics
         reads, self.compared_read = last - first + 1, max(0, last_quarter_begins(last) - first)
         self.moves: list[NDArray[np.int64]] = []
         """How far each example's wrong positions moved over the last quarter of the test."""
         self.drifting = 0
-        """How many examples end right, with logits that moved over it."""
+        """How many examples kept their answers over it, but may yet change them."""
+        self.latest_state: list[Tensor] = []
+        """`noting_states` fills it, in a test that may go on for longer."""
         self.most_steps = 0
         self.sums = torch.zeros(reads, 4 + len(metrics), dtype=torch.float64, device=device)
         """For each iteration: examples solved, wrong positions, steps, bits, and the metrics."""
@@ -70,20 +75,21 @@ class Tally:
         present = problem.present(inputs)
         shown, frames = self.shown if len(self.snapshots) < 2 else (), {}
         before, earlier = self.examples, None
-        for read, (logits, steps) in enumerate(answering()):
+        for read, (logits, steps) in enumerate(answering(0)):
             predicted = problem.predict(logits, inputs)
             wrong = problem.wrong_positions(predicted, inputs, targets)
             wrong = wrong.reshape(*present.shape, -1).sum(dim=2)
             if read == self.compared_read:
-                earlier = wrong, logits.clone()
+                earlier = wrong, self.moment(logits).copy()
             if read + 1 in shown:
                 frames[read + 1] = predicted * (targets >= 0), wrong
             parts = self.measures(inputs, targets, Answer(logits, steps), wrong)
             sums = torch.stack([part.sum(dtype=torch.float64) for part in parts])
             self.sums[read] += sums
         self.sums[read + 1 :] += sums
-        wrong_then, logits_then = earlier or (wrong, logits)  # Every example may have stopped.
-        drifting = drifts(problem, logits_then, logits, scored)
+        last = self.moment(logits)
+        wrong_then, then = earlier or (wrong, last)  # Every example may have stopped.
+        drifting = may_change(problem, inputs, targets, then, last)
         self.end_batch(inputs, targets, wrong_then.sum(dim=1), wrong.sum(dim=1), drifting)
         self.most_steps = max(self.most_steps, int(steps.max()))
         if shown:
@@ -98,6 +104,9 @@ class Tally:
             self._add_levels(difficulties * present, scored.any(dim=2), wrong > 0, steps)
         if problem.scores_each_token and not self.passage:
             self.passage = _passage(inputs[0], logits[0], steps[0], parts[3][0])
+
+    def moment(self, logits: Tensor) -> Moment:
+        return Moment(logits, tuple(self.latest_state))
 
     def measures(
         self, inputs: Tensor, targets: Tensor, answer: Answer, wrong: Tensor
@@ -114,7 +123,8 @@ class Tally:
     ) -> None:
         """Each example's wrong positions are given as the last quarter began, and at the end."""
         self.moves.append((wrong - earlier).cpu().numpy())
-        self.drifting += int((drifting & (wrong == 0)).sum())
+        self.wrong.append(wrong.cpu().numpy().copy())
+        self.drifting += int(drifting.sum())
         if len(self.misses) < MOST_MISSES:
             counts = enumerate(wrong.tolist(), start=self.examples)
             self.misses += [(number, count) for number, count in counts if count]
@@ -151,6 +161,8 @@ class Tally:
         by_token = self.problem.scores_each_token
         levels = {level: sums.tolist() for level, sums in sorted(self.levels.items())}
         first, missed, *_ = *self.snapshots, None, None
+        last_wrong = np.concatenate(self.wrong)
+        scores = 1 - last_wrong * self.examples / self.positions if by_token else last_wrong == 0
         return Curve(
             accuracy=by_position if by_token else [count / self.examples for count in solved],
             position_accuracy=by_position,
@@ -164,6 +176,7 @@ class Tally:
             passage=self.passage,
             snapshots=first,
             misses=tuple(self.misses[:MOST_MISSES]),
+            example_scores=pack_scores(scores),
             miss_snapshots=missed,
             metrics={
                 metric.__name__: [v / self.examples if math.isfinite(v) else None for v in totals]

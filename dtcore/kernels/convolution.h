@@ -20,11 +20,12 @@ typedef struct {
     long relu, batch, height, width, inputs, outputs, threads;
 } Convolution;
 
-/* Some of an image's tiles. For each, the convolution says whether it moved: whether a number
- * in out changed by more than `tolerance` times the tile's largest. */
+/* Some of an image's tiles. For each, the convolution says whether it moved by more than
+ * rounding, for which resting.py has the rule. gains is [inputs, outputs in whole vectors]. */
 typedef struct {
     const Tile *tiles;
     char *moved;
     long count;
     float tolerance;
+    const float *gains;
 } Chosen;

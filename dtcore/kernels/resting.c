@@ -14,6 +14,7 @@ typedef struct {
     Convolution job;
     const char *image_moved, *added_moved; /* Maps. What is added may be absent, or constant. */
     char *moved;
+    const float *gains;
 } Layer;
 
 typedef struct {
@@ -67,7 +68,8 @@ static void recount(const Net *net, const Convolution *job, Tile tile) {
 long iterate(const Net *net, int all) {
     long total = 0;
     for (const Layer *layer = net->layers; layer < net->layers + net->count; layer++) {
-        Chosen chosen = {net->chosen, net->moved, choose(net, layer, all), net->tolerance};
+        Chosen chosen = {net->chosen, net->moved, choose(net, layer, all), net->tolerance,
+                         layer->gains};
         if (chosen.count && !net->convolve(&layer->job, &chosen)) return -1;
         memset(layer->moved, 0, net->places);
         for (long each = 0; each < chosen.count; each++) {

@@ -15,19 +15,22 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from dtcore.kernels import fast_paths
 from dtcore.kernels.chain import Link, laid_out, side_by_side
 from dtcore.kernels.compiling import library
+from dtcore.kernels.winograd import Winograd
 
 TOLERANCE = 2**-19
-"""A tile has moved if a number in it changed by more than this share of its largest.
+"""A tile has moved if a number in it changed by more than this share of the tile's largest.
 
-That is 16 units in its last place. Rounding alone keeps changing a state by a few of those.
+That is 16 units in its last place. Rounding alone keeps changing a state by a few of those. A
+channel whose own sum has only small terms is rounded less, so it is measured against those terms.
 """
 MOST_LAYERS = 9
 """In an iteration. Each keeps its output, so a deeper net would take too much memory."""
-_MAPS, _NET = struct.Struct("3P"), struct.Struct("10P3ld")
+_MAPS, _NET = struct.Struct("4P"), struct.Struct("10P3ld")
 """The end of the C structure `Layer`, and the whole of `Net`."""
 
 
@@ -58,7 +61,7 @@ class Resting:
         def source(number: int) -> int:
             return (number or len(step)) - 1
 
-        layers = b""
+        layers, gains = b"", [_gains(link.kernel) for link in links]
         for number, (kernel, adds, relu) in enumerate(links):
             added, added_moved = context.data_ptr() if adds == "context" else 0, 0
             if adds == "residual":
@@ -66,12 +69,14 @@ class Resting:
                 added, added_moved = images[skipped].data_ptr(), _at(moved[skipped])
             image, out = images[source(number)].data_ptr(), images[number].data_ptr()
             layers += kernel.job(image, added, out, relu, size)
-            layers += _MAPS.pack(_at(moved[source(number)]), added_moved, _at(moved[number]))
+            maps = _at(moved[source(number)]), added_moved, _at(moved[number])
+            layers += _MAPS.pack(*maps, gains[number].data_ptr())
 
         by_position = cost.permute(0, 2, 3, 1).to(torch.int8).contiguous().numpy()
         answer, room = np.zeros(by_position.shape, bool), (np.empty_like(flat) for _ in range(2))
         self.logits, self.answer = images[-1], torch.from_numpy(answer).permute(0, 3, 1, 2)
         """The head's output, and where it says 1. Each iteration writes over both."""
+        self.state = images[len(step) - 1]
         self.wrong = np.zeros(batch, np.int64)
         """For each example, the sum of `cost` over the answer."""
         self.convolved = 0
@@ -83,7 +88,7 @@ class Resting:
         self._net = _NET.pack(
             convolve, *addresses, len(links), len(flat), tiles.shape[2], tolerance
         )
-        self._iterate, self._in_use = _routine(first.dimensions), (arrays, images, context, links)
+        self._iterate, self._in_use = _routine(first.dimensions), (arrays, images, context, links, gains)
 
     def step(self) -> bool:
         """Take an iteration, and return whether anything was left to move."""
@@ -91,6 +96,12 @@ class Resting:
             raise MemoryError
         self.convolved += tiles
         return bool(tiles)
+
+
+def _gains(kernel: Winograd) -> Tensor:
+    """`[inputs, outputs in whole vectors]`: the sum of the sizes of the weights between the two."""
+    sums = kernel.points.weight.abs().sum(dim=(2, 3)).T
+    return functional.pad(sums, (0, -kernel.outputs % kernel.points.lanes)).contiguous()
 
 
 def _tiles(batch: int, height: int, width: int, dimensions: int) -> NDArray[np.int64]:

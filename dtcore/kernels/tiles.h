@@ -6,6 +6,7 @@
 #define EACH(index, count) _Pragma("GCC unroll 8") for (int index = 0; index < (count); index++)
 #define KEEP(address) __asm__("" : "+r"(address)) /* Or GCC works out all, and spills them. */
 #define POINTS (TALL(6) * 6)
+#define VECTORS(channels) (((channels) + LANES - 1) / LANES)
 
 typedef float Vector __attribute__((vector_size(4 * LANES), aligned(4)));
 typedef int Mask __attribute__((vector_size(4 * LANES)));
@@ -139,11 +140,12 @@ INLINE void write_line(const Convolution *job, Vector *pixels, long at, long ste
     }
 }
 
-/* A tile out of a block. A grid's goes column by column. */
-INLINE void write_tile(const Convolution job, Tile tile, Block block, Extremes *seen) {
+/* A tile out of a block. A grid's goes column by column. `all` has room for each vector. */
+INLINE void write_tile(const Convolution job, Tile tile, Block block, Extremes *all) {
     const long channels = job.outputs, step = DIMENSIONS == 2 ? job.width * channels : channels;
     const long length = DIMENSIONS == 2 ? job.height - tile.top : job.width - tile.left;
     for (long c = 0; c < channels; c += LANES, block.data += block.vector) {
+        Extremes own = {0}, *seen = all ? &own : 0;
         Vector half[6][4], line[6], *from = block.data;
         EACH(y, TALL(6)) {
             EACH(x, 6) line[x] = from[x * block.point];
@@ -164,6 +166,7 @@ INLINE void write_tile(const Convolution job, Tile tile, Block block, Extremes *
                 write_line(&job, pixels, at, step, 1, lanes, seen);
             else write_line(&job, pixels, at, step, 0, lanes, seen);
         }
+        if (all) all[c / LANES] = own;
     }
 }
 
@@ -171,10 +174,39 @@ APART void write_out(const Convolution *job, const Tile *tile, const Block *bloc
     write_tile(*job, *tile, (Block){block->data + row, block->point, block->vector}, 0);
 }
 
-/* The same. It returns whether the tile moved, as one that is not finite always does. */
+/* Whether a channel changed by more than the rounding of its own sum, in which each input has a
+ * term of up to its gain times its largest number in the tile. */
+APART int any_channel_moved(const Convolution *job, Tile tile, const Extremes *seen,
+                            const Chosen *chosen) {
+    const long inputs = job->inputs, vectors = VECTORS(job->outputs);
+    Mask sizes[VECTORS(inputs)], moved = {0};
+    for (long c = 0; c < inputs; c += LANES) {
+        Mask size = {0};
+        for (long y = 0; y < LEAST(4, job->height - tile.top); y++)
+            for (long x = 0; x < LEAST(4, job->width - tile.left); x++) {
+                const float *pixel = job->image + (tile.corner + y * job->width + x) * inputs;
+                size = LARGER(size, SIZE(LOAD(pixel + c, FIRST(LEAST(LANES, inputs - c)))));
+            }
+        sizes[c / LANES] = size;
+    }
+    for (long v = 0; v < vectors; v++) {
+        Vector terms = (Vector)seen[v].size;
+        for (long c = 0; c < inputs; c++)
+            terms += ((const Vector *)chosen->gains)[c * vectors + v]
+                     * ((Vector)sizes[c / LANES])[c % LANES];
+        moved |= (Vector)seen[v].change > chosen->tolerance * terms;
+    }
+    return largest(moved & (Mask)((Vector){0} + 1)) > 0;
+}
+
+/* The same as write_out. It returns whether the tile moved, as one that is not finite always does. */
 APART int write_over(const Convolution *job, const Tile *tile, const Block *block, long row,
-                     float tolerance) {
-    Extremes seen = {0};
-    write_tile(*job, *tile, (Block){block->data + row, block->point, block->vector}, &seen);
-    return !(largest(seen.change) <= tolerance * LEAST(largest(seen.size), 3e38f));
+                     const Chosen *chosen) {
+    Extremes seen[VECTORS(job->outputs)], all = {0};
+    write_tile(*job, *tile, (Block){block->data + row, block->point, block->vector}, seen);
+    for (long v = 0; v < VECTORS(job->outputs); v++)
+        all = (Extremes){LARGER(all.size, seen[v].size), LARGER(all.change, seen[v].change)};
+    float change = largest(all.change);
+    if (!(change <= chosen->tolerance * LEAST(largest(all.size), 3e38f))) return 1;
+    return change > 0 && any_channel_moved(job, *tile, seen, chosen);
 }

@@ -15,7 +15,6 @@
 #define ROWS (LANES / 2) /* Of a product, at a time: three vectors of each fill the registers. */
 #define WHOLE (LANES == 8 ? 12 : 8) /* A multiple of the rows that any product takes. */
 #define MOST 96                     /* Tiles in a block. */
-#define VECTORS(channels) (((channels) + LANES - 1) / LANES)
 
 /* sums += the outer product of a few numbers and a few vectors, all in registers.
  * It is assembly because GCC moves the sums about, and loads a vector again for each use. */
@@ -145,7 +144,7 @@ static void take_part(const Convolution *job, const Chosen *chosen, Block in, Bl
         SHARE(row, count) {
             if (!chosen) write_out(job, placed + row, &result, row);
             else chosen->moved[first + row] =
-                     write_over(job, placed + row, &result, row, chosen->tolerance);
+                     write_over(job, placed + row, &result, row, chosen);
         }
         MEET
     }

@@ -19,6 +19,7 @@ from dtsweep.grid.matching import matched
 from dtsweep.grid.memory import memory_warning
 from dtsweep.grid.mistakes import RELATED, mistakes
 from dtsweep.grid.overlaps import unchecked
+from dtsweep.grid.overridden import overridden_values
 from dtsweep.grid.parents import SHAPING, misfit, with_parents
 from dtsweep.grid.warnings import overridden_arms, warnings, without_effect
 from dtsweep.output import captured
@@ -131,6 +132,8 @@ def make_plan(
         if spec.runs_from
         else (expand(loaded, Ancestry(store)), baseline_of(spec), ())
     )
+    if not spec.runs_from and (idle := list(overridden_values(loaded, blueprints))):
+        raise UserError(*(say(*mistake) for mistake in idle))
     seeds, growing = seed_list(spec.seeds), spec.seeds if isinstance(spec.seeds, Growing) else None
     blueprints, matches = matched(with_layouts(blueprints, loaded, catalog), spec.match, baseline)
     blueprints = with_parents(blueprints, loaded, store)

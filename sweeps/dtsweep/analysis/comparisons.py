@@ -1,5 +1,6 @@
 """Which cells of one evaluation are compared, and the verdict on each pair."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,16 +10,22 @@ from typing import Literal
 import numpy as np
 
 from dtsweep.analysis import verdicts
+from dtsweep.analysis.examples import spread_of_lead
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.likeness import same_runs, shared_length, unlike
-from dtsweep.analysis.verdicts import Spread
+from dtsweep.analysis.speed import Speed, compare_speed, fastest_first
+from dtsweep.analysis.verdicts import ALL_EXAMPLES, ExampleSpread, Spread
+from dtsweep.baselines import Baselines
 from dtsweep.scores import SIGNIFICANCE
+from dtsweep.words import percent
 
 COLUMNS = [
     *("lead", "lead_low", "lead_high", "p_value", "p_adjusted", "verdict", "seeds_needed"),
     *("solved_verdict", "note"),
 ]
-Verdict = Literal["better", "worse", "tied", "undecided", "incomparable"]
+Verdict = Literal[
+    "incomparable", "both_solve", "neither_solves", "tied", "better", "worse", "undecided"
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,13 +38,16 @@ class Comparison:
     """The iteration at which both are read, where that is not each one's last."""
     obstacle: str = ""
     """Why they cannot be compared, if they cannot."""
+    margin: float
     half_interval: float | None = None
     p_value: float | None = None
     p_adjusted: float | None = None
     is_tied: bool = False
     seeds_needed: int | None = None
-    solved_p: float | None = None
-    """Where every seed of both solves the test: the adjusted p of a difference in how soon."""
+    needs_examples: bool = False
+    """Whether it is open because the test is small, which more seeds would not mend."""
+    speed: Speed | None = None
+    """Where every seed of both solves the test. Its p-value is adjusted."""
 
     @cached_property
     def sides(self) -> tuple[Group, Group]:
@@ -54,11 +64,39 @@ class Comparison:
 
     @property
     def lead_low(self) -> float | None:
-        return self.half_interval and self.gap - self.half_interval
+        return self._end_of_interval(-1)
 
     @property
     def lead_high(self) -> float | None:
-        return self.half_interval and self.gap + self.half_interval
+        return self._end_of_interval(+1)
+
+    def _end_of_interval(self, direction: int) -> float | None:
+        """Seeds that all end alike may have missed another outcome, of which they say nothing."""
+        if self.half_interval is None:
+            return None
+        distance = self.half_interval
+        if self.shared_outcome:
+            own, other = self.sides
+            moving = own if (direction < 0) == (self.shared_outcome == "both_solve") else other
+            distance = max(distance, verdicts.unseen_rate(len(moving.scores)))
+        elif not (self.is_tied or any(side.sd for side in self.sides)):
+            return None
+        return min(1.0, max(-1.0, self.gap + direction * distance))
+
+    @cached_property
+    def shared_outcome(self) -> Literal["both_solve", "neither_solves"] | None:
+        """What every seed of both did. It says what was seen, and nothing of other seeds."""
+        if self.obstacle or min(len(side.scores) for side in self.sides) < 2:
+            return None
+        if all(side.succeeded == 1 for side in self.sides):
+            return "both_solve"
+        best = max(max(side.scores) for side in self.sides)
+        return "neither_solves" if round(best, 12) <= self.margin else None
+
+    @property
+    def is_level(self) -> bool:
+        """Whether the comparison is over, and has no winner."""
+        return bool(self.shared_outcome or self.is_tied)
 
     @property
     def is_significant(self) -> bool:
@@ -67,16 +105,21 @@ class Comparison:
     @property
     def verdict(self) -> Verdict:
         """A lead that is surely too small to matter is a tie, however sure it is."""
-        if self.obstacle or self.is_tied:
-            return "incomparable" if self.obstacle else "tied"
-        return "undecided" if not self.is_significant else "better" if self.gap > 0 else "worse"
+        if self.obstacle:
+            return "incomparable"
+        if self.is_level:
+            return self.shared_outcome or "tied"
+        if not self.is_significant:
+            return "undecided"
+        return "better" if self.gap > 0 else "worse"
 
     @property
     def solved_verdict(self) -> Literal["sooner", "later", "undecided"] | None:
-        if self.solved_p is None or self.solved_p > SIGNIFICANCE:
-            return None if self.solved_p is None else "undecided"
-        own, its = (side.solving_spread.mean for side in self.sides)
-        return "sooner" if own < its else "later"
+        if self.speed is None:
+            return None
+        if self.speed.p_value > SIGNIFICANCE:
+            return "undecided"
+        return "sooner" if self.speed.ratio < 1 else "later"
 
     @property
     def note(self) -> str | None:
@@ -87,18 +130,23 @@ class Comparison:
             said.append("They are the same runs.")
         elif cut := [side.label for side in self.sides if side.cut_short]:
             said.append(f"{' and '.join(cut)} {'was' if len(cut) == 1 else 'were'} cut short.")
+        own, other = (side.position_accuracy for side in self.sides)
+        if self.shared_outcome == "neither_solves" and own is not None and other is not None:
+            said.append(f"It has {percent(own)} of positions right, against {percent(other)}.")
+        if self.needs_examples:
+            said.append("The test needs more examples.")
         return " ".join(said) or None
 
 
 def compare(pairs: Sequence[tuple[Group, Group]], looks: int, margin: float) -> list[Comparison]:
     """Judge the pairs together, corrected for how many of them can be compared."""
     rows = [
-        Comparison(group=a, other=b, obstacle=unlike(a, b), within=shared_length(a, b))
+        Comparison(
+            group=a, other=b, obstacle=unlike(a, b), within=shared_length(a, b), margin=margin
+        )
         for a, b in pairs
     ]
-    judged = _on_solving(
-        _on_scores([row for row in rows if not row.obstacle], looks, margin), looks
-    )
+    judged = _on_speed(_on_scores([row for row in rows if not row.obstacle], looks, margin), looks)
     return [row if row.obstacle else judged.pop(0) for row in rows]
 
 
@@ -106,27 +154,43 @@ def _on_scores(rows: list[Comparison], looks: int, margin: float) -> list[Compar
     if not rows:
         return []
     one, other = (Spread.stacked([row.sides[n].spread for row in rows]) for n in range(2))
-    raw = verdicts.p_value(one, other)
+    examples = ExampleSpread.stacked([spread_of_lead(*row.sides) for row in rows])
+    raw = verdicts.p_value(one, other, examples)
     corrected = verdicts.adjusted(raw, looks)
-    tied = verdicts.is_tied(one, other, margin) | [same_runs(*row.sides) for row in rows]
-    needed = np.full(len(rows), np.nan)
-    if (is_open := ~(tied | (corrected <= SIGNIFICANCE))).any():
-        needed[is_open] = verdicts.seeds_needed(one, other, looks, margin)[is_open]
-    figures = np.column_stack([verdicts.half_interval(one, other), raw, corrected, needed]).tolist()
-    known = ([None if math.isnan(value) else value for value in each] for each in figures)
+    tied = verdicts.is_tied(one, other, examples, margin) | [same_runs(*row.sides) for row in rows]
+    is_open = ~(tied | (corrected <= SIGNIFICANCE) | [bool(row.shared_outcome) for row in rows])
+    needed, too_few_examples = np.full(len(rows), np.nan), np.zeros(len(rows), dtype=bool)
+    if is_open.any():
+        needed[is_open] = verdicts.seeds_needed(one, other, examples, looks, margin)[is_open]
+        by_seeds_alone = verdicts.is_decided(one, other, ALL_EXAMPLES, looks, margin)
+        never_wins = verdicts.by_examples(1, examples._replace(variance=0)) > SIGNIFICANCE
+        too_few_examples = is_open & (by_seeds_alone | never_wins) & np.isnan(needed)
+    half = verdicts.half_interval(one, other, examples)
     return [
-        replace(row, half_interval=h, p_value=p, p_adjusted=q, is_tied=t, seeds_needed=n and int(n))
-        for row, t, (h, p, q, n) in zip(rows, tied.tolist(), known, strict=True)
+        replace(
+            row,
+            half_interval=_known(half[at]),
+            p_value=_known(raw[at]),
+            p_adjusted=_known(corrected[at]),
+            is_tied=bool(tied[at]),
+            seeds_needed=None if math.isnan(needed[at]) else int(needed[at]),
+            needs_examples=bool(too_few_examples[at]),
+        )
+        for at, row in enumerate(rows)
     ]
 
 
-def _on_solving(rows: list[Comparison], looks: int) -> list[Comparison]:
-    if not (solved := [r for r in rows if all(side.always_solves for side in r.sides)]):
-        return rows
-    sides = (Spread.stacked([row.sides[n].solving_spread for row in solved]) for n in range(2))
-    corrected = np.nan_to_num(verdicts.adjusted(verdicts.p_value(*sides), looks), nan=1).tolist()
-    found = dict(zip(map(id, solved), corrected, strict=True))
-    return [replace(row, solved_p=found.get(id(row))) for row in rows]
+def _on_speed(rows: list[Comparison], looks: int) -> list[Comparison]:
+    speeds = {at: speed for at, row in enumerate(rows) if (speed := compare_speed(*row.sides))}
+    raw = np.array([speed.p_value for speed in speeds.values()])
+    corrected = np.nan_to_num(verdicts.adjusted(raw, looks), nan=1).tolist()
+    for at, p_value in zip(speeds, corrected, strict=True):
+        speeds[at] = speeds[at]._replace(p_value=p_value)
+    return [replace(row, speed=speeds.get(at)) for at, row in enumerate(rows)]
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
 
 
 class Contest:
@@ -141,7 +205,10 @@ class Contest:
     ) -> None:
         self.groups, self.looks, self.margin = groups, looks, margin
         self._own = [group for group in groups if (group.sweep, group.cell.arm) == (sweep, arm)]
-        self._by_point = {_point(each, each.cell.axes): each for each in reversed(self._own)}
+
+    @cached_property
+    def _baselines(self) -> Baselines[Group]:
+        return Baselines([(each, each.cell.settings) for each in self._own], self._own[0].cell.axes)
 
     def baseline_of(self, group: Group) -> Group | None:
         """None for a cell that is itself a baseline."""
@@ -151,7 +218,7 @@ class Contest:
             return first
         if (group.sweep, group.cell.arm) == (first.sweep, first.cell.arm):
             return None
-        return self._by_point.get(_point(group, first.cell.axes), first)
+        return self._baselines.at(group.cell.settings)
 
     @cached_property
     def rows(self) -> list[Comparison]:
@@ -164,24 +231,35 @@ class Contest:
     def ranking(self) -> list[Group]:
         """The cells with a result, best first.
 
-        Of equal ones, the sooner to solve is first, and then the later in the spec. A cell that was
+        Of equal ones, the faster to solve is first, and then the later in the spec. A cell that was
         cut short comes before one that it leads at that length.
         """
-        scored = (group for group in reversed(self.groups) if group.scores)
-        ranked = sorted(scored, key=lambda g: (-g.mean, g.solved_at or math.inf))
+        scored = [group for group in reversed(self.groups) if group.scores]
+        ranked = sorted(fastest_first(scored), key=lambda group: -group.mean)
         for group in ranked[1:]:
             length = shared_length(group, ranked[0])
             if length and group.within(length).mean > ranked[0].within(length).mean:
                 ranked = [group, *(each for each in ranked if each is not group)]
         return ranked
 
+    @cached_property
+    def leaders(self) -> list[Group]:
+        """The best cell and those that are level with it. The fastest to solve is first."""
+
+        def is_level(group: Group) -> bool:
+            row = self.between(best, group)
+            return row.is_level or row.lead == 0
+
+        best, *rest = self.ranking
+        top = [best, *itertools.takewhile(is_level, rest)]
+        return fastest_first(top) if all(group.always_solves for group in top) else top
+
     def between(self, group: Group, other: Group) -> Comparison:
         """The pair's row if it has one, so that no two places disagree; else it is judged alone."""
         for row in self.rows:
-            if {id(row.group), id(row.other)} == {id(group), id(other)}:
-                return replace(row, group=group, other=other)
+            if row.group is group and row.other is other:
+                return row
+            if row.group is other and row.other is group:
+                speed = row.speed and row.speed._replace(ratio=1 / row.speed.ratio)
+                return replace(row, group=group, other=other, speed=speed)
         return compare([(group, other)], self.looks, self.margin)[0]
-
-
-def _point(group: Group, axes: tuple[str, ...]) -> tuple[object, ...]:
-    return tuple(group.cell.values(axes).values())

@@ -1,6 +1,5 @@
 """The runs that may be averaged, and what is said of them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from dtcore.results import unpack_scores
 from dtsweep.analysis.lengths import shortened, was_changing
 from dtsweep.analysis.verdicts import Spread
 from dtsweep.scores import SOLVED, Floats, reads_to_solve
@@ -159,6 +159,21 @@ class Group:
         return [*self.finals.values(), *[0.0] * self.count("diverged")]
 
     @cached_property
+    def example_scores(self) -> Floats | None:
+        """Each example's mean over the seeds, if it is known. NaN is one that a seed left out."""
+        count = self.evaluation.selection.count
+        known = [own for m in self.measured if (own := _example_scores(m, count)) is not None]
+        if not count or len(known) < len(self.measured):
+            return None
+        return sum(known, np.zeros(count)) / len(self.scores)
+
+    @property
+    def position_accuracy(self) -> float | None:
+        """The mean share of right positions at the end, over the seeds that did not diverge."""
+        known = [each.position_accuracy[-1] for each in self.measured if each.position_accuracy]
+        return fmean(known) if known else None
+
+    @cached_property
     def scored_curves(self) -> Floats:
         """`curves`, with a row of zeros for each seed that diverged."""
         return np.pad(self.curves, [(0, self.count("diverged")), (0, 0)])
@@ -202,9 +217,17 @@ class Group:
         return 0 < len(self.solving_iterations) == len(self.scores)
 
     @cached_property
-    def solving_spread(self) -> Spread:
-        """Of the logarithms, because one net takes some multiple of another's iterations."""
-        return Spread.of([math.log(each) for each in self.solving_iterations])
+    def flops(self) -> Floats | None:
+        """`[seeds, iterations]`: the operations on one example so far, if all were counted."""
+        counted = [(each.flops, each.steps) for each in self.measured if each.flops]
+        if not counted or len(counted) < len(self.measured):
+            return None
+        return self.evaluation.runs * np.array(
+            [
+                flops.once + flops.each_step * np.array(self.held(steps or self.iterations))
+                for flops, steps in counted
+            ]
+        )
 
     @property
     def parameters(self) -> int | None:
@@ -234,6 +257,16 @@ class Group:
 
     def count(self, state: str) -> int:
         return sum(trial.state == state for trial in self.trials)
+
+
+def _example_scores(measured: Measured, count: int) -> Floats | None:
+    """A result that was stored without them may still list every one of its wrong examples."""
+    if measured.example_scores:
+        return unpack_scores(measured.example_scores)
+    wrong = [number for number, _ in measured.misses]
+    if measured.left_out or len(wrong) != round((1 - measured.accuracy[-1]) * count, 6):
+        return None
+    return np.isin(np.arange(count), wrong, invert=True).astype(float)
 
 
 def extra_statistics(groups: Sequence[Group]) -> list[str]:

@@ -22,6 +22,8 @@ def shortened(measured: Measured, length: int) -> Measured:
         bits=measured.bits and measured.bits[:kept],
         only_at=measured.only_at and measured.only_at[:kept],
         changing=None,
+        misses=(),
+        example_scores="",
     )
 
 

@@ -44,7 +44,7 @@ def _undecided(results: Results) -> set[int]:
     while contest := headline(contests):
         rows, (best, *others) = list(contest.rows), contest.ranking
         rows += [contest.between(best, others[0])] if others else []
-        is_open = (row for row in rows if row.verdict == "undecided")
+        is_open = (row for row in rows if row.verdict == "undecided" and not row.needs_examples)
         found |= {id(group.cell) for row in is_open for group in (row.group, row.other)}
         judged = {id(group.cell) for group in contest.groups}
         contests = [c for c in contests if any(id(g.cell) not in judged for g in c.groups)]

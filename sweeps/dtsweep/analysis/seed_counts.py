@@ -23,12 +23,13 @@ def rows_among(cells: Sequence[Cell], baseline: str) -> int:
     return len(cells) - (in_baseline if 0 < in_baseline < len(cells) else 1)
 
 
-def next_seeds(seeds: int, looks: int, rows: int) -> int | Growing | None:
+def next_seeds(seeds: int, looks: int, rows: int, needed: int = 0) -> int | Growing | None:
     """What `seeds` may become while a comparison is open, or None if nothing is safe.
 
     Every look at the results is another chance of a false winner. Seeds that were too few for any
     verdict were no look. After a real one, the rest must be corrected for, as growing seeds are.
+    `needed` seeds would decide the comparison without that correction, so twice those are allowed.
     """
     if seeds < (fewest := fewest_seeds(rows, looks)):
-        return max(USUAL_SEEDS, fewest)
-    return Growing(seeds, GROWTH * seeds) if looks == 1 else None
+        return max(USUAL_SEEDS, fewest, needed)
+    return Growing(seeds, max(GROWTH * seeds, 2 * needed)) if looks == 1 else None

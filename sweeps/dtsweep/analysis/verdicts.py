@@ -1,8 +1,14 @@
 """The rule that decides whether one cell is better than another.
 
-Seeds here often score all or nothing, so neither t-test is safe alone. A comparison's p-value is
-the largest of Welch's, of Student's pooled test's, and of the chance that seeds which were coin
-flips would give as large a t. Every function also takes arrays, with an entry for each comparison.
+A verdict must hold for other seeds and for other test examples. Seeds here often score all or
+nothing, so neither t-test is safe alone. A comparison's p-value is the largest of these:
+
+- Welch's and Student's pooled test's, over the seeds;
+- the chance that seeds which were coin flips would give as large a t;
+- McNemar's, over the examples;
+- Welch's again, with the variance of the examples added to that of the seeds.
+
+Every function also takes arrays, with an entry for each comparison.
 """
 
 import statistics
@@ -16,8 +22,14 @@ from scipy import special  # `scipy.stats` takes a second longer to load.
 from dtsweep.analysis import coin_flips
 from dtsweep.scores import SIGNIFICANCE, Floats
 
+Mask = NDArray[np.bool_]
+
 MOST_SEEDS_NEEDED = 100
-SEEDS_FOR_A_TIE = 3
+SEEDS_FOR_A_TIE = 5
+"""If most of a cell's seeds score otherwise, so many would all miss that under once in twenty."""
+UNSEEN_DISAGREEMENTS = 1.96**2
+"""Two cells may disagree on examples that a test is too small to hold. As in Wilson's interval,
+so many are added to its own."""
 
 
 class Spread(NamedTuple):
@@ -38,29 +50,60 @@ class Spread(NamedTuple):
         return cls(*np.array(spreads).T)
 
 
-def p_value(one: Spread, other: Spread) -> Floats:
+class ExampleSpread(NamedTuple):
+    """The variance over a test's examples of one cell's lead on each, and their number."""
+
+    variance: Any
+    examples: Any
+
+    @classmethod
+    def stacked(cls, spreads: Sequence["ExampleSpread"]) -> "ExampleSpread":
+        return cls(*np.array(spreads).T)
+
+
+ALL_EXAMPLES = ExampleSpread(0.0, np.inf)
+"""It leaves a verdict to the seeds alone."""
+
+
+def p_value(one: Spread, other: Spread, examples: ExampleSpread = ALL_EXAMPLES) -> Floats:
     """It is NaN unless each side has two seeds."""
     gap, no_spread = np.abs(one.mean - other.mean), (one.sd == 0) & (other.sd == 0)
     with np.errstate(all="ignore"):
-        errors = _welch(one, other), _pooled(one, other)
-        welch, pooled = (2 * special.stdtr(freedom, -gap / error) for error, freedom in errors)
+        errors = _welch(one, other), _pooled(one, other), _welch(one, other, examples)
+        welch, pooled, both = (2 * special.stdtr(df, -gap / error) for error, df in errors)
         t = np.where(no_spread & (gap == 0), 0, gap / errors[1][0])
     tested = np.where(no_spread, 0, np.maximum(welch, pooled))
-    return np.asarray(np.maximum(tested, coin_flips.chance_of(t, one.seeds, other.seeds)))
+    by_seeds = np.maximum(tested, coin_flips.chance_of(t, one.seeds, other.seeds))
+    return np.asarray(np.maximum(by_seeds, np.fmax(both, by_examples(gap, examples))))
 
 
-def is_tied(one: Spread, other: Spread, margin: float) -> NDArray[np.bool_]:
-    """Whether the lead's interval lies within `margin` of 0. Without spread, it is the lead."""
-    reach = np.abs(one.mean - other.mean) + np.nan_to_num(half_interval(one, other))
+def by_examples(lead: Any, examples: ExampleSpread) -> Floats:
+    """McNemar's p-value for a lead of 0 or more, with the correction for continuity."""
+    with np.errstate(all="ignore"):
+        mean_square = np.add(examples.variance, np.square(lead))
+        one_example = np.minimum(1, mean_square / lead) / examples.examples
+        z = (lead - one_example) / np.sqrt(mean_square / examples.examples)
+    return np.where(z > 0, 2 * special.ndtr(-z), 1)
+
+
+def is_tied(one: Spread, other: Spread, examples: ExampleSpread, margin: float) -> Mask:
+    """Whether there are enough seeds, and the lead's interval lies within `margin` of 0."""
+    reach = np.abs(one.mean - other.mean) + np.nan_to_num(half_interval(one, other, examples))
     enough = np.minimum(one.seeds, other.seeds) >= SEEDS_FOR_A_TIE
     return np.asarray(enough & (reach.round(12) <= margin))
 
 
-def _welch(one: Spread, other: Spread) -> tuple[Floats, Floats]:
+def _welch(
+    one: Spread, other: Spread, examples: ExampleSpread = ALL_EXAMPLES
+) -> tuple[Floats, Floats]:
     """The standard error of the difference of the means, and its degrees of freedom."""
-    own, others = (np.square(side.sd) / side.seeds for side in (one, other))
-    freedom = (own + others) ** 2 / (own**2 / (one.seeds - 1) + others**2 / (other.seeds - 1))
-    return np.sqrt(own + others), freedom
+    count = examples.examples
+    variances = [np.square(side.sd) / side.seeds for side in (one, other)]
+    variances.append((examples.variance + UNSEEN_DISAGREEMENTS / count) / count)
+    freedoms = one.seeds - 1, other.seeds - 1, np.maximum(1, count - 1)
+    total = sum(variances)
+    shares = (variance**2 / df for variance, df in zip(variances, freedoms, strict=True))
+    return np.sqrt(total), total**2 / sum(shares)
 
 
 def _pooled(one: Spread, other: Spread) -> tuple[Floats, Floats]:
@@ -78,21 +121,37 @@ def adjusted(p_values: Floats, looks: int = 1) -> Floats:
     return np.asarray(looks * np.take_along_axis(stepped, order.argsort(axis=0), 0)).clip(max=1)
 
 
-def seeds_needed(one: Spread, other: Spread, looks: int, margin: float) -> Floats:
+def is_decided(
+    one: Spread, other: Spread, examples: ExampleSpread, looks: int, margin: float
+) -> Mask:
+    """Whether each comparison along the first axis is a win, a loss or a tie."""
+    significant = adjusted(p_value(one, other, examples), looks) <= SIGNIFICANCE
+    return np.asarray(significant | is_tied(one, other, examples, margin))
+
+
+def seeds_needed(
+    one: Spread, other: Spread, examples: ExampleSpread, looks: int, margin: float
+) -> Floats:
     """For each comparison, the seeds that would decide it if every cell had so many; else NaN."""
     counts = np.arange(2, MOST_SEEDS_NEEDED + 1)
     own, its = (Spread(side.mean[:, None], side.sd[:, None], counts) for side in (one, other))
+    same_test = ExampleSpread(*(column[:, None] for column in examples))
     enough = np.maximum(np.maximum(one.seeds, other.seeds), np.minimum(one.seeds, other.seeds) + 1)
-    decides = (adjusted(p_value(own, its), looks) <= SIGNIFICANCE) | is_tied(own, its, margin)
+    decides = is_decided(own, its, same_test, looks, margin)
     decides &= (counts >= enough[:, None]) & ~np.isnan(one.sd + other.sd)[:, None]
     return np.where(decides.any(axis=1), counts[decides.argmax(axis=1)], np.nan)
 
 
-def half_interval(one: Spread, other: Spread) -> Floats:
-    """Half of Welch's 95% interval for the difference of the means. Without spread it is NaN."""
+def half_interval(one: Spread, other: Spread, examples: ExampleSpread) -> Floats:
+    """Half of Welch's 95% interval for the difference of the means, over seeds and examples."""
     with np.errstate(all="ignore"):
-        error, freedom = _welch(one, other)
-    return np.asarray(special.stdtrit(freedom, 1 - SIGNIFICANCE / 2) * error)
+        errors = _welch(one, other), _welch(one, other, examples)
+    return np.asarray(np.fmax(*(special.stdtrit(df, 1 - SIGNIFICANCE / 2) * e for e, df in errors)))
+
+
+def unseen_rate(trials: int) -> float:
+    """How often a thing may happen, with 95% confidence, that never did in so many trials."""
+    return float(1 - SIGNIFICANCE ** (1 / trials))
 
 
 def mean_interval(spread: Spread) -> tuple[float | None, float | None]:

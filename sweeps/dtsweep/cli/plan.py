@@ -86,6 +86,7 @@ def show_plan(
     (_describe_search if plan.studies else _describe_grid)(plan, trials)
     for sentence in plan.matches[:MOST_ROWS]:
         out.print(sentence)
+    _say_left_out(len(plan.matches), "more choice")
     if why:
         _say_why(new, store)
     if shortage := _too_few_seeds(whole):
@@ -100,6 +101,11 @@ def show_plan(
         cost = f", {len(most_work):,} of them to do" * bool(work)
         cost += f", in about {duration(longest.seconds)}" if longest else ""
         out.print(f"That is the least. With every seed, it is {counted(len(most), 'trial')}{cost}.")
+
+
+def _say_left_out(rows: int, one: str, several: str = "") -> None:
+    if (more := rows - MOST_ROWS) > 0:
+        out.print(f"... and {more:,} {one if more == 1 else several or f'{one}s'}.")
 
 
 def _nearest(new: list[Trial], store: Store) -> list[tuple[Trial, Nearest | None]]:
@@ -201,6 +207,7 @@ def _describe_search(plan: Plan, trials: list[Trial]) -> None:
         for study in studies[:MOST_ROWS]
     ]
     print_table(["Study", ">Parameters", "Pruned after epochs", "Trials"], rows)
+    _say_left_out(len(studies), "more study", "more studies")
     samples = (trial.cell.sample for trial in trials if trial.cell.sample)
     if known := {(each.study, each.number) for each in samples if not each.is_own}:
         out.print(f"It knows of {counted(len(known), 'sample')} from earlier searches.")

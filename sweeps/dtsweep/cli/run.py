@@ -2,7 +2,9 @@
 
 import shlex
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from dtsweep.analysis.groups import Group, extra_statistics
 from dtsweep.analysis.tables import Results
@@ -23,6 +25,7 @@ from dtsweep.terminal import err, how_to_go_on, out, print_table, short
 from dtsweep.words import counted, duration, percent
 
 MOST_ROWS, MOST_COLUMNS = 20, 6
+Row = TypeVar("Row")
 
 
 def run_and_report(plan: Plan, folders: Folders, where: Placement, stop: Stop) -> int:
@@ -52,10 +55,8 @@ def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Fold
     for series in sizes.series_of(subject)[:1]:
         out.print("\nAccuracy at each size:")
         table = sizes.size_table(series, dict.fromkeys(subject.cells, ""), "")
-        lines = [
-            [*table.columns],
-            *([entry.text for entry in row] for row in table.rows[:MOST_ROWS]),
-        ]
+        rows = _best_rows(table.rows, lambda row: subject.rank(row[0].text))
+        lines = [[*table.columns], *([entry.text for entry in row] for row in rows)]
         if len(series.panels) > max(MOST_COLUMNS, len(table.rows)):
             lines = [list(column) for column in zip(*lines, strict=True)]
             lines[0][0] = "Test"
@@ -63,7 +64,7 @@ def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Fold
         if star := sizes.cut_note(series):
             out.print(star)
     for name in list(subject.panels)[:1]:
-        _print_scores(results, name)
+        _print_scores(subject, name)
     sentences, command = answer(subject)
     out.print(
         "\n" + " ".join(sentences) + f"\n  {command}{folders.flags()}" * bool(command), end="\n\n"
@@ -73,6 +74,8 @@ def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Fold
         out.print(note.text, style="yellow")
     for label, error in list(outcome.failures.items())[:MOST_ROWS]:
         out.print(f"  {label}: {error}", style="red")
+    if (more := len(outcome.failures) - MOST_ROWS) > 0:
+        out.print(f"  ... and {more:,} more.", style="red")
     if outcome.failures:
         out.print(
             f"`dtsweep status {shlex.quote(sweep.name)}{folders.flags()}` says where each log is."
@@ -108,18 +111,25 @@ def _print_front(place: str, front: list[Candidate]) -> None:
         print_table(["Sample", ">Objective", f">{COSTS[front[0].sample.cost or '']}"], rows)
 
 
-def _print_scores(results: Results, name: str) -> None:
+def _best_rows(rows: Sequence[Row], rank: Callable[[Row], int]) -> Sequence[Row]:
+    """All of a table's rows if they fit. Otherwise it says so, and the winner is first."""
+    if len(rows) <= MOST_ROWS:
+        return rows
+    out.print(f"The best {MOST_ROWS} of {len(rows):,} cells. The report has them all.")
+    return sorted(rows, key=rank)[:MOST_ROWS]
+
+
+def _print_scores(subject: Subject, name: str) -> None:
+    (results,) = subject.sweeps
     groups, extras = results.panels[name], extra_statistics(results.panels[name])
     verdicts = {id(row.group): row.verdict for row in results.contest(name).rows}
     out.print(f"\nAccuracy on {name}:")
-    if len(groups) > MOST_ROWS:
-        out.print(f"The best {MOST_ROWS} of {len(groups):,} cells.")
-        groups = sorted(groups, key=lambda group: -group.mean if group.scores else 1)
+    shown = _best_rows(groups, lambda group: subject.rank(group.label))
     headings = ["Arm", ">Seeds", ">Mean ± SD", ">Succeed", *(f">{name.title()}" for name in extras)]
     headings += ["Against baseline"] * bool(verdicts)
     rows = (
         [*_figures(group, extras), *[verdicts.get(id(group))] * bool(verdicts), _each_seed(group)]
-        for group in groups[:MOST_ROWS]
+        for group in shown
     )
     print_table([*headings, "Each seed"], rows)
 

@@ -9,6 +9,7 @@ from functools import cache
 from dtcore import operations
 from dtcore.config import Settings
 from dtcore.plugins.classes import USERS_ERRORS
+from dtsweep.baselines import Baselines
 from dtsweep.errors import suggest
 from dtsweep.grid.blueprints import Blueprint, MisstatedError
 from dtsweep.grid.nets import facts_of
@@ -34,17 +35,29 @@ def matched(
     standards = [each for each in blueprints if each.arm == baseline] or blueprints
     standards = standards[:1] if len(standards) == len(blueprints) else standards
 
+    if not goals:
+        return blueprints, ()
+    baselines = Baselines([(each, each.settings()) for each in standards], standards[0].axes)
+
     def fitted(own: Blueprint) -> Blueprint:
         if any(own is each for each in standards):
             return own
-        standard = next((each for each in standards if _point(each) == _point(own)), standards[0])
-        targets = {cost: _cost(cost, standard) for cost, _ in goals}
+        standard = baselines.at(own.settings())
         for cost, setting in goals:
             _check(("match", cost), setting, own, standard)
-            own = _nearest(own, setting, cost, targets[cost] or 0)
+        if not (facts_of(standard.settings()).parameters):
+            return own  # It cannot be built, and the checks that follow say why.
+        targets = {cost: _counted(cost, standard) for cost, _ in goals}
+        for cost, setting in goals:
+            own = _nearest(own, setting, cost, targets[cost])
+        if not facts_of(own.settings()).parameters:
+            return own
+        if (judged := baselines.at(own.settings())) is not standard:
+            cause = f"sizes {_name(own)} by {_name(standard)}, and so moves it to the point of"
+            way_out = "Match by a setting that the baseline does not vary."
+            raise MisstatedError(("match",), f"{cause} {_name(judged)}. {way_out}")
         for cost, setting in goals:  # A later choice may have moved an earlier cost.
-            if (reached := _cost(cost, own)) is None or not (target := targets[cost]):
-                continue  # It cannot be built, and the checks that follow say why.
+            reached, target = _counted(cost, own), targets[cost]
             chose = f"{setting}={show(own.settings().value(setting))}"
             near = f"{reached:,.6g} {cost} against {target:,.6g} ({reached / target - 1:+.1%})"
             if abs(reached / target - 1) > FARTHEST:
@@ -54,7 +67,7 @@ def matched(
             said.append(f"{_name(own)} gets {chose}, for {near}.")
         return own
 
-    return [*map(fitted, blueprints)] if goals else blueprints, tuple(said)
+    return [*map(fitted, blueprints)], tuple(said)
 
 
 def _check(key: Key, setting: str, own: Blueprint, standard: Blueprint) -> None:
@@ -94,15 +107,20 @@ def _nearest(own: Blueprint, setting: str, cost: str, target: float) -> Blueprin
     return min(around, key=lambda pair: abs(pair[1] - target), default=(own, 0))[0]
 
 
+def _counted(cost: str, blueprint: Blueprint) -> float:
+    if not (spent := _cost(cost, blueprint)):
+        cause = f"cannot be counted for {_name(blueprint)}."
+        counted = "Only torch's matrix products, convolutions and attention are."
+        raise MisstatedError(("match", cost), f"{cause} {counted} Size the cells yourself.")
+    return spent
+
+
 def _cost(cost: str, blueprint: Blueprint) -> float | None:
     with suppress(*USERS_ERRORS):
         return COSTS[cost](blueprint.settings())
     return None
 
 
-def _point(blueprint: Blueprint) -> dict[str, object]:
-    return {name: blueprint.stated[name][0] for name in blueprint.axes}
-
-
 def _name(blueprint: Blueprint) -> str:
-    return blueprint.arm + f" ({assignments(_point(blueprint))})" * bool(blueprint.axes)
+    point = assignments({name: blueprint.stated[name][0] for name in blueprint.axes})
+    return f"{blueprint.arm} ({point})" if point else blueprint.arm

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from dtcore.data import Examples, Selection, Splits, mixed_selections, training_
 from dtcore.devices import Arithmetic, arithmetic_for, tested_in
 from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.networks import Network
+from dtcore.operations import NeedsValuesError
 from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import examples_among
 from dtsweep.errors import UserError
@@ -112,7 +114,7 @@ class Run:
         for each in sorted(wanted, key=lambda each: len(each.metrics)):  # Importing is for good.
             if each.id not in scores:
                 yield self._event("evaluating", done, message=each.name)
-                result = self._measured(checkpoint, each)
+                result = yield from self._measured(checkpoint, each)
                 scores[each.id] = result.score(metric) if isinstance(result, Measured) else None
                 yield self._event("keeping", done, keep=result)
         return scores
@@ -120,15 +122,20 @@ class Run:
     def tested(self, checkpoint: Checkpoint, wanted: Evaluation) -> Measured:
         return tested(*self._subject(checkpoint, wanted), wanted, self.stored.seen.get(wanted.id))
 
-    def _measured(self, checkpoint: Checkpoint, wanted: Measurement) -> Measured | Probed:
+    def _measured(self, checkpoint: Checkpoint, wanted: Measurement) -> Steps[Measured | Probed]:
         holder = self._holding(checkpoint, wanted)
         if not isinstance(wanted, Evaluation):
             return probed(*self._subject(holder, wanted), wanted)
-        return replace(
-            self.tested(holder, wanted),
-            flops=counted(checkpoint, self.settings, self._examples(wanted.selection), wanted),
-            drifted=timeless(holder.history) != timeless(checkpoint.history[: len(holder.history)]),
+        drifted = timeless(holder.history) != timeless(checkpoint.history[: len(holder.history)])
+        result = replace(self.tested(holder, wanted), drifted=drifted)
+        count = partial(
+            counted, checkpoint, self.settings, self._examples(wanted.selection), wanted
         )
+        try:
+            return replace(result, flops=count(may_run=False))
+        except NeedsValuesError:  # Running it may take more memory than the test did.
+            yield self._event("keeping", len(checkpoint.history), keep=result)
+        return replace(result, flops=count(may_run=True))
 
     def _subject(
         self, checkpoint: Checkpoint, wanted: Measurement

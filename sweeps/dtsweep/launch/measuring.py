@@ -16,6 +16,7 @@ from dtcore.networks import Network
 from dtcore.parts import method_of
 from dtcore.plugins.classes import explained, plugins
 from dtcore.probes import probe
+from dtcore.results import pack_scores, unpack_scores
 from dtsweep.seen.unseen import Seen
 from dtsweep.store.records import Evaluation, Flops, Measured, Probe, Probed
 
@@ -42,7 +43,10 @@ def tested(
         restarts=wanted.restarts,
         metrics=[each.kind for each in plugins(*wanted.metrics)],
     )
-    curve = replace(curve, misses=tuple((int(numbers[at]), wrong) for at, wrong in curve.misses))
+    misses = tuple((int(numbers[at]), wrong) for at, wrong in curve.misses)
+    scores = np.full(len(examples), np.nan)
+    scores[numbers] = unpack_scores(curve.example_scores)
+    curve = replace(curve, misses=misses, example_scores=pack_scores(scores))
     size = wanted.selection.data
     if isinstance(size, int) and method_of(settings).only_depth(settings, size) == len(
         curve.accuracy
@@ -61,16 +65,18 @@ def tested(
 
 
 def counted(
-    run: Checkpoint, settings: Settings, examples: Examples, wanted: Evaluation
+    run: Checkpoint, settings: Settings, examples: Examples, wanted: Evaluation, *, may_run: bool
 ) -> Flops | None:
     """None for a user's class that cannot be counted. That must not cost it its result."""
     steps = [epoch.steps for epoch in run.history]
     try:
-        start, step, read = operations.of_an_example(settings, examples)
-        training = operations.of_training(settings, steps) if steps else None
+        start, step, read = operations.of_an_example(settings, examples, may_run=may_run)
+        training = operations.of_training(settings, steps, may_run=may_run) if steps else None
         until_tested = training
         if isinstance(wanted.checkpoint, int):
             until_tested = operations.of_training(settings, steps[: wanted.checkpoint])
+    except operations.NeedsValuesError:
+        raise
     except Exception as error:
         if not settings.code or isinstance(error, BdbQuit):
             raise

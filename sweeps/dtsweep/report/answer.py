@@ -1,6 +1,5 @@
 """The report's opening: who wins, by how much, whether that is settled, and how far it reaches."""
 
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -45,7 +44,8 @@ def answer(subject: Subject) -> Answer:
     opening = [*limits.harder_test(subject, contest), podium.who(), *podium.speed()]
     opening += [*podium.leads(it), *learning.failed_rivals(podium.compared)]
     beaten = [row.other for row in podium.compared if _has_a_lead(row) and row.gap > 0]
-    uneven = list(costs.advantages(leader, beaten))
+    uneven = [*overthinking.sentences(beaten), *costs.advantages(leader, beaten)]
+    unbeaten = [group for group in contest.groups if not any(group is each for each in beaten)]
     searched = list(_search(subject, leader))
     extras = [
         *searched[:1],
@@ -53,7 +53,7 @@ def answer(subject: Subject) -> Answer:
         *reach.steps(subject, leader, it),
         *searched[1:],
         *podium.lead_over_second(it),
-        *overthinking.sentences(contest.groups),
+        *overthinking.sentences(unbeaten),
     ]
     closing, command = podium.advice(subject)
     room = max(2 if searched else 1, MOST_SENTENCES - len(opening) - len(caveats) - len(closing))
@@ -61,20 +61,12 @@ def answer(subject: Subject) -> Answer:
 
 
 class _Podium:
-    """The best cell of the headline, those that tie with it, and the rivals that it is set against.
-
-    Of tied cells, the leader is the one that solves the test soonest.
-    """
+    """The best cell of the headline, those that are level with it, and its rivals."""
 
     def __init__(self, contest: Contest) -> None:
-        self.contest, (best, *rest) = contest, contest.ranking
-        level = itertools.takewhile(lambda group: _is_level(contest.between(best, group)), rest)
-        top = [best, *level]
-        if all(group.always_solves for group in top):
-            top.sort(key=lambda group: group.solving_spread.mean)
-        self.leader, *self.tied = top
+        self.contest, (self.leader, *self.tied) = contest, contest.leaders
         self.baseline = baseline = contest.baseline_of(self.leader)
-        second = next(iter(self.tied or rest), None)
+        second = next(iter(self.tied or contest.ranking[1:]), None)
         self.main = contest.between(self.leader, baseline) if baseline and baseline.scores else None
         self.second = contest.between(self.leader, second) if second else None
         rows = {id(row.other): row for row in (self.main, self.second) if row}
@@ -87,13 +79,10 @@ class _Podium:
         limit = length or (min(cut) if cut and min(cut) >= best.length else None)
         where, shown = f"on {best.evaluation.name}{within(limit)}", best.within(length)
         unfinished = any(group.unfinished for group in self.contest.groups)
-        seeds = f"{counted(len(best.scores), 'seed')}{_lost(best)}"
+        seeds = f"{counted(len(best.scores), 'seed')}{_lost(best)}{_examples([best], ' and')}"
         score = f"{with_spread(shown.mean, shown.sd)} over {seeds}"
         if self.tied:
-            top = [g for g in self.contest.groups if any(g is each for each in (best, *self.tied))]
-            means = sorted(group.within(length).mean for group in top)
-            at = " to ".join(dict.fromkeys(map(percent, (means[0], means[-1]))))
-            said = f"{listing(list(map(name_of, top)))} tie for the best {where}, at {at}"
+            said = self._level(length, where)
         elif self.compared and not any(row.obstacle for row in self.compared):
             settled = all(row.verdict == "better" for row in self.compared)
             wins = settled and not unfinished and bool(limit or not cut)
@@ -103,20 +92,36 @@ class _Podium:
             said = f"{'The net' if alone else name_of(best)} scores {score} {where}"
         return f"{said}{', so far' * unfinished}."
 
+    def _level(self, length: int | None, where: str) -> str:
+        """Of cells that share the top, it says a tie only where each verdict is one."""
+        top = [g for g in self.contest.groups if any(g is each for each in self.contest.leaders)]
+        best, names = self.contest.ranking[0], listing(list(map(name_of, top)))
+        verdicts = {self.contest.between(best, g).verdict for g in top if g is not best}
+        counts = {len(group.scores) for group in top}
+        seeds = counted(max(counts), "seed")
+        seeds = seeds if len(counts) == 1 else f"{min(counts)} to {seeds}"
+        if verdicts == {"both_solve"}:
+            solve = f"{'both' if len(top) == 2 else 'all'} solve {where.removeprefix('on ')}"
+            return f"{names} {solve} with all {seeds}{_examples(top, ', on')}"
+        means = sorted(group.within(length).mean for group in top)
+        at = " to ".join(dict.fromkeys(map(percent, (means[0], means[-1]))))
+        stand = "tie for the best" if verdicts == {"tied"} else "share the lead"
+        return f"{names} {stand} {where}, at {at} over {seeds}{_examples(top, ' and')}"
+
     def speed(self) -> Iterator[str]:
-        """Between the two soonest of the tied cells."""
-        if not (self.tied and (row := self.second) and row.solved_p is not None):
+        """Between the two fastest of the cells that are level."""
+        if not (self.tied and (row := self.second) and (speed := row.speed)):
             return
         own, its = (side.solved_at or 0 for side in row.sides)
         first, second = name_of(row.group), name_of(row.other)
+        at = f"at iteration {own:,g}" + ("" if own == its else f" against {its:,g}")
+        needs = f"needs {speed.ratio:.0%} of the {speed.unit} of {second} to solve it, {at}"
         if row.solved_verdict == "sooner":
-            times = f"it solves the test at iteration {own:,g}, against {its:,g} for {second}"
-            yield f"{first} is faster: {times}, and that is settled {chance(row.solved_p)}."
-        elif own == its:
-            yield f"{first} and {second} both solve it at iteration {own:,g}."
+            yield f"{first} is faster: it {needs}, and that is settled {chance(speed.p_value)}."
+        elif speed.ratio == 1:
+            yield f"{first} and {second} need as many {speed.unit} to solve it, {at}."
         else:
-            times = f"{first} solves it at iteration {own:,g} and {second} at {its:,g}"
-            yield f"{times}, but which is faster is not settled {chance(row.solved_p)}."
+            yield f"{first} {needs}, but which is faster is not settled {chance(speed.p_value)}."
 
     def leads(self, it: str) -> Iterator[str]:
         if self.baseline and not self.main:
@@ -140,7 +145,7 @@ class _Podium:
             return [], ""
         clause, command = way_to_settle(row, self.contest, subject)
         if row is not self.compared[0] or (self.baseline and not self.main):
-            what = "Its lead over" if row.gap else "The tie with"
+            what = "Its lead over" if row.gap else "A tie with"
             clause = f"{what} {name_of(row.other)} is not settled: {clause}"
         return [clause[0].upper() + clause[1:] + (":" if command else ".")], command
 
@@ -160,12 +165,14 @@ class _Podium:
         return f"{stands} {settled} {chance(row.p_adjusted)}."
 
 
-def _is_level(row: Comparison) -> bool:
-    return row.is_tied or row.lead == 0
-
-
 def _has_a_lead(row: Comparison) -> bool:
-    return bool(row.lead) and not row.is_tied
+    return bool(row.lead) and not row.is_level
+
+
+def _examples(groups: list[Group], before: str) -> str:
+    """How many a sentence rests on. That is not known of imported runs."""
+    fewest = min(group.examples for group in groups)
+    return f"{before} {counted(fewest, 'example')}" if fewest else ""
 
 
 def _search(subject: Subject, best: Group) -> Iterator[str]:

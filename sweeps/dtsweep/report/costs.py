@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from statistics import fmean
 
 from dtsweep.analysis.groups import Group
 from dtsweep.report.plots import Plot, Series, log_spaced_reads, marks_among
@@ -33,7 +32,7 @@ def advantages(winner: Group, rivals: Sequence[Group]) -> Iterator[str]:
 
 
 def plots(groups: Sequence[Group]) -> list[Plot]:
-    counted = [g for g in groups if g.measured and all(each.flops for each in g.measured)]
+    counted = [group for group in groups if group.flops is not None]
     in_training = [
         Series(g.label, [g.train_flops], [g.scores], "points", **marks_among([g]))
         for g in counted
@@ -46,12 +45,8 @@ def plots(groups: Sequence[Group]) -> list[Plot]:
 
 def _in_a_test(group: Group, with_seeds: bool) -> Series:
     reads = log_spaced_reads(group, MOST_POINTS)
-    seeds = [(m.flops, m.steps and group.held(m.steps)) for m in group.measured if m.flops]
-    work = [
-        group.evaluation.runs
-        * fmean(flops.after((steps or group.iterations)[read]) for flops, steps in seeds)
-        for read in reads
-    ]
+    assert group.flops is not None
+    work = group.flops[:, reads].mean(axis=0).tolist()
     curves = group.scored_curves[:, reads]
     scores = (curves if with_seeds else curves.mean(axis=0, keepdims=True)).T.tolist()
     return Series(group.label, work, scores, **marks_among([group], [len(reads) - 1]))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dtsweep.analysis.comparisons import Comparison, Contest
 from dtsweep.analysis.groups import Group
+from dtsweep.report import overthinking
 from dtsweep.report.problems import problem_as_it_was
 from dtsweep.report.subject import Subject
 from dtsweep.report.wording import name_of
@@ -29,6 +30,10 @@ def nothing_learned(subject: Subject) -> list[str]:
 
 
 def why_nothing_is_solved(contest: Contest) -> Iterator[str]:
+    yield from _by_position(contest.ranking)
+    if falls := list(overthinking.sentences(contest.groups)):
+        yield from falls
+        return
     known = [group for group in contest.ranking if group.fit is not None]
     if best := max(known, key=lambda group: group.fit or 0, default=None):
         who = name_of(best) if len(contest.groups) > 1 else "The net"
@@ -41,6 +46,14 @@ def why_nothing_is_solved(contest: Contest) -> Iterator[str]:
             yield f"{who} has learned, with {fit}, but does not extrapolate."
 
 
+def _by_position(groups: Sequence[Group]) -> Iterator[str]:
+    """Cells that solve nothing may still differ in how near they come."""
+    shares = sorted((g.position_accuracy, name_of(g)) for g in groups if g.position_accuracy)
+    if shares and percent(shares[0][0]) != percent(shares[-1][0]):
+        (least, worst), (most, best) = shares[0], shares[-1]
+        yield f"{best} has {percent(most)} of positions right, and {worst} {percent(least)}."
+
+
 def failed_rivals(compared: Sequence[Comparison]) -> Iterator[str]:
     if failed := [row.other for row in compared if row.other.measured and _failed(row.other)]:
         fit = percent(max(group.fit or 0 for group in failed))
@@ -51,7 +64,7 @@ def failed_rivals(compared: Sequence[Comparison]) -> Iterator[str]:
 def _failed(group: Group) -> bool:
     """A net may need more iterations than training gave it, so its test must have failed too."""
     floor = LITTLE + _guessing(group)
-    return group.fit is not None and group.fit < floor and max(group.scores) < floor
+    return group.fit is not None and group.fit < floor and max(*group.scores, group.peak) < floor
 
 
 def _guessing(group: Group) -> float:

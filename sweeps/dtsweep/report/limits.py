@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from dtsweep.analysis.comparisons import Contest
 from dtsweep.analysis.headline import is_scored_on
+from dtsweep.report import overthinking
 from dtsweep.report.learning import LITTLE
 from dtsweep.report.subject import Subject
 from dtsweep.report.wording import name_of, within
@@ -40,6 +41,7 @@ def harder_test(subject: Subject, contest: Contest) -> Iterator[str]:
     best, worst = hardest.ranking[0], hardest.ranking[-1]
     if best.mean < LITTLE and not is_scored_on(hardest):
         yield too_hard(hardest)
+        yield from overthinking.sentences(hardest.groups)
         return
     who = "The cells score" if best is not worst else f"Only {name_of(best)} has a result, of"
     span = " to ".join(dict.fromkeys(map(percent, (worst.mean, best.mean))))

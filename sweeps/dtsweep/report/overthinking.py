@@ -10,10 +10,13 @@ FALL = 0.1
 """How far the mean of the seeds' peaks must lie above their final mean."""
 
 
+def overthinks(group: Group) -> bool:
+    return bool(group.measured) and beyond_luck(group.peak, group.mean, group.examples, FALL)
+
+
 def sentences(groups: Sequence[Group]) -> Iterator[str]:
     """One sentence about one evaluation, or none if no cell overthinks."""
-    falling = [g for g in groups if g.measured and beyond_luck(g.peak, g.mean, g.examples, FALL)]
-    if falling:
+    if falling := list(filter(overthinks, groups)):
         worst = max(falling, key=lambda group: group.peak - group.mean)
         who = listing([group.label for group in falling])
         who += " overthinks: it" if len(falling) == 1 else f" overthink: {worst.label}"

@@ -1,14 +1,15 @@
 """The data of the probes' plots."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 
 import numpy as np
 
 from dtsweep.report.plots import Plot, Series
 from dtsweep.store.records import Probed
 from dtsweep.store.status import Trial
-from dtsweep.words import show
+from dtsweep.words import counted, listing, percent, show
 
 METRICS = {
     "score": "Asymptotic alignment",
@@ -23,7 +24,7 @@ CAPTIONS = {
     "alignment": "The cosine between an input's final state and the one that it reaches from "
     "another input's. At 1, where the net ends does not depend on where it starts.",
     "bit_flip": "One input bit is flipped in a solved example, and the state is kept. Only "
-    "examples that recover are in the other three means.",
+    "examples that recover are in the means of iterations and of changes.",
     "perturb": "The state is changed at the dotted line, and the net goes on.",
     "convergence": "A line that falls is a state that settles. One that ends early has overflowed.",
 }
@@ -44,7 +45,7 @@ def probe_plots(results: Mapping[str, Sequence[Probed]]) -> list[Plot]:
     first = next(iter(results.values()))[0]
     options, flips = first.probe.options, first.probe.options.kind == "bit_flip"
     plots = []
-    for metric in first.readings.metrics:
+    for metric in (name for name in first.readings.metrics if name != "solved"):
         series = [_series(label, own, metric) for label, own in results.items()]
         positive = any(value > 0 for each in series for seeds in each.seeds for value in seeds)
         plots.append(
@@ -77,6 +78,22 @@ def alignment_plot(
         for x, (label, seeds) in enumerate(zip(results, scores, strict=True))
     ]
     return [Plot(x_label, METRICS["score"], series, ticks=ticks)]
+
+
+def left_out(results: Mapping[str, Sequence[Probed]]) -> Iterator[str]:
+    """Sentences on the seeds that have no alignment, and on the examples that were not flipped."""
+    unaligned, unsolved = [], []
+    for label, seeds in results.items():
+        metrics = [seed.readings.metrics for seed in seeds]
+        if lost := sum(own.get("score") == [None] for own in metrics):
+            unaligned.append(f"{label} ({lost} of {counted(len(seeds), 'seed')})")
+        shares = [own["solved"][0] or 0 for own in metrics if "solved" in own]
+        if min(shares, default=1) < 1:
+            unsolved.append(f"{percent(fmean(shares))} for {label}")
+    if unaligned:
+        yield f"A state that overflowed or vanished has no alignment: {listing(unaligned, 12)}."
+    if unsolved:
+        yield f"Not every example was solved before its flip, but {listing(unsolved, 12)}."
 
 
 def _series(label: str, results: Sequence[Probed], metric: str) -> Series:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dtsweep.analysis.groups import Group
 from dtsweep.report import sizes
+from dtsweep.report.overthinking import overthinks
 from dtsweep.report.problems import trained_on
 from dtsweep.report.subject import Subject
 from dtsweep.report.wording import at_start, within
@@ -24,7 +25,8 @@ def how_far(subject: Subject, best: Group, baseline: Group | None, it: str) -> I
         )
         said = f"goes from {first} to {last}"
     else:
-        said = f"keeps {SOLVED:.0%} or more up to {reached.evaluation.name}{_limit(line, reached)}"
+        solved = [group for group in line if group.size <= reached.size]
+        said = f"solves {_share(solved)} up to {reached.evaluation.name}{_limit(line, reached)}"
         if baseline and len(other := sizes.line_through(subject, baseline)) > 1:
             said += _beside(other, reached)
     yield f"Trained on {trained}, {it} {said}."
@@ -39,6 +41,16 @@ def steps(subject: Subject, best: Group, it: str) -> Iterator[str]:
         yield f"{at_start(it)} takes {few:.1f} steps on {small}, and {many:.1f} on {large}."
 
 
+def _share(solved: Sequence[Group]) -> str:
+    """What was seen, with the number of examples, which may be too few to speak for others."""
+    share = "all" if all(group.mean == 1 for group in solved) else f"{SOLVED:.0%} or more of"
+    least, most = (extreme(group.examples for group in solved) for extreme in (min, max))
+    if most == 1:
+        return "the one example of each size"
+    count = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+    return f"{share} {count if least else 'the'} examples of each size"
+
+
 def _beside(baseline: Sequence[Group], reached: Group) -> str:
     """The clause on the baseline, where it does not go as far."""
     if limit := sizes.reach(baseline):
@@ -47,8 +59,11 @@ def _beside(baseline: Sequence[Group], reached: Group) -> str:
     first = baseline[0]
     if first.fit is not None and first.fit < SOLVED:
         return f", while the baseline has only {percent(first.fit)} on its training size"
-    learns = "learns but " * (first.fit is not None)
     where = f"{first.evaluation.name}{within(first.cut_at)}"
+    if overthinks(first):
+        fall = f"from {percent(first.peak)} to {percent(first.mean)}"
+        return f", while the baseline overthinks even on {where}, {fall}"
+    learns = "learns but " * (first.fit is not None)
     return f", while the baseline {learns}falls short even on {where}"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from dtsweep.analysis.comparisons import Comparison, Contest
 from dtsweep.analysis.groups import SUCCESS, Group, extra_statistics
-from dtsweep.analysis.verdicts import mean_interval
+from dtsweep.analysis.verdicts import SEEDS_FOR_A_TIE, mean_interval
 from dtsweep.report.blocks import Entry, Table
 from dtsweep.scores import SIGNIFICANCE, SOLVED
 from dtsweep.words import counted, duration, p_text, percent, points
@@ -57,8 +57,8 @@ def score_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) 
     examples = f" on {counts.text} example{'s' * (counts.text != '1')}" * bool(counts.value)
     tested = f"Tested for {lengths} iteration{'s' * (lengths != '1')}{examples}. " * bool(measured)
     caption = (
-        f"{tested}The mean and the standard "
-        "deviation are over seeds at the last iteration. A seed succeeds if it ends at "
+        f"{tested}The mean, the standard deviation and the interval are over seeds, at the last "
+        "iteration. A seed succeeds if it ends at "
         f"{SUCCESS:.0%} or more, and solves the test at the iteration from which it stays at "
         f"{SOLVED:.0%}. Peak is the mean of each seed's best. The time is that of one run."
     )
@@ -83,7 +83,7 @@ def comparison_table(name: str, contest: Contest, colours: Mapping[str, str]) ->
     def span(row: Comparison) -> Entry:
         if row.lead_low is None or row.lead_high is None:
             return Entry()
-        low, high = max(-1, row.lead_low), min(1, row.lead_high)
+        low, high = row.lead_low, row.lead_high
         return Entry(f"{points(low)} to {points(high)}", low, high=high)
 
     rows = contest.rows
@@ -104,13 +104,20 @@ def comparison_table(name: str, contest: Contest, colours: Mapping[str, str]) ->
         columns["Note"] = [Entry(row.note or "") for row in rows]
     judged = counted(sum(not row.obstacle for row in rows), "row")
     looks = f" and for {contest.looks} looks at the seeds" * (contest.looks > 1)
+    examples = _span([side.examples for row in rows for side in row.sides])
+    chosen = f"seeds and of the test's {examples.text} example{'s' * (examples.text != '1')}"
     caption = (
-        f"The lead is the difference of the means, in points. A verdict needs a p of "
-        f"{SIGNIFICANCE} or less, after a correction for {judged}{looks}. "
-        "The interval is not corrected, and a tie is one that lies within "
+        f"The lead is the difference of the means, in points. Its interval and its p allow for the "
+        f"choice of {chosen if examples.value else 'seeds alone'}. A winner needs a p of "
+        f"{SIGNIFICANCE} or less, after a correction for {judged}{looks}. The interval is not "
+        f"corrected. A tie has {SEEDS_FOR_A_TIE} seeds a side, and an interval within "
         f"{100 * contest.margin:g} points of 0."
         " The seeds needed would decide a row if its means and spreads held."
     )
+    if any(row.shared_outcome for row in rows):
+        caption += " Where both solve the test or neither does, other seeds may do otherwise."
+    if any(row.speed for row in rows):
+        caption += " Which solves it sooner goes by the work that each needs."
     return Table(f"Against the baseline on {name}", columns, caption, folded=len(rows) > 24)
 
 

@@ -134,11 +134,14 @@ class Sections:
             labels = dict.fromkeys(each.label for plot in plots for each in plot.series)
             colours = dict(zip(labels, cycle(COLOURS))) | {restarts.CEILING: GREY}
             caption = f"{restarts.CAPTION} {SEEDS_CAPTION}"
+            if len(plots) < len(groups):
+                caption += f" These are the best {len(plots)} of {len(groups):,} cells."
             yield self._drawing(f"Iterations against restarts, on {name}", plots, caption, colours)
             yield restarts.table(name, groups)
 
     def _curves(self, name: str, groups: list[Group], contest: Contest) -> Drawing:
-        best = set(map(id, sorted(groups, key=lambda group: -group.mean)[:MOST_CELLS_DRAWN]))
+        ranked = sorted(groups, key=lambda group: (-group.mean, self.subject.rank(group.label)))
+        best = set(map(id, ranked[:MOST_CELLS_DRAWN]))
         drawn, last = [g for g in groups if id(g) in best], max(g.length for g in groups)
         uneven = last >= sizes.WIDE_RANGE * min(g.evaluation.iterations for g in groups)
         log_x = (self.subject.look.xscale or ("log" if uneven else "linear")) == "log"
@@ -235,6 +238,7 @@ class Sections:
                 else probing.probe_plots(results)
             )
             yield from self._plots(name, plots, probing.CAPTIONS[kind])
+            yield from probing.left_out(results)
 
     def _search(self, results: Results) -> Iterator[Block]:
         if not (studies := results.studies):
@@ -271,6 +275,8 @@ class Sections:
             ):
                 if plots:
                     yield self._drawing(title, plots, caption, colours)
+        if len(studies) > MOST_STUDIES_DRAWN:
+            yield f"Those are the first {MOST_STUDIES_DRAWN} of {len(studies):,} studies."
         yield sample_table(results)
 
     def _thinking(self) -> Iterator[Block]:

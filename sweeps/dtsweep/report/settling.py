@@ -9,7 +9,7 @@ from dtsweep.analysis.tables import Results
 from dtsweep.report.subject import Subject
 from dtsweep.spec.schema import Growing
 from dtsweep.terminal import short
-from dtsweep.words import points, show
+from dtsweep.words import counted, points, show
 
 
 def way_to_settle(row: Comparison, contest: Contest, subject: Subject) -> tuple[str, str]:
@@ -18,8 +18,11 @@ def way_to_settle(row: Comparison, contest: Contest, subject: Subject) -> tuple[
     runnable = pair[0].sweep == pair[1].sweep and all(group.cell.trains for group in pair)
     if any(group.unfinished for group in pair):
         return "the runs that are missing may settle it", results.sweep.command * runnable
+    if row.needs_examples:
+        tested = counted(min(group.examples for group in pair), "example")
+        return f"a test of {tested} is too small to settle it, so raise its `examples`", ""
     seeds = max((list(group.cell.runs) for group in pair), key=len)
-    more = next_seeds(len(seeds), contest.looks, len(contest.rows))
+    more = next_seeds(len(seeds), contest.looks, len(contest.rows), row.seeds_needed or 0)
     if more is None:
         return f"the sweep has had all the seeds that it allows{_interval(row)}", ""
     # Further seeds of a fine-tuned run need parents that are not there.
@@ -27,15 +30,16 @@ def way_to_settle(row: Comparison, contest: Contest, subject: Subject) -> tuple[
     command = _with_seeds(results, seeds, more) if runnable else ""
     if isinstance(more, int):
         return f"a verdict needs more seeds, such as {more}", command
+    hope = f"about {row.seeds_needed} seeds" if row.seeds_needed else "more seeds"
     if not command:
-        return "more seeds may settle it, if they are added with `seeds: {start, most}`", ""
-    return f"more seeds may settle it, and this adds up to {more.most} while it is open", command
+        return f"{hope} may settle it, if they are added with `seeds: {{start, most}}`", ""
+    return f"{hope} may settle it, and this adds up to {more.most} while it is open", command
 
 
 def _interval(row: Comparison) -> str:
     if row.lead_low is None or row.lead_high is None:
         return ""
-    low, high = points(max(-1, row.lead_low)), points(min(1, row.lead_high))
+    low, high = points(row.lead_low), points(row.lead_high)
     return f", and the lead's 95% interval is {low} to {high} points"
 
 

@@ -97,4 +97,6 @@ class Subject:
     @cached_property
     def _ranks(self) -> dict[str, int]:
         groups = [group for group in next(iter(self.panels.values()), ()) if group.scores]
-        return {g.label: at for at, g in enumerate(sorted(groups, key=lambda group: -group.mean))}
+        first = [*self.headline.leaders, *self.headline.ranking] if self.headline else []
+        ranked = [*first, *sorted(groups, key=lambda group: -group.mean)]
+        return {label: at for at, label in enumerate(dict.fromkeys(g.label for g in ranked))}

@@ -30,8 +30,11 @@ def chosen(cells: Sequence[Finalist], store: Store) -> list[Finalist]:
 
 
 def winners_spec(sweep: str, cells: Sequence[Finalist]) -> str:
-    """One arm for each cell, with every setting spelt out, so that its runs are reused."""
-    arms = {}
+    """One arm for each cell. Every setting is spelt out, so that its runs are reused.
+
+    What all the arms share stands above them, where a spec that extends this one can change it.
+    """
+    arms: dict[str, dict[str, Any]] = {}
     for cell in cells:
         left_out = {*cell.net.unused, "seed"}
         settings = {name: v for name, v in cell.settings.flat().items() if name not in left_out}
@@ -42,11 +45,18 @@ def winners_spec(sweep: str, cells: Sequence[Finalist]) -> str:
             settings["init_from"] = parse(reference.encode(), "init_from").content
         name = cell.name if cell.sample.cost else cell.place
         arms[name] = settings | {"evaluate": evaluate, "resources": vars(cell.resources)}
+    first, *others = arms.values()
+    shared = {n: v for n, v in first.items() if all(n in own and own[n] == v for own in others)}
+    sections = {name: shared[name] for name in ("evaluate", "resources") if name in shared}
     spec = {
         "name": f"{sweep[:95]}_best",
         "description": f"The winning settings of the search {sweep}.",
         "seeds": list(cells[0].runs),
-        "arms": arms,
+        "base": {name: value for name, value in shared.items() if name not in sections},
+        "arms": {
+            arm: {n: v for n, v in own.items() if n not in shared} for arm, own in arms.items()
+        },
+        **sections,
     }
     return yaml.dump(
         spec, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True

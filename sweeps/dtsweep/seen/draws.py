@@ -9,8 +9,9 @@ import numpy as np
 
 from dtcore.config import Settings
 from dtcore.data import Examples, epoch_stream, sizes_in_epoch
-from dtcore.plugins.classes import PluginError, all_sources, is_plugin
-from dtcore.problems import GeneratedProblem, problem_of
+from dtcore.parts import method_of
+from dtcore.plugins.classes import PluginError, all_sources
+from dtcore.problems import GeneratedProblem, SequenceProblem, problem_of
 
 
 def drawn_examples(settings: Settings) -> Iterator[Examples]:
@@ -19,12 +20,10 @@ def drawn_examples(settings: Settings) -> Iterator[Examples]:
     The method draws from the same stream between the batches. Unless it `draws_as_ours_do`, these
     may be other examples than the run's, though as many and of the same kind.
     """
-    from dtcore.run import carried_method, sketch  # The report imports this file, but not torch.
-
-    ours = replace(
-        settings, method=None, model="dt" if is_plugin(settings.model) else settings.model
-    )
-    problem, method = problem_of(settings), carried_method(sketch(ours))
+    problem = problem_of(settings)
+    stand_in = "rnn" if isinstance(problem, SequenceProblem) else "dt"  # The net is never built.
+    ours = replace(settings, method=None, model=stand_in)
+    method = method_of(ours)(ours)
     assert isinstance(problem, GeneratedProblem)
     between = {size: method.draws_in_an_update(size) for size in settings.train_sizes}
     for epoch in range(settings.epochs):

@@ -26,6 +26,13 @@ class Document:
     places: dict[Key, str]
     """Such as "alpha.yaml:7"."""
     mistakes: list[str] = field(default_factory=list)
+    layers: dict[Key, int] = field(default_factory=dict)
+    """For each part that was put over another spec: how many specs lie under it."""
+    top_layer: int = 0
+
+    def layer_of(self, key: Key) -> int:
+        """It is higher for what a spec adds than for what it inherits, and highest for `--set`."""
+        return max((self.layers.get(key[:n], 0) for n in range(len(key) + 1)), default=0)
 
     def nearest(self, key: Key) -> Key:
         """The longest part of `key` that the user wrote."""

@@ -2,17 +2,48 @@
 
 import ast
 import math
+import operator
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
-from simpleeval import InvalidExpression, SimpleEval
+from simpleeval import DEFAULT_OPERATORS, InvalidExpression, SimpleEval
 
 from dtsweep.errors import suggest
 from dtsweep.words import show
 
+MOST_DIGITS = 300
+"""About as many as a float can have. Python would work for hours on a much longer whole number."""
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if abs(base) > 1 and exponent * math.log10(abs(base)) > MOST_DIGITS:
+        raise OverflowError("a power is too large")
+    return base**exponent
+
+
+def _round(number: Any, digits: int | None = None) -> Any:
+    return round(number, None if digits is None else max(-MOST_DIGITS, digits))
+
+
+def _of_numbers(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Python would repeat or pad a text or a list, to any length."""
+
+    def checked(one: Any, other: Any) -> Any:
+        if not (isinstance(one, int | float) and isinstance(other, int | float)):
+            raise TypeError("it does arithmetic on what is not a number")
+        return operation(one, other)
+
+    return checked
+
+
+OPERATORS = DEFAULT_OPERATORS | {
+    ast.Pow: _of_numbers(_power),
+    ast.Mult: _of_numbers(operator.mul),
+    ast.Mod: _of_numbers(operator.mod),
+}
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{"min": min, "max": max, "abs": abs, "round": round},
+    **{"min": min, "max": max, "abs": abs, "round": _round},
     **{each: getattr(math, each) for each in ("floor", "ceil", "sqrt", "log", "log2")},
 }
 WORDS = {"true": True, "false": False, "null": None}
@@ -44,7 +75,7 @@ class Formula(str):
     def results(self, values: Mapping[str, Any]) -> list[Any]:
         """Raises `ValueError`, with a sentence that goes on from its key."""
         known = {name: values.get(name) for name in self.names}
-        calculator = SimpleEval(names=known | WORDS, functions=FUNCTIONS)
+        calculator = SimpleEval(names=known | WORDS, functions=FUNCTIONS, operators=OPERATORS)
         try:
             return [calculator.eval(self, term) for term in self.terms]
         except (InvalidExpression, ArithmeticError, TypeError, ValueError) as error:

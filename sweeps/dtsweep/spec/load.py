@@ -62,6 +62,7 @@ def load_spec(
     if name is not None:
         _graft(document, ("name",), Document(name, {(): "--name"}), ())
 
+    document.top_layer += 1
     overrides: dict[str, Any] = {}
     early = {*COMMON, *SECTIONS}  # Any other may be a setting of the user's.
     built_in = [each for each in sets if re.split(r"[\s.\[=]", each.strip())[0] in early]
@@ -158,6 +159,7 @@ def _read(path: Path, children: tuple[Path, ...], folders: list[Path]) -> Docume
         raise UserError(document.say(("extends",), f"does not end: {chain}. Remove one link."))
 
     merged = _read(parent_path, lineage, folders)
+    merged.top_layer += 1
     merged.mistakes += document.mistakes
     merged.places[()] = document.places[()]
     for personal in ("name", *(["baseline"] if "arms" in document.content else [])):
@@ -181,6 +183,7 @@ def _graft(target: Document, key: Key, source: Document, source_key: Key) -> Non
     for part in key[:-1]:
         holder = holder[part]
     holder[key[-1]] = value
+    target.layers[key] = target.top_layer
     target.places = {k: place for k, place in target.places.items() if k[: len(key)] != key} | {
         key + k[len(source_key) :]: place
         for k, place in source.places.items()
@@ -212,7 +215,7 @@ def _apply(
             overrides[name] = settings[name].reader_among(settings)(value.content)
         except ValueError as error:
             raise UserError(f"--set: {name} {error}") from None
-        document.places[(name,)] = "--set"
+        document.places[(name,)], document.layers[(name,)] = "--set", document.top_layer
         return
 
     parts = name.replace("[", ".").replace("]", "").split(".")

@@ -18,7 +18,8 @@ from dtsweep.store.records import Measurement, Probe
 
 TRAINING_VERSION = 1
 EVALUATION_VERSION = 1
-PROBE_VERSION = 1
+PROBE_VERSIONS = {"alignment": 2, "bit_flip": 2, "perturb": 1, "convergence": 1}
+RESTARTS_VERSION = 2
 NEVER_IN_AN_ID = ("data_source", "recompute")
 """The data's fingerprint stands for the first, and the second changes no bit of the result."""
 
@@ -138,7 +139,9 @@ def measurement_id(wanted: Measurement, fingerprint: str, settings: Settings) ->
     later = [options] if options else []
     if isinstance(wanted, Probe):
         given = {name: v for name, v in vars(wanted.options).items() if v is not None}
-        return digest([PROBE_VERSION, examples, given, wanted.checkpoint, *later])
+        return digest(
+            [PROBE_VERSIONS[wanted.options.kind], examples, given, wanted.checkpoint, *later]
+        )
     reading: list[Any] = [wanted.iterations, wanted.rule, wanted.checkpoint]
     reading += [wanted.patience, wanted.confidence] if wanted.rule == "settled" else []
     own = [sorted(wanted.metrics), wanted.code] if wanted.metrics else []
@@ -159,7 +162,7 @@ def _later_options(wanted: Measurement, settings: Settings) -> dict[str, Any]:
     }
     if not isinstance(wanted, Probe):
         options["most"] = wanted.most
-        options["restarts"] = wanted.restarts and vars(wanted.restarts)
+        options["restarts"] = wanted.restarts and [RESTARTS_VERSION, vars(wanted.restarts)]
         options["repeats"] = wanted.may_repeat and wanted.repeats
         options["chosen on"] = sorted(digest([s.source, *_place(s)]) for s in wanted.chosen_on)
     return {name: value for name, value in options.items() if value}

@@ -229,6 +229,7 @@ class Measured:
     passage: tuple[Character, ...] = ()
     snapshots: Snapshots | None = None
     misses: tuple[tuple[int, int], ...] = ()
+    example_scores: str = ""
     miss_snapshots: Snapshots | None = None
     only_at: list[int] | None = None
     """The iterations that were read, if not all from 1."""

@@ -1,0 +1,36 @@
+"""How much one cell's lead over another varies from one test example to the next.
+
+Both cells are tested on the same examples, so an example that is hard for both adds no doubt.
+"""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+
+from dtsweep.analysis.groups import Group
+from dtsweep.analysis.verdicts import ALL_EXAMPLES, ExampleSpread
+
+
+def spread_of_lead(one: Group, other: Group) -> ExampleSpread:
+    """Without each example's score, as in a test that was shortened, it is the largest possible."""
+    own, others = one.example_scores, other.example_scores
+    if own is not None and others is not None and len(own) == len(others):
+        leads = (own - others)[~np.isnan(own - others)]
+        if len(leads):
+            return ExampleSpread(float(leads.var()), len(leads))
+    return largest_spread(one.scores, other.scores, min(one.examples, other.examples))
+
+
+def largest_spread(own: Sequence[float], others: Sequence[float], count: int) -> ExampleSpread:
+    """The spread if seeds with these accuracies disagreed on as many examples as they could.
+
+    Imported runs have a `count` of 0, for unknown. They are judged by their seeds alone.
+    """
+    if not count:
+        return ALL_EXAMPLES
+    deviations = (fmean(math.sqrt(p * (1 - p)) for p in scores) for scores in (own, others))
+    total, lead = fmean(own) + fmean(others), fmean(own) - fmean(others)
+    disagreeing = min(total, 2 - total)
+    return ExampleSpread(max(0, min(sum(deviations) ** 2, disagreeing - lead**2)), count)
