@@ -44,9 +44,13 @@ def flip_one_by_one(
 
     columns = []
     for bit in range(examples.rows.shape[1]):
-        recovered = iterations = changes = 0
+        solved = recovered = iterations = changes = 0
         for example in examples.batches(1):
-            state = network.advance(*network.start(tensors(example, CPU)[0]), 0, after)
+            inputs, target = tensors(example, CPU)
+            state = network.advance(*network.start(inputs), 0, after)
+            if not torch.equal(answer(state), target):
+                continue
+            solved += 1
             row = example.rows[example.indices]
             row[0, bit] ^= 1
             inputs, target = tensors(Examples.whole(example.problem, row), CPU)
@@ -64,8 +68,14 @@ def flip_one_by_one(
             if recovered
             else (None,) * 3
         )
-        columns.append((recovered / len(examples), *means))
-    names = ("recovered", "recovery_iterations", "bit_changes", "bit_changes_per_iteration")
+        columns.append((solved / len(examples), recovered / solved if solved else None, *means))
+    names = (
+        "solved",
+        "recovered",
+        "recovery_iterations",
+        "bit_changes",
+        "bit_changes_per_iteration",
+    )
     return dict(zip(names, map(list, zip(*columns, strict=True)), strict=True))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from dtcore.plugins.classes import all_sources, code_of
 from dtcore.plugins.sources import Sources
+from dtcore.plugins.syntax import Reach, fingerprint, words_in
 
 OF_PARTS = {
     **{"loops": 0.0, "input_bits": None, "scattered": False},
@@ -61,9 +62,24 @@ def text_fingerprint(sources: Sources) -> str:
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16] if content else ""
 
 
+_FINDING_BY_NAME = {"globals", "locals", "vars", "getattr", "eval", "exec", "__dict__", "modules"}
+_WIDE_REACH = Reach(
+    is_idle=lambda function, _: not function.decorator_list,
+    finds_any=lambda statements, _: bool(words_in(statements) & _FINDING_BY_NAME),
+)
+
+
+def wide_fingerprint(names: Sequence[str], sources: Sources) -> str:
+    """The first fingerprint of syntax kept more of the functions that no class uses."""
+    return fingerprint(names, sources, _WIDE_REACH)
+
+
 def is_current(code: str, names: Sequence[str]) -> bool:
-    """Whether a stored fingerprint, of either kind, is that of these classes as they are now."""
-    return code in (code_of(names), text_fingerprint(all_sources(names)))
+    """Whether a stored fingerprint, of any kind, is that of these classes as they are now."""
+    if code == code_of(names):
+        return True
+    sources = all_sources(names)
+    return code in (text_fingerprint(sources), wide_fingerprint(names, sources))
 
 
 def untie(network: Any, weights: Mapping[str, Any]) -> None:

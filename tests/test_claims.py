@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import judging, papers
 from benchmarks.claims import CLAIMS
-from benchmarks.judging import FAILS, HOLDS, OPEN, Claim, Side
+from benchmarks.judging import ALIKE, FAILS, HOLDS, OPEN, Claim, Side
 from dtcore.results import Readings
 from dtsweep.analysis.tables import Results
 from dtsweep.errors import UserError
@@ -25,16 +25,17 @@ def judged(project, *tests):
         (HIGH, LOW, HOLDS, HOLDS, FAILS),
         (LOW, HIGH, FAILS, FAILS, FAILS),
         (HIGH, MIXED, OPEN, OPEN, OPEN),
-        (HIGH, [1] * 4, OPEN, FAILS, HOLDS),
-        (HIGH, [0.95, 0.96, 0.95, 0.95], HOLDS, FAILS, HOLDS),
-        ([1] * 4, [1] * 4, OPEN, FAILS, HOLDS),
+        (HIGH, [1] * 4, OPEN, FAILS, OPEN),
+        ([*HIGH, 1], [1] * 5, OPEN, FAILS, HOLDS),
+        ([*HIGH, 1], [0.95, 0.96, 0.95, 0.95, 0.95], HOLDS, FAILS, HOLDS),
+        ([1] * 8, [1] * 8, ALIKE, ALIKE, ALIKE),
         (HIGH, ["diverged"] * 4, HOLDS, HOLDS, FAILS),
-        ([1, 1], [1, 1], OPEN, FAILS, OPEN),
+        (LOW, [0] * 4, ALIKE, ALIKE, ALIKE),
         ([1], [1], OPEN, OPEN, OPEN),
     ],
 )
 def test_each_kind_of_claim_gets_its_verdict(project, one, other, more, far_more, the_same):
-    with_finals(project, {"a": one, "b": other})
+    with_finals(project, {"a": one, "b": other}, "report: {margin: 0.1}")
     kinds = ("more", "far more", "the same")
     found = [judged(project, (Side("a"), kind, Side("b")))[1] for kind in kinds]
     assert found == [more, far_more, the_same]
@@ -79,7 +80,9 @@ def test_the_table_keeps_the_rows_of_sweeps_that_are_not_read(project):
     old = Claim("1", "Old.", "other", [])
     page = f"| 1 | Old. | As it was | {FAILS} |\n| 2 | New. | Stale | {OPEN} |"
     count, *_, kept, fresh = papers.table([new, old], sweeps, page).splitlines()
-    assert count == "Of the 2 claims, 1 hold, 1 do not, and 0 are undecided."
+    assert count.startswith(
+        "Of the 2 claims, 1 hold, 1 do not, and 0 are undecided. In the other 0"
+    )
     assert kept == page.splitlines()[0]
     assert fresh.startswith("| 2 | New. | a 99.2% (4)")
     with pytest.raises(UserError, match="Name other too"):

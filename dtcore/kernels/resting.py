@@ -15,12 +15,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from dtcore.kernels import fast_paths
 from dtcore.kernels.chain import Link, laid_out, side_by_side
 from dtcore.kernels.compiling import library
-from dtcore.kernels.winograd import Winograd
 
 TOLERANCE = 2**-19
 """A tile has moved if a number in it changed by more than this share of the tile's largest.
@@ -61,7 +59,7 @@ class Resting:
         def source(number: int) -> int:
             return (number or len(step)) - 1
 
-        layers, gains = b"", [_gains(link.kernel) for link in links]
+        layers, gains = b"", [link.kernel.gains() for link in links]
         for number, (kernel, adds, relu) in enumerate(links):
             added, added_moved = context.data_ptr() if adds == "context" else 0, 0
             if adds == "residual":
@@ -88,7 +86,10 @@ class Resting:
         self._net = _NET.pack(
             convolve, *addresses, len(links), len(flat), tiles.shape[2], tolerance
         )
-        self._iterate, self._in_use = _routine(first.dimensions), (arrays, images, context, links, gains)
+        self._iterate, self._in_use = (
+            _routine(first.dimensions),
+            (arrays, images, context, links, gains),
+        )
 
     def step(self) -> bool:
         """Take an iteration, and return whether anything was left to move."""
@@ -96,12 +97,6 @@ class Resting:
             raise MemoryError
         self.convolved += tiles
         return bool(tiles)
-
-
-def _gains(kernel: Winograd) -> Tensor:
-    """`[inputs, outputs in whole vectors]`: the sum of the sizes of the weights between the two."""
-    sums = kernel.points.weight.abs().sum(dim=(2, 3)).T
-    return functional.pad(sums, (0, -kernel.outputs % kernel.points.lanes)).contiguous()
 
 
 def _tiles(batch: int, height: int, width: int, dimensions: int) -> NDArray[np.int64]:

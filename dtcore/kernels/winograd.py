@@ -69,6 +69,11 @@ class Winograd:
     def __call__(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:
         return through([Link(self, None if added is None else "context", relu)], image, added)
 
+    def gains(self) -> Tensor:
+        """`[inputs, outputs in whole vectors]`: the sum of the sizes of the weights between two."""
+        sums = self.points.weight.abs().sum(dim=(2, 3)).T
+        return functional.pad(sums, (0, -self.outputs % self.points.lanes)).contiguous()
+
     def job(self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]) -> bytes:
         """Images are addresses, of which 0 is none. `size` is the batch, height and width."""
         arrays = (image, added, 0, out, self.points.forward.data_ptr(), 0)

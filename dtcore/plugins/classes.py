@@ -6,8 +6,8 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +21,8 @@ USERS_ERRORS = (Exception, SystemExit)
 """What a user's code may raise. A call of `sys.exit` in it must not end our process."""
 _imported: dict[str, Source] = {}
 """Each of the user's modules, as it was when it was last looked at."""
+importing: Callable[[], AbstractContextManager[None]] = nullcontext
+"""It is entered around each import of a user's module. A caller may replace it, to watch that."""
 
 
 class PluginError(ValueError):
@@ -50,7 +52,8 @@ def plugin(name: str) -> Plugin:
         raise PluginError("Workers cannot import a script or a notebook. Put it in a module.")
     try:
         sources = () if module.partition(".")[0] in OUR_LIBRARIES else _import(module)
-        kind = getattr(importlib.import_module(module), attribute, None)
+        with importing() if sources and module not in sys.modules else nullcontext():
+            kind = getattr(importlib.import_module(module), attribute, None)
         if isinstance(kind, type):
             inspect.signature(kind, eval_str=True)  # Its settings' types must be names that exist.
     except PluginError:

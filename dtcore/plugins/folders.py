@@ -5,13 +5,19 @@ hidden by a script's own folder, or by that of an earlier spec.
 """
 
 import sys
-from collections.abc import Sequence
+import sysconfig
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 NEVER_A_USERS = {"__main__", "dtcore", "dtsweep", *sys.stdlib_module_names}
 used: list[tuple[Path, ...]] = [()]
 """Every choice of folders that this process has made. The last is in force."""
+_DTCORE = Path(__file__).parents[1]
+_added: set[str] = set()
+"""What a user's code has put on `sys.path`."""
 
 
 def look_in(*folders: Path) -> None:
@@ -22,16 +28,55 @@ def look_in(*folders: Path) -> None:
         sys.meta_path.insert(0, Finder)
 
 
+@contextmanager
+def noting_added_paths() -> Iterator[None]:
+    before = set(sys.path)
+    try:
+        yield
+    finally:
+        _added.update(set(sys.path) - before)
+
+
+@contextmanager
+def without_added_paths() -> Iterator[None]:
+    """Within this, the path is as in a process that has not yet run the user's code."""
+    whole = list(sys.path)
+    sys.path[:] = [each for each in whole if each not in _added]
+    try:
+        yield
+    finally:
+        sys.path[:] = whole
+
+
+def remove_added_paths() -> None:
+    sys.path[:] = [each for each in sys.path if each not in _added]
+    _added.clear()
+
+
 def is_installed(spec: ModuleSpec) -> bool:
     """Whether pip put it there, in an environment or with `--target`."""
     places = [spec.origin] if spec.origin else spec.submodule_search_locations or ()
     top = spec.name.partition(".")[0]
     return any(
-        each.name in ("site-packages", "dist-packages")
-        or (each.stem == top and any(each.parent.glob(f"{top}-*.dist-info")))
+        each.name in ("site-packages", "dist-packages") or (each.stem == top and _has_record(each))
         for place in map(Path, places)
         for each in (place, *place.parents)
     )
+
+
+@lru_cache(maxsize=4096)
+def is_library_file(name: str) -> bool:
+    """Whether it belongs to Python, to dtcore, or to a package that pip installed."""
+    file = Path(name)
+    if file.is_relative_to(sysconfig.get_path("stdlib")) or file.is_relative_to(_DTCORE):
+        return True
+    packages = (each for each in file.parents if (each / "__init__.py").exists())
+    in_an_environment = bool({"site-packages", "dist-packages"} & set(file.parts))
+    return in_an_environment or any(map(_has_record, (file, *packages)))
+
+
+def _has_record(package: Path) -> bool:
+    return package.stem.isidentifier() and any(package.parent.glob(f"{package.stem}-*.dist-info"))
 
 
 class Finder:

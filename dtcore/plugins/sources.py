@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from dtcore.plugins.folders import NEVER_A_USERS, is_installed
+from dtcore.plugins.folders import NEVER_A_USERS, is_installed, without_added_paths
 
 
 class Source(NamedTuple):
@@ -25,6 +25,11 @@ class Source(NamedTuple):
         """Its path from the folder that it is imported from."""
         depth = self.module.count(".") + 1 + (self.file.name == "__init__.py")
         return PurePosixPath(*self.file.parts[-depth:])
+
+    @property
+    def root(self) -> Path:
+        """The folder that it is imported from."""
+        return self.file.parents[len(self.relative.parts) - 1]
 
 
 Sources = tuple[Source, ...]
@@ -51,8 +56,9 @@ def _lineage(module: str) -> Iterator[tuple[str, ModuleSpec]]:
     if not name or name in NEVER_A_USERS:
         return
     spec = None
-    for finder in sys.meta_path:  # Not `sys.modules`, which may hold another folder's module.
-        spec = spec or finder.find_spec(name, None)
+    with without_added_paths():
+        for finder in sys.meta_path:  # Not `sys.modules`, which may hold another folder's module.
+            spec = spec or finder.find_spec(name, None)
     while spec:
         yield name, spec
         if not parts or not spec.submodule_search_locations:

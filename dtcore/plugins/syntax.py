@@ -6,35 +6,107 @@ are the functions that nothing reaches, with the libraries that only those impor
 
 import ast
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from dtcore.plugins.sources import Sources
 
-FINDING_BY_NAME = {"globals", "locals", "vars", "getattr", "eval", "exec", "__dict__", "modules"}
-"""Code that has one of these words may reach any function."""
+ONLY_WRAPPING = {
+    *("no_grad", "inference_mode", "enable_grad", "autocast", "compile", "disable", "script"),
+    *("vmap", "vectorize", "jit", "njit", "cache", "lru_cache", "wraps", "contextmanager"),
+}
+"""Decorators of libraries that do not hand their function to anyone else."""
+Modules = dict[str, ast.Module]
 
 
-def fingerprint(names: Iterable[str], sources: Sources) -> str:
+class Reach(NamedTuple):
+    """How to tell which of a module's functions may be called."""
+
+    is_idle: Callable[[ast.FunctionDef, Modules], bool]
+    """Whether only code that names this function can call it."""
+    finds_any: Callable[[list[ast.stmt], Modules], bool]
+    """Whether these statements may look up a function by a name that they work out."""
+
+
+def _is_idle(function: ast.FunctionDef, trees: Modules) -> bool:
+    """A decorator may put its function in a registry, unless all that it does is to wrap it."""
+    own = (node for tree in trees.values() for node in tree.body)
+    defined = {node.name: node for node in own if isinstance(node, ast.FunctionDef)}
+    called = (getattr(each, "func", each) for each in function.decorator_list)
+    names = (getattr(each, "attr", None) or getattr(each, "id", "") for each in called)
+    return all(_only_wraps(defined[n]) if n in defined else n in ONLY_WRAPPING for n in names)
+
+
+def _only_wraps(decorator: ast.FunctionDef) -> bool:
+    """Whether it does no more than to define a wrapper and return it, or to make such a one."""
+    match decorator.body:
+        case [ast.FunctionDef() as inner, ast.Return(value=ast.Name())]:
+            makes_one = any(isinstance(node, ast.FunctionDef) for node in inner.body)
+            is_given_it = any(each.arg in words_in([inner]) for each in decorator.args.args[:1])
+            calls = (node.func for node in ast.walk(inner) if isinstance(node, ast.Call))
+            calls_it = is_given_it and decorator.args.args[0].arg in words_in(calls)
+            return _only_wraps(inner) if makes_one else calls_it
+    return False
+
+
+def _finds_any(statements: list[ast.stmt], trees: Modules) -> bool:
+    """`getattr` and its like can find a function only in code that holds a module."""
+    nodes = [node for statement in statements for node in ast.walk(statement)]
+    if {node.id for node in nodes if isinstance(node, ast.Name)} & {*_SEEING_ALL}:
+        return True
+    words, modules = words_in(statements), {part for name in trees for part in name.split(".")}
+    modules |= {n.asname or "" for n in nodes if isinstance(n, ast.alias) and n.name in trees}
+    modules |= {n.asname or "" for n in nodes if isinstance(n, ast.alias) and n.name in modules}
+    dotted = [node for node in nodes if isinstance(node, ast.Attribute) and node.attr != "__dict__"]
+    before_a_dot = {id(node.value) for node in dotted}
+    methods = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+    held = {
+        getattr(node, "attr", None) or getattr(node, "id", None)
+        for node in nodes
+        if id(node) not in before_a_dot and id(node) not in methods
+    }
+    holds_a_module = held & {*modules, "modules"} or words & _GETTING_A_MODULE
+    return bool(holds_a_module and words & {"getattr", "vars", "__dict__", "getmembers"})
+
+
+_SEEING_ALL = ("globals", "locals", "eval", "exec")
+_GETTING_A_MODULE = {"import_module", "__import__", "getmodule"}
+REACH = Reach(_is_idle, _finds_any)
+
+
+def fingerprint(names: Iterable[str], sources: Sources, reach: Reach = REACH) -> str:
     """It is empty where there are no sources."""
-    texts = sorted((module, ast.unparse(tree)) for module, tree in reached(names, sources).items())
+    trees = reached(names, sources, reach)
+    texts = sorted((module, ast.unparse(tree)) for module, tree in trees.items())
     return hashlib.sha256(repr(texts).encode()).hexdigest()[:16] if texts else ""
 
 
-def reached(names: Iterable[str], sources: Sources) -> dict[str, ast.Module]:
+def fingerprint_of_file(text: bytes) -> str:
+    """Of all the code in it."""
+    code = ast.unparse(_without_docstrings(ast.parse(text)))
+    return hashlib.sha256(code.encode()).hexdigest()[:16]
+
+
+def reached(names: Iterable[str], sources: Sources, reach: Reach = REACH) -> Modules:
     """Each module's tree, with only what may have a part in these classes and functions."""
     trees = {each.module: _without_docstrings(ast.parse(each.text)) for each in sources}
     statements = [node for tree in trees.values() for node in tree.body]
-    waiting = [n for n in statements if isinstance(n, ast.FunctionDef) and not n.decorator_list]
-    words = {name.partition(":")[2] for name in names}
-    words |= _words(node for node in statements if node not in waiting)
-    while called := [f for f in waiting if f.name in words or words & FINDING_BY_NAME]:
+    waiting = [n for n in statements if isinstance(n, ast.FunctionDef) and reach.is_idle(n, trees)]
+    running = [node for node in statements if node not in waiting]
+    words = {name.partition(":")[2] for name in names} | words_in(running)
+    while called := waiting if reach.finds_any(running, trees) else _named(waiting, words):
         waiting = [function for function in waiting if function not in called]
-        words |= _words(called)
-    unneeded, own = _words(waiting) - words, {module.partition(".")[0] for module in trees}
+        running += called
+        words |= words_in(called)
+    unneeded, own = words_in(waiting) - words, {module.partition(".")[0] for module in trees}
     for tree in trees.values():
         kept = (node for node in tree.body if node not in waiting)
         tree.body = [node for node in kept if _remains(node, unneeded, own)]
     return trees
+
+
+def _named(functions: list[ast.FunctionDef], words: set[str]) -> list[ast.FunctionDef]:
+    return [function for function in functions if function.name in words]
 
 
 def libraries_in(trees: Iterable[ast.Module]) -> Iterator[str]:
@@ -58,7 +130,7 @@ def _does_nothing(node: ast.AST) -> bool:
     return is_text or isinstance(node, ast.Pass)
 
 
-def _words(nodes: Iterable[ast.AST]) -> set[str]:
+def words_in(nodes: Iterable[ast.AST]) -> set[str]:
     """Every name, attribute and string in them, and what they import under another name."""
     found = set()
     for node in (inner for outer in nodes for inner in ast.walk(outer)):

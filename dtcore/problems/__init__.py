@@ -47,6 +47,11 @@ def problem_with(name: str, options: Values) -> Problem:
     return _instance(part("problem", name), **dict(options))
 
 
+def forget_instances() -> None:
+    """A user's problem may have cached something, which the next run must not find."""
+    _instance.cache_clear()
+
+
 @lru_cache(maxsize=64, typed=True)
 def _instance(kind: type[Problem], /, **options: object) -> Problem:
     return kind.with_options(options)

@@ -96,6 +96,8 @@ class Saved:
 
     record: RunRecord
     checkpoint: Bytes | None = None
+    inputs: dict[str, str] = field(default_factory=dict)
+    """What a user's code has read as it trained, apart from what is in the run's id."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,14 +6,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+import torch
+
 from dtcore.checkpoint import Checkpoint
 from dtcore.networks import Network
 from dtcore.plugins import folders
 from dtcore.plugins.classes import USERS_ERRORS, explained, look_again
-from dtsweep.dependencies import files_read_by
 from dtsweep.errors import UserError
 from dtsweep.store.identity import code_name
 from dtsweep.store.store import Store
+from dtsweep.store.withholding import withheld_settings
+from dtsweep.user_code.dependencies import Recorder, changed_since
+from dtsweep.user_code.imports import watch_imports
+from dtsweep.user_code.inputs import short_name
+from dtsweep.user_code.rehearsal import rehearse
 
 Weights = Literal["best", "last"]
 
@@ -25,6 +31,9 @@ def trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Itera
     A net may not read its files until it is run, so one that reads any begins with the copy.
     """
     settings = checkpoint.settings
+    if names := withheld_settings(settings):
+        way_out = f"Ask for a pack that is made with `--include {names[0]}`."
+        raise UserError(f"The run came in a pack without its setting {names[0]}. {way_out}")
     copy = store.code / code_name(settings.code, settings.depends_on)
     own = [*reversed(folders.used), (Path(),)]
     places = (
@@ -44,13 +53,15 @@ def trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Itera
 
 
 def _built(checkpoint: Checkpoint, weights: Weights) -> Network:
-    built, recorded = [], checkpoint.settings.depends_on
-    for name, _ in set(files_read_by(lambda: built.append(checkpoint.network(weights)))) - {
-        *recorded
-    }:
-        if recorded:
-            raise UserError(f"It reads {name}, which has changed since it was trained.")
-    return built[-1]
+    settings = checkpoint.settings
+    recorder = Recorder(settings.classes)
+    with recorder.recording():
+        rehearse(settings, torch.device("cpu"))
+        network = checkpoint.network(weights)
+    inputs = tuple((short_name(name), content) for name, content in recorder.inputs().items())
+    if names := changed_since(settings.depends_on, inputs):
+        raise UserError(f"It reads {names[0]}, which has changed since it was trained.")
+    return network
 
 
 @contextmanager
@@ -58,6 +69,7 @@ def _importing_from(place: tuple[Path, ...], *, over_packages: bool) -> Iterator
     before, path = list(folders.used), list(sys.path)
     folders.look_in(*place)
     sys.path[:0] = map(str, place) if over_packages else ()
+    watch_imports()
     look_again()
     try:
         yield

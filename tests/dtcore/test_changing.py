@@ -63,6 +63,29 @@ def test_one_that_has_settled_or_is_only_surer_of_wrong_answers_stops_at_once(su
     assert (len(curve.accuracy), curve.changing) == (8, False)
 
 
+class Waiting(Scripted):
+    """Its logits stand still while a second channel counts, beside a third that is far larger."""
+
+    def step(self, state, context, done):
+        answer = super().step(state, context, done)
+        return torch.stack([answer, answer * 0 + done, answer * 0 + 1e9], dim=1)
+
+    def read(self, state):
+        return super().read(state[:, 0])
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        Scripted(lambda iteration, _: min(iteration - 50.5, 1)),
+        Waiting(lambda i, _: 2 * (i > 50) - 1),
+    ],
+    ids=["its logits close in", "only its state moves"],
+)
+def test_a_net_that_is_wrong_for_a_long_while_is_followed_while_it_works(network):
+    assert evaluate(network, SUMS, STRINGS, 8, most=1000).accuracy == [0] * 50 + [1] * 78
+
+
 @pytest.mark.parametrize(
     ("moves", "moved"),
     [

@@ -68,3 +68,18 @@ def test_counting_leaves_no_trace():
     operations.of_training(settings_for("prefix_sums", **SMALL, max_iters=3))
     assert torch.equal(before[0], torch.get_rng_state())
     assert before[1:] == (Progressive.unroll, torch.backends.mkldnn.enabled)
+
+
+def test_a_large_input_is_counted_without_running_the_net(monkeypatch):
+    devices, convolve = set(), torch.nn.functional.conv2d
+
+    def noted(image, *given, **options):
+        devices.add(image.device.type)
+        return convolve(image, *given, **options)
+
+    settings = settings_for("mazes", width=128)
+    small = operations.of_an_example(settings, generate("mazes", 3, 1))
+    monkeypatch.setattr(torch.nn.functional, "conv2d", noted)
+    large = operations.of_an_example(settings, generate("mazes", 201, 1), may_run=False)
+    assert devices == {"meta"}
+    assert large.step / small.step == pytest.approx((408 / 12) ** 2)

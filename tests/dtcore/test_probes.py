@@ -14,7 +14,6 @@ from dtcore.data import Examples, generate
 from dtcore.networks import Network
 from dtcore.probes import probe
 from dtcore.problems import PROBLEMS, settings_for
-from dtcore.run import build_network
 
 SETTINGS = settings_for("prefix_sums", width=4, init_gain=2)
 STRINGS = generate("prefix_sums", 6, 40)
@@ -86,6 +85,7 @@ def test_a_flip_takes_one_iteration_and_one_change_for_each_bit_from_it_on():
         "recovered": [1] * 6,
         "bit_changes": [6, 5, 4, 3, 2, 1],
         "bit_changes_per_iteration": [1] * 6,
+        "solved": [1] * 6,
     }
 
 
@@ -96,10 +96,10 @@ def test_an_example_that_never_recovers_is_counted_and_not_averaged():
 
 
 def test_batched_flips_equal_a_loop_over_single_examples_and_bits():
-    network, few = build_network(SETTINGS), generate("prefix_sums", 3, 12)
-    expected = flip_one_by_one(network, few, 2, 8)
-    assert 0 < sum(expected["recovered"]) < 3
-    assert run(network, "bit_flip", 8, few, after=2).metrics == expected
+    expected = flip_one_by_one(CARRIES, STRINGS, 4, 7)
+    assert 0 < expected["solved"][0] < 1
+    assert 0 < sum(expected["recovered"]) < 6
+    assert run(CARRIES, "bit_flip", 7, after=4).metrics == expected
 
 
 def test_a_zeroed_state_is_solved_again_as_it_was_at_first():
@@ -134,7 +134,20 @@ def test_a_state_that_halves_changes_by_half_as_much_each_time():
 def test_a_state_that_overflows_has_no_change_and_no_alignment():
     explodes = Constructed(solved, lambda state, inputs: state * 1e30)
     assert run(explodes, "convergence", 3).metrics["state_change"][1:] == [None, None]
-    assert run(explodes, "alignment", 3).metrics["score"] == [0]
+    assert run(explodes, "alignment", 3).metrics["score"] == [None]
+    vanishes = Constructed(solved, lambda state, inputs: state * 0)
+    assert run(vanishes, "alignment", 3).metrics["score"] == [None]
+
+
+def test_an_example_that_was_not_solved_does_not_recover():
+    """Its answer is always 0, which a flip of the string 10 makes right at once."""
+    zeros = Constructed(lambda inputs: -torch.ones_like(inputs), lambda state, inputs: state)
+    rows = np.array([[1, 0], [1, 0], [1, 0], [0, 0]], dtype=np.uint8)
+    examples = Examples.whole(PROBLEMS["prefix_sums"], rows)
+    metrics = run(zeros, "bit_flip", 4, examples, after=2).metrics
+    assert (metrics["solved"], metrics["recovered"]) == ([0.25] * 2, [0, 0])
+    assert metrics["recovery_iterations"] == [None, None]
+    assert run(zeros, "bit_flip", 4, examples[:3], after=2).metrics["recovered"] == [None, None]
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
-from dtcore import restarts
+from dtcore import devices, restarts
 from dtcore.data import generate
 from dtcore.devices import tensors
 from dtcore.evaluate import Restarts, evaluate
@@ -40,11 +41,13 @@ def all_runs(network, wanted, iterations):
     """Logits `[runs, iterations, examples, classes, positions]`."""
     runs = []
     for run in range(wanted.count):
-        (state, context), source, logits = network.start(INPUTS), torch.Generator(), []
-        source.manual_seed(run)
+        (state, context), logits = network.start(INPUTS), []
         for done in range(iterations):
             if done % (wanted.noise_every or iterations) == 0:
-                state = state + wanted.noise * torch.randn(state.shape, generator=source)
+                keys = [(run, done)] if done else [(run, 0, number) for number in range(60)]
+                sources = map(np.random.default_rng, keys)
+                noise = np.stack([s.standard_normal(state.shape[1:], np.float32) for s in sources])
+                state = state + wanted.noise * torch.from_numpy(noise)
             state = network.step(state, context, done)
             logits.append(network.read(state))
         runs.append(torch.stack(logits))
@@ -94,9 +97,44 @@ def test_without_noise_it_is_the_plain_test_and_the_net_is_left_as_it_was(networ
     assert not {"start", "step"} & vars(network).keys()
 
 
+@pytest.mark.parametrize(
+    ("problem", "changes", "rule"),
+    [
+        ("prefix_sums", {}, "latest"),
+        ("prefix_sums", {}, "settled"),
+        ("prefix_sums", {"halting": "ponder"}, "latest"),
+        ("prefix_sums", {"method": "unrolled", "state_noise": 0.5}, "latest"),
+        ("parity", {"model": "gru", "halting": "ponder"}, "latest"),
+    ],
+)
+def test_the_batches_change_nothing(problem, changes, rule, monkeypatch):
+    settings = settings_for(problem, width=8, max_iters=3, train_data=4, init_gain=2, **changes)
+    given = build_network(settings), settings, generate(problem, 4, 30), 8
+    options = {"restarts": Restarts(3, 1.0, 2, "vote"), "metrics": [first_logit], "rule": rule}
+    whole = evaluate(*given, **options, patience=1, confidence=0)
+    monkeypatch.setitem(devices.STATE_SIZE, "cpu", 56)
+    in_parts = evaluate(*given, **options, patience=1, confidence=0)
+    assert in_parts.by_restarts == whole.by_restarts
+    assert in_parts.metrics["first_logit"] == pytest.approx(whole.metrics["first_logit"], abs=1e-5)
+
+
+def test_a_longer_vote_keeps_no_more_counts(network, monkeypatch):
+    sizes, make = [], restarts._Ballot.__init__
+
+    def noted(ballot, *given):
+        make(ballot, *given)
+        sizes.append(ballot.answers.numel())
+
+    monkeypatch.setattr(restarts._Ballot, "__init__", noted)
+    monkeypatch.setattr(restarts, "COUNTS_AT_ONCE", 2000)
+    for iterations in (4, 40):
+        evaluate(network, SETTINGS, EXAMPLES, iterations, restarts=Restarts(3, choose="vote"))
+    assert 0 < max(sizes) <= 2000
+
+
 def test_a_full_ballot_keeps_the_answer_that_has_most_votes(monkeypatch):
     monkeypatch.setattr(restarts, "BALLOT", 3)
-    ballot = restarts._Ballot(1, INPUTS[:1])
+    ballot = restarts._Ballot(1, INPUTS[:1], 8)
     votes = [int(ballot.votes(torch.tensor([[n]]))) for n in (7, 0, 7, 1, 2, 3, 7, 0)]
     assert votes == [1, 1, 2, 1, 1, 1, 3, 1]
 

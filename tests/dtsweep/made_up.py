@@ -1,6 +1,8 @@
 """Sweeps whose results a test decides, so that the truth is known."""
 
-from dtcore.results import Epoch
+import numpy as np
+
+from dtcore.results import Epoch, pack_scores
 from dtsweep.analysis.tables import Results
 from dtsweep.report.subject import Subject
 from dtsweep.store.records import Failure, Measured, Probed, RunRecord, Segment
@@ -33,6 +35,8 @@ def record(store, cell, seed, curve, fit=1):
     for evaluation in cell.evaluations if state == "complete" else ():
         own = curve(evaluation.selection.data) if callable(curve) else curve
         scores = dict.fromkeys(("accuracy", "position_accuracy"), own)
+        count = evaluation.selection.count  # Every seed solves the first examples.
+        scores["example_scores"] = pack_scores((own[-1] * count - np.arange(count)).clip(0, 1))
         changing = isinstance(own, Changing)
         folder.save_measured(
             Measured(evaluation=evaluation, seconds=1, changing=changing, **scores)
@@ -54,7 +58,7 @@ def made_up(project, text, curve, fit=lambda settings: 1, readings=None, evaluat
     return Subject([Results(store.sweep("spec"), store)])
 
 
-def with_finals(project, finals, text="", seeds=None):
+def with_finals(project, finals, text="", seeds=None, evaluate=9):
     """An arm for each list of final accuracies or states. The first is the baseline."""
     arms = ", ".join(f"{name}: {{width: {4 + n}}}" for n, name in enumerate(finals))
     by_width = dict(enumerate(finals.values(), start=4))
@@ -63,4 +67,5 @@ def with_finals(project, finals, text="", seeds=None):
         final = by_width[settings.width][settings.seed]
         return final if isinstance(final, str) else [final]
 
-    return made_up(project, f"arms: {{{arms}}}\nseeds: {seeds or len(by_width[4])}\n{text}", curve)
+    text = f"arms: {{{arms}}}\nseeds: {seeds or len(by_width[4])}\n{text}"
+    return made_up(project, text, curve, evaluate=evaluate)

@@ -8,8 +8,8 @@ import torch
 from dtcore.checkpoint import CheckpointError
 from dtcore.data import generate
 from dtcore.plugins.sources import sources_of
-from dtsweep import dependencies
 from dtsweep.api import UserError, load_network
+from dtsweep.user_code import dependencies
 from tests.weights import checkpoint_of, same_weights
 
 CLASSES = '''

@@ -222,12 +222,11 @@ class Group:
         counted = [(each.flops, each.steps) for each in self.measured if each.flops]
         if not counted or len(counted) < len(self.measured):
             return None
-        return self.evaluation.runs * np.array(
-            [
-                flops.once + flops.each_step * np.array(self.held(steps or self.iterations))
-                for flops, steps in counted
-            ]
-        )
+        by_seed = [
+            flops.once + flops.each_step * np.array(self.held(steps or self.iterations))
+            for flops, steps in counted
+        ]
+        return np.array(by_seed) * float(self.evaluation.runs)
 
     @property
     def parameters(self) -> int | None:

@@ -1,7 +1,7 @@
 """A sweep's results as tables. The report and the exports are both made from these."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -52,14 +52,19 @@ class Results:
         self.sweep = replace(sweep, cells=tuple(cell for cell, _ in self.by_cell))
         self.trials = [trial for _, trials in self.by_cell for trial in trials]
 
-    def retold(self, sweep: Sweep) -> "Results":
-        """The same results under other words for the same cells, without reading them again."""
+    def retold(self, sweep: Sweep, reworded: Callable[[Any], Any]) -> "Results":
+        """The same results in other words. `reworded` is applied to each record and failure."""
+
+        def retold(trial: Trial, cell: Cell) -> Trial:
+            record, failure = reworded((trial.record, trial.failure))
+            return replace(trial, cell=cell, record=record, failure=failure)
+
         if sweep == self.sweep:
             return self
         other = object.__new__(Results)
         other.store, other.ancestry, other.sweep = self.store, self.ancestry, sweep
         pairs = zip(sweep.cells, self.by_cell, strict=True)
-        other.by_cell = [(cell, [replace(t, cell=cell) for t in own]) for cell, (_, own) in pairs]
+        other.by_cell = [(cell, [retold(t, cell) for t in own]) for cell, (_, own) in pairs]
         other.trials = [trial for _, trials in other.by_cell for trial in trials]
         return other
 

@@ -103,7 +103,7 @@ def _welch(
     freedoms = one.seeds - 1, other.seeds - 1, np.maximum(1, count - 1)
     total = sum(variances)
     shares = (variance**2 / df for variance, df in zip(variances, freedoms, strict=True))
-    return np.sqrt(total), total**2 / sum(shares)
+    return np.sqrt(total), np.asarray(total**2 / sum(shares))
 
 
 def _pooled(one: Spread, other: Spread) -> tuple[Floats, Floats]:

@@ -71,6 +71,7 @@ def show_plan(
 
     epochs = epochs_left(trials, store, catalog)
     new = [t for t in trials if why and t.run_id and not t.record and t.cell.trains]
+    stored = Neighbours(store, catalog)
     if as_json:
         unknown = None if work or missing else 0
         facts: dict[str, Any] = {
@@ -80,7 +81,7 @@ def show_plan(
         }
         facts |= {"seconds": time.seconds if time else unknown, "most_trials": len(most)}
         if why:
-            facts["why"] = {t.run_id: near and near._asdict() for t, near in _nearest(new, store)}
+            facts["why"] = {t.run_id: near and near._asdict() for t, near in _nearest(new, stored)}
         print_json(facts | {"most_seconds": longest.seconds if longest else unknown})
         return
     (_describe_search if plan.studies else _describe_grid)(plan, trials)
@@ -88,7 +89,7 @@ def show_plan(
         out.print(sentence)
     _say_left_out(len(plan.matches), "more choice")
     if why:
-        _say_why(new, store)
+        _say_why(new, stored)
     if shortage := _too_few_seeds(whole):
         out.print(shortage, style="yellow")
     if not missing:
@@ -108,17 +109,16 @@ def _say_left_out(rows: int, one: str, several: str = "") -> None:
         out.print(f"... and {more:,} {one if more == 1 else several or f'{one}s'}.")
 
 
-def _nearest(new: list[Trial], store: Store) -> list[tuple[Trial, Nearest | None]]:
-    stored = Neighbours(store)
+def _nearest(new: list[Trial], stored: Neighbours) -> list[tuple[Trial, Nearest | None]]:
     return [(trial, stored.nearest(trial.cell.settings_at(trial.seed))) for trial in new]
 
 
-def _say_why(new: list[Trial], store: Store) -> None:
+def _say_why(new: list[Trial], stored: Neighbours) -> None:
     rows = [
         [trial.label, near.run_id, "; ".join(near.differences)]
         if near
         else [trial.label, "none", f"no run of {trial.cell.settings.problem} is stored"]
-        for trial, near in _nearest(new[:MOST_ROWS], store)
+        for trial, near in _nearest(new[:MOST_ROWS], stored)
     ]
     if rows:
         out.print()

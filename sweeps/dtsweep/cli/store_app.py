@@ -63,7 +63,13 @@ def clean(
 @store_app.command()
 @with_folders
 def pack(
-    folders: Folders, sweep: str, file: Annotated[Path, typer.Argument(metavar="FILE.zip")]
+    folders: Folders,
+    sweep: str,
+    file: Annotated[Path, typer.Argument(metavar="FILE.zip")],
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also send this file, or this withheld setting."),
+    ] = None,
 ) -> None:
     """Put a sweep in one file, with its runs, their ancestors and your code."""
     from dtsweep.store import packing
@@ -71,8 +77,16 @@ def pack(
 
     if file.suffix.lower() != ".zip":
         raise UserError(f"{file} does not end in .zip. Name the file that is to be written.")
-    runs = packing.pack(sweep, Store(folders.results), file)
-    out.print(f"Packed {counted(runs, 'run')} into {file} ({size(file.stat().st_size)}).")
+    packed = packing.pack(sweep, Store(folders.results), file, include or ())
+    out.print(f"Packed {counted(packed.runs, 'run')} into {file} ({size(file.stat().st_size)}).")
+    left_out = [f"the file {name}, which your code read" for name in packed.files_left_out]
+    left_out += [f"the value of {name}, which --set gave" for name in packed.settings_left_out]
+    for each in left_out:
+        out.print(f"  Left out: {each}.", style="yellow")
+    if left_out:
+        out.print(
+            "Reports need none of that, but loading a net may. To send one, add --include NAME."
+        )
     out.print("Whoever gets it adds it to their store with `dtsweep merge`.")
 
 

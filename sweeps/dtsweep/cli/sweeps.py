@@ -1,14 +1,15 @@
 """`dtsweep sweeps` and `dtsweep remove`."""
 
-import shutil
 from collections import Counter
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache
 from typing import Any
 
 from dtsweep.errors import UserError
+from dtsweep.search.winners import save_winners
 from dtsweep.store.locks import is_locked, try_lock
 from dtsweep.store.orphans import orphans, size_of
+from dtsweep.store.removing import remove_version
 from dtsweep.store.status import is_finished, tally, trials_of
 from dtsweep.store.store import Store
 from dtsweep.terminal import out, print_json, print_table, short
@@ -69,7 +70,8 @@ def _standing(name: str, store: Store) -> dict[str, str]:
 
 def remove_sweep(name: str, store: Store, flags: str, *, delete: bool) -> None:
     """With `delete`, only runs that this leaves without a sweep go, and none that already were."""
-    file, folder = store.sweep_file(name), store.sweep_folder(name)
+    folder, plain = store.sweep_folder(name), name.partition("~")[0]
+    store.sweep_file(name)  # It refuses a name that is no sweep's.
     with try_lock(store.lock) if delete else nullcontext(True) as alone:
         if not alone:
             raise UserError("A sweep is running, and may reuse any run. Try again after it.")
@@ -77,13 +79,12 @@ def remove_sweep(name: str, store: Store, flags: str, *, delete: bool) -> None:
         with try_lock(folder / "lock") as held:
             if not held:
                 raise UserError(f'The sweep "{name}" is running. Stop it first.')
-            if "~" in name:
-                file.unlink()
-            elif folder.is_symlink():  # What it leads to is not this store's.
-                folder.unlink()
-            else:
-                shutil.rmtree(folder)
+            others_remain = remove_version(name, store)
         out.print(f'Removed the sweep "{name}". Any report of it stays.')
+        if others_remain and name == plain:
+            out.print(f'Its earlier versions stay, and "{plain}~1" is now "{plain}".')
+            with suppress(UserError):  # It may be damaged.
+                save_winners(store.sweep(plain), store)
         if delete:
             freed = (o for o in orphans(store, earlier=False) if o.folder.path not in before)
             sizes = [each.size for each in freed if each.delete()]

@@ -18,8 +18,8 @@ from dtcore.files import replacing
 from dtcore.problems import Arrays, PooledProblem
 from dtcore.problems.arrays import Layout
 from dtcore.problems.base import WHOLE, Rows
-from dtsweep.dependencies import dependencies
 from dtsweep.errors import UserError
+from dtsweep.user_code.dependencies import dependencies
 from dtsweep.words import NAME_RULE, is_plain_name
 
 FORMAT = 2

@@ -10,6 +10,7 @@ from dtsweep.errors import UserError
 from dtsweep.grid.blueprints import Blueprint, Stated, matches, measuring
 from dtsweep.grid.cells import resolve
 from dtsweep.grid.class_mistakes import with_dependencies
+from dtsweep.grid.reuse import what_changed
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store import migrate
@@ -18,6 +19,7 @@ from dtsweep.store.records import Cell, Resources, Sweep
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 from dtsweep.store.weights import why_unusable
+from dtsweep.store.withholding import withheld_settings
 from dtsweep.words import listing, qualified
 
 KEY = ("runs_from",)
@@ -62,11 +64,15 @@ def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
         raise UserError(say(("where", "run_id"), f"has {run}, which is none of the chosen runs."))
     blueprints, notices, ancestry = [], [], Ancestry(store)
     for cell in cells:
-        then = cell.settings
-        now = with_dependencies(replace(then, code=code_of(then.classes)), catalog)
-        if not migrate.is_current(then.code, then.classes, store.code) or then.depends_on not in (
-            (),
-            now.depends_on,
+        if withheld := withheld_settings(then := cell.settings):
+            cause = f"has runs that came in a pack without their setting {withheld[0]}."
+            raise UserError(say(KEY, f"{cause} Run their spec with it, which reuses them."))
+        now = with_dependencies(replace(then, code=code_of(then.classes), depends_on=()), catalog)
+        stored = (store.run(run_id) for run_id in cell.runs.values() if run_id)
+        if (
+            not migrate.is_current(then.code, then.classes, store.code)
+            or not set(then.depends_on) <= set(now.depends_on)
+            or any(what_changed(run, now, catalog) for run in stored)
         ):
             cause = "was trained with other code, files or packages than are here now."
             kept = store.code / code_name(then.code, then.depends_on)

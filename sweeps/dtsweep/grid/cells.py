@@ -17,6 +17,7 @@ from dtsweep.grid.class_mistakes import metric_code, with_dependencies
 from dtsweep.grid.held_out import held_out
 from dtsweep.grid.lengths import Length, automatic
 from dtsweep.grid.nets import facts_of
+from dtsweep.grid.reuse import reusable_id, what_changed
 from dtsweep.grid.sizes import checkpoint_words, iterations_of, one_for_each_size
 from dtsweep.seen.contents import may_share
 from dtsweep.seen.unseen import lessons_for
@@ -56,6 +57,7 @@ def build_cell(
     """
     settings, borrowed = blueprint.settings(), blueprint.borrows
     settings = settings if borrowed else with_dependencies(settings, catalog)
+    fast = blueprint.resources.fast
     sizes = one_for_each_size(objective, settings.problem) if objective else []
     objectives = [_objective(each, settings, rivals, catalog) for each in sizes]
     evaluations = resolve_tests(blueprint, settings, catalog) if tests else []
@@ -64,7 +66,7 @@ def build_cell(
     probes = resolve_probes(blueprint, settings, catalog) if tests else []
 
     def named(wanted: Wanted) -> Wanted:
-        examples = catalog.fingerprint(wanted.selection)
+        examples, wanted = catalog.fingerprint(wanted.selection), replace(wanted, fast=fast)
         return replace(wanted, id=examples and measurement_id(wanted, examples, settings))
 
     if borrowed:
@@ -74,7 +76,7 @@ def build_cell(
         parents = {seed: blueprint.parents[seed].id for seed in seeds if blueprint.parents}
         each_run = {s: replace(settings, seed=s, init_from=parents.get(s)) for s in seeds}
         store = blueprint.ancestry.store
-        runs = {s: data and _run_id(run, data, store, catalog) for s, run in each_run.items()}
+        runs = {s: data and _run_id(run, data, store, catalog, fast) for s, run in each_run.items()}
     return Cell(
         arm=blueprint.arm,
         axes=blueprint.axes,
@@ -91,16 +93,17 @@ def build_cell(
     )
 
 
-def _run_id(settings: Settings, data: str, store: Store, catalog: Catalog) -> str:
+def _run_id(settings: Settings, data: str, store: Store, catalog: Catalog, fast: bool) -> str:
     """The run's id, or the one that it is stored under."""
-    for stored in migrate.earlier_run_ids(
+    earlier = migrate.earlier_run_ids(
         settings, store.code, partial(catalog.run_fingerprint, settings)
-    ):
-        if (record := store.run(stored).record()) and migrate.trained_alike(
-            record.settings, settings
-        ):
+    )
+    for stored in earlier if fast else ():
+        run = store.run(stored)
+        is_alike = (record := run.record()) and migrate.trained_alike(record.settings, settings)
+        if is_alike and not what_changed(run, settings, catalog):
             return stored
-    return run_id(settings, data)
+    return reusable_id(run_id(settings, data, fast=fast), settings, store, catalog)
 
 
 def _objective(

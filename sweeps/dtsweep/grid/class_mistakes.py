@@ -1,8 +1,9 @@
 """Trying out a user's classes: what goes wrong, as a mistake, and what they depend on."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from dtcore.config import COMMON, Settings
 from dtcore.declaring import SettingError
@@ -10,11 +11,13 @@ from dtcore.parts import BUILT_IN
 from dtcore.plugins.classes import USERS_ERRORS, PluginError, code_of, explained, is_plugin
 from dtcore.run import size_refusal
 from dtsweep.datasets.catalog import Catalog
-from dtsweep.dependencies import Dependencies, dependencies
 from dtsweep.grid import tryouts
 from dtsweep.grid.nets import sketched
+from dtsweep.output import captured
 from dtsweep.stalls import watching
 from dtsweep.store.identity import code_name
+from dtsweep.user_code.dependencies import Dependencies, Recorder, dependencies
+from dtsweep.user_code.imports import start_afresh
 
 UNTRIED = ("train_mix", "curriculum", "val_data", "val_iterations", "init_from")
 
@@ -41,24 +44,35 @@ def forget_tryouts() -> None:
 
 
 def with_dependencies(settings: Settings, catalog: Catalog) -> Settings:
-    return (
-        replace(settings, depends_on=_dependencies(_simplified(settings), catalog))
-        if settings.code
-        else settings
-    )
+    if not settings.code:
+        return settings
+    return replace(settings, depends_on=_tried(_simplified(settings), catalog).depends_on)
+
+
+def first_losses(settings: Settings, catalog: Catalog) -> tuple[float | None, ...]:
+    """They are the same for every seed, and for settings such as the rate that are simplified."""
+    return _tried(replace(_simplified(settings), seed=0, depends_on=()), catalog).losses
 
 
 def metric_code(settings: Settings, metrics: tuple[str, ...], catalog: Catalog) -> str:
     return _metric_code(_simplified(settings), metrics, catalog) if metrics else ""
 
 
+class _Tried(NamedTuple):
+    depends_on: Dependencies
+    losses: tuple[float | None, ...]
+
+
 @lru_cache(maxsize=1024)
-def _dependencies(settings: Settings, catalog: Catalog) -> Dependencies:
-    return dependencies(
-        settings.classes,
-        lambda: tryouts.try_an_epoch(settings, catalog),
-        dict(settings.own).values(),
-    )
+def _tried(settings: Settings, catalog: Catalog) -> _Tried:
+    losses: list[float | None] = []
+    with captured():
+        depends_on = dependencies(
+            settings.classes,
+            lambda: losses.extend(tryouts.first_losses(settings, catalog)),
+            dict(settings.own).values(),
+        )
+    return _Tried(depends_on, tuple(losses))
 
 
 @lru_cache(maxsize=1024)
@@ -90,7 +104,7 @@ def _first(settings: Settings, catalog: Catalog) -> SettingError | None:
         }
         tried = replace(settings, **replaced)
         try:
-            with watching(f"{value}, which is being tried on two examples"):
+            with watching(f"{value}, which is being tried on two examples"), _afresh(tried):
                 if name == "problem":
                     tryouts.try_problem(tried, catalog)
                 if "model" not in replaced:  # Ours may not take what is meant for theirs.
@@ -105,9 +119,10 @@ def _first(settings: Settings, catalog: Catalog) -> SettingError | None:
 @lru_cache(maxsize=1024)
 def _mistake_at(settings: Settings, size: int, catalog: Catalog) -> str | None:
     try:
-        if not (refusal := size_refusal(sketched(settings), settings, size)):
-            tryouts.try_problem(replace(settings, train_data=size), catalog)
-            tryouts.try_a_step(settings, tryouts.two_examples(settings, size, catalog))
+        with _afresh(settings):
+            if not (refusal := size_refusal(sketched(settings), settings, size)):
+                tryouts.try_problem(replace(settings, train_data=size), catalog)
+                tryouts.try_a_step(settings, tryouts.two_examples(settings, size, catalog))
     except USERS_ERRORS as error:
         return f"the spec's own classes fail on that size. {_cause(error)}"
     return refusal
@@ -116,10 +131,18 @@ def _mistake_at(settings: Settings, size: int, catalog: Catalog) -> str | None:
 @lru_cache(maxsize=1024)
 def _in_metric(settings: Settings, name: str, catalog: Catalog) -> str | None:
     try:
-        tryouts.try_metric(settings, name, catalog)
+        with _afresh(settings, name):
+            tryouts.try_metric(settings, name, catalog)
     except USERS_ERRORS as error:
         return _cause(error)
     return None
+
+
+def _afresh(settings: Settings, *metrics: str) -> AbstractContextManager[None]:
+    """It is recorded too, or a file that the code writes here would later pass for an input."""
+    recorder = Recorder((*settings.classes, *metrics), dict(settings.own).values())
+    start_afresh()
+    return recorder.recording()
 
 
 def _cause(error: BaseException) -> str:

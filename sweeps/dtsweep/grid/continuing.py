@@ -8,6 +8,7 @@ from dtcore.config import Settings
 from dtcore.parts import method_of
 from dtcore.plugins.classes import all_sources
 from dtsweep.datasets.catalog import Catalog
+from dtsweep.grid.reuse import reusable_id
 from dtsweep.jobs import Job
 from dtsweep.store.identity import run_id
 from dtsweep.store.store import Store
@@ -19,31 +20,33 @@ class Shorter(NamedTuple):
 
 
 def shorter_runs(
-    settings: Settings, lengths: Collection[int], catalog: Catalog
+    settings: Settings, fast: bool, lengths: Collection[int], store: Store, catalog: Catalog
 ) -> Iterator[Shorter]:
     """The runs of these lengths that it could go on from, longest first. They may not exist."""
     fewer = sorted((epochs for epochs in lengths if epochs < settings.epochs), reverse=True)
     if fewer and not _follows_epochs(settings) and (data := catalog.run_fingerprint(settings)):
-        yield from (Shorter(each, run_id(replace(settings, epochs=each), data)) for each in fewer)
+        for epochs in fewer:
+            planned = run_id(replace(settings, epochs=epochs), data, fast=fast)
+            yield Shorter(epochs, reusable_id(planned, settings, store, catalog))
 
 
-def stored_start(settings: Settings, store: Store, catalog: Catalog) -> Shorter | None:
+def stored_start(settings: Settings, fast: bool, store: Store, catalog: Catalog) -> Shorter | None:
     """The longest finished run that it can go on from."""
-    candidates = shorter_runs(settings, store.lengths(), catalog)
+    candidates = shorter_runs(settings, fast, store.lengths(), store, catalog)
     return next((each for each in candidates if _can_go_on(each, store)), None)
 
 
 def planned_starts(jobs: Iterable[Job], store: Store, catalog: Catalog) -> dict[str, Shorter]:
     """For each run that has one: the longest shorter run, in the store or among the jobs."""
-    runs = {key: settings for job in jobs if job.trains for key, settings in job.runs.items()}
-    if len(store.lengths() | {each.epochs for each in runs.values()}) < 2:
+    runs = {key: job for job in jobs if job.trains for key in job.runs}
+    if len(store.lengths() | {job.runs[key].epochs for key, job in runs.items()}) < 2:
         return {}
-    untrained = {key: each for key, each in runs.items() if not _is_finished(key, store)}
+    untrained = {key: job.runs[key] for key, job in runs.items() if not _is_finished(key, store)}
     lengths, starts = store.lengths() | {each.epochs for each in untrained.values()}, {}
     for key, settings in untrained.items():
         usable = (
             each
-            for each in shorter_runs(settings, lengths, catalog)
+            for each in shorter_runs(settings, runs[key].resources.fast, lengths, store, catalog)
             if each.run_id in untrained or _can_go_on(each, store)
         )
         if start := next(usable, None):

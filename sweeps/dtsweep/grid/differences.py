@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from dtcore.config import Settings
 from dtcore.plugins.classes import all_sources
+from dtsweep.datasets.catalog import Catalog
+from dtsweep.grid.reuse import what_changed
 from dtsweep.store import identity
 from dtsweep.store.store import Store
 from dtsweep.words import listing, show
@@ -19,8 +21,8 @@ class Nearest(NamedTuple):
 
 
 class Neighbours:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, catalog: Catalog) -> None:
+        self.store, self.catalog = store, catalog
 
     @cached_property
     def _stored(self) -> list[Stored]:
@@ -50,7 +52,9 @@ class Neighbours:
             if _matters(run, name, its[name])
         ]
         said += self._in_code(run, other)
-        return Nearest(run_id, said or ["its data set has other content than it had"])
+        if not said and (changed := what_changed(self.store.run(run_id), run, self.catalog)):
+            said = [f"{name} is not what it was when that run trained" for name in changed]
+        return Nearest(run_id, said or ["its data set or `resources.fast` is not what it was"])
 
     def _in_code(self, run: Settings, other: Settings) -> Iterator[str]:
         if run.classes != other.classes:

@@ -12,6 +12,7 @@ from dtcore.run import sketch
 from dtsweep.spec.schema import MAX_ITERATIONS
 from dtsweep.store.identity import unused
 from dtsweep.store.records import NetFacts
+from dtsweep.user_code.dependencies import Recorder
 
 OF_TRAINING_ALONE = ("lr", "weight_decay", "lr_factor", "ema", "init_from", "seed", "recompute")
 """No net of ours depends on these, so that a grid over them builds one."""
@@ -41,8 +42,13 @@ def as_built(settings: Settings) -> Settings:
     return settings.changed(**usual)
 
 
-_ours, _users = lru_cache(maxsize=256)(sketch), lru_cache(maxsize=2)(sketch)
-"""Only a user's net takes memory."""
+_ours = lru_cache(maxsize=256)(sketch)
+
+
+@lru_cache(maxsize=2)  # Only a user's net takes memory.
+def _users(settings: Settings) -> Network:
+    with Recorder(settings.classes, dict(settings.own).values()).recording():
+        return sketch(settings)  # It may write a cache, which must be known for its own.
 
 
 @lru_cache(maxsize=4096)

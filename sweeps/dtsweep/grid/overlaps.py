@@ -21,7 +21,7 @@ def known_lessons(blueprint: Blueprint, weights: Weights) -> list[Lesson]:
     """A search is not held to what other searches chose, which would narrow its space."""
     run, ancestry = blueprint.first_run(), blueprint.ancestry
     choices = () if blueprint.space else ancestry.choices(run)
-    chosen_on = (Lesson(each, "objective", f"the search {name}'s") for name, each in choices)
+    chosen_on = (Lesson(c.selection, "objective", f"the search {c.search}'s") for c in choices)
     return [*ancestry.lessons(run, weights), *chosen_on]
 
 

@@ -13,6 +13,7 @@ from dtcore.config import Settings
 from dtcore.data import Examples, Splits
 from dtcore.devices import tensors
 from dtcore.evaluate import evaluate
+from dtcore.kernels import fast_paths
 from dtcore.methods import Batch, Loss
 from dtcore.plugins.classes import PluginError, is_plugin, plugin
 from dtcore.problems import (
@@ -28,6 +29,7 @@ from dtcore.run import build_network, carried_method, check
 from dtcore.states import parts
 from dtcore.train import train_epochs
 from dtsweep.datasets.catalog import Catalog, DataKey
+from dtsweep.user_code.imports import start_afresh
 
 LARGEST_TRIED_STATE = 2**22
 
@@ -160,6 +162,7 @@ def try_training(settings: Settings, catalog: Catalog) -> None:
     if settings.method:
         _try_a_loss(settings, examples)
     plain = replace(settings, recompute=False)
+    start_afresh()
     whole = _epochs(plain, examples)
     first, last = whole[0], whole[-1]
     try:
@@ -169,16 +172,23 @@ def try_training(settings: Settings, catalog: Catalog) -> None:
     if not _agree(last, [saved, *_epochs(plain, examples, saved)][-1]):
         cause = "Stopped and resumed, it learns other weights, so it has state that is not saved."
         raise PluginError(f"{cause} Keep that in attributes of `self`, and use no unseeded draws.")
+    start_afresh()
+    if not _agree(last, _epochs(plain, examples)[-1]):
+        cause = "Trained twice with one seed, it learns other weights."
+        raise PluginError(f"{cause} Draw from the global generators, or seed your own.")
     if settings.recompute and not _agree(first, _epochs(settings, examples)[0]):
         cause = "With `recompute`, it learns other weights."
         raise PluginError(f"{cause} Keep what `step` changes in buffers, or turn that off.")
 
 
-def try_an_epoch(settings: Settings, catalog: Catalog) -> None:
-    if examples := two_examples(settings, settings.train_data, catalog):
-        _epochs(settings, examples)
-    else:
+def first_losses(settings: Settings, catalog: Catalog) -> tuple[float | None, ...]:
+    """Those of three epochs on two examples. Stored runs have them, so they must not change."""
+    if not (examples := two_examples(settings, settings.train_data, catalog)):
         build_network(settings)
+        return ()
+    with fast_paths.without(*fast_paths.ALL):
+        trained = _epochs(replace(settings, precision="float32"), examples)[-1]
+    return tuple(epoch.loss for epoch in trained.history)
 
 
 def _epochs(

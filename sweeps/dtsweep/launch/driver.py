@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from dtcore.data import Selection
-from dtcore.files import replacing
 from dtcore.plugins.classes import all_sources
 from dtsweep.analysis.more_seeds import at_next_look
 from dtsweep.datasets.catalog import Catalog
@@ -28,7 +27,7 @@ from dtsweep.logs.feed import Feed
 from dtsweep.plan import Plan
 from dtsweep.search.memory import remembered
 from dtsweep.search.naming import bring_up_to_date
-from dtsweep.search.winners import chosen, winners_spec
+from dtsweep.search.winners import save_winners
 from dtsweep.stalls import Stalls
 from dtsweep.store.folders import Folders
 from dtsweep.store.identity import code_name
@@ -124,9 +123,7 @@ class Launch:
             return
         sweep = self._search() if plan.studies else plan.sweep
         self._complete(sweep, "Finalists" if plan.studies else "Runs")
-        if best := chosen(sweep.finalists, self.store):
-            with replacing(self.store.winners_file(sweep.name)) as file:
-                file.write(winners_spec(sweep.name, best).encode())
+        save_winners(sweep, self.store)
 
     def _log_every_run(self) -> None:
         for feed in self._feeds:

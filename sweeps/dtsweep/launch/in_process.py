@@ -18,6 +18,7 @@ from multiprocessing.connection import Connection
 import numpy as np
 import torch
 
+from dtcore.plugins.folders import without_added_paths
 from dtcore.problems.base import Rows
 from dtsweep.jobs import Job, SharedRows, WorkerSetup
 from dtsweep.launch.dispatcher import Dispatcher
@@ -70,7 +71,7 @@ def _in_a_child(job: Job, setup: WorkerSetup) -> Steps[None]:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     with ours:
-        with theirs:
+        with theirs, without_added_paths():
             (child := context.Process(target=_serve, args=(theirs, job, setup))).start()
         try:
             while event := ours.recv():

@@ -15,9 +15,9 @@ from dtcore.data import Selection
 from dtcore.files import replacing
 from dtcore.problems.base import Rows
 from dtsweep.datasets.catalog import Catalog
-from dtsweep.dependencies import refuse_changed
 from dtsweep.errors import UserError, explain_os_error
 from dtsweep.grid.continuing import stored_start
+from dtsweep.grid.reuse import add_to_footprint, begin_footprint
 from dtsweep.jobs import Event, File, Job, KeptEpoch, Saved, SharedRows, Stored
 from dtsweep.scores import Score
 from dtsweep.seen.ancestry import Ancestry
@@ -25,6 +25,7 @@ from dtsweep.seen.unseen import seen_by
 from dtsweep.store.locks import try_lock
 from dtsweep.store.records import Evaluation, Failure, Measured, Probe, Probed
 from dtsweep.store.store import RunFolder, Store, now
+from dtsweep.user_code.dependencies import refuse_changed
 
 
 class Keeper:
@@ -51,7 +52,10 @@ class Keeper:
             elif event.run_id:
                 if isinstance(event.keep, Saved) and event.keep.record.can_go_on:
                     self.store.note_length(event.keep.record.epochs_done)
-                _keep(self.store.run(event.run_id), event)
+                run = self.store.run(event.run_id)
+                if isinstance(event.keep, Saved) and event.keep.inputs:
+                    add_to_footprint(run, job.runs[event.run_id], event.keep.inputs)
+                _keep(run, event)
         except (OSError, UserError) as error:
             message = explain_os_error(error) if isinstance(error, OSError) else str(error)
             trace = traceback.format_exc()
@@ -84,12 +88,11 @@ class Keeper:
         settings, record, shorter, parent = job.runs[run.path.name], run.record(), None, None
         done = record.epochs_done if record and run.checkpoint.exists() else 0
         if not (done and record and record.state != "partial"):
-            start = stored_start(settings, self.store, self.catalog)
-            shorter = (
-                _file(self.store.run(start.run_id).checkpoint)
-                if start and start.epochs > done
-                else None
-            )
+            start = stored_start(settings, job.resources.fast, self.store, self.catalog)
+            before = self.store.run(start.run_id) if start and start.epochs > done else None
+            shorter = _file(before.checkpoint) if before else None
+            if settings.code:
+                begin_footprint(run, settings, self.catalog, before)
         needed = job.epochs_read(run.path.name, measured)
         wanted = {*needed, *job.keep_epochs}  # One beyond the checkpoint is of a lost attempt.
         unkept = sorted(n for n in wanted if n > done or not run.kept(n).exists())

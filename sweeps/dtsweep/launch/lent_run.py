@@ -31,6 +31,8 @@ from dtsweep.store.records import (
     Probed,
 )
 from dtsweep.store.weights import record_of, timeless
+from dtsweep.user_code.dependencies import Recorder, changed_since
+from dtsweep.user_code.rehearsal import rehearse
 
 Result = TypeVar("Result")
 Steps = Generator[Event, Stored | None, Result]
@@ -56,7 +58,7 @@ class Run:
         if checkpoint and (checkpoint.finished or done >= epochs):
             return checkpoint
 
-        worker.admit(settings.classes)
+        recorder = self._begin()
         with suppress(CheckpointError):  # That is the other run's loss, and only costs time here.
             shorter = _opened(stored.shorter)
             first = min([epochs, *stored.unkept])
@@ -69,7 +71,7 @@ class Run:
         where = f"from epoch {done} on {segment.node}, {segment.device}, {segment.precision}"
         yield self._event("started", done, warnings=segment.warnings, log=(where,))
 
-        trained = _with_warnings(self._epochs(checkpoint, epochs))
+        trained = _with_warnings(self._epochs(checkpoint, epochs), recorder)
         schedule, unlogged = SavingSchedule(), []
         for checkpoint, slow in trained:
             segment = replace(segment, warnings=tuple(dict.fromkeys((*segment.warnings, *slow))))
@@ -83,7 +85,10 @@ class Run:
                 continue
             with schedule.timed():  # Until the driver has written it, and asks for the next step.
                 latest = replace(checkpoint, provenance=(*earlier, asdict(segment)))
-                saved = Saved(record_of(latest), np.frombuffer(latest.as_bytes(), np.uint8))
+                content = np.frombuffer(latest.as_bytes(), np.uint8)
+                saved = Saved(
+                    record_of(latest), content, recorder.inputs_beyond(settings.depends_on)
+                )
                 yield replace(event, keep=saved, log=tuple(unlogged))
             unlogged.clear()
             if done >= epochs:
@@ -95,9 +100,9 @@ class Run:
         """Train again from the start, for the epochs that were not kept. The run stays as it is."""
         if not (missing := set(self.stored.unkept) - self.kept.keys()):
             return
-        self.worker.admit(self.settings.classes)
+        recorder = self._begin()
         yield self._event("started", 0, log=(f"again from epoch 0, to keep {sorted(missing)}",))
-        for checkpoint, _ in _with_warnings(self._epochs(None, max(missing))):
+        for checkpoint, _ in _with_warnings(self._epochs(None, max(missing)), recorder):
             done = len(checkpoint.history)
             yield self._event("epoch", done, epoch=checkpoint.history[-1])
             if done in missing:
@@ -140,7 +145,7 @@ class Run:
     def _subject(
         self, checkpoint: Checkpoint, wanted: Measurement
     ) -> tuple[Network, Settings, Examples]:
-        self.worker.admit([*self.settings.classes, *wanted.metrics])
+        self._begin(*wanted.metrics)
         holder = replace(self._holding(checkpoint, wanted), settings=self.settings)
         network = holder.network("best" if wanted.checkpoint == "best" else "last")
         network.to(self.worker.device)
@@ -148,6 +153,18 @@ class Run:
         if examples.split == "validation":  # Here they serve as a test.
             examples = replace(examples, split="test")
         return network, tested_in(self.settings, self._arithmetic(checkpoint)), examples
+
+    def _begin(self, *metrics: str) -> Recorder:
+        """Ready the user's code, on a node that may have other inputs than the driver has."""
+        settings = self.settings
+        self.worker.admit([*settings.classes, *metrics])
+        recorder = Recorder(settings.classes, dict(settings.own).values())
+        with recorder.recording():
+            rehearse(settings, self.worker.device)
+        found = recorder.dependencies() if settings.depends_on else ()
+        if names := changed_since(settings.depends_on, found):
+            raise UserError(f"This node has another {names[0]} than the one that the run's id has.")
+        return recorder
 
     def _holding(self, checkpoint: Checkpoint, wanted: Measurement) -> Checkpoint:
         """The checkpoint that has the weights which it wants."""
@@ -186,14 +203,17 @@ class Run:
         return Event(kind=kind, run_id=self.id, epochs_done=done, **others)
 
 
-def _with_warnings(epochs: Iterator[Checkpoint]) -> Iterator[tuple[Checkpoint, tuple[str, ...]]]:
+def _with_warnings(
+    epochs: Iterator[Checkpoint], recorder: Recorder
+) -> Iterator[tuple[Checkpoint, tuple[str, ...]]]:
     """Each epoch, with what it said of fast paths that it lacked, and of what cannot repeat."""
     while True:
         with warnings.catch_warnings(
             record=True, action="default", category=SlowPathWarning
         ) as said:
             warnings.filterwarnings("default", f".*{UNREPEATABLE}")
-            checkpoint = next(epochs, None)
+            with recorder.recording():
+                checkpoint = next(epochs, None)
         for each in said:
             if each.category is not SlowPathWarning and UNREPEATABLE not in str(each.message):
                 warnings.showwarning(each.message, each.category, each.filename, each.lineno)

@@ -9,7 +9,8 @@ from dtcore.files import replacing
 from dtcore.plugins.classes import all_sources, look_again, plugins
 from dtcore.plugins.folders import look_in
 from dtcore.plugins.sources import Source, Sources
-from dtsweep.dependencies import Dependencies, files_of
+from dtsweep.user_code.dependencies import Dependencies, files_of
+from dtsweep.user_code.imports import watch_imports
 
 LARGEST_COPIED_FILE = 100_000_000
 
@@ -45,6 +46,7 @@ def _install(sources: Sources, classes: tuple[str, ...]) -> None:
         _copies.append(folder := tempfile.TemporaryDirectory(prefix="dtsweep-code-"))
         write_sources(sources, Path(folder.name))
         look_in(Path(folder.name))
+    watch_imports()
     look_again()
     plugins(*classes)  # Now, before the files can be edited.
 
@@ -62,7 +64,7 @@ def keep_copy(names: Iterable[str], depends_on: Dependencies, folder: Path) -> N
 
 
 def _roots(sources: Sources) -> list[Path]:
-    return sorted({source.file.parents[len(source.relative.parts) - 1] for source in sources})
+    return sorted({source.root for source in sources})
 
 
 def write_sources(sources: Sources, folder: Path) -> None:

@@ -20,8 +20,6 @@ from dtcore.checkpoint import Checkpoint, CheckpointError
 from dtcore.config import Settings
 from dtcore.kernels import fast_paths
 from dtcore.plugins.classes import USERS_ERRORS, PluginError, code_of, explained
-from dtcore.run import build_network
-from dtsweep.dependencies import refuse_other
 from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error, unusable_gpu
 from dtsweep.grid.nets import facts_of
 from dtsweep.jobs import Event, Job, Printed
@@ -62,7 +60,6 @@ def _work(job: Job, worker: Worker) -> Steps[None]:
         worker.admit(settings.classes, alone=False)
         if code_of(settings.classes) != settings.code:
             raise UserError(f"{worker.node} imports other code for the spec's own classes.")
-        refuse_other(settings.depends_on, settings.classes, lambda: build_network(settings))
         for rung in job.rungs:
             scores = []
             for run_id in job.runs:

@@ -13,11 +13,13 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+from dtcore.config import Settings, Values
 from dtcore.files import replacing
 from dtsweep.analysis.naming import marked_name, promises_unseen
 from dtsweep.logs.base import LoggedRun, Logger, Point
 from dtsweep.store.records import Measured, RunRecord
 from dtsweep.store.store import RunFolder, Store
+from dtsweep.store.withholding import Withholding
 
 LOGGERS = {"tensorboard": "to_tensorboard:TensorBoard", "wandb": "to_wandb:WandB"}
 PATIENCE_SECONDS = 60
@@ -32,6 +34,7 @@ class Feed:
         self.folder = store.sweep_folder(sweep) / name
         self._queue: queue.SimpleQueue[tuple[LoggedRun, bool] | None] = queue.SimpleQueue()
         self._open: set[str] = set()
+        self._withholdings: dict[Values, Withholding] = {}
         self._busy_since = time.monotonic()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._ready = threading.Event()
@@ -75,6 +78,12 @@ class Feed:
         log.warning("Logging to %s has stopped: %s. %s", self.name, cause.rstrip("."), advice)
         self._ready.set()
 
+    def _public(self, settings: Settings) -> Settings:
+        if settings.own not in self._withholdings:  # Finding one may read every sweep's record.
+            sweep = self.store.sweep(self.sweep)
+            self._withholdings[settings.own] = Withholding.of(sweep, self.store, [settings])
+        return self._withholdings[settings.own].applied(settings)
+
     def _catch_up(self, logger: Logger, run: LoggedRun) -> None:
         stored, file = self.store.run(run.id), self.folder / ".logged" / f"{run.id}.json"
         if (record := stored.record()) is None:
@@ -87,7 +96,7 @@ class Feed:
             return
         if run.id not in self._open:
             points, done = (points, done) if logger.resumes else _points(run, stored, record, 0, [])
-            logger.open(run, record.settings)
+            logger.open(run, self._public(record.settings))
             self._open.add(run.id)
         logger.write(run, points)
         with replacing(file) as written:

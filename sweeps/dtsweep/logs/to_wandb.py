@@ -19,7 +19,15 @@ class WandB(Logger):
         self._runs: dict[str, wandb.Run] = {}
         self._defined: dict[str, set[str]] = {}
         # It would take over the terminal, and log the driver's machine as if the run were there.
-        self._quiet = wandb.Settings(silent=True, console="off", x_disable_stats=True)
+        # It would also send the command, which may have a key, and the user's code.
+        self._quiet = wandb.Settings(
+            silent=True,
+            console="off",
+            x_disable_stats=True,
+            x_disable_meta=True,
+            disable_git=True,
+            disable_code=True,
+        )
         self.resumes = wandb.setup(self._quiet).settings.mode not in ("offline", "disabled")
         if self.resumes and not wandb.login(prompt=False):
             raise UserError("Run `wandb login` first, or set WANDB_MODE=offline.")

@@ -13,6 +13,7 @@ from dtsweep.report.subject import Subject
 from dtsweep.report.wording import at_start, chance, name_of, within
 from dtsweep.search.winners import objective_of
 from dtsweep.store.records import DEFAULT_ARM
+from dtsweep.store.withholding import as_printed
 from dtsweep.words import assignments, counted, listing, percent, points, with_spread
 
 MOST_SENTENCES = 5
@@ -147,7 +148,7 @@ class _Podium:
         if row is not self.compared[0] or (self.baseline and not self.main):
             what = "Its lead over" if row.gap else "A tie with"
             clause = f"{what} {name_of(row.other)} is not settled: {clause}"
-        return [clause[0].upper() + clause[1:] + (":" if command else ".")], command
+        return [clause[0].upper() + clause[1:] + (":" if command else ".")], as_printed(command)
 
     def _lead(self, row: Comparison, it: str) -> str:
         other, gap, who = row.other, points(abs(row.gap)).lstrip("+"), at_start(it)

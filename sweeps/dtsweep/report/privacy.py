@@ -2,16 +2,11 @@
 
 import re
 import shlex
-from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 from dtsweep.analysis.tables import Results
-from dtsweep.store.records import Sweep
-
-WITHHELD = "WITHHELD"
+from dtsweep.store.withholding import Withholding, each_text
 
 
 def without_home(text: str) -> str:
@@ -23,47 +18,17 @@ def without_home(text: str) -> str:
 
 
 def for_sharing(results: Results) -> Results:
-    """The results without home folders, or text that `--set` gave a user's class: it may be a key.
-
-    Text that differs between cells stays, since it tells them apart.
-    """
-    sweep = results.sweep
-    words, varied = shlex.split(sweep.command), sweep.varied()
-    given = [word for flag, word in pairwise(words) if flag == "--set"]
-    secrets = {
-        name: value
-        for cell in sweep.cells
-        for name, value in cell.settings.own
-        if isinstance(value, str) and value and name not in varied
-        if any(name in each and value in each for each in given)
-    }
-
-    def shown(text: str) -> str:
-        for value in secrets.values():
-            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", WITHHELD, text)
-        return without_home(text)
-
+    """The results without home folders, or any text that is withheld."""
+    withholding = Withholding.of(results.sweep, results.store)
+    sweep = withholding.applied(results.sweep)
+    words = shlex.split(sweep.command)
     if len(words) > 2 and Path(without_home(words[2])).is_absolute():
         words[2] = Path(words[2]).name
     cells = tuple(
-        replace(c, settings=replace(c.settings, own=_mapped(c.settings.own, shown)))
+        replace(c, settings=replace(c.settings, own=each_text(c.settings.own, without_home)))
         for c in sweep.cells
     )
-    public: Sweep = replace(
-        sweep,
-        command=shlex.join(map(shown, words)),
-        spec=_mapped(sweep.spec, shown),
-        cells=cells,
+    command, spec = shlex.join(map(without_home, words)), each_text(sweep.spec, without_home)
+    return results.retold(
+        replace(sweep, command=command, spec=spec, cells=cells), withholding.applied
     )
-    return results.retold(public)
-
-
-def _mapped(content: Any, change: Callable[[str], str]) -> Any:
-    match content:
-        case str():
-            return change(content)
-        case dict():
-            return {key: _mapped(value, change) for key, value in content.items()}
-        case list() | tuple():
-            return type(content)(_mapped(each, change) for each in content)
-    return content

@@ -9,6 +9,7 @@ from dtsweep.analysis.tables import Results
 from dtsweep.report.blocks import Block, Code, Entry, Table
 from dtsweep.spec.document import as_yaml
 from dtsweep.store.identity import code_name
+from dtsweep.store.withholding import as_printed
 from dtsweep.words import assignments, show
 
 SHARES = ("train_accuracy", "val_accuracy", "objective", "position_accuracy", "mean_accuracy")
@@ -17,7 +18,7 @@ SHARES = ("train_accuracy", "val_accuracy", "objective", "position_accuracy", "m
 def provenance(results: Results) -> Iterator[Block]:
     sweep, varied = results.sweep, results.sweep.varied()
     if sweep.command:
-        yield Code("The command that repeats it", sweep.command)
+        yield Code("The command that repeats it", as_printed(sweep.command))
     yield Code("The spec, as it was understood", as_yaml(sweep.spec))
     if sweep.cells:
         idle = set.intersection(*({*cell.net.unused} for cell in sweep.cells)) | {

@@ -14,6 +14,7 @@ from dtsweep.grid.blueprints import MisstatedError, expand
 from dtsweep.grid.cells import build_cell
 from dtsweep.grid.layouts import with_layouts
 from dtsweep.grid.parents import with_parents
+from dtsweep.grid.reuse import what_changed
 from dtsweep.search.studies import Study, studies_of
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.load import LoadedSpec
@@ -23,13 +24,26 @@ from dtsweep.store.store import Store
 
 
 def named(studies: Sequence[Study], loaded: LoadedSpec, store: Store) -> list[Study]:
-    sweep, ids = loaded.spec.name, _ids(studies)
+    sweep = loaded.spec.name
+    ids = [_unspoilt(*each, sweep, store) for each in zip(studies, _ids(studies), strict=True)]
     begun = {each for each in ids if store.samples(sweep, each)}
     stored = dict(_stored_ids(loaded, store, studies[0], begun)) if len(begun) < len(ids) else {}
     return [
         replace(study, id=key if key in begun else stored.get(key, key))
         for study, key in zip(studies, ids, strict=True)
     ]
+
+
+def _unspoilt(study: Study, key: str, sweep: str, store: Store) -> str:
+    """A study begins anew if a user's code would no longer train its samples' runs."""
+
+    def is_stale(cell: Candidate) -> bool:
+        stored = (store.run(run_id) for run_id in cell.runs.values() if run_id)
+        return any(what_changed(run, cell.settings, study.catalog) for run in stored)
+
+    while any(map(is_stale, store.samples(sweep, key))):
+        key = digest([key])
+    return key
 
 
 def _ids(studies: Sequence[Study]) -> list[str]:

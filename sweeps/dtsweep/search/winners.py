@@ -5,9 +5,10 @@ from typing import Any
 
 import yaml
 
+from dtcore.files import replacing
 from dtsweep.scores import Score
 from dtsweep.spec.document import parse
-from dtsweep.store.records import Candidate, Evaluation, Finalist
+from dtsweep.store.records import Candidate, Evaluation, Finalist, Sweep
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 
@@ -29,6 +30,13 @@ def chosen(cells: Sequence[Finalist], store: Store) -> list[Finalist]:
     return [cell for cell in cells if cell.sample.study in studies] if studies else best
 
 
+def save_winners(sweep: Sweep, store: Store) -> None:
+    """Write the sweep's `best.yaml`, if it has a winner."""
+    if best := chosen(sweep.finalists, store):
+        with replacing(store.winners_file(sweep.name)) as file:
+            file.write(winners_spec(sweep.name, best).encode())
+
+
 def winners_spec(sweep: str, cells: Sequence[Finalist]) -> str:
     """One arm for each cell. Every setting is spelt out, so that its runs are reused.
 
@@ -47,8 +55,10 @@ def winners_spec(sweep: str, cells: Sequence[Finalist]) -> str:
         arms[name] = settings | {"evaluate": evaluate, "resources": vars(cell.resources)}
     first, *others = arms.values()
     shared = {n: v for n, v in first.items() if all(n in own and own[n] == v for own in others)}
-    sections = {name: shared[name] for name in ("evaluate", "resources") if name in shared}
-    spec = {
+    sections: dict[str, Any] = {
+        name: shared[name] for name in ("evaluate", "resources") if name in shared
+    }
+    spec: dict[str, Any] = {
         "name": f"{sweep[:95]}_best",
         "description": f"The winning settings of the search {sweep}.",
         "seeds": list(cells[0].runs),
@@ -56,8 +66,8 @@ def winners_spec(sweep: str, cells: Sequence[Finalist]) -> str:
         "arms": {
             arm: {n: v for n, v in own.items() if n not in shared} for arm, own in arms.items()
         },
-        **sections,
     }
+    spec.update(sections)
     return yaml.dump(
         spec, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
     )

@@ -10,11 +10,9 @@ from dtcore.data import Selection, mixed_selections, training_selections
 from dtcore.plugins.classes import PluginError
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.store import identity, migrate
-from dtsweep.store.records import Cell, Weights
+from dtsweep.store.choices import all_choices, speaks_for
+from dtsweep.store.records import Choice, Weights
 from dtsweep.store.store import Store
-
-ALIKE = ("problem", "model", "train_data")
-"""A search speaks for another run only if they agree in these, and in all that it drew."""
 
 
 class Lesson(NamedTuple):
@@ -26,13 +24,6 @@ class Lesson(NamedTuple):
     """Words to go before the use, such as "its parent's"."""
     drawn_by: Settings | None = None
     """The run, if it drew these anew for each epoch. The selection then gives only their kind."""
-
-
-class Choice(NamedTuple):
-    """A stored search whose finalist has a run's settings, and one test of its objective."""
-
-    search: str
-    selection: Selection
 
 
 class Ancestry:
@@ -53,14 +44,9 @@ class Ancestry:
 
     def choices(self, settings: Settings) -> list[Choice]:
         """The objectives by which its settings, or an ancestor's, were chosen."""
-        found = (
-            Choice(search, objective.selection)
-            for run in self.line(settings)
-            for search, finalist in self._finalists
-            if all(run.value(n) == finalist.settings.value(n) for n in _decided_in(finalist))
-            for objective in finalist.objectives
-        )
-        return list(dict.fromkeys(found))
+        line = self.line(settings)
+        found = (each for each in self._choices if any(speaks_for(each, run) for run in line))
+        return list({(each.search, each.selection): each for each in found}.values())
 
     def lessons(self, settings: Settings, weights: Weights) -> Iterator[Lesson]:
         """Its own and its ancestors'. Validation has no part in a run's own last weights."""
@@ -88,8 +74,7 @@ class Ancestry:
             settings = record.settings
             with suppress(PluginError):
                 data = settings.data_source != GENERATED and catalog.run_fingerprint(settings)
-                namings = (identity.run_id, migrate.earlier_run_id)
-                if data and not record.origin and all(f(settings, data) != run_id for f in namings):
+                if data and not record.origin and not _is_id_of(run_id, settings, data):
                     yield f'"{settings.data_source}" is no longer the data that {run_id} had'
             run_id = settings.init_from
 
@@ -98,18 +83,14 @@ class Ancestry:
         return record.settings if record else None
 
     @cached_property
-    def _finalists(self) -> list[tuple[str, Cell]]:
-        return [
-            (name, cell)
-            for name in self.store.search_names()
-            for version in self.store.versions(name)
-            for cell in version.cells
-            if cell.sample and cell.sample.parameters
-        ]
+    def _choices(self) -> list[Choice]:
+        return all_choices(self.store)
 
 
-def _decided_in(finalist: Cell) -> tuple[str, ...]:
-    return (*ALIKE, *(finalist.sample.parameters if finalist.sample else ()))
+def _is_id_of(run_id: str, settings: Settings, data: str) -> bool:
+    ids = [identity.run_id(settings, data, fast=fast) for fast in (True, False)]
+    ids.append(migrate.earlier_run_id(settings, data))
+    return run_id.startswith(tuple(each[: identity.SHARED_PREFIX] for each in ids))
 
 
 def _can_be_built(run: Settings) -> bool:

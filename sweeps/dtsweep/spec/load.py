@@ -12,7 +12,6 @@ from pydantic import ValidationError
 from dtcore.config import COMMON
 from dtcore.plugins.classes import PluginError, is_plugin, look_again
 from dtcore.plugins.folders import look_in
-from dtsweep.dependencies import watch
 from dtsweep.errors import MOST_MISTAKES, UserError, suggest
 from dtsweep.spec import classes
 from dtsweep.spec.bundled import bundled_specs
@@ -21,6 +20,7 @@ from dtsweep.spec.mistakes import SECTIONS, explain, unknown_key
 from dtsweep.spec.schema import Spec, spec_with
 from dtsweep.spec.values import SpecSetting, built_in_settings, described, listed
 from dtsweep.stalls import watching
+from dtsweep.user_code.imports import watch_imports
 
 MERGED_BY_KEY = ("base", "resources")
 
@@ -93,7 +93,7 @@ def _settings(
     }
     for source in (s for s in listed(document.content.get("runs_from")) if isinstance(s, str)):
         named |= {(name, None): ("runs_from",) for name in classes_of(source) if is_plugin(name)}
-    watch()
+    watch_imports()
     look_again()
     settings, refusals = built_in_settings(), []
     for (name, role), key in named.items():

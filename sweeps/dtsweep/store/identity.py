@@ -22,6 +22,9 @@ PROBE_VERSIONS = {"alignment": 2, "bit_flip": 2, "perturb": 1, "convergence": 1}
 RESTARTS_VERSION = 2
 NEVER_IN_AN_ID = ("data_source", "recompute")
 """The data's fingerprint stands for the first, and the second changes no bit of the result."""
+SLOW = "without fast paths"
+SHARED_PREFIX = 12
+"""Runs that differ only in their footprints have so many letters of their ids in common."""
 
 
 def digest(content: Any) -> str:
@@ -130,8 +133,9 @@ def code_name(code: str, depends_on: object) -> str:
     return f"{code}-{digest(depends_on)}" if depends_on else code
 
 
-def run_id(settings: Settings, fingerprint: str) -> str:
-    return digest([TRAINING_VERSION, fingerprint, effective(settings)])
+def run_id(settings: Settings, fingerprint: str, *, fast: bool = True) -> str:
+    """Whoever turns off the fast paths must not be given a result that was made with them."""
+    return digest([TRAINING_VERSION, fingerprint, effective(settings), *([] if fast else [SLOW])])
 
 
 def measurement_id(wanted: Measurement, fingerprint: str, settings: Settings) -> str:
@@ -159,6 +163,7 @@ def _later_options(wanted: Measurement, settings: Settings) -> dict[str, Any]:
     options: dict[str, Any] = {
         "precision": wanted.precision != own and wanted.precision,
         "draws for each example": wanted.selection.maker.draws_as_it_encodes,
+        SLOW: not wanted.fast,
     }
     if not isinstance(wanted, Probe):
         options["most"] = wanted.most

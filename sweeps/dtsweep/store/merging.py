@@ -39,16 +39,32 @@ def merge(other: Store, store: Store) -> Merged:
     merged = Merged()
     store.create()
     with shared_lock(store.lock):
+        unlike = {run.path.name for run in other.runs() if _is_another_training(run, store)}
+        _add_missing(other.root, store.root, "choices/*.json", "withheld/*")
         for name in other.sweep_names():  # First, so that `clean` never finds a run without one.
             try:
+                if unlike and (shared := unlike & other.referred_to(earlier=True, by=name)):
+                    raise UserError(
+                        f'The sweep "{name}" has the run {min(shared)}, whose code read or did '
+                        "other things there than here. Merge it into another results folder."
+                    )
                 merged.sweeps[name] = _merge_sweep(name, other, store)
             except UserError as error:
                 merged.left_out.append(str(error))
         _add_missing(other.root, store.root, "code/**/*", "lengths/*")
         for run in other.runs():
-            if is_a_run(run.path) and not run.path.name.startswith("deleted-"):
+            if run.path.name in unlike:
+                merged.left_out.append(
+                    f"{run.path} is another training than the one of its id here."
+                )
+            elif is_a_run(run.path) and not run.path.name.startswith("deleted-"):
                 _merge_run(run, store.run(run.path.name), merged)
     return merged
+
+
+def _is_another_training(incoming: RunFolder, store: Store) -> bool:
+    theirs, ours = incoming.footprint(), store.run(incoming.path.name).footprint()
+    return bool(theirs and ours and theirs.contradicts(ours))
 
 
 def _merge_sweep(name: str, other: Store, store: Store) -> str:
@@ -59,13 +75,17 @@ def _merge_sweep(name: str, other: Store, store: Store) -> str:
             break
     source, target = other.sweep_folder(name), store.sweep_folder(new_name)
     with store.driving(new_name):
-        if present is None or _reach(incoming) > _reach(present):
+        if present is None:
             store.save_sweep(replace(incoming, name=new_name))
+        elif _reach(incoming) > _reach(present):  # With its own spec, it stays the same version.
+            store.save_sweep(replace(incoming, name=new_name, spec=present.spec))
+        for file in other.version_files(name)[1:]:
+            store.add_oldest_version(new_name, file.read_bytes())
         known = _samples(store, new_name)
         for key, cell in samples.items():
             if key not in known or _sample_reach(cell) > _sample_reach(known[key]):
                 store.save_sample(new_name, cell)
-        _add_missing(source, target, "earlier/*.json", "samples/*.json", "best.yaml", "optuna.db")
+        _add_missing(source, target, "samples/*.json", "best.yaml", "optuna.db")
     return new_name
 
 
@@ -128,6 +148,9 @@ def _merge_run(incoming: RunFolder, present: RunFolder, merged: Merged) -> None:
                 with replacing(present.checkpoint) as file:
                     file.write(its.content)
         if further or same:
+            if footprint := incoming.footprint():
+                known = present.footprint() or footprint
+                present.save_footprint(known.having_read(footprint.inputs))
             finished = its.record.state != "partial"  # Else they came after it was read.
             _add_missing(incoming.path, present.path, *RESULTS * finished, "epochs/*.pt", "log.txt")
             record = own.record if own.record and not further else its.record

@@ -137,12 +137,14 @@ def earlier_run_ids(
     settings: Settings, code_folder: Path, data_with: Callable[[str], str | None]
 ) -> Iterator[str]:
     """The ids that this run may be stored under. `data_with` is given the problem's code."""
-    if settings.code and not settings.depends_on:
-        of_problem = {source.module for source in all_sources([settings.problem])}
-        for copy in _earlier_copies(settings.classes, settings.code, code_folder):
-            problem = migrate.text_fingerprint(tuple(s for s in copy if s.module in of_problem))
-            if data := data_with(problem):
-                yield earlier_run_id(replace(settings, code=migrate.text_fingerprint(copy)), data)
+    of_problem = {source.module for source in all_sources([settings.problem])}
+    for copy in _earlier_copies(settings.classes, settings.code, code_folder):
+        problem = tuple(source for source in copy if source.module in of_problem)
+        if not settings.depends_on and (data := data_with(migrate.text_fingerprint(problem))):
+            yield earlier_run_id(replace(settings, code=migrate.text_fingerprint(copy)), data)
+        if data := data_with(migrate.wide_fingerprint([settings.problem], problem)):
+            code = migrate.wide_fingerprint(settings.classes, copy)
+            yield identity.run_id(replace(settings, code=code), data)
 
 
 def trained_alike(stored: Settings, wanted: Settings) -> bool:
@@ -163,18 +165,24 @@ def trained_alike(stored: Settings, wanted: Settings) -> bool:
 def is_current(code: str, names: tuple[str, ...], code_folder: Path) -> bool:
     """As `dtcore.migrate.is_current`, and also after edits that change nothing."""
     copies = _earlier_copies(names, code_of(names), code_folder)
-    return migrate.is_current(code, names) or code in map(migrate.text_fingerprint, copies)
+    return migrate.is_current(code, names) or any(code in _names_of(names, c) for c in copies)
+
+
+def _names_of(names: tuple[str, ...], copy: Sources) -> tuple[str, str]:
+    return migrate.text_fingerprint(copy), migrate.wide_fingerprint(names, copy)
 
 
 @lru_cache(maxsize=64)
 def _earlier_copies(names: tuple[str, ...], code: str, code_folder: Path) -> list[Sources]:
     """The store's copies of these classes that differ from them only in what does not matter."""
     copies = []
-    for folder in sorted(code_folder.glob("*/")):
+    for folder in sorted(code_folder.glob("*/")) if code else ():
+        if (name := folder.name.partition("-")[0]) == code:
+            continue
         with suppress(OSError, SyntaxError):
             copy = tuple(
                 s._replace(text=(folder / s.relative).read_bytes()) for s in all_sources(names)
             )
-            if migrate.text_fingerprint(copy) == folder.name and fingerprint(names, copy) == code:
+            if name in _names_of(names, copy) and fingerprint(names, copy) == code:
                 copies.append(copy)
     return copies

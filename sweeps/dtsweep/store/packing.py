@@ -1,45 +1,124 @@
 """One sweep as a zip file, which holds a store with all that the sweep needs and no more."""
 
+import io
 import stat
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from dtcore.files import replacing
-from dtsweep.errors import UserError
+from dtsweep.errors import UserError, suggest
+from dtsweep.store.choices import all_choices, speaks_for
 from dtsweep.store.identity import code_name
 from dtsweep.store.locks import shared_lock
-from dtsweep.store.store import Store
+from dtsweep.store.records import Candidate, Measured, Probed, RunRecord, Sweep
+from dtsweep.store.store import Store, as_stored, read_record
+from dtsweep.store.withholding import Withholding, each_text
 
-OF_A_RUN = ("checkpoint.pt", "run.json", "epochs/*.pt", "evaluations/*.json", "probes/*.json")
-"""The checkpoint comes first, so a run that is being trained has no results that it lacks."""
+OF_A_RUN = {
+    "checkpoint.pt": None,
+    "run.json": RunRecord,
+    "footprint.json": None,
+    "epochs/*.pt": None,
+    "evaluations/*.json": Measured,
+    "probes/*.json": Probed,
+}
+"""Each with its kind of record, if that has settings. The checkpoint comes first, so a run that is
+being trained has no results that it lacks."""
 
 
-def pack(name: str, store: Store, file: Path) -> int:
-    """Returns how many runs it has."""
+class Packed(NamedTuple):
+    runs: int
+    files_left_out: list[str]
+    """Those that the user's code read, by their paths from its folder."""
+    settings_left_out: list[str]
+
+
+def pack(name: str, store: Store, file: Path, included: Collection[str] = ()) -> Packed:
+    """Of the files that the code read, and the withheld settings, it has only those `included`."""
     if "~" in name:
         raise UserError(f'"{name}" is an earlier version. Run its spec under another --name first.')
     sweep = store.sweep(name)
-    with shared_lock(store.lock), replacing(file) as written:
+    with shared_lock(store.lock):
         runs = [store.run(each) for each in sorted(store.referred_to(earlier=False, by=name))]
-        records = [record for run in runs if (record := run.record())]
-        codes = {code_name(each.settings.code, each.settings.depends_on) for each in records}
+        settings = [record.settings for run in runs if (record := run.record())]
+        codes = {code_name(each.code, each.depends_on) for each in settings}
         codes |= {test.code for cell in sweep.cells for test in cell.evaluations}
-        own = ("sweep.json", "best.yaml", *(f"samples/{study}-*.json" for study in sweep.studies))
-        patterns = [
-            (store.root, ("store.json", "lengths/*")),
-            (store.sweep_folder(name), own),
-            *((store.code / code, ("**/*",)) for code in sorted(codes - {""})),
-            *((run.path, OF_A_RUN) for run in runs),
-        ]
-        with zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED) as archive:
-            for path in (p for at, own in patterns for each in own for p in sorted(at.glob(each))):
-                if path.is_file() and "__pycache__" not in path.parts:
-                    archive.writestr(str(path.relative_to(store.root)), path.read_bytes())
-    return len(records)
+        beside_code = _files_in([store.code / code for code in sorted(codes - {""})])
+        others = {own for path, own in beside_code.items() if path.suffix != ".py"}
+        withholding = Withholding.of(sweep, store, settings)
+        included = {Path(each).as_posix() for each in included}
+        for unknown in included - (known := others | {*withholding.settings.values()}):
+            hint = suggest(unknown, sorted(known)) if known else "Nothing is left out."
+            raise UserError(f'--include: the pack would not leave out any "{unknown}". {hint}')
+        withholding, left_out = withholding.but_for(included), others - included
+
+        own: dict[str, type | None] = {"sweep.json": Sweep, "best.yaml": None}
+        own |= {f"samples/{study}-*.json": Candidate for study in sweep.studies}
+        patterns = [(store.root, dict.fromkeys(("store.json", "lengths/*")))]
+        patterns += [(store.sweep_folder(name), own), *((run.path, {**OF_A_RUN}) for run in runs)]
+        with (
+            replacing(file) as written,
+            zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED) as zipped,
+        ):
+
+            def add(path: Path, content: bytes) -> None:
+                zipped.writestr(str(path.relative_to(store.root)), content)
+
+            for folder, kinds in patterns:
+                for pattern, kind in kinds.items():
+                    for path in sorted(folder.glob(pattern)):
+                        add(path, _content(path, kind, withholding))
+            for path in (path for path, short in beside_code.items() if short not in left_out):
+                add(path, path.read_bytes())
+            everyone = [*settings, *(cell.settings for cell in sweep.cells)]
+            for choice in all_choices(store):
+                if any(speaks_for(choice, run) for run in everyone):
+                    public = withholding.applied(choice)
+                    add(store.choice_file(public), as_stored(public))
+    return Packed(len(settings), sorted(left_out), sorted({*withholding.settings.values()}))
+
+
+def _files_in(folders: list[Path]) -> dict[Path, str]:
+    """Each with its path from its folder."""
+    return {
+        path: path.relative_to(folder).as_posix()
+        for folder in folders
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+
+def _content(path: Path, kind: type | None, withholding: Withholding) -> bytes:
+    content = path.read_bytes()
+    if not withholding.settings:
+        return content
+    if kind:
+        if (record := read_record(path, kind, quiet=True)) is None:
+            raise UserError(f"{path} is damaged. Run the sweep again before you pack it.")
+        return as_stored(withholding.applied(record))
+    if path.suffix == ".pt":
+        return _checkpoint_without(path, withholding)
+    return withholding.text(content.decode()).encode() if path.suffix == ".yaml" else content
+
+
+def _checkpoint_without(path: Path, withholding: Withholding) -> bytes:
+    """A user's optimizer, or an attribute that is saved, may have a copy of a setting."""
+    import torch  # Only a pack that withholds a setting needs it.
+
+    if not zipfile.is_zipfile(path):
+        raise UserError(
+            f"{path} is damaged. Delete it, or run the sweep again, before you pack it."
+        )
+    stored = torch.load(path, map_location="cpu", weights_only=True)
+    stored["settings"]["own"] = withholding.values(stored["settings"].get("own", ()))
+    stored["optimizer"] = each_text(stored["optimizer"], withholding.text)
+    torch.save(stored, buffer := io.BytesIO())
+    return buffer.getvalue()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What the store keeps as JSON. `migrate.py` brings earlier records to this shape."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,7 @@ from dtcore.data import Selection
 from dtcore.results import Character, Epoch, Level, Readings, Restarted, Snapshots
 from dtsweep.scores import Cost, Metric, Score
 from dtsweep.typeset import as_plain_text
+from dtsweep.user_code.inputs import joined
 from dtsweep.words import assignments
 
 DEFAULT_ARM = "baseline"
@@ -116,6 +118,28 @@ class RunRecord:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Footprint:
+    """What a run of a user's code depended on, beyond what is in its id."""
+
+    first_losses: tuple[float | None, ...]
+    """Those of a short, fixed training on two examples. It is empty if that could not be done."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The hashes of what it read only as it trained, by their paths from the code's folder."""
+
+    def has_losses(self, losses: Sequence[float | None]) -> bool:
+        """Another CPU may round them otherwise."""
+        pairs = zip(self.first_losses, losses, strict=False)
+        return all(math.isclose(a or 0, b or 0, rel_tol=1e-4, abs_tol=1e-7) for a, b in pairs)
+
+    def having_read(self, inputs: dict[str, str]) -> "Footprint":
+        return replace(self, inputs=joined(self.inputs, inputs))
+
+    def contradicts(self, other: "Footprint") -> bool:
+        differ = (other.inputs.get(name, own) != own for name, own in self.inputs.items())
+        return any(differ) or not self.has_losses(other.first_losses)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Failure:
     error: str
     node: str | None
@@ -149,6 +173,7 @@ class Evaluation:
     chosen_on: tuple[Selection, ...] = ()
     """The objectives that chose the run's settings, where it may share examples with them."""
     restarts: Restarts | None = None
+    fast: bool = True
 
     @property
     def runs(self) -> int:
@@ -179,6 +204,7 @@ class Probe:
     options: ProbeOptions
     checkpoint: Weights
     precision: TestPrecision = "trained"
+    fast: bool = True
 
     @property
     def iterations(self) -> int:
@@ -294,6 +320,16 @@ class Sample:
     @property
     def is_own(self) -> bool:
         return self.remembered is None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """A finalist of a search, and one test of the objective that chose it."""
+
+    search: str
+    values: tuple[tuple[str, str], ...]
+    """The settings that the search decided, as a spec writes them."""
+    selection: Selection
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ one is reported and then treated as missing.
 """
 
 import functools
+import hashlib
 import json
 import logging
 import os
@@ -24,7 +25,17 @@ from dtcore.files import replacing
 from dtsweep.errors import UserError, suggest
 from dtsweep.store import migrate
 from dtsweep.store.locks import shared_lock, try_lock
-from dtsweep.store.records import Candidate, Cell, Failure, Measured, Probed, RunRecord, Sweep
+from dtsweep.store.records import (
+    Candidate,
+    Cell,
+    Choice,
+    Failure,
+    Footprint,
+    Measured,
+    Probed,
+    RunRecord,
+    Sweep,
+)
 from dtsweep.words import counted, is_plain_name
 
 FORMAT = 2
@@ -49,7 +60,7 @@ class RunFolder:
         self.lock = path / "lock"
 
     def record(self, *, quiet: bool = False) -> RunRecord | None:
-        return _read(self.path / "run.json", RunRecord, quiet=quiet)
+        return read_record(self.path / "run.json", RunRecord, quiet=quiet)
 
     @property
     def has_weights(self) -> bool:
@@ -64,19 +75,28 @@ class RunFolder:
         _write(self.path / "run.json", record)
 
     def measured(self, evaluation_id: str | None) -> Measured | None:
-        return _read(self.path / "evaluations" / f"{evaluation_id}.json", Measured)
+        return read_record(self.path / "evaluations" / f"{evaluation_id}.json", Measured)
 
     def save_measured(self, measured: Measured) -> None:
         _write(self.path / "evaluations" / f"{measured.evaluation.id}.json", measured)
 
     def probed(self, probe_id: str | None) -> Probed | None:
-        return _read(self.path / "probes" / f"{probe_id}.json", Probed)
+        return read_record(self.path / "probes" / f"{probe_id}.json", Probed)
 
     def save_probed(self, probed: Probed) -> None:
         _write(self.path / "probes" / f"{probed.probe.id}.json", probed)
 
+    def footprint(self) -> Footprint | None:
+        """A damaged one contradicts every other, so that its run is not reused."""
+        file = self.path / "footprint.json"
+        found = read_record(file, Footprint, quiet=True)
+        return Footprint(first_losses=(-1e30,)) if found is None and file.exists() else found
+
+    def save_footprint(self, footprint: Footprint) -> None:
+        _write(self.path / "footprint.json", footprint)
+
     def failure(self) -> Failure | None:
-        return _read(self.path / "failure.json", Failure)
+        return read_record(self.path / "failure.json", Failure)
 
     def save_failure(self, failure: Failure) -> None:
         _write(self.path / "failure.json", failure)
@@ -181,7 +201,7 @@ class Store:
 
     def versions(self, name: str) -> Iterator[Sweep]:
         """The sweep's records that can be read, from the latest back."""
-        records = (_read(file, Sweep, quiet=True) for file in self.version_files(name))
+        records = (read_record(file, Sweep, quiet=True) for file in self.version_files(name))
         return filter(None, records)
 
     def version_files(self, name: str) -> list[Path]:
@@ -197,6 +217,28 @@ class Store:
     def code(self) -> Path:
         """It has a copy of each version of a user's code. Only `load_network` imports from it."""
         return self.root / "code"
+
+    def choices(self) -> list[Choice]:
+        """Those of searches that were removed, or that another store had."""
+        return [
+            each
+            for f in sorted(self.root.glob("choices/*.json"))
+            if (each := read_record(f, Choice))
+        ]
+
+    def save_choice(self, choice: Choice) -> None:
+        _write(self.choice_file(choice), choice)
+
+    def choice_file(self, choice: Choice) -> Path:
+        return self.root / "choices" / f"{hashlib.sha256(as_stored(choice)).hexdigest()[:16]}.json"
+
+    def withhold(self, key: str) -> None:
+        """Remember, by a hash, a text that `--set` gave to a sweep which is to be removed."""
+        (self.root / "withheld").mkdir(exist_ok=True)
+        (self.root / "withheld" / key).touch()
+
+    def is_withheld(self, key: str) -> bool:
+        return (self.root / "withheld" / key).exists()
 
     def sweep_folder(self, name: str) -> Path:
         return self.root / "sweeps" / name.partition("~")[0]
@@ -221,7 +263,7 @@ class Store:
         return replace(sweep, cells=(*samples, *_tests_told_apart(sweep.cells))).labelled()
 
     def sweep_record(self, name: str) -> Sweep:
-        sweep = _read(file := self.sweep_file(name), Sweep, quiet=True)
+        sweep = read_record(file := self.sweep_file(name), Sweep, quiet=True)
         if sweep is None:
             raise UserError(f"{file} is damaged. Run its spec again: its runs will be reused.")
         return replace(sweep, name=name)
@@ -239,20 +281,28 @@ class Store:
     def save_sweep(self, sweep: Sweep) -> None:
         """Save the record, and keep the one before it if that was of another spec."""
         file = self.sweep_folder(sweep.name) / "sweep.json"
-        before = _read(file, Sweep)
+        before = read_record(file, Sweep)
         if before and is_superseded(before, sweep):
             _write(file.parent / "earlier" / f"{time.time_ns()}.json", before)
         cells = tuple(sweep.tested_cells)
         _write(file, replace(sweep, cells=cells))
 
+    def add_oldest_version(self, name: str, content: bytes) -> None:
+        """It goes behind the others, so that each of those keeps its number."""
+        _, *earlier = files = self.version_files(name)
+        if all(file.read_bytes() != content for file in files):
+            number = int(earlier[-1].stem) - 1 if earlier else time.time_ns()
+            with replacing(self.sweep_folder(name) / "earlier" / f"{number:019}.json") as file:
+                file.write(content)
+
     def samples(self, sweep: str, study: str) -> list[Candidate]:
         files = sorted((self.sweep_folder(sweep) / "samples").glob(f"{study}-*.json"))
-        return [cell for file in files if (cell := _read(file, Candidate))]
+        return [cell for file in files if (cell := read_record(file, Candidate))]
 
     def all_samples(self) -> list[Candidate]:
         """Those of every study that any sweep has had."""
         files = sorted(self.root.glob("sweeps/*/samples/*.json"))
-        return [cell for file in files if (cell := _read(file, Candidate, quiet=True))]
+        return [cell for file in files if (cell := read_record(file, Candidate, quiet=True))]
 
     def save_sample(self, sweep: str, cell: Candidate) -> None:
         _write(self.sample_file(sweep, cell), cell)
@@ -299,7 +349,7 @@ def _run_ids(cells: Iterable[Cell]) -> set[str]:
 _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
-def _read(path: Path, kind: type[Record], *, quiet: bool = False) -> Record | None:
+def read_record(path: Path, kind: type[Record], *, quiet: bool = False) -> Record | None:
     try:
         if not (content := path.read_bytes()).startswith(_MARK + b","):
             stored = json.loads(content)
@@ -319,12 +369,16 @@ def _read(path: Path, kind: type[Record], *, quiet: bool = False) -> Record | No
 
 
 def _read_or_refuse(path: Path, kind: type[Record]) -> Record:
-    if (record := _read(path, kind, quiet=True)) is None:
+    if (record := read_record(path, kind, quiet=True)) is None:
         cause = "is damaged or missing, so the runs that it needs are not known."
         raise UserError(f"{path} {cause} Nothing was deleted. Run its spec again, or restore it.")
     return record
 
 
+def as_stored(record: object) -> bytes:
+    return _MARK + b"," + _adapter(type(record)).dump_json(record)[1:] + b"\n"
+
+
 def _write(path: Path, record: object) -> None:
     with replacing(path) as file:
-        file.write(_MARK + b"," + _adapter(type(record)).dump_json(record)[1:] + b"\n")
+        file.write(as_stored(record))

@@ -132,3 +132,31 @@ def test_what_a_subclass_a_hook_or_loops_change_is_never_left_out():
         for problem in (Lenient(), Mazes(loops=0.1))
     ]
     assert [with_work(net, settings, examples, 3)[1] for net, examples in cases] == [0] * 4
+
+
+def counting_net():
+    """Channel 0 holds a million, and channel 1 counts. It answers 1 once the count is over 50."""
+    settings = settings_for("prefix_sums", width=16, blocks=1)
+    network = build_network(settings).requires_grad_(False)
+    for weight in network.parameters():
+        weight.zero_()
+    network.projection.weight[[0, 2], 0, 0, 1] = torch.tensor([1e6, 50.5])
+    network.recall.state.weight[[0, 1, 2], [0, 1, 2], 0, 1] = 1
+    network.recall.input.weight[1, 0, 0, 1] = 1
+    first, second, last = network.head
+    for layer in (first, second):
+        layer.weight[[1, 2], [1, 2], 0, 1] = 1
+    last.weight[[1, 0], [1, 2], 0, 1] = 1
+    one_bit = generate("prefix_sums", 1, 40)
+    return network, settings, one_bit[one_bit.encode()[1][:, 0] == 1]
+
+
+def test_a_counter_beside_a_far_larger_channel_is_not_at_rest():
+    curve, work = with_work(*counting_net(), 60)
+    assert work
+    assert curve.accuracy == in_full(*counting_net(), 60).accuracy == [0] * 50 + [1] * 10
+
+
+def test_auto_waits_for_that_counter():
+    for test in (evaluate, in_full):
+        assert test(*counting_net(), 16, most=256).accuracy[-1] == 1

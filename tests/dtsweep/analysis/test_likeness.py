@@ -30,10 +30,11 @@ def test_a_cell_that_was_cut_short_meets_its_rival_at_its_own_length(project):
         [0.3, 12, 4],
         [1, 24, 0],
     ]
-    assert (row.lead, row.verdict) == (0, "tied")
+    assert (row.lead, row.verdict) == (0, "undecided")
     assert row.note.startswith("Both are read at iteration 12.")
     assert answer(subject).sentences[0] == (
-        "max_iters=6 and max_iters=12 tie for the best on 9 bits within 12 iterations, at 30.0%."
+        "max_iters=6 and max_iters=12 share the lead on 9 bits within 12 iterations, at 30.0% "
+        "over 4 seeds and 1,000 examples."
     )
 
 

@@ -41,22 +41,37 @@ def test_seeds_that_score_all_or_nothing_get_the_coin_flips_chance(one, other):
 @pytest.mark.parametrize(
     ("finals", "text", "verdict"),
     [
-        ({"a": [1] * 3, "b": [1] * 3}, "", "tied"),
-        ({"a": [1] * 2, "b": [1] * 2}, "", "undecided"),
+        ({"a": [1] * 2, "b": [0.99] * 2}, "", "both_solve"),
+        ({"a": [1] * 9, "b": [1] * 9}, "", "both_solve"),
+        ({"a": [0, "diverged"], "b": [0.02, 0]}, "", "neither_solves"),
+        ({"a": [1], "b": [1]}, "", "undecided"),
         ({"a": [0.2, 0.5, 0.8], "b": [0.8, 0.2, 0.5]}, "", "undecided"),
-        ({"a": [0.5] * 4, "b": [0.51] * 4}, "", "tied"),
-        ({"a": [0.5] * 4, "b": [0.51] * 4}, "report: {margin: 0.005}", "better"),
+        ({"a": [0.5] * 4, "b": [0.5] * 4}, "", "undecided"),
+        ({"a": [0.5] * 5, "b": [0.51] * 5}, "", "tied"),
+        ({"a": [0.5] * 5, "b": [0.51] * 5}, "report: {margin: 0.005}", "better"),
     ],
 )
-def test_a_tie_needs_three_seeds_and_an_interval_within_the_margin(project, finals, text, verdict):
+def test_a_tie_needs_five_seeds_and_an_interval_within_the_margin(project, finals, text, verdict):
     with_finals(project, finals, text)
     assert project.table("comparisons").verdict.tolist() == [verdict]
 
 
+@pytest.mark.parametrize(("score", "sign"), [(1, 1), (0, -1)])
+def test_seeds_that_all_end_alike_leave_room_for_an_outcome_that_they_missed(project, score, sign):
+    (row,) = rows(project, {"a": [score] * 8, "b": [score] * 4 + ["new"] * 4})
+    of_four, of_eight = (
+        stats.binomtest(0, seeds, alternative="less").proportion_ci().high for seeds in (4, 8)
+    )
+    assert [row["lead_low"], row["lead_high"]] == pytest.approx(
+        sorted([-sign * of_four, sign * of_eight])
+    )
+    assert np.isnan(row["seeds_needed"])
+
+
 def test_how_soon_is_judged_only_where_every_seed_of_both_solves_the_test(project):
     at = {4: [10, 11, 12, 13], 5: [40, 41, 42, 50], 6: [9, 12, 10, 14], 7: [1, 1, 1, 99]}
-    grid = "grid: {width: [4, 5, 6, 7]}\nseeds: 4"
-    made_up(project, grid, lambda s: [int(n >= at[s.width][s.seed]) for n in range(1, 61)])
+    grid = "grid: {epochs: [4, 5, 6, 7]}\nseeds: 4"
+    made_up(project, grid, lambda s: [int(n >= at[s.epochs][s.seed]) for n in range(1, 61)])
     assert project.table("comparisons").solved_verdict.fillna("").tolist() == [
         "later",
         "undecided",
@@ -113,13 +128,14 @@ def test_a_row_has_welchs_interval_and_the_largest_of_the_three_chances(project,
     assert (pooled.pvalue > welch.pvalue) == (size == 9)
     coins = by_coin_flips(pooled.statistic, size, 12 - size)
     assert row["p_value"] == pytest.approx(max(welch.pvalue, pooled.pvalue, coins), rel=1e-3)
-    assert [row["lead_low"], row["lead_high"]] == pytest.approx(list(welch.confidence_interval()))
+    low, high = welch.confidence_interval()  # The test's 1,000 examples widen it a little.
+    assert low - 0.01 < row["lead_low"] <= low < high <= row["lead_high"] < high + 0.01
 
 
 def test_without_spread_a_difference_has_the_coin_flips_chance_and_none_has_1(project):
     found = rows(project, {"a": [0.1] * 4, "b": [0.3] * 4, "c": [0.1] * 3 + ["new"]})
     assert [(row["p_value"], row["p_adjusted"]) for row in found] == [(1 / 128, 1 / 64), (1, 1)]
-    assert [row["verdict"] for row in found] == ["better", "tied"]
+    assert [row["verdict"] for row in found] == ["better", "undecided"]
 
 
 def test_one_seed_gets_no_verdict(project):
@@ -134,7 +150,8 @@ def test_holms_correction_on_a_worked_example():
 
 def test_the_seeds_needed_are_the_fewest_that_decide_with_these_means_and_spreads(project):
     finals = {"a": [0.3, 0.5, 0.7], "b": [0.5, 0.7, 0.9], "c": [0.31, 0.51, 0.71]}
-    needed, hopeless = (row["seeds_needed"] for row in rows(project, finals))
+    with_finals(project, finals, evaluate="{data: 9, examples: 50000}")
+    needed, hopeless = project.table("comparisons").seeds_needed
     with_fewer, with_these = (
         stats.ttest_ind_from_stats(0.5, 0.2, n, 0.7, 0.2, n).pvalue for n in (needed - 1, needed)
     )

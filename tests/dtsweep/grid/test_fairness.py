@@ -89,3 +89,48 @@ def test_matched_training_costs_what_the_baselines_does(project):
 def test_a_match_that_cannot_be_made_is_refused(project, text, said):
     ran = project.cli("plan", project.tiny(RIVALS + text))
     assert (ran.status, said in ran.err) == (2, True), ran.err
+
+
+def test_a_cell_with_a_grid_of_its_own_is_matched_to_the_baseline_that_judges_it(project):
+    arms = "arms: {Looped: {}, Deep: {model: feedforward, grid: {alpha: [0, 1]}}}"
+    text = f"base: {{width: 32}}\n{arms}\ngrid: {{blocks: [1, 4]}}\nmatch: {{parameters: width}}"
+    rows = made_up(project, text, lambda s: [0.5]).headline.rows
+    assert len(rows) == 4
+    for row in rows:
+        assert row.group.parameters == pytest.approx(row.other.parameters, rel=0.1)
+
+
+UNCOUNTED = """
+import torch
+from dtcore.networks import Network
+
+class Mine(Network):
+    def __init__(self, settings):
+        super().__init__()
+        self.gain = torch.nn.Parameter(torch.ones(2, 1))
+
+    def start(self, inputs):
+        return inputs, inputs
+
+    def step(self, state, context, done):
+        return state + context
+
+    def read(self, state):
+        return self.gain * state
+"""
+
+
+@pytest.mark.parametrize("baseline", ["Mine", "Ours"])
+def test_operations_that_cannot_be_counted_are_not_matched(project, baseline):
+    (project.root / "mine.py").write_text(UNCOUNTED)
+    arms = f"arms: {{Mine: {{model: 'mine:Mine'}}, Ours: {{}}}}\nbaseline: {baseline}"
+    ran = project.cli("plan", project.tiny(f"{arms}\nmatch: {{train_flops: epochs}}"))
+    assert (ran.status, "train_flops cannot be counted for Mine" in ran.err) == (2, True), ran.err
+
+
+def test_a_test_is_stored_before_its_net_is_run_to_count_it(project):
+    stop = "if not self.last.weight.requires_grad and state.sum().item() != 0.5: raise SystemExit"
+    write_net(project, stop)
+    tests = "evaluate: {data: 20000, iterations: 1, examples: 1}"
+    assert project.run(project.tiny(f"base: {{model: 'mine:Mine'}}\n{tests}")).status == 1
+    assert len(project.table("curves")) == 1

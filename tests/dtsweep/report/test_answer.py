@@ -25,10 +25,10 @@ def test_a_settled_result_reads_like_that_of_a_paper(project):
     text = "arms: {Plain: {recall: false}, Recall: {}}\nseeds: 4"
     assert answer(made_up(project, text, curve, evaluate="{data: [4, 8, 64]}")) == (
         [
-            "Recall wins on 64 bits, with 97.5% ± 1.3 over 4 seeds.",
+            "Recall wins on 64 bits, with 97.5% ± 1.3 over 4 seeds and 1,000 examples.",
             "It beats the baseline, Plain, by 97.5 points, and that is settled (p = 0.008).",
-            "Trained on 4 bits, it keeps 95% or more up to 64 bits, and the baseline only up to "
-            "4 bits.",
+            "Trained on 4 bits, it solves 95% or more of 1,000 examples of each size up to 64 "
+            "bits, and the baseline only up to 4 bits.",
             "Against Plain, Recall had 1.2 times the parameters, which may account for its lead.",
         ],
         "",
@@ -45,8 +45,11 @@ def test_a_settled_result_reads_like_that_of_a_paper(project):
         ({"a": [0] * 4, "b": [1] * 4, "c": [1] * 4}, "c beats the baseline, a, by 100.0", "wins"),
         ({"a": [1] * 3, "b": [0] * 3}, "It beats the runner-up, b, by 100.0", "baseline"),
         ({"a": [0.2, 0.8] * 2, "b": [0.21, 0.81] * 2}, "More seeds may settle it", "would not"),
-        ({"a": [0.99, 0.99, 0.995], "b": [1] * 3}, "a and b tie for the best", "ahead"),
-        ({"a": [1] * 2, "b": [1] * 2}, "A verdict needs more seeds, such as 4", "harder"),
+        ({"a": [0.99, 0.99, 0.995], "b": [1] * 3}, "a and b both solve 9 bits with all 3", "tie"),
+        ({"a": [0.5] * 5, "b": [0.5] * 5}, "a and b tie for the best", "ahead"),
+        ({"a": [0.4, 0.6] * 2, "b": [0.6, 0.4] * 2}, "a and b share the lead", "tie for"),
+        ({"a": [0.3, 0.7], "b": [0.55, 0.95]}, "needs more seeds, such as 12", "such as 4"),
+        ({"a": [0] * 2, "b": [1] * 2}, "A verdict needs more seeds, such as 4", "harder"),
         (
             {"a": [LOST] * 6, "b": [0.5] * 6, "c": [1] * 6},
             "the baseline, a (6 of 6 diverged), by 100.0",
@@ -111,8 +114,8 @@ def test_after_a_tie_it_names_the_cells_that_it_speaks_of(project):
     _, speed, reach, advice = answer(
         made_up(project, text, lambda s: [1], evaluate=[5, 9])
     ).sentences
-    assert reach == "Trained on 4 bits, C keeps 95% or more up to 9 bits."
-    assert speed == "C and B both solve it at iteration 1."
+    assert reach == "Trained on 4 bits, C solves all 1,000 examples of each size up to 9 bits."
+    assert speed == "C and B need as many iterations to solve it, at iteration 1."
     assert advice.startswith("Every seed of these succeeds")
 
 
@@ -120,6 +123,28 @@ def test_an_arm_that_overthinks_is_named(project):
     subject = made_up(project, "grid: {alpha: [0, 1]}\nseeds: 3", lambda s: [0, 0.9, s.alpha])
     expected = "alpha=0 overthinks: it peaks at 90.0% near iteration 2, and falls to 0.0%."
     assert answer(subject).sentences[-1] == expected
+
+
+def test_overthinking_is_said_wherever_it_explains_a_result(project):
+    """The opening is full without it: it has the leaders, their speed, the lead and its reach."""
+    text = "arms: {Plain: {alpha: 0}, Half: {alpha: 0.5}, Whole: {}}\nseeds: 4"
+
+    def curve(settings):
+        own = [0] * int(4 * settings.alpha) + [1] * 4 if settings.alpha else [0.73, 0]
+        return lambda size: own if size < 99 else [0.6 * settings.alpha, 0]
+
+    said = answer(made_up(project, text, curve, evaluate=[8, 9, 99])).sentences
+    assert "Plain overthinks: it peaks at 73.0% near iteration 1, and falls to 0.0%." in said
+    assert said[1].startswith("Half and Whole overthink: Whole peaks at 60.0%")
+    said = " ".join(answer(made_up(project, text, curve, evaluate=99)).sentences)
+    assert ("Whole overthink" in said, "does not extrapolate" in said) == (True, False)
+
+
+def test_the_terminal_keeps_the_winner_among_more_cells_than_it_shows(project):
+    grid = f"grid: {{epochs: {[*range(1, 25)]}}}\nseeds: 2"
+    made_up(project, grid, lambda s: [0] * (s.epochs != 23) + [1] * 3, evaluate=[8, 9])
+    tables = project.run("spec.yaml").out.split("The best 20 of 24 cells.")[1:]
+    assert [re.search(r"epochs=\d+", table)[0] for table in tables] == ["epochs=23"] * 2
 
 
 SCORES = st.sampled_from([[0], [1], [0.5], [0.99, 1], [0.4, 0.42, 0.44], [0, 1], [0.1, 0.5, 0.9]])
@@ -144,7 +169,7 @@ def check_against_the_tables(subject, name):
     means = dict(zip(summary.cell.map(name), summary["mean"], strict=True))
     table = results.comparisons().query("evaluation == @last").itertuples()
     rows = {frozenset(map(name, (row.cell, row.baseline))): row for row in table}
-    assert len(sentences) <= 6
+    assert len([each for each in sentences if " overthink" not in each]) <= 6
     assert all(len(sentence.split()) <= 28 for sentence in sentences)
     if not subject.has_ended:
         best = [cell for cell, mean in means.items() if mean == max(means.values())]
@@ -155,8 +180,13 @@ def check_against_the_tables(subject, name):
         assert not means or re.match("Nothing is solved|Every run diverged", text)
         return
     top = [cell for cell, mean in means.items() if mean == max(means.values())]
-    assert re.findall(r"\b[A-D]\b", sentences[0]) == top
-    assert f"{100 * means[top[0]]:.1f}%" in sentences[0]
+    named = re.findall(r"\b[A-D]\b", sentences[0])
+    if " solve " in sentences[0]:
+        assert set(top) <= set(named) <= set(summary.query("succeeded == 1").cell.map(name))
+        top = named
+    else:
+        assert named == top
+        assert f"{100 * means[top[0]]:.1f}%" in sentences[0]
     assert ("so far" in text) == bool(
         results.summary().query("evaluation == @last").unfinished.any()
     )
@@ -170,8 +200,10 @@ def check_against_the_tables(subject, name):
     }
     assert gaps or len(top) > 1 or len(means) == 1 or "A" not in means
     for rival, (gap, settled) in gaps.items():
-        assert float(gap) == pytest.approx(100 * (means[top[-1]] - means[rival]), abs=0.051)
-        if row := rows.get(frozenset((top[-1], rival))):
+        leader = name(subject.headline.leaders[0].cell.name)
+        assert leader in top
+        assert float(gap) == pytest.approx(100 * (means[leader] - means[rival]), abs=0.051)
+        if row := rows.get(frozenset((leader, rival))):
             assert settled == (row.verdict != "undecided")
     if " wins " in text:
         assert all(settled for _, settled in gaps.values())

@@ -78,24 +78,24 @@ def test_a_baseline_that_did_not_learn_is_not_said_to_fail_at_extrapolating(proj
     assert "falls short" not in text
 
 
-def test_two_perfect_cells_tie_and_the_faster_is_named(project):
+def test_two_perfect_cells_both_solve_and_the_faster_is_named(project):
     def curve(settings):
         return ([0] * (settings.seed + (9 if settings.alpha else 39)) + [1] * 60)[:60]
 
     first, second, *_ = answer(made_up(project, PAIR, curve)).sentences
-    assert first == "Plain and Prog tie for the best on 9 bits, at 100.0%."
+    assert first == "Plain and Prog both solve 9 bits with all 4 seeds, on 1,000 examples."
     assert second.startswith(
-        "Prog is faster: it solves the test at iteration 11.5, against 41.5 for Plain"
+        "Prog is faster: it needs 28% of the iterations of Plain to solve it, at iteration 11.5"
     )
     (row,) = project.table("comparisons").itertuples()
-    assert (row.verdict, row.solved_verdict) == ("tied", "sooner")
+    assert (row.verdict, row.solved_verdict) == ("both_solve", "sooner")
 
 
 @pytest.mark.parametrize(
     ("base", "checkpoint", "said"),
     [
-        ("{val_data: 64}", "best", "Trained on 4 bits and chosen on 64 bits, it keeps"),
-        ("{val_data: 64}", "last", "Trained on 4 bits, it keeps"),
+        ("{val_data: 64}", "best", "Trained on 4 bits and chosen on 64 bits, it solves"),
+        ("{val_data: 64}", "last", "Trained on 4 bits, it solves"),
         ("{init_from: {sweep: mid}}", "best", "Trained on 4 bits after training on 40 bits, it"),
     ],
 )
@@ -110,7 +110,7 @@ def test_a_searchs_objective_had_a_part_too(project):
     search = "search: {space: {lr: {choice: 0.1}}, samples: 1, objective: {data: 32, examples: 5}}"
     project.run(project.tiny(search, "tune"))
     subject = made_up(project, "base: {lr: 0.1}", lambda s: [1], evaluate=[8, 64])
-    assert "Trained on 4 bits with settings chosen on 32 bits, it keeps" in opening(subject)
+    assert "Trained on 4 bits with settings chosen on 32 bits, it solves" in opening(subject)
 
 
 def test_a_report_of_several_sweeps_names_those_that_its_headline_leaves_out(project):

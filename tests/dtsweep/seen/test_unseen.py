@@ -201,7 +201,7 @@ def test_a_searchs_objective_is_no_later_sweeps_test(project):
         best,
         "--set=epochs=2",
         "--set=seeds=[9]",
-        "--set=arms.baseline.evaluate.0.examples=30",
+        "--set=evaluate.0.examples=30",
     ]
     for arguments in ([project.write("runs_from: tune\nevaluate: 6")], longer):
         cause = "overlaps the search tune's objective examples: 10 of its 30"
@@ -215,3 +215,51 @@ def test_a_generated_objective_is_left_out_of_the_winners_test(project):
     seen = among(generate("prefix_sums", 7, 200), generate("prefix_sums", 7, 50, "search"))
     assert project.table("summary").seen.tolist() == pytest.approx([1, seen.mean()])
     assert (project.run("results/sweeps/spec/best.yaml").status, project.events) == (0, [])
+
+    best = project.write(project.store.winners_file("spec").read_text(), "best")
+    project.cli("pack", "spec_best", "best.zip")
+    project.cli("merge", "best.zip", "--results=there")
+    project.cli("remove", "spec")
+    for results in ("--results=results", "--results=there"):
+        assert project.run(best, "--set=seeds=[5]", results).status == 0
+        assert project.table("summary", "spec_best", results).seen[0] == pytest.approx(seen.mean())
+
+
+GRAPHS = """
+import numpy as np
+from torch import nn
+from dtcore.networks import Network
+from dtcore.problems import GeneratedProblem
+
+class Loops(GeneratedProblem):
+    def generate(self, size, count, stream):
+        return (stream.random_raw((count, size * size)) % 2).astype(np.uint8)
+
+    def encode(self, rows):
+        size = round(rows.shape[1] ** 0.5)
+        edges = rows.reshape(-1, size, size)
+        return edges.astype(np.float32), edges.diagonal(0, 1, 2).astype(np.int64)
+
+class Passing(Network):
+    def __init__(self, settings):
+        super().__init__()
+        self.head = nn.Conv1d(1, 2, 1)
+
+    def start(self, edges):
+        return edges.sum(dim=2)[:, None], edges
+
+    def step(self, state, edges, done):
+        return state @ edges
+
+    def read(self, state):
+        return self.head(state)
+"""
+
+
+def test_fresh_examples_are_found_for_a_net_on_graphs(project):
+    (project.root / "graphs.py").write_text(GRAPHS)
+    base = "problem: 'graphs:Loops', model: 'graphs:Passing', train_data: 3, fresh_examples: true"
+    ran = project.run(project.tiny(f"base: {{{base}}}\nevaluate: {{data: 3, examples: 500}}"))
+    assert ran.status == 0, ran.out + ran.err
+    trained_or_validated = 1 - (1 - 1 / 512) ** (3 * 40 + 50)
+    assert project.table("summary").seen[0] == pytest.approx(trained_or_validated, abs=0.07)

@@ -56,7 +56,9 @@ def test_every_bundled_spec_runs_when_shrunk(project, name):
     sets = (
         TINY + looped + ["train_data=5"] * ("text" in name) + ["epochs=3"] * ("curriculum" in text)
     )
-    ran = project.run(project.write(text), *(f"--set={each}" for each in sets))
+    inherited = project.write(yaml.safe_dump({"base": content.pop("base", {})}), "inherited")
+    spec = project.write(yaml.safe_dump({"extends": inherited} | content, sort_keys=False))
+    ran = project.run(spec, *(f"--set={each}" for each in sets))
     assert ran.status == 0, ran.err
     summary = project.table("summary", name)
     assert (set(summary.seeds), set(summary.diverged)) == ({1}, {0})

@@ -145,7 +145,7 @@ def test_probes_run_on_stored_runs_once_and_have_a_table_and_plots(project):
     assert {"run_id", "arm", "seed", "probe", "kind", "data", "x", "metric", "value"} < {*probes}
     assert probes.query("seed == 1").groupby("probe").size().to_dict() == {
         "Alignment on 4 bits": 1,
-        "Bit flip after 2 on 5 bits": 20,
+        "Bit flip after 2 on 5 bits": 25,
         "Convergence on 4 bits": 3,
         "Swapped state on 4 bits": 6,
     }

@@ -1,0 +1,30 @@
+"""Which examples a search chose its finalists on. That outlives the search, and goes in a pack."""
+
+from collections.abc import Iterator
+
+from dtcore.config import Settings
+from dtsweep.store.records import Choice
+from dtsweep.store.store import Store
+from dtsweep.words import show
+
+ALIKE = ("problem", "model", "train_data")
+"""A search speaks for another run only if they agree in these, and in all that it drew."""
+
+
+def all_choices(store: Store) -> list[Choice]:
+    of_searches = (choice for name in store.search_names() for choice in choices_of(name, store))
+    return list(dict.fromkeys((*of_searches, *store.choices())))
+
+
+def choices_of(search: str, store: Store) -> Iterator[Choice]:
+    """One for each finalist and each test of the objective, in every version of the sweep."""
+    for cell in (cell for version in store.versions(search) for cell in version.cells):
+        if cell.sample and cell.sample.parameters:
+            decided = cell.values((*ALIKE, *cell.sample.parameters))
+            values = tuple((name, show(value)) for name, value in decided.items())
+            for objective in cell.objectives:
+                yield Choice(search=search, values=values, selection=objective.selection)
+
+
+def speaks_for(choice: Choice, run: Settings) -> bool:
+    return all(show(run.value(name)) == value for name, value in choice.values)

@@ -1,0 +1,131 @@
+"""A verdict holds for other test examples, and speed is work."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks.coverage_examples import EQUAL, UNEQUAL, shares_called
+from dtcore.results import unpack_scores
+from dtsweep.analysis.tables import Results
+from dtsweep.analysis.verdicts import ExampleSpread, by_examples
+from dtsweep.report.answer import answer
+from dtsweep.report.subject import Subject
+from dtsweep.store.records import Flops
+from tests.dtsweep.made_up import made_up
+
+PAIR = "arms: {Plain: {alpha: 0}, Prog: {}}\nseeds: 4\n"
+
+
+def on(examples, data=9):
+    return f"{{data: {data}, examples: {examples}}}"
+
+
+def edited(project, subject, change):
+    """`change(group, measured)` gives each result as it is to be."""
+    for group in subject.sweeps[0].groups:
+        for trial, measured in zip(group.trials, group.measured, strict=True):
+            project.store.run(trial.run_id).save_measured(change(group, measured))
+    return Subject([Results(project.store.sweep("spec"), project.store)])
+
+
+@pytest.mark.parametrize(
+    ("examples", "verdict"), [(1, "undecided"), (5, "undecided"), (6, "better")]
+)
+def test_a_perfect_split_needs_as_many_examples_as_a_sign_test_does(project, examples, verdict):
+    subject = made_up(project, PAIR, lambda s: [s.alpha], evaluate=on(examples))
+    (row,) = project.table("comparisons").itertuples()
+    assert (stats.binomtest(examples, examples).pvalue <= 0.05) == (verdict == "better")
+    assert (row.verdict, row.note == "The test needs more examples.") == (verdict, examples < 6)
+    sentences, command = answer(subject)
+    assert f"over 4 seeds and {examples} example" in sentences[0]
+    assert ("raise its `examples`" in sentences[-1], command) == (examples < 6, "")
+
+
+def test_the_examples_p_value_is_mcnemars():
+    leads = np.array([1] * 30 + [-1] * 14 + [0] * 156)
+    found = by_examples(leads.mean(), ExampleSpread(leads.var(), len(leads)))
+    assert found == pytest.approx(stats.chi2.sf((30 - 14 - 1) ** 2 / (30 + 14), 1))
+
+
+def test_four_points_on_the_same_examples_count_and_on_others_do_not(project):
+    subject = made_up(project, PAIR, lambda s: [0.4 + 0.04 * s.alpha], evaluate=on(500))
+    assert project.table("comparisons").verdict.tolist() == ["better"]
+    edited(project, subject, lambda group, measured: replace(measured, example_scores=""))
+    assert project.table("comparisons").verdict.tolist() == ["undecided"]
+
+
+def test_a_real_test_stores_which_of_its_unseen_examples_were_right(project):
+    project.run(project.tiny("base: {train_data: 6, epochs: 9}\nevaluate: {data: 6, examples: 99}"))
+    (measured,) = Results(project.store.sweep("spec"), project.store).groups[0].measured
+    scores = unpack_scores(measured.example_scores)
+    assert np.isnan(scores).sum() == measured.left_out > 0
+    assert np.flatnonzero(scores == 0).tolist() == [number for number, _ in measured.misses]
+    assert np.nanmean(scores) == pytest.approx(measured.accuracy[-1])
+
+
+@pytest.mark.parametrize("examples", [1, 10, 200])
+def test_false_winners_and_false_ties_are_rare(examples):
+    assert (
+        max(shares_called(cell, cell, 5, examples, 1, 2000)[0] for cell in EQUAL.values()) <= 0.05
+    )
+    assert max(shares_called(*pair, 5, examples, 1, 2000)[1] for pair in UNEQUAL.values()) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("examples", "score", "said"),
+    [
+        (1, 1, "the one example"),
+        (2, 1, "all 2 examples"),
+        (100, 0.97, "95% or more of 100 examples"),
+    ],
+)
+def test_how_far_a_cell_reaches_is_said_of_the_examples_that_it_had(project, examples, score, said):
+    subject = made_up(project, "seeds: 2", lambda s: [score], evaluate=on(examples, [8, 64]))
+    assert f"it solves {said} of each size up to 64 bits." in " ".join(answer(subject).sentences)
+
+
+def test_cells_that_solve_nothing_are_told_apart_by_their_positions(project):
+    subject = edited(
+        project,
+        made_up(project, PAIR, lambda s: [0]),
+        lambda group, own: replace(own, position_accuracy=[0.5 + 0.26 * group.cell.settings.alpha]),
+    )
+    (row,) = project.table("comparisons").itertuples()
+    assert (row.verdict, row.note) == (
+        "neither_solves",
+        "It has 76.0% of positions right, against 50.0%.",
+    )
+    assert "Prog has 76.0% of positions right, and Plain 50.0%." in answer(subject).sentences
+
+
+def solving_at(plain, prog):
+    return lambda s: [int(n >= (prog if s.alpha else plain)) for n in range(1, 61)]
+
+
+@pytest.mark.parametrize(
+    ("cost", "verdict", "said"),
+    [
+        (1, "sooner", "Prog is faster: it needs 50% of the operations of Plain"),
+        (2, "undecided", "need as many operations to solve it, at iteration 20 against 40."),
+        (4, "later", "Plain is faster: it needs 50% of the operations of Prog"),
+    ],
+)
+def test_a_net_with_dearer_iterations_is_not_faster_for_taking_fewer(project, cost, verdict, said):
+    def counted(group, measured):
+        step = 100 * (cost if group.cell.settings.alpha else 1)
+        return replace(measured, flops=Flops(once=0, each_step=step, training=1, until_tested=1))
+
+    subject = edited(project, made_up(project, PAIR, solving_at(40, 20)), counted)
+    assert project.table("comparisons").solved_verdict.tolist() == [verdict]
+    assert said in answer(subject).sentences[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "examples", "verdict"),
+    [(PAIR, 50, "sooner"), (PAIR, 2, "undecided"), (PAIR.replace("{}", "{blocks: 4}"), 50, "")],
+)
+def test_uncounted_nets_go_by_iterations_only_if_they_are_alike(project, text, examples, verdict):
+    made_up(project, text, solving_at(40, 20), evaluate=on(examples))
+    assert project.table("comparisons").solved_verdict.fillna("").tolist() == [verdict]
