@@ -15,7 +15,7 @@ from dtcore.plugins.classes import USERS_ERRORS, explained, look_again
 from dtsweep.errors import UserError
 from dtsweep.store.identity import code_name
 from dtsweep.store.store import Store
-from dtsweep.store.withholding import withheld_settings
+from dtsweep.store.withholding import withheld_among
 from dtsweep.user_code.dependencies import Recorder, changed_since
 from dtsweep.user_code.imports import watch_imports
 from dtsweep.user_code.inputs import short_name
@@ -31,7 +31,7 @@ def trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Itera
     A net may not read its files until it is run, so one that reads any begins with the copy.
     """
     settings = checkpoint.settings
-    if names := withheld_settings(settings):
+    if names := withheld_among(settings.own):
         way_out = f"Ask for a pack that is made with `--include {names[0]}`."
         raise UserError(f"The run came in a pack without its setting {names[0]}. {way_out}")
     copy = store.code / code_name(settings.code, settings.depends_on)

@@ -5,12 +5,13 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from dtcore import migrate
-from dtcore.plugins import classes, syntax
+from dtcore.plugins import classes
 from dtsweep.api import load_network
+from dtsweep.spec.document import as_yaml
 from tests.weights import assert_resumes, assert_same_bits, checkpoint_of
 
 LOSS = """\
@@ -81,6 +82,23 @@ def test_another_weight_trains_anew_and_the_first_finds_its_run_again(project, s
         set_weight(weight)
         found.append((trained(project, spec), project.table("history")["size"].iloc[-1] > 0))
     assert found == [(3, False), (0, False), (3, True), (0, True), (0, False)]
+
+
+def test_a_problem_that_changes_unseen_gets_new_examples(project, set_weight):
+    problem = """
+from dtcore.problems.prefix_sums import PrefixSums
+
+class Bits(PrefixSums):
+    def generate(self, size, count, stream):
+        return super().generate(size, count, stream) * (weight().fetchone()[0] > 1)
+"""
+    write_loss(project, WAYS["a file that C opens"][0] + problem)
+    losses = []
+    for weight in (0, 9):
+        set_weight(weight)
+        assert trained(project, project.tiny("base: {problem: 'mine:Bits'}")) == 3
+        losses.append(project.table("history").loss.tolist())
+    assert losses[0] != losses[1]
 
 
 def test_a_file_that_was_looked_for_in_vain_counts_once_it_is_there(project, set_weight):
@@ -214,19 +232,29 @@ def test_a_function_counts_only_if_a_class_may_reach_it(project, top, weight, tr
     assert trained(project, spec) == 3 * trains
 
 
-def test_a_run_under_the_wider_fingerprint_is_still_found(project, monkeypatch):
-    write_loss(project, f"@torch.no_grad()\n{METRIC}")
-    with monkeypatch.context() as earlier:
-        earlier.setattr(classes, "fingerprint", migrate.wide_fingerprint)
-        trained(project, spec := project.tiny(SPEC))
-    (run_id,) = project.table("runs").run_id
-    sources = classes.all_sources(["mine:Weighed"])
-    assert checkpoint_of(project, run_id).settings.code != syntax.fingerprint(
-        ["mine:Weighed"], sources
-    )
-    write_loss(project, f"@torch.no_grad()\n{METRIC.replace('1 *', '2 *')}")
+def unpack(project, file, sweep):
+    """Merge a pack that a release wrote, and put its code and its spec in the project."""
+    assert project.cli("merge", str(Path(__file__).parent / "packed" / file)).status == 0
+    for source in project.store.code.glob("*/*.py"):
+        shutil.copy(source, project.root)
+    return project.write(as_yaml(project.store.sweep(sweep).spec), sweep)
+
+
+def test_a_stored_run_whose_fingerprint_had_its_metric_is_still_found(project):
+    spec = unpack(project, "wide_fingerprint.zip", "wide")
+    (file := project.root / "decorated.py").write_text(file.read_text().replace("1 * ", "2 * "))
     assert trained(project, spec) == 0
-    load_network(run_id)
+    load_network(project.table("runs", "wide").run_id[0])
+    file.write_text(file.read_text().replace("/ len", "* len"))
+    assert trained(project, spec) == 2
+
+
+def test_a_stored_footprint_still_vouches_for_its_run(project):
+    spec = unpack(project, "footprints.zip", "late")
+    assert [choice.search for choice in project.store.choices()] == ["late"]
+    for weight, epochs in (("2\n", 0), ("3\n", 2)):
+        (project.root / "weight.txt").write_text(weight)
+        assert trained(project, spec) == epochs
 
 
 CACHES = {

@@ -98,6 +98,7 @@ class Catalog:
         self._pooled = functools.cache(self._count_pooled)
         self.layout = functools.cache(self._layout)
         self._generator = functools.cache(_generator)
+        self._first_rows = functools.cache(_first_rows)
 
     def data_sets(self) -> list[DataSet]:
         files = (*self.root.glob("*/*/dataset.json"), *self.root.glob("*/*/*/dataset.json"))
@@ -177,7 +178,8 @@ class Catalog:
             return self.rows_file(key_of(selection))
         folder = self.root / GENERATED / selection.problem.replace(":", ".")
         parts = (self._generator(selection), selection.data, selection.stream, selection.count)
-        return folder / f"v{'-'.join(map(str, parts))}.npy"
+        own = f"-{self._first_rows(selection)}" if selection.code else ""
+        return folder / f"v{'-'.join(map(str, parts))}{own}.npy"
 
     def prepare(self, selection: Selection) -> None:
         """Make sure that `examples` can open it."""
@@ -307,6 +309,11 @@ def _generator(selection: Selection) -> str:
     )
     own = json.dumps([selection.code, selection.options, *needs])
     return f"{GENERATOR_VERSION}-{hashlib.sha256(own.encode()).hexdigest()[:16]}"
+
+
+def _first_rows(selection: Selection) -> str:
+    """A hash of them. A user's problem may have changed by a way that no fingerprint shows."""
+    return hashlib.sha256(replace(selection, count=2).examples().rows.tobytes()).hexdigest()[:8]
 
 
 def _open(file: Path) -> Rows:

@@ -19,7 +19,7 @@ from dtsweep.store.records import Cell, Resources, Sweep
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 from dtsweep.store.weights import why_unusable
-from dtsweep.store.withholding import withheld_settings
+from dtsweep.store.withholding import withheld_among
 from dtsweep.words import listing, qualified
 
 KEY = ("runs_from",)
@@ -64,7 +64,8 @@ def borrow(loaded: LoadedSpec, store: Store, catalog: Catalog) -> Borrowed:
         raise UserError(say(("where", "run_id"), f"has {run}, which is none of the chosen runs."))
     blueprints, notices, ancestry = [], [], Ancestry(store)
     for cell in cells:
-        if withheld := withheld_settings(then := cell.settings):
+        then = cell.settings
+        if withheld := withheld_among(then.own):
             cause = f"has runs that came in a pack without their setting {withheld[0]}."
             raise UserError(say(KEY, f"{cause} Run their spec with it, which reuses them."))
         now = with_dependencies(replace(then, code=code_of(then.classes), depends_on=()), catalog)

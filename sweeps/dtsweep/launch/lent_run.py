@@ -163,7 +163,8 @@ class Run:
             rehearse(settings, self.worker.device)
         found = recorder.dependencies() if settings.depends_on else ()
         if names := changed_since(settings.depends_on, found):
-            raise UserError(f"This node has another {names[0]} than the one that the run's id has.")
+            cause = f"This node has another {names[0]} than the one that the run's id has."
+            raise UserError(f"{cause} Give every node the same as the driver.")
         return recorder
 
     def _holding(self, checkpoint: Checkpoint, wanted: Measurement) -> Checkpoint:

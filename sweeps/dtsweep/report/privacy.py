@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dtsweep.analysis.tables import Results
+from dtsweep.store.records import Cell
 from dtsweep.store.withholding import Withholding, each_text
 
 
@@ -24,11 +25,14 @@ def for_sharing(results: Results) -> Results:
     words = shlex.split(sweep.command)
     if len(words) > 2 and Path(without_home(words[2])).is_absolute():
         words[2] = Path(words[2]).name
-    cells = tuple(
-        replace(c, settings=replace(c.settings, own=each_text(c.settings.own, without_home)))
-        for c in sweep.cells
-    )
+    cells = tuple(map(_for_showing, sweep.cells, results.sweep.cells))
     command, spec = shlex.join(map(without_home, words)), each_text(sweep.spec, without_home)
     return results.retold(
         replace(sweep, command=command, spec=spec, cells=cells), withholding.applied
     )
+
+
+def _for_showing(public: Cell, whole: Cell) -> Cell:
+    """Its tests keep their problem's settings, which are never shown, to draw their examples."""
+    settings = replace(public.settings, own=each_text(public.settings.own, without_home))
+    return replace(whole, settings=settings)

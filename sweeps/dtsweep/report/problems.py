@@ -7,11 +7,14 @@ from dtcore.problems import Difficulty, PooledProblem, Problem
 from dtsweep.analysis.groups import Group
 from dtsweep.report.subject import Subject
 from dtsweep.store.records import Cell
+from dtsweep.store.withholding import withheld_among
 from dtsweep.words import show
 
 
 def problem_as_it_was(cell: Cell) -> Problem | None:
     chosen = cell.measurements[0].selection
+    if withheld_among(chosen.options):
+        return None
     try:
         return chosen.maker if is_current(chosen.code, [chosen.problem]) else None
     except (PluginError, SettingError):  # An imported run may have a problem that we lack.

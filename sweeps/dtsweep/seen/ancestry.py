@@ -10,9 +10,10 @@ from dtcore.data import Selection, mixed_selections, training_selections
 from dtcore.plugins.classes import PluginError
 from dtsweep.datasets.catalog import Catalog
 from dtsweep.store import identity, migrate
-from dtsweep.store.choices import all_choices, speaks_for
+from dtsweep.store.choices import all_choices, speaks_for, told_by
 from dtsweep.store.records import Choice, Weights
 from dtsweep.store.store import Store
+from dtsweep.store.withholding import withheld_among
 
 
 class Lesson(NamedTuple):
@@ -45,7 +46,9 @@ class Ancestry:
     def choices(self, settings: Settings) -> list[Choice]:
         """The objectives by which its settings, or an ancestor's, were chosen."""
         line = self.line(settings)
-        found = (each for each in self._choices if any(speaks_for(each, run) for run in line))
+        found = (
+            told_by(each, run) for each in self._choices for run in line if speaks_for(each, run)
+        )
         return list({(each.search, each.selection): each for each in found}.values())
 
     def lessons(self, settings: Settings, weights: Weights) -> Iterator[Lesson]:
@@ -94,6 +97,8 @@ def _is_id_of(run_id: str, settings: Settings, data: str) -> bool:
 
 
 def _can_be_built(run: Settings) -> bool:
+    if withheld_among(run.own):
+        return False
     try:
         training_selections(run)
     except PluginError:

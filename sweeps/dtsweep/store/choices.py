@@ -1,10 +1,12 @@
 """Which examples a search chose its finalists on. That outlives the search, and goes in a pack."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dtcore.config import Settings
 from dtsweep.store.records import Choice
 from dtsweep.store.store import Store
+from dtsweep.store.withholding import WITHHELD
 from dtsweep.words import show
 
 ALIKE = ("problem", "model", "train_data")
@@ -28,3 +30,10 @@ def choices_of(search: str, store: Store) -> Iterator[Choice]:
 
 def speaks_for(choice: Choice, run: Settings) -> bool:
     return all(show(run.value(name)) == value for name, value in choice.values)
+
+
+def told_by(choice: Choice, run: Settings) -> Choice:
+    """With the run's own value for any setting of the problem that a pack withheld."""
+    options = choice.selection.options
+    filled = tuple((name, run.value(name) if own == WITHHELD else own) for name, own in options)
+    return replace(choice, selection=replace(choice.selection, options=filled))

@@ -89,9 +89,9 @@ def given_texts(sweep: str, store: Store) -> Iterator[tuple[str, str]]:
         yield from _given_in(replace(version, cells=(*version.cells, *samples)))
 
 
-def withheld_settings(run: Settings) -> list[str]:
-    """Those whose values the sender of a pack kept back."""
-    return [name for name, value in run.own if value == WITHHELD]
+def withheld_among(values: Values) -> list[str]:
+    """The settings whose values are withheld, so that no class can be built with them."""
+    return [name for name, value in values if value == WITHHELD]
 
 
 def as_printed(command: str) -> str:

@@ -4,8 +4,9 @@ import math
 
 import pytest
 
+from dtcore.results import Readings
 from dtsweep.analysis.tables import Results
-from dtsweep.report import curves, sizes
+from dtsweep.report import curves, probing, sizes
 from dtsweep.report.answer import answer
 from dtsweep.report.effects import Grid
 from dtsweep.report.subject import Subject
@@ -155,3 +156,15 @@ def test_the_plots_of_a_grid_mark_the_cells_that_were_cut_short(project):
     grid = Grid(subject.panels["9 bits"])
     assert [series.cut for series in grid.effects()[0].series] == [[], [0]]
     assert {at: mark for at, mark in grid.heat_maps()[0].marks.items() if mark} == {(1, 0): "*"}
+
+
+def test_a_seed_that_has_no_alignment_is_named_and_not_plotted(project):
+    def readings(settings):
+        return Readings([3], {"score": [0.9 if settings.alpha and settings.seed else None]})
+
+    subject = made_up(project, PAIR + "probes: {kind: alignment}", lambda s: [1], readings=readings)
+    (results,) = probing.by_probe(subject.cells).values()
+    plain, prog = probing.alignment_plot(results, subject.cells)[0].series
+    assert (math.isnan(plain.mean[0]), prog.mean[0]) == (True, pytest.approx(0.9))
+    assert project.cli("report", "spec").status == 0
+    assert "no alignment: Plain (4 of 4 seeds) and Prog (1 of 4 seeds)." in project.report()

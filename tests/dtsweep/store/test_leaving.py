@@ -105,6 +105,20 @@ def test_a_net_is_not_built_without_its_setting_which_may_be_included(logged):
     load_network(run_id, results="with")
 
 
+def test_a_problem_is_never_built_with_a_withheld_value(project):
+    problem = "from dtcore.problems.prefix_sums import PrefixSums\n\nclass Bits(PrefixSums):\n"
+    problem += "    def __init__(self, kind: str = 'ab'):\n        assert len(kind) == 2\n"
+    (project.root / "bits.py").write_text(problem)
+    search = "search: {space: {lr: {choice: 0.1}}, samples: 1, objective: {data: 4}}"
+    spec = project.tiny(f"base: {{problem: 'bits:Bits'}}\n{search}")
+    assert project.run(spec, "--set=kind=cd").status == 0
+    assert "Watching a net think" in project.report()
+    project.cli("pack", "spec", "spec.zip")
+    project.cli("merge", "spec.zip", "--results=there")
+    assert project.cli("report", "spec", "--results=there").status == 0
+    assert project.run(spec, "--set=kind=cd", "--results=there").status == 0
+
+
 def test_values_that_name_cells_stay(logged):
     logged.run(logged.tiny(BASE), "--set", "grid={mode: [gated, bare]}")
     assert "WITHHELD" not in logged.report()

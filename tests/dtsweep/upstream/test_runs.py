@@ -149,6 +149,7 @@ def test_probes_run_on_stored_runs_once_and_have_a_table_and_plots(project):
         "Convergence on 4 bits": 3,
         "Swapped state on 4 bits": 6,
     }
+    assert "Not every example was solved before its flip" in project.report()
     assert all(f">{name}<" in project.report() for name in probes.probe.unique())
     project.run(spec)
     assert project.events == []
