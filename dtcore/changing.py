@@ -14,6 +14,12 @@ def last_quarter_begins(iterations: int) -> int:
     return iterations - math.ceil(iterations / 4)
 
 
+def may_yet_move(may_change: NDArray[np.bool_], is_wrong: NDArray[np.bool_]) -> bool:
+    """Whether some right answers are drifting, or the net is still at work on most wrong ones."""
+    drifting, working = (may_change & ~is_wrong).mean(), (may_change & is_wrong).mean()
+    return bool(drifting > FEW or working > max(FEW, is_wrong.mean() / 2))
+
+
 def has_moved(moves: NDArray[np.int64]) -> bool:
     """`moves` has, for each example, how far its count of wrong positions moved, up or down.
 

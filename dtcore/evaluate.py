@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dtcore.changing import FEW, has_moved
+from dtcore.changing import has_moved, may_yet_move
 from dtcore.config import CONFIDENCE, PATIENCE, Restarts, Rule, Settings, TestPrecision
 from dtcore.data import Examples
 from dtcore.devices import batch_size_for, measuring, tensors
@@ -109,7 +109,9 @@ def evaluate(
             changing, drifting = tally.most_steps >= last, False
         else:
             changing = last == 1 or has_moved(np.concatenate(tally.moves))
-            drifting = tally.drifting > FEW * len(examples)
+            drifting = may_yet_move(
+                np.concatenate(tally.may_change), np.concatenate(tally.wrong) > 0
+            )
         return tally.curve(halts or rule == "settled", changing), changing or drifting
 
     curve, goes_on = tested(possible(iterations))

@@ -54,8 +54,8 @@ class Tally:
         reads, self.compared_read = last - first + 1, max(0, last_quarter_begins(last) - first)
         self.moves: list[NDArray[np.int64]] = []
         """How far each example's wrong positions moved over the last quarter of the test."""
-        self.drifting = 0
-        """How many examples kept their answers over it, but may yet change them."""
+        self.may_change: list[NDArray[np.bool_]] = []
+        """Whether each example's answer may yet change, even if it stood over that quarter."""
         self.latest_state: list[Tensor] = []
         """`noting_states` fills it, in a test that may go on for longer."""
         self.most_steps = 0
@@ -124,7 +124,7 @@ class Tally:
         """Each example's wrong positions are given as the last quarter began, and at the end."""
         self.moves.append((wrong - earlier).cpu().numpy())
         self.wrong.append(wrong.cpu().numpy().copy())
-        self.drifting += int(drifting.sum())
+        self.may_change.append(drifting.cpu().numpy())
         if len(self.misses) < MOST_MISSES:
             counts = enumerate(wrong.tolist(), start=self.examples)
             self.misses += [(number, count) for number, count in counts if count]

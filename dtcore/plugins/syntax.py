@@ -16,6 +16,10 @@ ONLY_WRAPPING = {
     *("vmap", "vectorize", "jit", "njit", "cache", "lru_cache", "wraps", "contextmanager"),
 }
 """Decorators of libraries that do not hand their function to anyone else."""
+SEEING_ALL = {"globals", "locals", "eval", "exec"}
+LOOKING_UP = {"getattr", "vars", "__dict__", "getmembers"}
+"""These can find a function only in code that holds a module."""
+GETTING_A_MODULE = {"import_module", "__import__", "getmodule"}
 Modules = dict[str, ast.Module]
 
 
@@ -32,45 +36,43 @@ def _is_idle(function: ast.FunctionDef, trees: Modules) -> bool:
     """A decorator may put its function in a registry, unless all that it does is to wrap it."""
     own = (node for tree in trees.values() for node in tree.body)
     defined = {node.name: node for node in own if isinstance(node, ast.FunctionDef)}
-    called = (getattr(each, "func", each) for each in function.decorator_list)
-    names = (getattr(each, "attr", None) or getattr(each, "id", "") for each in called)
+    names = (_word(getattr(each, "func", each)) for each in function.decorator_list)
     return all(_only_wraps(defined[n]) if n in defined else n in ONLY_WRAPPING for n in names)
 
 
 def _only_wraps(decorator: ast.FunctionDef) -> bool:
-    """Whether it does no more than to define a wrapper and return it, or to make such a one."""
+    """Whether it only returns a function that calls what it was given, or makes such a one."""
     match decorator.body:
         case [ast.FunctionDef() as inner, ast.Return(value=ast.Name())]:
-            makes_one = any(isinstance(node, ast.FunctionDef) for node in inner.body)
-            is_given_it = any(each.arg in words_in([inner]) for each in decorator.args.args[:1])
-            calls = (node.func for node in ast.walk(inner) if isinstance(node, ast.Call))
-            calls_it = is_given_it and decorator.args.args[0].arg in words_in(calls)
-            return _only_wraps(inner) if makes_one else calls_it
+            called = {_word(node.func) for node in ast.walk(inner) if isinstance(node, ast.Call)}
+            return any(each.arg in called for each in decorator.args.args) or _only_wraps(inner)
     return False
 
 
 def _finds_any(statements: list[ast.stmt], trees: Modules) -> bool:
-    """`getattr` and its like can find a function only in code that holds a module."""
     nodes = [node for statement in statements for node in ast.walk(statement)]
-    if {node.id for node in nodes if isinstance(node, ast.Name)} & {*_SEEING_ALL}:
+    if any(isinstance(node, ast.Name) and node.id in SEEING_ALL for node in nodes):
         return True
-    words, modules = words_in(statements), {part for name in trees for part in name.split(".")}
-    modules |= {n.asname or "" for n in nodes if isinstance(n, ast.alias) and n.name in trees}
-    modules |= {n.asname or "" for n in nodes if isinstance(n, ast.alias) and n.name in modules}
-    dotted = [node for node in nodes if isinstance(node, ast.Attribute) and node.attr != "__dict__"]
-    before_a_dot = {id(node.value) for node in dotted}
-    methods = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
-    held = {
-        getattr(node, "attr", None) or getattr(node, "id", None)
-        for node in nodes
-        if id(node) not in before_a_dot and id(node) not in methods
-    }
-    holds_a_module = held & {*modules, "modules"} or words & _GETTING_A_MODULE
-    return bool(holds_a_module and words & {"getattr", "vars", "__dict__", "getmembers"})
+    words = words_in(statements)
+    return bool(words & LOOKING_UP and (words & GETTING_A_MODULE or _holds_a_module(nodes, trees)))
 
 
-_SEEING_ALL = ("globals", "locals", "eval", "exec")
-_GETTING_A_MODULE = {"import_module", "__import__", "getmodule"}
+def _holds_a_module(nodes: list[ast.AST], trees: Modules) -> bool:
+    """Whether `sys.modules`, or a module of the user's, is used as a value in its own right."""
+    modules = {"modules", *(part for name in trees for part in name.split("."))}
+    aliases = (node for node in nodes if isinstance(node, ast.alias) and node.asname)
+    modules |= {str(each.asname) for each in aliases if each.name.split(".")[-1] in modules}
+    dotted = (node for node in nodes if isinstance(node, ast.Attribute) and node.attr != "__dict__")
+    only_named = {id(node.value) for node in dotted}
+    only_named |= {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+    return any(_word(node) in modules for node in nodes if id(node) not in only_named)
+
+
+def _word(node: ast.AST) -> str:
+    """A name, or the last part of a dotted one."""
+    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
+
+
 REACH = Reach(_is_idle, _finds_any)
 
 

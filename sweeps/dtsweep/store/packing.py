@@ -1,6 +1,7 @@
 """One sweep as a zip file, which holds a store with all that the sweep needs and no more."""
 
 import io
+import itertools
 import stat
 import tempfile
 import zipfile
@@ -10,16 +11,21 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from dtcore.config import Settings
 from dtcore.files import replacing
 from dtsweep.errors import UserError, suggest
 from dtsweep.store.choices import all_choices, speaks_for
 from dtsweep.store.identity import code_name
 from dtsweep.store.locks import shared_lock
 from dtsweep.store.records import Candidate, Measured, Probed, RunRecord, Sweep
-from dtsweep.store.store import Store, as_stored, read_record
+from dtsweep.store.store import RunFolder, Store, as_stored, read_record
 from dtsweep.store.withholding import Withholding, each_text
 
-OF_A_RUN = {
+Kinds = dict[str, type | None]
+"""Patterns of files, each with its kind of record if that has settings."""
+
+OF_THE_STORE: Kinds = {"store.json": None, "lengths/*": None}
+OF_A_RUN: Kinds = {
     "checkpoint.pt": None,
     "run.json": RunRecord,
     "footprint.json": None,
@@ -27,8 +33,7 @@ OF_A_RUN = {
     "evaluations/*.json": Measured,
     "probes/*.json": Probed,
 }
-"""Each with its kind of record, if that has settings. The checkpoint comes first, so a run that is
-being trained has no results that it lacks."""
+"""The checkpoint comes first, so a run that is being trained has no results that it lacks."""
 
 
 class Packed(NamedTuple):
@@ -57,30 +62,40 @@ def pack(name: str, store: Store, file: Path, included: Collection[str] = ()) ->
             raise UserError(f'--include: the pack would not leave out any "{unknown}". {hint}')
         withholding, left_out = withholding.but_for(included), others - included
 
-        own: dict[str, type | None] = {"sweep.json": Sweep, "best.yaml": None}
-        own |= {f"samples/{study}-*.json": Candidate for study in sweep.studies}
-        patterns = [(store.root, dict.fromkeys(("store.json", "lengths/*")))]
-        patterns += [(store.sweep_folder(name), own), *((run.path, {**OF_A_RUN}) for run in runs)]
+        code = (path for path, short in beside_code.items() if short not in left_out)
+        contents = itertools.chain(
+            _records(sweep, runs, store, withholding),
+            _choices([*settings, *(cell.settings for cell in sweep.cells)], store, withholding),
+            ((path, path.read_bytes()) for path in code),
+        )
         with (
             replacing(file) as written,
-            zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED) as zipped,
+            zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED) as archive,
         ):
-
-            def add(path: Path, content: bytes) -> None:
-                zipped.writestr(str(path.relative_to(store.root)), content)
-
-            for folder, kinds in patterns:
-                for pattern, kind in kinds.items():
-                    for path in sorted(folder.glob(pattern)):
-                        add(path, _content(path, kind, withholding))
-            for path in (path for path, short in beside_code.items() if short not in left_out):
-                add(path, path.read_bytes())
-            everyone = [*settings, *(cell.settings for cell in sweep.cells)]
-            for choice in all_choices(store):
-                if any(speaks_for(choice, run) for run in everyone):
-                    public = withholding.applied(choice)
-                    add(store.choice_file(public), as_stored(public))
+            for path, content in contents:
+                archive.writestr(str(path.relative_to(store.root)), content)
     return Packed(len(settings), sorted(left_out), sorted({*withholding.settings.values()}))
+
+
+def _records(
+    sweep: Sweep, runs: list[RunFolder], store: Store, withholding: Withholding
+) -> Iterator[tuple[Path, bytes]]:
+    of_the_sweep: Kinds = {"sweep.json": Sweep, "best.yaml": None}
+    of_the_sweep |= {f"samples/{study}-*.json": Candidate for study in sweep.studies}
+    folders = {store.root: OF_THE_STORE, store.sweep_folder(sweep.name): of_the_sweep}
+    for folder, kinds in (folders | {run.path: OF_A_RUN for run in runs}).items():
+        for pattern, kind in kinds.items():
+            for path in sorted(folder.glob(pattern)):
+                yield path, _content(path, kind, withholding)
+
+
+def _choices(
+    runs: list[Settings], store: Store, withholding: Withholding
+) -> Iterator[tuple[Path, bytes]]:
+    """Those that speak for these runs, whichever search made them."""
+    own = (each for each in all_choices(store) if any(speaks_for(each, run) for run in runs))
+    for choice in dict.fromkeys(map(withholding.applied, own)):
+        yield store.choice_file(choice), as_stored(choice)
 
 
 def _files_in(folders: list[Path]) -> dict[Path, str]:

@@ -34,7 +34,7 @@ _set_by_the_code: dict[str, str] = {}
 
 @contextmanager
 def recording() -> Iterator[dict[Path, Accesses]]:
-    """The accesses, by the outermost function's module, or by the one that is being imported."""
+    """Yield the accesses by the user's module: the one being imported, or else the outermost."""
     _watch()
     found: dict[Path, Accesses] = {}
     _recordings.append(found)
