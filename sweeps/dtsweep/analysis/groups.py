@@ -226,7 +226,7 @@ class Group:
             flops.once + flops.each_step * np.array(self.held(steps or self.iterations))
             for flops, steps in counted
         ]
-        return np.array(by_seed) * float(self.evaluation.runs)
+        return np.array([self.evaluation.runs * own for own in by_seed])
 
     @property
     def parameters(self) -> int | None:

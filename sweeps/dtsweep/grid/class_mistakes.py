@@ -16,6 +16,7 @@ from dtsweep.grid.nets import sketched
 from dtsweep.output import captured
 from dtsweep.stalls import watching
 from dtsweep.store.identity import code_name
+from dtsweep.store.withholding import withheld_among
 from dtsweep.user_code.dependencies import Dependencies, Recorder, dependencies
 from dtsweep.user_code.imports import start_afresh
 
@@ -23,6 +24,8 @@ UNTRIED = ("train_mix", "curriculum", "val_data", "val_iterations", "init_from")
 
 
 def check_classes(settings: Settings, catalog: Catalog) -> None:
+    for name in withheld_among(settings.own):
+        raise SettingError(name, f"was withheld by a report or a pack. Add `--set {name}=...`.")
     if any(map(is_plugin, settings.classes)) and (found := _first(_simplified(settings), catalog)):
         raise found
 

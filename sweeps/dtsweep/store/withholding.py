@@ -39,7 +39,7 @@ class Withholding:
         }
         if texts:
             given = {pair for name in store.sweep_names() for pair in given_texts(name, store)}
-            given |= set(_given_in(sweep))
+            given |= {pair for pair in texts if _was_given(*pair, sweep)}
             texts = {pair for pair in texts if pair in given or store.is_withheld(digest(pair))}
         shown = {pair for cell in sweep.cells for pair in _naming(cell)}
         return cls({value: name for name, value in sorted(texts - shown)})
@@ -84,9 +84,11 @@ class Withholding:
 
 def given_texts(sweep: str, store: Store) -> Iterator[tuple[str, str]]:
     """Each setting and text that `--set` gave, in any version of the sweep."""
-    for version in store.versions(sweep):
+    for version in (each for each in store.versions(sweep) if "--set" in each.command):
         samples = (cell for study in version.studies for cell in store.samples(sweep, study))
-        yield from _given_in(replace(version, cells=(*version.cells, *samples)))
+        cells = (*version.cells, *samples)
+        texts = {pair for cell in cells for pair in {*_texts(cell.settings)} - {*_naming(cell)}}
+        yield from (pair for pair in texts if _was_given(*pair, version))
 
 
 def withheld_among(values: Values) -> list[str]:
@@ -121,13 +123,12 @@ def each_text(content: Any, change: Callable[[str], str]) -> Any:
     return content
 
 
-def _given_in(sweep: Sweep) -> Iterator[tuple[str, str]]:
-    given = [word for flag, word in pairwise(shlex.split(sweep.command)) if flag == "--set"]
-    overrides = sweep.spec.get("--set", {})
-    for cell in sweep.cells:
-        for name, value in set(_texts(cell.settings)) - set(_naming(cell)):
-            if overrides.get(name) == value or any(name in w and value in w for w in given):
-                yield name, value
+def _was_given(name: str, value: str, sweep: Sweep) -> bool:
+    """By itself, or within a part of the spec, as in `--set arms.A.key=...`."""
+    given = (word for flag, word in pairwise(shlex.split(sweep.command)) if flag == "--set")
+    return sweep.spec.get("--set", {}).get(name) == value or any(
+        name in word and value in word for word in given
+    )
 
 
 def _texts(run: Settings) -> Iterator[tuple[str, str]]:

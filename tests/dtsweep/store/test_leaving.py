@@ -116,6 +116,7 @@ def test_a_problem_is_never_built_with_a_withheld_value(project):
     project.cli("pack", "spec", "spec.zip")
     project.cli("merge", "spec.zip", "--results=there")
     assert project.cli("report", "spec", "--results=there").status == 0
+    assert "kind was withheld" in project.cli("plan", "there/sweeps/spec/best.yaml").err
     assert project.run(spec, "--set=kind=cd", "--results=there").status == 0
 
 
