@@ -1,17 +1,19 @@
 """Judging a claim from stored sweeps, by the report's own rule for verdicts."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from dtsweep.analysis import verdicts
 from dtsweep.analysis.comparisons import Comparison
+from dtsweep.analysis.examples import largest_spread
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.tables import Results
 
 HOLDS, FAILS, OPEN = "Holds", "Does not hold", "Undecided"
-ALIKE = "No difference seen"
-"""Every seed of both sides ended alike, which so few seeds may do by chance."""
+CONSISTENT, NOT_SEEN = "Consistent", "Not seen"
+"""Every seed of both sides ended alike, as the paper expects or not. That may be luck."""
 MARGIN = 0.1
 """A lead within this is a tie. The specs give their reports the same margin."""
 
@@ -48,7 +50,7 @@ def verdict_on(expected: Expectation, found: Comparison) -> str:
     if found.p_value is None:
         return OPEN
     if found.shared_outcome:
-        return ALIKE
+        return CONSISTENT if expected == "the same" else NOT_SEEN
     if expected == "the same" and found.is_tied:
         return HOLDS
     if expected == "far more" and found.lead_high is not None and found.lead_high < MARGIN:
@@ -60,13 +62,25 @@ def verdict_on(expected: Expectation, found: Comparison) -> str:
 
 def together(verdicts: Iterable[str]) -> str:
     """A claim holds if all its tests do, and fails if any does."""
-    return min(verdicts, key=[FAILS, OPEN, ALIKE, HOLDS].index)
+    return min(verdicts, key=[FAILS, NOT_SEEN, OPEN, CONSISTENT, HOLDS].index)
 
 
 def compared(test: Test, results: Results) -> Comparison:
     """The report's own row where it has one. Any other pair is judged alone, by the same rule."""
     one, other = (_group(side, results, test.unit) for side in (test.one, test.other))
-    return results.contest(one.evaluation.name).between(one, other)
+    row = results.contest(one.evaluation.name).between(one, other)
+    if one.evaluation.selection.data == other.evaluation.selection.data:
+        return row
+    # The report does not compare scores on different puzzles, but a claim is about just that.
+    examples = largest_spread(one.scores, other.scores, min(one.examples, other.examples))
+    p_value = float(verdicts.p_value(one.spread, other.spread, examples))
+    return replace(
+        row,
+        obstacle="",
+        half_interval=float(verdicts.half_interval(one.spread, other.spread, examples)),
+        p_value=p_value,
+        p_adjusted=min(1, p_value * results.sweep.looks),
+    )
 
 
 def fall(group: Group) -> list[float]:
@@ -122,6 +136,10 @@ class _Rescored(Group):
     @property
     def example_scores(self) -> None:
         """A reading is stored only as its mean."""
+
+    @property
+    def succeeded(self) -> float | None:
+        return super().succeeded if self.read_on else None
 
     @property
     def always_solves(self) -> bool:

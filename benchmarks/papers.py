@@ -8,9 +8,10 @@ from pathlib import Path
 
 from benchmarks.claims import CLAIMS
 from benchmarks.judging import (
-    ALIKE,
+    CONSISTENT,
     FAILS,
     HOLDS,
+    NOT_SEEN,
     OPEN,
     Claim,
     Test,
@@ -80,7 +81,9 @@ def table(claims: Iterable[Claim], sweeps: Mapping[str, Results], page: str) -> 
     count = Counter(verdict for *_, verdict in rows)
     return (
         f"Of the {len(rows)} claims, {count[HOLDS]} hold, {count[FAILS]} do not, "
-        f"and {count[OPEN]} are undecided. In the other {count[ALIKE]}, no difference was seen.\n\n"
+        f"and {count[OPEN]} are undecided. In the rest, every seed ended alike: "
+        f"{count[CONSISTENT]} are consistent with the paper, "
+        f"and {count[NOT_SEEN]} of its differences were not seen.\n\n"
         "| Figure | The paper | Ours | Verdict |\n|---|---|---|---|\n"
     ) + "".join(f"| {' | '.join(row)} |\n" for row in rows)
 

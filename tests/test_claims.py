@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import judging, papers
 from benchmarks.claims import CLAIMS
-from benchmarks.judging import ALIKE, FAILS, HOLDS, OPEN, Claim, Side
+from benchmarks.judging import CONSISTENT, FAILS, HOLDS, NOT_SEEN, OPEN, Claim, Side
 from dtcore.results import Readings
 from dtsweep.analysis.tables import Results
 from dtsweep.errors import UserError
@@ -28,9 +28,9 @@ def judged(project, *tests):
         (HIGH, [1] * 4, OPEN, FAILS, OPEN),
         ([*HIGH, 1], [1] * 5, OPEN, FAILS, HOLDS),
         ([*HIGH, 1], [0.95, 0.96, 0.95, 0.95, 0.95], HOLDS, FAILS, HOLDS),
-        ([1] * 8, [1] * 8, ALIKE, ALIKE, ALIKE),
+        ([1] * 8, [1] * 8, NOT_SEEN, NOT_SEEN, CONSISTENT),
         (HIGH, ["diverged"] * 4, HOLDS, HOLDS, FAILS),
-        (LOW, [0] * 4, ALIKE, ALIKE, ALIKE),
+        (LOW, [0] * 4, NOT_SEEN, NOT_SEEN, CONSISTENT),
         ([1], [1], OPEN, OPEN, OPEN),
     ],
 )
@@ -65,6 +65,12 @@ def test_a_fall_and_a_probe_are_judged_by_their_own_numbers(project):
         assert (found.partition(":")[0], verdict) == (expected, HOLDS)
 
 
+def test_counts_of_steps_are_not_taken_for_solved_tests(project):
+    with_finals(project, {"a": [1] * 4, "b": [1] * 4})
+    many, few = (Side(arm, reading=judging.always(n)) for arm, n in (("a", 12), ("b", 3)))
+    assert judged(project, (many, "more", few, " steps"))[1] == HOLDS
+
+
 def test_an_unfinished_sweep_is_not_judged(project):
     with_finals(project, {"a": [1, "new"]})
     with pytest.raises(UserError, match="spec has not finished"):
@@ -80,9 +86,7 @@ def test_the_table_keeps_the_rows_of_sweeps_that_are_not_read(project):
     old = Claim("1", "Old.", "other", [])
     page = f"| 1 | Old. | As it was | {FAILS} |\n| 2 | New. | Stale | {OPEN} |"
     count, *_, kept, fresh = papers.table([new, old], sweeps, page).splitlines()
-    assert count.startswith(
-        "Of the 2 claims, 1 hold, 1 do not, and 0 are undecided. In the other 0"
-    )
+    assert count.startswith("Of the 2 claims, 1 hold, 1 do not, and 0 are undecided.")
     assert kept == page.splitlines()[0]
     assert fresh.startswith("| 2 | New. | a 99.2% (4)")
     with pytest.raises(UserError, match="Name other too"):

@@ -1,5 +1,5 @@
 # The recipe is too short for every seed to extrapolate, which leaves room to do better or worse.
-# Measured on 128 bits: of 16 seeds, 8 succeed on one size, 11 with the mix, 16 with the curriculum
+# Measured on 128 bits: of 16 seeds, 8 succeed on one size, 12 with the mix, 16 with the curriculum
 # (p = 0.01), and 8 with the harder validation, which cannot help a seed that never learns.
 description: Do mixed sizes, a curriculum or a harder validation help a net to extrapolate on sums?
 extends: demo
