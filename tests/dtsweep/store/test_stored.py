@@ -72,6 +72,21 @@ def test_every_net_loads_though_its_classes_are_gone(stored):
     assert runs
 
 
+def test_runs_and_tests_of_every_kind_keep_their_ids(project):
+    shutil.copytree(STORED[0].with_name("release_4be3595"), project.root, dirs_exist_ok=True)
+    stored, planned = project.store.sweep("options"), project.plan("options.yaml").sweep
+    assert [cell.runs for cell in planned.cells] == [cell.runs for cell in stored.cells]
+    before, now = (
+        {test.name: test.id for cell in sweep.cells for test in cell.measurements}
+        for sweep in (stored, planned)
+    )
+    assert now.keys() == before.keys()
+    # Restarts have since been given other noise, so that their stored results are not reused.
+    assert [name for name in now if now[name] != before[name]] == [
+        "6 bits, vote of 2 restarts, noise 0.1 every 2"
+    ]
+
+
 def test_a_comment_in_a_stored_runs_class_trains_nothing_and_an_edit_does(project):
     shutil.copytree(STORED[0].with_name("release_c97d454"), project.root, dirs_exist_ok=True)
     (file := project.root / "leaky.py").write_text(f"# A note.\n{file.read_text()}")
