@@ -3,10 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BROWSER_TESTS := tests/dtsweep/report/test_browser.py tests/dtsweep/report/test_exploring.py
 REPORT_TESTS := $(BROWSER_TESTS) tests/dtsweep/report/test_paper.py
-CARD_TESTS := tests/test_on_a_card.py
+PRETEND_GPU_TESTS := tests/test_on_a_pretend_gpu.py
 CLUSTER_TESTS := tests/clusters tests/dtsweep/launch/test_cluster.py
 
-.PHONY: demo test lint pytest test-report test-card test-clusters gpu install benchmarks
+.PHONY: demo test lint pytest test-report test-pretend-gpu test-clusters gpu install benchmarks
 
 demo: install
 	$(BIN)/dtsweep run demo
@@ -22,14 +22,14 @@ lint: install
 
 pytest: install
 	$(BIN)/python -m compileall -q dtcore sweeps
-	$(BIN)/pytest -n 2 --dist loadgroup $(addprefix --ignore=,$(REPORT_TESTS) $(CARD_TESTS) $(CLUSTER_TESTS))
+	$(BIN)/pytest -n 2 --dist loadgroup $(addprefix --ignore=,$(REPORT_TESTS) $(PRETEND_GPU_TESTS) $(CLUSTER_TESTS))
 
 test-report: install
 	$(BIN)/pytest -n 2 $(REPORT_TESTS)
 	BROWSER_UNDER_TEST=firefox $(BIN)/pytest -n 2 $(BROWSER_TESTS)
 
-test-card: install
-	$(BIN)/pytest -n 2 $(CARD_TESTS)
+test-pretend-gpu: install
+	$(BIN)/pytest -n 2 $(PRETEND_GPU_TESTS)
 
 test-clusters: install
 	$(BIN)/python tests/clusters/lab.py $(BIN)/pytest $(CLUSTER_TESTS)

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from dtcore.data import Examples
-from dtcore.devices import tensors
-from dtsweep.datasets.catalog import Catalog
-from dtsweep.plan import make_plan
+from dtcore.devices.transfer import tensors
+from dtsweep.plan.make_plan import make_plan
 from dtsweep.spec.load import load_spec
+from dtsweep.store.catalog import Catalog
 from dtsweep.store.store import Store
 
 

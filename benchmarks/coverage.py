@@ -12,8 +12,8 @@ from benchmarks import coverage_examples
 from dtsweep.analysis.groups import SUCCESS
 from dtsweep.analysis.seed_counts import next_seeds
 from dtsweep.analysis.verdicts import ALL_EXAMPLES, Spread, adjusted, is_tied, p_value
-from dtsweep.scores import SIGNIFICANCE, TIE_MARGIN, Floats
 from dtsweep.spec.schema import Growing
+from dtsweep.store.scores import SIGNIFICANCE, TIE_MARGIN, Floats
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], Floats]
 SEEDS = ((3, 3), (4, 4), (5, 5), (8, 8), (16, 16), (3, 16), (16, 4))

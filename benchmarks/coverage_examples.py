@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dtsweep.analysis.groups import SUCCESS
 from dtsweep.analysis.verdicts import ExampleSpread, Spread, adjusted, is_tied, p_value
-from dtsweep.scores import SIGNIFICANCE, TIE_MARGIN, Floats
+from dtsweep.store.scores import SIGNIFICANCE, TIE_MARGIN, Floats
 
 Mask = NDArray[np.bool_]
 Answers = Callable[[np.random.Generator, Floats, int], Mask]

@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.commands import run_module
-from dtsweep.datasets.catalog import Catalog, Content, DataKey
-from dtsweep.datasets.unpacking import unpacked, zstd
+from dtsweep.datasets.compressed import unpacked, zstd
+from dtsweep.store.catalog import Catalog, Content, DataKey
 
 IMPORTED, STORED = 3_000_000, 1_500_000
 
@@ -32,7 +32,7 @@ def use_as_a_worker(root: Path) -> None:
 
     import dtsweep.launch.worker  # noqa: F401
     from dtcore.data import training_selections
-    from dtcore.devices import tensors
+    from dtcore.devices.transfer import tensors
     from dtcore.problems import settings_for
 
     settings = settings_for("chess", data_source="half", train_data=STORED)

@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.races import examples_for
 from dtcore.problems import settings_for
-from dtsweep.datasets.catalog import Catalog, Content
+from dtsweep.store.catalog import Catalog, Content
 
 TRIALS, WORKERS = 40, 8
 SPEC = f"""

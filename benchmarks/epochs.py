@@ -12,13 +12,13 @@ from typing import Any
 from benchmarks.commands import run_module
 from benchmarks.plain import PlainNet, plain_accuracy, plain_update
 from benchmarks.races import Race, Took, Work, peers, plain_optimizer
-from dtcore.batches import Batches
+from dtcore.build import build_network
 from dtcore.config import Settings
 from dtcore.data import epoch_stream, splits_for
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.methods.progressive import Unroll
 from dtcore.problems import settings_for
-from dtcore.run import build_network
+from dtcore.train.batches import Batches
 from dtsweep.store.store import Store
 
 

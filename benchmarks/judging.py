@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from dtsweep.analysis import verdicts
 from dtsweep.analysis.comparisons import Comparison
-from dtsweep.analysis.examples import largest_spread
+from dtsweep.analysis.example_variance import largest_spread
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.tables import Results
 

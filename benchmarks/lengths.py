@@ -14,8 +14,8 @@ import torch
 
 from dtcore.checkpoint import Checkpoint
 from dtcore.evaluate import evaluate
-from dtsweep.datasets.catalog import Catalog
-from dtsweep.store.records import Measured
+from dtsweep.store.catalog import Catalog
+from dtsweep.store.records import EvaluationResult
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 
@@ -27,7 +27,7 @@ class Check(NamedTuple):
     cut_short: bool
 
 
-def longer_score(run: Checkpoint, measured: Measured, catalog: Catalog) -> float:
+def longer_score(run: Checkpoint, measured: EvaluationResult, catalog: Catalog) -> float:
     """On all of the test's examples, so it suits a test from which none were left out."""
     test, length = measured.evaluation, LONGER * measured.length
     catalog.prepare(test.selection)

@@ -18,20 +18,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dtcore.batches import MixedBatches
+from dtcore.build import build_network
 from dtcore.config import Settings
 from dtcore.data import epoch_stream, generate, mixed_selections, splits_for
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.methods import Batch, Unrolled
+from dtcore.optim.build import set_rate
 from dtcore.optim.muon import Muon
-from dtcore.optim.optimizers import set_rate
 from dtcore.problems import problem_of, settings_for
-from dtcore.run import build_network
-from dtcore.update import Update
-from dtsweep.plan import plan_for
+from dtcore.train.batches import MixedBatches
+from dtcore.train.update import Update
+from dtsweep.plan.make_plan import plan_for
 from dtsweep.store.folders import Folders
-from dtsweep.terminal import print_table
+from dtsweep.text.terminal import print_table
 
 CPU, ROUNDS = torch.device("cpu"), 5
 TESTS = {"looped_products": (128, 100), "looped_parity": (24, 200)}

@@ -10,14 +10,14 @@ import torch
 
 from benchmarks.commands import run_module
 from benchmarks.races import examples_for
+from dtcore.build import build_network
 from dtcore.data import generate
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Progressive, Unroll
 from dtcore.problems import settings_for
-from dtcore.run import build_network
-from dtcore.update import Update
+from dtcore.train.update import Update
 
 
 def solve_mazes(count: int, iterations: int) -> None:

@@ -21,9 +21,9 @@ from benchmarks.judging import (
 )
 from dtsweep.analysis.comparisons import Comparison
 from dtsweep.analysis.tables import Results
-from dtsweep.errors import UserError
 from dtsweep.store.status import is_finished
 from dtsweep.store.store import Store
+from dtsweep.text.errors import UserError
 
 PAGE = Path(__file__).parents[1] / "docs/papers.md"
 TABLE = re.compile(r"^Of the \d+ claims.*?\|\n(?!\|)", re.DOTALL | re.MULTILINE)

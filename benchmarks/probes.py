@@ -4,13 +4,13 @@ import time
 
 import torch
 
-from dtcore.config import ProbeOptions
+from dtcore.config.evaluation import ProbeOptions
 from dtcore.data import Examples, generate
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
+from dtcore.evaluate.probes import probe
 from dtcore.kernels import fast_paths
 from dtcore.kernels.convolution import weights_fixed
 from dtcore.networks import Network
-from dtcore.probes import probe
 from dtcore.problems import settings_for
 from dtcore.train import train
 

@@ -9,20 +9,22 @@ import numpy as np
 import torch
 
 from benchmarks.plain import PlainNet, plain_accuracy, plain_update
-from dtcore.config import Precision, Settings
+from dtcore.build import build_network
+from dtcore.config import Settings
+from dtcore.config.settings import Precision
 from dtcore.data import Examples, generate
-from dtcore.devices import has_bfloat16, tensors
+from dtcore.devices.precision import has_bfloat16
+from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.kernels import fast_paths
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Unroll
 from dtcore.networks import Network
-from dtcore.optim.optimizers import set_rate
+from dtcore.optim.build import set_rate
 from dtcore.problems import PROBLEMS
-from dtcore.replay import replayed
-from dtcore.run import build_network
-from dtcore.update import Update
-from dtsweep.estimate.cost import step_and_head
+from dtcore.train.replay import replayed
+from dtcore.train.update import Update
+from dtsweep.plan.estimate.cost import step_and_head
 
 RATE = 1e-4
 Work = Callable[[], object]

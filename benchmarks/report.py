@@ -9,13 +9,13 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.commands import run_module
-from dtcore.results import Epoch
-from dtsweep.datasets.catalog import Catalog
-from dtsweep.jobs import WorkerSetup
+from dtcore.results.records import Epoch
+from dtsweep.jobs.messages import WorkerSetup
 from dtsweep.launch.machine import Worker
-from dtsweep.plan import make_plan
+from dtsweep.plan.make_plan import make_plan
 from dtsweep.spec.load import load_spec
-from dtsweep.store.records import Flops, Measured, RunRecord
+from dtsweep.store.catalog import Catalog
+from dtsweep.store.records import EvaluationResult, Flops, RunRecord
 from dtsweep.store.store import Store
 
 ITERATIONS, EPOCHS = 1000, 150
@@ -62,7 +62,7 @@ def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
                 )
             )
             run.save_measured(
-                Measured(
+                EvaluationResult(
                     evaluation=cell.evaluations[0],
                     accuracy=curve,
                     position_accuracy=curve,

@@ -9,7 +9,7 @@ import torch
 from dtcore.checkpoint import Checkpoint
 from dtcore.evaluate import evaluate
 from dtcore.kernels import fast_paths
-from dtsweep.datasets.catalog import Catalog
+from dtsweep.store.catalog import Catalog
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 

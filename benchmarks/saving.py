@@ -4,14 +4,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from dtsweep.datasets.catalog import Catalog
-from dtsweep.grid.backlog import jobs_for
-from dtsweep.jobs import WorkerSetup
-from dtsweep.launch.keeper import Keeper
+from dtsweep.jobs.backlog import jobs_for
+from dtsweep.jobs.messages import WorkerSetup
 from dtsweep.launch.machine import Worker
+from dtsweep.launch.store_writer import StoreWriter
 from dtsweep.launch.worker import work
-from dtsweep.plan import make_plan
+from dtsweep.plan.make_plan import make_plan
 from dtsweep.spec.load import load_spec
+from dtsweep.store.catalog import Catalog
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 
@@ -28,7 +28,7 @@ def measure(epochs: int, folder: Path) -> str:
     (job,) = jobs_for(trials_of(make_plan(load_spec(str(spec)), catalog, store).sweep.cells, store))
     for selection in job.selections():
         catalog.prepare(selection)
-    keeper = Keeper(store, catalog, lambda rows: lambda: rows)
+    keeper = StoreWriter(store, catalog, lambda rows: lambda: rows)
     steps, answer = work(job, Worker(WorkerSetup(), "here", threads=1)), None
     total, saves = 0.0, []
     while True:

@@ -19,13 +19,13 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.search_grid import AXES, EPOCHS, SEEDS, STORED
-from dtsweep.plan import plan_for
-from dtsweep.scores import Score
+from dtsweep.plan.make_plan import plan_for
 from dtsweep.search import pruning
 from dtsweep.search.sampler import Tried, proposals
 from dtsweep.search.studies import Study
 from dtsweep.store.folders import Folders
 from dtsweep.store.records import Sample
+from dtsweep.store.scores import Score
 
 REPLAYS = 200
 BUDGETS = [60, 120, 180, 360]

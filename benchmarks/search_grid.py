@@ -15,7 +15,7 @@ import torch
 from dtcore.data import generate, splits_for
 from dtcore.evaluate import evaluate
 from dtcore.problems import settings_for
-from dtcore.train import train_epochs
+from dtcore.train.loop import train_epochs
 
 STORED = Path(__file__).with_suffix(".json")
 EPOCHS, SEEDS = 18, 3

@@ -14,12 +14,12 @@ import torch
 
 from benchmarks.epochs import epochs
 from benchmarks.races import Race, Took, Work, evaluation, examples_for, training
+from dtcore.build import build_network
 from dtcore.config import Settings
-from dtcore.kernels.compiling import LANES, library
+from dtcore.kernels.c_compiler import LANES, library
 from dtcore.problems import settings_for
-from dtcore.run import build_network
 from dtcore.train import train
-from dtsweep.plan import plan_for
+from dtsweep.plan.make_plan import plan_for
 from dtsweep.store.folders import Folders
 
 ROUNDS = 3

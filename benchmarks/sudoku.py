@@ -16,8 +16,8 @@ import numpy as np
 
 from dtcore.data import Selection, generate
 from dtcore.problems.sudoku import GIVEN, turned
-from dtsweep.datasets.catalog import Catalog
-from dtsweep.terminal import print_table
+from dtsweep.store.catalog import Catalog
+from dtsweep.text.terminal import print_table
 
 BOARDS, AT_ONCE = 1_000_000, 20_000
 
@@ -41,9 +41,12 @@ def write_boards(file: Path) -> None:
 
 def peak_of_a_test(restarts: int) -> float:
     """In MB, of the whole process."""
-    from dtcore.evaluate import Restarts, evaluate  # The import's parent must not hold torch.
+    from dtcore.build import build_network
+    from dtcore.evaluate import (
+        Restarts,
+        evaluate,  # The import's parent must not hold torch.
+    )
     from dtcore.problems import settings_for
-    from dtcore.run import build_network
 
     settings, wanted = settings_for("prefix_sums", width=16), Restarts(restarts, choose="vote")
     evaluate(

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.config import GENERATED, Settings, Values
+from dtcore.config import Settings
+from dtcore.config.settings import GENERATED, Values
 from dtcore.plugins.classes import code_of
 from dtcore.problems import (
     CorpusProblem,
@@ -22,7 +23,8 @@ from dtcore.problems import (
     problem_with,
     settings_for,
 )
-from dtcore.problems.base import Difficulty, Encoded, Rows, Stream
+from dtcore.problems.base import Encoded, Rows, Stream
+from dtcore.problems.difficulty import Difficulty, Size, Span, Window
 
 Indices = NDArray[np.intp]
 FIXED_SAMPLE = 1000
@@ -80,7 +82,8 @@ class Selection:
 
     problem: str
     source: str
-    data: Difficulty
+    data: int | tuple[int, int]
+    """This and `least` are the stored form of `difficulty`, which is the one to read."""
     stream: Stream
     count: int
     skip: int = 0
@@ -90,12 +93,23 @@ class Selection:
     code: str = ""
     """The fingerprint of a user's problem."""
     least: int | None = None
-    """If it is set, they have every size from this up to `data`."""
 
     @property
     def difficulty(self) -> Difficulty:
-        """`data`, or the ends of their range of sizes."""
-        return (self.least, self.data) if self.least and isinstance(self.data, int) else self.data
+        if isinstance(self.data, tuple):
+            return Window(*self.data)
+        return Span(self.least, self.data) if self.least else Size(self.data)
+
+    def at(self, difficulty: Difficulty) -> Selection:
+        """The same selection at another difficulty."""
+        if isinstance(difficulty, Span):
+            return replace(self, data=difficulty.most, least=difficulty.least)
+        return replace(self, data=difficulty.as_numbers, least=None)
+
+    @property
+    def sizes(self) -> range:
+        """Every size that the examples may have, in a problem that has sizes."""
+        return range(self.least or self.difficulty.largest, self.difficulty.largest + 1)
 
     @property
     def maker(self) -> Problem:
@@ -106,7 +120,7 @@ class Selection:
         """Which of its source's lists holds them, where the source has one for each size."""
         if self.source == GENERATED or not isinstance(problem := self.maker, SizedProblem):
             return ""
-        return problem.part(self.data, self.stream)
+        return problem.part(self.difficulty.largest, self.stream)
 
     @property
     def list_of(self) -> Stream:
@@ -117,18 +131,18 @@ class Selection:
     def is_from_the_end(self) -> bool:
         """Whether they are the last of a stored list, of which a test would take the first."""
         chooses = self.stream == "search" or (self.stream == "validation" and not self.skip)
-        return chooses and isinstance(self.data, int)
+        return chooses and not isinstance(self.difficulty, Window)
 
     def examples(self, stored: Rows | None = None) -> Examples:
         """Generate them, or take them from `stored`: a corpus, or a list of rows."""
-        problem, data = self.maker, self.data
-        if self.source == GENERATED and isinstance(data, int):
-            return _generate(problem, self.problem, data, self.count, self.stream)
+        problem, size = self.maker, self.difficulty.size
+        if self.source == GENERATED and size:
+            return _generate(problem, self.problem, size, self.count, self.stream)
         if stored is None:
             raise ValueError(f'{self.problem} needs the stored data set "{self.source}".')
-        if isinstance(problem, CorpusProblem) and isinstance(data, int):
-            passages = Examples(problem, problem.passages(stored, data, self.stream), np.arange(0))
-            return passages.fresh(data, self.count, _bits(self.stream, data))
+        if isinstance(problem, CorpusProblem) and size:
+            passages = Examples(problem, problem.passages(stored, size, self.stream), np.arange(0))
+            return passages.fresh(size, self.count, _bits(self.stream, size))
         order = self.order_in(stored)
         if self.is_from_the_end:
             order = order[::-1]
@@ -136,15 +150,15 @@ class Selection:
 
     def order_in(self, stored: Rows) -> Indices:
         """All of a stored list's examples that are of their kind, in a fixed shuffle."""
-        problem, data = self.maker, self.data
-        start, stop = (0, len(stored)) if isinstance(data, int) else data
+        problem, difficulty = self.maker, self.difficulty
+        start, stop = difficulty.as_numbers if isinstance(difficulty, Window) else (0, len(stored))
         if len(stored) < stop:
             raise ValueError(f"{self.problem} needs a stored set of at least {stop:,} examples.")
         order = start + shuffled(stop - start, np.random.PCG64(0))
-        if not (isinstance(problem, PooledProblem) and isinstance(data, int)):
+        if not isinstance(problem, PooledProblem):
             return order
         sizes = problem.sizes_for(stored, self.list_of)[order]
-        return _evenly([order[sizes == size] for size in range(self.least or data, data + 1)])
+        return _evenly([order[sizes == size] for size in self.sizes])
 
 
 def _evenly(by_size: list[Indices]) -> Indices:
@@ -202,7 +216,7 @@ def training_selections(settings: Settings) -> tuple[Selection, Selection]:
     if (size := settings.val_data) is None:
         return train, held_out
     skip = held_out.skip * (size in settings.train_sizes)
-    return train, replace(held_out, data=size, skip=skip, least=None)
+    return train, replace(held_out.at(Size(size)), skip=skip)
 
 
 def mixed_selections(settings: Settings) -> list[Selection]:

@@ -7,8 +7,8 @@ import torch
 from hypothesis import settings
 
 from dtcore.plugins import folders
-from dtcore.plugins.classes import look_again
-from dtsweep.grid import memory
+from dtcore.plugins.classes import reload_plugins
+from dtsweep.plan.estimate import memory
 from tests.project import Project
 
 READING_PDFS = ("test_figures", "test_paper", "test_browser", "test_exploring")
@@ -39,7 +39,7 @@ def project(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(folders, "used", [()])  # Reading a spec adds its folder.
     monkeypatch.setattr(memory, "machine_bytes", lambda: 64 * 10**9)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # No test cuts the power.
-    look_again()
+    reload_plugins()
     return Project(tmp_path, capsys)
 
 
@@ -47,4 +47,4 @@ def project(tmp_path, monkeypatch, capsys):
 def pdfs_where_they_are_read(request, monkeypatch):
     """Embedding its font takes longer than drawing a figure. `test_figures` saves every kind."""
     if request.path.stem not in READING_PDFS:
-        monkeypatch.setattr("dtsweep.report.figures.as_pdf", lambda figure: b"")
+        monkeypatch.setattr("dtsweep.report.figures.style.as_pdf", lambda figure: b"")

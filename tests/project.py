@@ -20,7 +20,7 @@ from dtsweep.cli.app import main
 from dtsweep.launch.driver import Launch
 from dtsweep.launch.machine import Worker
 from dtsweep.launch.worker import work
-from dtsweep.plan import plan_for
+from dtsweep.plan.make_plan import plan_for
 from dtsweep.store.folders import Folders
 from dtsweep.store.store import Store
 
@@ -152,7 +152,9 @@ class Project:
         with ExitStack() as patches:
             patches.enter_context(mock.patch.object(Launch, "_workers", workers))
             patches.enter_context(mock.patch("signal.signal"))
-            patches.enter_context(mock.patch("dtcore.checkpoint.SAVING_SHARE", 1))  # Every epoch.
+            patches.enter_context(
+                mock.patch("dtcore.checkpoint.format.SAVING_SHARE", 1)
+            )  # Every epoch.
             if not figures:  # Drawing takes longer than the runs do.
                 patches.enter_context(
                     mock.patch("dtsweep.report.files.render", return_value=("", b""))

@@ -5,10 +5,10 @@ import pytest
 from benchmarks import judging, papers
 from benchmarks.claims import CLAIMS
 from benchmarks.judging import CONSISTENT, FAILS, HOLDS, NOT_SEEN, OPEN, Claim, Side
-from dtcore.results import Readings
+from dtcore.results.records import Readings
 from dtsweep.analysis.tables import Results
-from dtsweep.errors import UserError
 from dtsweep.spec.load import load_spec
+from dtsweep.text.errors import UserError
 from tests.dtsweep.made_up import made_up, with_finals
 
 HIGH, LOW, MIXED = [0.98, 1, 1, 0.99], [0, 0.02, 0, 0], [0, 1, 1, 0]

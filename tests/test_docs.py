@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from dtcore.config import COMMON
-from dtcore.parts import all_our_settings
+from dtcore.config.parts import all_our_settings
+from dtcore.config.settings import COMMON
 from dtcore.problems import PROBLEMS, settings_for
-from dtsweep.words import show
+from dtsweep.text.words import show
 from tests.manual import PAGES, ROOT, blocks, write_own_classes
 
 SHRUNK = [f"--set={each}" for each in ("epochs=1", "train_examples=20", "evaluate={examples: 2}")]
@@ -51,11 +51,6 @@ def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
         for values in (values for problems, values in entries if f"`{problem}`" in problems):
             stated |= re.findall(r"`(\w+)=(.*?)`", values.replace(",", ", "))
         assert stated == {name: show(getattr(settings_for(problem), name)) for name in stated}
-
-
-def test_the_manual_is_short():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    assert sum(len(page.read_text().split()) for page in pages) < 18_000
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dtcore.kernels import fast_paths
-from dtcore.kernels.compiling import ADVICE, LANES, library
+from dtcore.kernels.c_compiler import ADVICE, LANES, library
 
 MOST_KEYS = 128
 """Where a position attends to more, torch's attention is as fast."""

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dtcore.kernels import fast_paths
+from dtcore.kernels.c_compiler import library
 from dtcore.kernels.chain import Link, laid_out, side_by_side
-from dtcore.kernels.compiling import library
 
 TOLERANCE = 2**-19
 """A tile has moved if a number in it changed by more than this share of the tile's largest.

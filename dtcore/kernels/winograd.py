@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from dtcore.kernels import fast_paths
+from dtcore.kernels.c_compiler import ADVICE, LANES, library
 from dtcore.kernels.chain import Link, through
-from dtcore.kernels.compiling import ADVICE, LANES, library
 
 Routine = Callable[[bytes, None], int]
 

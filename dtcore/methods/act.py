@@ -8,14 +8,19 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from dtcore.config import Settings
-from dtcore.declaring import About, SettingError, inheritable
+from dtcore.config.declaration import About, SettingError, inheritable
 from dtcore.methods.base import Batch, Loss
 from dtcore.methods.halting import Halting
 from dtcore.networks import Network
-from dtcore.results import Epoch
+from dtcore.results.records import Epoch
 
 PROPORTIONAL_GAIN, INTEGRAL_GAIN = 0.2, 1e-3
-TARGET = About("A mean number of steps, which the penalty is adjusted to meet.", ge=1)
+TARGET = About(
+    "A mean number of steps, which the penalty is adjusted to meet.",
+    ge=1,
+    affects=("other settings",),
+    dry_run_value=None,
+)
 EPSILON = About("Halt once the outputs sum to `1 - epsilon`.", ge=0, le=1)
 
 

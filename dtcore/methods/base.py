@@ -8,14 +8,15 @@ import torch
 from numpy.random import BitGenerator
 from torch import Tensor, nn
 
-from dtcore import scoring
-from dtcore.config import Part, Settings
-from dtcore.declaring import About, inheritable
+from dtcore.config import Settings
+from dtcore.config.declaration import About, inheritable
+from dtcore.config.parts import part
+from dtcore.config.settings import Part
+from dtcore.methods import targets
 from dtcore.networks import Network
-from dtcore.parts import part
+from dtcore.networks.states import State
 from dtcore.problems import SequenceProblem, problem_of
-from dtcore.results import Epoch
-from dtcore.states import State
+from dtcore.results.records import Epoch
 
 SMOOTHING = About(
     "The share of each target that is spread evenly over the classes.", ge=0, le=1, added=True
@@ -84,7 +85,7 @@ class Method(Part, nn.Module, ABC):
 
         For a sequence, as Graves has it, it is the mean of each example's sum.
         """
-        losses = scoring.losses(self._problem, logits, batch.targets, self._smoothing)
+        losses = targets.losses(self._problem, logits, batch.targets, self._smoothing)
         scored = self._problem.counted_positions(batch.inputs, batch.targets)
         if scored is None:
             return losses.mean()
@@ -94,7 +95,7 @@ class Method(Part, nn.Module, ABC):
         """For each example, whether every scored position is."""
         predicted = self._problem.predict(logits.detach(), batch.inputs)
         wrong = self._problem.wrong_positions(predicted, batch.inputs, batch.targets)
-        return ~scoring.by_example(wrong).any(dim=1)
+        return ~targets.by_example(wrong).any(dim=1)
 
     @property
     def adds_terms(self) -> bool:

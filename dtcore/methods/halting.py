@@ -14,13 +14,13 @@ import torch
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.declaring import About, SettingError, inheritable
+from dtcore.config.declaration import About, SettingError, inheritable
+from dtcore.config.parts import part
 from dtcore.methods.base import Answer, Batch, Method, joined
 from dtcore.methods.progressive import Alpha, Progressive
 from dtcore.networks import Network
-from dtcore.parts import part
-from dtcore.results import Epoch
-from dtcore.states import State, each_part
+from dtcore.networks.states import State, map_state
+from dtcore.results.records import Epoch
 
 TAU = About("The time penalty: the weight of the ponder cost.", ge=0)
 TAU_START = About(
@@ -30,7 +30,7 @@ BIAS = About("The halting unit's initial bias.", ge=-100, le=100)
 READS = About(
     "The state's `mean` over positions, or the position that is `least` finished.", added=True
 )
-UNSHARED = About("Other weights for the steps after a token's first.")
+UNSHARED = About("Other weights for the steps after a token's first.", affects=("net",))
 
 
 class Step(NamedTuple):
@@ -154,13 +154,13 @@ class Halting(Method):
             rows = present[:, index].nonzero()[:, 0]
             each = list(self.ponder(network, rows, state, token, scored, threshold[:, index], cap))
             for step in each if self.adds_terms and torch.is_grad_enabled() else ():
-                states.append(each_part(partial(_put, rows=step.rows), states[-1], step.state))
-            taken = Step(*(each_part(_joined, *field) for field in zip(*each, strict=True)))
+                states.append(map_state(partial(_put, rows=step.rows), states[-1], step.state))
+            taken = Step(*(map_state(_joined, *field) for field in zip(*each, strict=True)))
             logits.append(_sum(network.read(taken.state), taken.weight, taken.rows, size))
             remainders.append(_sum(taken.remainder, taken.ends, taken.rows, size))
             steps.append(taken.rows.bincount(minlength=size))
             if index + 1 < len(tokens):
-                state = each_part(
+                state = map_state(
                     partial(_sum, weights=taken.weight, rows=taken.rows, size=size), taken.state
                 )
         counts = torch.stack(steps, dim=1)
@@ -186,7 +186,7 @@ class Halting(Method):
             if len(going) < len(rows):
                 kept = partial(torch.index_select, dim=0, index=going)
                 rows, state, context, left, threshold = (
-                    each_part(kept, each) for each in (rows, state, context, left, threshold)
+                    map_state(kept, each) for each in (rows, state, context, left, threshold)
                 )
                 scored = None if scored is None else scored.index_select(0, going)
             state = network.iterate(state, context, done)

@@ -13,12 +13,12 @@ import torch
 from torch import Tensor
 
 from dtcore.config import Settings
-from dtcore.declaring import About, inheritable
+from dtcore.config.declaration import About, inheritable
 from dtcore.methods.base import Batch, Loss, joined
 from dtcore.methods.halting import Halting
+from dtcore.methods.targets import by_example, losses
 from dtcore.networks import Network
-from dtcore.scoring import by_example, losses
-from dtcore.states import State, each_part
+from dtcore.networks.states import State, map_state
 
 PRIOR = About("PonderNet's prior chance of halting at a step.", gt=0, lt=1, added=True)
 UNROLLED_UNTIL = 0.95
@@ -56,7 +56,7 @@ class PonderNet(Halting):
             )
             sums = sums + (torch.stack(each) * present[:, index]).sum(dim=1)
             halt = (1 - p.cumsum(0)[:-1] > draws[:, index]).sum(0)  # The next token gets this step.
-            state = each_part(partial(_chosen, halt), *taken)
+            state = map_state(partial(_chosen, halt), *taken)
             states, answers = [*states, *taken], [*answers, _chosen(halt, *logits)]
         expected, kl = sums[:2] / len(inputs)
         loss = (1 - self._alpha) * expected + self.tau * kl

@@ -11,10 +11,10 @@ from numpy.random import BitGenerator
 from torch import Tensor
 
 from dtcore.config import Settings
-from dtcore.declaring import About, SettingError, inheritable
+from dtcore.config.declaration import About, SettingError, inheritable
 from dtcore.methods.base import Answer, Batch, Loss, Method
 from dtcore.networks import Network
-from dtcore.states import State, each_part
+from dtcore.networks.states import State, map_state
 
 Alpha = Annotated[float, About("Weight of the progressive term of the loss.", ge=0, le=1)]
 
@@ -70,7 +70,7 @@ class Progressive(Method):
             # Both terms begin with the same n iterations. Only the full one needs their graph.
             with torch.set_grad_enabled(full > 0):
                 begun, done = self._path(network, begun, context, 0, n), n
-            prefix = each_part(torch.Tensor.detach, begun[-1])
+            prefix = map_state(torch.Tensor.detach, begun[-1])
             if not full:
                 torch.clear_autocast_cache()  # Weights that were cast without a graph lead nowhere.
         total, terms = batch.inputs.new_zeros(()), dict[str, Tensor]()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from dtcore.methods.base import Batch
-from dtcore.states import State, each_part
+from dtcore.networks.states import State, map_state
 
 
 class Held(NamedTuple):
@@ -46,7 +46,7 @@ class Slots(nn.Module):
     def keep(self, batch: Batch, state: State, finished: Tensor) -> None:
         before = held.segments if (held := self._held(batch)) else finished.new_zeros(()).long()
         segments = (before + 1) % self.most_segments * ~finished
-        self.coming = Held(batch.inputs, batch.targets, each_part(Tensor.detach, state), segments)
+        self.coming = Held(batch.inputs, batch.targets, map_state(Tensor.detach, state), segments)
 
     def _held(self, batch: Batch) -> Held | None:
         return self.held.get(tuple(batch.inputs.shape))
@@ -56,4 +56,4 @@ def _mixed(held: Held, old: State, new: State) -> State:
     def chosen(own: Tensor, other: Tensor) -> Tensor:
         return torch.where((held.segments > 0).view(-1, *[1] * (own.dim() - 1)), own, other)
 
-    return each_part(chosen, old, new)
+    return map_state(chosen, old, new)

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from dtcore.config import Settings
-from dtcore.declaring import inheritable
+from dtcore.config.declaration import inheritable
 from dtcore.methods.base import Answer, Batch, Loss, Method
 from dtcore.methods.progressive import Alpha, refuse_on_tokens
 from dtcore.networks import Network
-from dtcore.states import State
+from dtcore.networks.states import State
 
 
 class TokenByToken(Method):

@@ -15,14 +15,14 @@ import torch
 from torch import Tensor
 
 from dtcore.config import Settings
-from dtcore.declaring import About, SettingError, inheritable
+from dtcore.config.declaration import About, SettingError, inheritable
+from dtcore.config.parts import part
 from dtcore.methods.base import Answer, Batch, Loss, Method, joined
 from dtcore.methods.progressive import Unroll
 from dtcore.methods.slots import Slots
 from dtcore.networks import Network
-from dtcore.parts import part
+from dtcore.networks.states import State, map_state
 from dtcore.problems import SizedProblem
-from dtcore.states import State, each_part
 
 Depth = Literal["fixed", "size", "uniform", "poisson"]
 DEPTH = About("`max_iters`, the batch's size, or drawn from 1 to `max_iters` or around it.")
@@ -98,7 +98,7 @@ class Unrolled(Method):
         if not self._noise:
             return state, context
         if self.training:
-            return each_part(lambda own: own + self._noise * torch.randn_like(own), state), context
+            return map_state(lambda own: own + self._noise * torch.randn_like(own), state), context
         seeds = batch.stream.random_raw(len(batch.inputs)).tolist()
         sources = [torch.Generator().manual_seed(seed) for seed in seeds]
 
@@ -106,7 +106,7 @@ class Unrolled(Method):
             noise = torch.stack([torch.randn(own.shape[1:], generator=each) for each in sources])
             return own + self._noise * noise.to(own)
 
-        return each_part(noisy, state), context
+        return map_state(noisy, state), context
 
     def answers(self, network: Network, batch: Batch, first: int, last: int) -> Iterator[Answer]:
         """In a sequence, a depth changes what later tokens get, so each is a pass of its own."""

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from dtcore.config import Part, Settings
-from dtcore.states import State, parts
+from dtcore.config import Settings
+from dtcore.config.settings import Part
+from dtcore.networks.states import State, tensors_of
 
 
 def weight_sets(settings: Settings) -> int:
@@ -68,7 +69,7 @@ class Network(Part, nn.Module, ABC):
 
     def by_position(self, state: State, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """The state as `[batch, width, positions]`, and which of those are scored."""
-        channels = parts(state)[0].flatten(2).float()
+        channels = tensors_of(state)[0].flatten(2).float()
         aligned = scored is not None and scored[0].numel() == channels.shape[2]
         return channels, scored.reshape(len(scored), -1) if scored is not None and aligned else None
 

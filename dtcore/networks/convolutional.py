@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.declaring import About, inheritable
+from dtcore.config.declaration import About, inheritable
 from dtcore.kernels import Conv, fused, is_plain
 from dtcore.networks.base import Network
 from dtcore.networks.ends import Ends
+from dtcore.networks.states import State
 from dtcore.problems import problem_of
-from dtcore.states import State
 
 Recall = Annotated[bool, About("Show the input to every iteration.")]
 Blocks = Annotated[int, About("Residual blocks in an iteration.", ge=1, le=1000, added=True)]

@@ -14,12 +14,12 @@ import torch
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.declaring import About, SettingError, inheritable
+from dtcore.config.declaration import About, SettingError, inheritable
 from dtcore.kernels import Conv, channels_last, fused, is_plain, resting
 from dtcore.kernels.resting import Resting
 from dtcore.networks.base import weight_sets
 from dtcore.networks.convolutional import Blocks, Convolutional, Recall
-from dtcore.states import State
+from dtcore.networks.states import State
 
 GroupNorm = Annotated[bool, About("A 4-group norm after each convolution of a block.")]
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dtcore.config import Settings
-from dtcore.declaring import SettingError
+from dtcore.config.declaration import SettingError
 from dtcore.plugins.classes import is_ours
 from dtcore.problems import Arrays, problem_of
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.config import Settings
-from dtcore.declaring import SettingError, inheritable
+from dtcore.config.declaration import SettingError, inheritable
 from dtcore.kernels import Conv, channels_last
 from dtcore.networks.base import weight_sets
 from dtcore.networks.convolutional import Blocks, Convolutional, Recall

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.declaring import SettingError
+from dtcore.config.declaration import SettingError
 from dtcore.networks.base import Network
 from dtcore.problems import problem_of
 from dtcore.problems.sudoku import BLANK, Sudoku

@@ -11,14 +11,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.config import Settings
-from dtcore.declaring import About, SettingError, inheritable
+from dtcore.config.declaration import About, SettingError, inheritable
 from dtcore.kernels import fused_block, is_plain
 from dtcore.networks.attention import Reach, attend, rotated, turns
 from dtcore.networks.base import Network, weight_sets
 from dtcore.networks.convolutional import Recall
 from dtcore.networks.ends import Ends
+from dtcore.networks.states import tensors_of
 from dtcore.problems import problem_of
-from dtcore.states import parts
 
 LAYERS = About("Transformer layers in an iteration.", ge=1, le=1000)
 HEADS = About("Heads of attention, which share the width.", ge=1)
@@ -138,7 +138,7 @@ class Transformer(Network):
         return by_position[:, :, -1] if self._causal else by_position.mean(dim=2)
 
     def by_position(self, state: Tensor, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        return super().by_position(parts(state)[0].movedim(-1, 1), scored)
+        return super().by_position(tensors_of(state)[0].movedim(-1, 1), scored)
 
     def recurrent_parameters(self) -> list[nn.Parameter]:
         return list(self.blocks.parameters())

@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import torch
 
-from dtcore.config import Part, Settings
-from dtcore.declaring import About
+from dtcore.config import Settings
+from dtcore.config.declaration import About
+from dtcore.config.settings import Part
 
 Groups = list[dict[str, Any]]
 Beta1 = Annotated[

@@ -5,12 +5,13 @@ from typing import Any
 
 import torch
 
-from dtcore.config import Part, Settings
-from dtcore.declaring import SettingError
+from dtcore.config import Settings
+from dtcore.config.declaration import SettingError
+from dtcore.config.parts import own_arguments, part
+from dtcore.config.settings import Part
 from dtcore.optim.adam import Beta1, Beta2, Groups
+from dtcore.optim.schedule_free import has_two_modes
 from dtcore.optim.sgd import Momentum
-from dtcore.optim.two_modes import has_two_modes
-from dtcore.parts import own_arguments, part
 
 NAMES = ("beta1", "beta2", "momentum")
 

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dtcore.config import Part, Settings
+from dtcore.config import Settings
+from dtcore.config.settings import Part
 from dtcore.optim.sgd import Momentum, start_at_rest
 
 USUAL = 0.95

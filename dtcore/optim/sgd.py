@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import torch
 
-from dtcore.config import Part, Settings
-from dtcore.declaring import About
+from dtcore.config import Settings
+from dtcore.config.declaration import About
+from dtcore.config.settings import Part
 
 Momentum = Annotated[
     float | None, About("`null` is 0.9 for SGD, and 0.95 for Muon.", ge=0, lt=1, added=True)

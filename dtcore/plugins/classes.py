@@ -59,7 +59,7 @@ def plugin(name: str) -> Plugin:
     except PluginError:
         raise
     except USERS_ERRORS as error:
-        raise PluginError(f"Importing it raised {explained(error)}") from error
+        raise PluginError(f"Importing it raised {describe_error(error)}") from error
     if not callable(kind):
         raise PluginError(f"{sys.modules[module].__file__} has no class or function {attribute}.")
     return Plugin(kind, sources)
@@ -84,7 +84,7 @@ def _code_of(names: tuple[str, ...]) -> str:
     return fingerprint(names, all_sources(names))
 
 
-def look_again(*, anew: bool = False) -> None:
+def reload_plugins(*, anew: bool = False) -> None:
     """Let the next use of a class see any edit to its files. With `anew`, import it regardless."""
     plugin.cache_clear()
     _code_of.cache_clear()
@@ -97,7 +97,7 @@ def users_files() -> set[str]:
     return {str(source.file) for source in _imported.values()}
 
 
-def explained(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """The error in one line, with the last place in the user's code that it went through."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in users_files()]
     place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""

@@ -2,13 +2,13 @@
 
 from functools import lru_cache
 
-from dtcore.config import Settings, Values
-from dtcore.defaults import settings_for
-from dtcore.parts import BUILT_IN, own_arguments, part
+from dtcore.config import Settings
+from dtcore.config.defaults import settings_for
+from dtcore.config.parts import BUILT_IN, own_arguments, part
+from dtcore.config.settings import Values
 from dtcore.problems.arrays import Arrays
 from dtcore.problems.base import (
     CorpusProblem,
-    Difficulty,
     GeneratedProblem,
     PooledProblem,
     Problem,
@@ -20,7 +20,6 @@ __all__ = [
     "PROBLEMS",
     "Arrays",
     "CorpusProblem",
-    "Difficulty",
     "GeneratedProblem",
     "PooledProblem",
     "Problem",

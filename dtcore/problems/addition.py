@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, one_hot, up_to
 
 if TYPE_CHECKING:
@@ -56,8 +56,8 @@ class Addition(SequenceProblem, GeneratedProblem):
     def refuse_size(self, size: int) -> str | None:
         return f"a vector has room for {MOST_DIGITS} digits." if size > MOST_DIGITS else None
 
-    def describe(self, data: Difficulty) -> str:
-        return f"numbers of up to {data} digits"
+    def describe(self, size: int) -> str:
+        return f"numbers of up to {size} digits"
 
-    def positions(self, data: Difficulty) -> int:
+    def positions(self, size: int) -> int:
         return TOKENS

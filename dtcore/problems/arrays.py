@@ -18,8 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.config import Settings
-from dtcore.defaults import STARTING_POINT
-from dtcore.problems.base import Difficulty, Encoded, Rows, SizedProblem, Stream, part_by_split
+from dtcore.config.defaults import STARTING_POINT
+from dtcore.problems.base import Encoded, Rows, SizedProblem, Stream, part_by_split
 from dtcore.problems.free_rows import packed, unpacked
 
 if TYPE_CHECKING:
@@ -128,8 +128,8 @@ class Arrays(SizedProblem):
         wrong = super().wrong_positions(predicted, inputs, targets)
         return wrong & self.counted_positions(inputs, targets)
 
-    def positions(self, data: Difficulty) -> int:
-        return math.prod(self.layout.shapes.get(self._part_like(data), ()))
+    def positions(self, size: int) -> int:
+        return math.prod(self.layout.shapes.get(self._part_like(size), ()))
 
     def two_rows(self, size: int) -> Rows:
         layout, part = self.layout, self._part_like(size)
@@ -142,7 +142,7 @@ class Arrays(SizedProblem):
         kind = np.int32 if layout.form.get("tolerance") is None else np.float32
         return packed(inputs, np.zeros((2, *layout.form["targets"][part]), kind))
 
-    def _part_like(self, data: Difficulty) -> str:
-        """Another data set may have a size that this one lacks, for which any stands in."""
-        own = (part for part in (f"train-{data}", f"test-{data}") if part in self.layout.shapes)
+    def _part_like(self, size: int) -> str:
+        """Another size set may have a size that this one lacks, for which any stands in."""
+        own = (part for part in (f"train-{size}", f"test-{size}") if part in self.layout.shapes)
         return next(own, next(iter(self.layout.shapes), ""))

@@ -14,16 +14,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.config import GENERATED, Part, Settings
-from dtcore.declaring import SettingError
+from dtcore.config import Settings
+from dtcore.config.declaration import SettingError
+from dtcore.config.settings import GENERATED, Part
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 Rows = NDArray[np.uint8]
 Encoded = tuple[NDArray[Any], NDArray[Any]]
-Window = tuple[int, int]
-Difficulty = int | Window
 Stream = Literal["train", "validation", "search", "test"]
 WHOLE = "all"
 """The name of a data set's only part."""
@@ -80,12 +79,16 @@ class Problem(Part, ABC):
         """Inputs `[batch, channels, *positions]` and targets `[batch, *positions]` or `[batch]`."""
 
     @abstractmethod
-    def describe(self, data: Difficulty) -> str:
-        """A difficulty in words, such as "512 bits"."""
+    def describe(self, size: int) -> str:
+        """A size in words, such as "512 bits"."""
+
+    def describe_range(self, first: int, last: int) -> str:
+        """A span of sizes, or a window of a sorted list, in words."""
+        return f"{first:,} to {self.describe(last)}"
 
     @abstractmethod
-    def positions(self, data: Difficulty) -> int:
-        """How many positions an input has at this difficulty."""
+    def positions(self, size: int) -> int:
+        """How many positions an input has at this size."""
 
     @abstractmethod
     def two_rows(self, size: int) -> Rows:
@@ -181,12 +184,12 @@ class SizedProblem(Problem):
         """Why there are no examples of this size, if there are none."""
         return None
 
-    def part(self, size: Difficulty, stream: Stream) -> str:
+    def part(self, size: int, stream: Stream) -> str:
         """The name of the list that holds such examples, if a stored data set has several."""
         return ""
 
-    def describe(self, data: Difficulty) -> str:
-        return f"size {data}"
+    def describe(self, size: int) -> str:
+        return f"size {size}"
 
     def check(self, settings: Settings) -> None:
         if settings.train_examples is None:
@@ -208,11 +211,10 @@ class GeneratedProblem(SizedProblem):
     def two_rows(self, size: int) -> Rows:
         return self.generate(size, 2, np.random.PCG64(0))
 
-    def positions(self, data: Difficulty) -> int:
-        assert isinstance(data, int)
-        return math.prod(self.positions_in(self.encode(self.two_rows(data))[0]))
+    def positions(self, size: int) -> int:
+        return math.prod(self.positions_in(self.encode(self.two_rows(size))[0]))
 
-    def part(self, size: Difficulty, stream: Stream) -> str:
+    def part(self, size: int, stream: Stream) -> str:
         return str(size)
 
 
@@ -238,7 +240,7 @@ class PooledProblem(SizedProblem):
     def sizes_for(self, rows: Rows, stream: Stream) -> NDArray[Any]:
         """Each example's size, or 0 if it is not for that stream."""
 
-    def part(self, size: Difficulty, stream: Stream) -> str:
+    def part(self, size: int, stream: Stream) -> str:
         return WHOLE
 
     def check(self, settings: Settings) -> None:
@@ -250,7 +252,7 @@ class PooledProblem(SizedProblem):
             raise SettingError("val_data", f"is {settings.val_data}, but {takes}. Raise it.")
 
 
-def part_by_split(size: Difficulty, stream: Stream) -> str:
+def part_by_split(size: int, stream: Stream) -> str:
     """`part`, for a data set that has a training list and a test list of each size."""
     return f"{'train' if stream in ('train', 'validation') else 'test'}-{size}"
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtcore.problems.base import Difficulty, Encoded, Picture, Problem, Rows
+from dtcore.problems.base import Encoded, Picture, Problem, Rows
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -82,9 +82,11 @@ class Chess(Problem):
         colours = _SQUARE_COLOURS[np.indices((8, 8)).sum(axis=0) % 2]
         return Picture(colours, [_GLYPHS[piece] for piece in row[:64]], upwards=True)
 
-    def describe(self, data: Difficulty) -> str:
-        start, stop = (0, data) if isinstance(data, int) else data
-        return f"puzzles {start:,} to {stop:,}"
+    def describe(self, size: int) -> str:
+        return self.describe_range(0, size)
 
-    def positions(self, data: Difficulty) -> int:
+    def describe_range(self, first: int, last: int) -> str:
+        return f"puzzles {first:,} to {last:,}"
+
+    def positions(self, size: int) -> int:
         return 64

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 
 from dtcore.config import Settings
-from dtcore.declaring import About
-from dtcore.problems.base import Difficulty, Encoded, Rows
+from dtcore.config.declaration import About
+from dtcore.problems.base import Encoded, Rows
 from dtcore.problems.tokens import TokenProblem
 
 if TYPE_CHECKING:
@@ -56,5 +56,5 @@ class GroupProducts(TokenProblem):
     def scored(self, inputs: Tensor) -> Tensor:
         return inputs != self.classes
 
-    def describe(self, data: Difficulty) -> str:
-        return f"{data} elements of {self.group.upper()}"
+    def describe(self, size: int) -> str:
+        return f"{size} elements of {self.group.upper()}"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, one_hot, up_to
 
 if TYPE_CHECKING:
@@ -70,8 +70,8 @@ class Logic(SequenceProblem, GeneratedProblem):
     def refuse_size(self, size: int) -> str | None:
         return f"a vector has room for {MOST_GATES} gates." if size > MOST_GATES else None
 
-    def describe(self, data: Difficulty) -> str:
-        return f"up to {data} gates"
+    def describe(self, size: int) -> str:
+        return f"up to {size} gates"
 
-    def positions(self, data: Difficulty) -> int:
+    def positions(self, size: int) -> int:
         return TOKENS

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 
 from dtcore.config import Settings
-from dtcore.declaring import About
-from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows, part_by_split
+from dtcore.config.declaration import About
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows, part_by_split
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -78,12 +78,11 @@ class Mazes(GeneratedProblem):
     def judges_each_bit(self) -> bool:
         return not self.loops and self._judges_as(Mazes)
 
-    def describe(self, data: Difficulty) -> str:
-        return f"{data}x{data} mazes"
+    def describe(self, size: int) -> str:
+        return f"{size}x{size} mazes"
 
-    def positions(self, data: Difficulty) -> int:
-        assert isinstance(data, int)
-        return (2 * data + 2 * BORDER) ** 2
+    def positions(self, size: int) -> int:
+        return (2 * size + 2 * BORDER) ** 2
 
     def refuse_size(self, size: int) -> str | None:
         if size < 3 or size % 2 == 0:

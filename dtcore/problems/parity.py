@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 
 from dtcore.config import Settings
-from dtcore.declaring import About
-from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
+from dtcore.config.declaration import About
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, up_to
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 VALUES = np.array([0, 1, -1], dtype=np.float32)
-INPUT_BITS = About("The length of parity's vector. `null` is `train_data`.", ge=1, le=1e6)
+INPUT_BITS = About(
+    "The length of parity's vector. `null` is `train_data`.", ge=1, le=1e6, affects=("net",)
+)
 SCATTERED = About("Put parity's entries at random places in its vector.", added=True)
 
 
@@ -76,8 +78,8 @@ class Parity(SequenceProblem, GeneratedProblem):
     def difficulties(self, inputs: Tensor) -> Tensor:
         return inputs.count_nonzero(dim=1)
 
-    def describe(self, data: Difficulty) -> str:
-        return f"parity of up to {data} bits"
+    def describe(self, size: int) -> str:
+        return f"parity of up to {size} bits"
 
-    def positions(self, data: Difficulty) -> int:
+    def positions(self, size: int) -> int:
         return 1

@@ -4,7 +4,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows
 
 
 class PrefixSums(GeneratedProblem):
@@ -32,9 +32,8 @@ class PrefixSums(GeneratedProblem):
     def encode(self, rows: Rows) -> Encoded:
         return rows[:, None].astype(np.float32) - 0.5, np.bitwise_xor.accumulate(rows, axis=1)
 
-    def describe(self, data: Difficulty) -> str:
-        return f"{data} bits"
+    def describe(self, size: int) -> str:
+        return f"{size} bits"
 
-    def positions(self, data: Difficulty) -> int:
-        assert isinstance(data, int)
-        return data
+    def positions(self, size: int) -> int:
+        return size

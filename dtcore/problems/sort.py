@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtcore.problems.base import Difficulty, Encoded, GeneratedProblem, Rows
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, up_to
 
 if TYPE_CHECKING:
@@ -58,12 +58,11 @@ class Sort(SequenceProblem, GeneratedProblem):
             return f"the net sorts from {FEWEST_VALUES} to {MOST_VALUES} values."
         return None
 
-    def describe(self, data: Difficulty) -> str:
-        return f"up to {data} values"
+    def describe(self, size: int) -> str:
+        return f"up to {size} values"
 
-    def positions(self, data: Difficulty) -> int:
-        assert isinstance(data, int)
-        return 2 * data
+    def positions(self, size: int) -> int:
+        return 2 * size
 
 
 def _numbers(inputs: Tensor) -> Tensor:

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.config import Settings
-from dtcore.declaring import About
-from dtcore.problems.base import Difficulty, Encoded, Picture, PooledProblem, Rows, Stream
+from dtcore.config.declaration import About
+from dtcore.problems.base import Encoded, Picture, PooledProblem, Rows, Stream
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -101,12 +101,13 @@ class Sudoku(PooledProblem):
         colours = _BOX_COLOURS[(np.indices((9, 9)) // 3).sum(axis=0) % 2]
         return Picture(colours, super().picture(row).glyphs)
 
-    def describe(self, data: Difficulty) -> str:
-        if isinstance(data, int):
-            return f"{data} blanks"
-        return f"{data[0] if data[0] > 1 else 'up'} to {data[1]} blanks"
+    def describe(self, size: int) -> str:
+        return f"{size} blanks"
 
-    def positions(self, data: Difficulty) -> int:
+    def describe_range(self, first: int, last: int) -> str:
+        return f"{first if first > 1 else 'up'} to {last} blanks"
+
+    def positions(self, size: int) -> int:
         return CELLS
 
 

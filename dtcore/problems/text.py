@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dtcore.problems.base import CorpusProblem, Difficulty, Encoded, Rows, Stream
+from dtcore.problems.base import CorpusProblem, Encoded, Rows, Stream
 from dtcore.problems.sequences import SequenceProblem, graves_defaults
 
 if TYPE_CHECKING:
@@ -45,9 +45,8 @@ class Text(SequenceProblem, CorpusProblem):
     def present(self, inputs: Tensor) -> Tensor:
         return inputs.new_ones(len(inputs), inputs.shape[2]).bool()
 
-    def describe(self, data: Difficulty) -> str:
-        return f"passages of {data} bytes"
+    def describe(self, size: int) -> str:
+        return f"passages of {size} bytes"
 
-    def positions(self, data: Difficulty) -> int:
-        assert isinstance(data, int)
-        return data
+    def positions(self, size: int) -> int:
+        return size

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtcore.problems.base import Difficulty, Encoded, Rows
+from dtcore.problems.base import Encoded, Rows
 from dtcore.problems.tokens import TokenProblem
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ class TokenParity(_Question):
     def answer(self, rows: Rows) -> Rows:
         return np.bitwise_xor.reduce(rows, axis=1, keepdims=True)
 
-    def describe(self, data: Difficulty) -> str:
-        return f"parity of {data} bits"
+    def describe(self, size: int) -> str:
+        return f"parity of {size} bits"
 
 
 class TokenCopy(_Question):
@@ -61,8 +61,8 @@ class TokenCopy(_Question):
     def answer(self, rows: Rows) -> Rows:
         return rows
 
-    def describe(self, data: Difficulty) -> str:
-        return f"copies of {data} bits"
+    def describe(self, size: int) -> str:
+        return f"copies of {size} bits"
 
 
 class TokenAddition(_Question):
@@ -80,5 +80,5 @@ class TokenAddition(_Question):
             total[:, place - 1] += total[:, place] // 2
         return total % 2
 
-    def describe(self, data: Difficulty) -> str:
-        return f"sums of {data} bits"
+    def describe(self, size: int) -> str:
+        return f"sums of {size} bits"

@@ -15,23 +15,24 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from dtcore.config import GENERATED, Settings
+from dtcore.config import Settings
+from dtcore.config.settings import GENERATED
 from dtsweep.analysis.table_names import TableName
 from dtsweep.analysis.tables import Results
-from dtsweep.errors import UserError, explain_os_error, is_wrong_path, suggest
-from dtsweep.launch.stopping import Interrupted, Stop
+from dtsweep.launch.stop import Interrupted, Stop
 from dtsweep.spec.document import MAX_BYTES, parse
 from dtsweep.store.folders import Folders, local_folder
 from dtsweep.store.records import Sweep, Weights
 from dtsweep.store.status import is_finished
 from dtsweep.store.store import Store
-from dtsweep.words import is_plain_name
+from dtsweep.text.errors import UserError, explain_os_error, is_wrong_path, suggest
+from dtsweep.text.words import is_plain_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dtcore.evaluate.traces import Trace
     from dtcore.networks import Network
-    from dtcore.trace import Trace
 
 __all__ = ["SweepResult", "UserError", "load_network", "load_table", "run_sweep", "trace"]
 
@@ -69,7 +70,7 @@ def run_sweep(
 ) -> SweepResult:
     """What `dtsweep run SPEC` does, with each of `changes` as a `--set`."""
     from dtsweep.launch.driver import Placement, launched
-    from dtsweep.plan import plan_for
+    from dtsweep.plan.make_plan import plan_for
     from dtsweep.report.page import write_report
 
     if threading.current_thread() is not threading.main_thread():
@@ -124,11 +125,11 @@ def trace(
     data_folder: str | Path | None = None,
 ) -> Trace:
     """A run's states and logits at every iteration, on the first examples of a test of `data`."""
-    import dtcore.trace
-    from dtcore.run import size_refusal
-    from dtsweep.datasets.catalog import Catalog
-    from dtsweep.grid.cells import resolve
+    from dtcore.build import size_refusal
+    from dtcore.evaluate import traces
+    from dtsweep.cells.build import resolve
     from dtsweep.spec.schema import EvaluationSpec, Several
+    from dtsweep.store.catalog import Catalog
 
     given = {"data": data, "iterations": iterations, "examples": examples}
     written = {n: parse(_as_yaml(n, value).encode(), n).content for n, value in given.items()}
@@ -146,7 +147,7 @@ def trace(
         test = resolve(entry, settings, "test", catalog)
         chosen = test.selection
         found = chosen.examples() if chosen.source == GENERATED else catalog.examples(chosen)
-        return dtcore.trace.trace(network, settings, replace(found, split="test"), test.iterations)
+        return traces.trace(network, settings, replace(found, split="test"), test.iterations)
 
 
 @contextmanager
@@ -154,7 +155,7 @@ def _stored_net(
     run_id: str, weights: Weights, results: str | Path | None
 ) -> Iterator[tuple[Network, Settings]]:
     from dtcore.checkpoint import Checkpoint
-    from dtsweep.reloading import trained_net
+    from dtsweep.user_code.load_stored_net import trained_net
 
     with _as_user_errors(ValueError):
         store = Store(_folder("results", results))

@@ -10,10 +10,10 @@ import yaml
 
 from dtcore.checkpoint import Checkpoint
 from dtsweep.store.status import trials_of
-from tests.card import with_card
 from tests.clusters import lab
 from tests.dtsweep.launch.processes import wait_for
 from tests.manual import write_own_classes
+from tests.pretend_gpu import with_card
 from tests.project import SEARCH
 
 NO_DASHBOARD = "--include-dashboard=false"

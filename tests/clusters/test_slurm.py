@@ -10,8 +10,8 @@ import pytest
 
 from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
-from tests.card import with_card
 from tests.dtsweep.launch.processes import wait_for
+from tests.pretend_gpu import with_card
 
 
 def slurm(*command):

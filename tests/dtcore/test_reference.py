@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 import torch
 
+from dtcore.build import build_network
 from dtcore.kernels import winograd
 from dtcore.methods.progressive import Progressive, Unroll
-from dtcore.optim.optimizers import build_optimizer, set_rate
-from dtcore.optim.rate import learning_rate
+from dtcore.optim.build import build_optimizer, set_rate
+from dtcore.optim.learning_rate import learning_rate
 from dtcore.problems import PROBLEMS, settings_for
 from dtcore.problems.chess import puzzle_row
-from dtcore.run import build_network
-from dtsweep.upstream.weights import from_upstream
+from dtsweep.datasets.upstream.weights import from_upstream
 from tests.dtcore.batches import seeded_batch
 
 VECTORS = Path(__file__).parent / "vectors"

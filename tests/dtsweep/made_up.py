@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dtcore.results import Epoch, pack_scores
+from dtcore.results.records import Epoch, pack_scores
 from dtsweep.analysis.tables import Results
-from dtsweep.report.subject import Subject
-from dtsweep.store.records import Failure, Measured, Probed, RunRecord, Segment
+from dtsweep.report.report_data import ReportData
+from dtsweep.store.records import EvaluationResult, Failure, ProbeResult, RunRecord, Segment
 
 
 def segment(node, first_epoch):
@@ -39,7 +39,7 @@ def record(store, cell, seed, curve, fit=1):
         scores["example_scores"] = pack_scores((own[-1] * count - np.arange(count)).clip(0, 1))
         changing = isinstance(own, Changing)
         folder.save_measured(
-            Measured(evaluation=evaluation, seconds=1, changing=changing, **scores)
+            EvaluationResult(evaluation=evaluation, seconds=1, changing=changing, **scores)
         )
 
 
@@ -53,9 +53,9 @@ def made_up(project, text, curve, fit=lambda settings: 1, readings=None, evaluat
             settings = cell.settings_at(seed)
             record(store, cell, seed, curve(settings), fit(settings))
             for probe in cell.probes:
-                probed = Probed(probe=probe, readings=readings(settings), seconds=1)
+                probed = ProbeResult(probe=probe, readings=readings(settings), seconds=1)
                 store.run(run_id).save_probed(probed)
-    return Subject([Results(store.sweep("spec"), store)])
+    return ReportData([Results(store.sweep("spec"), store)])
 
 
 def with_finals(project, finals, text="", seeds=None, evaluate=9):

@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 
 from dtcore.problems import settings_for
-from dtcore.results import Level
+from dtcore.results.records import Level
 from dtsweep.analysis.tables import Results
-from dtsweep.report import pondering, sizes
-from dtsweep.report.subject import Subject
-from dtsweep.store.identity import run_id
+from dtsweep.report.figures import halting, sizes
+from dtsweep.report.report_data import ReportData
+from dtsweep.store.ids import run_id
 
 SMALL = "width: 4, epochs: 1, train_examples: 16, batch_size: 8, max_iters: 3"
 TAUS = f"""
@@ -129,17 +129,17 @@ def test_the_plots_of_act_hold_each_seeds_last_values(project):
     def contents(plot):
         return [(s.label, list(s.x), [list(seeds) for seeds in s.seeds]) for s in plot.series]
 
-    error, steps = pondering.against_tau(groups(project))
+    error, steps = halting.against_tau(groups(project))
     assert contents(error) == [
         ("ACT", [0.001, 0.1], [[0.5, 0.375], [0.75, 0.625]]),
         ("no-ACT", [], [[1, 0.875]]),
     ]
     assert error.spreads
     assert contents(steps) == [("ACT", [0.001, 0.1], [[3, 5], [2, 3]])]
-    steps, error = pondering.against_difficulty(groups(project))
+    steps, error = halting.against_difficulty(groups(project))
     assert contents(steps)[1] == ("ACT (tau=0.1)", [3], [[2, 3]])
     assert contents(error)[1] == ("ACT (tau=0.1)", [3], [[0.75, 0.625]])
-    (trade,) = pondering.trade_off(groups(project))
+    (trade,) = halting.trade_off(groups(project))
     assert [(s.x, s.mean.tolist()) for s in trade.series] == [
         ([1], [0.0625]),
         ([2.5], [0.3125]),
@@ -151,7 +151,7 @@ def test_a_deep_thinking_nets_steps_are_plotted_against_the_size_of_its_tests(pr
     text = "arms: {fixed: {alpha: 0}, ACT: {halting: act}}\nevaluate: [8, 4]"
     project.run(project.tiny(text), figures=True)
     results = Results(project.store.sweep("spec"), project.store)
-    steps, error = pondering.against_size(sizes.series_of(Subject([results]))[0].lines)
+    steps, error = halting.against_size(sizes.series_of(ReportData([results]))[0].lines)
     summary = project.table("summary").sort_values("data")
     assert [(s.label, s.x) for s in steps.series] == [("ACT", [4, 8])]
     assert error.series[0].mean == pytest.approx(1 - summary.query("arm == 'fixed'")["mean"])
@@ -180,7 +180,7 @@ def test_a_text_is_imported_trained_on_and_shown_byte_by_byte(project, name, pac
 
     assert project.run(spec).status == 0
     assert 7 < project.table("summary").bits[0] < 9
-    (passage,) = pondering.passages(groups(project))
+    (passage,) = halting.passages(groups(project))
     assert bytes(each.byte for _, each in passage.characters) in BOOK
     assert project.report().count('<i class="entropy"') == 40
 

@@ -5,7 +5,7 @@ import pytest
 from dtcore.data import generate, training_selections
 from dtcore.evaluate import evaluate
 from dtcore.methods.progressive import Progressive
-from dtsweep.datasets.catalog import Catalog
+from dtsweep.store.catalog import Catalog
 from tests.weights import assert_resumes, checkpoint_of
 
 

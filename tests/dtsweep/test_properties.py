@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from dtsweep.datasets.lichess import read_puzzles
-from dtsweep.errors import UserError
+from dtsweep.text.errors import UserError
 from tests.project import HEADER, puzzle_lines
 
 in_a_project = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -4,12 +4,12 @@ import os
 
 import pytest
 
-from dtcore.cards import gpu_trouble
+from dtcore.devices.cuda import why_gpu_is_unusable
 
 
 @pytest.fixture(autouse=True)
 def _a_card():
-    if gpu_trouble():
+    if why_gpu_is_unusable():
         pytest.skip("needs a GPU")
 
 

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 import torch
 
-from dtcore.cards import repeatable
+from dtcore.build import build_network
 from dtcore.data import generate
-from dtcore.devices import tensors
+from dtcore.devices.cuda import repeatable
+from dtcore.devices.transfer import tensors
 from dtcore.kernels import graphs
 from dtcore.methods.base import Batch
 from dtcore.networks.deep_thinking import DeepThinking
-from dtcore.optim.optimizers import set_rate
+from dtcore.optim.build import set_rate
 from dtcore.problems import settings_for
-from dtcore.replay import replayed
-from dtcore.run import build_network
-from dtcore.update import Update
+from dtcore.train.replay import replayed
+from dtcore.train.update import Update
 
 GPU = torch.device("cuda")
 

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import tests.project
-from dtcore.parts import BUILT_IN
-from dtsweep.launch import checkup
+from dtcore.config.parts import BUILT_IN
+from dtsweep.launch import doctor
 from dtsweep.launch.machine import Worker
 from tests.gpu.everything import ARMS, spec_of
 from tests.weights import assert_resumes
@@ -58,7 +58,7 @@ def test_without_fast_paths_it_is_the_same_run_in_full_float32(project):
 
 def test_the_doctor_passes(project, monkeypatch):
     for name, value in {"UNTIMED": 4, "TIMED": 1, "ON_CPU": []}.items():
-        monkeypatch.setattr(checkup, name, value)
+        monkeypatch.setattr(doctor, name, value)
     found = project.json("doctor")
     on_card = [each for each in found["nodes"][0]["checks"] if each["device"] == "cuda:0"]
     assert (found["ok"], len(on_card)) == (True, 8)

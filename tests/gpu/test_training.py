@@ -7,21 +7,23 @@ import numpy as np
 import pytest
 import torch
 
-from dtcore import batches, cards, devices
+from dtcore.build import build_network
 from dtcore.checkpoint import Checkpoint
-from dtcore.config import ProbeOptions
+from dtcore.config.evaluation import ProbeOptions
 from dtcore.data import generate, splits_for
-from dtcore.devices import arithmetic_for, tensors
+from dtcore.devices import cuda, precision
+from dtcore.devices.precision import arithmetic_for
+from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
+from dtcore.evaluate.probes import probe
 from dtcore.kernels import fast_paths
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Unroll
-from dtcore.optim.optimizers import set_rate
-from dtcore.probes import probe
+from dtcore.optim.build import set_rate
 from dtcore.problems import settings_for
-from dtcore.run import build_network
-from dtcore.train import train, train_epochs
-from dtcore.update import Update
+from dtcore.train import batches, train
+from dtcore.train.loop import train_epochs
+from dtcore.train.update import Update
 from tests.dtcore.batches import batch_with
 
 pytestmark = pytest.mark.filterwarnings("error::dtcore.kernels.fast_paths.SlowPathWarning")
@@ -61,7 +63,7 @@ def test_updates_are_the_cpus(changes, exact):
         update = Update(network, settings)
         for done, (batch, unroll) in enumerate(zip(examples.batches(20), unrolls, strict=True)):
             set_rate(update.optimizer, 1e-4 * done)
-            with cards.repeatable(device):
+            with cuda.repeatable(device):
                 update(batch_with(*tensors(batch, device), unroll))
         pairs = zip(network.parameters(), build_network(settings).parameters(), strict=True)
         moves.append([after.cpu() - before for after, before in pairs])
@@ -84,7 +86,7 @@ def test_an_update_does_not_wait_for_the_gpu(changes):
     settings = SHORT.changed(precision="auto", **changes)
     update = Update(build_network(settings).to(GPU), settings)
     feed, stream = batches.Batches(settings, splits_for(settings).train, GPU), np.random.PCG64(0)
-    with cards.repeatable(GPU):
+    with cuda.repeatable(GPU):
         update(Batch(*next(feed.epoch(stream)), stream))
         torch.cuda.set_sync_debug_mode("error")
         try:
@@ -113,7 +115,7 @@ def test_batches_are_the_cpus_whether_or_not_the_data_fits(share, monkeypatch):
 @pytest.mark.parametrize("optimizer", ["adam", "radam", "muon"])
 def test_a_card_without_bfloat16_learns_in_float16(optimizer):
     settings = SUMS.changed(precision="auto", optimizer=optimizer, epochs=3, train_data=2)
-    with mock.patch.object(devices, "has_bfloat16", return_value=False):
+    with mock.patch.object(precision, "has_bfloat16", return_value=False):
         assert arithmetic_for(settings, GPU) == "float16"
         run = train(settings, device=GPU)
     assert run.train_accuracy > 0.9
@@ -174,7 +176,7 @@ def test_runs_in_one_process_strand_no_memory():
     reserved = []
     for seed in range(4):
         train(SHORT.changed(seed=seed), device=GPU)
-        cards.free_memory(GPU)
+        cuda.free_memory(GPU)
         reserved.append(torch.cuda.memory_reserved())
     assert reserved[3] <= reserved[1]
 

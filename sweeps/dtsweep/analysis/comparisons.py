@@ -10,14 +10,14 @@ from typing import Literal
 import numpy as np
 
 from dtsweep.analysis import verdicts
-from dtsweep.analysis.examples import spread_of_lead
+from dtsweep.analysis.comparable import same_runs, shared_length, unlike
+from dtsweep.analysis.example_variance import spread_of_lead
 from dtsweep.analysis.groups import Group
-from dtsweep.analysis.likeness import same_runs, shared_length, unlike
 from dtsweep.analysis.speed import Speed, compare_speed, fastest_first
 from dtsweep.analysis.verdicts import ALL_EXAMPLES, ExampleSpread, Spread
-from dtsweep.baselines import Baselines
-from dtsweep.scores import SIGNIFICANCE
-from dtsweep.words import percent
+from dtsweep.cells.baselines import Baselines
+from dtsweep.store.scores import SIGNIFICANCE
+from dtsweep.text.words import percent
 
 COLUMNS = [
     *("lead", "lead_low", "lead_high", "p_value", "p_adjusted", "verdict", "seeds_needed"),
@@ -193,7 +193,7 @@ def _known(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-class Contest:
+class ComparisonSet:
     """The cells of one evaluation that may be compared, with results or not.
 
     Each is set against the baseline arm's cell at the same point of the grid. Where that arm has no

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from dtsweep.errors import UserError, suggest
+from dtsweep.text.errors import UserError, suggest
 
 
 def as_csv(table: pd.DataFrame) -> str:

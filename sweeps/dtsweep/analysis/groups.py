@@ -8,14 +8,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from dtcore.results import unpack_scores
+from dtcore.results.records import unpack_scores
 from dtsweep.analysis.lengths import shortened, was_changing
 from dtsweep.analysis.verdicts import Spread
-from dtsweep.scores import SOLVED, Floats, reads_to_solve
 from dtsweep.seen.unseen import STRAYS
-from dtsweep.store.records import Cell, Evaluation, Measured
+from dtsweep.store.records import Cell, Evaluation, EvaluationResult
+from dtsweep.store.scores import SOLVED, Floats, reads_to_solve
 from dtsweep.store.status import Trial
-from dtsweep.words import qualified
+from dtsweep.text.words import qualified
 
 Value = TypeVar("Value")
 
@@ -57,7 +57,7 @@ class Group:
         return qualified(self.sweep, self.cell.arm_label)
 
     @cached_property
-    def measured(self) -> list[Measured]:
+    def measured(self) -> list[EvaluationResult]:
         """The results of the seeds that have one."""
         name = self.evaluation.name
         return [trial.measured[name] for trial in self.trials if name in trial.measured]
@@ -101,8 +101,7 @@ class Group:
     @property
     def size(self) -> float:
         """That of its examples. A window of a sorted list stands at its middle."""
-        data = self.evaluation.selection.data
-        return data if isinstance(data, int) else sum(data) / 2
+        return self.evaluation.selection.difficulty.middle
 
     @property
     def examples(self) -> int:
@@ -258,7 +257,7 @@ class Group:
         return sum(trial.state == state for trial in self.trials)
 
 
-def _example_scores(measured: Measured, count: int) -> Floats | None:
+def _example_scores(measured: EvaluationResult, count: int) -> Floats | None:
     """A result that was stored without them may still list every one of its wrong examples."""
     if measured.example_scores:
         return unpack_scores(measured.example_scores)

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from dtsweep.analysis.comparisons import Contest
+from dtsweep.analysis.comparisons import ComparisonSet
 
 
-def hardest_first(contests: Sequence[Contest]) -> list[Contest]:
+def hardest_first(contests: Sequence[ComparisonSet]) -> list[ComparisonSet]:
     """Those with results, by size within each problem. Otherwise they keep their order."""
     scored = [each for each in contests if each.ranking]
     tests = [each for each in scored if not each.ranking[0].evaluation.is_objective] or scored
@@ -14,20 +14,20 @@ def hardest_first(contests: Sequence[Contest]) -> list[Contest]:
     tests = [each for each in tests if _lateness(each) == latest]
     problems = [each.ranking[0].evaluation.selection.problem for each in tests]
 
-    def place(contest: Contest) -> tuple[int, float]:
+    def place(contest: ComparisonSet) -> tuple[int, float]:
         first = contest.ranking[0]
         return problems.index(first.evaluation.selection.problem), -first.size
 
     return sorted(tests, key=place)
 
 
-def _lateness(contest: Contest) -> float:
+def _lateness(contest: ComparisonSet) -> float:
     """Numbered epochs show the way to a run's result. Only the latest may stand in for that."""
     weights = contest.ranking[0].evaluation.checkpoint
     return weights if isinstance(weights, int) else math.inf
 
 
-def headline(contests: Sequence[Contest]) -> Contest | None:
+def headline(contests: Sequence[ComparisonSet]) -> ComparisonSet | None:
     """The hardest test that tells cells apart, or else the hardest on which any really scores."""
     ordered = hardest_first(contests)
     lucky = (each for each in ordered if each.ranking[0].mean)
@@ -35,12 +35,12 @@ def headline(contests: Sequence[Contest]) -> Contest | None:
     return next(iter(candidates), None)
 
 
-def tells_apart(contest: Contest) -> bool:
+def tells_apart(contest: ComparisonSet) -> bool:
     best, worst = contest.ranking[0], contest.ranking[-1]
     return beyond_luck(best.mean, worst.mean, best.examples, contest.margin)
 
 
-def is_scored_on(contest: Contest) -> bool:
+def is_scored_on(contest: ComparisonSet) -> bool:
     best = contest.ranking[0]
     return beyond_luck(best.mean, 0, best.examples, contest.margin)
 

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
-from dtsweep import typeset
+from dtsweep.text.labels import as_plain_text, restored, split_maths
 
 TEXT_WIDTH = 345 / 72.27
 """In inches: that of LaTeX's article."""
@@ -121,7 +121,7 @@ def _cell(text: str, labels: Mapping[str, str], wraps: bool) -> str:
 
     written = "".join(
         _maths(part) if maths else words(part)
-        for part, maths in typeset.parts(typeset.restored(text, labels))
+        for part, maths in split_maths(restored(text, labels))
     )
     return rf"\rightskip=0pt plus 1fil\relax {written}" if wraps else written
 
@@ -132,7 +132,7 @@ def _maths(formula: str) -> str:
     rest = " ".join(pieces[::2])
     unknown = set(re.findall(r"\\([a-zA-Z]+)", rest)) - _drawing_commands() - STAND_INS.keys()
     if unknown or not rest.isascii() or re.search(r"\^\^|(?<!\\)[%#&$]|\\\\|\\$", rest):
-        return _escaped(typeset.as_plain_text(f"${formula}$") or formula)
+        return _escaped(as_plain_text(f"${formula}$") or formula)
     boxed = (rf"\mbox{{{_escaped(each)}}}" if at % 2 else each for at, each in enumerate(pieces))
     return f"${''.join(boxed)}$"
 

@@ -3,13 +3,13 @@
 from bisect import bisect_right
 from dataclasses import replace
 
-from dtcore.changing import last_quarter_begins
-from dtsweep.store.records import Measured
+from dtcore.results.convergence import last_quarter_begins
+from dtsweep.store.records import EvaluationResult
 
 LEAST_MOVE = 0.01
 
 
-def shortened(measured: Measured, length: int) -> Measured:
+def shortened(measured: EvaluationResult, length: int) -> EvaluationResult:
     """Its curves up to that iteration."""
     kept = max(1, bisect_right(measured.iterations, length))
     if kept == len(measured.accuracy):
@@ -27,7 +27,7 @@ def shortened(measured: Measured, length: int) -> Measured:
     )
 
 
-def was_changing(measured: Measured) -> bool:
+def was_changing(measured: EvaluationResult) -> bool:
     """A shortened or imported result has only its mean curves to tell by."""
     if measured.changing is not None:
         return measured.changing

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from dtsweep.scores import SIGNIFICANCE
 from dtsweep.spec.schema import Growing
 from dtsweep.store.records import Cell
+from dtsweep.store.scores import SIGNIFICANCE
 
 USUAL_SEEDS = 4
 GROWTH = 8

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dtsweep.analysis import verdicts
-from dtsweep.analysis.examples import largest_spread
+from dtsweep.analysis.example_variance import largest_spread
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.verdicts import Spread
-from dtsweep.scores import Floats, reads_to_solve
+from dtsweep.store.scores import Floats, reads_to_solve
 
 
 class Speed(NamedTuple):

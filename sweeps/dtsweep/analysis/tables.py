@@ -11,10 +11,11 @@ from typing import Any
 import pandas as pd
 
 from dtcore.config import Settings
-from dtcore.results import EPOCH_COLUMNS, Level, Restarted
-from dtsweep.analysis.comparisons import COLUMNS, Contest
+from dtcore.problems.difficulty import Size
+from dtcore.results.records import EPOCH_COLUMNS, Level, Restarted
+from dtsweep.analysis.comparisons import COLUMNS, ComparisonSet
 from dtsweep.analysis.groups import Group
-from dtsweep.analysis.naming import with_honest_names
+from dtsweep.analysis.overlap_names import with_honest_names
 from dtsweep.analysis.verdicts import mean_interval, success_interval
 from dtsweep.search.pareto import pareto_front
 from dtsweep.search.winners import winners
@@ -24,15 +25,15 @@ from dtsweep.store.records import (
     Candidate,
     Cell,
     Evaluation,
+    EvaluationResult,
     Finalist,
-    Measured,
     Measurement,
     Sample,
     Sweep,
 )
 from dtsweep.store.status import Trial, trials_of
 from dtsweep.store.store import Store
-from dtsweep.words import show
+from dtsweep.text.words import show
 
 PLACE = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
 SUMMARY_COLUMNS = [
@@ -122,9 +123,9 @@ class Results:
         """Whether it is compared. Comparing a search's losing finalists would tune on the test."""
         return not group.cell.sample or any(group.cell is winner for winner in self.winners)
 
-    def contest(self, evaluation: str) -> Contest:
+    def contest(self, evaluation: str) -> ComparisonSet:
         groups = list(filter(self.contends, self.panels[evaluation]))
-        return Contest(groups, self.sweep.baseline, None, self.sweep.looks, self.margin)
+        return ComparisonSet(groups, self.sweep.baseline, None, self.sweep.looks, self.margin)
 
     def runs(self) -> pd.DataFrame:
         rows, settings = [], self.sweep.setting_names()
@@ -209,7 +210,7 @@ class Results:
         ]
         return _frame(rows, [*PLACE[:4], "probe", "kind", "data", "x", "metric", "value"])
 
-    def _measurements(self) -> Iterator[tuple[list[Any], Evaluation, Measured]]:
+    def _measurements(self) -> Iterator[tuple[list[Any], Evaluation, EvaluationResult]]:
         for trial in self.trials:
             run = (trial.run_id, trial.cell.arm, trial.cell.name, trial.known_seed)
             for evaluation in trial.cell.evaluations:
@@ -319,7 +320,7 @@ def _shown(settings: Settings, names: Sequence[str]) -> list[Any]:
     return [show(value) if isinstance(value, tuple) else value for value in values]
 
 
-def _by_restarts(each: Measured) -> Iterator[tuple[int, list[Sequence[float]]]]:
+def _by_restarts(each: EvaluationResult) -> Iterator[tuple[int, list[Sequence[float]]]]:
     """Each count of restarts, with its curves. Only the whole count has steps and bits."""
     *fewer, whole = each.by_restarts or [Restarted(1, [], [], [])]
     for own in fewer:
@@ -329,8 +330,8 @@ def _by_restarts(each: Measured) -> Iterator[tuple[int, list[Sequence[float]]]]:
 
 
 def _data(evaluation: Measurement) -> int | str:
-    data = evaluation.selection.difficulty
-    return data if isinstance(data, int) else show(data)
+    difficulty = evaluation.selection.difficulty
+    return difficulty.size if isinstance(difficulty, Size) else show(difficulty.as_numbers)
 
 
 def _frame(rows: list[list[Any]], columns: list[str]) -> pd.DataFrame:

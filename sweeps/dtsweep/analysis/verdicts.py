@@ -19,8 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special  # `scipy.stats` takes a second longer to load.
 
-from dtsweep.analysis import coin_flips
-from dtsweep.scores import SIGNIFICANCE, Floats
+from dtsweep.analysis import all_or_nothing
+from dtsweep.store.scores import SIGNIFICANCE, Floats
 
 Mask = NDArray[np.bool_]
 
@@ -73,7 +73,7 @@ def p_value(one: Spread, other: Spread, examples: ExampleSpread = ALL_EXAMPLES) 
         welch, pooled, both = (2 * special.stdtr(df, -gap / error) for error, df in errors)
         t = np.where(no_spread & (gap == 0), 0, gap / errors[1][0])
     tested = np.where(no_spread, 0, np.maximum(welch, pooled))
-    by_seeds = np.maximum(tested, coin_flips.chance_of(t, one.seeds, other.seeds))
+    by_seeds = np.maximum(tested, all_or_nothing.chance_of(t, one.seeds, other.seeds))
     return np.asarray(np.maximum(by_seeds, np.fmax(both, by_examples(gap, examples))))
 
 

@@ -16,7 +16,7 @@ from typing import Annotated
 import typer
 
 import dtsweep
-from dtcore.plugins.classes import explained, users_files
+from dtcore.plugins.classes import describe_error, users_files
 from dtsweep.analysis.table_names import TableName
 from dtsweep.cli.cluster_app import cluster_app
 from dtsweep.cli.data_app import data_app
@@ -34,10 +34,10 @@ from dtsweep.cli.options import (
 )
 from dtsweep.cli.store_app import store_app
 from dtsweep.collecting import seldom_collected
-from dtsweep.errors import UserError, explain_os_error, is_wrong_path
-from dtsweep.launch.stopping import Interrupted, Stop
+from dtsweep.launch.stop import Interrupted, Stop
 from dtsweep.store.folders import Folders
-from dtsweep.terminal import (
+from dtsweep.text.errors import UserError, explain_os_error, is_wrong_path
+from dtsweep.text.terminal import (
     Warnings,
     err,
     how_to_go_on,
@@ -46,7 +46,7 @@ from dtsweep.terminal import (
     print_plain,
     print_table,
 )
-from dtsweep.words import NAME_RULE, counted, is_plain_name
+from dtsweep.text.words import NAME_RULE, counted, is_plain_name
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(store_app)
@@ -103,8 +103,8 @@ def plan(
 ) -> None:
     """Show what would run, what is reused, and for how long."""
     from dtsweep.cli.plan import show_plan
-    from dtsweep.datasets.catalog import Catalog
-    from dtsweep.plan import plan_for
+    from dtsweep.plan.make_plan import plan_for
+    from dtsweep.store.catalog import Catalog
     from dtsweep.store.store import Store
 
     planned = plan_for(spec, sets or [], name, only or [], folders)
@@ -132,7 +132,7 @@ def run(
     stop = Stop(max_hours)
     stop.listen()
     try:
-        from dtsweep.plan import plan_for
+        from dtsweep.plan.make_plan import plan_for
 
         planned = plan_for(spec, sets or [], name, only or [], folders, debug=debug)
         planned = replace(planned, log=(*planned.log, *(log or ())))
@@ -199,8 +199,8 @@ def export(
 ) -> None:
     """Print one of a sweep's tables."""
     from dtsweep.analysis.export import as_csv, with_columns
-    from dtsweep.analysis.gathering import gathered
     from dtsweep.analysis.latex import as_latex
+    from dtsweep.analysis.select_rows import gathered
     from dtsweep.store.store import Store
 
     if every == bool(sweep):
@@ -218,8 +218,8 @@ def import_runs(
     name: Annotated[str, typer.Option(metavar="SWEEP", help="The sweep that they become.")],
 ) -> None:
     """Import run folders of the authors' code, with or without weights."""
+    from dtsweep.datasets.upstream.runs import read_runs, save_runs
     from dtsweep.store.store import Store
-    from dtsweep.upstream.runs import read_runs, save_runs
 
     if not is_plain_name(name):
         raise UserError(f'--name "{name}" is not a plain file name. {NAME_RULE}')
@@ -256,7 +256,7 @@ def main() -> None:
         if any(
             frame.filename in users_files() for frame in traceback.extract_tb(error.__traceback__)
         ):
-            err.print(f"Your code ended the command, with {explained(error)}", style="red")
+            err.print(f"Your code ended the command, with {describe_error(error)}", style="red")
             sys.exit(2)
         raise
     except UserError as error:

@@ -2,12 +2,12 @@
 
 from contextlib import nullcontext
 
+from dtsweep.store.drop_optimizer import drop_optimizer, with_optimizers
 from dtsweep.store.locks import try_lock
 from dtsweep.store.orphans import Orphan, orphans
-from dtsweep.store.slimming import drop_optimizer, with_optimizers
 from dtsweep.store.store import Store
-from dtsweep.terminal import out, print_table, short
-from dtsweep.words import counted, size
+from dtsweep.text.terminal import out, print_table, short
+from dtsweep.text.words import counted, size
 
 
 def clean_store(store: Store, *, earlier: bool, optimizers: bool, delete: bool) -> None:
@@ -43,7 +43,7 @@ def _clean(store: Store, *, earlier: bool, delete: bool) -> None:
 
 
 def _slim(store: Store, *, delete: bool) -> None:
-    from dtcore.checkpoint import CheckpointError  # It loads torch.
+    from dtcore.checkpoint.format import CheckpointError  # It loads torch.
 
     saved = []
     for run in with_optimizers(store):

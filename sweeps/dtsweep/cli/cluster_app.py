@@ -20,10 +20,10 @@ from dtsweep.cli.options import (
     SpecArgument,
     with_folders,
 )
-from dtsweep.errors import UserError
-from dtsweep.launch.stopping import Interrupted, Stop
+from dtsweep.launch.stop import Interrupted, Stop
 from dtsweep.store.folders import Folders
-from dtsweep.terminal import out, print_plain, short
+from dtsweep.text.errors import UserError
+from dtsweep.text.terminal import out, print_plain, short
 
 cluster_app = typer.Typer()
 
@@ -48,8 +48,8 @@ def slurm(
     """Run a spec as a Slurm job, which queues itself again until the sweep is finished."""
     from dtsweep.analysis.more_seeds import at_next_look
     from dtsweep.launch.driver import Placement, check_ready
-    from dtsweep.plan import plan_for
-    from dtsweep.slurm import script
+    from dtsweep.launch.slurm import script
+    from dtsweep.plan.make_plan import plan_for
     from dtsweep.store.store import Store
 
     if options and "--" not in sys.argv:
@@ -94,8 +94,8 @@ def slurm_job(
     stop = Stop(max_hours)
     stop.listen()
     try:
-        from dtsweep.plan import plan_for
-        from dtsweep.slurm.batch import run_job
+        from dtsweep.launch.slurm.batch import run_job
+        from dtsweep.plan.make_plan import plan_for
         from dtsweep.store.store import Store
 
         plan = plan_for(spec, sets or [], name, only or [], folders)

@@ -7,22 +7,22 @@ from pathlib import Path
 
 from rich.progress import DownloadColumn, Progress
 
-from dtcore.config import GENERATED
+from dtcore.config.settings import GENERATED
 from dtcore.data import generate
 from dtcore.problems import PROBLEMS, GeneratedProblem
 from dtcore.problems.base import WHOLE, Stream
 from dtcore.problems.sudoku import BLANKS_AT, USE_AT, Use
 from dtsweep.datasets import archives
+from dtsweep.datasets.array_shapes import Reading
 from dtsweep.datasets.arrays import array_files, import_arrays
-from dtsweep.datasets.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
-from dtsweep.datasets.forms import Reading
 from dtsweep.datasets.sudoku import holds_sudoku, read_sudoku
 from dtsweep.datasets.text import is_text, read_text
-from dtsweep.errors import UserError, suggest
 from dtsweep.seen.contents import in_other_parts
 from dtsweep.seen.unseen import STRAYS
-from dtsweep.terminal import err, out, print_json, print_table, short
-from dtsweep.words import counted
+from dtsweep.store.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
+from dtsweep.text.errors import UserError, suggest
+from dtsweep.text.terminal import err, out, print_json, print_table, short
+from dtsweep.text.words import counted
 
 ARCHIVE_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.zst", ".tar.bz2", ".tar.xz")
 EXPORTED_STREAMS: tuple[Stream, ...] = ("test", "train")

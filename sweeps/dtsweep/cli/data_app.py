@@ -50,8 +50,8 @@ def data_import(
 ) -> None:
     """Import a folder of .npz files, Lichess puzzles, Sudoku, a text, or easy-to-hard data."""
     from dtsweep.cli.data import import_data
-    from dtsweep.datasets.catalog import Catalog
-    from dtsweep.datasets.forms import Reading
+    from dtsweep.datasets.array_shapes import Reading
+    from dtsweep.store.catalog import Catalog
 
     catalog, reading = (
         Catalog(folders.data),
@@ -72,7 +72,7 @@ def data_fetch(
 ) -> None:
     """Download the official easy-to-hard data, under the name "official"."""
     from dtsweep.cli.data import fetch_data
-    from dtsweep.datasets.catalog import Catalog
+    from dtsweep.store.catalog import Catalog
 
     fetch_data(problem, part or [], url, Catalog(folders.data))
 
@@ -89,7 +89,7 @@ def data_export(
 ) -> None:
     """Write a data set in the easy-to-hard layout."""
     from dtsweep.cli.data import export_data
-    from dtsweep.datasets.catalog import Catalog
+    from dtsweep.store.catalog import Catalog
 
     export_data(
         name, local_folder(folder, "FOLDER"), problem, size or [], examples, Catalog(folders.data)
@@ -101,6 +101,6 @@ def data_export(
 def data_list(folders: Folders, as_json: JsonOption = False) -> None:
     """List the imported data sets."""
     from dtsweep.cli.data import list_data
-    from dtsweep.datasets.catalog import Catalog
+    from dtsweep.store.catalog import Catalog
 
     list_data(Catalog(folders.data), as_json=as_json)

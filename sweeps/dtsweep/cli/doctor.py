@@ -3,12 +3,12 @@
 import socket
 from dataclasses import asdict, replace
 
-from dtsweep.errors import UserError
-from dtsweep.launch.checkup import Check, Checkup, checkup
 from dtsweep.launch.cluster import connected
+from dtsweep.launch.doctor import Check, Checkup, checkup
 from dtsweep.launch.provenance import library_versions, other_versions
-from dtsweep.terminal import out, print_json, print_table
-from dtsweep.words import counted
+from dtsweep.text.errors import UserError
+from dtsweep.text.terminal import out, print_json, print_table
+from dtsweep.text.words import counted
 
 
 def examine(address: str | None, *, as_json: bool) -> int:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from dtsweep.errors import UserError
 from dtsweep.store.folders import local_folder
-from dtsweep.store.merging import Merged, merge
-from dtsweep.store.packing import unpacked
+from dtsweep.store.merge import Merged, merge
+from dtsweep.store.pack import unpacked
 from dtsweep.store.store import Store
-from dtsweep.terminal import err, out, short
-from dtsweep.words import counted
+from dtsweep.text.errors import UserError
+from dtsweep.text.terminal import err, out, short
+from dtsweep.text.words import counted
 
 
 def merge_stores(paths: Sequence[Path], store: Store) -> int:

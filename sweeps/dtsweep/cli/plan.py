@@ -6,11 +6,14 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from dtcore.config.parts import settings_affecting
 from dtsweep.analysis.seed_counts import fewest_seeds, rows_among
+from dtsweep.cells.net_facts import facts_of
 from dtsweep.cli.status import trial_facts
-from dtsweep.datasets.catalog import Catalog
-from dtsweep.estimate.cost import Timing
-from dtsweep.estimate.forecast import (
+from dtsweep.jobs.backlog import jobs_for
+from dtsweep.launch.cluster import local_cpus
+from dtsweep.plan.estimate.cost import Timing
+from dtsweep.plan.estimate.forecast import (
     Estimate,
     Work,
     earlier_timings,
@@ -18,21 +21,18 @@ from dtsweep.estimate.forecast import (
     estimate,
     remaining_work,
 )
-from dtsweep.estimate.timing import time_updates
-from dtsweep.grid.backlog import jobs_for
-from dtsweep.grid.differences import Nearest, Neighbours
-from dtsweep.grid.nets import facts_of
-from dtsweep.grid.parents import SHAPING
-from dtsweep.launch.cluster import local_cpus
-from dtsweep.output import captured
-from dtsweep.plan import Plan
-from dtsweep.scores import METRICS
-from dtsweep.search.memory import remembered
+from dtsweep.plan.estimate.timing import time_updates
+from dtsweep.plan.make_plan import Plan
+from dtsweep.plan.why import Nearest, Neighbours
+from dtsweep.search.earlier_samples import remembered
 from dtsweep.search.studies import Study
-from dtsweep.store.status import Trial, lost_weights, tally, trials_of
+from dtsweep.store.catalog import Catalog
+from dtsweep.store.scores import METRICS
+from dtsweep.store.status import Trial, count_states, lost_weights, trials_of
 from dtsweep.store.store import Store
-from dtsweep.terminal import out, print_json, print_table
-from dtsweep.words import assignments, counted, duration, show
+from dtsweep.text.captured_output import captured
+from dtsweep.text.terminal import out, print_json, print_table
+from dtsweep.text.words import assignments, counted, duration, show
 
 MOST_ROWS = 40
 
@@ -161,7 +161,7 @@ def _describe_grid(plan: Plan, trials: list[Trial]) -> None:
             cell.arm,
             *map(show, cell.values(tuple(varied)).values()),
             cell.net.parameters and f"{cell.net.parameters:,}",
-            tally(own),
+            count_states(own),
         ]
         for cell, (_, own) in zip(cells[:MOST_ROWS], by_cell, strict=False)
     ]
@@ -202,7 +202,7 @@ def _describe_search(plan: Plan, trials: list[Trial]) -> None:
             study.template.place,
             _parameter_range(study),
             ", ".join(map(str, study.rungs(_most_epochs(study)))) or "never",
-            tally(t for t in trials if t.cell.sample and t.cell.sample.study == study.id),
+            count_states(t for t in trials if t.cell.sample and t.cell.sample.study == study.id),
         ]
         for study in studies[:MOST_ROWS]
     ]
@@ -219,8 +219,8 @@ def _most_epochs(study: Study) -> int:
 
 
 def _parameter_range(study: Study) -> str:
-    corners = (each.settings() for each in study.space.corners((*SHAPING, *study.blueprint.own)))
-    found = (facts_of(each).parameters for each in corners)
+    corners = study.space.corners((*settings_affecting("net"), *study.blueprint.own))
+    found = (facts_of(corner.settings()).parameters for corner in corners)
     counts = sorted(filter(None, found))
     return " to ".join(f"{count:,}" for count in dict.fromkeys(counts[:1] + counts[-1:]))
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from dtcore.plugins.folders import look_in
 from dtsweep.analysis.tables import Results
-from dtsweep.errors import UserError
 from dtsweep.report.page import write_report
 from dtsweep.store.folders import Folders
-from dtsweep.store.status import has_ended, tally
+from dtsweep.store.status import count_states, has_ended
 from dtsweep.store.store import Store
-from dtsweep.terminal import err, out, short
-from dtsweep.words import NAME_RULE, is_plain_name
+from dtsweep.text.errors import UserError
+from dtsweep.text.terminal import err, out, short
+from dtsweep.text.words import NAME_RULE, is_plain_name
 
 LEAST_PAUSE, BUSY_SHARE = 2, 0.2
 """While watching: the seconds between looks, and the most of a core that writing may take."""
@@ -34,7 +34,7 @@ def write(sweeps: Sequence[str], name: str | None, folders: Folders, *, watch: b
                 out.print(f"Report: {short(path)}")
             if watch:
                 trials = [trial for each in gathered for trial in each.trials]
-                err.print(f"[{time.strftime('%H:%M:%S')}] {tally(trials)}")
+                err.print(f"[{time.strftime('%H:%M:%S')}] {count_states(trials)}")
             seen = standing
         if not follows:
             return

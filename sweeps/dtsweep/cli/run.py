@@ -9,20 +9,20 @@ from typing import TypeVar
 from dtsweep.analysis.groups import Group, extra_statistics
 from dtsweep.analysis.tables import Results
 from dtsweep.launch.driver import Outcome, Placement, launched
-from dtsweep.launch.stopping import Stop
-from dtsweep.plan import Plan
-from dtsweep.report import sizes
-from dtsweep.report.answer import answer
+from dtsweep.launch.stop import Stop
+from dtsweep.plan.make_plan import Plan
+from dtsweep.report.figures import sizes
 from dtsweep.report.freshness import current_report
-from dtsweep.report.notes import notes
-from dtsweep.report.subject import Subject
-from dtsweep.scores import COSTS
+from dtsweep.report.opening.notes import notes
+from dtsweep.report.opening.summary import answer
+from dtsweep.report.report_data import ReportData
 from dtsweep.store.folders import Folders
 from dtsweep.store.records import Candidate
-from dtsweep.store.status import is_finished, tally
+from dtsweep.store.scores import COSTS
+from dtsweep.store.status import count_states, is_finished
 from dtsweep.store.store import Store
-from dtsweep.terminal import err, how_to_go_on, out, print_table, short
-from dtsweep.words import counted, duration, percent
+from dtsweep.text.terminal import err, how_to_go_on, out, print_table, short
+from dtsweep.text.words import counted, duration, percent
 
 MOST_ROWS, MOST_COLUMNS = 20, 6
 Row = TypeVar("Row")
@@ -44,14 +44,14 @@ def run_and_report(plan: Plan, folders: Folders, where: Placement, stop: Stop) -
 
 def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Folders) -> None:
     sweep, store = results.sweep, results.store
-    out.print(f"\n{sweep.name}: {tally(results.trials)}", style="bold")
+    out.print(f"\n{sweep.name}: {count_states(results.trials)}", style="bold")
     settled = {trial.run_id for trial in results.trials if trial.done}
     trained = f"{counted(len(outcome.trained), 'run')} ({counted(outcome.epochs, 'epoch')})"
     out.print(
         f"Trained {trained} and reused {len(settled - outcome.trained):,}, in {duration(seconds)}."
     )
 
-    subject = Subject([results])
+    subject = ReportData([results])
     for series in sizes.series_of(subject)[:1]:
         out.print("\nAccuracy at each size:")
         table = sizes.size_table(series, dict.fromkeys(subject.cells, ""), "")
@@ -119,7 +119,7 @@ def _best_rows(rows: Sequence[Row], rank: Callable[[Row], int]) -> Sequence[Row]
     return sorted(rows, key=rank)[:MOST_ROWS]
 
 
-def _print_scores(subject: Subject, name: str) -> None:
+def _print_scores(subject: ReportData, name: str) -> None:
     (results,) = subject.sweeps
     groups, extras = results.panels[name], extra_statistics(results.panels[name])
     verdicts = {id(row.group): row.verdict for row in results.contest(name).rows}
@@ -144,4 +144,4 @@ def _each_seed(group: Group) -> str:
     finals = [percent(final).replace(".0", "") for final in group.finals.values()]
     others = [trial for trial in group.trials if trial.seed not in group.finals]
     shown = " ".join(finals[:10]) + " ..." * (len(finals) > 10)
-    return ", ".join(filter(None, [shown, tally(others) if others else ""]))
+    return ", ".join(filter(None, [shown, count_states(others) if others else ""]))

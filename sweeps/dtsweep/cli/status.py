@@ -8,12 +8,12 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from dtsweep.errors import UserError
 from dtsweep.store.records import Sweep
-from dtsweep.store.status import Trial, has_ended, is_finished, tally, trials_of
+from dtsweep.store.status import Trial, count_states, has_ended, is_finished, trials_of
 from dtsweep.store.store import Store
-from dtsweep.terminal import out, print_json, print_table, short, table_of
-from dtsweep.words import counted, duration, percent
+from dtsweep.text.errors import UserError
+from dtsweep.text.terminal import out, print_json, print_table, short, table_of
+from dtsweep.text.words import counted, duration, percent
 
 HEADINGS = ["Trial", "State", ">Epochs", ">Loss", ">Validation", ">Time left", "Node", "Run"]
 WATCH_SECONDS = 2
@@ -43,7 +43,7 @@ def show_status(store: Store, name: str | None, *, as_json: bool) -> None:
     else:
         print_table(
             ["Sweep", "Finished", "Trials"],
-            ([s.name, "yes" if is_finished(s, t) else "no", tally(t)] for s, t in states),
+            ([s.name, "yes" if is_finished(s, t) else "no", count_states(t)] for s, t in states),
         )
     for sweep, trials in states:
         for trial in trials:
@@ -78,7 +78,7 @@ def _view(sweep: Sweep, trials: list[Trial], room: int | None = None) -> Group:
     shown = trials
     if room and len(trials) > room:
         shown = sorted(trials, key=lambda trial: (trial.state != "running", trial.done))[:room]
-    summary = f"\n{sweep.name}: {tally(trials)}"
+    summary = f"\n{sweep.name}: {count_states(trials)}"
     if to_come := _samples_to_come(sweep):
         summary += f", and {counted(to_come, 'sample')} still to come"
     summary += f" ({len(shown)} are listed)" * (len(shown) < len(trials))

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from dtsweep.cli.options import JsonOption, with_folders
-from dtsweep.errors import UserError
 from dtsweep.store.folders import Folders
-from dtsweep.terminal import out
-from dtsweep.words import counted, size
+from dtsweep.text.errors import UserError
+from dtsweep.text.terminal import out
+from dtsweep.text.words import counted, size
 
 store_app = typer.Typer()
 
@@ -72,12 +72,12 @@ def pack(
     ] = None,
 ) -> None:
     """Put a sweep in one file, with its runs, their ancestors and your code."""
-    from dtsweep.store import packing
+    from dtsweep.store import pack
     from dtsweep.store.store import Store
 
     if file.suffix.lower() != ".zip":
         raise UserError(f"{file} does not end in .zip. Name the file that is to be written.")
-    packed = packing.pack(sweep, Store(folders.results), file, include or ())
+    packed = pack.pack(sweep, Store(folders.results), file, include or ())
     out.print(f"Packed {counted(packed.runs, 'run')} into {file} ({size(file.stat().st_size)}).")
     left_out = [f"the file {name}, which your code read" for name in packed.files_left_out]
     left_out += [f"the value of {name}, which --set gave" for name in packed.settings_left_out]

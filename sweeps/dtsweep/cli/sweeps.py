@@ -5,15 +5,15 @@ from contextlib import nullcontext, suppress
 from functools import cache
 from typing import Any
 
-from dtsweep.errors import UserError
 from dtsweep.search.winners import save_winners
 from dtsweep.store.locks import is_locked, try_lock
 from dtsweep.store.orphans import orphans, size_of
-from dtsweep.store.removing import remove_version
-from dtsweep.store.status import is_finished, tally, trials_of
+from dtsweep.store.remove import remove_version
+from dtsweep.store.status import count_states, is_finished, trials_of
 from dtsweep.store.store import Store
-from dtsweep.terminal import out, print_json, print_table, short
-from dtsweep.words import counted, size
+from dtsweep.text.errors import UserError
+from dtsweep.text.terminal import out, print_json, print_table, short
+from dtsweep.text.words import counted, size
 
 HEADINGS = ["Sweep", "State", "Trials", ">Size", ">Only its own", "Earlier versions"]
 
@@ -65,7 +65,7 @@ def _standing(name: str, store: Store) -> dict[str, str]:
         "failed": any(trial.state == "failed" for trial in trials),
         "unfinished": True,
     }
-    return {"state": next(filter(states.get, states)), "trials": tally(trials)}
+    return {"state": next(filter(states.get, states)), "trials": count_states(trials)}
 
 
 def remove_sweep(name: str, store: Store, flags: str, *, delete: bool) -> None:

@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 
-from dtsweep.datasets.unpacking import DamagedFileError, unpacked
-from dtsweep.errors import UserError, suggest
+from dtsweep.datasets.compressed import DamagedFileError, unpacked
+from dtsweep.text.errors import UserError, suggest
 
 BASE_URL = "https://cs.umd.edu/~tomg/download/Easy_to_Hard_Datav2/"
 ARCHIVES = {

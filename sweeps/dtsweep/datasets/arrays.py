@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from dtcore.problems.arrays import UNSCORED, Arrays, as_rows
 from dtcore.problems.free_rows import packed as free_rows
-from dtsweep.datasets.catalog import Catalog, DataSet
-from dtsweep.datasets.forms import Form, Reading, form_of
-from dtsweep.errors import UserError
+from dtsweep.datasets.array_shapes import Form, Reading, form_of
+from dtsweep.store.catalog import Catalog, DataSet
+from dtsweep.text.errors import UserError
 
 NAMES = ("inputs", "targets", "scored")
 NUMBERS_AT_ONCE = 2**21

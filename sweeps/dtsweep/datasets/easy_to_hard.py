@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from dtcore.problems import PROBLEMS, mazes
 from dtcore.problems.base import Encoded, Rows
-from dtsweep.datasets.catalog import Content
-from dtsweep.errors import UserError
+from dtsweep.store.catalog import Content
+from dtsweep.text.errors import UserError
 
 Array = NDArray[Any]
 SUMS, CHESS = "prefix_sums_data", "chess_data"

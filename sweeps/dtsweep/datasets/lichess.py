@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 
 from dtcore.problems.base import Rows
 from dtcore.problems.chess import ROW_BYTES, puzzle_row
-from dtsweep.datasets.unpacking import unpacked
-from dtsweep.errors import UserError
+from dtsweep.datasets.compressed import unpacked
+from dtsweep.text.errors import UserError
 
 try:
     import chess

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from dtcore.problems.base import Rows
 from dtcore.problems.sudoku import CELLS, ROW_BYTES, Use
-from dtsweep.datasets import boards
-from dtsweep.datasets.unpacking import unpacked
-from dtsweep.errors import UserError
+from dtsweep.datasets import sudoku_boards
+from dtsweep.datasets.compressed import unpacked
+from dtsweep.text.errors import UserError
 
 AT_ONCE, _HEAD = 4096, 2**14
 TENSORS, ARRAYS = ("features.pt", "labels.pt"), ("all__inputs.npy", "all__labels.npy")
@@ -69,17 +69,17 @@ def read_sudoku(path: Path, *, skip_bad_rows: bool = False) -> Imported:
                 refuse(some)
                 continue
             puzzles, solutions = some.pairs.clip(0, 9).astype(np.uint8).transpose(1, 0, 2)
-            found = boards.faults(puzzles, solutions)
+            found = sudoku_boards.faults(puzzles, solutions)
             strange = ((some.pairs < 0) | (some.pairs > 9) | (some.pairs % 1 != 0)).any(axis=(1, 2))
             found |= dict.fromkeys(strange.nonzero()[0].tolist(), "a cell is no digit or blank")
             for at in sorted(found):
                 refuse(f"{some.places[at]}: {found[at]}")
             sound = np.delete(np.arange(len(puzzles)), list(found))
-            packed += boards.as_rows(puzzles[sound], solutions[sound], use).tobytes()
+            packed += sudoku_boards.as_rows(puzzles[sound], solutions[sound], use).tobytes()
     if not packed:
         raise UserError(f"{path} holds no Sudoku. It needs lines with a puzzle and its solution.")
     rows = np.frombuffer(packed, dtype=np.uint8).reshape(-1, ROW_BYTES)
-    return Imported(rows, skipped, boards.mark_copies(rows))
+    return Imported(rows, skipped, sudoku_boards.mark_copies(rows))
 
 
 def _sources(path: Path) -> list[tuple[Path, _Reader, Use]]:

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from dtcore.problems.base import Rows
-from dtsweep.datasets.unpacking import unpacked
-from dtsweep.errors import UserError
+from dtsweep.datasets.compressed import unpacked
+from dtsweep.text.errors import UserError
 
 _HEAD = 2**14
 _PUZZLES = re.compile(rb"(\w+/){7}\w+ [wb]\b|\bFEN\W+Moves\b")

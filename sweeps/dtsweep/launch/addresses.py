@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-from dtsweep.errors import UserError
+from dtsweep.text.errors import UserError
 
 LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10

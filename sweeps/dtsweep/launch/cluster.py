@@ -21,9 +21,9 @@ import psutil
 
 import dtcore
 import dtsweep
-from dtsweep.errors import UserError
 from dtsweep.launch.addresses import LOOPBACK, Entrance, entrance
 from dtsweep.launch.nodes import Cluster
+from dtsweep.text.errors import UserError
 
 START_ATTEMPTS = 3
 _ENVIRONMENT = {

@@ -8,9 +8,9 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable
 
-from dtsweep.errors import LESS_MEMORY
-from dtsweep.jobs import Event, Job, JobSource, Stored
-from dtsweep.launch.keeper import Keeper
+from dtsweep.jobs.messages import Event, Job, JobSource, Stored
+from dtsweep.launch.store_writer import StoreWriter
+from dtsweep.text.errors import LESS_MEMORY
 
 RETRIES = 3
 """For a trial whose process or node died. One that raised an error is not retried."""
@@ -25,7 +25,7 @@ class Dispatcher:
     def __init__(
         self,
         source: JobSource,
-        keeper: Keeper,
+        keeper: StoreWriter,
         count_slots: Callable[[], int],
         on_start: Callable[[Job], None],
         on_event: Callable[[Job, Event, bool], None],

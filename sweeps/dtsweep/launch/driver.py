@@ -10,31 +10,31 @@ from typing import TYPE_CHECKING
 from dtcore.data import Selection
 from dtcore.plugins.classes import all_sources
 from dtsweep.analysis.more_seeds import at_next_look
-from dtsweep.datasets.catalog import Catalog
-from dtsweep.errors import UserError
-from dtsweep.grid.backlog import Backlog, jobs_for
-from dtsweep.grid.continuing import planned_starts
-from dtsweep.jobs import Event, Job, JobSource, WorkerSetup
+from dtsweep.jobs.backlog import Backlog, jobs_for
+from dtsweep.jobs.messages import Event, Job, JobSource, WorkerSetup
+from dtsweep.jobs.more_epochs import planned_starts
 from dtsweep.launch.cluster import connected
 from dtsweep.launch.dispatcher import Dispatcher
-from dtsweep.launch.keeper import Keeper
+from dtsweep.launch.logs.base import LoggedRun
+from dtsweep.launch.logs.feed import Feed
 from dtsweep.launch.progress import LiveProgress
 from dtsweep.launch.provenance import checkout_commit, library_versions
-from dtsweep.launch.shipping import keep_copy
-from dtsweep.launch.stopping import Stop
-from dtsweep.logs.base import LoggedRun
-from dtsweep.logs.feed import Feed
-from dtsweep.plan import Plan
-from dtsweep.search.memory import remembered
-from dtsweep.search.naming import bring_up_to_date
+from dtsweep.launch.stop import Stop
+from dtsweep.launch.store_writer import StoreWriter
+from dtsweep.plan.make_plan import Plan
+from dtsweep.search.earlier_samples import remembered
+from dtsweep.search.study_ids import bring_up_to_date
 from dtsweep.search.winners import save_winners
-from dtsweep.stalls import Stalls
+from dtsweep.store.catalog import Catalog
 from dtsweep.store.folders import Folders
-from dtsweep.store.identity import code_name
+from dtsweep.store.ids import code_name
 from dtsweep.store.records import Evaluation, Sweep
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store, is_superseded
-from dtsweep.words import counted
+from dtsweep.text.errors import UserError
+from dtsweep.text.words import counted
+from dtsweep.user_code.send_to_worker import keep_copy
+from dtsweep.user_code.stalls import Stalls
 
 if TYPE_CHECKING:
     from dtsweep.launch.in_process import InProcess
@@ -211,8 +211,8 @@ class Launch:
             self._asked_for = trials
 
     @cached_property
-    def _keeper(self) -> Keeper:
-        return Keeper(self.store, self.catalog, self._workers.share)
+    def _keeper(self) -> StoreWriter:
+        return StoreWriter(self.store, self.catalog, self._workers.share)
 
     @cached_property
     def _workers(self) -> "RayWorkers | InProcess":

@@ -20,13 +20,13 @@ import torch
 
 from dtcore.plugins.folders import without_added_paths
 from dtcore.problems.base import Rows
-from dtsweep.jobs import Job, SharedRows, WorkerSetup
+from dtsweep.jobs.messages import Job, SharedRows, WorkerSetup
 from dtsweep.launch.dispatcher import Dispatcher
-from dtsweep.launch.lent_run import Steps
 from dtsweep.launch.machine import Worker
-from dtsweep.launch.shipping import admit
-from dtsweep.launch.stopping import Stop
+from dtsweep.launch.run_on_worker import Steps
+from dtsweep.launch.stop import Stop
 from dtsweep.launch.worker import work
+from dtsweep.user_code.send_to_worker import admit
 
 
 class InProcess:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import torch
 
-from dtcore.cards import rounds_to_tf32
 from dtcore.config import Settings
-from dtcore.devices import Arithmetic, has_bfloat16
-from dtsweep.jobs import WorkerSetup
+from dtcore.devices.cuda import rounds_to_tf32
+from dtcore.devices.precision import Arithmetic, has_bfloat16
+from dtsweep.jobs.messages import WorkerSetup
 from dtsweep.launch.provenance import library_versions, other_versions
 from dtsweep.store.records import Segment
 from dtsweep.store.store import now

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from dtsweep.errors import UserError, unusable_gpu
 from dtsweep.launch.addresses import autoscaler_runs_here
 from dtsweep.launch.provenance import library_versions, other_versions
 from dtsweep.store.records import Resources
+from dtsweep.text.errors import UserError, unusable_gpu
 
 ANSWER_SECONDS = 300
 _APPLE_GPU = re.compile(r"accelerator_type:M\d(\D.*)?")
@@ -159,9 +159,9 @@ class Cluster:
 
 
 def _gpu_trouble() -> str:
-    from dtcore.cards import gpu_trouble  # It loads torch, on the node.
+    from dtcore.devices.cuda import why_gpu_is_unusable  # It loads torch, on the node.
 
-    return gpu_trouble()
+    return why_gpu_is_unusable()
 
 
 def node_name(hostname: str, node_id: str, embedded: bool) -> str:

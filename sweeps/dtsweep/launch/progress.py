@@ -5,9 +5,9 @@ import time
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from dtsweep.jobs import Event, Job
-from dtsweep.terminal import err
-from dtsweep.words import counted, duration, percent
+from dtsweep.jobs.messages import Event, Job
+from dtsweep.text.terminal import err
+from dtsweep.text.words import counted, duration, percent
 
 MOST_BARS = 12
 QUIET_SECONDS = 30

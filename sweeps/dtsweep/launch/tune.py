@@ -18,13 +18,13 @@ from ray.tune.experiment import Trial as RayTrial
 
 from dtcore.problems.base import Rows
 from dtsweep.collecting import seldom_collected
-from dtsweep.jobs import Event, Job, SharedRows, Stored, WorkerSetup
+from dtsweep.jobs.messages import Event, Job, SharedRows, Stored, WorkerSetup
 from dtsweep.launch.dispatcher import Dispatcher
+from dtsweep.launch.gpu_shares import filling_shares, next_share
 from dtsweep.launch.nodes import Cluster, Shape, node_name
-from dtsweep.launch.shipping import admit
-from dtsweep.launch.spreading import filling_shares, next_share
-from dtsweep.launch.stopping import Stop
+from dtsweep.launch.stop import Stop
 from dtsweep.store.records import Resources
+from dtsweep.user_code.send_to_worker import admit
 
 Events = Generator[Event, Stored | None, None]
 DATA_SETS_KEPT = 64

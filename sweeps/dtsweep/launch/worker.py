@@ -15,22 +15,23 @@ from typing import Any
 
 import torch
 
-from dtcore.cards import free_memory, gpu_trouble, has_failed
-from dtcore.checkpoint import Checkpoint, CheckpointError
+from dtcore.checkpoint import Checkpoint
+from dtcore.checkpoint.format import CheckpointError
 from dtcore.config import Settings
+from dtcore.devices.cuda import free_memory, has_failed, why_gpu_is_unusable
 from dtcore.kernels import fast_paths
-from dtcore.plugins.classes import USERS_ERRORS, PluginError, code_of, explained
-from dtsweep.errors import LESS_MEMORY, UserError, explain_os_error, unusable_gpu
-from dtsweep.grid.nets import facts_of
-from dtsweep.jobs import Event, Job, Printed
-from dtsweep.launch.lent_run import Run, Steps
+from dtcore.plugins.classes import USERS_ERRORS, PluginError, code_of, describe_error
+from dtsweep.cells.net_facts import facts_of
+from dtsweep.jobs.messages import Event, Job, Printed
 from dtsweep.launch.machine import Worker
-from dtsweep.launch.shipping import OtherCodeError
-from dtsweep.output import captured
-from dtsweep.scores import Cost, Score
+from dtsweep.launch.run_on_worker import RunOnWorker, Steps
 from dtsweep.store.records import (
     Evaluation,
 )
+from dtsweep.store.scores import Cost, Score
+from dtsweep.text.captured_output import captured
+from dtsweep.text.errors import LESS_MEMORY, UserError, explain_os_error, unusable_gpu
+from dtsweep.user_code.send_to_worker import OtherCodeError
 
 ASK_AGAIN_SECONDS = 0.5
 
@@ -54,7 +55,9 @@ def work(job: Job, worker: Worker) -> Steps[None]:
 def _work(job: Job, worker: Worker) -> Steps[None]:
     run_id = None
     try:
-        if worker.gpus and (trouble := gpu_trouble()):  # It joined after the sweep had begun.
+        if worker.gpus and (
+            trouble := why_gpu_is_unusable()
+        ):  # It joined after the sweep had begun.
             raise unusable_gpu(worker.node, trouble)
         settings = next(iter(job.runs.values()))
         worker.admit(settings.classes, alone=False)
@@ -116,12 +119,12 @@ def _with_cost(
     return [replace(score, cost=spent) for score in scores]
 
 
-def _borrow(job: Job, run_id: str, worker: Worker) -> Steps[Run]:
+def _borrow(job: Job, run_id: str, worker: Worker) -> Steps[RunOnWorker]:
     while (stored := (yield Event(kind="asking", run_id=run_id))) is None:
         yield Event(kind="waiting", run_id=run_id)
         time.sleep(ASK_AGAIN_SECONDS)
     free_memory(worker.device)
-    return Run(run_id, job.runs[run_id], stored, worker)
+    return RunOnWorker(run_id, job.runs[run_id], stored, worker)
 
 
 def _describe(error: BaseException) -> str:
@@ -132,4 +135,4 @@ def _describe(error: BaseException) -> str:
     first_line = str(error).partition("\n")[0]
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in first_line:
         return f"It ran out of memory. {LESS_MEMORY}"
-    return explained(error)
+    return describe_error(error)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from dtcore.results import Character
-from dtsweep.report.plots import Plot
-from dtsweep.words import percent
+from dtcore.results.records import Character
+from dtsweep.report.figures.plots import Plot
+from dtsweep.text.words import percent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

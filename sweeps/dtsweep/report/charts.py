@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from dtsweep.report.blocks import Drawing
-from dtsweep.report.inks import DASHES
-from dtsweep.report.names import shortened
-from dtsweep.report.plots import Plot, Series
-from dtsweep.report.subject import Subject
-from dtsweep.words import qualified, show
+from dtsweep.report.figures.labels import shortened
+from dtsweep.report.figures.line_styles import DASHES
+from dtsweep.report.figures.plots import Plot, Series
+from dtsweep.report.report_data import ReportData
+from dtsweep.text.words import qualified, show
 
 MOST_SHOWN_AT_FIRST = 12
 _PLAIN = ("x_label", "y_label", "title", "shares", "log_x", "log_y", "mark", "ceiling")
@@ -34,7 +34,7 @@ def chart(drawing: Drawing) -> dict[str, Any]:
     }
 
 
-def cells(subject: Subject) -> dict[str, Any]:
+def cells(subject: ReportData) -> dict[str, Any]:
     """Each cell with its place on every axis, and those that the charts begin with."""
     places = {}
     for results in subject.sweeps:

@@ -10,9 +10,9 @@ from markupsafe import Markup
 from dtcore.files import replacing
 from dtsweep.analysis import latex
 from dtsweep.analysis.export import as_csv
+from dtsweep.report.appearance import Look
 from dtsweep.report.blocks import Drawing, Table
-from dtsweep.report.figures import WIDTH, render
-from dtsweep.report.look import Look
+from dtsweep.report.figures.style import WIDTH, render
 
 LISTING = ".made"
 """Names the files that the last report made, which alone may be cleared away."""

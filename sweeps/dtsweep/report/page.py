@@ -15,16 +15,16 @@ from markupsafe import Markup
 import dtsweep
 from dtsweep.analysis.tables import Results
 from dtsweep.report import charts
-from dtsweep.report.answer import answer
+from dtsweep.report.figures.line_styles import DASHES
 from dtsweep.report.files import Files, slug, write
-from dtsweep.report.inks import DASHES
-from dtsweep.report.notes import notes
+from dtsweep.report.opening.notes import notes
+from dtsweep.report.opening.summary import answer
 from dtsweep.report.privacy import for_sharing, without_home
+from dtsweep.report.report_data import ReportData
 from dtsweep.report.sections import Sections
-from dtsweep.report.subject import Subject
-from dtsweep.store.status import tally
+from dtsweep.store.status import count_states
 from dtsweep.store.store import now
-from dtsweep.words import counted
+from dtsweep.text.words import counted
 
 EDITION = "edition.js"
 """Tells an open page that there is a newer one. A page on disk may load a script, and no more."""
@@ -35,7 +35,7 @@ def write_report(
 ) -> Path:
     """With `follows`, the page reloads itself when it is written again, until the sweep ends."""
     sweeps = list(map(for_sharing, sweeps))
-    name, subject, edition = name or sweeps[0].sweep.name, Subject(sweeps), str(time.time_ns())
+    name, subject, edition = name or sweeps[0].sweep.name, ReportData(sweeps), str(time.time_ns())
     files, beside = Files(subject.look), folder / f"{name}_files"
     follows |= (beside / EDITION).exists() and not subject.has_ended
     page = _template().render(
@@ -50,7 +50,7 @@ def write_report(
         folder=beside.name,
         follows=follows and {"edition": edition, "file": EDITION},
         notes=notes,
-        tally=tally,
+        tally=count_states,
         version=dtsweep.__version__,
         made=now(),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dtsweep.analysis.tables import Results
 from dtsweep.store.records import Cell
-from dtsweep.store.withholding import Withholding, each_text
+from dtsweep.store.redaction import Withholding, each_text
 
 
 def without_home(text: str) -> str:

@@ -1,14 +1,15 @@
 """A cell's problem. A report can be written where a user's class is absent, or has been edited."""
 
-from dtcore.declaring import SettingError
-from dtcore.migrate import is_current
+from dtcore.config.declaration import SettingError
+from dtcore.config.migrate import is_current
 from dtcore.plugins.classes import PluginError
-from dtcore.problems import Difficulty, PooledProblem, Problem
+from dtcore.problems import PooledProblem, Problem
+from dtcore.problems.difficulty import Difficulty, Size, Span
 from dtsweep.analysis.groups import Group
-from dtsweep.report.subject import Subject
+from dtsweep.report.report_data import ReportData
 from dtsweep.store.records import Cell
-from dtsweep.store.withholding import withheld_among
-from dtsweep.words import show
+from dtsweep.store.redaction import withheld_among
+from dtsweep.text.words import show
 
 
 def problem_as_it_was(cell: Cell) -> Problem | None:
@@ -21,30 +22,28 @@ def problem_as_it_was(cell: Cell) -> Problem | None:
         return None
 
 
-def trained_on(group: Group, subject: Subject) -> str:
+def trained_on(group: Group, subject: ReportData) -> str:
     """Its training difficulty in words, and the largest other that had a part if that is larger."""
     cell, ancestry = group.cell, subject.results_of(group).ancestry
     problem, run = problem_as_it_was(cell), cell.settings_at(next(iter(cell.runs)))
 
-    def describe(data: Difficulty) -> str:
-        return problem.describe(data) if problem else f"size {show(data)}"
+    def describe(difficulty: Difficulty) -> str:
+        return difficulty.in_words(problem) if problem else f"size {show(difficulty.as_numbers)}"
 
     others: list[tuple[Difficulty, str]] = []
     for parent in ancestry.line(run)[1:]:
-        others += [(parent.train_sizes[-1], " after training on")]
-        others += [(parent.val_data or 0, " from weights chosen on")]
+        others += [(Size(parent.train_sizes[-1]), " after training on")]
+        others += [(Size(parent.val_data or 0), " from weights chosen on")]
     if group.evaluation.checkpoint == "best":
-        others += [(run.val_data or 0, " and chosen on")]
+        others += [(Size(run.val_data or 0), " and chosen on")]
     objectives = [each.selection for each in cell.objectives]
     objectives += [choice.selection for choice in ancestry.choices(run)]
     others += [(each.difficulty, " with settings chosen on") for each in objectives]
-    data, how = max(others, key=lambda pair: _end(pair[0]), default=(0, ""))
-    ends = [describe(size) for size in dict.fromkeys([run.train_sizes[0], run.train_sizes[-1]])]
+    hardest, how = max([(Size(0), ""), *others], key=lambda pair: pair[0].largest)
+    ends = [
+        describe(Size(size)) for size in dict.fromkeys([run.train_sizes[0], run.train_sizes[-1]])
+    ]
     number, _, unit = ends[0].partition(" ")
     own = " to ".join([number, ends[1]] if ends[1:] and ends[1].endswith(f" {unit}") else ends)
-    own = describe((1, run.train_data)) if isinstance(problem, PooledProblem) else own
-    return f"{own}{how} {describe(data)}" if _end(data) > run.train_sizes[-1] else own
-
-
-def _end(data: Difficulty) -> int:
-    return data if isinstance(data, int) else data[1]
+    own = describe(Span(1, run.train_data)) if isinstance(problem, PooledProblem) else own
+    return f"{own}{how} {describe(hardest)}" if hardest.largest > run.train_sizes[-1] else own

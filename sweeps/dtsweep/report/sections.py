@@ -5,35 +5,35 @@ from dataclasses import replace
 from functools import partial
 from itertools import cycle
 
-from dtsweep.analysis.comparisons import Contest
+from dtsweep.analysis.comparisons import ComparisonSet
 from dtsweep.analysis.groups import SUCCESS, Group
 from dtsweep.analysis.tables import Results
-from dtsweep.report import (
+from dtsweep.report import viewer
+from dtsweep.report.blocks import Block, Drawing, Section, Viewer
+from dtsweep.report.figures import (
     costs,
     curves,
     epochs,
-    overthinking,
-    pondering,
-    probing,
+    halting,
+    probes,
     restarts,
-    scores,
-    searching,
+    search,
     sizes,
-    thinking,
     training,
 )
-from dtsweep.report.blocks import Block, Drawing, Section, Viewer
-from dtsweep.report.drawing import draw_plots, palette_of
-from dtsweep.report.effects import Grid
-from dtsweep.report.heat_maps import HeatMap, by_size_and_iterations, draw_heat_maps
-from dtsweep.report.inks import COLOURS, GREY
-from dtsweep.report.metrics import metric_plots
-from dtsweep.report.plots import LOST_CAPTION, STAR_CAPTION, Plot, marks_caption
+from dtsweep.report.figures.draw import draw_plots, palette_of
+from dtsweep.report.figures.effects import Grid
+from dtsweep.report.figures.heat_maps import HeatMap, by_size_and_iterations, draw_heat_maps
+from dtsweep.report.figures.line_styles import COLOURS, GREY
+from dtsweep.report.figures.metrics import metric_plots
+from dtsweep.report.figures.plots import LOST_CAPTION, STAR_CAPTION, Plot, marks_caption
+from dtsweep.report.opening import overthinking
 from dtsweep.report.problems import trained_on
-from dtsweep.report.provenance import provenance, sample_table
-from dtsweep.report.subject import Subject
-from dtsweep.scores import SOLVED
-from dtsweep.words import counted, listing
+from dtsweep.report.report_data import ReportData
+from dtsweep.report.tables import scores
+from dtsweep.report.tables.provenance import provenance, sample_table
+from dtsweep.store.scores import SOLVED
+from dtsweep.text.words import counted, listing
 
 MOST_CELLS_DRAWN = 32
 """For a paper. The tables and the page's charts hold them all."""
@@ -43,7 +43,7 @@ SEEDS_CAPTION = "Strong marks are means over seeds, and faint ones are the seeds
 
 
 class Sections:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: ReportData) -> None:
         self.subject, self.colours = subject, subject.look.colours
         self.by_size = sizes.series_of(subject)
         self.largest = {list(each.panels)[-1] for each in self.by_size}
@@ -117,15 +117,15 @@ class Sections:
         yield from self._grid(name, scored)
         yield from self._plots(
             f"Error and steps against tau, on {name}",
-            pondering.against_tau(measured),
+            halting.against_tau(measured),
             "Bars are one standard deviation each way, and a level line is a net without ACT.",
         )
         yield from self._plots(
-            f"Steps and error against difficulty, on {name}", pondering.against_difficulty(measured)
+            f"Steps and error against difficulty, on {name}", halting.against_difficulty(measured)
         )
         if any(group.cell.halts for group in measured):
-            yield from self._plots(f"What the steps buy, on {name}", pondering.trade_off(measured))
-        yield from pondering.passages(measured[: len(COLOURS)])
+            yield from self._plots(f"What the steps buy, on {name}", halting.trade_off(measured))
+        yield from halting.passages(measured[: len(COLOURS)])
 
     def _restarts(self, name: str, groups: list[Group]) -> Iterator[Block]:
         if groups:
@@ -139,7 +139,7 @@ class Sections:
             yield self._drawing(f"Iterations against restarts, on {name}", plots, caption, colours)
             yield restarts.table(name, groups)
 
-    def _curves(self, name: str, groups: list[Group], contest: Contest) -> Drawing:
+    def _curves(self, name: str, groups: list[Group], contest: ComparisonSet) -> Drawing:
         ranked = sorted(groups, key=lambda group: (-group.mean, self.subject.rank(group.label)))
         best = set(map(id, ranked[:MOST_CELLS_DRAWN]))
         drawn, last = [g for g in groups if id(g) in best], max(g.length for g in groups)
@@ -223,48 +223,51 @@ class Sections:
             yield epochs.table(tests, self.colours)
 
     def _sizes(self) -> Iterator[Block]:
-        drawn = [(s, plots) for s in self.by_size if (plots := pondering.against_size(s.lines))]
+        drawn = [(s, plots) for s in self.by_size if (plots := halting.against_size(s.lines))]
         for series, plots in drawn:
             which = f", up to {list(series.panels)[-1]}" * (len(drawn) > 1)
             yield from self._plots(f"Steps and error against size{which}", plots)
 
     def _probes(self) -> Iterator[Block]:
         cells = self.subject.cells
-        for name, results in probing.by_probe(cells).items():
+        for name, results in probes.by_probe(cells).items():
             kind = next(iter(results.values()))[0].probe.options.kind
             plots = (
-                probing.alignment_plot(results, cells)
+                probes.alignment_plot(results, cells)
                 if kind == "alignment"
-                else probing.probe_plots(results)
+                else probes.probe_plots(results)
             )
-            yield from self._plots(name, plots, probing.CAPTIONS[kind])
-            yield from probing.left_out(results)
+            yield from self._plots(name, plots, probes.CAPTIONS[kind])
+            yield from probes.left_out(results)
 
     def _search(self, results: Results) -> Iterator[Block]:
         if not (studies := results.studies):
             return
-        from dtsweep.report.importance import importance_plot, importances  # Optuna loads slowly.
+        from dtsweep.report.figures.importance import (  # Optuna loads slowly.
+            importance_plot,
+            importances,
+        )
 
-        colours = searching.STATE_COLOURS | searching.OTHER_COLOURS
+        colours = search.STATE_COLOURS | search.OTHER_COLOURS
         for place, samples in list(studies.items())[:MOST_STUDIES_DRAWN]:
             of = f" of {place}" if len(studies) > 1 else ""
-            ranges, logs = searching.ranges_of(results.sweep, samples[0][0].arm)
+            ranges, logs = search.ranges_of(results.sweep, samples[0][0].arm)
             won = (c.sample.number for c in results.winners if c.sample and c.place == place)
             for title, plots, caption in (
                 (
                     f"The objective{of} against its cost",
-                    searching.pareto(samples, results.fronts.get(place, ())),
+                    search.pareto(samples, results.fronts.get(place, ())),
                     "No sample beats one on the front in both. Each has an arm in best.yaml.",
                 ),
                 (
                     f"Every sample{of}, from its settings to its objective",
-                    searching.parallel_coordinates(samples, ranges, logs, next(won, None)),
+                    search.parallel_coordinates(samples, ranges, logs, next(won, None)),
                     "Each line is a sample, and each upright axis runs from its least to its most.",
                 ),
-                (f"The progress{of or ' of the search'}", searching.progress(samples), ""),
+                (f"The progress{of or ' of the search'}", search.progress(samples), ""),
                 (
                     f"Each parameter{of} against the objective",
-                    searching.parameters(samples, ranges, logs),
+                    search.parameters(samples, ranges, logs),
                     "A pruned sample shows its objective when it was stopped.",
                 ),
                 (
@@ -280,7 +283,7 @@ class Sections:
         yield sample_table(results)
 
     def _thinking(self) -> Iterator[Block]:
-        runs, left_out = thinking.viewer_runs(self.subject.panels)
+        runs, left_out = viewer.viewer_runs(self.subject.panels)
         if runs:
             yield "The first test example of each cell, and the next one that ends wrong."
             if left_out:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from dtsweep.jobs import Event, Job, JobSource
+from dtsweep.jobs.messages import Event, Job, JobSource
 from dtsweep.search import pruning
 from dtsweep.search.sampler import RANDOM_SAMPLES, suggest
 from dtsweep.search.studies import Study

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from dtsweep.scores import Score
 from dtsweep.store.records import Sample
+from dtsweep.store.scores import Score
 
 
 def rungs(grace_epochs: int, reduction: int, epochs: int) -> tuple[int, ...]:

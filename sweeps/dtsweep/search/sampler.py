@@ -22,13 +22,13 @@ from optuna.distributions import (
 from optuna.trial import FrozenTrial, TrialState
 
 from dtcore.files import replacing
-from dtsweep.scores import Score
 from dtsweep.search.space import Parameter, Space
 from dtsweep.search.studies import Study
-from dtsweep.store.identity import digest
+from dtsweep.store.ids import digest
 from dtsweep.store.records import Candidate, Sample
+from dtsweep.store.scores import Score
 from dtsweep.store.store import Store
-from dtsweep.words import show
+from dtsweep.text.words import show
 
 # TPE returns to its favourite in a discrete space, so after a few repeats the draw is random.
 GUIDED_ATTEMPTS, ATTEMPTS = 3, 1000

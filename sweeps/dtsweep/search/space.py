@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from dtsweep.grid.blueprints import Blueprint
-from dtsweep.search.covering import combinations
+from dtcore.config.declaration import Effect
+from dtcore.config.parts import settings_affecting
+from dtsweep.cells.blueprints import Blueprint
+from dtsweep.search.pairwise import combinations
 from dtsweep.spec.document import Key, Mistake
 from dtsweep.spec.ranges import DISTRIBUTIONS
-from dtsweep.words import assignments, show
+from dtsweep.text.words import assignments, show
 
 DRAWS = 200
 """A constraint must be met within these, so that the sampler's own attempts are sure to."""
@@ -149,6 +151,10 @@ class Space:
         if not self.blueprint.constraints or self._allowed is None:
             return found
         return itertools.chain(filter(_meets_constraints, found), [self._allowed])
+
+    def corners_of(self, *effects: Effect, every: bool = False) -> Iterator[Blueprint]:
+        """The corners of the settings that affect any of these things."""
+        return self.corners(settings_affecting(*effects), every=every)
 
     @cached_property
     def _allowed(self) -> Blueprint | None:

@@ -8,19 +8,19 @@ from typing import Any
 
 from dtcore.config import Settings
 from dtcore.data import all_selections
-from dtsweep.datasets.catalog import Catalog, key_of
-from dtsweep.grid.blueprints import Blueprint, MisstatedError, confirming_seeds, seed_list
-from dtsweep.grid.cells import build_cell
-from dtsweep.grid.mistakes import mistakes
-from dtsweep.scores import Score
+from dtsweep.cells.blueprints import Blueprint, SpecValueError, confirming_seeds, seed_list
+from dtsweep.cells.build import build_cell
+from dtsweep.cells.checks import cell_mistakes
 from dtsweep.search import pruning
-from dtsweep.search.mistakes import objective_mistakes
+from dtsweep.search.checks import objective_mistakes
 from dtsweep.search.pareto import pareto_front
 from dtsweep.search.space import Space
 from dtsweep.spec.document import dotted
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import Search
+from dtsweep.store.catalog import Catalog, key_of
 from dtsweep.store.records import Candidate, Cell, Finalist, Sample, Stage
+from dtsweep.store.scores import Score
 
 GRACE_DIVISOR = 6
 """The first rung is at a sixth of the epochs. Sooner, many nets have yet to start learning."""
@@ -76,10 +76,10 @@ class Study:
             blueprint.settings()
             if broken := blueprint.broken_constraint():
                 return f"{dotted(broken)} is not met."
-        except MisstatedError as error:
+        except SpecValueError as error:
             return f"{dotted(error.args[0])} {error.args[1]}"
         found = chain(
-            mistakes(blueprint, self.catalog),
+            cell_mistakes(blueprint, self.catalog),
             objective_mistakes(self.search.objective, [blueprint], self.catalog),
         )
         for key, sentence in found:
@@ -127,8 +127,7 @@ class Study:
     @cached_property
     def _rivals(self) -> list[Settings]:
         """The extremes of the settings that decide how long an `auto` test may run."""
-        deciding = ("max_iters", "train_data", "train_mix", "model", "halting")
-        return [corner.settings() for corner in self.space.corners(deciding, every=True)]
+        return [corner.settings() for corner in self.space.corners_of("test length", every=True)]
 
 
 def studies_of(

@@ -6,9 +6,9 @@ from typing import Any
 import yaml
 
 from dtcore.files import replacing
-from dtsweep.scores import Score
 from dtsweep.spec.document import parse
 from dtsweep.store.records import Candidate, Evaluation, Finalist, Sweep
+from dtsweep.store.scores import Score
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 
@@ -91,27 +91,20 @@ def _entry(evaluation: Evaluation, cell: Finalist) -> dict[str, Any]:
     chosen = evaluation.selection
     entry: dict[str, Any] = {
         "name": evaluation.name,
-        "data": {"from": chosen.least, "to": chosen.data} if chosen.least else chosen.data,
+        "data": chosen.difficulty.as_in_a_spec,
         "examples": chosen.count,
         "iterations": "auto" if evaluation.most else evaluation.iterations,
-        "rule": evaluation.rule,
         "checkpoint": evaluation.checkpoint,
         "data_source": chosen.source,
+        **evaluation.options.to_keys(),
     }
-    if evaluation.rule == "settled":
-        entry |= {"patience": evaluation.patience, "confidence": evaluation.confidence}
     if (loops := dict(chosen.options).get("loops", 0)) not in (
         cell.settings.loops,
         cell.settings.value("loops"),
     ):
         entry["loops"] = loops
-    if restarts := evaluation.restarts:
-        entry |= {"restarts": restarts.count, "noise": restarts.noise, "choose": restarts.choose}
-        entry |= {"noise_every": restarts.noise_every} if restarts.noise_every else {}
     if evaluation.metrics:
         entry["metrics"] = evaluation.metrics
-    if evaluation.precision == "trained":
-        entry["precision"] = evaluation.precision
     if chosen.skip:  # Only the default takes examples from the middle of a list.
         del entry["data"]
     if evaluation.repeats == "allowed":

@@ -5,18 +5,19 @@ from contextlib import suppress
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
-from dtcore.config import GENERATED, Settings
+from dtcore.config import Settings
+from dtcore.config.settings import GENERATED
 from dtcore.data import Selection, mixed_selections, training_selections
 from dtcore.plugins.classes import PluginError
-from dtsweep.datasets.catalog import Catalog
-from dtsweep.store import identity, migrate
+from dtsweep.store import ids, migrate
+from dtsweep.store.catalog import Catalog
 from dtsweep.store.choices import all_choices, speaks_for, told_by
 from dtsweep.store.records import Choice, Weights
+from dtsweep.store.redaction import withheld_among
 from dtsweep.store.store import Store
-from dtsweep.store.withholding import withheld_among
 
 
-class Lesson(NamedTuple):
+class ExamplesUsed(NamedTuple):
     """Examples that a run was trained on, or by which its weights or its settings were chosen."""
 
     selection: Selection
@@ -51,7 +52,7 @@ class Ancestry:
         )
         return list({(each.search, each.selection): each for each in found}.values())
 
-    def lessons(self, settings: Settings, weights: Weights) -> Iterator[Lesson]:
+    def lessons(self, settings: Settings, weights: Weights) -> Iterator[ExamplesUsed]:
         """Its own and its ancestors'. Validation has no part in a run's own last weights."""
         for generation, run in enumerate(self.line(settings)):
             if not _can_be_built(run):
@@ -59,9 +60,11 @@ class Ancestry:
             whose = ("the run's", "its parent's", "an ancestor's")[min(generation, 2)]
             train, validation = training_selections(run)
             for selection in (train, *mixed_selections(run)):
-                yield Lesson(selection, "training", whose, run if run.fresh_examples else None)
+                yield ExamplesUsed(
+                    selection, "training", whose, run if run.fresh_examples else None
+                )
             if generation or weights == "best":
-                yield Lesson(validation, "validation", whose)
+                yield ExamplesUsed(validation, "validation", whose)
 
     def gaps(self, settings: Settings) -> Iterator[str]:
         """Why some of its lessons cannot be known."""
@@ -91,9 +94,9 @@ class Ancestry:
 
 
 def _is_id_of(run_id: str, settings: Settings, data: str) -> bool:
-    ids = [identity.run_id(settings, data, fast=fast) for fast in (True, False)]
-    ids.append(migrate.earlier_run_id(settings, data))
-    return run_id.startswith(tuple(each[: identity.SHARED_PREFIX] for each in ids))
+    possible = [ids.run_id(settings, data, fast=fast) for fast in (True, False)]
+    possible.append(migrate.earlier_run_id(settings, data))
+    return run_id.startswith(tuple(each[: ids.SHARED_PREFIX] for each in possible))
 
 
 def _can_be_built(run: Settings) -> bool:

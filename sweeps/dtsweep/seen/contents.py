@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from dtcore.data import Examples, Selection
 from dtcore.problems import Arrays, CorpusProblem, Problem, SequenceProblem
 from dtcore.problems.base import Rows
-from dtsweep.datasets.catalog import Catalog, DataKey, key_of
-from dtsweep.seen.ancestry import Lesson
+from dtsweep.seen.ancestry import ExamplesUsed
+from dtsweep.store.catalog import Catalog, DataKey, key_of
 
 Digests = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -26,10 +26,12 @@ def may_share(one: Selection, other: Selection) -> bool:
     if isinstance(own, SequenceProblem):  # Its size is only the most that an example may have.
         return one.problem == other.problem
     alike = not isinstance(its, SequenceProblem) and own.dimensions == its.dimensions
-    return alike and own.positions(one.data) == its.positions(other.data)
+    return alike and own.positions(one.difficulty.largest) == its.positions(
+        other.difficulty.largest
+    )
 
 
-def repeats(test: Selection, lesson: Lesson, catalog: Catalog) -> Mask:
+def repeats(test: Selection, lesson: ExamplesUsed, catalog: Catalog) -> Mask:
     """Which of the test's examples are among the lesson's, whose data must be in the catalog."""
     if lesson.drawn_by:
         return _in_corpus(test, lesson.selection, catalog)
@@ -65,11 +67,10 @@ def _in_corpus(test: Selection, other: Selection, catalog: Catalog) -> Mask:
     """A run may have drawn any passage of its part of the corpus."""
     problem = other.maker
     assert isinstance(problem, CorpusProblem)
-    assert isinstance(test.data, int)
-    corpus = catalog.rows(other)
-    if len(corpus) < problem.smallest_corpus(test.data):
+    corpus, size = catalog.rows(other), test.difficulty.largest
+    if len(corpus) < problem.smallest_corpus(size):
         return np.zeros(test.count, dtype=bool)
-    passages = problem.passages(corpus, test.data, other.stream)
+    passages = problem.passages(corpus, size, other.stream)
     return found_among(_digests_in(test, catalog), _in_slices(problem, passages))
 
 

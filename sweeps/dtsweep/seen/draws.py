@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from dtcore.config import Settings
+from dtcore.config.parts import method_of
 from dtcore.data import Examples, epoch_stream, sizes_in_epoch
-from dtcore.parts import method_of
 from dtcore.plugins.classes import PluginError, all_sources
 from dtcore.problems import GeneratedProblem, SequenceProblem, problem_of
 

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dtcore.config import GENERATED, Settings
+from dtcore.config import Settings
+from dtcore.config.settings import GENERATED
 from dtcore.data import Examples
-from dtsweep.datasets.catalog import Catalog
-from dtsweep.seen.ancestry import Ancestry, Lesson
+from dtsweep.seen.ancestry import Ancestry, ExamplesUsed
 from dtsweep.seen.contents import Mask, digests_of, found_among, may_share, repeats
 from dtsweep.seen.draws import drawn_examples, draws_as_ours_do
+from dtsweep.store.catalog import Catalog
 from dtsweep.store.records import Evaluation
 
 STRAYS = 0.01
@@ -65,7 +66,7 @@ def seen_by(settings: Settings, test: Evaluation, ancestry: Ancestry, catalog: C
     return seen
 
 
-def lessons_for(test: Evaluation, lessons: Iterable[Lesson]) -> list[Lesson]:
+def lessons_for(test: Evaluation, lessons: Iterable[ExamplesUsed]) -> list[ExamplesUsed]:
     """Those that the test may repeat, with the objectives that it was planned to keep clear of."""
-    objectives = (Lesson(each, "objective", "a search's") for each in test.chosen_on)
+    objectives = (ExamplesUsed(each, "objective", "a search's") for each in test.chosen_on)
     return [each for each in (*lessons, *objectives) if may_share(test.selection, each.selection)]

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from dtsweep.errors import UserError
 from dtsweep.spec.formulas import OMEGACONF
+from dtsweep.text.errors import UserError
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20

@@ -9,8 +9,8 @@ from typing import Any
 
 from simpleeval import DEFAULT_OPERATORS, InvalidExpression, SimpleEval
 
-from dtsweep.errors import suggest
-from dtsweep.words import show
+from dtsweep.text.errors import suggest
+from dtsweep.text.words import show
 
 MOST_DIGITS = 300
 """About as many as a float can have. Python would work for hours on a much longer whole number."""

@@ -8,10 +8,10 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from dtcore.plugins.classes import PluginError
 from dtcore.plugins.folders import look_in
-from dtsweep.errors import UserError
-from dtsweep.spec.classes import with_settings_of
+from dtsweep.spec.own_settings import with_settings_of
 from dtsweep.spec.schema import spec_with
 from dtsweep.spec.values import built_in_settings
+from dtsweep.text.errors import UserError
 
 _TYPED_NUMBER = r"^[+-]?[\d_.]+([eE][+-]?\d+)?\s*[kKM]?$"
 """Such as 600_000 and 600k, which are text to an editor."""

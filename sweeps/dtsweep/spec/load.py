@@ -9,18 +9,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dtcore.config import COMMON
-from dtcore.plugins.classes import PluginError, is_plugin, look_again
+from dtcore.config.settings import COMMON
+from dtcore.plugins.classes import PluginError, is_plugin, reload_plugins
 from dtcore.plugins.folders import look_in
-from dtsweep.errors import MOST_MISTAKES, UserError, suggest
-from dtsweep.spec import classes
+from dtsweep.spec import own_settings
 from dtsweep.spec.bundled import bundled_specs
 from dtsweep.spec.document import MAX_BYTES, MAX_DEPTH, Document, Key, dotted, parse
 from dtsweep.spec.mistakes import SECTIONS, explain, unknown_key
 from dtsweep.spec.schema import Spec, spec_with
 from dtsweep.spec.values import SpecSetting, built_in_settings, described, listed
-from dtsweep.stalls import watching
-from dtsweep.user_code.imports import watch_imports
+from dtsweep.text.errors import MOST_MISTAKES, UserError, suggest
+from dtsweep.user_code.recording.imports import watch_imports
+from dtsweep.user_code.stalls import watching
 
 MERGED_BY_KEY = ("base", "resources")
 
@@ -88,18 +88,18 @@ def _settings(
 ) -> dict[str, SpecSetting]:
     """The built-in settings, and those of the classes that the spec names."""
     named = {
-        (name, classes.role_at(key)): key
-        for key, name in classes.named_in(document.content | overrides)
+        (name, own_settings.role_at(key)): key
+        for key, name in own_settings.named_in(document.content | overrides)
     }
     for source in (s for s in listed(document.content.get("runs_from")) if isinstance(s, str)):
         named |= {(name, None): ("runs_from",) for name in classes_of(source) if is_plugin(name)}
     watch_imports()
-    look_again()
+    reload_plugins()
     settings, refusals = built_in_settings(), []
     for (name, role), key in named.items():
         try:
             with watching(f"{name}, which is being imported"):
-                settings = classes.with_settings_of(name, settings, role)
+                settings = own_settings.with_settings_of(name, settings, role)
         except PluginError as error:
             refusals.append(document.say(key, f"names {name}, which cannot be used. {error}"))
     if refusals:  # Until its classes load, there is no telling which of a spec's keys are wrong.

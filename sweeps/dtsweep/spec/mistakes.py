@@ -2,11 +2,11 @@
 
 from pydantic_core import ErrorDetails
 
-from dtsweep.errors import suggest
 from dtsweep.spec import schema
 from dtsweep.spec.document import Document, Key
 from dtsweep.spec.ranges import DISTRIBUTIONS, RANGE_OPTIONS
 from dtsweep.spec.values import BRACKETS, RANGE, RANGE_KEYS, built_in_settings, described
+from dtsweep.text.errors import suggest
 
 # What upstream's configs and other tools call our keys.
 OTHER_NAMES = {

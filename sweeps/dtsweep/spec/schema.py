@@ -1,10 +1,10 @@
 """The shape of a spec. The sections that hold settings are made from the settings themselves."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from types import GenericAlias
-from typing import Annotated, Any, Literal, cast, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -19,15 +19,25 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from dtcore.config import Choice, Perturbation, ProbeKind, ProbeStart, Rule, TestPrecision
-from dtsweep.scores import TIE_MARGIN, Cost, Metric
+from dtcore.config.declaration import Setting
+from dtcore.config.evaluation import (
+    MAX_ITERATIONS,
+    OPTION_KEYS,
+    PROBE_KEYS,
+    EvaluationOptions,
+    ProbeKind,
+    TestPrecision,
+)
+from dtcore.config.settings import COMMON
+from dtcore.problems.difficulty import Span
 from dtsweep.spec import values
 from dtsweep.spec.formulas import formula
 from dtsweep.spec.ranges import DISTRIBUTIONS, range_check
 from dtsweep.spec.values import Reader, SpecSetting
-from dtsweep.typeset import checked_label
+from dtsweep.store.scores import TIE_MARGIN, Cost, Metric
+from dtsweep.text.labels import checked_label
 
-MAX_TRIALS, MAX_ITERATIONS, MAX_EXAMPLES = 100_000, 1_000_000, 100_000_000
+MAX_TRIALS, MAX_EXAMPLES = 100_000, 100_000_000
 Auto = Literal["auto"]
 Weights = Literal["best", "last"] | int
 
@@ -37,14 +47,6 @@ class Next:
     """The `next` puzzles after a run's training range."""
 
     next: int
-
-
-@dataclass(frozen=True)
-class Span:
-    """Every size from `least` to `most`, in one test."""
-
-    least: int
-    most: int
 
 
 @dataclass(frozen=True)
@@ -212,7 +214,6 @@ Index = Annotated[int, _whole(_index)]
 Share = Annotated[
     float, PlainValidator(values.number(float, ge=0, le=1), json_schema_input_type=float)
 ]
-Size = Annotated[float, PlainValidator(values.number(float, ge=0), json_schema_input_type=float)]
 Text = Annotated[str, PlainValidator(values.text, json_schema_input_type=str)]
 Name = Annotated[str, PlainValidator(values.plain_name, json_schema_input_type=str)]
 Flag = Annotated[bool, PlainValidator(values.boolean, json_schema_input_type=bool)]
@@ -276,31 +277,45 @@ class MeasurementSpec(Section):
         assert not isinstance(self.checkpoint, Several)
         return self.checkpoint
 
+    def stated(self, keys: Iterable[str]) -> dict[str, Any]:
+        """The values of those keys that the entry gives."""
+        return {key: getattr(self, key) for key in keys if getattr(self, key) is not None}
 
-class EvaluationSpec(MeasurementSpec):
-    rule: Annotated[Rule, _choice(Rule)] = "latest"
-    patience: Annotated[int, _whole(_iteration_count)] | None = None
-    confidence: Share | None = None
-    restarts: Annotated[int, _whole(_iteration_count)] | None = None
-    noise: Size | None = None
-    noise_every: Annotated[int, _whole(_iteration_count)] | None = None
-    choose: Annotated[Choice, _choice(Choice)] | None = None
+
+def _with_keys(declared: Mapping[str, Setting]) -> Any:
+    """`MeasurementSpec`, with an optional key for each of these options that it lacks."""
+    keys: dict[str, Any] = {}
+    for key, setting in declared.items():
+        if key not in MeasurementSpec.model_fields:
+            kind = _read_as(setting.kind, values.as_in_a_spec(setting).read)
+            keys[key] = (kind | None, Field(None, description=setting.about.meaning))
+    return create_model("Options", __base__=MeasurementSpec, **keys)
+
+
+if TYPE_CHECKING:  # mypy cannot see keys that are made from declarations.
+    _WithTestOptions = MeasurementSpec
+    _WithProbeOptions = MeasurementSpec
+else:
+    _WithTestOptions, _WithProbeOptions = _with_keys(OPTION_KEYS), _with_keys(PROBE_KEYS)
+
+
+class EvaluationSpec(_WithTestOptions):
     metrics: Annotated[
         tuple[str, ...],
         PlainValidator(values.several(values.own_code), json_schema_input_type=list[str]),
     ] = ()
+
+    @property
+    def options(self) -> EvaluationOptions:
+        return EvaluationOptions.from_keys(self.stated(OPTION_KEYS))
 
 
 class ObjectiveSpec(EvaluationSpec):
     metric: Annotated[Metric, _choice(Metric)] = "final"
 
 
-class ProbeSpec(MeasurementSpec):
+class ProbeSpec(_WithProbeOptions):
     kind: Annotated[ProbeKind, _choice(ProbeKind)]
-    after: Annotated[int, _whole(_iteration_count)] | None = None
-    start: Annotated[ProbeStart, _choice(ProbeStart)] | None = None
-    mode: Annotated[Perturbation, _choice(Perturbation)] | None = None
-    scale: Size | None = None
 
 
 def _entries(value: Any) -> list[Any]:
@@ -334,7 +349,7 @@ RESOURCE_KEYS = {
 }
 _Resources = _mapping("Resources", RESOURCE_KEYS)
 ARM_SECTIONS = ("grid", "evaluate", "probes", "resources")
-NEVER_SEARCHED = ("problem", "data_source", "init_from")
+NEVER_SEARCHED = [name for name, setting in COMMON.items() if not setting.about.searchable]
 
 
 class Confirm(Section):

@@ -11,13 +11,13 @@ from functools import cache
 from types import NoneType
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from dtcore.config import COMMON
-from dtcore.declaring import Setting
-from dtcore.parts import BUILT_IN, USUAL_METHODS, all_our_settings
-from dtsweep.errors import suggest
+from dtcore.config.declaration import Setting
+from dtcore.config.parts import BUILT_IN, USUAL_METHODS, all_our_settings
+from dtcore.config.settings import COMMON
 from dtsweep.spec.document import as_yaml
 from dtsweep.spec.formulas import OMEGACONF, or_a_formula
-from dtsweep.words import NAME_RULE, is_plain_name
+from dtsweep.text.errors import suggest
+from dtsweep.text.words import NAME_RULE, is_plain_name
 
 Reader = Callable[[Any], Any]
 

@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dtcore.config import Settings
+from dtcore.config.settings import COMMON, Settings
 from dtsweep.store.records import Choice
+from dtsweep.store.redaction import WITHHELD
 from dtsweep.store.store import Store
-from dtsweep.store.withholding import WITHHELD
-from dtsweep.words import show
-
-ALIKE = ("problem", "model", "train_data")
-"""A search speaks for another run only if they agree in these, and in all that it drew."""
+from dtsweep.text.words import show
 
 
 def all_choices(store: Store) -> list[Choice]:
@@ -22,7 +19,8 @@ def choices_of(search: str, store: Store) -> Iterator[Choice]:
     """One for each finalist and each test of the objective, in every version of the sweep."""
     for cell in (cell for version in store.versions(search) for cell in version.cells):
         if cell.sample and cell.sample.parameters:
-            decided = cell.values((*ALIKE, *cell.sample.parameters))
+            task = (name for name, setting in COMMON.items() if setting.about.defines_task)
+            decided = cell.values((*task, *cell.sample.parameters))
             values = tuple((name, show(value)) for name, value in decided.items())
             for objective in cell.objectives:
                 yield Choice(search=search, values=values, selection=objective.selection)

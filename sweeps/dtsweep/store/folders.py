@@ -6,8 +6,8 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from dtsweep.errors import UserError
-from dtsweep.terminal import short
+from dtsweep.text.errors import UserError
+from dtsweep.text.terminal import short
 
 
 @dataclass(frozen=True)

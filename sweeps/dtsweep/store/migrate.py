@@ -1,7 +1,7 @@
 """All that knows a store of format 1. Records are brought to today's shape as they are read.
 
 Their files are never rewritten for that. Checkpoints, and the settings in a record, are migrated by
-`dtcore.migrate`. The values here are those of the past: never change one.
+`dtcore.config.migrate`. The values here are those of the past: never change one.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,16 +11,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from dtcore import migrate
-from dtcore.config import Settings
-from dtcore.parts import our_settings, parts_of
+from dtcore.config import Settings, migrate
+from dtcore.config.parts import our_settings, parts_of
 from dtcore.plugins.classes import all_sources, code_of, is_plugin
 from dtcore.plugins.sources import Sources
 from dtcore.plugins.syntax import fingerprint
 from dtcore.problems.arrays import Layout
-from dtsweep.columns import BESIDE_SETTINGS
-from dtsweep.store import identity
-from dtsweep.store.records import Cell, Measured, Probed, RunRecord, Sweep
+from dtsweep.store import ids
+from dtsweep.store.columns import BESIDE_SETTINGS
+from dtsweep.store.records import Cell, EvaluationResult, ProbeResult, RunRecord, Sweep
 
 Json = dict[str, Any]
 
@@ -51,12 +50,12 @@ def record(stored: Json, kind: type) -> Json:
             "settings": migrate.settings(stored["settings"]),
             "segments": stored["stints"],
         }
-    if kind is Measured:
+    if kind is EvaluationResult:
         return stored | {
             "evaluation": _wanted(stored["evaluation"]),
             "snapshots": stored.get("film"),
         }
-    return stored | {"probe": _wanted(stored["probe"])} if kind is Probed else stored
+    return stored | {"probe": _wanted(stored["probe"])} if kind is ProbeResult else stored
 
 
 def _cell(stored: Json) -> Json:
@@ -123,14 +122,14 @@ def _parameters(run: Settings) -> int:
 
 def earlier_run_id(settings: Settings, data: str) -> str:
     """The id that a run with a user's class had. Its `code` must be the one of that time."""
-    kept = identity.as_declared(settings)
+    kept = ids.as_declared(settings)
     if is_plugin(settings.model):
         ours = {n: getattr(settings, n) for n in READ_BY["dt"]}
         later = [n for n in ("blocks", "patch_size") if ours[n] == migrate.OF_PARTS[n]]
         kept = {n: value for n, value in ours.items() if n not in later} | kept
         if "group_norm" in our_settings(parts_of(settings)[1]):
             kept["dtcore_revision"] = 1
-    return identity.digest([identity.TRAINING_VERSION, data, kept])
+    return ids.digest([ids.TRAINING_VERSION, data, kept])
 
 
 def earlier_run_ids(
@@ -144,17 +143,15 @@ def earlier_run_ids(
             yield earlier_run_id(replace(settings, code=migrate.text_fingerprint(copy)), data)
         if data := data_with(migrate.wide_fingerprint([settings.problem], problem)):
             code = migrate.wide_fingerprint(settings.classes, copy)
-            yield identity.run_id(replace(settings, code=code), data)
+            yield ids.run_id(replace(settings, code=code), data)
 
 
 def trained_alike(stored: Settings, wanted: Settings) -> bool:
     """Whether a run under such an id had every value that its classes are now given."""
     used = {name for kind in parts_of(wanted) for name in our_settings(kind)}
-    ignored = identity.unused(wanted) | set(identity.NEVER_IN_AN_ID)
+    ignored = ids.unused_settings(wanted) | set(ids.NEVER_IN_AN_ID)
     names = (
-        wanted.flat().keys() & stored.flat().keys() - ignored
-        if identity.may_read_all(wanted)
-        else ()
+        wanted.flat().keys() & stored.flat().keys() - ignored if ids.may_read_all(wanted) else ()
     )
     hidden = used & dict(stored.own).keys()  # Our part did not get the user's value.
     return all(stored.value(n) == wanted.value(n) for n in names) and all(
@@ -163,7 +160,7 @@ def trained_alike(stored: Settings, wanted: Settings) -> bool:
 
 
 def is_current(code: str, names: tuple[str, ...], code_folder: Path) -> bool:
-    """As `dtcore.migrate.is_current`, and also after edits that change nothing."""
+    """As `dtcore.config.migrate.is_current`, and also after edits that change nothing."""
     copies = _earlier_copies(names, code_of(names), code_folder)
     return migrate.is_current(code, names) or any(code in _names_of(names, c) for c in copies)
 

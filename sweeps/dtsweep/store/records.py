@@ -2,28 +2,21 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from dtcore.config import (
-    COMMON,
-    CONFIDENCE,
-    PATIENCE,
-    ProbeOptions,
-    Restarts,
-    Rule,
-    Settings,
-    TestPrecision,
-)
+from dtcore.config import Settings
+from dtcore.config.evaluation import EvaluationOptions, ProbeOptions, TestPrecision
+from dtcore.config.settings import COMMON
 from dtcore.data import Selection
-from dtcore.results import Character, Epoch, Level, Readings, Restarted, Snapshots
-from dtsweep.scores import Cost, Metric, Score
-from dtsweep.typeset import as_plain_text
-from dtsweep.user_code.inputs import joined
-from dtsweep.words import assignments
+from dtcore.results.records import Character, Epoch, Level, Readings, Restarted, Snapshots
+from dtsweep.store.scores import Cost, Metric, Score
+from dtsweep.text.labels import as_plain_text
+from dtsweep.text.words import assignments
+from dtsweep.user_code.recording.inputs import joined
 
 DEFAULT_ARM = "baseline"
 
@@ -147,7 +140,7 @@ class Failure:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluation:
+class Evaluation(EvaluationOptions):
     """A measurement that a sweep wants of a run. Its name is the sweep's, and not in its id."""
 
     id: str | None
@@ -155,25 +148,34 @@ class Evaluation:
     name: str
     selection: Selection
     iterations: int
-    rule: Rule
     checkpoint: Weights
     recorded: bool = False
     """It came with imported runs, and cannot be made. Its count of examples is 0, for unknown."""
     metrics: tuple[str, ...] = ()
     code: str = ""
     """The user's functions, and the fingerprint of their source files."""
-    patience: int = PATIENCE
-    confidence: float = CONFIDENCE
-    """Only the rule `settled` reads these two."""
     most: int | None = None
     """Under `iterations: auto`, the cap up to which `iterations` is doubled."""
     precision: TestPrecision = "trained"
+    """Records that lack it were made in the precision of training."""
     repeats: Literal["unchecked", "impossible", "left out", "allowed"] = "unchecked"
     """What becomes of examples that had a part in making the run."""
     chosen_on: tuple[Selection, ...] = ()
     """The objectives that chose the run's settings, where it may share examples with them."""
-    restarts: Restarts | None = None
     fast: bool = True
+
+    @property
+    def options(self) -> EvaluationOptions:
+        return EvaluationOptions(
+            **{f.name: getattr(self, f.name) for f in fields(EvaluationOptions)}
+        )
+
+    @property
+    def apart_from_size(self) -> Hashable:
+        """Tests that agree in this differ only in size, and make one curve of accuracy by size."""
+        examples = self.selection
+        loops = dict(examples.options).get("loops")
+        return examples.problem, examples.source, loops, self.checkpoint, self.options
 
     @property
     def runs(self) -> int:
@@ -219,7 +221,7 @@ Measurement = Evaluation | Probe
 
 
 @dataclass(frozen=True, kw_only=True)
-class Probed:
+class ProbeResult:
     probe: Probe
     readings: Readings
     seconds: float
@@ -227,7 +229,7 @@ class Probed:
 
 @dataclass(frozen=True, kw_only=True)
 class Flops:
-    """Floating-point operations, as `dtcore.operations` counts them."""
+    """Floating-point operations, as `dtcore.evaluate.flops` counts them."""
 
     once: float
     each_step: float
@@ -242,7 +244,7 @@ class Flops:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Measured:
+class EvaluationResult:
     """An evaluation's result on one run: the fields of `Curve`."""
 
     evaluation: Evaluation

@@ -9,17 +9,17 @@ from dtsweep.store.locks import is_locked
 from dtsweep.store.records import (
     Candidate,
     Cell,
+    EvaluationResult,
     Failure,
-    Measured,
     Measurement,
-    Probed,
+    ProbeResult,
     RunRecord,
     Segment,
     State,
     Sweep,
 )
 from dtsweep.store.store import RunFolder, Store
-from dtsweep.words import counted
+from dtsweep.text.words import counted
 
 SETTLED: tuple[State, ...] = ("complete", "diverged", "pruned")
 
@@ -34,9 +34,9 @@ class Trial:
     state: State
     record: RunRecord | None
     failure: Failure | None
-    measured: dict[str, Measured]
+    measured: dict[str, EvaluationResult]
     """By the evaluation's name in this sweep."""
-    probed: dict[str, Probed]
+    probed: dict[str, ProbeResult]
     lost_weights: bool = False
     """Its record speaks of weights that are gone or cut short. Its results still stand."""
     unkept: tuple[int, ...] = ()
@@ -83,7 +83,7 @@ def trials_of(cells: Iterable[Cell], store: Store) -> list[Trial]:
     return [_trial(cell, seed, store) for cell in cells for seed in cell.runs]
 
 
-def tally(trials: Iterable[Trial]) -> str:
+def count_states(trials: Iterable[Trial]) -> str:
     """Count the trials by state, as in "11 complete, 1 diverged"."""
     counts = Counter(trial.state for trial in trials)
     return ", ".join(f"{counts[s]:,} {s}" for s in get_args(State) if counts[s]) or "none yet"

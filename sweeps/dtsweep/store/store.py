@@ -22,21 +22,21 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from dtcore.files import replacing
-from dtsweep.errors import UserError, suggest
 from dtsweep.store import migrate
 from dtsweep.store.locks import shared_lock, try_lock
 from dtsweep.store.records import (
     Candidate,
     Cell,
     Choice,
+    EvaluationResult,
     Failure,
     Footprint,
-    Measured,
-    Probed,
+    ProbeResult,
     RunRecord,
     Sweep,
 )
-from dtsweep.words import counted, is_plain_name
+from dtsweep.text.errors import UserError, suggest
+from dtsweep.text.words import counted, is_plain_name
 
 FORMAT = 2
 _MARK = b'{"format":%d' % FORMAT
@@ -74,16 +74,16 @@ class RunFolder:
     def save_record(self, record: RunRecord) -> None:
         _write(self.path / "run.json", record)
 
-    def measured(self, evaluation_id: str | None) -> Measured | None:
-        return read_record(self.path / "evaluations" / f"{evaluation_id}.json", Measured)
+    def measured(self, evaluation_id: str | None) -> EvaluationResult | None:
+        return read_record(self.path / "evaluations" / f"{evaluation_id}.json", EvaluationResult)
 
-    def save_measured(self, measured: Measured) -> None:
+    def save_measured(self, measured: EvaluationResult) -> None:
         _write(self.path / "evaluations" / f"{measured.evaluation.id}.json", measured)
 
-    def probed(self, probe_id: str | None) -> Probed | None:
-        return read_record(self.path / "probes" / f"{probe_id}.json", Probed)
+    def probed(self, probe_id: str | None) -> ProbeResult | None:
+        return read_record(self.path / "probes" / f"{probe_id}.json", ProbeResult)
 
-    def save_probed(self, probed: Probed) -> None:
+    def save_probed(self, probed: ProbeResult) -> None:
         _write(self.path / "probes" / f"{probed.probe.id}.json", probed)
 
     def footprint(self) -> Footprint | None:

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from dtcore.checkpoint import Checkpoint, CheckpointError
-from dtcore.results import Epoch
+from dtcore.checkpoint import Checkpoint
+from dtcore.checkpoint.format import CheckpointError
+from dtcore.results.records import Epoch
 from dtsweep.store.records import RunRecord, Segment
 from dtsweep.store.store import RunFolder
 

@@ -8,13 +8,13 @@ from unittest import mock
 import pytest
 import torch
 
+from dtcore.build import build_network
 from dtcore.data import generate
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.kernels import chain, winograd
 from dtcore.kernels.convolution import Conv, weights_fixed
 from dtcore.networks import DeepThinking
 from dtcore.problems import settings_for
-from dtcore.run import build_network
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("cc") and winograd.LANES), reason="needs a C compiler and AVX2"

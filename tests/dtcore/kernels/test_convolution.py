@@ -1,11 +1,11 @@
 import pytest
 import torch
 
+from dtcore.build import build_network
 from dtcore.data import generate
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.problems import settings_for
-from dtcore.run import build_network
 
 CHANGES = {
     "load": lambda network, other: network.load_state_dict(other.state_dict()),

@@ -7,10 +7,10 @@ import pytest
 import torch
 from torch import nn
 
-from dtcore.kernels import compiling, encoder, fast_paths
+from dtcore.kernels import c_compiler, encoder, fast_paths
 from dtcore.networks.transformer import Block, Layer
 
-pytestmark = pytest.mark.skipif(not compiling.LANES, reason="needs AVX2")
+pytestmark = pytest.mark.skipif(not c_compiler.LANES, reason="needs AVX2")
 
 
 def block_of(width, heads, causal=True, window=None, rotary=True, layers=2):

@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 import torch
 
+from dtcore.build import build_network
 from dtcore.data import generate
 from dtcore.evaluate import evaluate
 from dtcore.kernels import fast_paths, winograd
@@ -13,7 +14,6 @@ from dtcore.kernels.resting import Resting
 from dtcore.networks.deep_thinking import DeepThinking
 from dtcore.problems import settings_for
 from dtcore.problems.mazes import Mazes
-from dtcore.run import build_network
 from dtcore.train import train
 
 pytestmark = pytest.mark.skipif(
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def in_full(*given, **options):
-    with mock.patch("dtcore.evaluate.may_rest", return_value=False):
+    with mock.patch("dtcore.evaluate.loop.may_rest", return_value=False):
         return evaluate(*given, **options)
 
 
@@ -69,7 +69,7 @@ def test_every_shape_of_net_gets_the_same_result(problem, size, changes, threads
     given = build_network(settings), settings, generate(problem, size, 7), 40
     torch.set_num_threads(threads)
     try:
-        with mock.patch("dtcore.evaluate.batch_size_for", return_value=12):
+        with mock.patch("dtcore.evaluate.loop.batch_size_for", return_value=12):
             curve, work = with_work(*given)
     finally:
         torch.set_num_threads(1)

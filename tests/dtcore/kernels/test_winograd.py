@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from dtcore.build import build_network
 from dtcore.data import generate
 from dtcore.evaluate import evaluate
 from dtcore.kernels import winograd
 from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.problems import settings_for
-from dtcore.run import build_network
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("cc") and winograd.LANES), reason="needs a C compiler and AVX2"

@@ -8,17 +8,18 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
 
+from dtcore.build import build_network
 from dtcore.data import Examples, generate, splits_for
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.methods import ACT
 from dtcore.methods.halting import HaltingUnit
 from dtcore.methods.progressive import Unroll
 from dtcore.networks import Network
 from dtcore.problems import PROBLEMS, settings_for
-from dtcore.results import Epoch
-from dtcore.run import build_network
-from dtcore.train import train, train_epochs
+from dtcore.results.records import Epoch
+from dtcore.train import train
+from dtcore.train.loop import train_epochs
 from tests.dtcore.batches import batch_with, seeded_batch
 
 CPU = torch.device("cpu")
@@ -223,7 +224,7 @@ def test_each_iteration_of_a_curve_is_the_result_under_that_cap(problem, sampled
     chosen = small(problem, sampled_halting=sampled)
     network, (inputs, targets) = lively(chosen), batch_of(chosen, 30)
     examples, task = generate(problem, chosen.train_data, 30), PROBLEMS[problem]
-    with mock.patch.dict("dtcore.devices.STATE_SIZE", cpu=2**9):
+    with mock.patch.dict("dtcore.devices.batch_size.STATE_SIZE", cpu=2**9):
         curve = evaluate(network, chosen, examples, 9)
     scored = targets.numel() if task.scored(inputs) is None else task.scored(inputs).sum()
     for cap in range(1, 10):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from dtcore.config.parts import BUILT_IN, part
 from dtcore.data import generate
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.methods import Batch
-from dtcore.parts import BUILT_IN, part
 from tests.dtcore.methods.test_unrolled import CPU, built
 from tests.weights import assert_resumes
 

@@ -4,14 +4,14 @@ import pytest
 import torch
 from torch.nn import functional
 
+from dtcore.build import build_network
 from dtcore.data import generate
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.methods import PonderNet, TokenByToken
 from dtcore.methods.ponder import divergence, log_halting
 from dtcore.networks import Network
 from dtcore.problems import problem_of, settings_for
-from dtcore.run import build_network
 from tests.dtcore.batches import seeded_batch
 
 CPU = torch.device("cpu")

@@ -5,12 +5,12 @@ import pytest
 import torch
 from torch.nn import functional
 
-from dtcore import devices
+from dtcore.build import build_network
 from dtcore.data import generate
+from dtcore.devices import batch_size, transfer
 from dtcore.evaluate import evaluate
 from dtcore.methods import Batch
 from dtcore.problems import settings_for
-from dtcore.run import build_network
 
 CPU = torch.device("cpu")
 
@@ -48,7 +48,7 @@ def test_a_head_start_is_drawn_up_to_a_multiple_of_the_depth_and_a_fixed_net_end
 @pytest.mark.parametrize("model", ["dt", "transformer"])
 def test_the_loss_and_its_gradient_are_those_of_the_last_steps(model, supervise):
     _, network = built(model=model, max_iters=5, gradient_steps=2, supervise=supervise)
-    inputs, targets = devices.tensors(generate("prefix_sums", 5, 4), CPU)
+    inputs, targets = transfer.tensors(generate("prefix_sums", 5, 4), CPU)
     (state, context), losses = network.start(inputs), []
     for done in range(5):
         state = network.step(state.detach() if done == 3 else state, context, done)
@@ -67,7 +67,7 @@ def test_what_is_kept_for_the_backward_pass_follows_the_gradient_steps_and_not_t
     def kept(**changes):
         _, network = built(model="transformer", **changes)
         batch, sizes = (
-            Batch(*devices.tensors(generate("prefix_sums", 5, 4), CPU), np.random.PCG64(0)),
+            Batch(*transfer.tensors(generate("prefix_sums", 5, 4), CPU), np.random.PCG64(0)),
             [],
         )
         with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()), id):
@@ -89,17 +89,17 @@ def test_noise_is_in_tests_too_and_does_not_follow_the_batches(monkeypatch, rule
             network, settings.changed(state_noise=0), examples, 2, rule=rule
         ).position_accuracy
     )
-    monkeypatch.setitem(devices.STATE_SIZE, "cpu", 3 * 5 * 8)
+    monkeypatch.setitem(batch_size.STATE_SIZE, "cpu", 3 * 5 * 8)
     assert evaluate(network, settings, examples, 2, rule=rule).position_accuracy == whole
     state, _ = network.train().trained_by.start(
-        network, Batch(*devices.tensors(examples, CPU), None)
+        network, Batch(*transfer.tensors(examples, CPU), None)
     )
     assert state.std().item() == pytest.approx(3, rel=0.1)
 
 
 def test_a_recurrent_net_takes_the_depth_on_every_token():
     settings, network = built("addition", train_data=2, max_iters=1)
-    batch = Batch(*devices.tensors(generate("addition", 2, 4), CPU), np.random.PCG64(0))
+    batch = Batch(*transfer.tensors(generate("addition", 2, 4), CPU), np.random.PCG64(0))
     plain = build_network(settings.changed(method=None))
     torch.testing.assert_close(
         *(each.trained_by.loss(each, batch).total for each in (network, plain))

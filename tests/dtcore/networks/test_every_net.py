@@ -7,15 +7,15 @@ import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from dtcore.build import build_network
 from dtcore.checkpoint import Checkpoint
+from dtcore.config.parts import BUILT_IN, part
 from dtcore.data import generate
 from dtcore.kernels import winograd
-from dtcore.parts import BUILT_IN, part
 from dtcore.problems import problem_of, settings_for
-from dtcore.run import build_network
-from dtsweep.estimate.cost import step_and_head
-from dtsweep.grid.nets import facts_of
-from dtsweep.store.identity import unused
+from dtsweep.cells.net_facts import facts_of
+from dtsweep.plan.estimate.cost import step_and_head
+from dtsweep.store.ids import unused_settings
 
 MODELS = list(BUILT_IN["model"])
 SUBCLASS = """
@@ -68,7 +68,7 @@ def test_a_setting_that_a_model_ignores_changes_nothing_in_its_net(name):
     others["blocks"] = 1
     plain = facts(lr_throttle=False)
     idle = {n for n, value in others.items() if facts(**{"lr_throttle": False, n: value}) == plain}
-    assert idle == unused(example(name)[0]) & others.keys()
+    assert idle == unused_settings(example(name)[0]) & others.keys()
 
 
 def test_a_subclass_of_the_deep_thinking_net_is_that_net(project):

@@ -3,11 +3,12 @@ import pytest
 import torch
 from torch.nn import functional
 
+from dtcore.build import build_network
 from dtcore.data import generate, splits_for
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.problems import settings_for
-from dtcore.run import build_network
-from dtcore.train import train, train_epochs
+from dtcore.train import train
+from dtcore.train.loop import train_epochs
 
 SUMS = settings_for(
     "prefix_sums",

@@ -2,10 +2,10 @@ import pytest
 import torch
 from torch.nn import functional
 
+from dtcore.build import build_network
 from dtcore.data import generate
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.problems import problem_of, settings_for
-from dtcore.run import build_network
 from dtcore.train import train
 
 CPU = torch.device("cpu")

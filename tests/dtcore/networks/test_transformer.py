@@ -7,11 +7,11 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from dtcore.build import build_network
 from dtcore.data import generate
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.networks.attention import Reach, attend, rotated
 from dtcore.problems import settings_for
-from dtcore.run import build_network
 
 CPU = torch.device("cpu")
 NAMES = {

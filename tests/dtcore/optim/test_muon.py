@@ -1,10 +1,10 @@
 import pytest
 import torch
 
+from dtcore.build import build_network
+from dtcore.optim.build import build_optimizer, set_rate
 from dtcore.optim.muon import orthogonalised
-from dtcore.optim.optimizers import build_optimizer, set_rate
 from dtcore.problems import settings_for
-from dtcore.run import build_network
 
 
 @pytest.mark.parametrize("shape", [(8, 72), (32, 3), (1, 5)])

@@ -8,11 +8,11 @@ import pytest
 import torch
 from scipy import stats
 
+from dtcore.build import build_network
 from dtcore.data import Selection, generate
-from dtcore.devices import tensors
+from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.problems import PROBLEMS, settings_for
-from dtcore.run import build_network
 from dtcore.train import train
 
 GATES = [
@@ -157,7 +157,7 @@ def test_the_first_examples_do_not_depend_on_how_many_follow(problem):
 def test_fresh_examples_depend_on_the_seed_and_the_epoch():
     def batches(seed):
         sizes = {"width": 4, "train_examples": 20, "batch_size": 10, "epochs": 2}
-        with mock.patch("dtcore.batches.tensors", wraps=tensors) as spy:
+        with mock.patch("dtcore.train.batches.tensors", wraps=tensors) as spy:
             train(settings_for("parity", seed=seed, **sizes))
         return [call.args[0].rows.tobytes() for call in spy.call_args_list]
 

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 import torch
 
+from dtcore.build import build_network
 from dtcore.data import Selection
 from dtcore.problems import settings_for
 from dtcore.problems.sudoku import Sudoku, Use, turned
-from dtcore.run import build_network
-from dtsweep.datasets import boards
+from dtsweep.datasets import sudoku_boards
 from tests.project import sudoku_lines
 
 
 def rows_of(lines):
     pairs = np.array([[list(map(int, half)) for half in line.split(",")] for line in lines], "u1")
-    return boards.as_rows(pairs[:, 0], pairs[:, 1], Use.ANY)
+    return sudoku_boards.as_rows(pairs[:, 0], pairs[:, 1], Use.ANY)
 
 
 def boards_of(cells):
@@ -59,20 +59,22 @@ def test_only_training_is_augmented_and_it_repeats():
 
 def test_the_digest_is_that_of_every_copy_and_of_no_other_puzzle():
     rows = rows_of(sudoku_lines(500, range(45, 65)))
-    own = boards.digests(boards_of(rows)[0])
-    assert (own == boards.digests(boards_of(turned(rows[:, :81], np.random.PCG64(1)))[0])).all()
+    own = sudoku_boards.digests(boards_of(rows)[0])
+    assert (
+        own == sudoku_boards.digests(boards_of(turned(rows[:, :81], np.random.PCG64(1)))[0])
+    ).all()
     assert len(set(own)) == len(rows)
     puzzle = boards_of(rows)[0][:1].repeat(3, axis=0)
     puzzle[1] = puzzle[1].reshape(9, 9)[[0, 1, 3, 2, 4, 5, 6, 7, 8]].ravel()  # Across two bands.
     at = puzzle[2].nonzero()[0][0]
     puzzle[2, at] = puzzle[2, at] % 9 + 1
-    assert len(set(boards.digests(puzzle))) == 3
+    assert len(set(sudoku_boards.digests(puzzle))) == 3
 
 
 def test_the_digest_is_the_one_in_stored_data_sets():
     puzzle = np.zeros((1, 81), dtype=np.uint8)
     puzzle[0, [0, 13, 40, 80]] = 1, 2, 1, 9
-    assert boards.digests(puzzle).tolist() == [14379712851319251419]
+    assert sudoku_boards.digests(puzzle).tolist() == [14379712851319251419]
 
 
 def test_a_range_has_each_size_in_its_share_and_a_search_takes_other_boards():

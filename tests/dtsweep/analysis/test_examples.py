@@ -7,11 +7,11 @@ import pytest
 from scipy import stats
 
 from benchmarks.coverage_examples import EQUAL, UNEQUAL, shares_called
-from dtcore.results import unpack_scores
+from dtcore.results.records import unpack_scores
 from dtsweep.analysis.tables import Results
 from dtsweep.analysis.verdicts import ExampleSpread, by_examples
-from dtsweep.report.answer import answer
-from dtsweep.report.subject import Subject
+from dtsweep.report.opening.summary import answer
+from dtsweep.report.report_data import ReportData
 from dtsweep.store.records import Flops
 from tests.dtsweep.made_up import made_up
 
@@ -27,7 +27,7 @@ def edited(project, subject, change):
     for group in subject.sweeps[0].groups:
         for trial, measured in zip(group.trials, group.measured, strict=True):
             project.store.run(trial.run_id).save_measured(change(group, measured))
-    return Subject([Results(project.store.sweep("spec"), project.store)])
+    return ReportData([Results(project.store.sweep("spec"), project.store)])
 
 
 @pytest.mark.parametrize(

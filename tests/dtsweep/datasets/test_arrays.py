@@ -4,7 +4,7 @@ import torch
 
 from dtsweep.api import load_network
 from dtsweep.datasets import arrays
-from dtsweep.datasets.catalog import Catalog
+from dtsweep.store.catalog import Catalog
 from tests.manual import write_own_classes
 from tests.project import running_maximum
 from tests.weights import assert_resumes

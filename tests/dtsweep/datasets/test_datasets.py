@@ -7,7 +7,7 @@ import pytest
 
 from dtcore.data import generate
 from dtsweep.datasets import lichess
-from dtsweep.datasets.unpacking import zstd
+from dtsweep.datasets.compressed import zstd
 from tests.project import HEADER, puzzle_lines
 
 LINES = puzzle_lines(60)

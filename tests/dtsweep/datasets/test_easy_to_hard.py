@@ -10,7 +10,7 @@ import torch
 from dtcore.data import generate, training_selections
 from dtcore.problems import PROBLEMS
 from dtsweep.datasets import archives
-from dtsweep.datasets.catalog import Catalog
+from dtsweep.store.catalog import Catalog
 
 theirs = pytest.importorskip("easy_to_hard_data", reason="`make install` installs it")
 SUMS = ("--problem=prefix_sums", "--size=4", "--size=512", "--examples=60")

@@ -16,9 +16,9 @@ import dtsweep
 from dtsweep.launch.addresses import free_port
 from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
-from tests.card import with_card
 from tests.dtsweep.launch.processes import Family, with_private_disk
 from tests.manual import write_own_classes
+from tests.pretend_gpu import with_card
 
 pytestmark = pytest.mark.xdist_group("cluster")
 

@@ -1,8 +1,8 @@
 """What becomes of a job whose process is lost."""
 
-from dtsweep.grid.backlog import Backlog, jobs_for
+from dtsweep.jobs.backlog import Backlog, jobs_for
 from dtsweep.launch.dispatcher import RETRIES, Dispatcher
-from dtsweep.launch.keeper import Keeper
+from dtsweep.launch.store_writer import StoreWriter
 from dtsweep.store.status import trials_of
 
 
@@ -10,7 +10,7 @@ def test_a_lost_job_goes_first_again_until_it_has_been_lost_too_often(project):
     cells = project.plan(project.tiny("seeds: 2")).sweep.cells
     jobs, started, heard = jobs_for(trials_of(cells, project.store)), [], []
     source = Backlog(jobs, project.store, {})
-    keeper = Keeper(project.store, None, None)
+    keeper = StoreWriter(project.store, None, None)
     dispatcher = Dispatcher(source, keeper, lambda: 1, started.append, lambda *a: heard.append(a))
     for attempt in map(str, range(1 + RETRIES)):
         assert (dispatcher.start(attempt), dispatcher.start("no slot")) == (jobs[0], None)

@@ -7,8 +7,8 @@ import tempfile
 
 import pytest
 
-from dtsweep.errors import UserError
 from dtsweep.launch.cluster import connected, local_cpus
+from dtsweep.text.errors import UserError
 from tests.dtsweep.launch.processes import with_private_disk
 from tests.project import SEARCH
 from tests.weights import assert_same_bits, checkpoint_of

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from dtsweep.launch.stopping import Interrupted, Stop
+from dtsweep.launch.stop import Interrupted, Stop
 
 
 def test_a_signal_interrupts_a_command_but_not_its_exit():

@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 
 from dtcore.data import generate
-from dtcore.results import Readings
+from dtcore.results.records import Readings
 from dtsweep.analysis.tables import Results
-from dtsweep.report import curves, probing, searching, thinking, training
-from dtsweep.report.effects import Grid
-from dtsweep.report.importance import importances
-from dtsweep.report.notes import notes
-from dtsweep.scores import Score
+from dtsweep.report import viewer
+from dtsweep.report.figures import curves, probes, search, training
+from dtsweep.report.figures.effects import Grid
+from dtsweep.report.figures.importance import importances
+from dtsweep.report.opening.notes import notes
 from dtsweep.store.records import Sample
+from dtsweep.store.scores import Score
 from tests.dtsweep.made_up import made_up, record
 from tests.project import SEARCH
 
@@ -98,7 +99,7 @@ def test_a_probes_plot_leaves_out_what_never_recovered_and_ends_where_a_state_ov
         )
 
     subject = made_up(project, "seeds: 2\nprobes: convergence", lambda s: [1], readings=readings)
-    changes, norms = probing.probe_plots(probing.by_probe(subject.cells)["Convergence on 4 bits"])
+    changes, norms = probes.probe_plots(probes.by_probe(subject.cells)["Convergence on 4 bits"])
     np.testing.assert_array_equal(changes.series[0].seeds, [[2, 6], [4, math.nan]])
     np.testing.assert_array_equal(changes.series[0].mean, [4, 4])
     np.testing.assert_array_equal(norms.series[0].mean, [4, math.nan])
@@ -109,8 +110,8 @@ def test_alignment_is_plotted_against_the_axis(project):
     subject = made_up(
         project, text, lambda s: [1], readings=lambda s: Readings([4], {"score": [s.alpha]})
     )
-    (plot,) = probing.alignment_plot(
-        probing.by_probe(subject.cells)["Alignment on 4 bits"], subject.cells
+    (plot,) = probes.alignment_plot(
+        probes.by_probe(subject.cells)["Alignment on 4 bits"], subject.cells
     )
     assert (plot.x_label, plot.ticks) == ("alpha", ["0", "0.5"])
     assert contents(plot) == [("alpha=0", [0], [[0]]), ("alpha=0.5", [1], [[0.5]])]
@@ -142,10 +143,10 @@ def test_a_searchs_best_so_far_counts_pruned_epochs_but_not_pruned_scores(projec
         ({"lr": 0.3, "optimizer": "adam"}, "complete", {1: 0.2, 4: 0.4}),
         ({"lr": 0.4}, "diverged", {}),
     )
-    cost, ways = searching.progress(drawn)
+    cost, ways = search.progress(drawn)
     assert contents(cost)[0] == ("best so far", [8, 18, 18], [[0.5]] * 3)
     assert contents(ways)[:2] == [("complete", [1, 4], [[0.1], [0.5]]), ("pruned", [1], [[0.9]])]
-    rate, optimizer = searching.parameters(drawn, ["lr"], ["lr"])
+    rate, optimizer = search.parameters(drawn, ["lr"], ["lr"])
     assert contents(rate) == [("pruned", [0.2], [[0.9]]), ("complete", [0.1, 0.3], [[0.5], [0.4]])]
     assert (rate.log_x, optimizer.ticks, optimizer.series[0].x) == (True, ["adam", "sgd"], [1, 0])
 
@@ -176,7 +177,7 @@ def test_the_viewer_shows_the_first_test_example_and_agrees_with_the_curve(proje
     text = f"base: {{problem: {problem}, train_data: 5}}\nevaluate: {{examples: 1, iterations: 6}}"
     project.run(project.tiny(text))
     (group,) = Results(project.store.sweep("spec"), project.store).groups
-    ((run,), _) = thinking.viewer_runs({"": [group]})
+    ((run,), _) = viewer.viewer_runs({"": [group]})
     (shown,) = run["examples"]
     inputs, target = generate(problem, 5, 1).encode()
 

@@ -6,14 +6,14 @@ import re
 import pytest
 from matplotlib.text import Text
 
-from dtsweep.report.answer import answer
 from dtsweep.report.blocks import Drawing
-from dtsweep.report.figures import laid_out, tick_labels
-from dtsweep.report.heat_maps import by_size_and_iterations
-from dtsweep.report.names import in_order
+from dtsweep.report.figures.heat_maps import by_size_and_iterations
+from dtsweep.report.figures.labels import in_order
+from dtsweep.report.figures.sizes import series_of
+from dtsweep.report.figures.style import laid_out, tick_labels
+from dtsweep.report.opening.summary import answer
 from dtsweep.report.sections import Sections
-from dtsweep.report.sizes import series_of
-from dtsweep.words import percent
+from dtsweep.text.words import percent
 from tests.dtsweep.made_up import Changing, made_up
 from tests.dtsweep.report.generated import ANY, ENDED, SHAPES, generated
 

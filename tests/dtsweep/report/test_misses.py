@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from dtcore import evaluate as evaluation
 from dtcore.data import generate
+from dtcore.evaluate import loop as evaluation
 from dtcore.problems import settings_for
 from dtcore.train import train
 from dtsweep.analysis.tables import Results
 from dtsweep.api import load_network
-from dtsweep.report.thinking import viewer_runs
+from dtsweep.report.viewer import viewer_runs
 
 HALF_TRAINED = {"train_data": 4, "train_examples": 200, "width": 8, "max_iters": 3, "epochs": 4}
 

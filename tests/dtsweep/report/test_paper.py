@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import pytest
 
 from dtsweep.analysis.latex import fitted
-from dtsweep.report import curves, names
+from dtsweep.report.figures import curves, labels
 from dtsweep.report.sections import Sections
-from dtsweep.typeset import as_plain_text
+from dtsweep.text.labels import as_plain_text
 from tests.dtsweep.made_up import made_up
 
 ARMS = "arms: {Plain: {recall: false}, Recall: {}}\nseeds: 2\n"
@@ -134,7 +134,7 @@ def test_no_character_stops_pdflatex(tmp_path):
 
 
 def test_long_names_keep_the_part_that_differs(project):
-    assert names.shortened(LONG[:2], 30)[LONG[1]] == "\u2026variant_01\u2026"
+    assert labels.shortened(LONG[:2], 30)[LONG[1]] == "\u2026variant_01\u2026"
     listed = ", ".join(f"{name}: {{width: {4 + n}}}" for n, name in enumerate(LONG))
     made_up(project, f"arms: {{{listed}}}", rising)
     project.cli("report", "spec")
@@ -183,8 +183,8 @@ def test_a_long_table_is_split_into_pages_and_labels_need_no_package(tmp_path):
 def test_long_names_keep_all_their_settings():
     labels = [f"{LONG[n]} (learning_rate=0.0{m}, alpha=0.5)" for n in (0, 1) for m in (1, 3)]
     assert (
-        names.shortened(labels, 30)[labels[3]]
+        labels.shortened(labels, 30)[labels[3]]
         == "\u2026variant_01\u2026 (learning_rate=0.03, alpha=0.5)"
     )
     plain = [f"label_smoothing=0.1, weight_decay=0.0{n}, lr=0.03" for n in (1, 3)]
-    assert list(names.shortened(plain, 30).values()) == plain
+    assert list(labels.shortened(plain, 30).values()) == plain

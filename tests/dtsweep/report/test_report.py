@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from dtsweep.analysis.tables import Results
-from dtsweep.report.curves import curve_data
+from dtsweep.report.figures.curves import curve_data
 from dtsweep.report.page import write_report
-from dtsweep.words import percent
+from dtsweep.text.words import percent
 
 
 def results(project):

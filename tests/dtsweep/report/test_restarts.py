@@ -3,7 +3,7 @@
 import pytest
 
 from dtsweep.analysis.tables import Results
-from dtsweep.report import restarts
+from dtsweep.report.figures import restarts
 
 SPEC = """
 base: {init_gain: 2.5, width: 8}

@@ -4,12 +4,12 @@ import math
 
 import pytest
 
-from dtcore.results import Readings
+from dtcore.results.records import Readings
 from dtsweep.analysis.tables import Results
-from dtsweep.report import curves, probing, sizes
-from dtsweep.report.answer import answer
-from dtsweep.report.effects import Grid
-from dtsweep.report.subject import Subject
+from dtsweep.report.figures import curves, probes, sizes
+from dtsweep.report.figures.effects import Grid
+from dtsweep.report.opening.summary import answer
+from dtsweep.report.report_data import ReportData
 from tests.dtsweep.made_up import Changing, made_up
 
 PAIR = "arms: {Plain: {alpha: 0}, Prog: {}}\nseeds: 4\n"
@@ -117,7 +117,7 @@ def test_a_searchs_objective_had_a_part_too(project):
 def test_a_report_of_several_sweeps_names_those_that_its_headline_leaves_out(project):
     project.run(project.tiny("evaluate: 5", "other"))
     (own,) = made_up(project, PAIR, lambda s: [s.alpha]).sweeps
-    subject = Subject([Results(project.store.sweep("other"), project.store), own])
+    subject = ReportData([Results(project.store.sweep("other"), project.store), own])
     assert "This leaves out other, which has no result on 9 bits." in opening(subject)
 
 
@@ -163,8 +163,8 @@ def test_a_seed_that_has_no_alignment_is_named_and_not_plotted(project):
         return Readings([3], {"score": [0.9 if settings.alpha and settings.seed else None]})
 
     subject = made_up(project, PAIR + "probes: {kind: alignment}", lambda s: [1], readings=readings)
-    (results,) = probing.by_probe(subject.cells).values()
-    plain, prog = probing.alignment_plot(results, subject.cells)[0].series
+    (results,) = probes.by_probe(subject.cells).values()
+    plain, prog = probes.alignment_plot(results, subject.cells)[0].series
     assert (math.isnan(plain.mean[0]), prog.mean[0]) == (True, pytest.approx(0.9))
     assert project.cli("report", "spec").status == 0
     assert "no alignment: Plain (4 of 4 seeds) and Prog (1 of 4 seeds)." in project.report()

@@ -5,7 +5,7 @@ import re
 import pandas as pd
 import pytest
 
-from dtsweep.report import sizes
+from dtsweep.report.figures import sizes
 from tests.dtsweep.made_up import made_up
 from tests.project import SEARCH
 

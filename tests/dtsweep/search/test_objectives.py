@@ -5,9 +5,9 @@ import pytest
 import yaml
 
 from dtsweep.analysis.tables import Results
-from dtsweep.report import searching
-from dtsweep.scores import Score
+from dtsweep.report.figures import search
 from dtsweep.search import pruning
+from dtsweep.store.scores import Score
 
 SEARCH = """
 base: {train_data: 2, epochs: 4, lr: 0.05, init_gain: 2}
@@ -96,7 +96,7 @@ def test_a_cost_gives_a_front_and_an_arm_for_each_point(project, cost):
     assert "The Pareto front:" in ran.out
     assert "The objective against its cost" in project.report()
     results = Results(project.store.sweep("spec"), project.store)
-    (plot,) = searching.pareto(results.studies["baseline"], results.fronts["baseline"])
+    (plot,) = search.pareto(results.studies["baseline"], results.fronts["baseline"])
     front = samples[samples.pareto].sort_values(cost)
     assert plot.series[0].x == pytest.approx(front[cost].tolist())
     assert plot.series[0].texts == [f"#{number}" for number in front["sample"]]

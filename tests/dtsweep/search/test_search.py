@@ -11,10 +11,10 @@ from dtcore.evaluate import evaluate
 from dtcore.methods.base import Loss
 from dtcore.methods.progressive import Progressive
 from dtcore.train import train
-from dtsweep.jobs import Event
-from dtsweep.scores import Score
+from dtsweep.jobs.messages import Event
 from dtsweep.search import pruning
 from dtsweep.search.backlog import Searches
+from dtsweep.store.scores import Score
 from tests.project import SEARCH
 
 SMALL = """

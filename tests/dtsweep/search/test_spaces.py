@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from dtsweep.search.covering import combinations
+from dtsweep.search.pairwise import combinations
 
 SEARCH = """
 base: {epochs: 1}

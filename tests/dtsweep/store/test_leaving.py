@@ -9,7 +9,7 @@ import pytest
 import wandb
 
 from dtsweep.api import UserError, load_network
-from dtsweep.store.withholding import as_printed
+from dtsweep.store.redaction import as_printed
 from tests.project import SEARCH
 
 KEY = "sk-0f3a/9c+77d1"

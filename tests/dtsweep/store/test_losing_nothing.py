@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 import torch
 
-from dtcore.checkpoint import Checkpoint, CheckpointError
+from dtcore.checkpoint import Checkpoint
+from dtcore.checkpoint.format import CheckpointError
 from dtsweep.store.store import Store
 from dtsweep.store.weights import describes
-from tests.dtsweep.store.test_merging import THERE, files, run_until
+from tests.dtsweep.store.test_merge import THERE, files, run_until
 
 
 def only_run(results="results"):

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from dtcore.files import replacing
-from dtsweep.grid.backlog import Backlog, jobs_for
+from dtsweep.jobs.backlog import Backlog, jobs_for
 from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
 

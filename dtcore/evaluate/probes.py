@@ -1,0 +1,183 @@
+"""Experiments on a trained net's state. They need only `start`, `step` and `read`.
+
+Results do not depend on the batching, and memory is that of one batch.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dtcore.config import Settings
+from dtcore.config.evaluation import ProbeOptions, TestPrecision
+from dtcore.data import Examples
+from dtcore.devices.batch_size import batch_size_for
+from dtcore.devices.transfer import tensors
+from dtcore.evaluate.eval_mode import eval_mode
+from dtcore.methods.targets import by_example
+from dtcore.networks import Network
+from dtcore.networks.states import State, map_state, select_rows, tensors_of
+from dtcore.results.records import Readings
+
+_Metrics = dict[str, Tensor]
+
+
+@torch.no_grad()
+def probe(
+    network: Network,
+    settings: Settings,
+    examples: Examples,
+    options: ProbeOptions,
+    precision: TestPrecision = "float32",
+) -> Readings:
+    experiment = _Experiment(network, settings, examples, options)
+    with eval_mode(network, settings, precision):
+        x, metrics = getattr(experiment, options.kind)()
+    return Readings(
+        list(x),
+        {
+            name: [value if math.isfinite(value) else None for value in values.tolist()]
+            for name, values in metrics.items()
+        },
+    )
+
+
+class _Experiment:
+    """Each kind of probe is a function here, which returns `x` and each metric's values at it."""
+
+    def __init__(
+        self, network: Network, settings: Settings, examples: Examples, options: ProbeOptions
+    ) -> None:
+        self.network, self.examples, self.options = network, examples, options
+        self.device = next(network.parameters()).device
+        self.batch_size = batch_size_for(examples, settings, self.device)
+        self.after, self.last = options.after or 0, options.iterations
+
+    def alignment(self) -> tuple[list[int], _Metrics]:
+        """There is no score if a state has overflowed, or is all zeros and so has no direction."""
+        total = self._zeros(1)
+        carried = self._state_after(self.examples[-1:], self.last)
+        for batch in self.examples.batches(self.batch_size):
+            state, context = self._start(batch)
+            own = self.network.advance(state, context, 0, self.last)
+            other, carried = _shifted(own, carried)
+            again = self.network.advance(other, context, 0, self.last)
+            one, two = _flat(own), _flat(again)
+            total += ((one * two).sum(dim=1) / (one.norm(dim=1) * two.norm(dim=1))).sum()
+        return [self.last], {"score": total / len(self.examples)}
+
+    def convergence(self) -> tuple[range, _Metrics]:
+        change = self._zeros(self.last)
+        for batch in self.examples.batches(self.batch_size):
+            state, context = self._start(batch)
+            for done in range(self.last):
+                before, state = state, self.network.step(state, context, done)
+                change[done] += (_flat(state) - _flat(before)).norm(dim=1).sum()
+        return range(1, self.last + 1), {"state_change": change / len(self.examples)}
+
+    def perturb(self) -> tuple[range, _Metrics]:
+        solved, carried = self._zeros(self.last), None
+        if self.options.mode == "swap":
+            carried = self._state_after(self.examples[-1:], self.after)
+        for batch in self.examples.batches(self.batch_size):
+            inputs, targets = tensors(batch, self.device)
+            state, context = self.network.start(inputs)
+            for done in range(self.last):
+                if done == self.after and carried is not None:
+                    state, carried = _shifted(state, carried)
+                elif done == self.after:
+                    noisy = self.options.mode == "noise"
+                    state = self._with_noise(state, batch) if noisy else _zeroed(state)
+                state = self.network.step(state, context, done)
+                answer = self._predict(state, inputs)
+                wrong = batch.problem.wrong_positions(answer, inputs, targets)
+                solved[done] += (~by_example(wrong).any(dim=1)).sum()
+        return range(1, self.last + 1), {"accuracy": solved / len(self.examples)}
+
+    def bit_flip(self) -> tuple[range, _Metrics]:
+        """Only solved examples count. Their flips go in batches, which they leave on recovery."""
+        bits = self.examples.rows.shape[1]
+        sums, solved_count = self._zeros(bits, 3), 0
+        for batch in self.examples.batches(self.batch_size):
+            state, (inputs, targets) = (
+                self._state_after(batch, self.after),
+                tensors(batch, self.device),
+            )
+            answers = self._predict(state, inputs)
+            solved = np.flatnonzero(by_example(answers == targets).all(dim=1).cpu().numpy())
+            solved_count += len(solved)
+            # By bit first, because flips of one bit take about equally long to recover.
+            for start in range(0, bits * len(solved), self.batch_size):
+                pairs = np.arange(start, min(start + self.batch_size, bits * len(solved)))
+                bit, which = pairs // len(solved), solved[pairs % len(solved)]
+                rows = batch.rows[batch.indices[which]]
+                rows[np.arange(len(rows)), bit] ^= 1
+                flipped = Examples.whole(batch.problem, rows)
+                recoveries = self._recover(flipped, select_rows(state, which), answers[which])
+                sums.index_add_(0, torch.from_numpy(bit).to(self.device), recoveries)
+        recovered, iterations, changes = sums.T
+        return range(bits), {
+            "recovery_iterations": iterations / recovered,
+            "recovered": recovered / solved_count,
+            "bit_changes": changes / recovered,
+            "bit_changes_per_iteration": changes / iterations,
+            "solved": self._zeros(bits) + solved_count / len(self.examples),
+        }
+
+    def _recover(self, flipped: Examples, state: State, answer: Tensor) -> Tensor:
+        """Return `[1, iterations, bit changes]` for each example, or zeros if it never recovers."""
+        inputs, targets = tensors(flipped, self.device)
+        _, context = self.network.start(inputs)
+        results, changes = self._zeros(len(flipped), 3), self._zeros(len(flipped))
+        rows = torch.arange(len(flipped), device=self.device)
+        for taken, done in enumerate(range(self.after, self.last), start=1):
+            state = self.network.step(state, context, done)
+            before, answer = answer, self._predict(state, inputs)
+            changes += by_example(answer != before).sum(dim=1)
+            if (right := by_example(answer == targets).all(dim=1)).any():
+                results[rows[right]] = results.new_tensor([1, taken, 0])
+                results[rows[right], 2] = changes[right]
+                if not len(going := (~right).nonzero()[:, 0]):
+                    break
+                rows, state, context, inputs, targets, answer, changes = (
+                    select_rows(each, going)
+                    for each in (rows, state, context, inputs, targets, answer, changes)
+                )
+        return results
+
+    def _with_noise(self, state: State, batch: Examples) -> State:
+        noisy = map_state(torch.clone, state)
+        for row, index in enumerate(batch.indices.tolist()):
+            draws = torch.Generator().manual_seed(index)
+            for each in (part[row] for part in tensors_of(noisy)):
+                noise = torch.randn(each.shape, generator=draws)
+                each.add_(noise.to(each) * each.std() * (self.options.scale or 0))
+        return noisy
+
+    def _start(self, batch: Examples) -> tuple[State, State]:
+        state, context = self.network.start(tensors(batch, self.device)[0])
+        return _zeroed(state) if self.options.start == "zeros" else state, context
+
+    def _state_after(self, batch: Examples, iterations: int) -> State:
+        return self.network.advance(*self._start(batch), 0, iterations)
+
+    def _predict(self, state: State, inputs: Tensor) -> Tensor:
+        return self.examples.problem.predict(self.network.read(state), inputs)
+
+    def _zeros(self, *shape: int) -> Tensor:
+        return torch.zeros(shape, dtype=torch.float64, device=self.device)
+
+
+def _shifted(states: State, carried: State) -> tuple[State, State]:
+    """Each example gets the state of the one before, and the last is carried to the next batch."""
+    shifted = map_state(lambda own, before: torch.cat([before, own[:-1]]), states, carried)
+    return shifted, select_rows(states, slice(-1, None))
+
+
+def _zeroed(state: State) -> State:
+    return map_state(torch.zeros_like, state)
+
+
+def _flat(states: State) -> Tensor:
+    return torch.cat([part.reshape(len(part), -1).double() for part in tensors_of(states)], dim=1)

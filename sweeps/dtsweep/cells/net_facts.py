@@ -1,0 +1,32 @@
+"""What a cell records of its net, found by building it. No formula repeats a net's shape."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+from dtcore.config import Settings
+from dtcore.config.evaluation import MAX_ITERATIONS
+from dtcore.config.parts import method_of, part
+from dtcore.plugins.classes import USERS_ERRORS
+from dtsweep.store.ids import unused_settings
+from dtsweep.store.records import NetFacts
+from dtsweep.user_code.net_shapes import as_built, net_for_shapes
+
+
+def facts_of(settings: Settings) -> NetFacts:
+    method, parameters = method_of(settings), None
+    with suppress(*USERS_ERRORS):  # A search asks about nets that it would never train.
+        parameters = _parameters(as_built(settings))
+    deepest = method.iterations_possible(settings, MAX_ITERATIONS)
+    trained = method.trained_depth(settings, settings.train_sizes[-1])
+    return NetFacts(
+        parameters=parameters,
+        reads_tokens=part("model", settings.model).reads_tokens,
+        deepest=deepest if deepest < MAX_ITERATIONS else None,
+        unused=tuple(sorted(unused_settings(settings))),
+        trained_to=trained if trained != settings.max_iters else None,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _parameters(settings: Settings) -> int:
+    return sum(weight.numel() for weight in net_for_shapes(settings).parameters())

@@ -1,0 +1,78 @@
+"""Ctrl-C, SIGTERM and `--max-hours`, as one request to stop."""
+
+import math
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from dtsweep.text.errors import UserError
+
+PATIENCE_SECONDS = 2
+"""A second signal this long after the first is obeyed at once, in case Ray hangs."""
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Interrupted(BaseException):
+    """A signal came while there was nothing to wind down."""
+
+
+class Stop:
+    """A signal raises `Interrupted`, except while `deferred`, when it only makes this true."""
+
+    def __init__(self, hours: float | None = None) -> None:
+        if hours is not None and not hours > 0:
+            raise UserError(f"--max-hours is {hours:g}. Use a number above 0.")
+        self.signal: int | None = None
+        self._deadline = math.inf if hours is None else time.monotonic() + hours * 3600
+        self._deferred = self._ended = False
+        self._signalled_at = math.inf
+
+    def __bool__(self) -> bool:
+        return self.signal is not None or self.seconds_left <= 0
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def within(self, seconds: float) -> None:
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
+
+    def listen(self) -> None:
+        """Call it again after `ray.init`, which installs a handler of its own that aborts."""
+        for number in _SIGNALS:
+            signal.signal(number, self._on_signal)
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Listen for signals, and then give a script its own handlers back."""
+        before = {number: signal.getsignal(number) for number in _SIGNALS}
+        self.listen()
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        self._deferred = True
+        try:
+            yield
+        finally:
+            self._deferred = False
+        if self.signal is not None:
+            raise Interrupted
+
+    def end(self) -> None:
+        """The command is over, and nothing is left that could catch `Interrupted`."""
+        self._ended = True
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if self._ended:
+            return
+        if self.signal is None:
+            self.signal, self._signalled_at = number, time.monotonic()
+        if not self._deferred or time.monotonic() - self._signalled_at > PATIENCE_SECONDS:
+            raise Interrupted

@@ -1,0 +1,1 @@
+"""All that `dtsweep plan` does. Start with `make_plan.py`."""

@@ -1,0 +1,1 @@
+"""The sentences with which a report opens. `summary.py` puts them together."""

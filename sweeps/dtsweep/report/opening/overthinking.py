@@ -1,0 +1,24 @@
+"""Naming the cells whose accuracy falls when they are given more iterations."""
+
+from collections.abc import Iterator, Sequence
+
+from dtsweep.analysis.groups import Group
+from dtsweep.analysis.headline import beyond_luck
+from dtsweep.text.words import listing, percent
+
+FALL = 0.1
+"""How far the mean of the seeds' peaks must lie above their final mean."""
+
+
+def overthinks(group: Group) -> bool:
+    return bool(group.measured) and beyond_luck(group.peak, group.mean, group.examples, FALL)
+
+
+def sentences(groups: Sequence[Group]) -> Iterator[str]:
+    """One sentence about one evaluation, or none if no cell overthinks."""
+    if falling := list(filter(overthinks, groups)):
+        worst = max(falling, key=lambda group: group.peak - group.mean)
+        who = listing([group.label for group in falling])
+        who += " overthinks: it" if len(falling) == 1 else f" overthink: {worst.label}"
+        peak = f"{percent(worst.peak)} near iteration {worst.peak_iteration}"
+        yield f"{who} peaks at {peak}, and falls to {percent(worst.mean)}."

@@ -1,0 +1,78 @@
+"""What it takes to check a sweep, or to repeat it."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import pandas as pd
+
+from dtsweep.analysis.tables import Results
+from dtsweep.report.blocks import Block, Code, Entry, Table
+from dtsweep.spec.document import as_yaml
+from dtsweep.store.ids import code_name
+from dtsweep.store.redaction import as_printed
+from dtsweep.text.words import assignments, show
+
+SHARES = ("train_accuracy", "val_accuracy", "objective", "position_accuracy", "mean_accuracy")
+
+
+def provenance(results: Results) -> Iterator[Block]:
+    sweep, varied = results.sweep, results.sweep.varied()
+    if sweep.command:
+        yield Code("The command that repeats it", as_printed(sweep.command))
+    yield Code("The spec, as it was understood", as_yaml(sweep.spec))
+    if sweep.cells:
+        idle = set.intersection(*({*cell.net.unused} for cell in sweep.cells)) | {
+            "seed",
+            *varied,
+        }
+        shared = {n: value for n, value in sweep.cells[0].settings.flat().items() if n not in idle}
+        yield Code("The settings that every run has", assignments(shared))
+    if sweep.fingerprints:
+        lines = (f"{name}: {fingerprint}" for name, fingerprint in sweep.fingerprints.items())
+        yield Code("The data's fingerprints", "\n".join(lines))
+    if codes := sorted(
+        {code_name(cell.settings.code, cell.settings.depends_on) for cell in sweep.cells} - {""}
+    ):
+        yield Code("The fingerprints of its own code, which the store keeps", "\n".join(codes))
+    columns = [
+        "cell",
+        "seed",
+        *dict.fromkeys([*varied, *["init_from"] * any(cell.parents for cell in sweep.cells)]),
+        "state",
+        "epochs_done",
+        *SHARES[:2],
+        "train_seconds",
+        "run_id",
+    ]
+    trials = results.runs().assign(cell=[trial.cell.label for trial in results.trials])
+    yield _table(f"Every trial of {sweep.name}", trials[columns], varied)
+
+
+def sample_table(results: Results) -> Table:
+    samples = results.samples().drop(columns=["arm", "run_ids"])
+    if samples.pareto.isna().all():
+        samples = samples.drop(columns="pareto")
+    if samples.study.nunique() == 1:
+        samples = samples.drop(columns="study")
+    if any(cell.sample and cell.sample.metric == "solved_at" for cell in results.sweep.cells):
+        samples = samples.rename(columns={"objective": "objective_iteration"})
+    return _table(f"Every sample of {results.sweep.name}", samples, results.sweep.varied())
+
+
+def _table(title: str, frame: pd.DataFrame, settings: Collection[str]) -> Table:
+    def entry(name: str, value: Any) -> Entry:
+        if pd.isna(value):
+            return Entry()
+        if name in SHARES:
+            return Entry.share(value)
+        if name in ("train_seconds", "seconds", "objective_iteration"):
+            return Entry.number(value, ".1f")
+        return Entry(show(value), None if isinstance(value, str | bool) else value)
+
+    columns = {
+        name if name in settings else name.replace("_", " ").capitalize(): [
+            entry(name, value) for value in frame[name].tolist()
+        ]
+        for name in frame.columns
+    }
+    return Table(title, columns, folded=len(frame) > 24)

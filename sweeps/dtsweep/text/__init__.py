@@ -1,0 +1,1 @@
+"""Text for people: error messages, words and numbers, and the terminal."""

@@ -1,0 +1,79 @@
+"""Building a stored run's net from the code that trained it, which may since have been edited."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import torch
+
+from dtcore.checkpoint import Checkpoint
+from dtcore.networks import Network
+from dtcore.plugins import folders
+from dtcore.plugins.classes import USERS_ERRORS, describe_error, reload_plugins
+from dtsweep.store.ids import code_name
+from dtsweep.store.redaction import withheld_among
+from dtsweep.store.store import Store
+from dtsweep.text.errors import UserError
+from dtsweep.user_code.recording.dependencies import Recorder, changed_since
+from dtsweep.user_code.recording.imports import watch_imports
+from dtsweep.user_code.recording.inputs import short_name
+from dtsweep.user_code.warm_up import rehearse
+
+Weights = Literal["best", "last"]
+
+
+@contextmanager
+def trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Iterator[Network]:
+    """Within this, the run's classes are the user's own if unchanged, or else the store's copy.
+
+    A net may not read its files until it is run, so one that reads any begins with the copy.
+    """
+    settings = checkpoint.settings
+    if names := withheld_among(settings.own):
+        way_out = f"Ask for a pack that is made with `--include {names[0]}`."
+        raise UserError(f"The run came in a pack without its setting {names[0]}. {way_out}")
+    copy = store.code / code_name(settings.code, settings.depends_on)
+    own = [*reversed(folders.used), (Path(),)]
+    places = (
+        [(copy,), *own] if settings.depends_on else [*own, (copy,)] if settings.code else own[:1]
+    )
+    for place in places:
+        with _importing_from(place, over_packages=place == (copy,)):
+            try:
+                network = _built(checkpoint, weights)
+            except USERS_ERRORS as error:  # A user's class may raise anything.
+                cause = str(error) if isinstance(error, UserError) else describe_error(error)
+                continue
+            yield network.eval()
+            return
+    trained_with = f" It was trained with the code in {copy}." * bool(settings.code)
+    raise UserError(f"The run's net cannot be built. {cause}{trained_with}")
+
+
+def _built(checkpoint: Checkpoint, weights: Weights) -> Network:
+    settings = checkpoint.settings
+    recorder = Recorder(settings.classes)
+    with recorder.recording():
+        rehearse(settings, torch.device("cpu"))
+        network = checkpoint.network(weights)
+    inputs = tuple((short_name(name), content) for name, content in recorder.inputs().items())
+    if names := changed_since(settings.depends_on, inputs):
+        raise UserError(f"It reads {names[0]}, which has changed since it was trained.")
+    return network
+
+
+@contextmanager
+def _importing_from(place: tuple[Path, ...], *, over_packages: bool) -> Iterator[None]:
+    before, path = list(folders.used), list(sys.path)
+    folders.look_in(*place)
+    sys.path[:0] = map(str, place) if over_packages else ()
+    watch_imports()
+    reload_plugins()
+    try:
+        yield
+    finally:
+        if over_packages:
+            folders.used[:], sys.path[:] = before, path
+            reload_plugins()

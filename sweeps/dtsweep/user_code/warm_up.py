@@ -1,0 +1,35 @@
+"""Filling a user's caches in the same way before every use of a run."""
+
+from contextlib import suppress
+
+import numpy as np
+import torch
+
+from dtcore.build import build_network, carried_method
+from dtcore.config import Settings
+from dtcore.data import Examples
+from dtcore.devices.seeding import seeded_with
+from dtcore.devices.transfer import tensors
+from dtcore.methods import Batch
+from dtcore.plugins.classes import USERS_ERRORS
+from dtcore.problems import problem_of
+from dtsweep.text.captured_output import captured
+from dtsweep.user_code.recording.imports import start_afresh
+
+
+def rehearse(settings: Settings, device: torch.device) -> None:
+    """Start the user's modules afresh, and take one loss on two examples.
+
+    A random draw that they cache then follows from the run's seed. So it is the same whatever the
+    process did before, and whether the run is begun, resumed or tested.
+    """
+    if not settings.code:
+        return
+    start_afresh()
+    with captured(), seeded_with(settings.seed), suppress(*USERS_ERRORS):
+        network, problem = build_network(settings).to(device), problem_of(settings)
+        size = settings.train_data
+        examples = Examples.whole(problem, problem.two_rows(size))[: settings.batch_size]
+        batch = Batch(*tensors(examples, device), np.random.PCG64(0), size)
+        with seeded_with(settings.seed, batch.inputs.device):
+            carried_method(network).loss(network, batch)

@@ -1,0 +1,131 @@
+"""How long a test goes on, with nets whose answers at every iteration are known."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from dtcore.build import build_network
+from dtcore.data import generate
+from dtcore.devices import batch_size
+from dtcore.evaluate import evaluate
+from dtcore.networks import Network
+from dtcore.problems import settings_for
+from dtcore.results.convergence import has_moved, may_yet_move
+
+SUMS = settings_for("prefix_sums", width=4, max_iters=4)
+STRINGS = generate("prefix_sums", 40, 60)
+
+
+class Scripted(Network):
+    """`sureness(iteration, positions)` is positive where it is right."""
+
+    def __init__(self, sureness):
+        super().__init__()
+        self.unused, self.sureness = nn.Linear(1, 1), sureness
+
+    def start(self, inputs):
+        answer = 2 * ((inputs[:, 0] > 0).cumsum(dim=1) % 2) - 1.0
+        return answer * 0, answer
+
+    def step(self, state, context, done):
+        return context * self.sureness(done + 1, torch.arange(context.shape[1]))
+
+    def read(self, state):
+        return torch.stack([-state, state], dim=1)
+
+
+def one_bit_at_a_time(iteration, positions):
+    return torch.where(positions < iteration, 1.0, -1.0)
+
+
+def test_a_slow_net_is_tested_until_it_has_stood_for_a_quarter(monkeypatch):
+    monkeypatch.setitem(batch_size.STATE_SIZE, "cpu", 40 * 4 * 7)  # Several batches.
+    curve = evaluate(Scripted(one_bit_at_a_time), SUMS, STRINGS, 8, most=128)
+    assert (curve.accuracy, curve.changing) == ([0] * 39 + [1] * 25, False)
+
+
+@pytest.mark.parametrize(("most", "length"), [(None, 8), (20, 20)])
+def test_a_number_or_the_cap_cuts_it_short(most, length):
+    curve = evaluate(Scripted(one_bit_at_a_time), SUMS, STRINGS, 8, most=most)
+    assert (len(curve.accuracy), curve.accuracy[-1], curve.changing) == (length, 0, True)
+
+
+def test_a_net_that_is_right_for_a_long_while_before_it_overthinks_is_followed_to_its_fall():
+    fading = Scripted(lambda iteration, _: max(1 - iteration / 50.5, -1))
+    curve = evaluate(fading, SUMS, STRINGS, 8, most=1000)
+    assert (curve.accuracy, curve.changing) == ([1] * 50 + [0] * 78, False)
+
+
+@pytest.mark.parametrize("sureness", [lambda *_: 1, lambda iteration, _: -iteration])
+def test_one_that_has_settled_or_is_only_surer_of_wrong_answers_stops_at_once(sureness):
+    curve = evaluate(Scripted(sureness), SUMS, STRINGS, 8, most=128)
+    assert (len(curve.accuracy), curve.changing) == (8, False)
+
+
+class Waiting(Scripted):
+    """Its logits stand still while a second channel counts, beside a third that is far larger."""
+
+    def step(self, state, context, done):
+        answer = super().step(state, context, done)
+        return torch.stack([answer, answer * 0 + done, answer * 0 + 1e9], dim=1)
+
+    def read(self, state):
+        return super().read(state[:, 0])
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        Scripted(lambda iteration, _: min(iteration - 50.5, 1)),
+        Waiting(lambda i, _: 2 * (i > 50) - 1),
+    ],
+    ids=["its logits close in", "only its state moves"],
+)
+def test_a_net_that_is_wrong_for_a_long_while_is_followed_while_it_works(network):
+    assert evaluate(network, SUMS, STRINGS, 8, most=1000).accuracy == [0] * 50 + [1] * 78
+
+
+@pytest.mark.parametrize(
+    ("moves", "moved"),
+    [
+        ([0] * 50, False),
+        ([0] * 49 + [-3], True),
+        ([0] * 48 + [2, 1], True),
+        ([3, -3, 1, -2, 2] * 10, False),
+        ([-3, -4, 1, -2, -5] * 10, True),
+    ],
+)
+def test_a_trend_and_a_last_few_examples_count_and_noise_does_not(moves, moved):
+    assert has_moved(np.array(moves)) == moved
+
+
+@pytest.mark.parametrize(("working", "goes_on"), [(4, False), (6, True)])
+def test_only_work_on_most_of_the_wrong_examples_counts(working, goes_on):
+    assert may_yet_move(np.arange(100) < working, np.arange(100) < 10) == goes_on
+
+
+@pytest.mark.parametrize(("bias", "length", "changing"), [(9, 4, False), (-9, 16, True)])
+def test_under_halting_it_goes_on_while_examples_reach_the_cap(bias, length, changing):
+    settings = settings_for("prefix_sums", width=4, halting="act", halting_bias=bias)
+    curve = evaluate(build_network(settings), settings, STRINGS, 4, most=16)
+    assert (len(curve.accuracy), curve.changing) == (length, changing)
+
+
+def test_a_net_of_fixed_depth_is_never_cut_short():
+    settings = settings_for("prefix_sums", model="feedforward", width=4, max_iters=3)
+    curve = evaluate(build_network(settings), settings, STRINGS, 6, most=96)
+    assert (len(curve.accuracy), curve.changing) == (3, False)
+
+
+@pytest.mark.parametrize(("precision", "kind"), [({}, "full"), ({"precision": "trained"}, "half")])
+def test_a_net_trained_in_bfloat16_is_tested_in_full_float32(precision, kind):
+    found = set()
+
+    def note(*_):
+        found.add("half" if torch.is_autocast_enabled("cpu") else "full")
+        return 1
+
+    settings = settings_for("prefix_sums", width=4, precision="bfloat16")
+    evaluate(Scripted(note), settings, STRINGS, 2, **precision)
+    assert found == {kind}

@@ -1,0 +1,91 @@
+"""The logs, as TensorBoard's own reader and W&B's offline files have them."""
+
+import json
+import struct
+import sys
+
+import pytest
+import wandb
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
+from wandb.proto.wandb_internal_pb2 import Record
+
+
+def in_two_goes(project, spec):
+    """Seed 0 is reused, and seed 1 is interrupted after two epochs."""
+    project.run("tiny.yaml")
+    project.halt = lambda job, event: project.epochs_trained == 2
+    project.run(spec)
+    project.halt = lambda job, event: False
+    for _ in range(2):
+        ran = project.run(spec)
+        assert (ran.status, "Warning" in ran.err) == (0, False), ran.err
+    return project.table("history"), project.table("curves")
+
+
+def test_tensorboard_has_every_epoch_once_with_the_settings_and_the_curves(project):
+    history, curves = in_two_goes(project, project.tiny("seeds: 2\nlog: [tensorboard]"))
+    folders = sorted(project.root.glob("results/sweeps/spec/tensorboard/[!.]*"))
+    assert len(folders) == 2
+    for seed, folder in enumerate(folders):
+        events, run_id = EventAccumulator(str(folder)).Reload(), folder.name[-16:]
+        expected = {tag: history[history.run_id == run_id][tag] for tag in ("loss", "val_accuracy")}
+        expected["accuracy/4 bits"] = curves[curves.run_id == run_id].accuracy
+        for tag, values in expected.items():
+            assert [each.value for each in events.Scalars(tag)] == pytest.approx(list(values))
+        assert [each.step for each in events.Scalars("loss")] == [0, 1, 2]
+        started = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
+        settings = parse_session_start_info_plugin_data(started).hparams
+        assert (settings["seed"].number_value, settings["model"].string_value) == (seed, "dt")
+        assert (settings["clip"].string_value, settings["ema"].string_value) == ("1", "null")
+
+
+def records(file):
+    """W&B's file is a header, and then records that each follow a checksum, a length and a kind."""
+    content, at = file.read_bytes(), 7
+    while at < len(content):
+        _, length, _ = struct.unpack_from("<IHB", content, at)
+        yield Record.FromString(content[at + 7 : (at := at + 7 + length)])
+
+
+def test_wandb_offline_has_each_run_whole_in_one_part_with_its_axes(project, monkeypatch):
+    for name, value in {"MODE": "offline", "ERROR_REPORTING": "false"}.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    monkeypatch.setenv("HOME", str(project.root))
+    try:
+        history, curves = in_two_goes(project, project.tiny("seeds: 2\nlog: wandb"))
+    finally:
+        wandb.teardown()
+    logged, seeds, axes = {}, {}, {}
+    assert len([*project.root.glob("results/sweeps/spec/wandb/offline-*")]) == 2
+    for file in sorted(project.root.glob("results/sweeps/spec/wandb/offline-*/*.wandb")):
+        for record in records(file):
+            axes[record.metric.name] = record.metric.step_metric
+            for each in record.run.config.update:
+                if each.key == "seed":
+                    seeds[file.name] = each.value_json
+            for item in record.history.item:
+                key = file.name, item.key or item.nested_key[0]
+                logged.setdefault(key, []).append(json.loads(item.value_json))
+    assert (axes["loss"], axes["accuracy/4 bits"]) == ("epoch", "iteration")
+    assert sorted(seeds.values()) == ["0", "1"]
+    for name in seeds:
+        run_id = name.split("-")[1]
+        assert logged[name, "loss"] == pytest.approx(list(history[history.run_id == run_id].loss))
+        assert logged[name, "accuracy/4 bits"] == list(curves[curves.run_id == run_id].accuracy)
+
+
+def test_a_logger_that_fails_warns_and_catches_up_later(project, monkeypatch):
+    (obstacle := project.root / "results/sweeps/tiny/tensorboard").parent.mkdir(parents=True)
+    obstacle.touch()
+    monkeypatch.setitem(sys.modules, "wandb", None)
+    monkeypatch.delitem(sys.modules, "dtsweep.launch.logs.to_wandb", raising=False)
+    ran = project.run("tiny.yaml", "--log", "tensorboard", "--log", "wandb")
+    assert (ran.status, project.epochs_trained) == (0, 3)
+    assert "Logging to tensorboard has stopped" in ran.err
+    assert "pip install wandb" in ran.err
+
+    obstacle.unlink()
+    project.run("tiny.yaml", "--log", "tensorboard")
+    (folder,) = obstacle.glob("[!.]*")
+    assert len(EventAccumulator(str(folder)).Reload().Scalars("loss")) == 3

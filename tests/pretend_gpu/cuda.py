@@ -1,0 +1,102 @@
+"""Making torch believe in the card: kernels for new tensors, and what is used of `torch.cuda`."""
+
+import ctypes
+import hashlib
+import os
+import subprocess
+import tempfile
+import warnings
+from contextlib import nullcontext
+from pathlib import Path
+from types import SimpleNamespace
+
+import torch
+
+from tests.pretend_gpu.graphs import Graph
+from tests.pretend_gpu.tensors import CARD, card, compute, wait
+
+MAKERS = (
+    "empty.memory_format",
+    "empty_strided",
+    "arange",
+    "arange.start",
+    "arange.start_step",
+    "eye",
+)
+"""torch makes every other new tensor from these."""
+_kernels = torch.library.Library("aten", "IMPL")
+
+
+class Stream:
+    def __init__(self, device=None):
+        pass
+
+    def wait_stream(self, other):
+        pass
+
+
+def install():
+    ctypes.CDLL(str(_guard())).install()
+    torch.autograd.set_multithreading_enabled(False)
+    torch.__future__.set_overwrite_module_params_on_conversion(True)
+    for name in MAKERS:
+        packet, _, overload = name.partition(".")
+        maker = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        with warnings.catch_warnings(action="ignore"):  # A build for CUDA has kernels of its own.
+            _kernels.impl(name, lambda *a, _maker=maker, **k: compute(_maker, a, k), "CUDA")
+    torch.Tensor.pin_memory = lambda tensor: tensor
+    torch.tensor, torch.as_tensor = map(_through_the_cpu, (torch.tensor, torch.as_tensor))
+
+    def set_sync_debug_mode(mode):
+        card.forbids_waiting = mode == "error"
+
+    constants = {
+        **{"is_available": True, "device_count": int(os.environ["PRETEND_CARDS"])},
+        **{"current_device": CARD.index, "get_device_name": "Pretend card"},
+        **{"get_device_capability": (8, 0), "is_bf16_supported": True, "memory_reserved": 0},
+        **{"mem_get_info": (2**33, 2**33), "current_stream": Stream()},
+        **{"stream": nullcontext(), "device": nullcontext()},
+        **dict.fromkeys(("_lazy_init", "empty_cache", "graph_pool_handle", "manual_seed_all")),
+    }
+    vars(torch.cuda).update({name: _giving(value) for name, value in constants.items()})
+    vars(torch.cuda).update(
+        Stream=Stream,
+        CUDAGraph=Graph,
+        set_sync_debug_mode=set_sync_debug_mode,
+        synchronize=lambda device=None: wait("synchronize"),
+        is_current_stream_capturing=lambda: card.tape is not None,
+        default_generators=(torch.default_generator,),
+        get_rng_state=lambda device=None: torch.get_rng_state(),
+        set_rng_state=lambda state, device=None: torch.set_rng_state(state),
+    )
+    torch.accelerator.current_accelerator = lambda *_, **__: torch.device("cuda")
+    torch.accelerator.current_stream = _giving(
+        SimpleNamespace(is_capturing=lambda: bool(card.tape))
+    )
+
+
+def _through_the_cpu(make):
+    """torch copies Python's numbers to a card without asking the tensor."""
+
+    def made(data, *args, device=None, **kwargs):
+        if device is None or torch.device(device).type != "cuda":
+            return make(data, *args, device=device, **kwargs)
+        return make(data, *args, **kwargs).to(device)
+
+    return made
+
+
+def _giving(value):
+    return lambda *args, **kwargs: value
+
+
+def _guard():
+    """It is compiled once for each build of torch."""
+    source, root = Path(__file__).with_name("guard.cpp"), Path(torch.__file__).parent
+    key = hashlib.sha256(f"{root}{torch.__version__}{source.read_text()}".encode()).hexdigest()
+    if not (built := Path(tempfile.gettempdir(), f"pretend-card-{key[:16]}.so")).exists():
+        own = built.with_suffix(f".{os.getpid()}")
+        flags = ["-std=c++20", "-shared", "-fPIC", f"-I{root}/include", f"-L{root}/lib"]
+        subprocess.run(["c++", *flags, source, "-lc10", "-ltorch_cpu", "-o", own], check=True)
+        own.replace(built)
+    return built

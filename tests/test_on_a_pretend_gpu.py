@@ -1,0 +1,76 @@
+"""The GPU's tests and whole sweeps, on the pretend card. Each has processes of its own."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from dtsweep.store.status import trials_of
+from tests.dtsweep.launch.conftest import start
+from tests.gpu.everything import ARMS, spec_of
+from tests.manual import ROOT
+from tests.pretend_gpu import with_card
+
+__all__ = ["start"]
+
+
+def ray_with(cpus, cards):
+    visible = ",".join(map(str, range(90, 90 + cards)))  # So that no real card is used.
+    counts = json.dumps({"CPU": cpus, "GPU": cards})
+    return {"RAY_OVERRIDE_RESOURCES": counts, "CUDA_VISIBLE_DEVICES": visible}
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("tests/gpu/test_*.py")), ids=lambda f: f.stem)
+def test_the_gpus_tests_pass(file):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-rs", file]
+    ran = subprocess.run(command, cwd=ROOT, env=os.environ | with_card(), capture_output=True)
+    assert (ran.returncode, b"needs a GPU" in ran.stdout) == (0, False), ran.stdout.decode()
+
+
+def test_a_real_sweep_of_everything(project, start):
+    project.import_easy_and_hard_sudoku()
+    command = start(project.write(spec_of(ARMS, epochs=1)), env=with_card() | ray_with(1, 1))
+    assert command.finish() == 0, command.output
+    runs = project.table("runs")
+    assert {*zip(runs.state, runs.device, strict=True)} == {("complete", "cuda")}
+    assert set(runs.actual_precision) == {"tf32", "bfloat16"}
+    assert len(project.table("summary")) == 4 * len(ARMS)
+    assert project.table("probes").kind.nunique() == 4
+
+
+def test_trials_with_a_quarter_of_a_card_are_spread_over_all_the_cards(project, start):
+    spec = project.tiny("base: {epochs: 1M}\nseeds: 9\nresources: {gpu: 0.25}")
+    cells, command = project.plan(spec).sweep.cells, start(spec, env=with_card() | ray_with(4, 3))
+
+    def segments():
+        return [trial.segment for trial in trials_of(cells, project.store) if trial.record]
+
+    command.wait_until(lambda: len(segments()) == 4, "four trained")
+    assert sorted(Counter(each.gpus_assigned for each in segments()).values()) == [1, 1, 2]
+
+
+@pytest.fixture
+def old_driver(project):
+    """A machine whose card torch cannot use."""
+    (program := project.root / "nvidia-smi").write_text("#!/bin/sh\necho 'Tesla T4, 470.82'")
+    program.chmod(0o755)
+    return ray_with(1, 1) | {"PATH": f"{project.root}{os.pathsep}{os.environ['PATH']}"}
+
+
+def test_a_sweep_that_cannot_use_its_cards_stops_before_it_trains(project, start, old_driver):
+    command = start("tiny.yaml", env=old_driver)
+    assert command.finish() == 2
+    said = " ".join(command.output.split())
+    for words in ("is built for", "Tesla T4 has the driver 470.82", "--set resources.gpu=0"):
+        assert words in said
+    assert not list(project.store.runs())
+
+
+def test_the_doctor_fails_there(old_driver):
+    command = [sys.executable, "-m", "dtsweep", "doctor", "--json"]
+    ran = subprocess.run(command, env=os.environ | old_driver, capture_output=True)
+    (failed,) = (each for each in json.loads(ran.stdout)["nodes"][0]["checks"] if not each["ok"])
+    assert (ran.returncode, "the driver 470.82" in failed["note"]) == (1, True)
