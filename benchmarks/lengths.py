@@ -1,4 +1,4 @@
-"""Whether `iterations: auto` stops too soon: stored sweeps' scores beside tests 8 times as long.
+"""Checks whether `iterations: auto` stops too soon, by making stored tests 8 times as long.
 
 The rule's threshold was chosen on the demo's seeds, and on seeds 0 and 1 of mazes and chess. All 80
 of the demo's scores were the same. On other seeds, so were 12 of 12 on mazes. Of 16 tests of nets
@@ -28,13 +28,11 @@ class Check(NamedTuple):
 
 
 def longer_score(run: Checkpoint, measured: EvaluationResult, catalog: Catalog) -> float:
-    """On all of the test's examples, so it suits a test from which none were left out."""
+    """Score all of the test's examples. This is comparable only if none were left out as seen."""
     test, length = measured.evaluation, LONGER * measured.length
     catalog.prepare(test.selection)
-    network, examples = (
-        run.network("last" if test.checkpoint == "last" else "best"),
-        catalog.examples(test.selection),
-    )
+    network = run.network("last" if test.checkpoint == "last" else "best")
+    examples = catalog.examples(test.selection)
     return evaluate(network, run.settings, examples, length, first=length).accuracy[0]
 
 
@@ -49,21 +47,20 @@ def main() -> None:
             for test, measured in trial.measured.items():
                 if measured.evaluation.most and trial.run_id:
                     run = Checkpoint.load(store.run(trial.run_id).checkpoint)
-                    own, longer = measured.accuracy[-1], longer_score(run, measured, catalog)
-                    gap = round(abs(own - longer), 9)
+                    score, longer = measured.accuracy[-1], longer_score(run, measured, catalog)
+                    gap = round(abs(score - longer), 9)
                     checks[name, trial.cell.label].append(Check(gap, bool(measured.changing)))
-                    end = (
-                        f"{own:.1%} at {measured.length}{' (cut short)' * bool(measured.changing)}"
-                    )
+                    end = f"{score:.1%} at {measured.length}"
+                    if measured.changing:
+                        end += " (cut short)"
                     print(f"{name}: {trial.label}, {test}: {end}, then {longer:.1%}", flush=True)
     print("| Sweep | Cell | Tests | The same | Within 2 points | Largest gap | Cut short |")
-    for (name, cell), own_checks in checks.items():
-        gaps = [check.gap for check in own_checks]
+    for (name, cell), cell_checks in checks.items():
+        gaps = [check.gap for check in cell_checks]
         counts = len(gaps), gaps.count(0), sum(gap <= CLOSE for gap in gaps)
-        cut = sum(check.cut_short for check in own_checks)
-        print(
-            f"| {name} | {cell} | {' | '.join(map(str, counts))} | {100 * max(gaps):.1f} | {cut} |"
-        )
+        cut = sum(check.cut_short for check in cell_checks)
+        columns = (name, cell, *counts, f"{100 * max(gaps):.1f}", cut)
+        print(f"| {' | '.join(map(str, columns))} |")
 
 
 if __name__ == "__main__":

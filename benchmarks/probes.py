@@ -1,6 +1,7 @@
-"""The bit flip beside a loop over single examples and positions, at width 32 on 48 bits."""
+"""Times the bit flip probe against a loop over single examples and bits, at width 32 on 48 bits."""
 
 import time
+from collections import defaultdict
 
 import torch
 
@@ -33,16 +34,20 @@ SETTINGS = settings_for(
 )
 
 
+def ratio(total: int, count: int) -> float | None:
+    return total / count if count else None
+
+
 @torch.no_grad()
 def flip_one_by_one(
     network: Network, examples: Examples, after: int, last: int
 ) -> dict[str, list[float | None]]:
-    """It solves an example anew for each flip, but reads no more than it must, and stops early."""
+    """Solve an example again for each flip, but read no more than needed, and stop early."""
 
     def answer(state: torch.Tensor) -> torch.Tensor:
         return network.read(state).argmax(dim=1)
 
-    columns = []
+    metrics = defaultdict(list)
     for bit in range(examples.rows.shape[1]):
         solved = recovered = iterations = changes = 0
         for example in examples.batches(1):
@@ -63,20 +68,12 @@ def flip_one_by_one(
                     recovered, iterations = recovered + 1, iterations + done + 1 - after
                     changes += changed
                     break
-        means = (
-            (iterations / recovered, changes / recovered, changes / iterations)
-            if recovered
-            else (None,) * 3
-        )
-        columns.append((solved / len(examples), recovered / solved if solved else None, *means))
-    names = (
-        "solved",
-        "recovered",
-        "recovery_iterations",
-        "bit_changes",
-        "bit_changes_per_iteration",
-    )
-    return dict(zip(names, map(list, zip(*columns, strict=True)), strict=True))
+        metrics["solved"].append(ratio(solved, len(examples)))
+        metrics["recovered"].append(ratio(recovered, solved))
+        metrics["recovery_iterations"].append(ratio(iterations, recovered))
+        metrics["bit_changes"].append(ratio(changes, recovered))
+        metrics["bit_changes_per_iteration"].append(ratio(changes, iterations))
+    return dict(metrics)
 
 
 def main() -> None:
@@ -93,8 +90,8 @@ def main() -> None:
         with fast_paths.without(*paths), weights_fixed(network):  # type: ignore[arg-type]
             equal = flip_one_by_one(network, examples, AFTER, LAST) == in_batches
         looped = time.perf_counter() - began
-        found = f"{looped:.2f} s, {looped / batched:.1f} times as long. Equal: {equal}"
-        print(f"A loop with {name} convolution: {found}", flush=True)
+        outcome = f"{looped:.2f} s, {looped / batched:.1f} times as long. Equal: {equal}"
+        print(f"A loop with {name} convolution: {outcome}", flush=True)
 
 
 if __name__ == "__main__":

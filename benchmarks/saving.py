@@ -1,4 +1,4 @@
-"""The share of a run's time that saving takes, the driver's writing included."""
+"""Measures the share of a run's time that saving takes, including the driver's writes."""
 
 import tempfile
 import time
@@ -28,19 +28,20 @@ def measure(epochs: int, folder: Path) -> str:
     (job,) = jobs_for(trials_of(make_plan(load_spec(str(spec)), catalog, store).sweep.cells, store))
     for selection in job.selections():
         catalog.prepare(selection)
-    keeper = StoreWriter(store, catalog, lambda rows: lambda: rows)
+    writer = StoreWriter(store, catalog, lambda rows: lambda: rows)
     steps, answer = work(job, Worker(WorkerSetup(), "here", threads=1)), None
     total, saves = 0.0, []
     while True:
         began = time.perf_counter()
-        event, answer = keeper.hear(job, steps.send(answer))
+        event, answer = writer.hear(job, steps.send(answer))
         seconds = time.perf_counter() - began
         if event.is_last:
             break
         if event.epoch:
             total += seconds
-            saves += [seconds - event.epoch.seconds] * (event.keep is not None)
-    keeper.close()
+            if event.keep is not None:
+                saves.append(seconds - event.epoch.seconds)
+    writer.close()
     share = sum(saves) / total
     return (
         f"{total:.1f} s, of which {len(saves)} saves took {share:.1%}, the last {saves[-1]:.3f} s"
@@ -48,10 +49,10 @@ def measure(epochs: int, folder: Path) -> str:
 
 
 def main() -> None:
-    for warm, epochs in enumerate((2, 50, 500, 5000)):
+    for epochs in (2, 50, 500, 5000):
         with tempfile.TemporaryDirectory() as folder:
             result = measure(epochs, Path(folder))
-        if warm:
+        if epochs > 2:  # The first run only warms up.
             print(f"{epochs:,} epochs: {result}", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Importing a million boards, and the memory of a test by its number of restarts.
+"""Measures the import of a million boards, and a test's memory by its number of restarts.
 
 Given the name of an imported data set, it scores the two simplest rules on the record's test.
 """
@@ -23,7 +23,7 @@ BOARDS, AT_ONCE = 1_000_000, 20_000
 
 
 def write_boards(file: Path) -> None:
-    """Different puzzles with 30 givens, in the form of Kaggle's file."""
+    """Write distinct puzzles with 30 givens, in the format of Kaggle's file."""
     line, draws = np.arange(9, dtype=np.uint8), np.random.default_rng(0)
     solved = (3 * line[:, None] + line[:, None] // 3 + line).ravel() % 9
     with file.open("wb") as out:
@@ -40,31 +40,28 @@ def write_boards(file: Path) -> None:
 
 
 def peak_of_a_test(restarts: int) -> float:
-    """In MB, of the whole process."""
+    """Return the peak memory of the whole process, in MB."""
+    # Import these here: torch in the parent process would inflate the memory of `data import`.
     from dtcore.build import build_network
-    from dtcore.evaluate import (
-        Restarts,
-        evaluate,  # The import's parent must not hold torch.
-    )
+    from dtcore.evaluate import Restarts, evaluate
     from dtcore.problems import settings_for
 
-    settings, wanted = settings_for("prefix_sums", width=16), Restarts(restarts, choose="vote")
-    evaluate(
-        build_network(settings), settings, generate("prefix_sums", 64, 100), 20, restarts=wanted
-    )
+    settings, examples = settings_for("prefix_sums", width=16), generate("prefix_sums", 64, 100)
+    options = Restarts(restarts, choose="vote")
+    evaluate(build_network(settings), settings, examples, 20, restarts=options)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
 
 
 def solved_by_singles(name: str) -> float:
     """Fill in a cell's only candidate, and a digit's only place in a unit, until none is left."""
-    chosen = Selection(problem="sudoku", source=name, least=47, data=64, stream="test", count=1000)
-    inputs = Catalog(Path("data")).examples(chosen).encode()[0]
+    test = Selection(problem="sudoku", source=name, least=47, data=64, stream="test", count=1000)
+    inputs = Catalog(Path("data")).examples(test).encode()[0]
     known = inputs.reshape(-1, 3, 3, 3, 3, 1) == np.arange(9)
     units = [(3, 4), (1, 2), (2, 4), (5,)]
     for _ in range(64):
-        open_ = sum(known.sum(axes, keepdims=True) for axes in units) == 0
-        alone = [np.sum(open_, axes, keepdims=True) == 1 for axes in units]
-        known |= open_ & (sum(alone) > 0)
+        candidates = sum(known.sum(axes, keepdims=True) for axes in units) == 0
+        alone = [np.sum(candidates, axes, keepdims=True) == 1 for axes in units]
+        known |= candidates & (sum(alone) > 0)
     return float(known.any(axis=5).all(axis=(1, 2, 3, 4)).mean())
 
 

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves either the old one or the new one."""
+"""Writes a file atomically, so that a crash leaves either the old file or the new one."""
 
 import os
 import uuid
@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write to a temporary name, sync, rename. An `OSError` names `path`."""
+    """Yield a temporary file, then sync it and rename it to `path`. Any `OSError` names `path`."""
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""A run's whole state after an epoch. It holds the history too, so one write saves it all."""
+"""A run's whole state after an epoch. The history is included, so one write saves everything."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -29,7 +28,7 @@ from dtcore.results.records import EPOCH_COLUMNS, Epoch
 
 FORMAT = 6
 SAVING_SHARE = 1 / 30
-"""The most of a run's time that saving takes, apart from its first and its last save."""
+"""The largest share of a run's time that saving may take, apart from the first and last save."""
 
 
 class CheckpointError(ValueError):
@@ -37,7 +36,7 @@ class CheckpointError(ValueError):
 
 
 class DamagedError(CheckpointError):
-    """One that is cut short or corrupt. Any other that cannot be used may still be sound."""
+    """A truncated or corrupt checkpoint. After any other `CheckpointError`, it may be intact."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,16 +47,16 @@ class Checkpoint:
     best: dict[str, Tensor]
     """The weights of the last epoch that reached the top validation accuracy."""
     optimizer: dict[str, Any]
-    """With what else an update carries on. A finished run keeps it, to be trained longer."""
+    """The state that the next update needs. A finished run keeps it, so it can train longer."""
     arithmetic: str = "float32"
-    """The precision that it was trained in, which `auto` then keeps to."""
+    """The precision of training. Under `precision: auto`, a resumed run continues in it."""
     diverged: bool = False
     train_accuracy: float | None = None
-    """Of the last weights on a fixed sample of the training set, once all epochs are done."""
+    """The last weights' accuracy on a fixed sample of the training set, after the last epoch."""
     provenance: tuple[dict[str, Any], ...] = ()
     """Plain values, in which a caller may record where and how the epochs were trained."""
     imported: bool = False
-    """Trained by other code. It has its best weights alone, and no history."""
+    """Whether other code trained the run. If so, it has only its best weights, and no history."""
 
     @property
     def finished(self) -> bool:
@@ -65,35 +64,35 @@ class Checkpoint:
 
     @property
     def weights_id(self) -> str:
-        """A hash of its weights, by which a record names the checkpoint that it describes."""
-        whole = hashlib.sha256()
+        """A hash of the weights, by which a stored record refers to its checkpoint."""
+        digest = hashlib.sha256()
         for weight in (*self.last.values(), *self.best.values()):
-            whole.update(weight.contiguous().view(-1).view(torch.uint8).numpy().data)
-        return whole.hexdigest()[:16]
+            digest.update(weight.contiguous().view(-1).view(torch.uint8).numpy().data)
+        return digest.hexdigest()[:16]
 
     def is_of(self, settings: Settings) -> bool:
-        """Whether these settings, with the user's code as it is now, would train the same run."""
-        own, given = self.settings.flat(), settings.flat()
-        alike = all(own[name] == given[name] for name in own.keys() & given.keys() - {"recompute"})
-        return alike and self.settings.layout == settings.layout and self.has_its_code()
+        """Return whether these settings and the user's current code would train the same run."""
+        stored, given = self.settings.flat(), settings.flat()
+        compared = stored.keys() & given.keys() - {"recompute"}
+        same_values = all(stored[name] == given[name] for name in compared)
+        return same_values and self.settings.layout == settings.layout and self._code_is_unchanged()
 
-    def has_its_code(self) -> bool:
-        """Whether the user's classes are now as they were when it was trained."""
+    def _code_is_unchanged(self) -> bool:
         return is_current(self.settings.code, self.settings.classes)
 
     def network(self, weights: Literal["best", "last"] = "best") -> Network:
         if weights not in ("best", "last"):
             raise ValueError(f'weights is {weights!r}. Use "best" or "last".')
-        if not self.has_its_code():
+        if not self._code_is_unchanged():
             cause = "The run's classes were edited after it was trained."
             raise CheckpointError(f"{cause} Undo that, or use dtsweep.api.load_network.")
-        network, chosen = build_network(self.settings), getattr(self, weights)
-        migrate.untie(network, chosen)
-        load_weights(network, chosen)
+        network, state_dict = build_network(self.settings), getattr(self, weights)
+        migrate.add_untied_blocks(network, state_dict)
+        load_weights(network, state_dict)
         return network
 
     def save(self, path: Path) -> None:
-        content = self.as_bytes()  # torch's own writer would hide the reason why a write failed.
+        content = self.as_bytes()  # Writing with torch.save would hide why a write failed.
         with replacing(path) as file:
             file.write(content)
 
@@ -113,23 +112,23 @@ class Checkpoint:
 
     @classmethod
     def from_bytes(cls, content: bytes | memoryview, path: str | Path) -> Checkpoint:
-        """`path` is where they came from, for errors."""
-        if not _is_whole(content):
-            raise DamagedError(f"{path} is damaged. Delete it to train the run anew.")
-        with suppress(Exception):  # What another release wrote may raise anything.
+        """Read a checkpoint. `path` only names it in error messages."""
+        if not _is_intact(content):
+            raise DamagedError(f"{path} is damaged. Delete it to train the run again.")
+        with suppress(Exception):  # A file from another release may raise anything.
             plain = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
             if (version := plain.pop("format")) < FORMAT:
-                plain = migrate.checkpoint(plain, version)
+                plain = migrate.upgrade(plain, version)
             settings = Settings(**plain.pop("settings"))
             if version <= FORMAT and dict(settings.of_parts).keys() <= all_our_settings().keys():
                 history = tuple(Epoch.of(**row) for row in _rows(plain.pop("history")))
                 return cls(settings=settings, history=history, **plain)
-        cause = "is whole, but not of a kind that this dtsweep knows."
+        cause = "is intact, but this version of dtsweep does not know its format."
         raise CheckpointError(f"{path} {cause} Keep it, and upgrade dtsweep to read it.")
 
 
 class SavingSchedule:
-    """Allows saves as often as `SAVING_SHARE` does, from how long the last one took."""
+    """Spaces saves out to stay within `SAVING_SHARE`, going by how long the last one took."""
 
     def __init__(self) -> None:
         self._due = 0.0
@@ -146,47 +145,47 @@ class SavingSchedule:
 
 @contextmanager
 def saving(save: Callable[[Checkpoint], object]) -> Iterator[Callable[[Checkpoint], None]]:
-    """Yield a function to give every checkpoint to. It saves on a `SavingSchedule`.
+    """Yield a function to call with every checkpoint, which saves on a `SavingSchedule`.
 
-    The last one is always saved, even if training is interrupted.
+    The last checkpoint is always saved, even if training is interrupted.
     """
     unsaved: list[Checkpoint] = []
     schedule = SavingSchedule()
 
-    def keep(checkpoint: Checkpoint) -> None:
+    def offer(checkpoint: Checkpoint) -> None:
         unsaved[:] = [checkpoint]
         if schedule.wants(checkpoint):
             with schedule.timed():
                 save(unsaved.pop())
 
     try:
-        yield keep
+        yield offer
     finally:
         if unsaved:
             save(unsaved.pop())
 
 
-def _is_whole(content: bytes | memoryview) -> bool:
-    """torch writes a zip file, but does not check its sums."""
+def _is_intact(content: bytes | memoryview) -> bool:
+    """Verify the checksums of the zip file, which torch writes but does not check."""
     try:
         return zipfile.ZipFile(io.BytesIO(content)).testzip() is None
-    except Exception:  # A cut file raises many kinds.
+    except Exception:  # A truncated file raises many kinds of error.
         return False
 
 
 def _columns(history: tuple[Epoch, ...]) -> dict[str, Tensor]:
-    """One tensor is far quicker to save than its numbers are.
+    """Return the history as a tensor per column, which is far faster to save than its numbers.
 
     NaN stands for None, and infinity for a term that an epoch does not have.
     """
-    lists = {name: list(map(attrgetter(name), history)) for name in EPOCH_COLUMNS}
+    columns = {name: [getattr(epoch, name) for epoch in history] for name in EPOCH_COLUMNS}
     for name in dict.fromkeys(name for epoch in history for name in epoch.terms):
-        lists[name] = [epoch.terms.get(name, math.inf) for epoch in history]
-    return {name: torch.from_numpy(np.array(own, dtype=np.float64)) for name, own in lists.items()}
+        columns[name] = [epoch.terms.get(name, math.inf) for epoch in history]
+    return {name: torch.from_numpy(np.array(columns[name], dtype=np.float64)) for name in columns}
 
 
 def _rows(columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for values in zip(*(column.tolist() for column in columns.values()), strict=True):
-        given = (pair for pair in zip(columns, values, strict=True) if pair[1] != math.inf)
-        row = {name: None if math.isnan(value) else value for name, value in given}
+        pairs = zip(columns, values, strict=True)
+        row = {name: None if math.isnan(x) else x for name, x in pairs if x != math.inf}
         yield row | {"epoch": int(row["epoch"] or 0)}

@@ -1,6 +1,6 @@
-"""Bringing checkpoints of earlier formats to the present one, as they are read.
+"""Upgrades checkpoints of earlier formats as they are read.
 
-The values here are those of the past: never change one.
+The names and values here describe files that already exist, so never change one.
 """
 
 import copy
@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from dtcore.config.migrate import settings
+from dtcore.networks.convolutional import Convolutional
 
 
-def checkpoint(stored: dict[str, Any], version: int) -> dict[str, Any]:
-    """Formats 1 to 5. Where the precision was not recorded, `auto` was 16 bits if they existed."""
+def upgrade(stored: dict[str, Any], version: int) -> dict[str, Any]:
+    """Upgrade formats 1 to 5. Before the precision was recorded, `auto` preferred 16 bits."""
     history, optimizer = stored["history"], dict(stored["optimizer"])
-    if version < 4:  # It was kept by rows.
+    if version < 4:  # The history was a list of rows.
         names = history[0] if history else ()
         history = {n: np.array([row[n] for row in history], dtype=np.float64) for n in names}
-    latest = (stored.get("provenance") or [{}])[-1]
-    arithmetic = optimizer.pop("precision", None) or latest.get("precision") or "bfloat16"
+    last_provenance = (stored.get("provenance") or [{}])[-1]
+    arithmetic = optimizer.pop("precision", None) or last_provenance.get("precision") or "bfloat16"
     if "trained" in optimizer:
         optimizer["trained"] = _weights(optimizer["trained"], stored["settings"])
     return stored | {
@@ -32,20 +33,20 @@ def checkpoint(stored: dict[str, Any], version: int) -> dict[str, Any]:
     }
 
 
-def untie(network: Any, weights: Mapping[str, Any]) -> None:
-    """A subclass of `DeepThinking` once got blocks of its own for each iteration. Add them."""
-    while (
-        hasattr(network, "through_blocks")
-        and f"pairs.{len(network.pairs)}.0.conv1.weight" in weights
-    ):
+def add_untied_blocks(network: Any, weights: Mapping[str, Any]) -> None:
+    """Subclasses of `DeepThinking` once had separate blocks for each iteration. Add them back."""
+    if not isinstance(network, Convolutional):
+        return
+    while f"pairs.{len(network.pairs)}.0.conv1.weight" in weights:
         network.pairs.append(copy.deepcopy(network.pairs[0]))
         if network.recall:
             network.recall.state.relu = False
 
 
 def _weights(weights: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The halting unit was the net's, and is now the method's."""
+    """The halting unit used to belong to the net, and now belongs to the method."""
     halts = settings.get("halting", "none") != "none"
     return {
-        "trained_by." * (halts and n.startswith("halting_unit.")) + n: w for n, w in weights.items()
+        f"trained_by.{name}" if halts and name.startswith("halting_unit.") else name: weight
+        for name, weight in weights.items()
     }

@@ -1,6 +1,6 @@
-"""Experiments on a trained net's state. They need only `start`, `step` and `read`.
+"""Probes are experiments on a trained net's state. They need only `start`, `step` and `read`.
 
-Results do not depend on the batching, and memory is that of one batch.
+Their results do not depend on the batch size, and they need the memory of one batch.
 """
 
 import math
@@ -34,17 +34,11 @@ def probe(
     experiment = _Experiment(network, settings, examples, options)
     with eval_mode(network, settings, precision):
         x, metrics = getattr(experiment, options.kind)()
-    return Readings(
-        list(x),
-        {
-            name: [value if math.isfinite(value) else None for value in values.tolist()]
-            for name, values in metrics.items()
-        },
-    )
+    return Readings(list(x), {name: _finite_or_none(values) for name, values in metrics.items()})
 
 
 class _Experiment:
-    """Each kind of probe is a function here, which returns `x` and each metric's values at it."""
+    """Has a function for each kind of probe, which returns `x` and each metric's values at `x`."""
 
     def __init__(
         self, network: Network, settings: Settings, examples: Examples, options: ProbeOptions
@@ -55,16 +49,19 @@ class _Experiment:
         self.after, self.last = options.after or 0, options.iterations
 
     def alignment(self) -> tuple[list[int], _Metrics]:
-        """There is no score if a state has overflowed, or is all zeros and so has no direction."""
+        """Return the cosine between the final states reached from two different first states.
+
+        There is no score if a state has overflowed, or is all zeros and so has no direction.
+        """
         total = self._zeros(1)
         carried = self._state_after(self.examples[-1:], self.last)
         for batch in self.examples.batches(self.batch_size):
             state, context = self._start(batch)
-            own = self.network.advance(state, context, 0, self.last)
-            other, carried = _shifted(own, carried)
-            again = self.network.advance(other, context, 0, self.last)
-            one, two = _flat(own), _flat(again)
-            total += ((one * two).sum(dim=1) / (one.norm(dim=1) * two.norm(dim=1))).sum()
+            final = self.network.advance(state, context, 0, self.last)
+            swapped, carried = _shifted(final, carried)
+            final_from_swapped = self.network.advance(swapped, context, 0, self.last)
+            a, b = _flat(final), _flat(final_from_swapped)
+            total += ((a * b).sum(dim=1) / (a.norm(dim=1) * b.norm(dim=1))).sum()
         return [self.last], {"score": total / len(self.examples)}
 
     def convergence(self) -> tuple[range, _Metrics]:
@@ -96,18 +93,16 @@ class _Experiment:
         return range(1, self.last + 1), {"accuracy": solved / len(self.examples)}
 
     def bit_flip(self) -> tuple[range, _Metrics]:
-        """Only solved examples count. Their flips go in batches, which they leave on recovery."""
+        """Flip each bit of each solved example, and measure how the answer recovers."""
         bits = self.examples.rows.shape[1]
         sums, solved_count = self._zeros(bits, 3), 0
         for batch in self.examples.batches(self.batch_size):
-            state, (inputs, targets) = (
-                self._state_after(batch, self.after),
-                tensors(batch, self.device),
-            )
+            inputs, targets = tensors(batch, self.device)
+            state = self._state_after(batch, self.after)
             answers = self._predict(state, inputs)
             solved = np.flatnonzero(by_example(answers == targets).all(dim=1).cpu().numpy())
             solved_count += len(solved)
-            # By bit first, because flips of one bit take about equally long to recover.
+            # Batch the flips by bit, because flips of one bit take about equally long to recover.
             for start in range(0, bits * len(solved), self.batch_size):
                 pairs = np.arange(start, min(start + self.batch_size, bits * len(solved)))
                 bit, which = pairs // len(solved), solved[pairs % len(solved)]
@@ -135,24 +130,25 @@ class _Experiment:
             state = self.network.step(state, context, done)
             before, answer = answer, self._predict(state, inputs)
             changes += by_example(answer != before).sum(dim=1)
-            if (right := by_example(answer == targets).all(dim=1)).any():
+            right = by_example(answer == targets).all(dim=1)
+            if right.any():
                 results[rows[right]] = results.new_tensor([1, taken, 0])
                 results[rows[right], 2] = changes[right]
-                if not len(going := (~right).nonzero()[:, 0]):
+                if right.all():
                     break
-                rows, state, context, inputs, targets, answer, changes = (
-                    select_rows(each, going)
-                    for each in (rows, state, context, inputs, targets, answer, changes)
-                )
+                active = (~right).nonzero()[:, 0]  # Recovered examples leave the batch.
+                state, context = select_rows(state, active), select_rows(context, active)
+                rows, inputs, targets = rows[active], inputs[active], targets[active]
+                answer, changes = answer[active], changes[active]
         return results
 
     def _with_noise(self, state: State, batch: Examples) -> State:
         noisy = map_state(torch.clone, state)
         for row, index in enumerate(batch.indices.tolist()):
-            draws = torch.Generator().manual_seed(index)
-            for each in (part[row] for part in tensors_of(noisy)):
-                noise = torch.randn(each.shape, generator=draws)
-                each.add_(noise.to(each) * each.std() * (self.options.scale or 0))
+            generator = torch.Generator().manual_seed(index)
+            for tensor in tensors_of(select_rows(noisy, row)):
+                noise = torch.randn(tensor.shape, generator=generator)
+                tensor.add_(noise.to(tensor) * tensor.std() * (self.options.scale or 0))
         return noisy
 
     def _start(self, batch: Examples) -> tuple[State, State]:
@@ -170,8 +166,8 @@ class _Experiment:
 
 
 def _shifted(states: State, carried: State) -> tuple[State, State]:
-    """Each example gets the state of the one before, and the last is carried to the next batch."""
-    shifted = map_state(lambda own, before: torch.cat([before, own[:-1]]), states, carried)
+    """Give each example the state of the one before. Also return the last, for the next batch."""
+    shifted = map_state(lambda rows, first: torch.cat([first, rows[:-1]]), states, carried)
     return shifted, select_rows(states, slice(-1, None))
 
 
@@ -180,4 +176,8 @@ def _zeroed(state: State) -> State:
 
 
 def _flat(states: State) -> Tensor:
-    return torch.cat([part.reshape(len(part), -1).double() for part in tensors_of(states)], dim=1)
+    return torch.cat([by_example(tensor).double() for tensor in tensors_of(states)], dim=1)
+
+
+def _finite_or_none(values: Tensor) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in values.tolist()]

@@ -1,4 +1,4 @@
-"""A net's states and logits on some examples, at every iteration."""
+"""Records a net's states and logits on some examples, at every iteration."""
 
 from typing import NamedTuple
 
@@ -20,22 +20,24 @@ class Trace(NamedTuple):
     inputs: Tensor
     targets: Tensor
     states: State
-    """`[iterations, examples, ...]`, or a tuple of those where the net's state is one."""
+    """`[iterations, examples, ...]`, or a tuple of such tensors if the net's state is a tuple."""
     logits: Tensor
     """`[iterations, examples, classes, ...]`: the answers that a test scores."""
 
 
 @torch.no_grad()
 def trace(network: Network, settings: Settings, examples: Examples, iterations: int) -> Trace:
-    """A sequence's state is that after its last token, with so many iterations on each."""
-    method, given = method_for_test(network, settings), tensors(examples, torch.device("cpu"))
-    last, states = method.iterations_possible(settings, iterations), []
+    """For a sequence, state i is the state after the last token, with i steps on each token."""
+    method = method_for_test(network, settings)
+    inputs, targets = tensors(examples, torch.device("cpu"))
+    last = method.iterations_possible(settings, iterations)
     with eval_mode(network, settings, "float32"):
-        answers = method.answers(network, Batch(*given, np.random.PCG64(0)), 1, last)
+        answers = method.answers(network, Batch(inputs, targets, np.random.PCG64(0)), 1, last)
         logits = [answer.logits.clone() for answer in answers]
-    with eval_mode(network, settings, "float32"):
-        first, context = method.start(network, Batch(*given, np.random.PCG64(0)))
-        state, tokens = first, network.tokens(context)
+    logits += [logits[-1]] * (last - len(logits))  # The answers end once every example has halted.
+    with eval_mode(network, settings, "float32"):  # Entering again repeats the same random numbers.
+        first, context = method.start(network, Batch(inputs, targets, np.random.PCG64(0)))
+        state, states, tokens = first, [], network.tokens(context)
         for done in range(last):
             if len(tokens) == 1:
                 state = network.step(state, tokens[0], done)
@@ -44,5 +46,5 @@ def trace(network: Network, settings: Settings, examples: Examples, iterations: 
                 for token in tokens:
                     state = network.advance(state, token, 0, done + 1)
             states.append(map_state(torch.clone, state))
-    logits += logits[-1:] * (last - len(logits))  # Every example had halted.
-    return Trace(*given, map_state(lambda *own: torch.stack(own), *states), torch.stack(logits))
+    stacked = map_state(lambda *by_iteration: torch.stack(by_iteration), *states)
+    return Trace(inputs, targets, stacked, torch.stack(logits))

@@ -1,4 +1,4 @@
-"""How a net is unrolled, what its loss is, and how it answers: one method in each file."""
+"""A method decides how a net is unrolled, what its loss is, and how it answers in a test."""
 
 from dtcore.methods.act import ACT
 from dtcore.methods.base import Answer, Batch, Loss, Method

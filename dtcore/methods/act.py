@@ -1,7 +1,7 @@
 """Adaptive Computation Time (Graves 2016), for any network.
 
-The loss is `(1 - alpha) * full + tau * ponder + alpha * progressive`, where `full` reads the logits
-mixed over the steps.
+The loss is `(1 - alpha) * full + tau * ponder + alpha * progressive`, where `full` is the loss of
+the logits averaged over the steps with their halting weights.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ EPSILON = About("Halt once the outputs sum to `1 - epsilon`.", ge=0, le=1)
 
 
 class ACT(Halting):
-    halting, title = "act", "ACT"
+    halting = "act"
 
     @inheritable
     def __init__(
@@ -36,10 +36,11 @@ class ACT(Halting):
         sampled_halting: Annotated[bool, About("Stop at a drawn step, and mix nothing.")] = False,
     ) -> None:
         super().__init__(settings)
-        if (ponder_target or 0) > settings.max_iters:
+        if ponder_target is not None and ponder_target > settings.max_iters:
             cause = f"is {ponder_target:g}, but max_iters caps the steps at {settings.max_iters}."
             raise SettingError("ponder_target", f"{cause} Lower it, or raise the cap.")
-        self._target, self._epsilon, self.sampled = ponder_target, epsilon, sampled_halting
+        self._target, self._epsilon = ponder_target, epsilon
+        self.sampled = sampled_halting
 
     @classmethod
     def idle_settings(cls, settings: Settings) -> dict[str, str]:
@@ -47,12 +48,12 @@ class ACT(Halting):
         return dict.fromkeys(replaced, "beside ponder_target. Keep one")
 
     def loss(self, network: Network, batch: Batch) -> Loss:
-        alpha, unroll = self._alpha, self.progressive.unroll(batch)
+        unroll = self.progressive.unroll(batch)
         mixed = self.mix(network, batch, self.thresholds(batch), self.settings.max_iters)
         steps = mixed.steps.sum() / mixed.steps.count_nonzero()
-        loss = (1 - alpha) * self.cross_entropy(mixed.logits, batch)
+        loss = (1 - self._alpha) * self.cross_entropy(mixed.logits, batch)
         loss = loss + self.penalty(float(steps)) * mixed.ponder.sum(1).mean()
-        if alpha > 0:
+        if self._alpha > 0:
             loss = loss + self.progressive.both_terms(network, batch, unroll, full=0).total
         loss, terms = self.with_extra_terms(loss, mixed.states, mixed.logits, batch)
         return Loss(loss, {**terms, "steps": steps})
@@ -63,9 +64,9 @@ class ACT(Halting):
             self.tau = (history[-1].tau or 0.0) if history else 0.0
 
     def penalty(self, mean_steps: float) -> float:
-        """With a target, tau is the multiplier of an augmented Lagrangian, and may be negative."""
+        """Return the time penalty. With a target, it is a Lagrange multiplier, of either sign."""
         if self._target is None:
             return self.tau
         excess = min(1.0, mean_steps / self._target - 1)
         self.tau += INTEGRAL_GAIN * excess
-        return self.tau + PROPORTIONAL_GAIN * excess  # The multiplier alone makes the steps swing.
+        return self.tau + PROPORTIONAL_GAIN * excess  # With tau alone, the steps oscillate.

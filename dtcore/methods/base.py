@@ -1,18 +1,19 @@
-"""What training and evaluation ask of a method."""
+"""The base class of all methods: what training and evaluation need from one."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import torch
-from numpy.random import BitGenerator
+from numpy.random import PCG64, BitGenerator
 from torch import Tensor, nn
 
 from dtcore.config import Settings
 from dtcore.config.declaration import About, inheritable
 from dtcore.config.parts import part
 from dtcore.config.settings import Part
-from dtcore.methods import targets
+from dtcore.methods.targets import by_example, position_losses
 from dtcore.networks import Network
 from dtcore.networks.states import State
 from dtcore.problems import SequenceProblem, problem_of
@@ -27,120 +28,131 @@ class Batch(NamedTuple):
     inputs: Tensor
     targets: Tensor
     stream: BitGenerator
-    """The source of the method's random choices."""
+    """The generator for the method's random choices. Fresh training examples come from it too."""
     size: int | None = None
-    """In training, the difficulty that its examples were made at."""
+    """In training, the size of the batch's examples."""
+
+    def with_separate_stream(self) -> "Batch":
+        """Return the batch with a generator whose draws do not change the later examples."""
+        return self._replace(stream=PCG64(copy.copy(self.stream).random_raw()))
 
 
 class Loss(NamedTuple):
     total: Tensor
     terms: Mapping[str, Tensor] = {}
-    """Named parts of it, or other numbers. The history gets each one's mean over the epoch."""
+    """Named terms of the loss, or other numbers. The history records their means over an epoch."""
 
 
 class Answer(NamedTuple):
-    """A batch's output at one iteration. It is valid only until the next one is asked for."""
+    """A batch's output at one iteration. Asking for the next answer may overwrite its tensors."""
 
     logits: Tensor
     steps: Tensor
-    """How many were taken on each token, `[batch, tokens]`."""
+    """The number of steps taken on each token, `[batch, tokens]`."""
 
 
 class Method(Part, nn.Module, ABC):
-    """It may own layers, which are trained with the net, and keep state between updates."""
+    """A method may have layers, which are trained with the net, and state between updates."""
 
     halting: ClassVar[str] = "none"
-    """The value of that setting which chooses it. Unless it is `none`, an iteration is a cap."""
+    """The `halting` setting that selects this method. With halting, iterations cap the steps."""
     defaults: ClassVar[Mapping[str, Any]] = {}
-    """Values for the settings of parts, which replace the problem's."""
+    """Default settings, which take precedence over the problem's."""
 
     @inheritable
     def __init__(self, settings: Settings, label_smoothing: Annotated[float, SMOOTHING] = 0.0):
         super().__init__()
-        self.settings, self._problem = settings, problem_of(settings)
-        self._smoothing, self._in_tokens = (
-            label_smoothing,
-            isinstance(self._problem, SequenceProblem),
-        )
+        self.settings, self._smoothing = settings, label_smoothing
+        self._problem = problem_of(settings)
+        self._is_sequence = isinstance(self._problem, SequenceProblem)
 
     @abstractmethod
     def loss(self, network: Network, batch: Batch) -> Loss: ...
 
     @abstractmethod
     def answers(self, network: Network, batch: Batch, first: int, last: int) -> Iterator[Answer]:
-        """The answers at iterations `first` to `last`. They may end once nothing can change."""
+        """Yield the answers at iterations `first` to `last`, or until none can change any more."""
 
     def start(self, network: Network, batch: Batch) -> tuple[State, State]:
-        """The state and the context that an unroll begins with."""
+        """Return the state and the context that an unroll begins with."""
         return network.start(batch.inputs)
 
     def extra_terms(
         self, states: list[State], logits: Tensor, batch: Batch
     ) -> Mapping[str, Tensor]:
-        """For a subclass: named terms to add to the loss, from an unroll's states and its end."""
+        """Override this to add named terms to the loss, from an unroll's states and last logits."""
         return {}
 
     def cross_entropy(self, logits: Tensor, batch: Batch) -> Tensor:
-        """The mean over scored positions, which for real targets is of the squared error.
+        """Return the mean loss over scored positions. Real targets use the squared error.
 
-        For a sequence, as Graves has it, it is the mean of each example's sum.
+        A sequence's positions are summed, and the mean is over examples, as in Graves (2016).
         """
-        losses = targets.losses(self._problem, logits, batch.targets, self._smoothing)
+        losses = position_losses(self._problem, logits, batch.targets, self._smoothing)
         scored = self._problem.counted_positions(batch.inputs, batch.targets)
         if scored is None:
             return losses.mean()
-        return (losses * scored).sum() / (len(logits) if self._in_tokens else scored.sum())
+        return (losses * scored).sum() / (len(logits) if self._is_sequence else scored.sum())
 
     def is_right(self, logits: Tensor, batch: Batch) -> Tensor:
-        """For each example, whether every scored position is."""
+        """Return, for each example, whether every scored position is right."""
         predicted = self._problem.predict(logits.detach(), batch.inputs)
         wrong = self._problem.wrong_positions(predicted, batch.inputs, batch.targets)
-        return ~targets.by_example(wrong).any(dim=1)
+        return ~by_example(wrong).any(dim=1)
 
     @property
-    def adds_terms(self) -> bool:
+    def _has_extra_terms(self) -> bool:
         return type(self).extra_terms is not Method.extra_terms
 
     def with_extra_terms(
         self, loss: Tensor, states: list[State], logits: Tensor, batch: Batch
     ) -> Loss:
-        terms = {
-            name: term.mean() for name, term in self.extra_terms(states, logits, batch).items()
-        }
-        return Loss(sum(terms.values(), loss), terms)
+        if not self._has_extra_terms:
+            return Loss(loss)
+        terms = self.extra_terms(states, logits, batch.with_separate_stream())
+        means = {name: term.mean() for name, term in terms.items()}
+        return Loss(sum(means.values(), loss), means)
 
     def begin_epoch(self, history: Sequence[Epoch]) -> None:
-        """Called with the epochs that are done."""
+        """Prepare for the next epoch, given the finished ones."""
 
     def end_epoch(self) -> dict[str, float]:
-        """Columns of the history that describe the method's state."""
+        """Return columns for the history that describe the method's state."""
         return {}
-
-    def draws_in_an_update(self, size: int) -> int:
-        """How many numbers `loss` takes from the stream of a batch of this size."""
-        return 2
 
     @classmethod
     def follows_epochs(cls, settings: Settings) -> bool:
-        """Whether what it does in an epoch depends on how many there are to be."""
+        """Return whether an epoch's training depends on the total number of epochs."""
         return False
 
     @classmethod
     def trained_depth(cls, settings: Settings, size: int) -> int:
-        """The iterations that it trains examples of this size for, and validates them at."""
+        """Return the number of iterations at which this size is trained and validated."""
         return settings.max_iters
 
     @classmethod
     def only_depth(cls, settings: Settings, size: int) -> int | None:
-        """The iteration at which the net is taught to answer such examples, if it has only one."""
+        """If the net is trained to answer this size at just one iteration, return that one."""
         return None
 
     @classmethod
-    def iterations_possible(cls, settings: Settings, wanted: int) -> int:
-        """How many of these iterations the net can take on a token."""
-        return wanted if part("model", settings.model).iterates else min(wanted, settings.max_iters)
+    def iterations_possible(cls, settings: Settings, requested: int) -> int:
+        """Return how many of the requested iterations the net can take on a token."""
+        iterates = part("model", settings.model).iterates
+        return requested if iterates else min(requested, settings.max_iters)
 
 
-def joined(by_token: Sequence[Tensor]) -> Tensor:
-    """The logits of successive tokens, as those of the whole input."""
-    return torch.cat(list(by_token), dim=2) if len(by_token) > 1 else by_token[0]
+def run_steps(net: Network, state: State, context: State, span: range, every: bool) -> list[State]:
+    """Run the iterations in `span`. Return the state after `every` one, or only the final state."""
+    if not every:
+        return [net.advance(state, context, span.start, len(span))]
+    states = [state]
+    for done in span:
+        states.append(net.iterate(states[-1], context, done))
+    return states[1:]
+
+
+def join_tokens(logits_by_token: Sequence[Tensor]) -> Tensor:
+    if len(logits_by_token) == 1:
+        return logits_by_token[0]
+    return torch.cat(list(logits_by_token), dim=2)

@@ -1,4 +1,7 @@
-"""The places of a batch, in which examples stay from one update to the next with their states."""
+"""For `carry`: each row of a batch is a slot, in which an example stays for several updates.
+
+Checkpoints store the attributes of `Slots`, and the class `Held`, by name. Do not rename them.
+"""
 
 from typing import NamedTuple
 
@@ -6,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from dtcore.methods.base import Batch
+from dtcore.methods.targets import broadcast_like
 from dtcore.networks.states import State, map_state
 
 
@@ -14,46 +18,45 @@ class Held(NamedTuple):
     targets: Tensor
     state: State
     segments: Tensor
-    """How many each example has had, or 0 where the place is free."""
+    """How many segments each example has had. 0 marks a free slot."""
+
+    def or_else(self, held: State, new: State) -> State:
+        """Take the rows of occupied slots from `held`, and the other rows from `new`."""
+        occupied = self.segments > 0
+        return map_state(lambda a, b: torch.where(broadcast_like(occupied, a), a, b), held, new)
 
 
 class Slots(nn.Module):
-    """Batches of each shape have their own. An example that finds its place taken is dropped."""
+    """Each shape of batch has separate slots. A new example whose slot is occupied is dropped."""
 
     keeps_state = True
 
-    def __init__(self, most_segments: int) -> None:
+    def __init__(self, max_segments: int) -> None:
         super().__init__()
-        self.most_segments = most_segments
+        self.max_segments = max_segments
         self.held: dict[tuple[int, ...], Held] = {}
         self.coming: Held | None = None
+        """What the slots will hold when the next batch comes."""
         self.latest: Tensor | None = None
+        """The last batch's inputs. Some optimizers ask for one batch's loss several times."""
 
-    def filled(self, batch: Batch) -> Batch:
-        """Some optimizers ask for a batch's loss several times, so only a new one moves on."""
+    def fill(self, batch: Batch) -> Batch:
+        """Return the batch with the carried examples in their slots."""
         if batch.inputs is not self.latest and self.coming:
             self.held = self.held | {tuple(self.coming.inputs.shape): self.coming}
         self.latest, self.coming = batch.inputs, None
-        if not (held := self._held(batch)):
+        if not (held := self.held.get(batch.inputs.shape)):
             return batch
-        inputs, targets = _mixed(held, held[:2], batch[:2])
+        inputs, targets = held.or_else((held.inputs, held.targets), (batch.inputs, batch.targets))
         return batch._replace(inputs=inputs, targets=targets)
 
-    def state(self, batch: Batch, first: State) -> State:
-        """That of each example in a filled batch. Those that are new have the `first`."""
-        return _mixed(held, held.state, first) if (held := self._held(batch)) else first
+    def state(self, batch: Batch, first_state: State) -> State:
+        """Return the carried state of a filled batch. New examples get `first_state`."""
+        held = self.held.get(batch.inputs.shape)
+        return held.or_else(held.state, first_state) if held else first_state
 
-    def keep(self, batch: Batch, state: State, finished: Tensor) -> None:
-        before = held.segments if (held := self._held(batch)) else finished.new_zeros(()).long()
-        segments = (before + 1) % self.most_segments * ~finished
+    def carry(self, batch: Batch, state: State, finished: Tensor) -> None:
+        """Hold the batch for the next update, but free the slots of the examples that are done."""
+        held = self.held.get(batch.inputs.shape)
+        segments = ((held.segments if held else 0) + 1) % self.max_segments * ~finished
         self.coming = Held(batch.inputs, batch.targets, map_state(Tensor.detach, state), segments)
-
-    def _held(self, batch: Batch) -> Held | None:
-        return self.held.get(tuple(batch.inputs.shape))
-
-
-def _mixed(held: Held, old: State, new: State) -> State:
-    def chosen(own: Tensor, other: Tensor) -> Tensor:
-        return torch.where((held.segments > 0).view(-1, *[1] * (own.dim() - 1)), own, other)
-
-    return map_state(chosen, old, new)

@@ -1,4 +1,4 @@
-"""A recurrent net that reads a sequence, taking one step on each token."""
+"""The method of a plain recurrent net, which takes one step on each token of a sequence."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from dtcore.config import Settings
 from dtcore.config.declaration import inheritable
 from dtcore.methods.base import Answer, Batch, Loss, Method
-from dtcore.methods.progressive import Alpha, refuse_on_tokens
+from dtcore.methods.progressive import Alpha, require_zero_alpha
 from dtcore.networks import Network
 from dtcore.networks.states import State
 
@@ -17,10 +17,10 @@ class TokenByToken(Method):
     @inheritable
     def __init__(self, settings: Settings, alpha: Alpha = 0.0) -> None:
         super().__init__(settings)
-        refuse_on_tokens(alpha, settings)
+        require_zero_alpha(alpha, settings)
 
     def loss(self, network: Network, batch: Batch) -> Loss:
-        batch.stream.random_raw(2)  # As many draws as an `Unroll`: all methods see the same data.
+        batch.stream.random_raw(2)  # Draw as `Unroll` does, so all methods see the same data.
         states, logits = _read_tokens(network, batch.inputs)
         return self.with_extra_terms(self.cross_entropy(logits, batch), states, logits, batch)
 
@@ -33,7 +33,7 @@ class TokenByToken(Method):
         return {"max_iters": "on a net that takes one step"}
 
     @classmethod
-    def iterations_possible(cls, settings: Settings, wanted: int) -> int:
+    def iterations_possible(cls, settings: Settings, requested: int) -> int:
         return 1
 
 

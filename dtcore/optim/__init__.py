@@ -1,1 +1,1 @@
-"""The optimizers, one kind in each file, and the learning rate as a function of time."""
+"""The optimizers, the learning rate schedule, and the moving average of the weights."""

@@ -1,4 +1,4 @@
-"""Adam and its variants, as torch has them."""
+"""Adam and its variants, from torch."""
 
 from typing import Annotated, Any
 
@@ -15,36 +15,36 @@ Beta1 = Annotated[
 Beta2 = Annotated[
     float | None, About("`null` is the optimizer's own: 0.999 for Adam.", ge=0, lt=1, added=True)
 ]
-USUAL = {"beta1": 0.9, "beta2": 0.999}
+DEFAULTS = {"beta1": 0.9, "beta2": 0.999}
 
 
-class _Moments(Part):
-    options: tuple[str, ...] = ("fused",)
+class _AdamFamily(Part):
+    has_fused_kernel = True
 
     def __init__(self, groups: Groups, decay: float, beta1: Beta1 = None, beta2: Beta2 = None):
-        given = zip((beta1, beta2), USUAL.values(), strict=True)
-        arguments = dict.fromkeys(self.options, True) | {
-            "betas": tuple(usual if beta is None else beta for beta, usual in given),
-            "weight_decay": decay,
-            "capturable": isinstance(groups[0].get("lr"), torch.Tensor),
-        }
+        beta1 = DEFAULTS["beta1"] if beta1 is None else beta1
+        beta2 = DEFAULTS["beta2"] if beta2 is None else beta2
+        arguments = {"betas": (beta1, beta2), "weight_decay": decay}
+        arguments["capturable"] = isinstance(groups[0].get("lr"), torch.Tensor)
+        if self.has_fused_kernel:
+            arguments["fused"] = True
         super().__init__(groups, **arguments)  # type: ignore[call-arg]
 
     @classmethod
     def values_in_id(cls, settings: Settings) -> dict[str, Any]:
-        return {name: None for name, usual in USUAL.items() if getattr(settings, name) == usual}
+        return {name: None for name, beta in DEFAULTS.items() if getattr(settings, name) == beta}
 
 
-class Adam(_Moments, torch.optim.Adam):
+class Adam(_AdamFamily, torch.optim.Adam):
     """Weight decay is added to the gradient."""
 
 
-class AdamW(_Moments, torch.optim.AdamW):
+class AdamW(_AdamFamily, torch.optim.AdamW):
     @classmethod
     def values_in_id(cls, settings: Settings) -> dict[str, Any]:
-        same = {} if settings.weight_decay else {"optimizer": "adam"}
-        return super().values_in_id(settings) | same
+        as_adam = {} if settings.weight_decay else {"optimizer": "adam"}  # Only the decay differs.
+        return super().values_in_id(settings) | as_adam
 
 
-class RAdam(_Moments, torch.optim.RAdam):
-    options = ()
+class RAdam(_AdamFamily, torch.optim.RAdam):
+    has_fused_kernel = False

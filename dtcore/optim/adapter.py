@@ -1,4 +1,4 @@
-"""Giving a run's settings to an optimizer that is torch's, a package's or the user's."""
+"""Passes a run's settings to an optimizer that is not built in, such as `torch.optim:NAdam`."""
 
 import inspect
 from typing import Any
@@ -13,7 +13,8 @@ from dtcore.optim.adam import Beta1, Beta2, Groups
 from dtcore.optim.schedule_free import has_two_modes
 from dtcore.optim.sgd import Momentum
 
-NAMES = ("beta1", "beta2", "momentum")
+BETAS = ("beta1", "beta2")
+OPTIONS = (*BETAS, "momentum")
 
 
 class Adapter(Part):
@@ -24,57 +25,58 @@ class Adapter(Part):
         beta2: Beta2 = None,
         momentum: Momentum = None,
     ) -> None:
-        self.settings, self.kind = settings, part("optimizer", settings.optimizer)
-        takes, stated = (
-            _arguments(self.kind),
-            dict(zip(NAMES, (beta1, beta2, momentum), strict=True)),
-        )
-        if settings.weight_decay and "weight_decay" not in takes:
+        self.settings, self.optimizer_class = settings, part("optimizer", settings.optimizer)
+        accepted = _accepted_arguments(self.optimizer_class)
+        if settings.weight_decay and "weight_decay" not in accepted:
             cause = f"is {settings.optimizer}, which takes no weight decay."
             raise SettingError("optimizer", f"{cause} Add `weight_decay: 0`.")
-        if settings.ema and has_two_modes(self.kind):
-            raise SettingError(
-                "ema", f"is set, but {settings.optimizer} has its own weights for tests. Remove it."
-            )
-        given = {n: v if stated[n] is None else stated[n] for n, v in _usual(settings).items()}
-        if isinstance(betas := takes.get("betas"), tuple):
-            given["betas"] = (*(given[name] for name in NAMES[:2] if name in given), *betas[2:])
-        given |= {"lr": settings.lr, "weight_decay": settings.weight_decay}
-        self.given = {name: value for name, value in given.items() if name in takes}
+        if settings.ema and has_two_modes(self.optimizer_class):
+            cause = f"is set, but {settings.optimizer} has its own weights for tests."
+            raise SettingError("ema", f"{cause} Remove it.")
+        values = _option_defaults(settings)
+        for name, value in zip(OPTIONS, (beta1, beta2, momentum), strict=True):
+            if name in values and value is not None:
+                values[name] = value
+        if isinstance(betas := accepted.get("betas"), tuple):
+            values["betas"] = (*(values[name] for name in BETAS if name in values), *betas[2:])
+        values |= {"lr": settings.lr, "weight_decay": settings.weight_decay}
+        self.arguments = {name: value for name, value in values.items() if name in accepted}
 
     def build(self, groups: Groups) -> torch.optim.Optimizer:
-        """Some take one group only, so there are two only where their rates differ."""
+        """Merge the groups unless their learning rates differ, as some optimizers take only one."""
         if not self.settings.lr_throttle:
             groups = [{"params": [w for group in groups for w in group["params"]], "divisor": 1}]
-        own = own_arguments(self.settings.optimizer, self.settings)
-        built: torch.optim.Optimizer = self.kind(
-            [g for g in groups if g["params"]], **self.given | own
-        )
-        return built
+        groups = [group for group in groups if group["params"]]
+        arguments = self.arguments | own_arguments(self.settings.optimizer, self.settings)
+        optimizer: torch.optim.Optimizer = self.optimizer_class(groups, **arguments)
+        return optimizer
 
     @classmethod
     def idle_settings(cls, settings: Settings) -> dict[str, str]:
-        untaken = (name for name in NAMES if name not in _usual(settings))
-        return dict.fromkeys(untaken, f"on the optimizer {settings.optimizer}")
+        unused = (name for name in OPTIONS if name not in _option_defaults(settings))
+        return dict.fromkeys(unused, f"on the optimizer {settings.optimizer}")
 
     @classmethod
     def values_in_id(cls, settings: Settings) -> dict[str, Any]:
-        return {n: None for n, usual in _usual(settings).items() if getattr(settings, n) == usual}
+        defaults = _option_defaults(settings)
+        return {name: None for name in defaults if getattr(settings, name) == defaults[name]}
 
 
-def _usual(settings: Settings) -> dict[str, Any]:
-    """Those of `NAMES` that the optimizer takes, each with its own default."""
-    takes = _arguments(part("optimizer", settings.optimizer))
-    betas = takes["betas"] if isinstance(takes.get("betas"), tuple) else ()
-    return dict(zip(NAMES[:2], betas, strict=False)) | {n: takes[n] for n in NAMES if n in takes}
+def _option_defaults(settings: Settings) -> dict[str, Any]:
+    """Return the optimizer's default for each of the `OPTIONS` that it accepts."""
+    accepted = _accepted_arguments(part("optimizer", settings.optimizer))
+    betas = accepted["betas"] if isinstance(accepted.get("betas"), tuple) else ()
+    named = {name: accepted[name] for name in OPTIONS if name in accepted}
+    return dict(zip(BETAS, betas, strict=False)) | named
 
 
-def _arguments(kind: type) -> dict[str, Any]:
-    """What a class takes, with what it hands on to its bases through `**`, and the defaults."""
-    found: dict[str, Any] = {}
-    for base in (each for each in kind.__mro__ if "__init__" in vars(each)):
-        own = inspect.signature(vars(base)["__init__"]).parameters
-        found = {name: each.default for name, each in own.items()} | found
-        if all(each.kind != each.VAR_KEYWORD for each in own.values()):
-            break
-    return found
+def _accepted_arguments(optimizer_class: type) -> dict[str, Any]:
+    """Return a class's arguments and defaults, including those that `**kwargs` passes to a base."""
+    defaults: dict[str, Any] = {}
+    for base in optimizer_class.__mro__:
+        if init := vars(base).get("__init__"):
+            parameters = inspect.signature(init).parameters.values()
+            defaults = {parameter.name: parameter.default for parameter in parameters} | defaults
+            if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
+                break
+    return defaults

@@ -1,6 +1,5 @@
-"""An exponential average of a net's weights, which starts as the weights themselves."""
+"""An exponential moving average of a net's weights, which starts equal to the weights."""
 
-from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from dtcore.networks import Network
@@ -8,19 +7,22 @@ from dtcore.networks import Network
 
 class Average:
     def __init__(self, trained: Network, twin: Network, decay: float) -> None:
-        """`twin` is another net of the same settings, which comes to hold the average."""
-        self.trained, self._blend = trained, get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
+        """`twin` is another net with the same settings, which will hold the average."""
+        self._trained = trained
+        self._blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
+        weights = trained.state_dict()
         self.network = twin.to(next(trained.parameters()).device)
-        self.network.load_state_dict(weights := trained.state_dict(), strict=False)
-        self._copied = {name for name, weight in weights.items() if not weight.isfinite().all()}
+        self.network.load_state_dict(weights, strict=False)
+        self._masks = {name for name, weight in weights.items() if not weight.isfinite().all()}
 
     def follow(self) -> None:
-        """Statistics such as batch norm's are averaged too. Counts and masks are copied."""
-        own, latest = self.network.state_dict(), self.trained.state_dict()
-        real: dict[int, tuple[Tensor, Tensor]] = {}  # By address, as layers may share weights.
-        for name, kept in own.items():
-            if kept.is_floating_point() and name not in self._copied:
-                real[kept.data_ptr()] = kept, latest[name]
+        """Average in the current weights and batch norm statistics. Copy counts and masks."""
+        current = self._trained.state_dict()
+        pairs = {}  # By address, so that a weight which layers share is averaged once.
+        for name, average in self.network.state_dict().items():
+            if average.is_floating_point() and name not in self._masks:
+                pairs[average.data_ptr()] = average, current[name]
             else:
-                kept.copy_(latest[name])
-        self._blend(*map(list, zip(*real.values(), strict=True)), None)
+                average.copy_(current[name])
+        averages, weights = zip(*pairs.values(), strict=True)
+        self._blend(list(averages), list(weights), None)

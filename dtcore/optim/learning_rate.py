@@ -6,17 +6,17 @@ from dtcore.config import Settings
 
 
 def learning_rate(settings: Settings, epoch: int) -> float:
-    """The rate throughout `epoch`, counted from 0."""
-    rate = settings.lr
+    """Return the learning rate of `epoch`, which is counted from 0."""
+    lr = settings.lr
     if epoch + 1 < settings.warmup_epochs:
-        rate *= 1 - math.exp(-(epoch + 1) / settings.warmup_epochs)
+        lr *= 1 - math.exp(-(epoch + 1) / settings.warmup_epochs)
     if settings.scheduler == "step":
-        rate *= settings.lr_factor ** sum(epoch >= m for m in settings.lr_milestones)
+        lr *= settings.lr_factor ** sum(epoch >= m for m in settings.lr_milestones)
     elif settings.scheduler == "cosine":
-        rate *= (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
-    return rate
+        lr *= (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
+    return lr
 
 
 def warmed_up(settings: Settings, updates_done: int) -> float:
-    """The share of the epoch's rate that the next update takes."""
+    """Return the fraction of the epoch's learning rate that the next update uses."""
     return min(1.0, (updates_done + 1) / max(1, settings.warmup_updates))

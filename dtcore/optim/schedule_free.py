@@ -1,4 +1,4 @@
-"""Optimizers that have other weights for tests than for training, as schedule-free ones do."""
+"""Support for schedule-free optimizers, which test with other weights than they train with."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,8 @@ from dtcore.devices.seeding import seeded
 from dtcore.devices.transfer import tensors
 from dtcore.networks import Network
 
-SETTLING_BATCHES = 50
+BATCH_NORM_BATCHES = 50
+"""How many batches adapt batch norm's statistics to the weights that are tested."""
 
 
 def has_two_modes(optimizer: Any) -> bool:
@@ -24,16 +25,15 @@ def has_two_modes(optimizer: Any) -> bool:
 def in_test_mode(
     optimizer: Any, network: Network, examples: Examples, batch_size: int, iterations: int
 ) -> Iterator[None]:
-    """Afterwards, the weights are the very ones that they were, though the way back may round."""
+    """Switch to the weights to test. Restore a copy afterwards, since switching back may round."""
     trained = {name: weight.clone() for name, weight in network.state_dict().items()}
     optimizer.eval()
     if any(isinstance(module, _BatchNorm) for module in network.modules()):
-        device = next(network.parameters()).device  # Its statistics are of the other weights.
+        device = next(network.parameters()).device
+        count = min(BATCH_NORM_BATCHES, len(examples) // batch_size)
         with torch.no_grad(), seeded(device, 0):
-            for some in islice(
-                examples.batches(batch_size), min(SETTLING_BATCHES, len(examples) // batch_size)
-            ):
-                state, context = network.train().start(tensors(some, device)[0])
+            for batch in islice(examples.batches(batch_size), count):
+                state, context = network.train().start(tensors(batch, device)[0])
                 network.read(network.advance(state, context, 0, iterations))
     yield
     optimizer.train()

@@ -11,20 +11,21 @@ from dtcore.config.settings import Part
 Momentum = Annotated[
     float | None, About("`null` is 0.9 for SGD, and 0.95 for Muon.", ge=0, lt=1, added=True)
 ]
-USUAL = 0.9
+DEFAULT_MOMENTUM = 0.9
 
 
 class SGD(Part, torch.optim.SGD):
     def __init__(self, groups: list[dict[str, Any]], decay: float, momentum: Momentum = None):
-        momentum = USUAL if momentum is None else momentum
+        momentum = DEFAULT_MOMENTUM if momentum is None else momentum
         super().__init__(groups, weight_decay=decay, momentum=momentum, fused=True)
-        start_at_rest(self)  # Fused, it cannot start one weight's momentum later than another's.
+        zero_momentum(self)  # Fused SGD needs all the buffers, even of weights without a gradient.
 
     @classmethod
     def values_in_id(cls, settings: Settings) -> dict[str, Any]:
-        return {"momentum": None} if settings.momentum == USUAL else {}
+        return {"momentum": None} if settings.momentum == DEFAULT_MOMENTUM else {}
 
 
-def start_at_rest(optimizer: torch.optim.Optimizer) -> None:
-    for weight in (each for group in optimizer.param_groups for each in group["params"]):
-        optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+def zero_momentum(optimizer: torch.optim.Optimizer) -> None:
+    for group in optimizer.param_groups:
+        for weight in group["params"]:
+            optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)

@@ -1,4 +1,4 @@
-"""What is recorded of a run: each epoch, and the results of its evaluations and probes."""
+"""The records of a run's epochs, tests and probes. Their field names are keys in stored JSON."""
 
 import base64
 import math
@@ -14,7 +14,7 @@ from dtcore.problems.base import Rows
 
 @dataclass(frozen=True, kw_only=True)
 class Epoch:
-    """One row of the history. In an epoch that diverged, what was not finite is None."""
+    """One row of the history. A value that was not finite, as when training diverges, is None."""
 
     epoch: int
     """Counted from 0, as `lr_milestones` are."""
@@ -25,23 +25,24 @@ class Epoch:
     val_accuracy: float | None
     seconds: float
     steps: float | None = None
-    """Under ACT, the mean number on a token."""
+    """With halting, the mean number of steps on a token."""
     tau: float | None = None
-    """Under ACT, as the epoch ended."""
+    """With halting, the time penalty at the end of the epoch."""
     terms: dict[str, float | None] = field(default_factory=dict)
     """The mean of each named term of the loss."""
 
     @classmethod
     def of(cls, **columns: Any) -> "Epoch":
-        own = {name: columns.pop(name) for name in EPOCH_COLUMNS if name in columns}
-        return cls(**own, terms=columns)
+        """Build an epoch from its columns. A column that is not built in is a term of the loss."""
+        built_in = {name: columns.pop(name) for name in EPOCH_COLUMNS if name in columns}
+        return cls(**built_in, terms=columns)
 
     @property
     def columns(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in EPOCH_COLUMNS} | self.terms
 
 
-EPOCH_COLUMNS = tuple(each.name for each in fields(Epoch) if each.name != "terms")
+EPOCH_COLUMNS = tuple(column.name for column in fields(Epoch) if column.name != "terms")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,11 +54,11 @@ class Snapshots:
     packed_row: str
     packed_answers: str
     are_bits: bool = True
-    """Otherwise each answer is a class, in four bytes."""
+    """Whether an answer has a bit for each position. If not, it has a class in four bytes."""
     unscored: str = ""
     """The positions that do not count, as packed bits."""
     right_at: tuple[int, ...] = ()
-    """The iterations at which the answer is right, which it may be without being the target."""
+    """The iterations at which the answer is right, which need not mean equal to the target."""
 
     @classmethod
     def of(
@@ -86,7 +87,7 @@ class Snapshots:
         return np.logical_not(np.unpackbits(packed, count=math.prod(shape)).reshape(shape))
 
     def answers(self, shape: tuple[int, ...]) -> NDArray[Any]:
-        """`[frames, *shape]`."""
+        """Return `[iterations, *shape]`."""
         frames = _unpack(self.packed_answers).reshape(len(self.iterations), -1)
         if not self.are_bits:
             return frames.view("<i4").reshape(-1, *shape)
@@ -94,7 +95,7 @@ class Snapshots:
 
 
 def pack_scores(scores: NDArray[Any]) -> str:
-    """A score from 0 to 1 for each example of a test, as text. NaN is one that was not scored."""
+    """Encode each test example's score, from 0 to 1, as text. NaN marks an unscored example."""
     return _pack(scores.astype("<f2"))
 
 
@@ -116,15 +117,15 @@ class Level:
 
     difficulty: int
     examples: int
-    """Those with a scored token of this difficulty."""
+    """The number of examples that have a scored token of this difficulty."""
     accuracy: float
-    """The share of them with all such tokens right."""
+    """The share of those examples with all such tokens right."""
     steps: float
 
 
 @dataclass(frozen=True)
 class Character:
-    """A byte that the net read, and how it fared in predicting the next."""
+    """A byte of text that the net read, and how well it predicted the next byte."""
 
     byte: int
     steps: int
@@ -134,49 +135,51 @@ class Character:
 
 @dataclass(frozen=True)
 class Restarted:
-    """The result by iteration of choosing among the first `count` runs."""
+    """The result, by iteration, of choosing among the first `count` restarts."""
 
     count: int
     accuracy: list[float]
     position_accuracy: list[float]
     ceiling: list[float]
-    """The share of examples that any of those runs has right. Only the targets can tell which."""
+    """The share of examples that any of those restarts solves: what an oracle would score."""
 
 
 @dataclass(frozen=True)
 class Curve:
-    """An evaluation's result, by iteration. Under ACT, an iteration is a cap on the steps."""
+    """A test's result, by iteration. With halting, an iteration is a cap on the steps."""
 
     accuracy: list[float]
     """The share of examples with every scored position right."""
     position_accuracy: list[float]
     """The share of scored positions that are right."""
     steps: list[float] | None = None
-    """The mean number on a token, where the net or the rule decides when to stop."""
+    """The mean number of steps on a token, if the net or the rule decides when to stop."""
     bits: list[float] | None = None
     """For text, the cross-entropy in bits per character."""
     levels: tuple[Level, ...] = ()
     passage: tuple[Character, ...] = ()
     """For text, the first example."""
     snapshots: Snapshots | None = None
-    """The first example, where the answer is a class at each of its positions."""
+    """The answers to the first example, if an answer has a class for each input position."""
     misses: tuple[tuple[int, int], ...] = ()
-    """The first examples that end wrong: each one's number from 0, and its wrong positions."""
+    """The first examples that end wrong, as pairs of an index and a count of wrong positions."""
     example_scores: str = ""
-    """Each example's share in the last accuracy, as `pack_scores` gives it."""
+    """Each example's score at the last iteration, as `pack_scores` encodes it."""
     miss_snapshots: Snapshots | None = None
-    """Like `snapshots`, of the earliest miss that is not the first example."""
+    """Like `snapshots`, for the earliest miss that is not the first example."""
     metrics: dict[str, list[float | None]] = field(default_factory=dict)
-    """The mean of each of the user's, or None where it is not finite."""
+    """The mean of each of the user's metrics, or None where it is not finite."""
     changing: bool = False
     """Whether the test ended too soon: more iterations would probably change its result."""
     by_restarts: tuple[Restarted, ...] = ()
-    """With restarts, the results of 1, 2, 4 and so on of them, and last of all."""
+    """With restarts, the results of using the first 1, 2, 4, ... of them, and then all."""
 
 
 @dataclass(frozen=True)
 class Readings:
+    """The result of a probe."""
+
     x: list[int]
-    """Iterations; for `bit_flip`, the position of the bit, from 0."""
+    """The iterations, or for `bit_flip` the positions of the flipped bit, from 0."""
     metrics: dict[str, list[float | None]]
-    """None where there is nothing to average, or the value is not finite."""
+    """Each metric at each `x`. A value is None if it is not finite, or has nothing to average."""

@@ -8,7 +8,7 @@ from dtcore.methods.base import Batch
 
 
 def batch_with(inputs, targets, unroll):
-    """A batch from whose stream `Unroll.draw` gets `unroll`."""
+    """Return a batch whose stream makes `Unroll.draw` return `unroll`."""
     stream = mock.Mock(random_raw=mock.Mock(side_effect=[unroll.n, unroll.k - 1]))
     return Batch(inputs, targets, stream)
 

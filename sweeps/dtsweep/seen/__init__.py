@@ -1,1 +1,1 @@
-"""Which examples had a part in making a run, and which of a test's examples repeat them."""
+"""Finds the test examples that a run has already seen: in training, validation or a search."""

@@ -1,8 +1,9 @@
-"""Everything that had a part in a run: its own data, its ancestors', and any search's objective."""
+"""The data that influenced a run: its own, its `init_from` ancestors', and search objectives."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
+from itertools import product
 from typing import Literal, NamedTuple
 
 from dtcore.config import Settings
@@ -23,59 +24,58 @@ class ExamplesUsed(NamedTuple):
     selection: Selection
     use: Literal["training", "validation", "objective"]
     whose: str
-    """Words to go before the use, such as "its parent's"."""
-    drawn_by: Settings | None = None
-    """The run, if it drew these anew for each epoch. The selection then gives only their kind."""
+    """The words that come before `use` in a message, such as "its parent's"."""
+    fresh_run: Settings | None = None
+    """The run, if it drew fresh examples each epoch. `selection` then gives only their kind."""
 
 
 class Ancestry:
-    """Its methods take one run's settings, in which `init_from` is the parent's id."""
+    """Follows `init_from` through the store. In the settings it takes, that is the parent's id."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self._settings_of = store, cache(self._read_settings)
+        self.store = store
+        self._settings_of = cache(self._read_settings)
 
     def line(self, settings: Settings) -> list[Settings]:
-        """The run, its parent, and so on, as far as the store has their records."""
+        """Return the run, its parent, and so on, as far as the store has their records."""
         parent = self._settings_of(settings.init_from) if settings.init_from else None
         return [settings, *(self.line(parent) if parent else ())]
 
     def root(self, settings: Settings) -> str | None:
-        """The id of the earliest run whose weights it goes back to, if it has a parent."""
-        parents = [each.init_from for each in self.line(settings) if each.init_from]
+        """Return the id of the run's earliest ancestor, or None if it has no parent."""
+        parents = [run.init_from for run in self.line(settings) if run.init_from]
         return parents[-1] if parents else None
 
     def choices(self, settings: Settings) -> list[Choice]:
-        """The objectives by which its settings, or an ancestor's, were chosen."""
-        line = self.line(settings)
-        found = (
-            told_by(each, run) for each in self._choices for run in line if speaks_for(each, run)
-        )
-        return list({(each.search, each.selection): each for each in found}.values())
+        """Return the search objectives that chose the settings of the run or of an ancestor."""
+        pairs = product(self._choices, self.line(settings))
+        choices = (told_by(choice, run) for choice, run in pairs if speaks_for(choice, run))
+        return list({(choice.search, choice.selection): choice for choice in choices}.values())
 
     def lessons(self, settings: Settings, weights: Weights) -> Iterator[ExamplesUsed]:
-        """Its own and its ancestors'. Validation has no part in a run's own last weights."""
+        """Yield the training and validation examples of the run and of its ancestors."""
         for generation, run in enumerate(self.line(settings)):
-            if not _can_be_built(run):
+            if not _can_load_problem(run):
                 continue
             whose = ("the run's", "its parent's", "an ancestor's")[min(generation, 2)]
             train, validation = training_selections(run)
+            fresh_run = run if run.fresh_examples else None
             for selection in (train, *mixed_selections(run)):
-                yield ExamplesUsed(
-                    selection, "training", whose, run if run.fresh_examples else None
-                )
-            if generation or weights == "best":
+                yield ExamplesUsed(selection, "training", whose, fresh_run)
+            if generation or weights == "best":  # Validation does not influence the last weights.
                 yield ExamplesUsed(validation, "validation", whose)
 
     def gaps(self, settings: Settings) -> Iterator[str]:
-        """Why some of its lessons cannot be known."""
-        line = self.line(settings)
-        if lost := line[-1].init_from:
-            yield f"the store has no record of its ancestor {lost}"
-        for run in (run for run in line if not _can_be_built(run)):
-            yield f"an ancestor was trained on {run.problem}, which cannot be loaded"
+        """Yield each reason why some of the examples that the run used cannot be known."""
+        runs = self.line(settings)
+        if missing := runs[-1].init_from:
+            yield f"the store has no record of its ancestor {missing}"
+        for run in runs:
+            if not _can_load_problem(run):
+                yield f"an ancestor was trained on {run.problem}, which cannot be loaded"
 
     def replaced_data(self, run_id: str | None, catalog: Catalog) -> Iterator[str]:
-        """Each data set whose name now stands for other data than this stored run's line had."""
+        """Yield a message for each data set that changed after this run or an ancestor used it."""
         while run_id and (record := self.store.run(run_id).record()):
             settings = record.settings
             with suppress(PluginError):
@@ -96,10 +96,10 @@ class Ancestry:
 def _is_id_of(run_id: str, settings: Settings, data: str) -> bool:
     possible = [ids.run_id(settings, data, fast=fast) for fast in (True, False)]
     possible.append(migrate.earlier_run_id(settings, data))
-    return run_id.startswith(tuple(each[: ids.SHARED_PREFIX] for each in possible))
+    return run_id.startswith(tuple(candidate[: ids.SHARED_PREFIX] for candidate in possible))
 
 
-def _can_be_built(run: Settings) -> bool:
+def _can_load_problem(run: Settings) -> bool:
     if withheld_among(run.own):
         return False
     try:

@@ -1,7 +1,7 @@
-"""Which of a test's examples one run is scored on.
+"""Decides which of a test's examples one run is scored on.
 
-The driver, which has the data sets, finds those that are in the run's fixed lessons. The worker
-adds those that the run drew afresh, since drawing them again takes a while.
+The driver, which has the data sets, finds the test examples that are in the run's fixed data. The
+worker adds those among the run's fresh examples, because generating them again takes a while.
 """
 
 from collections.abc import Iterable
@@ -13,60 +13,64 @@ from dtcore.config import Settings
 from dtcore.config.settings import GENERATED
 from dtcore.data import Examples
 from dtsweep.seen.ancestry import Ancestry, ExamplesUsed
-from dtsweep.seen.contents import Mask, digests_of, found_among, may_share, repeats
-from dtsweep.seen.draws import drawn_examples, draws_as_ours_do
+from dtsweep.seen.contents import Mask, hashes_of, is_among, may_share, repeats
+from dtsweep.seen.fresh_examples import can_regenerate_exactly, regenerate
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.records import Evaluation
 
 STRAYS = 0.01
-"""Up to this share, a test's seen examples are stray duplicates, and not a fault in the spec."""
-FEWEST = 20
-"""So many unseen examples make a test, and so does half of a smaller one."""
+"""Up to this share, a test's seen examples are stray duplicates, and not a mistake in the spec."""
+MIN_UNSEEN = 20
+"""Seen examples are left out only if this many remain, or at least half of the test."""
 
 
 @dataclass(frozen=True, eq=False)
 class Seen:
-    """What is known of one test of one run."""
+    """Which examples of one test one run has seen."""
 
     mask: Mask
-    """The examples that are known to have had a part."""
-    drawing: tuple[Settings, ...] = ()
-    """The runs, of it and its ancestors, whose fresh examples are still to be gone through."""
-    unsure: tuple[Settings, ...] = ()
-    """The runs whose fresh examples cannot be drawn again exactly."""
+    """The examples that are known to be seen so far."""
+    pending: tuple[Settings, ...] = ()
+    """The runs, among this one and its ancestors, whose fresh examples the worker must check."""
+    approximate: tuple[Settings, ...] = ()
+    """The runs whose fresh examples cannot be generated again exactly."""
     exact: bool = True
-    """False where the mask has about as many as it should, but perhaps not the same ones."""
+    """If False, the mask marks about the right number of examples, but perhaps the wrong ones."""
 
-    def with_draws_of(self, run: Settings, examples: Examples) -> "Seen":
-        drawn = found_among(digests_of(examples), map(digests_of, drawn_examples(run)))
-        exact = self.exact and not (run in self.unsure and drawn.any())
-        return replace(self, mask=self.mask | drawn, exact=exact)
+    def with_fresh_examples(self, run: Settings, examples: Examples) -> "Seen":
+        repeated = is_among(hashes_of(examples), map(hashes_of, regenerate(run)))
+        exact = self.exact and not (run in self.approximate and repeated.any())
+        return replace(self, mask=self.mask | repeated, exact=exact)
 
     def split(self, test: Evaluation, examples: Examples) -> tuple[float, Mask]:
-        """The share of the examples that were seen, and which ones to score."""
+        """Return the share of the examples that were seen, and a mask of the examples to score."""
         seen = self
-        for run in self.drawing:
-            seen = seen.with_draws_of(run, examples)
-        enough = (~seen.mask).sum() >= min(FEWEST, len(examples) / 2)
-        leaves_out = test.repeats == "left out" and seen.exact and enough
-        return float(seen.mask.mean()), ~seen.mask if leaves_out else np.ones_like(seen.mask)
+        for run in self.pending:
+            seen = seen.with_fresh_examples(run, examples)
+        enough_remain = (~seen.mask).sum() >= min(MIN_UNSEEN, len(examples) / 2)
+        leave_out = test.repeats == "left out" and seen.exact and enough_remain
+        return float(seen.mask.mean()), ~seen.mask if leave_out else np.ones_like(seen.mask)
 
 
 def seen_by(settings: Settings, test: Evaluation, ancestry: Ancestry, catalog: Catalog) -> Seen:
-    fixed, drawing = np.zeros(test.selection.count, dtype=bool), dict[Settings, None]()
-    for lesson in lessons_for(test, ancestry.lessons(settings, test.checkpoint)):
-        if lesson.drawn_by and lesson.selection.source == GENERATED:
-            drawing[lesson.drawn_by] = None
-        elif catalog.holds(lesson.selection):  # `plan` has warned of any other.
-            fixed |= repeats(test.selection, lesson, catalog)
-    of_its_problem = tuple(run for run in drawing if run.problem == settings.problem)
-    seen = Seen(fixed, of_its_problem, tuple(run for run in drawing if not draws_as_ours_do(run)))
-    for run in (run for run in drawing if run not in seen.drawing):  # A worker may lack its code.
-        seen = seen.with_draws_of(run, catalog.examples(test.selection))
+    mask = np.zeros(test.selection.count, dtype=bool)
+    fresh_runs = []
+    for used in lessons_for(test, ancestry.lessons(settings, test.checkpoint)):
+        if used.fresh_run and used.selection.source == GENERATED:
+            if used.fresh_run not in fresh_runs:
+                fresh_runs.append(used.fresh_run)
+        elif catalog.holds(used.selection):  # `plan` has warned about any missing data set.
+            mask |= repeats(test.selection, used, catalog)
+    pending = tuple(run for run in fresh_runs if run.problem == settings.problem)
+    seen = Seen(mask, pending, tuple(run for run in fresh_runs if not can_regenerate_exactly(run)))
+    for run in fresh_runs:
+        if run not in pending:  # A worker may lack the code of an ancestor's problem.
+            seen = seen.with_fresh_examples(run, catalog.examples(test.selection))
     return seen
 
 
-def lessons_for(test: Evaluation, lessons: Iterable[ExamplesUsed]) -> list[ExamplesUsed]:
-    """Those that the test may repeat, with the objectives that it was planned to keep clear of."""
-    objectives = (ExamplesUsed(each, "objective", "a search's") for each in test.chosen_on)
-    return [each for each in (*lessons, *objectives) if may_share(test.selection, each.selection)]
+def lessons_for(test: Evaluation, examples_used: Iterable[ExamplesUsed]) -> list[ExamplesUsed]:
+    """Return the selections that the test may overlap, including the search objectives it lists."""
+    candidates = list(examples_used)
+    candidates += [ExamplesUsed(data, "objective", "a search's") for data in test.chosen_on]
+    return [used for used in candidates if may_share(test.selection, used.selection)]

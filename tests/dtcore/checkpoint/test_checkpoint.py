@@ -17,14 +17,14 @@ def clock(monkeypatch):
 def saved_epochs(clock, epochs, epoch_seconds, save_seconds):
     saved = []
 
-    def save(each):
-        clock.now += save_seconds(each.done)
-        saved.append(each.done)
+    def save(checkpoint):
+        clock.now += save_seconds(checkpoint.done)
+        saved.append(checkpoint.done)
 
-    with format.saving(save) as keep:
+    with format.saving(save) as offer:
         for done in range(1, epochs + 1):
             clock.now += epoch_seconds
-            keep(SimpleNamespace(done=done, finished=done == epochs))
+            offer(SimpleNamespace(done=done, finished=done == epochs))
     return saved
 
 

@@ -18,18 +18,18 @@ STRINGS = generate("prefix_sums", 40, 60)
 
 
 class Scripted(Network):
-    """`sureness(iteration, positions)` is positive where it is right."""
+    """A net that is right wherever `margin(iteration, positions)` is positive."""
 
-    def __init__(self, sureness):
+    def __init__(self, margin):
         super().__init__()
-        self.unused, self.sureness = nn.Linear(1, 1), sureness
+        self.unused, self.margin = nn.Linear(1, 1), margin
 
     def start(self, inputs):
         answer = 2 * ((inputs[:, 0] > 0).cumsum(dim=1) % 2) - 1.0
         return answer * 0, answer
 
     def step(self, state, context, done):
-        return context * self.sureness(done + 1, torch.arange(context.shape[1]))
+        return context * self.margin(done + 1, torch.arange(context.shape[1]))
 
     def read(self, state):
         return torch.stack([-state, state], dim=1)
@@ -39,7 +39,7 @@ def one_bit_at_a_time(iteration, positions):
     return torch.where(positions < iteration, 1.0, -1.0)
 
 
-def test_a_slow_net_is_tested_until_it_has_stood_for_a_quarter(monkeypatch):
+def test_a_slow_net_is_tested_until_it_is_unchanged_for_a_quarter(monkeypatch):
     monkeypatch.setitem(batch_size.STATE_SIZE, "cpu", 40 * 4 * 7)  # Several batches.
     curve = evaluate(Scripted(one_bit_at_a_time), SUMS, STRINGS, 8, most=128)
     assert (curve.accuracy, curve.changing) == ([0] * 39 + [1] * 25, False)
@@ -57,14 +57,14 @@ def test_a_net_that_is_right_for_a_long_while_before_it_overthinks_is_followed_t
     assert (curve.accuracy, curve.changing) == ([1] * 50 + [0] * 78, False)
 
 
-@pytest.mark.parametrize("sureness", [lambda *_: 1, lambda iteration, _: -iteration])
-def test_one_that_has_settled_or_is_only_surer_of_wrong_answers_stops_at_once(sureness):
-    curve = evaluate(Scripted(sureness), SUMS, STRINGS, 8, most=128)
+@pytest.mark.parametrize("margin", [lambda *_: 1, lambda iteration, _: -iteration])
+def test_a_net_that_has_converged_or_only_grows_confident_of_wrong_answers_stops_at_once(margin):
+    curve = evaluate(Scripted(margin), SUMS, STRINGS, 8, most=128)
     assert (len(curve.accuracy), curve.changing) == (8, False)
 
 
-class Waiting(Scripted):
-    """Its logits stand still while a second channel counts, beside a third that is far larger."""
+class Counting(Scripted):
+    """A net with constant logits, a channel that counts, and another channel that is far larger."""
 
     def step(self, state, context, done):
         answer = super().step(state, context, done)
@@ -78,7 +78,7 @@ class Waiting(Scripted):
     "network",
     [
         Scripted(lambda iteration, _: min(iteration - 50.5, 1)),
-        Waiting(lambda i, _: 2 * (i > 50) - 1),
+        Counting(lambda i, _: 2 * (i > 50) - 1),
     ],
     ids=["its logits close in", "only its state moves"],
 )
@@ -120,12 +120,12 @@ def test_a_net_of_fixed_depth_is_never_cut_short():
 
 @pytest.mark.parametrize(("precision", "kind"), [({}, "full"), ({"precision": "trained"}, "half")])
 def test_a_net_trained_in_bfloat16_is_tested_in_full_float32(precision, kind):
-    found = set()
+    precisions = set()
 
     def note(*_):
-        found.add("half" if torch.is_autocast_enabled("cpu") else "full")
+        precisions.add("half" if torch.is_autocast_enabled("cpu") else "full")
         return 1
 
     settings = settings_for("prefix_sums", width=4, precision="bfloat16")
     evaluate(Scripted(note), settings, STRINGS, 2, **precision)
-    assert found == {kind}
+    assert precisions == {kind}

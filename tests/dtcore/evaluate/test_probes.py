@@ -20,7 +20,7 @@ STRINGS = generate("prefix_sums", 6, 40)
 
 
 class Constructed(Network):
-    """Its state is one number at each position, whose sign is the answer."""
+    """A net whose state is one number at each position, whose sign is the answer."""
 
     def __init__(self, start, step):
         super().__init__()
@@ -78,9 +78,9 @@ def test_alignment_can_start_from_zeros():
 
 
 def test_a_flip_takes_one_iteration_and_one_change_for_each_bit_from_it_on():
-    found = run(CARRIES, "bit_flip", 20, after=6)
-    assert found.x == [0, 1, 2, 3, 4, 5]
-    assert found.metrics == {
+    readings = run(CARRIES, "bit_flip", 20, after=6)
+    assert readings.x == [0, 1, 2, 3, 4, 5]
+    assert readings.metrics == {
         "recovery_iterations": [6, 5, 4, 3, 2, 1],
         "recovered": [1] * 6,
         "bit_changes": [6, 5, 4, 3, 2, 1],
@@ -112,17 +112,17 @@ def test_a_zeroed_state_is_solved_again_as_it_was_at_first():
 def test_a_net_without_recall_answers_for_the_example_whose_state_it_got():
     rows = np.array([[0, 1], [0, 1], [1, 1], [1, 0]], dtype=np.uint8)
     examples = Examples.whole(PROBLEMS["prefix_sums"], rows)
-    found = run(REMEMBERS, "perturb", 4, examples, after=2, mode="swap")
-    assert (found.x, found.metrics) == ([1, 2, 3, 4], {"accuracy": [1, 1, 0.25, 0.25]})
+    readings = run(REMEMBERS, "perturb", 4, examples, after=2, mode="swap")
+    assert (readings.x, readings.metrics) == ([1, 2, 3, 4], {"accuracy": [1, 1, 0.25, 0.25]})
 
 
 def test_noise_has_the_states_own_deviation_times_the_scale():
     loud = Constructed(lambda inputs: 50 * solved(inputs), lambda state, inputs: state)
-    found = run(
+    readings = run(
         loud, "perturb", 2, generate("prefix_sums", 100, 1000), after=1, mode="noise", scale=0.4
     )
     one_stays = (1 + math.erf(2.5 / math.sqrt(2))) / 2
-    assert found.metrics["accuracy"] == [1, pytest.approx(one_stays**100, abs=0.05)]
+    assert readings.metrics["accuracy"] == [1, pytest.approx(one_stays**100, abs=0.05)]
 
 
 def test_a_state_that_halves_changes_by_half_as_much_each_time():
@@ -140,7 +140,7 @@ def test_a_state_that_overflows_has_no_change_and_no_alignment():
 
 
 def test_an_example_that_was_not_solved_does_not_recover():
-    """Its answer is always 0, which a flip of the string 10 makes right at once."""
+    """The net always answers 0, which a flip of the string 10 makes right at once."""
     zeros = Constructed(lambda inputs: -torch.ones_like(inputs), lambda state, inputs: state)
     rows = np.array([[1, 0], [1, 0], [1, 0], [0, 0]], dtype=np.uint8)
     examples = Examples.whole(PROBLEMS["prefix_sums"], rows)
@@ -166,5 +166,5 @@ def test_the_batching_changes_nothing(network, options):
     whole = run(network, iterations=10, **options).metrics
     for examples in (1, 7):
         with mock.patch.dict("dtcore.devices.batch_size.STATE_SIZE", cpu=examples * 6 * 4):
-            parts = run(network, iterations=10, **options).metrics
-        assert parts == {name: pytest.approx(values) for name, values in whole.items()}
+            batched = run(network, iterations=10, **options).metrics
+        assert batched == {name: pytest.approx(values) for name, values in whole.items()}

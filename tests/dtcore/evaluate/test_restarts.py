@@ -37,17 +37,17 @@ def network():
 
 
 @torch.no_grad()
-def all_runs(network, wanted, iterations):
-    """Logits `[runs, iterations, examples, classes, positions]`."""
+def all_runs(network, options, iterations):
+    """Return logits `[runs, iterations, examples, classes, positions]`."""
     runs = []
-    for run in range(wanted.count):
+    for run in range(options.count):
         (state, context), logits = network.start(INPUTS), []
         for done in range(iterations):
-            if done % (wanted.noise_every or iterations) == 0:
+            if done % (options.noise_every or iterations) == 0:
                 keys = [(run, done)] if done else [(run, 0, number) for number in range(60)]
                 sources = map(np.random.default_rng, keys)
                 noise = np.stack([s.standard_normal(state.shape[1:], np.float32) for s in sources])
-                state = state + wanted.noise * torch.from_numpy(noise)
+                state = state + options.noise * torch.from_numpy(noise)
             state = network.step(state, context, done)
             logits.append(network.read(state))
         runs.append(torch.stack(logits))
@@ -58,35 +58,35 @@ def first_logit(logits, targets, inputs):
     return logits.flatten(1)[:, 0]
 
 
-def chosen(logits, how):
-    """From `[runs, iterations so far, classes, positions]` of one example."""
+def choose(logits, how):
+    """Choose an answer from one example's `[runs, iterations so far, classes, positions]`."""
     answers = [tuple(run[-1].argmax(dim=0).tolist()) for run in logits]
-    sure = [run[-1].double().softmax(dim=0).amax(dim=0).mean().item() for run in logits]
+    confidence = [run[-1].double().softmax(dim=0).amax(dim=0).mean().item() for run in logits]
     if how == "steadiest":
         merits = [-run[-4:].diff(dim=0).norm(dim=1).mean(dim=1).sum().item() for run in logits]
     elif how == "vote":
-        merits = [(Counter(answers[: n + 1])[a], sure[n]) for n, a in enumerate(answers)]
+        merits = [(Counter(answers[: n + 1])[a], confidence[n]) for n, a in enumerate(answers)]
     else:
-        merits = sure
+        merits = confidence
     return answers[merits.index(max(merits))], answers
 
 
 @pytest.mark.parametrize("every", [None, 2])
 @pytest.mark.parametrize("how", ["confident", "steadiest", "vote"])
 def test_each_count_and_iteration_has_the_choice_among_its_runs(network, how, every):
-    wanted = Restarts(6, 1.5, every, how)
-    curve = evaluate(network, SETTINGS, EXAMPLES, 5, restarts=wanted)
-    logits = all_runs(network, wanted, 5)
-    assert [each.count for each in curve.by_restarts] == [1, 2, 4, 6]
-    for each in curve.by_restarts:
+    options = Restarts(6, 1.5, every, how)
+    curve = evaluate(network, SETTINGS, EXAMPLES, 5, restarts=options)
+    logits = all_runs(network, options, 5)
+    assert [result.count for result in curve.by_restarts] == [1, 2, 4, 6]
+    for result in curve.by_restarts:
         for read in range(5):
-            found = [chosen(logits[: each.count, : read + 1, at], how) for at in range(60)]
-            pairs = list(zip(map(tuple, TARGETS.tolist()), found, strict=True))
-            assert each.accuracy[read] == sum(right == own for right, (own, _) in pairs) / 60
-            assert each.ceiling[read] == sum(right in own for right, (_, own) in pairs) / 60
-    assert curve.accuracy == each.accuracy != curve.by_restarts[0].accuracy
-    assert each.ceiling[-1] > each.accuracy[-1]
-    assert [at for at, _ in curve.misses] == [n for n, (t, (a, _)) in enumerate(pairs) if t != a]
+            choices = [choose(logits[: result.count, : read + 1, row], how) for row in range(60)]
+            pairs = list(zip(map(tuple, TARGETS.tolist()), choices, strict=True))
+            assert result.accuracy[read] == sum(target == best for target, (best, _) in pairs) / 60
+            assert result.ceiling[read] == sum(target in runs for target, (_, runs) in pairs) / 60
+    assert curve.accuracy == result.accuracy != curve.by_restarts[0].accuracy
+    assert result.ceiling[-1] > result.accuracy[-1]
+    assert [row for row, _ in curve.misses] == [n for n, (t, (a, _)) in enumerate(pairs) if t != a]
 
 
 def test_without_noise_it_is_the_plain_test_and_the_net_is_left_as_it_was(network):
@@ -113,9 +113,9 @@ def test_the_batches_change_nothing(problem, changes, rule, monkeypatch):
     options = {"restarts": Restarts(3, 1.0, 2, "vote"), "metrics": [first_logit], "rule": rule}
     whole = evaluate(*given, **options, patience=1, confidence=0)
     monkeypatch.setitem(batch_size.STATE_SIZE, "cpu", 56)
-    in_parts = evaluate(*given, **options, patience=1, confidence=0)
-    assert in_parts.by_restarts == whole.by_restarts
-    assert in_parts.metrics["first_logit"] == pytest.approx(whole.metrics["first_logit"], abs=1e-5)
+    batched = evaluate(*given, **options, patience=1, confidence=0)
+    assert batched.by_restarts == whole.by_restarts
+    assert batched.metrics["first_logit"] == pytest.approx(whole.metrics["first_logit"], abs=1e-5)
 
 
 def test_a_longer_vote_keeps_no_more_counts(network, monkeypatch):
@@ -123,19 +123,18 @@ def test_a_longer_vote_keeps_no_more_counts(network, monkeypatch):
 
     def noted(ballot, *given):
         make(ballot, *given)
-        sizes.append(ballot.answers.numel())
+        sizes.append(ballot.hashes.numel())
 
     monkeypatch.setattr(restarts._Ballot, "__init__", noted)
-    monkeypatch.setattr(restarts, "COUNTS_AT_ONCE", 2000)
+    monkeypatch.setattr(restarts, "MAX_STORED_NUMBERS", 2000)
     for iterations in (4, 40):
         evaluate(network, SETTINGS, EXAMPLES, iterations, restarts=Restarts(3, choose="vote"))
     assert 0 < max(sizes) <= 2000
 
 
-def test_a_full_ballot_keeps_the_answer_that_has_most_votes(monkeypatch):
-    monkeypatch.setattr(restarts, "BALLOT", 3)
-    ballot = restarts._Ballot(1, INPUTS[:1], 8)
-    votes = [int(ballot.votes(torch.tensor([[n]]))) for n in (7, 0, 7, 1, 2, 3, 7, 0)]
+def test_a_full_ballot_keeps_the_answer_that_has_most_votes():
+    ballot = restarts._Ballot(1, INPUTS[:1], 3)
+    votes = [int(ballot.add(torch.tensor([[n]]))) for n in (7, 0, 7, 1, 2, 3, 7, 0)]
     assert votes == [1, 1, 2, 1, 1, 1, 3, 1]
 
 
@@ -161,9 +160,11 @@ def test_the_runs_differ_on_every_net_and_a_test_repeats(model, halting, rule):
     network, examples = build_network(settings), generate(problem, 2, 100)
     tried = (None, Restarts(1, 1.0), Restarts(1, 1.0, 1), Restarts(4, 1.0), Restarts(4, 1.0))
     *others, again = (
-        evaluate(network, settings, examples, 3, rule=rule, restarts=own, metrics=[first_logit])
-        for own in tried
+        evaluate(network, settings, examples, 3, rule=rule, restarts=options, metrics=[first_logit])
+        for options in tried
     )
     assert others[-1] == again
     one_step = len(again.accuracy) == 1  # Then `noise_every` has no second iteration to act on.
-    assert len({tuple(each.metrics["first_logit"]) for each in others}) == 4 - one_step
+    assert len({tuple(result.metrics["first_logit"]) for result in others}) == (
+        3 if one_step else 4
+    )

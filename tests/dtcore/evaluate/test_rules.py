@@ -32,11 +32,11 @@ def test_each_example_stops_where_the_rule_says_and_is_not_computed_after(patien
         state, context = network.start(inputs)
         for done in range(cap):
             state = network.step(state, context, done)
-            sure, answer = network.read(state).softmax(dim=1).max(dim=1)
+            top, answer = network.read(state).softmax(dim=1).max(dim=1)
             answers.append(answer.tolist())
             if (
                 answers[-1 - patience :] == answers[-1:] * (patience + 1)
-                and sure.min() >= confidence
+                and top.min() >= confidence
             ):
                 break
         right.append([answers[min(at, done)] == targets.tolist() for at in range(cap)])
@@ -48,8 +48,8 @@ def test_each_example_stops_where_the_rule_says_and_is_not_computed_after(patien
     curve = evaluate(network, run.settings, examples, cap, **rule)
     assert curve.accuracy == pytest.approx(np.mean(right, axis=0))
     assert curve.steps == pytest.approx(np.mean(steps, axis=0))
-    assert sum(computed) == sum(each[-1] for each in steps)
-    assert len({each[-1] for each in steps}) > 1
+    assert sum(computed) == sum(by_cap[-1] for by_cap in steps)
+    assert len({by_cap[-1] for by_cap in steps}) > 1
     last = evaluate(network, run.settings, examples, cap, first=cap, **rule)
     assert (last.accuracy, last.steps) == (curve.accuracy[-1:], curve.steps[-1:])
 

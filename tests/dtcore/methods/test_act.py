@@ -1,9 +1,10 @@
 from unittest import mock
 
+import hypothesis
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
@@ -32,27 +33,32 @@ def small(problem, **changes):
     return settings_for(problem, **shared | changes)
 
 
-def lively(chosen):
-    """A net whose examples halt at different steps."""
-    network = build_network(chosen.changed(init_gain=2))
+def net_with_varied_halting(settings):
+    """Build a net whose examples halt at different steps."""
+    network = build_network(settings.changed(init_gain=2))
     network.trained_by.halting_unit.weight.data *= 6
     return network
 
 
-def batch_of(chosen, count=12):
-    return tensors(generate(chosen.problem, chosen.train_data, count), CPU)
+def batch_of(settings, count=12):
+    return tensors(generate(settings.problem, settings.train_data, count), CPU)
 
 
-def mixture_of(network, chosen, inputs, cap=None):
+def mixture_of(network, settings, inputs, cap=None):
     act = network.trained_by
     return act.mix(
-        network, seeded_batch(inputs), act.thresholds(seeded_batch(inputs)), cap or chosen.max_iters
+        network,
+        seeded_batch(inputs),
+        act.thresholds(seeded_batch(inputs)),
+        cap or settings.max_iters,
     )
 
 
 class Scripted(Network):
-    """Its inputs are its halting outputs. Its state and logits name the step, so mixed they are
-    the weights."""
+    """A net whose inputs are its halting outputs.
+
+    Its logits are a one-hot of the step, so their weighted mean equals the halting weights.
+    """
 
     def start(self, inputs):
         return torch.zeros_like(inputs[:, 0]), inputs[:, 0]
@@ -70,11 +76,11 @@ class Scripted(Network):
 
 def scripted(outputs, **changes):
     inputs = torch.tensor(outputs)[:, None].requires_grad_()
-    chosen = settings_for("prefix_sums", halting="act", max_iters=len(outputs[0]), **changes)
+    settings = settings_for("prefix_sums", halting="act", max_iters=len(outputs[0]), **changes)
     network = Scripted()
-    network.trained_by = ACT(chosen)
+    network.trained_by = ACT(settings)
     network.trained_by.halting_unit.forward = lambda features: network.outputs
-    return inputs, mixture_of(network, chosen, inputs)
+    return inputs, mixture_of(network, settings, inputs)
 
 
 @pytest.mark.parametrize(
@@ -117,11 +123,11 @@ def test_sampled_halting_draws_one_step_with_the_mean_fields_chances():
 
 
 @pytest.mark.parametrize("problem", SIZES)
-@settings(max_examples=5)
+@hypothesis.settings(max_examples=5)
 @given(seed=st.integers(0, 1000), sampled=st.booleans(), unshared=st.booleans())
 def test_an_examples_result_does_not_depend_on_its_batch(problem, seed, sampled, unshared):
-    chosen = small(problem, seed=seed, sampled_halting=sampled, unshared_steps=unshared)
-    network, (inputs, _) = lively(chosen), batch_of(chosen, 5)
+    settings = small(problem, seed=seed, sampled_halting=sampled, unshared_steps=unshared)
+    network, (inputs, _) = net_with_varied_halting(settings), batch_of(settings, 5)
     act = network.trained_by
     threshold = act.thresholds(seeded_batch(inputs, seed=seed))
     together = act.mix(network, seeded_batch(inputs), threshold, 6)
@@ -133,31 +139,34 @@ def test_an_examples_result_does_not_depend_on_its_batch(problem, seed, sampled,
         torch.testing.assert_close(whole, torch.cat(parts), rtol=1e-3, atol=1e-3)
 
 
-def graves_by_hand(network, chosen, inputs, targets):
-    """The loss of one example at a time, with torch's own cells and a flag among the inputs."""
+def graves_by_hand(network, settings, inputs, targets):
+    """Compute the loss one example at a time, with torch's cells and a flag among the inputs."""
     cell = {"rnn": torch.rnn_tanh_cell, "gru": torch.gru_cell, "lstm": torch.lstm_cell}[
-        chosen.model
+        settings.model
     ]
-    problem, sets, loss = PROBLEMS[chosen.problem], len(network.state), 0
+    problem, sets, loss = PROBLEMS[settings.problem], len(network.state), 0
     given = [torch.cat([w, network.flag[:, None]], 1) for w in network.input.weight.chunk(sets)]
 
     def step(state, token, done):
         which, flagged = min(done, sets - 1), torch.cat([token, torch.tensor([done == 0])])[None]
-        own, bias = network.state[which], network.input.bias.chunk(sets)[which]
-        before = tuple(state) if chosen.model == "lstm" else state[0]
-        after = cell(flagged, before, given[which], own.weight, bias, own.bias)
-        return torch.stack(after) if chosen.model == "lstm" else after[None]
+        layer, bias = network.state[which], network.input.bias.chunk(sets)[which]
+        before = tuple(state) if settings.model == "lstm" else state[0]
+        after = cell(flagged, before, given[which], layer.weight, bias, layer.bias)
+        return torch.stack(after) if settings.model == "lstm" else after[None]
 
     for x, y, present, scored in zip(
         inputs, targets, problem.present(inputs), problem.scored(inputs), strict=True
     ):
-        state = torch.zeros(1 + (chosen.model == "lstm"), 1, chosen.width)
+        state = torch.zeros(1 + (settings.model == "lstm"), 1, settings.width)
         for t in range(int(present.sum())):
             states, weights = [step(state, x[:, t], 0)], []
-            while chosen.halting == "act":
+            while settings.halting == "act":
                 output = network.trained_by.halting_unit(states[-1][0])
-                if sum(weights) + output >= 1 - chosen.epsilon or len(states) == chosen.max_iters:
-                    loss = loss + chosen.tau * (len(states) + 1 - sum(weights))
+                if (
+                    sum(weights) + output >= 1 - settings.epsilon
+                    or len(states) == settings.max_iters
+                ):
+                    loss = loss + settings.tau * (len(states) + 1 - sum(weights))
                     break
                 weights.append(output)
                 states.append(step(states[-1], x[:, t], len(states)))
@@ -171,8 +180,8 @@ def graves_by_hand(network, chosen, inputs, targets):
 def assert_same_gradients(network, ours, theirs):
     torch.testing.assert_close(ours.reshape(()), theirs.reshape(()), rtol=1e-4, atol=1e-5)
     weights = list(network.parameters())
-    found = [torch.autograd.grad(x, weights, materialize_grads=True) for x in (ours, theirs)]
-    for one, other in zip(*found, strict=True):
+    gradients = [torch.autograd.grad(x, weights, materialize_grads=True) for x in (ours, theirs)]
+    for one, other in zip(*gradients, strict=True):
         torch.testing.assert_close(one, other, rtol=1e-3, atol=1e-4)
 
 
@@ -181,19 +190,25 @@ def assert_same_gradients(network, ours, theirs):
     ("problem", "model"),
     [("parity", "rnn"), ("logic", "gru"), ("addition", "lstm"), ("sort", "lstm")],
 )
-def test_a_recurrent_nets_loss_and_gradients_are_gravess(problem, model, changes):
-    chosen = small(problem, model=model, tau=0.1, **changes)
-    network = lively(chosen) if (chosen.halting == "act") else build_network(chosen)
-    inputs, targets = batch_of(chosen, 6)
+def test_a_recurrent_nets_loss_and_gradients_match_a_loop_written_from_the_paper(
+    problem, model, changes
+):
+    settings = small(problem, model=model, tau=0.1, **changes)
+    network = (
+        net_with_varied_halting(settings)
+        if (settings.halting == "act")
+        else build_network(settings)
+    )
+    inputs, targets = batch_of(settings, 6)
     *_, (_, steps) = network.trained_by.answers(network, seeded_batch(inputs), 6, 6)
-    assert len(steps[steps > 0].unique()) > (chosen.halting == "act")
+    assert len(steps[steps > 0].unique()) > (settings.halting == "act")
     ours = network.trained_by.loss(network, seeded_batch(inputs, targets)).total
-    assert_same_gradients(network, ours, graves_by_hand(network, chosen, inputs, targets))
+    assert_same_gradients(network, ours, graves_by_hand(network, settings, inputs, targets))
 
 
 def test_a_deep_thinking_net_halts_on_its_scored_pixels_and_keeps_progressive_loss():
-    chosen = small("mazes", alpha=0.25, tau=0.1)
-    network, (inputs, targets) = lively(chosen), batch_of(chosen, 4)
+    settings = small("mazes", alpha=0.25, tau=0.1)
+    network, (inputs, targets) = net_with_varied_halting(settings), batch_of(settings, 4)
     scored, unit = inputs.amax(dim=1) > 0, network.trained_by.halting_unit
     mixed, cost = [], 0
     for maze, mask in zip(inputs, scored, strict=True):
@@ -221,27 +236,27 @@ def test_a_deep_thinking_net_halts_on_its_scored_pixels_and_keeps_progressive_lo
 @pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize("problem", SIZES)
 def test_each_iteration_of_a_curve_is_the_result_under_that_cap(problem, sampled):
-    chosen = small(problem, sampled_halting=sampled)
-    network, (inputs, targets) = lively(chosen), batch_of(chosen, 30)
-    examples, task = generate(problem, chosen.train_data, 30), PROBLEMS[problem]
+    settings = small(problem, sampled_halting=sampled)
+    network, (inputs, targets) = net_with_varied_halting(settings), batch_of(settings, 30)
+    examples, task = generate(problem, settings.train_data, 30), PROBLEMS[problem]
     with mock.patch.dict("dtcore.devices.batch_size.STATE_SIZE", cpu=2**9):
-        curve = evaluate(network, chosen, examples, 9)
+        curve = evaluate(network, settings, examples, 9)
     scored = targets.numel() if task.scored(inputs) is None else task.scored(inputs).sum()
     for cap in range(1, 10):
-        logits, steps, *_ = mixture_of(network, chosen, inputs, cap)
+        logits, steps, *_ = mixture_of(network, settings, inputs, cap)
         wrong = (task.predict(logits, inputs) != targets).flatten(1)
         assert curve.accuracy[cap - 1] == pytest.approx(1 - wrong.any(dim=1).sum().item() / 30)
         assert curve.position_accuracy[cap - 1] == pytest.approx(
             float(1 - wrong.sum() / scored), 1e-5
         )
         assert curve.steps[cap - 1] == pytest.approx(steps[steps > 0].float().mean().item())
-    assert evaluate(network, chosen, examples, 9, first=9).steps == curve.steps[-1:]
+    assert evaluate(network, settings, examples, 9, first=9).steps == curve.steps[-1:]
 
 
 def test_an_evaluation_computes_nothing_for_examples_that_have_halted():
-    chosen = small("prefix_sums", width=4)
+    settings = small("prefix_sums", width=4)
     network = Scripted()
-    network.trained_by = ACT(chosen)
+    network.trained_by = ACT(settings)
     network.read = lambda state: state[:, None].expand(-1, 2, -1)
     # As inputs, and so as halting outputs, the bits are -0.5 and 0.5.
     rows = np.array([[1, 1, 0, 0, 0, 0], [0, 1, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1]], dtype=np.uint8)
@@ -249,33 +264,35 @@ def test_an_evaluation_computes_nothing_for_examples_that_have_halted():
         mock.patch.object(network, "step", wraps=network.step) as step,
         mock.patch.object(HaltingUnit, "forward", side_effect=lambda _: network.outputs),
     ):
-        curve = evaluate(network, chosen, Examples.whole(PROBLEMS["prefix_sums"], rows), 500)
+        curve = evaluate(network, settings, Examples.whole(PROBLEMS["prefix_sums"], rows), 500)
     assert [len(call.args[0]) for call in step.call_args_list] == [3, 3, 2, 2, 1, 1]
     assert curve.steps[:7] == pytest.approx([1, 2, 8 / 3, 10 / 3, 11 / 3, 4, 4])
     assert len(curve.accuracy) == 500
 
 
 def test_the_levels_of_parity_are_the_results_on_each_count_of_bits():
-    chosen = small("parity")
-    network, examples = lively(chosen), generate("parity", 6, 200)
-    levels = evaluate(network, chosen, examples, 6).levels
+    settings = small("parity")
+    network, examples = net_with_varied_halting(settings), generate("parity", 6, 200)
+    levels = evaluate(network, settings, examples, 6).levels
     assert [level.difficulty for level in levels] == [1, 2, 3, 4, 5, 6]
     for level in levels:
-        own = examples[np.flatnonzero(np.count_nonzero(examples.rows, axis=1) == level.difficulty)]
-        curve = evaluate(network, chosen, own, 6)
-        expected = (len(own), curve.accuracy[-1], curve.steps[-1])
+        at_level = examples[
+            np.flatnonzero(np.count_nonzero(examples.rows, axis=1) == level.difficulty)
+        ]
+        curve = evaluate(network, settings, at_level, 6)
+        expected = (len(at_level), curve.accuracy[-1], curve.steps[-1])
         assert (level.examples, level.accuracy, level.steps) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("problem", ["prefix_sums", "parity"])
 def test_unshared_weights_serve_every_step_but_the_first(problem):
-    chosen = small(problem, unshared_steps=True)
-    network, (inputs, _) = lively(chosen), batch_of(chosen)
+    settings = small(problem, unshared_steps=True)
+    network, (inputs, _) = net_with_varied_halting(settings), batch_of(settings)
     later = network.state[1] if problem == "parity" else network.pairs[1]
-    before = [mixture_of(network, chosen, inputs, cap).logits for cap in (1, 2)]
+    before = [mixture_of(network, settings, inputs, cap).logits for cap in (1, 2)]
     for weight in later.parameters():
         nn.init.zeros_(weight)
-    after = [mixture_of(network, chosen, inputs, cap).logits for cap in (1, 2)]
+    after = [mixture_of(network, settings, inputs, cap).logits for cap in (1, 2)]
     assert list(map(torch.equal, before, after)) == [True, False]
 
 
@@ -308,9 +325,9 @@ def test_a_larger_tau_takes_fewer_steps():
 
 @pytest.mark.parametrize("problem", ["logic", "prefix_sums"])
 def test_a_resumed_run_equals_an_uninterrupted_one(problem):
-    chosen = small(problem, ponder_target=3, sampled_halting=True, fresh_examples=True, epochs=3)
-    first, *_, whole = train_epochs(chosen, splits_for(chosen), CPU)
-    *_, resumed = train_epochs(chosen, splits_for(chosen), CPU, first)
+    settings = small(problem, ponder_target=3, sampled_halting=True, fresh_examples=True, epochs=3)
+    first, *_, whole = train_epochs(settings, splits_for(settings), CPU)
+    *_, resumed = train_epochs(settings, splits_for(settings), CPU, first)
     assert all(torch.equal(whole.last[name], resumed.last[name]) for name in whole.last)
     assert whole.history[-1].tau == resumed.history[-1].tau != first.history[-1].tau
 

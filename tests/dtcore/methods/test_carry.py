@@ -1,4 +1,4 @@
-"""`carry`, against a loop over single places that is written out."""
+"""`carry`, against a plain loop over single slots."""
 
 import numpy as np
 import pytest
@@ -14,18 +14,18 @@ from tests.weights import assert_resumes
 
 def test_an_example_stays_until_it_is_right_or_has_had_its_segments():
     _, network = built(carry=True, segments=3, max_iters=2)
-    method, places, ends = network.trained_by, [None] * 40, set()
-    for some in generate("prefix_sums", 3, 320).batches(40):
-        batch = Batch(*tensors(some, CPU), np.random.PCG64(0))
+    method, slots, ends = network.trained_by, [None] * 40, set()
+    for examples in generate("prefix_sums", 3, 320).batches(40):
+        batch = Batch(*tensors(examples, CPU), np.random.PCG64(0))
         losses = []
-        for at, held in enumerate(places):
-            inputs, targets, done = held or (batch.inputs[[at]], batch.targets[[at]], 0)
+        for row, held in enumerate(slots):
+            inputs, targets, done = held or (batch.inputs[[row]], batch.targets[[row]], 0)
             logits = network.read(network.advance(*network.start(inputs), 0, 2 * done + 2))
             losses.append(torch.nn.functional.cross_entropy(logits, targets))
             right = torch.equal(logits.argmax(dim=1), targets)
-            places[at] = None if right or done == 2 else (inputs, targets, done + 1)
+            slots[row] = None if right or done == 2 else (inputs, targets, done + 1)
             ends.add((right, done))
-        for _ in range(2):  # As an optimizer with a closure asks.
+        for _ in range(2):  # An optimizer with a closure asks more than once.
             torch.testing.assert_close(
                 method.loss(network, batch).total, torch.stack(losses).mean()
             )

@@ -19,7 +19,7 @@ SETTINGS = settings_for("prefix_sums", halting="ponder", max_iters=3, width=2, t
 
 
 class Scripted(Network):
-    """Its steps halt with the chances 0.1, 0.8 and 0.3, and have the losses 0.9, 0.5 and 0.2."""
+    """A net whose steps halt with probability 0.1, 0.8 and 0.3, at losses 0.9, 0.5 and 0.2."""
 
     def __init__(self):
         super().__init__()
@@ -68,7 +68,7 @@ def test_training_stops_unrolling_once_every_example_has_almost_surely_halted():
 
 
 def test_a_sequence_sums_its_tokens_and_leaves_out_the_padding():
-    """With a cap of one step, it is the plain recurrent net."""
+    """With a cap of one step, PonderNet is the plain recurrent net."""
     settings = settings_for("addition", halting="ponder", max_iters=1, width=4)
     network, (inputs, targets) = build_network(settings), tensors(generate("addition", 3, 9), CPU)
     plain = TokenByToken(settings_for("addition", width=4)).loss(
@@ -97,8 +97,8 @@ def test_a_mazes_loss_and_its_gradient_are_those_of_a_plain_loop(reads):
             loss = functional.cross_entropy(network.read(state), target, reduction="none")[scored]
             expected += chance * (loss.mean() + 0.5 * (chance / prior[done]).log()) / 4
             left = left - chance
-    found = network.trained_by.loss(network, seeded_batch(inputs, targets)).total
-    gradients = (torch.autograd.grad(each, [*network.parameters()]) for each in (found, expected))
-    torch.testing.assert_close(found, expected)
+    actual = network.trained_by.loss(network, seeded_batch(inputs, targets)).total
+    gradients = (torch.autograd.grad(loss, [*network.parameters()]) for loss in (actual, expected))
+    torch.testing.assert_close(actual, expected)
     torch.testing.assert_close(*gradients)
     assert evaluate(network, settings, generate("mazes", 5, 4), 4).steps[0] == 1

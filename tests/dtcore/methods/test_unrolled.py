@@ -1,4 +1,4 @@
-"""`method: unrolled`, against loops that are written out."""
+"""`method: unrolled`, against plain loops."""
 
 import numpy as np
 import pytest
@@ -33,10 +33,10 @@ def test_each_depth_has_its_distribution():
     assert {*map(tuple, unrolls(size=9, depth="size"))} == {(0, 9)}
     shares = np.bincount(unrolls(max_iters=4, depth="uniform")[:, 1]) / 4000
     assert shares == pytest.approx([0, 0.25, 0.25, 0.25, 0.25], abs=0.03)
-    huginns = unrolls(max_iters=32, depth="poisson", gradient_steps=8)
+    poisson = unrolls(max_iters=32, depth="poisson", gradient_steps=8)
     spread = (32 + 32**2 * (np.exp(0.25) - 1)) ** 0.5  # Of a Poisson with a log-normal rate.
-    assert (huginns.sum(1).mean(), huginns.sum(1).std()) == pytest.approx((33, spread), abs=1.2)
-    assert (huginns[:, 1] == huginns.sum(1).clip(max=8)).all()
+    assert (poisson.sum(1).mean(), poisson.sum(1).std()) == pytest.approx((33, spread), abs=1.2)
+    assert (poisson[:, 1] == poisson.sum(1).clip(max=8)).all()
 
 
 def test_a_head_start_is_drawn_up_to_a_multiple_of_the_depth_and_a_fixed_net_ends_at_its_own():
@@ -54,41 +54,39 @@ def test_the_loss_and_its_gradient_are_those_of_the_last_steps(model, supervise)
         state = network.step(state.detach() if done == 3 else state, context, done)
         losses.append(functional.cross_entropy(network.read(state), targets))
     expected = losses[-1] if supervise == "last" else (losses[-2] + losses[-1]) / 2
-    found = network.trained_by.loss(network, Batch(inputs, targets, np.random.PCG64(0))).total
-    torch.testing.assert_close(found, expected)
+    actual = network.trained_by.loss(network, Batch(inputs, targets, np.random.PCG64(0))).total
+    torch.testing.assert_close(actual, expected)
     weights = list(network.parameters())
-    slopes = (
-        torch.autograd.grad(each, weights, materialize_grads=True) for each in (found, expected)
+    gradients = (
+        torch.autograd.grad(loss, weights, materialize_grads=True) for loss in (actual, expected)
     )
-    torch.testing.assert_close(*slopes)
+    torch.testing.assert_close(*gradients)
 
 
-def test_what_is_kept_for_the_backward_pass_follows_the_gradient_steps_and_not_the_depth():
-    def kept(**changes):
+def test_memory_for_the_backward_pass_grows_with_gradient_steps_and_not_with_depth():
+    def saved_numbers(**changes):
         _, network = built(model="transformer", **changes)
-        batch, sizes = (
-            Batch(*transfer.tensors(generate("prefix_sums", 5, 4), CPU), np.random.PCG64(0)),
-            [],
-        )
+        batch = Batch(*transfer.tensors(generate("prefix_sums", 5, 4), CPU), np.random.PCG64(0))
+        sizes = []
         with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()), id):
             network.trained_by.loss(network, batch)
         return sum(sizes)
 
-    assert kept(max_iters=4, gradient_steps=2) == kept(max_iters=40, gradient_steps=2)
-    assert kept(max_iters=40, gradient_steps=20) > 5 * kept(max_iters=40, gradient_steps=2)
+    assert saved_numbers(max_iters=4, gradient_steps=2) == saved_numbers(
+        max_iters=40, gradient_steps=2
+    )
+    assert saved_numbers(max_iters=40, gradient_steps=20) > 5 * saved_numbers(
+        max_iters=40, gradient_steps=2
+    )
 
 
 @pytest.mark.parametrize("rule", ["latest", "settled"])
-def test_noise_is_in_tests_too_and_does_not_follow_the_batches(monkeypatch, rule):
+def test_noise_is_in_tests_too_and_does_not_depend_on_the_batch_size(monkeypatch, rule):
     settings, network = built(model="transformer", state_noise=3.0)
     examples = generate("prefix_sums", 5, 40)
     whole = evaluate(network, settings, examples, 2, rule=rule).position_accuracy
-    assert (
-        whole
-        != evaluate(
-            network, settings.changed(state_noise=0), examples, 2, rule=rule
-        ).position_accuracy
-    )
+    quiet = evaluate(network, settings.changed(state_noise=0), examples, 2, rule=rule)
+    assert quiet.position_accuracy != whole
     monkeypatch.setitem(batch_size.STATE_SIZE, "cpu", 3 * 5 * 8)
     assert evaluate(network, settings, examples, 2, rule=rule).position_accuracy == whole
     state, _ = network.train().trained_by.start(
@@ -101,8 +99,6 @@ def test_a_recurrent_net_takes_the_depth_on_every_token():
     settings, network = built("addition", train_data=2, max_iters=1)
     batch = Batch(*transfer.tensors(generate("addition", 2, 4), CPU), np.random.PCG64(0))
     plain = build_network(settings.changed(method=None))
-    torch.testing.assert_close(
-        *(each.trained_by.loss(each, batch).total for each in (network, plain))
-    )
+    torch.testing.assert_close(*(net.trained_by.loss(net, batch).total for net in (network, plain)))
     one, two = (logits for logits, _ in network.trained_by.answers(network, batch, 1, 2))
     assert not torch.allclose(one, two)

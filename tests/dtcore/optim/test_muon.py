@@ -22,7 +22,7 @@ def test_a_gradient_of_zeros_moves_nothing():
     assert not orthogonalised(torch.zeros(1, 2, 3)).any()
 
 
-def test_it_steps_as_torchs_own_does_on_flattened_kernels():
+def test_it_matches_torchs_muon_on_flattened_kernels():
     settings = settings_for("mazes", width=8, optimizer="muon", weight_decay=0.5, lr_throttle=False)
     network, draws = build_network(settings), torch.Generator().manual_seed(0)
     ours = build_optimizer(network, settings)
@@ -37,4 +37,4 @@ def test_it_steps_as_torchs_own_does_on_flattened_kernels():
         ours.step()
         theirs.step()
     for weight, twin, first in zip(network.parameters(), flat, start, strict=True):
-        assert (weight.flatten(1) - twin).norm() < 0.05 * (twin - first).norm()  # It is bfloat16.
+        assert (weight.flatten(1) - twin).norm() < 0.05 * (twin - first).norm()  # torch rounds.

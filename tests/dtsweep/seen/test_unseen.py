@@ -31,7 +31,7 @@ def refusal(project, spec):
 
 
 def among(examples, *others):
-    known = {row.tobytes() for each in others for row in each.rows}
+    known = {row.tobytes() for other in others for row in other.rows}
     return np.array([row.tobytes() in known for row in examples.rows])
 
 
@@ -42,8 +42,8 @@ def test_a_generated_test_is_scored_on_its_unseen_examples(project, problem, siz
     test = f"evaluate: {{examples: 200, iterations: 3, checkpoint: {weights}}}"
     assert "are left out of its score" in project.run(project.tiny(f"{base}\n{test}")).out
     examples = generate(problem, size, 200)
-    met = [generate(problem, size, 80, "train"), generate(problem, size, 20, "validation")]
-    seen = among(examples, *met[: 1 + (weights == "best")])
+    used = [generate(problem, size, 80, "train"), generate(problem, size, 20, "validation")]
+    seen = among(examples, *(used if weights == "best" else used[:1]))
     assert 0.1 < project.table("summary").seen[0] == pytest.approx(seen.mean())
 
     curves = project.table("curves")
@@ -66,16 +66,36 @@ def test_fresh_examples_count_and_so_do_a_parents(project, monkeypatch):
     assert 0.2 < project.table("summary").seen[0] == pytest.approx(seen.mean())
 
 
-def test_where_a_users_method_draws_too_no_example_is_called_unseen(project):
-    code = "from dtcore.methods import Progressive\nclass Own(Progressive):\n"
-    code += "    def %s(self, *given):\n"
-    base = "base: {train_data: 8, fresh_examples: true, val_examples: 1, method: %s:Own}\n"
-    for name, hook, label in (("a", "extra_terms", "8 bits"), ("b", "loss", "partly training")):
-        body = f"        return super().{hook}(*given)\n"
-        (project.root / f"{name}.py").write_text(code % hook + body)
-        project.run(project.tiny(base % name + "evaluate: {examples: 200}"))
-        assert label in project.table("summary").evaluation[0]
-        assert (project.table("curves").examples[0] == 200) == (hook == "loss")
+METHOD_THAT_DRAWS = """
+from dtcore.methods import Progressive
+
+class Drawing(Progressive):
+    def {hook}(self, *arguments):
+        arguments[-1].stream.random_raw(5)
+        return super().{hook}(*arguments)
+"""
+
+
+def run_method_that_draws(project, hook):
+    (project.root / f"{hook}.py").write_text(METHOD_THAT_DRAWS.format(hook=hook))
+    base = f"train_data: 8, fresh_examples: true, val_examples: 1, method: {hook}:Drawing"
+    project.run(project.tiny(f"base: {{{base}}}\nevaluate: {{examples: 200}}"))
+
+
+def test_no_example_is_called_unseen_if_a_users_method_replaces_the_loss(project):
+    run_method_that_draws(project, "loss")
+    assert "partly training" in project.table("summary").evaluation[0]
+    assert project.table("curves").examples[0] == 200
+
+
+def test_seen_examples_are_exact_even_if_extra_terms_draws_random_numbers(project, monkeypatch):
+    drawn, fresh = [], Examples.fresh
+    monkeypatch.setattr(Examples, "fresh", lambda *given: drawn.append(fresh(*given)) or drawn[-1])
+    run_method_that_draws(project, "extra_terms")
+    validation = generate("prefix_sums", 8, 1, "validation")
+    seen = among(generate("prefix_sums", 8, 200), *drawn, validation)
+    assert project.table("summary").evaluation[0] == "8 bits"
+    assert project.table("curves").examples[0] == (~seen).sum() < 200
 
 
 def test_a_short_sequence_is_the_same_example_at_a_larger_size(project):
@@ -97,11 +117,8 @@ def test_where_too_few_are_unseen_the_name_says_so(project):
 def test_allow_overlap_scores_them_all_and_gives_their_share(project):
     project.run(project.tiny("base: {train_data: 7}\nevaluate: {examples: 99, allow_overlap: on}"))
     (row,) = project.table("summary").itertuples()
-    assert (row.evaluation, row.seen > 0.1, project.table("curves").examples[0]) == (
-        "7 bits",
-        True,
-        99,
-    )
+    assert (row.evaluation, project.table("curves").examples[0]) == ("7 bits", 99)
+    assert row.seen > 0.1
 
 
 def test_a_grandparents_puzzles_are_refused_also_under_runs_from(project):
@@ -131,7 +148,7 @@ def test_the_default_puzzles_are_new_to_the_run_or_are_named(project):
         (["train_data=120"], "validation examples of puzzles 0 to 120"),
     ],
 )
-def test_they_are_of_the_training_range_where_it_has_spare_ones_or_nothing_follows(
+def test_default_puzzles_come_from_the_training_range_if_it_has_spares_or_ends_the_data(
     project, sets, name
 ):
     project.import_puzzles()
@@ -176,7 +193,7 @@ def test_arrays_without_data_are_tested_on_their_test_files(project, text):
     project.import_arrays()
     project.run(project.write(ARRAYS + "}", "first"))
     (cell,) = project.plan(project.write(text + "\nevaluate: {iterations: 3}")).sweep.cells
-    assert [each.selection.part for each in cell.evaluations] == ["test-4", "test-6"]
+    assert [test.selection.part for test in cell.evaluations] == ["test-4", "test-6"]
 
 
 def test_a_passage_that_is_also_in_the_training_text_is_left_out(project):
@@ -197,12 +214,7 @@ def test_a_searchs_objective_is_no_later_sweeps_test(project):
     best = "results/sweeps/tune/best.yaml"
     assert "allow_overlap" not in (project.root / best).read_text()
     assert (project.run(best).status, project.events) == (0, [])
-    longer = [
-        best,
-        "--set=epochs=2",
-        "--set=seeds=[9]",
-        "--set=evaluate.0.examples=30",
-    ]
+    longer = [best, "--set=epochs=2", "--set=seeds=[9]", "--set=evaluate.0.examples=30"]
     for arguments in ([project.write("runs_from: tune\nevaluate: 6")], longer):
         cause = "overlaps the search tune's objective examples: 10 of its 30"
         assert cause in project.cli("plan", *arguments).err
