@@ -1,4 +1,4 @@
-"""Which examples a run trains on and is tested on. Only fresh ones depend on the run's seed."""
+"""The examples that a run trains on and is tested on. Only `fresh_examples` depend on its seed."""
 
 from __future__ import annotations
 
@@ -12,18 +12,17 @@ from numpy.typing import NDArray
 from dtcore.config import Settings
 from dtcore.config.settings import GENERATED, Values
 from dtcore.plugins.classes import code_of
-from dtcore.problems import (
+from dtcore.problems import options_of, problem_of, problem_with, settings_for
+from dtcore.problems.base import (
     CorpusProblem,
+    Encoded,
     GeneratedProblem,
     PooledProblem,
     Problem,
+    Rows,
     SizedProblem,
-    options_of,
-    problem_of,
-    problem_with,
-    settings_for,
+    Stream,
 )
-from dtcore.problems.base import Encoded, Rows, Stream
 from dtcore.problems.difficulty import Difficulty, Size, Span, Window
 
 Indices = NDArray[np.intp]
@@ -40,7 +39,7 @@ class Examples:
     indices: Indices
     split: Stream = "test"
     key: tuple[int, ...] = ()
-    """In training, the seed and the epoch, from which a problem may draw."""
+    """In training, the seed and the epoch, which seed a problem's augmentation."""
 
     @classmethod
     def whole(cls, problem: Problem, rows: Rows) -> Examples:
@@ -49,22 +48,22 @@ class Examples:
     def __len__(self) -> int:
         return len(self.indices)
 
-    def __getitem__(self, chosen: slice | Indices) -> Examples:
-        return replace(self, indices=self.indices[chosen])
+    def __getitem__(self, index: slice | Indices) -> Examples:
+        return replace(self, indices=self.indices[index])
 
     def batches(self, size: int) -> Iterator[Examples]:
         return (self[start : start + size] for start in range(0, len(self), size))
 
     def encode(self) -> Encoded:
-        """In a test, each example has draws of its own, so that they do not follow the batches."""
+        """Return inputs and targets. A test seeds each example, so its batch size is irrelevant."""
         if self.problem.draws_as_it_encodes and self.split in ("search", "test") and len(self) > 1:
-            inputs, targets = zip(*(each.encode() for each in self.batches(1)), strict=True)
+            inputs, targets = zip(*map(Examples.encode, self.batches(1)), strict=True)
             return np.concatenate(inputs), np.concatenate(targets)
         key = [*self.key, *self.indices[:1].tolist()]
         return self.problem.encode_for(self.rows[self.indices], self.split, key)
 
     def fresh(self, size: int, count: int, bits: np.random.BitGenerator) -> Examples:
-        """Others of their kind: generated, or drawn from all the rows."""
+        """Return new examples: generated if the problem can be, or else drawn from all the rows."""
         if isinstance(self.problem, GeneratedProblem):
             return Examples.whole(self.problem, self.problem.generate(size, count, bits))
         drawn = bits.random_raw(count) % len(self.rows)
@@ -78,12 +77,12 @@ class Splits(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Examples by description: the head of a stream, or part of a shuffled list."""
+    """A recipe for examples: the first of a generated stream, or a slice of a shuffled list."""
 
     problem: str
     source: str
     data: int | tuple[int, int]
-    """This and `least` are the stored form of `difficulty`, which is the one to read."""
+    """`data` and `least` are how the difficulty is stored. Read `difficulty` instead."""
     stream: Stream
     count: int
     skip: int = 0
@@ -101,7 +100,7 @@ class Selection:
         return Span(self.least, self.data) if self.least else Size(self.data)
 
     def at(self, difficulty: Difficulty) -> Selection:
-        """The same selection at another difficulty."""
+        """Return the same selection at another difficulty."""
         if isinstance(difficulty, Span):
             return replace(self, data=difficulty.most, least=difficulty.least)
         return replace(self, data=difficulty.as_numbers, least=None)
@@ -117,24 +116,18 @@ class Selection:
 
     @property
     def part(self) -> str:
-        """Which of its source's lists holds them, where the source has one for each size."""
+        """The name of the stored list that holds the examples, if the data set has several."""
         if self.source == GENERATED or not isinstance(problem := self.maker, SizedProblem):
             return ""
         return problem.part(self.difficulty.largest, self.stream)
 
     @property
     def list_of(self) -> Stream:
-        """Whose list they are from. Those that come after others are what training left."""
+        """The stream whose list holds the examples. With `skip`, it is the rest of training's."""
         return "train" if self.skip else self.stream
 
-    @property
-    def is_from_the_end(self) -> bool:
-        """Whether they are the last of a stored list, of which a test would take the first."""
-        chooses = self.stream == "search" or (self.stream == "validation" and not self.skip)
-        return chooses and not isinstance(self.difficulty, Window)
-
     def examples(self, stored: Rows | None = None) -> Examples:
-        """Generate them, or take them from `stored`: a corpus, or a list of rows."""
+        """Generate the examples, or take them from `stored`, a corpus or a list of rows."""
         problem, size = self.maker, self.difficulty.size
         if self.source == GENERATED and size:
             return _generate(problem, self.problem, size, self.count, self.stream)
@@ -143,13 +136,14 @@ class Selection:
         if isinstance(problem, CorpusProblem) and size:
             passages = Examples(problem, problem.passages(stored, size, self.stream), np.arange(0))
             return passages.fresh(size, self.count, _bits(self.stream, size))
-        order = self.order_in(stored)
-        if self.is_from_the_end:
-            order = order[::-1]
+        order = self._shuffled_indices(stored)
+        for_tuning = self.stream == "search" or (self.stream == "validation" and not self.skip)
+        if for_tuning and not isinstance(self.difficulty, Window):
+            order = order[::-1]  # A test takes the first of the list, so these are the last.
         return Examples(problem, stored, order[self.skip : self.skip + self.count], self.stream)
 
-    def order_in(self, stored: Rows) -> Indices:
-        """All of a stored list's examples that are of their kind, in a fixed shuffle."""
+    def _shuffled_indices(self, stored: Rows) -> Indices:
+        """Return the indices of all stored examples of this difficulty, in a fixed shuffle."""
         problem, difficulty = self.maker, self.difficulty
         start, stop = difficulty.as_numbers if isinstance(difficulty, Window) else (0, len(stored))
         if len(stored) < stop:
@@ -158,33 +152,35 @@ class Selection:
         if not isinstance(problem, PooledProblem):
             return order
         sizes = problem.sizes_for(stored, self.list_of)[order]
-        return _evenly([order[sizes == size] for size in self.sizes])
+        return _interleaved([order[sizes == size] for size in self.sizes])
 
 
-def _evenly(by_size: list[Indices]) -> Indices:
-    """One list, of which every stretch has each size in its share."""
-    places = np.concatenate([(np.arange(len(own)) + 0.5) / max(1, len(own)) for own in by_size])
-    return np.concatenate(by_size)[places.argsort(kind="stable")]
+def _interleaved(groups: list[Indices]) -> Indices:
+    """Merge the groups so that every stretch of the result has each in proportion to its length."""
+    places = [(np.arange(len(group)) + 0.5) / max(1, len(group)) for group in groups]
+    return np.concatenate(groups)[np.concatenate(places).argsort(kind="stable")]
 
 
 def shuffled(count: int, stream: np.random.BitGenerator) -> Indices:
-    """A permutation that, unlike numpy's own, is the same in every version of numpy."""
+    """Return a permutation that, unlike numpy's own, is the same in every version of numpy."""
     return np.argsort(stream.random_raw(count), kind="stable")
 
 
-def generate(problem: str, size: int, count: int, stream: Stream = "test", **own: Any) -> Examples:
-    """The first `count` examples of one of the problem's four separate streams."""
+def generate(
+    problem: str, size: int, count: int, stream: Stream = "test", **changes: Any
+) -> Examples:
+    """Return the first `count` examples of one of the problem's four separate streams."""
     if size < 1 or count < 1 or stream not in get_args(Stream):
-        raise ValueError(f"Use a size and a count from 1, and a stream of {get_args(Stream)}.")
-    return _generate(problem_of(settings_for(problem, **own)), problem, size, count, stream)
+        raise ValueError(f"size and count must be 1 or more, and stream one of {get_args(Stream)}.")
+    return _generate(problem_of(settings_for(problem, **changes)), problem, size, count, stream)
 
 
-def _generate(maker: Problem, name: str, size: int, count: int, stream: Stream) -> Examples:
-    if not isinstance(maker, GeneratedProblem):
+def _generate(problem: Problem, name: str, size: int, count: int, stream: Stream) -> Examples:
+    if not isinstance(problem, GeneratedProblem):
         raise ValueError(f"{name} cannot be generated: its examples come from a data set.")
-    if reason := maker.refuse_size(size):
+    if reason := problem.refuse_size(size):
         raise ValueError(reason)
-    return Examples.whole(maker, maker.generate(size, count, _bits(stream, size)))
+    return Examples.whole(problem, problem.generate(size, count, _bits(stream, size)))
 
 
 def _bits(stream: Stream, size: int) -> np.random.BitGenerator:
@@ -197,30 +193,31 @@ def epoch_size(settings: Settings) -> int:
 
 
 def epoch_stream(settings: Settings, epoch: int) -> np.random.BitGenerator:
-    """The source of an epoch's order or its fresh examples, and of its method's choices."""
+    """Return the generator for an epoch's order or fresh examples, and for its method's draws."""
     return np.random.PCG64(np.random.SeedSequence(settings.seed, spawn_key=(epoch,)))
 
 
 def sizes_in_epoch(settings: Settings, epoch: int, updates: int | None = None) -> list[int]:
-    """The size of each of an epoch's batches."""
-    sizes, count = settings.train_sizes, updates or epoch_size(settings) // settings.batch_size
+    """Return the problem size of each of an epoch's batches."""
+    sizes = settings.train_sizes
+    count = updates or epoch_size(settings) // settings.batch_size
     if settings.curriculum:
         sizes = [sizes[epoch * len(sizes) // settings.epochs]]
     return [sizes[update % len(sizes)] for update in range(epoch * count, (epoch + 1) * count)]
 
 
 def training_selections(settings: Settings) -> tuple[Selection, Selection]:
-    """The training examples of `train_data`, and the validation examples."""
+    """Return the training examples at `train_data`, and the validation examples."""
     train, held_out = split_selections(settings)
     held_out = replace(held_out, count=settings.val_examples or held_out.count)
     if (size := settings.val_data) is None:
         return train, held_out
-    skip = held_out.skip * (size in settings.train_sizes)
+    skip = held_out.skip if size in settings.train_sizes else 0
     return train, replace(held_out.at(Size(size)), skip=skip)
 
 
 def mixed_selections(settings: Settings) -> list[Selection]:
-    """The training examples of the other sizes, from the smallest up."""
+    """Return the training examples at the other sizes of `train_mix`, from the smallest up."""
     sizes = (size for size in settings.train_sizes if size != settings.train_data)
     return [replace(split_selections(settings)[0], data=size) for size in sizes]
 
@@ -230,28 +227,29 @@ def all_selections(settings: Settings) -> list[Selection]:
 
 
 def split_selections(settings: Settings) -> tuple[Selection, Selection]:
-    """`train_examples` of `train_data`, split 80/20.
+    """Split `train_examples` examples at `train_data` 80/20 into training and validation.
 
-    With `fresh_examples`, both are fixed samples, which only measure.
+    With `fresh_examples`, both are fixed samples that serve only to measure accuracy.
     """
     sized = isinstance(problem_of(settings), SizedProblem)
     if sized and settings.train_examples is None:
         raise ValueError("Generated data needs a number of train_examples.")
-    total, share = settings.train_examples or settings.train_data, epoch_size(settings)
-    held_out = total - share
+    total = settings.train_examples or settings.train_data
+    train_count = epoch_size(settings)
+    held_out = total - train_count
     if settings.fresh_examples:
-        share = held_out = min(total, FIXED_SAMPLE)
+        train_count = held_out = min(total, FIXED_SAMPLE)
     train = Selection(
         problem=settings.problem,
         source=settings.data_source,
         data=settings.train_data if sized else (0, settings.train_data),
         stream="train",
-        count=share,
+        count=train_count,
         options=options_of(settings),
         code=code_of([settings.problem]),
         least=1 if isinstance(problem_of(settings), PooledProblem) else None,
     )
-    skip = share if train.part or not sized else 0
+    skip = train_count if train.part or not sized else 0
     return train, replace(train, stream="validation", count=held_out, skip=skip)
 
 

@@ -20,8 +20,8 @@ import numpy as np
 Init = TypeVar("Init", bound=Callable[..., None])
 
 Effect = Literal["data", "net", "loss", "schedule", "training", "test length", "other settings"]
-"""What a setting can affect. "training" is how the weights move, which no shape or check depends
-on. "test length" is that of `iterations: auto`. "other settings" is which of those are unused.
+"""What a setting can affect. No shape or check depends on one that affects only "training".
+"test length" is what `iterations: auto` gives. "other settings" means which settings are unused.
 """
 
 UNCHANGED = object()
@@ -35,7 +35,7 @@ _BOUNDS = {
 
 
 class SettingError(ValueError):
-    """A setting that is refused. `cause` is a sentence that goes on from its name."""
+    """A setting has a bad value. The message is the setting's name followed by `cause`."""
 
     def __init__(self, name: str, cause: str) -> None:
         super().__init__(name, cause)
@@ -55,15 +55,15 @@ class About:
     le: float | None = None
     lt: float | None = None
     added: bool = False
-    """It came after its part did. Its default gives the old behaviour, and is left out of ids."""
+    """Whether the setting was added later. Its default then acts as before, and is in no id."""
     affects: tuple[Effect, ...] = ()
-    """A part's setting also affects what the part stands for, as a net's setting does the net."""
+    """A part's setting need not list the part's effect: every setting of a net affects "net"."""
     in_id: bool = True
     searchable: bool = True
     defines_task: bool = False
-    """What a search chose carries over only to runs that have the same value."""
+    """Whether the choices of a search apply only to runs that share this setting's value."""
     dry_run_value: Any = UNCHANGED
-    """The value that replaces it when `plan` tries a user's classes, if any does."""
+    """The value that `plan` uses for this setting in its dry run of a user's classes."""
 
     @property
     def bounds(self) -> dict[str, float]:
@@ -77,20 +77,20 @@ class Setting(NamedTuple):
     about: About
 
     def checked(self, value: Any) -> Any:
-        """The value as the plain type that a checkpoint can hold."""
+        """Check the value, and return it as a plain type that a checkpoint can hold."""
         try:
-            return _read(value, self.kind, self.about.bounds)
+            return _convert(value, self.kind, self.about.bounds)
         except ValueError as error:
             raise SettingError(self.name, f"is {value!r}. Use {error}.") from None
 
 
 def declare(meaning: str, default: Any = MISSING, **about: Any) -> Any:
-    """A field of a dataclass that is a setting. `about` has the other fields of `About`."""
+    """Declare a field of a dataclass as a setting. `about` has the other fields of `About`."""
     return field(default=default, metadata={"about": About(meaning, **about)})
 
 
 def declared_fields(record: type) -> dict[str, Setting]:
-    """The fields of a dataclass that were made with `declare`."""
+    """Return the fields of a dataclass that were made with `declare`."""
     return {
         entry.name: Setting(entry.name, entry.type, entry.default, entry.metadata["about"])
         for entry in fields(record)
@@ -99,38 +99,43 @@ def declared_fields(record: type) -> dict[str, Setting]:
 
 
 def settings_in(function: Callable[..., Any]) -> dict[str, Setting]:
-    """Its arguments that have a default. One without a type has its default's."""
-    found = {}
-    for name, each in inspect.signature(function, eval_str=True).parameters.items():
-        if each.default is not each.empty:
-            kind = type(each.default) if each.annotation is each.empty else each.annotation
-            kind, *notes = get_args(kind) if get_origin(kind) is Annotated else (kind,)
-            about = next((note for note in notes if isinstance(note, About)), About())
-            found[name] = Setting(name, kind, each.default, about)
-    return found
+    """Return the arguments that have a default. An untyped one gets the type of its default."""
+    settings = {}
+    for name, argument in inspect.signature(function, eval_str=True).parameters.items():
+        if argument.default is argument.empty:
+            continue
+        kind, about = argument.annotation, About()
+        if kind is argument.empty:
+            kind = type(argument.default)
+        elif get_origin(kind) is Annotated:
+            kind, *notes = get_args(kind)
+            about = next((note for note in notes if isinstance(note, About)), about)
+        settings[name] = Setting(name, kind, argument.default, about)
+    return settings
 
 
 def inheritable(init: Init) -> Init:
-    """Give an `__init__` the run's values where it is called as `super().__init__(settings)`."""
-    declared = settings_in(init)
+    """Fill in the run's values when a subclass calls just `super().__init__(settings)`."""
+    defaults = {name: setting.default for name, setting in settings_in(init).items()}
 
     @functools.wraps(init)
-    def filled(self: Any, settings: Any, **given: Any) -> None:
-        values = {name: getattr(settings, name, each.default) for name, each in declared.items()}
+    def init_with_values(self: Any, settings: Any, **given: Any) -> None:
+        values = {name: getattr(settings, name, default) for name, default in defaults.items()}
         init(self, settings, **values | given)
 
-    vars(filled)["is_inheritable"] = True
-    return cast(Init, filled)
+    vars(init_with_values)["is_inheritable"] = True
+    return cast(Init, init_with_values)
 
 
-def _read(value: Any, kind: Any, bounds: dict[str, float]) -> Any:
+def _convert(value: Any, kind: Any, bounds: dict[str, float]) -> Any:
+    """Return the value as a `kind`, or raise a `ValueError` that says what was expected."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is tuple:
         if not np.iterable(value):
             raise ValueError("a list")
-        return tuple(_read(each, arguments[0], bounds) for each in value)
+        return tuple(_convert(entry, arguments[0], bounds) for entry in value)
     if NoneType in arguments:
-        return None if value is None else _read(value, arguments[0], bounds)
+        return None if value is None else _convert(value, arguments[0], bounds)
     if origin is Literal or kind is bool:
         if value not in (choices := arguments or (False, True)):
             raise ValueError(f"one of: {', '.join(map(str, choices))}")
@@ -139,10 +144,11 @@ def _read(value: Any, kind: Any, bounds: dict[str, float]) -> Any:
         if not isinstance(value, str):
             raise ValueError("a name")
         return str(value)
-    number = isinstance(value, Real) and math.isfinite(value)
-    if not number or (kind is int and not isinstance(value, Integral) and value % 1):
+    is_number = isinstance(value, Real) and math.isfinite(value)
+    if not is_number or (kind is int and not isinstance(value, Integral) and value % 1):
         raise ValueError("a whole number" if kind is int else "a finite number")
     for name, bound in bounds.items():
-        if not _BOUNDS[name][0](value, bound):
-            raise ValueError(f"a number that is {_BOUNDS[name][1]} {bound:,.15g}")
+        holds, words = _BOUNDS[name]
+        if not holds(value, bound):
+            raise ValueError(f"a number that is {words} {bound:,.15g}")
     return kind(value)

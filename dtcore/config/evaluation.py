@@ -57,7 +57,7 @@ class EvaluationOptions:
 
     @staticmethod
     def from_keys(keys: Mapping[str, Any]) -> "EvaluationOptions":
-        """The options that a spec's keys stand for. Noise without a count is one noisy run."""
+        """Build the options from a spec's keys. Noise without a count is one noisy run."""
         restarts = None
         if keys.get("restarts", 1) > 1 or keys.get("noise"):
             restarts = Restarts(**{s.name: keys[k] for k, s in RESTART_KEYS.items() if k in keys})
@@ -65,7 +65,7 @@ class EvaluationOptions:
         return EvaluationOptions(restarts=restarts, **others)
 
     def to_keys(self) -> dict[str, Any]:
-        """The keys that a spec needs in order to give these options."""
+        """Return the keys that a spec needs in order to give these options."""
         keys = {
             name: getattr(self, name)
             for name, setting in PLAIN_OPTIONS.items()
@@ -83,7 +83,7 @@ OPTION_KEYS = PLAIN_OPTIONS | RESTART_KEYS
 
 
 def option_mistakes(keys: Mapping[str, Any], *, real_targets: bool) -> Iterator[tuple[str, str]]:
-    """Each key that would have no effect or does not suit the problem, with a sentence about it."""
+    """Yield each key that would have no effect or does not suit the problem, with the reason."""
     options = EvaluationOptions.from_keys(keys)
     restarts = options.restarts
     for name in ("patience", "confidence"):
@@ -105,7 +105,7 @@ class ProbeOptions:
 
     kind: ProbeKind
     iterations: int
-    """The total. For `alignment`, it is the length of each of the two runs."""
+    """How many iterations to run. `alignment` runs the net twice, for this many each time."""
     after: int | None = declare(
         "The iteration after which the input or the state is changed.",
         None,

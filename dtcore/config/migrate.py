@@ -10,49 +10,45 @@ from typing import Any
 
 from dtcore.plugins.classes import all_sources, code_of
 from dtcore.plugins.sources import Sources
-from dtcore.plugins.syntax import Reach, fingerprint, words_in
+from dtcore.plugins.syntax import CallRules, fingerprint, words_in
 
 OF_PARTS = {
     **{"loops": 0.0, "input_bits": None, "scattered": False},
     **{"patch_size": 1, "recall": True, "blocks": 2, "group_norm": False},
     **{"label_smoothing": 0.0, "alpha": 0.0, "tau": 0.01, "tau_start": None, "halting_bias": 1.0},
     **{"halting_reads": "mean", "unshared_steps": False, "ponder_target": None, "epsilon": 0.01},
-    **{
-        "sampled_halting": False,
-        "ponder_prior": 0.2,
-        "beta1": None,
-        "beta2": None,
-        "momentum": None,
-    },
+    **{"sampled_halting": False, "ponder_prior": 0.2},
+    **{"beta1": None, "beta2": None, "momentum": None},
 }
-"""Until format 6 these stood beside the common settings. A run that lacks one had this value."""
+"""Until format 6, these were stored with the common settings. A missing one had this value."""
 
 
 def settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     common = {name: value for name, value in stored.items() if name not in OF_PARTS}
-    return common | {"of_parts": tuple((n, stored.get(n, usual)) for n, usual in OF_PARTS.items())}
+    of_parts = tuple((name, stored.get(name, default)) for name, default in OF_PARTS.items())
+    return common | {"of_parts": of_parts}
 
 
 def text_fingerprint(sources: Sources) -> str:
-    """Until format 6, a user's code was known by its very text."""
+    """Until format 6, the fingerprint of a user's code was a hash of its exact text."""
     content = sorted({(source.module, source.text) for source in sources})
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16] if content else ""
 
 
-_FINDING_BY_NAME = {"globals", "locals", "vars", "getattr", "eval", "exec", "__dict__", "modules"}
-_WIDE_REACH = Reach(
-    is_idle=lambda function, _: not function.decorator_list,
-    finds_any=lambda statements, _: bool(words_in(statements) & _FINDING_BY_NAME),
+_DYNAMIC_LOOKUPS = {"globals", "locals", "vars", "getattr", "eval", "exec", "__dict__", "modules"}
+_WIDE_RULES = CallRules(
+    needs_naming=lambda function, _: not function.decorator_list,
+    may_call_any=lambda statements, _: bool(words_in(statements) & _DYNAMIC_LOOKUPS),
 )
 
 
 def wide_fingerprint(names: Sequence[str], sources: Sources) -> str:
-    """The first fingerprint of syntax kept more of the functions that no class uses."""
-    return fingerprint(names, sources, _WIDE_REACH)
+    """The first fingerprint of syntax trees included more of the functions that no class uses."""
+    return fingerprint(names, sources, _WIDE_RULES)
 
 
 def is_current(code: str, names: Sequence[str]) -> bool:
-    """Whether a stored fingerprint, of any kind, is that of these classes as they are now."""
+    """Whether a stored fingerprint, of any of the three kinds, matches these classes today."""
     if code == code_of(names):
         return True
     sources = all_sources(names)

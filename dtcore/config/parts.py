@@ -1,10 +1,11 @@
 """Finding a run's parts by their names, and the settings that they declare.
 
-Ours are named as a user's are, and none is imported until it is asked for. To add one, write its
-file and give it a line in `BUILT_IN`.
+A part is a problem, a net, a method or an optimizer. Built-in parts are named as `module:Class`,
+like a user's, and are imported on first use. To add one, write its file and list it in `BUILT_IN`.
 """
 
 import pkgutil
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, Literal
 
@@ -57,7 +58,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
     },
 }
 USUAL_METHODS = ("progressive", "token_by_token", "act", "ponder")
-"""`halting` and the net choose among these. The setting `method` names any other."""
+"""A run that names no `method` gets one of these, according to its net and its `halting`."""
 BASES: dict[Role, tuple[str, ...]] = {
     "problem": ("dtcore.problems.base:GeneratedProblem", "dtcore.problems.arrays:Arrays"),
     "model": ("dtcore.networks.base:Network",),
@@ -72,18 +73,18 @@ PART_AFFECTS: dict[Role, Effect] = {
     "optimizer": "training",
 }
 ADAPTER = "dtcore.optim.adapter:Adapter"
-"""The part that stands for any optimizer but ours."""
+"""The part that wraps any optimizer that is not built in."""
 
-_resolved = cache(pkgutil.resolve_name)
+_import_class = cache(pkgutil.resolve_name)
 
 
 def part(role: Role, name: str) -> Any:
-    """The class of that name, be it ours or the user's."""
+    """Return the built-in or user's class of that name."""
     if not is_plugin(name):
         if name not in BUILT_IN[role]:
             raise SettingError(role, f"is {name!r}. Use one of: {', '.join(BUILT_IN[role])}.")
-        return _resolved(BUILT_IN[role][name])
-    kind, bases = plugin(name).kind, tuple(map(_resolved, BASES[role]))
+        return _import_class(BUILT_IN[role][name])
+    kind, bases = plugin(name).kind, tuple(map(_import_class, BASES[role]))
     if not (isinstance(kind, type) and issubclass(kind, bases)):
         raise PluginError(f"{kind.__name__} must be a subclass of {bases[0].__name__}.")
     if missing := sorted(getattr(kind, "__abstractmethods__", ())):
@@ -92,74 +93,80 @@ def part(role: Role, name: str) -> Any:
 
 
 def usual_method(model: str, halting: str) -> Any:
-    """The method of a run that names none."""
-    plain = "token_by_token" if part("model", model).reads_tokens else "progressive"
-    return part("method", plain if halting == "none" else halting)
+    """Return the class of the method for a run that names none."""
+    no_halting = "token_by_token" if part("model", model).reads_tokens else "progressive"
+    return part("method", no_halting if halting == "none" else halting)
 
 
 def method_of(settings: Settings) -> Any:
-    if settings.method in USUAL_METHODS:
-        raise SettingError("method", f"is {settings.method}, which `halting` and the net choose.")
-    named = settings.method and part("method", settings.method)
-    return named or usual_method(settings.model, settings.halting)
+    if not (name := settings.method):
+        return usual_method(settings.model, settings.halting)
+    if name in USUAL_METHODS:
+        way_out = f"Write `halting: {name}`." if name in ("act", "ponder") else "Remove it."
+        raise SettingError("method", f"cannot be {name}, which is chosen for you. {way_out}")
+    return part("method", name)
 
 
 def parts_of(settings: Settings) -> list[Any]:
-    """The classes of a run's problem, net, method and optimizer."""
+    """Return the classes of a run's problem, net, method and optimizer."""
     name = settings.optimizer
-    optimizer = _resolved(ADAPTER) if is_plugin(name) else part("optimizer", name)
+    optimizer = _import_class(ADAPTER) if is_plugin(name) else part("optimizer", name)
     problem, model = part("problem", settings.problem), part("model", settings.model)
     return [problem, model, method_of(settings), optimizer]
 
 
 @cache
 def our_settings(kind: type) -> dict[str, Setting]:
-    """The settings of ours that a class has: as one of our parts, or by inheriting from one."""
-    found: dict[str, Setting] = {}
+    """Return the built-in settings that a class declares or inherits."""
+    settings: dict[str, Setting] = {}
     for base in filter(is_ours, reversed(kind.__mro__)):
-        if (init := vars(base).get("__init__")) and (
-            hasattr(init, "is_inheritable") or init is kind.__init__  # type: ignore[misc]
-        ):
-            found |= settings_in(init)
-    return found
+        init = vars(base).get("__init__")
+        if init and (hasattr(init, "is_inheritable") or init is kind.__init__):  # type: ignore[misc]
+            settings |= settings_in(init)
+    return settings
 
 
 @cache
 def all_our_settings() -> dict[str, Setting]:
-    """Those of every part of ours. This loads torch."""
-    kinds = (part(role, name) for role, names in BUILT_IN.items() for name in names)
-    return {name: each for kind in kinds for name, each in our_settings(kind).items()}
+    """Return the settings of every built-in part. This loads torch."""
+    return {setting.name: setting for _, setting in _settings_by_role()}
 
 
 @cache
 def settings_affecting(*effects: Effect) -> tuple[str, ...]:
-    """The names of the built-in settings that affect any of these things. This loads torch."""
+    """Return the names of the built-in settings with any of these effects. This loads torch."""
     names = [name for name, setting in COMMON.items() if {*setting.about.affects} & {*effects}]
-    for role, part_names in BUILT_IN.items():
-        for part_name in part_names:
-            for name, setting in our_settings(part(role, part_name)).items():
-                if {PART_AFFECTS[role], *setting.about.affects} & {*effects}:
-                    names.append(name)
+    for role, setting in _settings_by_role():
+        if {PART_AFFECTS[role], *setting.about.affects} & {*effects}:
+            names.append(setting.name)
     return tuple(dict.fromkeys(names))
 
 
+def _settings_by_role() -> Iterator[tuple[Role, Setting]]:
+    for role, names in BUILT_IN.items():
+        for name in names:
+            yield from ((role, setting) for setting in our_settings(part(role, name)).values())
+
+
 def own_settings(name: str) -> dict[str, Setting]:
-    """The settings that a user's class declares itself. Any other name has none."""
-    if not is_plugin(name) or not (found := plugin(name)).sources:
+    """Return the settings that a user's class declares itself, or none for any other name."""
+    if not is_plugin(name) or not plugin(name).sources:
         return {}
-    if not isinstance(kind := found.kind, type) or is_ours(kind.__init__):  # type: ignore[misc]
+    kind = plugin(name).kind
+    if not isinstance(kind, type) or is_ours(kind.__init__):  # type: ignore[misc]
         return {}
     declared = settings_in(kind)
     if not any(base.__module__ == "torch.optim.optimizer" for base in kind.__mro__):
         return declared
-    given = {*COMMON, *our_settings(_resolved(ADAPTER))}  # And it may take what no spec can hold.
+    if "__init__" not in vars(kind):
+        return {}
+    # An optimizer also takes built-in settings, such as `lr`, and values that no spec can hold.
+    built_in = {*COMMON, *our_settings(_import_class(ADAPTER))}
     plain = (s for s in declared.values() if isinstance(s.default, bool | int | float | str))
-    return {
-        each.name: each for each in plain if each.name not in given and "__init__" in vars(kind)
-    }
+    return {setting.name: setting for setting in plain if setting.name not in built_in}
 
 
 def own_arguments(name: str, settings: Settings) -> dict[str, Any]:
-    """The run's values of `own_settings`."""
-    given = dict(settings.own)
-    return {key: given.get(key, each.default) for key, each in own_settings(name).items()}
+    """Return the run's values of the settings that the user's class `name` declares."""
+    values = dict(settings.own)
+    return {key: values.get(key, setting.default) for key, setting in own_settings(name).items()}

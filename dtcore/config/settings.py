@@ -1,7 +1,7 @@
 """The settings of a run: everything that decides its result, and nothing else.
 
-Those that every run has are declared here. A problem, a net, a method and an optimizer each declare
-their own. Devices, paths and resources are not settings.
+The settings that every run has are declared here. Each part of a run (its problem, net, method and
+optimizer) declares more in its `__init__`. Devices, paths and resources are not settings.
 """
 
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ class Settings:
         searchable=False,
         defines_task=True,
     )
-    # In an id, the data's fingerprint stands for its source.
+    # An id has the fingerprint of the data, and not the name of its source.
     data_source: str = declare(
         "`generated`, or an imported data set's name.",
         GENERATED,
@@ -60,14 +60,14 @@ class Settings:
         dry_run_value=(),
     )
     curriculum: bool = declare(
-        "Take the sizes from the smallest up, and not in turns.",
+        "Train on the sizes from the smallest up, and not in turns.",
         False,
         added=True,
         affects=DATA,
         dry_run_value=False,
     )
     fresh_examples: bool = declare(
-        "Draw all of `train_examples` anew for each epoch.", False, added=True, affects=DATA
+        "Draw `train_examples` new examples for each epoch.", False, added=True, affects=DATA
     )
     val_data: int | None = declare(
         "The size to validate on. `null` is `train_data`.",
@@ -130,7 +130,7 @@ class Settings:
         affects=("loss", "other settings"),
     )
     halting: Literal["none", "act", "ponder"] = declare(
-        "The last two let the net decide when to stop.",
+        "`act` and `ponder` let the net decide when to stop.",
         "none",
         added=True,
         affects=("loss", "test length", "other settings"),
@@ -148,7 +148,7 @@ class Settings:
         dry_run_value=0,
     )
     clip: float | None = declare(
-        "Largest global norm of the gradient.", None, gt=0, affects=TRAINING
+        "Clip the gradient to this global norm.", None, gt=0, affects=TRAINING
     )
     scheduler: Literal["step", "cosine", "constant"] = declare(
         "How the learning rate decays.", "step", affects=SCHEDULE
@@ -174,7 +174,7 @@ class Settings:
         "Passes over the training set.", ge=1, le=1e7, affects=SCHEDULE, dry_run_value=1
     )
     ema: float | None = declare(
-        "The decay of an average of the weights, which validation and tests use.",
+        "The decay of a moving average of the weights, which validation and tests use.",
         None,
         ge=0,
         lt=1,
@@ -196,13 +196,13 @@ class Settings:
     )
 
     of_parts: Values = ()
-    """The settings that our parts declare. Each can be read as an attribute."""
+    """The settings that the built-in parts declare. Each can be read as an attribute."""
     own: Values = ()
     """The settings that the user's classes declare, sorted by name."""
     code: str = ""
-    """The fingerprint of their source files."""
+    """The fingerprint of the user's code."""
     depends_on: tuple[tuple[str, str], ...] = ()
-    """The packages that they import, with versions, and the files that they read, with hashes."""
+    """The packages that the user's code imports, with versions, and its inputs, with hashes."""
     layout: str = ""
     """For `arrays`, the shapes and the classes of its data set, as JSON."""
 
@@ -213,18 +213,18 @@ class Settings:
         raise AttributeError(f"There is no setting {name}.")
 
     def flat(self) -> dict[str, Any]:
-        """Every setting by its name, the user's own among them."""
+        """Return every setting by its name, including those of a user's classes."""
         return {name: getattr(self, name) for name in COMMON} | dict(self.of_parts + self.own)
 
     def value(self, name: str) -> Any:
-        """One setting's value, or None if it belongs to a class that this run does not use."""
+        """Return a setting's value, or None if it belongs to a class that this run does not use."""
         return dict(self.own).get(name, getattr(self, name, None))
 
     def changed(self, **values: Any) -> "Settings":
-        """`dataclasses.replace`, for the settings of our parts too. Nothing is checked."""
-        own = tuple((name, values.get(name, value)) for name, value in self.own)
+        """Like `dataclasses.replace`, but for the parts' settings too. It checks nothing."""
+        user_values = tuple((name, values.get(name, value)) for name, value in self.own)
         of_parts = tuple((name, values.pop(name, value)) for name, value in self.of_parts)
-        return replace(self, of_parts=of_parts, own=own, **values)
+        return replace(self, of_parts=of_parts, own=user_values, **values)
 
     @property
     def train_sizes(self) -> list[int]:
@@ -232,7 +232,7 @@ class Settings:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """The names that may be those of a user's classes."""
+        """The names of the problem, net, method and optimizer. Any may be a user's class."""
         return self.problem, self.model, self.method or "", self.optimizer
 
 
@@ -241,14 +241,14 @@ COMMON = declared_fields(Settings)
 
 
 class Part:
-    """What a problem, a net, a method or an optimizer of ours may say about a run's id."""
+    """The base of problems, nets, methods and optimizers, through which they shape a run's id."""
 
     @classmethod
     def idle_settings(cls, settings: Settings) -> dict[str, str]:
-        """Those that are left out of it, each with words to follow "has no effect"."""
+        """Return the settings to leave out of the id, each with words to follow "has no effect"."""
         return {}
 
     @classmethod
     def values_in_id(cls, settings: Settings) -> dict[str, Any]:
-        """For values that can be written in several ways, the one way that it has them."""
+        """Return the id's spelling of values that have several, such as null for a default."""
         return {}

@@ -1,4 +1,4 @@
-"""Importing the user's own classes and functions, which a spec names as `module:name`."""
+"""Importing a user's classes and functions, which a spec names as `module:name`."""
 
 import importlib
 import importlib.util
@@ -7,31 +7,31 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dtcore.plugins.sources import Source, Sources, sources_of
+from dtcore.plugins.sources import Source, Sources, drop_stale_bytecode, sources_of
 from dtcore.plugins.syntax import fingerprint
 
 OUR_LIBRARIES = ("torch", "dtcore")
-"""A run records their versions. Their text is in no id."""
+"""A run records the versions of these, so their source is not fingerprinted."""
 USERS_ERRORS = (Exception, SystemExit)
 """What a user's code may raise. A call of `sys.exit` in it must not end our process."""
 _imported: dict[str, Source] = {}
-"""Each of the user's modules, as it was when it was last looked at."""
+"""The source of each of the user's modules, as it was when it was last read."""
 importing: Callable[[], AbstractContextManager[None]] = nullcontext
-"""It is entered around each import of a user's module. A caller may replace it, to watch that."""
+"""The context around each import of a user's module. dtsweep replaces it, to record the import."""
 
 
 class PluginError(ValueError):
-    """A class that cannot be used. The message says why."""
+    """A user's class cannot be used. The message says why."""
 
 
 class Plugin(NamedTuple):
     kind: Any
-    """A class, or a function."""
+    """The class or the function."""
     sources: Sources
 
 
@@ -45,17 +45,18 @@ def is_plugin(name: str) -> bool:
 
 @cache
 def plugin(name: str) -> Plugin:
+    """Import `module:name`, or raise a `PluginError`."""
     if not re.fullmatch(r"\w+(\.\w+)*:\w+", name) or ".py:" in name:
         raise PluginError("Write it as module:Class, without a folder or .py.")
     module, _, attribute = name.partition(":")
     if module == "__main__":
         raise PluginError("Workers cannot import a script or a notebook. Put it in a module.")
     try:
-        sources = () if module.partition(".")[0] in OUR_LIBRARIES else _import(module)
+        sources = () if module.partition(".")[0] in OUR_LIBRARIES else _prepare_import(module)
         with importing() if sources and module not in sys.modules else nullcontext():
             kind = getattr(importlib.import_module(module), attribute, None)
         if isinstance(kind, type):
-            inspect.signature(kind, eval_str=True)  # Its settings' types must be names that exist.
+            inspect.signature(kind, eval_str=True)  # This fails on an undefined annotation.
     except PluginError:
         raise
     except USERS_ERRORS as error:
@@ -66,16 +67,16 @@ def plugin(name: str) -> Plugin:
 
 
 def plugins(*names: str) -> list[Plugin]:
-    """The classes behind those of the names that are a user's."""
+    """Import the names that are `module:name`, and skip the built-in ones."""
     return [plugin(name) for name in names if is_plugin(name)]
 
 
 def all_sources(names: Iterable[str]) -> Sources:
-    return tuple(sorted({source for each in plugins(*names) for source in each.sources}))
+    return tuple(sorted({source for _, sources in plugins(*names) for source in sources}))
 
 
 def code_of(names: Iterable[str]) -> str:
-    """The fingerprint of the code behind those of the names that are a user's."""
+    """Return the fingerprint of the user's code behind these names, or "" if there is none."""
     return _code_of(tuple(filter(is_plugin, names)))
 
 
@@ -85,7 +86,7 @@ def _code_of(names: tuple[str, ...]) -> str:
 
 
 def reload_plugins(*, anew: bool = False) -> None:
-    """Let the next use of a class see any edit to its files. With `anew`, import it regardless."""
+    """Make the next use of a class import it again if it was edited, or always with `anew`."""
     plugin.cache_clear()
     _code_of.cache_clear()
     if anew:
@@ -93,35 +94,34 @@ def reload_plugins(*, anew: bool = False) -> None:
 
 
 def users_files() -> set[str]:
-    """Those of the modules that are imported."""
+    """Return the paths of the user's modules that have been imported."""
     return {str(source.file) for source in _imported.values()}
 
 
 def describe_error(error: BaseException) -> str:
-    """The error in one line, with the last place in the user's code that it went through."""
+    """Describe an error in one line, with the innermost line of the user's code that it passed."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in users_files()]
     place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}{place}"
+    first_line = str(error).partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}{place}"
 
 
-def _import(module: str) -> Sources:
-    """Make sure that the next import runs the very files that are returned."""
+def _prepare_import(module: str) -> Sources:
+    """Return the module's sources, and make sure that the next import runs exactly those."""
     sources = sources_of(module)
     if module not in (source.module for source in sources):
         raise PluginError(
             f"There is no module {module} of yours. Put its file beside the spec, or install it."
         )
     if any(_imported.get(source.module, source) != source for source in sources):
-        _forget(*_imported)  # Any of them may hold on to the one that changed.
-    for source in (each for each in sources if each.module not in _imported):
-        _forget(source.module)  # A script may have imported it before an edit, or from elsewhere.
-        _imported[source.module] = source
-        compiled = Path(importlib.util.cache_from_source(str(source.file)))
-        with suppress(OSError):  # Python goes by whole seconds, and would miss a quick edit.
-            if compiled.stat().st_mtime_ns <= source.file.stat().st_mtime_ns:
-                compiled.unlink()
+        _forget(*_imported)  # Any of them may still refer to the one that changed.
+    for source in sources:
+        if source.module not in _imported:
+            _forget(source.module)  # A script may have imported an older or a different file.
+            _imported[source.module] = source
+            drop_stale_bytecode(Path(importlib.util.cache_from_source(str(source.file))))
     for package in {source.module.rpartition(".")[0] for source in sources} - {*_imported, ""}:
-        sys.modules.pop(package, None)  # One without an `__init__.py` remembers its old folder.
+        sys.modules.pop(package, None)  # A namespace package remembers its old folder.
     return sources
 
 

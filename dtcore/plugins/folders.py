@@ -1,7 +1,7 @@
-"""Where a user's modules are looked for: among the libraries, then in these folders, then as usual.
+"""The order in which modules are found: installed libraries, the user's folders, then `sys.path`.
 
-`sys.path` cannot say that. At its front a folder would hide libraries, and at its end it would be
-hidden by a script's own folder, or by that of an earlier spec.
+`sys.path` alone cannot give that order. At its front a user's folder would hide libraries, and at
+its end it would be hidden by a script's folder, or by the folder of an earlier spec.
 """
 
 import sys
@@ -12,70 +12,70 @@ from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
-NEVER_A_USERS = {"__main__", "dtcore", "dtsweep", *sys.stdlib_module_names}
-used: list[tuple[Path, ...]] = [()]
-"""Every choice of folders that this process has made. The last is in force."""
+RESERVED_MODULES = {"__main__", "dtcore", "dtsweep", *sys.stdlib_module_names}
+history: list[tuple[Path, ...]] = [()]
+"""Every tuple of folders that this process has passed to `look_in`. The last one is in force."""
+_PIP_FOLDERS = {"site-packages", "dist-packages"}
 _DTCORE = Path(__file__).parents[1]
-_added: set[str] = set()
+_added_paths: set[str] = set()
 """What a user's code has put on `sys.path`."""
 
 
 def look_in(*folders: Path) -> None:
-    """From now on, look in these folders, in place of the earlier ones."""
-    chosen = tuple(dict.fromkeys(folder.resolve() for folder in folders))
-    used[:] = [*(each for each in used if each != chosen), chosen]
+    """From now on, find a user's modules in these folders, in place of the earlier ones."""
+    latest = tuple(dict.fromkeys(folder.resolve() for folder in folders))
+    history[:] = [*(earlier for earlier in history if earlier != latest), latest]
     if Finder not in sys.meta_path:
         sys.meta_path.insert(0, Finder)
 
 
 @contextmanager
-def noting_added_paths() -> Iterator[None]:
+def recording_added_paths() -> Iterator[None]:
     before = set(sys.path)
     try:
         yield
     finally:
-        _added.update(set(sys.path) - before)
+        _added_paths.update(set(sys.path) - before)
 
 
 @contextmanager
 def without_added_paths() -> Iterator[None]:
-    """Within this, the path is as in a process that has not yet run the user's code."""
-    whole = list(sys.path)
-    sys.path[:] = [each for each in whole if each not in _added]
+    """Hide what the user's code has added to `sys.path`, as if that code had not run yet."""
+    before = list(sys.path)
+    sys.path[:] = [entry for entry in before if entry not in _added_paths]
     try:
         yield
     finally:
-        sys.path[:] = whole
+        sys.path[:] = before
 
 
 def remove_added_paths() -> None:
-    sys.path[:] = [each for each in sys.path if each not in _added]
-    _added.clear()
+    sys.path[:] = [entry for entry in sys.path if entry not in _added_paths]
+    _added_paths.clear()
 
 
 def is_installed(spec: ModuleSpec) -> bool:
-    """Whether pip put it there, in an environment or with `--target`."""
+    """Whether pip installed the module, in an environment or with `--target`."""
     places = [spec.origin] if spec.origin else spec.submodule_search_locations or ()
     top = spec.name.partition(".")[0]
     return any(
-        each.name in ("site-packages", "dist-packages") or (each.stem == top and _has_record(each))
+        path.name in _PIP_FOLDERS or (path.stem == top and _has_dist_info(path))
         for place in map(Path, places)
-        for each in (place, *place.parents)
+        for path in (place, *place.parents)
     )
 
 
 @lru_cache(maxsize=4096)
 def is_library_file(name: str) -> bool:
-    """Whether it belongs to Python, to dtcore, or to a package that pip installed."""
+    """Whether the file belongs to Python, to dtcore, or to a package that pip installed."""
     file = Path(name)
     if file.is_relative_to(sysconfig.get_path("stdlib")) or file.is_relative_to(_DTCORE):
         return True
-    packages = (each for each in file.parents if (each / "__init__.py").exists())
-    in_an_environment = bool({"site-packages", "dist-packages"} & set(file.parts))
-    return in_an_environment or any(map(_has_record, (file, *packages)))
+    packages = (folder for folder in file.parents if (folder / "__init__.py").exists())
+    return bool(_PIP_FOLDERS & set(file.parts)) or any(map(_has_dist_info, (file, *packages)))
 
 
-def _has_record(package: Path) -> bool:
+def _has_dist_info(package: Path) -> bool:
     return package.stem.isidentifier() and any(package.parent.glob(f"{package.stem}-*.dist-info"))
 
 
@@ -84,13 +84,13 @@ class Finder:
     def find_spec(
         name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
-        if path is not None or name in NEVER_A_USERS:
+        if path is not None or name in RESERVED_MODULES:
             return None
-        if (found := PathFinder.find_spec(name, list(map(str, used[-1])))) is None:
+        in_folders = PathFinder.find_spec(name, list(map(str, history[-1])))
+        if in_folders is None:
             return None
-        usual = PathFinder.find_spec(name)
-        return (
-            None
-            if usual and (is_installed(usual) or (usual.origin and not found.origin))
-            else found
-        )
+        on_path = PathFinder.find_spec(name)
+        # A spec without an origin is only a bare folder, which must not hide a real module.
+        if on_path and (is_installed(on_path) or (on_path.origin and not in_folders.origin)):
+            return None
+        return in_folders

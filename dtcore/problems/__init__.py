@@ -1,4 +1,4 @@
-"""The tasks, one in each file. Each owns its examples, its scoring and its published settings."""
+"""The tasks, one in each file. Each defines its examples, its scoring and its default settings."""
 
 from functools import lru_cache
 
@@ -33,9 +33,9 @@ PROBLEMS: dict[str, Problem] = {name: part("problem", name)() for name in BUILT_
 
 
 def options_of(settings: Settings) -> Values:
-    """The values that decide a run's examples: the problem's own settings, and then ours."""
-    ours = part("problem", settings.problem).options_in(settings)
-    return (*own_arguments(settings.problem, settings).items(), *ours.items())
+    """Return the settings that change a run's examples: a user's first, then the built-in ones."""
+    built_in = part("problem", settings.problem).options_in(settings)
+    return (*own_arguments(settings.problem, settings).items(), *built_in.items())
 
 
 def problem_of(settings: Settings) -> Problem:
@@ -47,7 +47,7 @@ def problem_with(name: str, options: Values) -> Problem:
 
 
 def forget_instances() -> None:
-    """A user's problem may have cached something, which the next run must not find."""
+    """Drop the cached problems, so that the state of a user's one cannot reach the next run."""
     _instance.cache_clear()
 
 

@@ -3,17 +3,10 @@
 A row is `[5, size]`: each number's digits plus 1, with 0 for none.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from dtcore.problems.base import Encoded, GeneratedProblem, Rows
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows, Tensor
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, one_hot, up_to
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 TOKENS = MOST_DIGITS = 5
 BLANK = 10
@@ -36,9 +29,8 @@ class Addition(SequenceProblem, GeneratedProblem):
     def encode(self, rows: Rows) -> Encoded:
         numbers = (np.maximum(rows, 1) - 1) @ PLACES[: rows.shape[2]]
         shifted = numbers.cumsum(axis=1)[:, :, None] // PLACES
-        targets = np.where((shifted > 0) | (PLACES == 1), shifted % 10, BLANK) * (
-            rows[:, :, :1] > 0
-        )
+        digits = np.where((shifted > 0) | (PLACES == 1), shifted % 10, BLANK)
+        targets = digits * (rows[:, :, :1] > 0)
         targets[:, 0] = 0
         return one_hot(rows, 10, MOST_DIGITS), targets.astype(np.uint8)
 
@@ -54,7 +46,7 @@ class Addition(SequenceProblem, GeneratedProblem):
         return inputs.sum(dim=1).long()
 
     def refuse_size(self, size: int) -> str | None:
-        return f"a vector has room for {MOST_DIGITS} digits." if size > MOST_DIGITS else None
+        return f"a number has at most {MOST_DIGITS} digits." if size > MOST_DIGITS else None
 
     def describe(self, size: int) -> str:
         return f"numbers of up to {size} digits"

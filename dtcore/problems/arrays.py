@@ -2,56 +2,53 @@
 
 A row is `[*positions, bytes]`. A position's bytes are its inputs, as uint8 or as float32, and then
 its target as int16, which is `UNSCORED` where it does not count. Examples of any other form,
-such as tokens, have the rows of `free_rows.py`.
+such as tokens, are stored as `free_rows.py` describes.
 """
-
-from __future__ import annotations
 
 import json
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.config import Settings
-from dtcore.config.defaults import STARTING_POINT
-from dtcore.problems.base import Encoded, Rows, SizedProblem, Stream, part_by_split
+from dtcore.config.defaults import USER_PROBLEM_DEFAULTS
+from dtcore.problems.base import Encoded, Rows, SizedProblem, Stream, Tensor, part_by_split
 from dtcore.problems.free_rows import packed, unpacked
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 UNSCORED = -100
 """The target that torch's cross-entropy leaves out."""
 
 
 class Layout(NamedTuple):
+    """The shapes and the classes of a data set of arrays."""
+
     channels: int = 1
     classes: int = 2
     shapes: Mapping[str, Sequence[int]] = MappingProxyType({})
-    """The positions of each part, such as "train-9"."""
+    """The shape of the positions in each list of the data set, by a name such as "train-9"."""
     examples: Mapping[str, int] = MappingProxyType({})
     form: Mapping[str, Any] = MappingProxyType({})
-    """Unless it has a class at each position of some channels: its `vocabulary`, its `tolerance`,
-    and the shape of each part's `targets`."""
+    """The `vocabulary`, the `tolerance` and each list's shape of `targets`. It is empty in the
+    usual case, where inputs have channels and the target is a class at each position."""
 
     def sizes(self, split: str) -> list[int]:
-        return sorted(int(part.partition("-")[2]) for part in self.shapes if part.startswith(split))
+        return sorted(int(name.partition("-")[2]) for name in self.shapes if name.startswith(split))
 
     def as_text(self) -> str:
         return json.dumps(self if self.form else self[:-1], sort_keys=True, separators=(",", ":"))
 
     @classmethod
-    def of(cls, text: str) -> Layout:
+    def of(cls, text: str) -> Self:
         return cls(*json.loads(text or "[]"))
 
 
 def as_rows(inputs: NDArray[Any], targets: NDArray[Any], *, as_bytes: bool) -> Rows:
-    """`inputs` are `[examples, channels, *positions]`."""
+    """Pack examples into rows. `inputs` are `[examples, channels, *positions]`."""
     channels = np.ascontiguousarray(np.moveaxis(inputs, 1, -1), np.uint8 if as_bytes else "<f4")
     answers = np.ascontiguousarray(targets[..., None], "<i2")
     return np.concatenate([channels.view(np.uint8), answers.view(np.uint8)], axis=-1)
@@ -61,7 +58,7 @@ class Arrays(SizedProblem):
     """A subclass may override `transform`, and then `channels` and `classes` to suit it."""
 
     name = "arrays"
-    fallbacks = MappingProxyType(STARTING_POINT | {"train_examples": None})
+    fallback_defaults = MappingProxyType(USER_PROBLEM_DEFAULTS | {"train_examples": None})
     layout = Layout()
     part = staticmethod(part_by_split)
 
@@ -70,8 +67,8 @@ class Arrays(SizedProblem):
         return {"layout": settings.layout}
 
     @classmethod
-    def with_options(cls, options: dict[str, Any]) -> Arrays:
-        """A subclass's `__init__` has only its own settings, so the layout is given afterwards."""
+    def with_options(cls, options: dict[str, Any]) -> Self:
+        """A subclass's `__init__` takes only its settings, so the layout is set afterwards."""
         problem = cls(**{name: value for name, value in options.items() if name != "layout"})
         problem.layout = Layout.of(options.get("layout", ""))
         for name in ("vocabulary", "tolerance"):
@@ -98,7 +95,7 @@ class Arrays(SizedProblem):
     def transform(
         self, inputs: NDArray[np.float32], targets: NDArray[Any], split: Stream, random: Any
     ) -> Encoded:
-        """Change a batch as it is read. `random` is a numpy generator, and repeats with the run."""
+        """Change a batch as it is read. `random` is a numpy generator that the run seeds."""
         return inputs, targets
 
     def encode(self, rows: Rows) -> Encoded:
@@ -106,14 +103,10 @@ class Arrays(SizedProblem):
 
     def encode_for(self, rows: Rows, split: Stream, key: Sequence[int]) -> Encoded:
         inputs, targets = unpacked(rows) if rows.ndim == 2 else self._unpacked(rows)
-        changed = self.transform(inputs, targets, split, np.random.default_rng(key))
-        kinds = (
-            None if self.vocabulary else np.float32,
-            None if self.tolerance is None else np.float32,
-        )
-        return np.ascontiguousarray(changed[0], kinds[0]), np.ascontiguousarray(
-            changed[1], kinds[1]
-        )
+        inputs, targets = self.transform(inputs, targets, split, np.random.default_rng(key))
+        input_type = None if self.vocabulary else np.float32
+        target_type = None if self.tolerance is None else np.float32
+        return np.ascontiguousarray(inputs, input_type), np.ascontiguousarray(targets, target_type)
 
     def _unpacked(self, rows: Rows) -> Encoded:
         stored = np.ascontiguousarray(rows[..., :-2])
@@ -129,20 +122,20 @@ class Arrays(SizedProblem):
         return wrong & self.counted_positions(inputs, targets)
 
     def positions(self, size: int) -> int:
-        return math.prod(self.layout.shapes.get(self._part_like(size), ()))
+        return math.prod(self.layout.shapes.get(self._list_for(size), ()))
 
     def two_rows(self, size: int) -> Rows:
-        layout, part = self.layout, self._part_like(size)
+        layout, name = self.layout, self._list_for(size)
         if not layout.form:
-            return np.zeros((2, *layout.shapes[part], layout.channels + 2), dtype=np.uint8)
-        channels = [] if layout.form.get("vocabulary") else [layout.channels]
-        inputs = np.zeros(
-            (2, *channels, *layout.shapes[part]), np.float32 if channels else np.int32
-        )
-        kind = np.int32 if layout.form.get("tolerance") is None else np.float32
-        return packed(inputs, np.zeros((2, *layout.form["targets"][part]), kind))
+            return np.zeros((2, *layout.shapes[name], layout.channels + 2), dtype=np.uint8)
+        if layout.form.get("vocabulary"):
+            inputs: NDArray[Any] = np.zeros((2, *layout.shapes[name]), np.int32)
+        else:
+            inputs = np.zeros((2, layout.channels, *layout.shapes[name]), np.float32)
+        target_type = np.int32 if layout.form.get("tolerance") is None else np.float32
+        return packed(inputs, np.zeros((2, *layout.form["targets"][name]), target_type))
 
-    def _part_like(self, size: int) -> str:
-        """Another size set may have a size that this one lacks, for which any stands in."""
-        own = (part for part in (f"train-{size}", f"test-{size}") if part in self.layout.shapes)
-        return next(own, next(iter(self.layout.shapes), ""))
+    def _list_for(self, size: int) -> str:
+        """Name a list of this size, or else any: a test may use a size of another data set."""
+        names = (f"train-{size}", f"test-{size}", *self.layout.shapes)
+        return next((name for name in names if name in self.layout.shapes), "")

@@ -1,36 +1,37 @@
-"""What a problem must say about itself.
+"""The base classes of problems.
 
-Examples are kept as compact rows of bytes and encoded a batch at a time. Problems use only the
+Examples are stored as compact rows of bytes and encoded a batch at a time. Problems use only the
 methods of the tensors that they are handed, so that a report never imports torch.
 """
-
-from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.config import Settings
 from dtcore.config.declaration import SettingError
+from dtcore.config.parts import our_settings
 from dtcore.config.settings import GENERATED, Part
+from dtcore.plugins.classes import is_ours
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Tensor as Tensor
+else:
+    Tensor = Any  # Problems import this name for their annotations.
 
 Rows = NDArray[np.uint8]
 Encoded = tuple[NDArray[Any], NDArray[Any]]
 Stream = Literal["train", "validation", "search", "test"]
 WHOLE = "all"
-"""The name of a data set's only part."""
+"""The name of the list in a data set that has only one."""
 
 
 class Picture(NamedTuple):
-    colours: NDArray[np.uint8]
-    """`[height, width, 3]`."""
+    colours: NDArray[np.uint8]  # [height, width, 3]
     glyphs: Sequence[str] = ()
     """A character for each position, or none at all."""
     upwards: bool = False
@@ -46,68 +47,74 @@ class Problem(Part, ABC):
     name: ClassVar[str]
     channels: int = 0
     dimensions: int = 0
-    """Our nets need both. With a user's net, inputs and targets may have any shape."""
+    """The built-in nets need `channels` and `dimensions`. A user's net may take any shapes."""
     classes: int = 2
     vocabulary: int | None = None
     """If it is set, inputs are whole numbers `[batch, *positions]` below it, with no channels."""
     tolerance: float | None = None
     """If it is set, targets are real numbers, and an answer is right when it is this near."""
     symbols: Sequence[str] = ()
-    """How people write each token, and each class. By default they are numbered."""
+    """How a report writes each token and class. By default they are numbered."""
     defaults: ClassVar[Mapping[str, Any]] = {}
-    fallbacks: ClassVar[Mapping[str, Any]] = {}
-    """For what the `defaults` of a subclass leave out."""
+    fallback_defaults: ClassVar[Mapping[str, Any]] = {}
+    """These fill in whatever the `defaults` of a subclass leave out."""
     rows_are_bits: ClassVar[bool] = False
     """Whether a row is a bit string of which any bit can be flipped."""
     scores_each_token: ClassVar[bool] = False
-    """For a language model: accuracy is the share of right tokens, and their bits are measured."""
+    """Whether it is scored as a language model is: by accuracy and bits for each token."""
     draws_as_it_encodes = False
+    """Whether `encode_for` may draw random numbers in every split."""
     draws_in_training = False
-    """Whether `encode_for` may use its key in every split, and whether in training alone."""
+    """Whether `encode_for` draws random numbers in training alone."""
 
     @classmethod
     def options_in(cls, settings: Settings) -> dict[str, Any]:
-        """The settings of ours that change its examples, where they are not at their defaults."""
-        return {}
+        """Return the problem's built-in settings that the run does not leave at their defaults."""
+        options = {}
+        for base in filter(is_ours, cls.__mro__):
+            for name, setting in our_settings(base).items():
+                if (value := getattr(settings, name, setting.default)) != setting.default:
+                    options[name] = value
+        return options
 
     @classmethod
-    def with_options(cls, options: dict[str, Any]) -> Problem:
+    def with_options(cls, options: dict[str, Any]) -> Self:
         return cls(**options)
 
     @abstractmethod
     def encode(self, rows: Rows) -> Encoded:
-        """Inputs `[batch, channels, *positions]` and targets `[batch, *positions]` or `[batch]`."""
+        """Return inputs `[batch, channels, *positions]`, and a target for each position or row."""
 
     @abstractmethod
     def describe(self, size: int) -> str:
-        """A size in words, such as "512 bits"."""
+        """Put a size in words, such as "512 bits"."""
 
     def describe_range(self, first: int, last: int) -> str:
-        """A span of sizes, or a window of a sorted list, in words."""
+        """Put a span of sizes, or a window of a sorted list, in words."""
         return f"{first:,} to {self.describe(last)}"
 
     @abstractmethod
     def positions(self, size: int) -> int:
-        """How many positions an input has at this size."""
+        """Return how many positions an input has at this size."""
 
     @abstractmethod
     def two_rows(self, size: int) -> Rows:
-        """Examples to try a net on. Where real ones need a data set, they are blank."""
+        """Return two examples to try a net on. They are blank if real ones need a data set."""
 
     def scored(self, inputs: Tensor) -> Tensor | None:
-        """Which positions count, or None when all do."""
+        """Return a mask of the positions that count, or None if all do."""
         return None
 
     def encode_for(self, rows: Rows, split: Stream, key: Sequence[int]) -> Encoded:
-        """`encode`, for a problem that treats the splits differently. `key` is a random seed."""
+        """Like `encode`, for a problem that treats the splits differently. `key` is a seed."""
         return self.encode(rows)
 
     def content_of(self, rows: Rows) -> NDArray[Any]:
-        """What makes two examples the same one. Zeros at the end of it are only padding."""
+        """Return the array by which duplicate examples are found. Trailing zeros are padding."""
         return self.encode(rows)[0]
 
     def counted_positions(self, inputs: Tensor, targets: Tensor) -> Tensor | None:
-        """`scored`, for a problem whose inputs alone do not tell."""
+        """Like `scored`, for a problem that needs the targets to tell which positions count."""
         return self.scored(inputs)
 
     def wrong_positions(self, predicted: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
@@ -118,7 +125,7 @@ class Problem(Part, ABC):
         return wrong if counted is None else wrong & counted.bool()
 
     def predict(self, logits: Tensor, inputs: Tensor) -> Tensor:
-        """The classes that `logits` give, `[batch, *positions]`. As in targets, unscored are 0."""
+        """Return the answer, `[batch, *positions]`. Unscored positions are 0, as in the targets."""
         if self.tolerance is not None:
             return logits
         answer = logits[:, 1] > logits[:, 0] if self.classes == 2 else logits.argmax(dim=1)
@@ -127,29 +134,29 @@ class Problem(Part, ABC):
 
     def judges_each_bit(self) -> bool:
         """Whether an answer is a bit at each position, which is right or wrong by itself."""
-        return self._judges_as(Problem)
+        return self._scores_bits_like(Problem)
 
-    def _judges_as(self, kind: Any) -> bool:
+    def _scores_bits_like(self, base: Any) -> bool:
+        """Whether the targets are bits, and no subclass has changed how `base` scores them."""
         names = ("predict", "wrong_positions", "present", "difficulties")
-        is_own = all(getattr(type(self), name) is getattr(kind, name) for name in names)
-        return (
-            is_own and self.classes == 2 and self.tolerance is None and not self.scores_each_token
-        )
+        unchanged = all(getattr(type(self), name) is getattr(base, name) for name in names)
+        has_bits = self.classes == 2 and self.tolerance is None
+        return unchanged and has_bits and not self.scores_each_token
 
     def present(self, inputs: Tensor) -> Tensor:
-        """Booleans `[batch, tokens]`, false for the padding after an example's end."""
+        """Return a mask `[batch, tokens]` that is false for the padding after an example's end."""
         return inputs.new_ones(len(inputs), 1).bool()
 
     def difficulties(self, inputs: Tensor) -> Tensor | None:
-        """Each token's difficulty, `[batch, tokens]`, where that varies within a size."""
+        """Return each token's difficulty, `[batch, tokens]`, if that varies within a size."""
         return None
 
     def picture(self, row: Rows) -> Picture:
-        """One example's input, for people: in its own colours, or its first channel in grey."""
+        """Draw an input for the report: as symbols, in RGB, or as its first channel in grey."""
         inputs = self.encode(row[None])[0][0]
         if self.vocabulary:
-            paper = np.full((*inputs.reshape(-1, inputs.shape[-1]).shape, 3), 240, dtype=np.uint8)
-            return Picture(paper, [self.symbol(token) for token in inputs.ravel().tolist()])
+            grey = np.full((*inputs.reshape(-1, inputs.shape[-1]).shape, 3), 240, dtype=np.uint8)
+            return Picture(grey, [self.symbol(token) for token in inputs.ravel().tolist()])
         channels = inputs.reshape(len(inputs), -1, inputs.shape[-1])
         image = channels if len(channels) == 3 else channels[:1].repeat(3, axis=0)
         scaled = (image - image.min()) / (np.ptp(image) or 1)
@@ -159,11 +166,11 @@ class Problem(Part, ABC):
         return self.symbols[number] if number < len(self.symbols) else str(number)
 
     def positions_in(self, inputs: NDArray[Any] | Tensor) -> tuple[int, ...]:
-        """The shape of the positions in a batch of inputs."""
+        """Return the shape of the positions in a batch of inputs."""
         return tuple(inputs.shape[1 if self.vocabulary else 2 :])
 
     def refuse_for(self, size: int, settings: Settings) -> str | None:
-        """Why a run with these settings cannot take examples of this size, if it cannot."""
+        """Say why a run with these settings cannot take examples of this size, if it cannot."""
         return None
 
     def check(self, settings: Settings) -> None:
@@ -181,11 +188,11 @@ class SizedProblem(Problem):
     """
 
     def refuse_size(self, size: int) -> str | None:
-        """Why there are no examples of this size, if there are none."""
+        """Say why there are no examples of this size, if there are none."""
         return None
 
     def part(self, size: int, stream: Stream) -> str:
-        """The name of the list that holds such examples, if a stored data set has several."""
+        """Name the list that holds such examples, if a stored data set has several."""
         return ""
 
     def describe(self, size: int) -> str:
@@ -203,7 +210,7 @@ class GeneratedProblem(SizedProblem):
 
     @abstractmethod
     def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:
-        """`count` examples, of which the first do not depend on `count`.
+        """Return `count` examples. A larger `count` must give the same ones first.
 
         Use `stream.random_raw` alone: numpy keeps only the raw bits the same across versions.
         """
@@ -223,11 +230,11 @@ class CorpusProblem(SizedProblem):
 
     @abstractmethod
     def passages(self, corpus: Rows, size: int, stream: Stream) -> Rows:
-        """Every example in the stream's own part of the corpus, as a view of it."""
+        """Return every example in the stream's section of the corpus, without copying it."""
 
     @abstractmethod
     def smallest_corpus(self, size: int) -> int:
-        """The length at which every part has an example."""
+        """Return the shortest length of a corpus that gives every stream an example."""
 
 
 class PooledProblem(SizedProblem):
@@ -238,22 +245,22 @@ class PooledProblem(SizedProblem):
 
     @abstractmethod
     def sizes_for(self, rows: Rows, stream: Stream) -> NDArray[Any]:
-        """Each example's size, or 0 if it is not for that stream."""
+        """Return each example's size, or 0 for one that this stream may not use."""
 
     def part(self, size: int, stream: Stream) -> str:
         return WHOLE
 
     def check(self, settings: Settings) -> None:
         super().check(settings)
-        takes = f"{settings.problem} trains on every size up to train_data"
+        reason = f"{settings.problem} trains on every size up to train_data"
         if settings.train_mix:
-            raise SettingError("train_mix", f"is not needed, since {takes}. Remove it.")
+            raise SettingError("train_mix", f"is not needed, since {reason}. Remove it.")
         if settings.val_data and settings.val_data <= settings.train_data:
-            raise SettingError("val_data", f"is {settings.val_data}, but {takes}. Raise it.")
+            raise SettingError("val_data", f"is {settings.val_data}, but {reason}. Raise it.")
 
 
 def part_by_split(size: int, stream: Stream) -> str:
-    """`part`, for a data set that has a training list and a test list of each size."""
+    """Name the list of a data set that has a training list and a test list for each size."""
     return f"{'train' if stream in ('train', 'validation') else 'test'}-{size}"
 
 

@@ -5,17 +5,11 @@ the mover's K, Q, B, N, R, P, and 7 to 12 the opponent's), the move's two square
 mover is black, whose ranks are flipped.
 """
 
-from __future__ import annotations
-
 from types import MappingProxyType
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtcore.problems.base import Encoded, Picture, Problem, Rows
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from dtcore.problems.base import Encoded, Picture, Problem, Rows, Tensor
 
 ROW_BYTES = 67
 _GLYPHS = " ♔♕♗♘♖♙♚♛♝♞♜♟"
@@ -28,7 +22,7 @@ _SQUARES = {
 
 
 def puzzle_row(fen: str, move: str) -> bytes:
-    """The row of a valid position and its answer, which is in UCI notation."""
+    """Return the row for a valid position and its best move, which is in UCI notation."""
     placement, turn = fen.split()[:2]
     black = turn == "b"
     ranks = placement.translate(_SQUARES[black]).split("/")  # A FEN starts at the eighth rank.

@@ -16,18 +16,19 @@ from dtcore.problems.base import Encoded, Rows
 def packed(inputs: NDArray[Any], targets: NDArray[Any]) -> Rows:
     words = []
     for array in (inputs, targets):
-        real = array.dtype.kind == "f"
-        head = np.array([real, array.ndim - 1, *array.shape[1:]], dtype="<i4")
-        numbers = array.astype("<f4" if real else "<i4").reshape(len(array), -1)
-        words += [np.tile(head, (len(array), 1)), numbers.view("<i4")]
+        is_real = array.dtype.kind == "f"
+        header = np.array([is_real, array.ndim - 1, *array.shape[1:]], dtype="<i4")
+        numbers = array.astype("<f4" if is_real else "<i4").reshape(len(array), -1)
+        words += [np.tile(header, (len(array), 1)), numbers.view("<i4")]
     return np.ascontiguousarray(np.concatenate(words, axis=1)).view(np.uint8)
 
 
 def unpacked(rows: Rows) -> Encoded:
-    words, arrays = np.ascontiguousarray(rows).view("<i4"), []
+    words = np.ascontiguousarray(rows).view("<i4")
+    arrays = []
     for _ in range(2):
-        real, axes = words[0, :2].tolist()
+        is_real, axes = words[0, :2].tolist()
         shape = words[0, 2 : 2 + axes].tolist()
         _, numbers, words = np.split(words, [2 + axes, 2 + axes + math.prod(shape)], axis=1)
-        arrays.append(numbers.copy().view("<f4" if real else "<i4").reshape(-1, *shape))
+        arrays.append(numbers.copy().view("<f4" if is_real else "<i4").reshape(-1, *shape))
     return arrays[0], arrays[1]

@@ -4,17 +4,10 @@ A row is `[10, 2 + size]`: for each token the older bit, the newer, and its gate
 for none. After the first token the older bit is the previous target, and is shown as 0.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from dtcore.problems.base import Encoded, GeneratedProblem, Rows
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows, Tensor
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, one_hot, up_to
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 TOKENS = MOST_GATES = 10
 GATES = {  # Outputs for (P, Q) = 11, 10, 01, 00.
@@ -29,14 +22,13 @@ GATES = {  # Outputs for (P, Q) = 11, 10, 01, 00.
     "then/if": "1101",
     "OR": "1110",
 }
-# `[gate, P, Q]`. No gate passes P on, so a chain's answer lasts through the empty slots.
+# `[gate, P, Q]`. Gate 0, an empty slot, outputs P, so a chain's answer passes through it.
 _OUTPUT = np.array([list(map(int, t[::-1])) for t in ("1100", *GATES.values())]).reshape(-1, 2, 2)
 
 
 class Logic(SequenceProblem, GeneratedProblem):
     name = "logic"
     channels = 2 + MOST_GATES * len(GATES)
-    classes = 2
     difficulty_name = "Gates"
     defaults = graves_defaults(train_data=MOST_GATES, width=128, batch_size=16)
 
@@ -54,7 +46,8 @@ class Logic(SequenceProblem, GeneratedProblem):
         older, latest = np.indices((2, 1, 1), dtype=np.uint8)[0], bits[:, :, 1]
         for gate in gates.transpose(2, 0, 1):
             older, latest = latest, _OUTPUT[gate, latest, older]
-        targets, carried = np.zeros((len(rows), TOKENS, 1), dtype=np.uint8), bits[:, 0, 0]
+        targets = np.zeros((len(rows), TOKENS, 1), dtype=np.uint8)
+        carried = bits[:, 0, 0]
         for token in range(TOKENS):
             carried = np.where(carried, latest[1, :, token], latest[0, :, token])
             targets[:, token, 0] = carried
@@ -68,7 +61,7 @@ class Logic(SequenceProblem, GeneratedProblem):
         return inputs[:, 2:].sum(dim=1).long()
 
     def refuse_size(self, size: int) -> str | None:
-        return f"a vector has room for {MOST_GATES} gates." if size > MOST_GATES else None
+        return f"a token has at most {MOST_GATES} gates." if size > MOST_GATES else None
 
     def describe(self, size: int) -> str:
         return f"up to {size} gates"

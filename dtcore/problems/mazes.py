@@ -5,22 +5,16 @@ them. Each square is drawn as 2x2 pixels. With `loops` there may be several shor
 marks one of them, and any is right.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from functools import lru_cache
 from itertools import pairwise, product
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from dtcore.config import Settings
 from dtcore.config.declaration import About
-from dtcore.problems.base import Encoded, GeneratedProblem, Rows, part_by_split
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows, Tensor, part_by_split
 
 WALL, OPEN, PATH, START, END = range(5)
 COLOURS = np.array([[0, 0, 0], [1, 1, 1], [1, 1, 1], [0, 1, 0], [1, 0, 0]], dtype=np.float32)
@@ -49,10 +43,6 @@ class Mazes(GeneratedProblem):
     def __init__(self, loops: Annotated[float, LOOPS] = 0.0) -> None:
         self.loops = loops
 
-    @classmethod
-    def options_in(cls, settings: Settings) -> dict[str, Any]:
-        return {"loops": settings.loops} if settings.loops else {}
-
     def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:
         grids = np.full((count, size, size), WALL, dtype=np.uint8)
         for grid in grids:
@@ -76,7 +66,7 @@ class Mazes(GeneratedProblem):
         return wrong
 
     def judges_each_bit(self) -> bool:
-        return not self.loops and self._judges_as(Mazes)
+        return not self.loops and self._scores_bits_like(Mazes)
 
     def describe(self, size: int) -> str:
         return f"{size}x{size} mazes"
@@ -91,7 +81,7 @@ class Mazes(GeneratedProblem):
 
 
 def _carve(grid: Rows, draws: list[int]) -> None:
-    """Randomised depth-first search. It uses two draws for the ends, then one for each door."""
+    """Carve a maze by random depth-first search, with two draws for the ends and one a door."""
     rooms, neighbours = _rooms(len(grid))
     first = draws.pop() % len(rooms)
     second = (first + 1 + draws.pop() % (len(rooms) - 1)) % len(rooms)
@@ -116,7 +106,7 @@ def _carve(grid: Rows, draws: list[int]) -> None:
 
 @lru_cache(maxsize=4)
 def _rooms(size: int) -> tuple[list[int], dict[int, list[int]]]:
-    """Each room's place among the squares, row by row, and the places of its neighbours."""
+    """Return each room's index in the flattened grid, and the indices of its neighbours."""
     even = range(0, size, 2)
     neighbours = {
         y * size + x: [
@@ -129,32 +119,33 @@ def _rooms(size: int) -> tuple[list[int], dict[int, list[int]]]:
     return list(neighbours), neighbours
 
 
-def _open_walls(grid: Rows, chosen: Any) -> None:
-    """Open the chosen walls that lie between two rooms, and mark a path that is now shortest."""
+def _open_walls(grid: Rows, to_open: Any) -> None:
+    """Open the masked walls that lie between two rooms, and mark a path that is now shortest."""
     between_rooms = np.indices(grid.shape).sum(axis=0) % 2 == 1
-    grid[(grid == PATH) | (chosen & between_rooms & (grid == WALL))] = OPEN
+    grid[(grid == PATH) | (to_open & between_rooms & (grid == WALL))] = OPEN
     start, end = (tuple(np.argwhere(grid == mark)[0].tolist()) for mark in (START, END))
     unvisited = set(map(tuple, np.argwhere(grid != WALL).tolist())) - {start}
-    came_from, waiting = {}, deque([start])
+    came_from, queue = {}, deque([start])
     while end not in came_from:
-        y, x = square = waiting.popleft()
+        y, x = square = queue.popleft()
         for near in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
             if near in unvisited:
                 unvisited.remove(near)
                 came_from[near] = square
-                waiting.append(near)
+                queue.append(near)
     while (end := came_from[end]) != start:
         grid[end] = PATH
 
 
 def _is_a_shortest_path(marked: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-    """Squares with two marked neighbours each, between ends with one, are a path and perhaps rings.
+    """Return whether the marked squares of each maze are a shortest path.
 
-    If they are only as many as a shortest path has, there is no room for a ring.
+    If the ends have one marked neighbour and the other squares two, they are a path and perhaps
+    some rings. If they are only as many as a shortest path has, there is no room for a ring.
     """
     squares, ends = _squares(marked), _ends(inputs)
     as_pixels = squares.repeat_interleave(2, dim=1).repeat_interleave(2, dim=2)
-    whole_squares = _framed(as_pixels, BORDER) == marked
+    whole_squares = _padded(as_pixels, BORDER) == marked
     in_line = (_neighbours(squares) + ends == 2).where(squares, ~ends)
     off_walls = ~squares | _squares(inputs.amax(dim=1) > 0)
     as_long = marked.sum(dim=(1, 2)) == targets.sum(dim=(1, 2))
@@ -179,11 +170,11 @@ def _ends(inputs: Tensor) -> Tensor:
 
 
 def _neighbours(squares: Tensor) -> Tensor:
-    around = _framed(squares.byte(), 1)
+    around = _padded(squares.byte(), 1)
     return around[:, :-2, 1:-1] + around[:, 2:, 1:-1] + around[:, 1:-1, :-2] + around[:, 1:-1, 2:]
 
 
-def _framed(images: Tensor, border: int) -> Tensor:
-    framed = images.new_zeros(len(images), *(side + 2 * border for side in images.shape[1:]))
-    framed[:, border:-border, border:-border] = images
-    return framed
+def _padded(images: Tensor, border: int) -> Tensor:
+    padded = images.new_zeros(len(images), *(side + 2 * border for side in images.shape[1:]))
+    padded[:, border:-border, border:-border] = images
+    return padded

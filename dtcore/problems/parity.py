@@ -4,19 +4,14 @@ Inputs are as long as their size. A net with more `input_bits` takes the rest to
 never learns to read them, unless `scattered` spreads the entries over the whole vector.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from dtcore.config import Settings
 from dtcore.config.declaration import About
-from dtcore.problems.base import Encoded, GeneratedProblem, Rows
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows, Tensor
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, up_to
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 VALUES = np.array([0, 1, -1], dtype=np.float32)
 INPUT_BITS = About(
@@ -27,7 +22,6 @@ SCATTERED = About("Put parity's entries at random places in its vector.", added=
 
 class Parity(SequenceProblem, GeneratedProblem):
     name = "parity"
-    classes = 2
     difficulty_name = "Bits"
     defaults = graves_defaults(train_data=64, model="rnn", width=128, batch_size=128)
 
@@ -36,7 +30,7 @@ class Parity(SequenceProblem, GeneratedProblem):
         input_bits: Annotated[int | None, INPUT_BITS] = None,
         scattered: Annotated[bool, SCATTERED] = False,
     ) -> None:
-        self.spread_over = (input_bits or 0) * scattered
+        self.spread_over = input_bits if scattered and input_bits else 0
 
     @classmethod
     def values_in_id(cls, settings: Settings) -> dict[str, Any]:
@@ -48,7 +42,7 @@ class Parity(SequenceProblem, GeneratedProblem):
         return {"scattered": cls.values_in_id(settings)["input_bits"]} if settings.scattered else {}
 
     @classmethod
-    def with_options(cls, options: dict[str, Any]) -> Parity:
+    def with_options(cls, options: dict[str, Any]) -> Self:
         return cls(options.get("scattered"), scattered=bool(options))
 
     def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:

@@ -1,25 +1,20 @@
 """What the tasks of Graves 2016 (arXiv 1603.08983) share."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.config import Settings
-from dtcore.problems.base import Problem, Rows
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from dtcore.problems.base import Problem, Rows, Tensor
 
 UPDATES_PER_EPOCH = 1000
 
 
-def graves_defaults(*, batch_size: int, **own: Any) -> MappingProxyType[str, Any]:
-    """The settings of the paper, which gives no length of training. This is 500,000 updates."""
+def graves_defaults(*, batch_size: int, **changes: Any) -> MappingProxyType[str, Any]:
+    """Return the paper's settings. It gives no length of training, so we use 500,000 updates."""
     shared = {
         "fresh_examples": True,
         "train_examples": UPDATES_PER_EPOCH * batch_size,
@@ -34,7 +29,7 @@ def graves_defaults(*, batch_size: int, **own: Any) -> MappingProxyType[str, Any
         "batch_size": batch_size,
         "epochs": 500,
     }
-    return MappingProxyType(shared | own)
+    return MappingProxyType(shared | changes)
 
 
 class SequenceProblem(Problem):
@@ -51,25 +46,25 @@ class SequenceProblem(Problem):
         return self.channels
 
     def content_of(self, rows: Rows) -> NDArray[Any]:
-        """Token by token, because an example of a small size may occur at a larger one too."""
+        """Put tokens first, so that padding comes last and a small example matches at any size."""
         return self.encode(rows)[0].transpose(0, 2, 1)
 
     def scored(self, inputs: Tensor) -> Tensor:
         return self.answered(inputs)[:, :, None].expand(-1, -1, self.outputs)
 
     def answered(self, inputs: Tensor) -> Tensor:
-        """The tokens that have a target, `[batch, tokens]`."""
+        """Return a mask of the tokens that have a target, `[batch, tokens]`."""
         return self.present(inputs)
 
 
 def up_to(draws: NDArray[np.uint64], length: int, least: int = 1) -> NDArray[np.bool_]:
-    """For each draw, a mask `[length]` whose first `least` to `length` entries are true."""
+    """Turn each draw into a mask `[length]` whose first `least` to `length` entries are true."""
     counts = least + draws % np.uint64(length - least + 1)
     return np.arange(length) < counts[..., None]
 
 
 def one_hot(symbols: Rows, kinds: int, slots: int) -> NDArray[np.float32]:
-    """Symbols `[batch, tokens, n]`, from 1 with 0 for none, as `[batch, slots * kinds, tokens]`."""
+    """Encode symbols `[batch, tokens, n]` as `[batch, slots * kinds, tokens]`. 0 is no symbol."""
     batch, tokens, used = symbols.shape
     hot = np.zeros((batch, tokens, slots, kinds), dtype=np.float32)
     hot[:, :, :used] = symbols[..., None] == np.arange(1, kinds + 1)

@@ -3,17 +3,10 @@
 A row is the bytes of `size` float32 values, with infinity for none.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from dtcore.problems.base import Encoded, GeneratedProblem, Rows
+from dtcore.problems.base import Encoded, GeneratedProblem, Rows, Tensor
 from dtcore.problems.sequences import SequenceProblem, graves_defaults, up_to
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 FEWEST_VALUES, MOST_VALUES = 2, 15
 
@@ -28,14 +21,15 @@ class Sort(SequenceProblem, GeneratedProblem):
     def generate(self, size: int, count: int, stream: np.random.BitGenerator) -> Rows:
         draws = stream.random_raw((count, 1 + 2 * size))
         radius, angle = np.split((draws[:, 1:] + 0.5) / 2**64, 2, axis=1)
-        normal = np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * angle)  # Box and Muller's.
+        normal = np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * angle)  # Box-Muller.
         values = np.where(up_to(draws[:, 0], size, FEWEST_VALUES), normal, np.inf)
         return values.astype("<f4").view(np.uint8)
 
     def encode(self, rows: Rows) -> Encoded:
         values = rows.view("<f4")
         given = np.isfinite(values)
-        (batch, size), lengths = values.shape, given.sum(axis=1, keepdims=True)
+        batch, size = values.shape
+        lengths = given.sum(axis=1, keepdims=True)
         inputs = np.zeros((batch, self.channels, 2 * size), dtype=np.float32)
         inputs[:, 0, :size] = np.where(given, values, 0)
         inputs[:, 1] = np.arange(2 * size) == lengths - 1
@@ -45,10 +39,10 @@ class Sort(SequenceProblem, GeneratedProblem):
         return inputs, targets[:, :, None]
 
     def present(self, inputs: Tensor) -> Tensor:
-        return _numbers(inputs) <= 2 * self.difficulties(inputs)
+        return _token_numbers(inputs) <= 2 * self.difficulties(inputs)
 
     def answered(self, inputs: Tensor) -> Tensor:
-        return self.present(inputs) & (_numbers(inputs) > self.difficulties(inputs))
+        return self.present(inputs) & (_token_numbers(inputs) > self.difficulties(inputs))
 
     def difficulties(self, inputs: Tensor) -> Tensor:
         return (inputs[:, 1].argmax(dim=1, keepdim=True) + 1).expand(-1, inputs.shape[2])
@@ -65,6 +59,6 @@ class Sort(SequenceProblem, GeneratedProblem):
         return 2 * size
 
 
-def _numbers(inputs: Tensor) -> Tensor:
-    """The tokens, counted from 1."""
+def _token_numbers(inputs: Tensor) -> Tensor:
+    """Return 1, 2, 3 and so on, for each token."""
     return inputs.new_ones(inputs.shape[2]).cumsum(0)

@@ -5,31 +5,25 @@ solution's 81 digits, with `GIVEN` added where the puzzle shows them, the number
 board's `Use`, and 8 bytes that are the same for every copy of it under the symmetries.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from enum import IntFlag
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dtcore.config import Settings
 from dtcore.config.declaration import About
-from dtcore.problems.base import Encoded, Picture, PooledProblem, Rows, Stream
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from dtcore.problems.base import Encoded, Picture, PooledProblem, Rows, Stream, Tensor
 
 CELLS, BLANK, GIVEN = 81, 9, 16
 BLANKS_AT, USE_AT, DIGEST_AT, ROW_BYTES = 81, 82, 83, 91
-AUGMENT = About("In training, turn each board by a random one of Sudoku's symmetries.")
+AUGMENT = About("In training, apply a random symmetry of Sudoku to each board.")
 _BOX_COLOURS = np.array([[250, 250, 250], [222, 226, 232]], dtype=np.uint8)
 
 
 class Use(IntFlag):
-    """What a board may be taken for."""
+    """Whether a board may be used for training, for tests or for both."""
 
     TRAINING = 1
     TESTS = 2
@@ -37,7 +31,7 @@ class Use(IntFlag):
 
 
 class Sudoku(PooledProblem):
-    """Its defaults are ours, for a CPU."""
+    """The defaults come from no paper, and suit a CPU."""
 
     name = "sudoku"
     dimensions, classes, vocabulary = 2, 9, 10
@@ -68,18 +62,15 @@ class Sudoku(PooledProblem):
     def __init__(self, augment: Annotated[bool, AUGMENT] = False) -> None:
         self.augment = self.draws_in_training = augment
 
-    @classmethod
-    def options_in(cls, settings: Settings) -> dict[str, Any]:
-        return {"augment": True} if getattr(settings, "augment", False) else {}
-
     def encode(self, rows: Rows) -> Encoded:
-        digits, given = rows[:, :CELLS].reshape(-1, 9, 9) % GIVEN, rows[:, :CELLS] >= GIVEN
-        given = given.reshape(digits.shape)
+        cells = rows[:, :CELLS].reshape(-1, 9, 9)
+        digits, given = cells % GIVEN, cells >= GIVEN
         return np.where(given, digits, BLANK), np.where(given, 0, digits)
 
     def encode_for(self, rows: Rows, split: Stream, key: Sequence[int]) -> Encoded:
-        turns = self.augment and split == "train"
-        return self.encode(turned(rows[:, :CELLS], np.random.PCG64(key)) if turns else rows)
+        if self.augment and split == "train":
+            rows = turned(rows[:, :CELLS], np.random.PCG64(key))
+        return self.encode(rows)
 
     def scored(self, inputs: Tensor) -> Tensor:
         return inputs == BLANK
@@ -112,7 +103,7 @@ class Sudoku(PooledProblem):
 
 
 def turned(cells: Rows, stream: np.random.BitGenerator) -> Rows:
-    """Each board `[81]` with its digits renamed and its lines shuffled, and half transposed."""
+    """Permute each board's digits, rows and columns at random, and transpose half the boards."""
     count = len(cells)
 
     def orders(*shape: int) -> NDArray[np.intp]:

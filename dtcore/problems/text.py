@@ -1,20 +1,13 @@
 """The next byte of a file. A row is a passage of `size + 1` bytes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dtcore.problems.base import CorpusProblem, Encoded, Rows, Stream
+from dtcore.problems.base import CorpusProblem, Encoded, Rows, Stream, Tensor
 from dtcore.problems.sequences import SequenceProblem, graves_defaults
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
 PIECES = 20
-PARTS = {"train": (0, 16), "validation": (16, 17), "search": (17, 18), "test": (18, PIECES)}
+SECTIONS = {"train": (0, 16), "validation": (16, 17), "search": (17, 18), "test": (18, PIECES)}
 """Which twentieths of the file each stream is cut from."""
 
 
@@ -25,7 +18,7 @@ class Text(SequenceProblem, CorpusProblem):
     defaults = graves_defaults(data_source="text", train_data=100, width=512, batch_size=32)
 
     def passages(self, corpus: Rows, size: int, stream: Stream) -> Rows:
-        start, stop = (len(corpus) // PIECES * edge for edge in PARTS[stream])
+        start, stop = (len(corpus) // PIECES * edge for edge in SECTIONS[stream])
         return sliding_window_view(corpus[start:stop], size + 1)
 
     def smallest_corpus(self, size: int) -> int:

@@ -1,21 +1,15 @@
 """Parity, copying and addition as lines of tokens (Fan et al. 2024, arXiv 2409.15647).
 
 A row is the operands' bits. The input is the question, an equals sign, and padding. The answer
-starts at the equals sign and is followed by one pad. All from there on is scored.
+starts at the equals sign and is followed by one pad. Everything from there on is scored.
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtcore.problems.base import Encoded, Rows
+from dtcore.problems.base import Encoded, Rows, Tensor
 from dtcore.problems.tokens import TokenProblem
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 PAD, EQUALS, PLUS = 2, 3, 4
 

@@ -6,7 +6,7 @@ from dtcore.problems.base import GeneratedProblem
 
 
 class TokenProblem(GeneratedProblem):
-    """Its defaults are ours, for a small looped transformer. The papers' nets are far larger."""
+    """The defaults suit a small looped transformer. The papers' nets are far larger."""
 
     dimensions = 1
     defaults = MappingProxyType(

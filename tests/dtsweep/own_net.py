@@ -1,4 +1,4 @@
-"""A user's net, to be written to a project's folder with some lines of a test's own."""
+"""A user's net that a test writes to its project's folder, with extra lines of its choice."""
 
 TEXT = """\
 import warnings

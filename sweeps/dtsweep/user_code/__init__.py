@@ -1,1 +1,1 @@
-"""What a user's code depends on as it runs, and giving every run the same start in it."""
+"""Checking a user's classes, recording what they depend on, and sending them to workers."""

@@ -1,149 +1,173 @@
-"""Trying out a user's classes: what goes wrong, as a mistake, and what they depend on."""
+"""What `plan` learns from dry runs of a user's classes: their mistakes and their dependencies.
 
-from contextlib import AbstractContextManager
+Each dry run is cached by simplified settings, so a grid over the learning rate needs only one.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from dtcore.build import size_refusal
 from dtcore.config import Settings
 from dtcore.config.declaration import UNCHANGED, SettingError
 from dtcore.config.parts import BUILT_IN, all_our_settings
 from dtcore.config.settings import COMMON
-from dtcore.plugins.classes import USERS_ERRORS, PluginError, code_of, describe_error, is_plugin
+from dtcore.plugins.classes import (
+    USERS_ERRORS,
+    PluginError,
+    all_sources,
+    code_of,
+    describe_error,
+    is_plugin,
+)
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.ids import code_name
 from dtsweep.store.redaction import withheld_among
 from dtsweep.text.captured_output import captured
 from dtsweep.user_code import dry_run
 from dtsweep.user_code.net_shapes import net_for_shapes
-from dtsweep.user_code.recording.dependencies import Dependencies, Recorder, dependencies
-from dtsweep.user_code.recording.imports import start_afresh
+from dtsweep.user_code.recording.dependencies import Dependencies, Recorder
+from dtsweep.user_code.recording.imports import reset_user_modules
 from dtsweep.user_code.stalls import watching
+
+STAND_INS = {"model": "dt", "method": None, "optimizer": "adam"}
 
 
 def check_classes(settings: Settings, catalog: Catalog) -> None:
     for name in withheld_among(settings.own):
         raise SettingError(name, f"was withheld by a report or a pack. Add `--set {name}=...`.")
-    if any(map(is_plugin, settings.classes)) and (found := _first(_simplified(settings), catalog)):
-        raise found
+    has_user_classes = any(map(is_plugin, settings.classes))
+    if has_user_classes and (error := _first_mistake(_simplified(settings), catalog)):
+        raise error
 
 
 def size_mistake(settings: Settings, size: int, catalog: Catalog) -> str | None:
-    """Why the run cannot be tested on this size, if it cannot."""
+    """Say why the run cannot be tested on this size, if it cannot."""
     if is_plugin(settings.problem) or is_plugin(settings.model):
-        return _mistake_at(_simplified(settings), size, catalog)
+        return _size_mistake(_simplified(settings), size, catalog)
     return size_refusal(net_for_shapes(settings), settings, size)
 
 
 def metric_mistake(settings: Settings, name: str, catalog: Catalog) -> str | None:
-    return _in_metric(_simplified(settings), name, catalog)
+    return _metric_mistake(_simplified(settings), name, catalog)
 
 
 def forget_tryouts() -> None:
-    for each in (_first, _mistake_at, _in_metric):
-        each.cache_clear()
+    for cached in (_first_mistake, _size_mistake, _metric_mistake):
+        cached.cache_clear()
 
 
 def with_dependencies(settings: Settings, catalog: Catalog) -> Settings:
     if not settings.code:
         return settings
-    return replace(settings, depends_on=_tried(_simplified(settings), catalog).depends_on)
+    depends_on, _ = _dependencies_and_losses(_simplified(settings), catalog)
+    return replace(settings, depends_on=depends_on)
 
 
 def first_losses(settings: Settings, catalog: Catalog) -> tuple[float | None, ...]:
-    """They are the same for every seed, and for settings such as the rate that are simplified."""
-    return _tried(replace(_simplified(settings), seed=0, depends_on=()), catalog).losses
+    """Return the dry run's losses, which depend on neither the seed nor the simplified settings."""
+    simplified = replace(_simplified(settings), seed=0, depends_on=())
+    _, losses = _dependencies_and_losses(simplified, catalog)
+    return losses
 
 
 def metric_code(settings: Settings, metrics: tuple[str, ...], catalog: Catalog) -> str:
+    """Return one fingerprint of the metrics' code and of all that it depends on."""
     return _metric_code(_simplified(settings), metrics, catalog) if metrics else ""
 
 
-class _Tried(NamedTuple):
-    depends_on: Dependencies
-    losses: tuple[float | None, ...]
-
-
 @lru_cache(maxsize=1024)
-def _tried(settings: Settings, catalog: Catalog) -> _Tried:
+def _dependencies_and_losses(
+    settings: Settings, catalog: Catalog
+) -> tuple[Dependencies, tuple[float | None, ...]]:
     losses: list[float | None] = []
     with captured():
-        depends_on = dependencies(
+        depends_on = _dependencies(
             settings.classes,
             lambda: losses.extend(dry_run.first_losses(settings, catalog)),
             dict(settings.own).values(),
         )
-    return _Tried(depends_on, tuple(losses))
+    return depends_on, tuple(losses)
 
 
 @lru_cache(maxsize=1024)
 def _metric_code(settings: Settings, metrics: tuple[str, ...], catalog: Catalog) -> str:
-    def use() -> None:
+    def try_metrics() -> None:
         for name in metrics:
             dry_run.try_metric(settings, name, catalog)
 
-    return code_name(code_of(metrics), dependencies(metrics, use))
+    return code_name(code_of(metrics), _dependencies(metrics, try_metrics))
+
+
+def _dependencies(
+    names: tuple[str, ...], run: Callable[[], object], values: Iterable[object] = ()
+) -> Dependencies:
+    """Return what these classes and functions depend on when `run` uses them from a fresh start."""
+    if not all_sources(names):
+        return ()
+    reset_user_modules()
+    recorder = Recorder(names, values)
+    with recorder.recording(), suppress(*USERS_ERRORS):  # The checks report what fails.
+        run()
+    return recorder.dependencies()
 
 
 def _simplified(settings: Settings) -> Settings:
-    """So that a grid over the learning rate, say, is tried once, and on a short unroll."""
-    tried = {name: s.about.dry_run_value for name, s in (COMMON | all_our_settings()).items()}
-    values = {name: value for name, value in tried.items() if value is not UNCHANGED}
+    """Give the settings their `dry_run_value`s, which make the unroll short and many runs alike."""
+    declared = {name: s.about.dry_run_value for name, s in (COMMON | all_our_settings()).items()}
+    values = {name: value for name, value in declared.items() if value is not UNCHANGED}
     return settings.changed(alpha=0.5 if settings.alpha > 0 else 0.0, **values)
 
 
 @lru_cache(maxsize=1024)
-def _first(settings: Settings, catalog: Catalog) -> SettingError | None:
-    """Each class is tried with those before it, and with ours in place of those after it."""
-    ours: dict[str, Any] = {"model": "dt", "method": None, "optimizer": "adam"}
-    for name in BUILT_IN:
-        ours.pop(name, None)
-        if not is_plugin(value := getattr(settings, name) or ""):
-            continue
-        replaced = {
-            later: v for later, v in ours.items() if is_plugin(getattr(settings, later) or "")
-        }
-        tried = replace(settings, **replaced)
+def _first_mistake(settings: Settings, catalog: Catalog) -> SettingError | None:
+    """Add the user's classes one at a time, in place of built-in ones, to find the one at fault."""
+    user_roles = [role for role in BUILT_IN if is_plugin(getattr(settings, role) or "")]
+    for done, role in enumerate(user_roles, start=1):
+        name = getattr(settings, role)
+        stand_ins: dict[str, Any] = {later: STAND_INS[later] for later in user_roles[done:]}
+        tried = replace(settings, **stand_ins)
         try:
-            with watching(f"{value}, which is being tried on two examples"), _afresh(tried):
-                if name == "problem":
+            with watching(f"{name}, which is being tried on two examples"), _fresh_start(tried):
+                if role == "problem":
                     dry_run.try_problem(tried, catalog)
-                if "model" not in replaced:  # Ours may not take what is meant for theirs.
+                if "model" not in stand_ins:  # A built-in net may not fit the user's problem.
                     dry_run.try_training(tried, catalog)
         except SettingError:
-            return None  # The run's own settings are checked next, and give the true values.
+            return None  # The real settings are checked next, and their message has true values.
         except USERS_ERRORS as error:
-            return SettingError(name, f"names {value}, which cannot be used. {_cause(error)}")
+            return SettingError(role, f"names {name}, which cannot be used. {_cause(error)}")
     return None
 
 
 @lru_cache(maxsize=1024)
-def _mistake_at(settings: Settings, size: int, catalog: Catalog) -> str | None:
+def _size_mistake(settings: Settings, size: int, catalog: Catalog) -> str | None:
     try:
-        with _afresh(settings):
+        with _fresh_start(settings):
             if not (refusal := size_refusal(net_for_shapes(settings), settings, size)):
                 dry_run.try_problem(replace(settings, train_data=size), catalog)
                 dry_run.try_a_step(settings, dry_run.two_examples(settings, size, catalog))
     except USERS_ERRORS as error:
-        return f"the spec's own classes fail on that size. {_cause(error)}"
+        return f"your classes fail on that size. {_cause(error)}"
     return refusal
 
 
 @lru_cache(maxsize=1024)
-def _in_metric(settings: Settings, name: str, catalog: Catalog) -> str | None:
+def _metric_mistake(settings: Settings, name: str, catalog: Catalog) -> str | None:
     try:
-        with _afresh(settings, name):
+        with _fresh_start(settings, name):
             dry_run.try_metric(settings, name, catalog)
     except USERS_ERRORS as error:
         return _cause(error)
     return None
 
 
-def _afresh(settings: Settings, *metrics: str) -> AbstractContextManager[None]:
-    """It is recorded too, or a file that the code writes here would later pass for an input."""
+def _fresh_start(settings: Settings, *metrics: str) -> AbstractContextManager[None]:
+    """Reset the user's modules and record, or a file that they write would later seem an input."""
     recorder = Recorder((*settings.classes, *metrics), dict(settings.own).values())
-    start_afresh()
+    reset_user_modules()
     return recorder.recording()
 
 

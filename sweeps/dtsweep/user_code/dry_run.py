@@ -1,4 +1,4 @@
-"""Running a user's code on two examples. Each function raises an error for what is wrong."""
+"""Running a user's code on two examples. Each `try_` function raises an error for a mistake."""
 
 import inspect
 import warnings
@@ -17,22 +17,18 @@ from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.kernels import fast_paths
 from dtcore.methods import Batch, Loss
+from dtcore.networks import Network
 from dtcore.networks.states import tensors_of
 from dtcore.plugins.classes import PluginError, is_plugin, plugin
-from dtcore.problems import (
-    Arrays,
-    GeneratedProblem,
-    Problem,
-    SizedProblem,
-    problem_of,
-)
+from dtcore.problems import Arrays, GeneratedProblem, Problem, SizedProblem, problem_of
 from dtcore.problems.base import Stream
 from dtcore.results.records import EPOCH_COLUMNS
 from dtcore.train.loop import train_epochs
 from dtsweep.store.catalog import Catalog, DataKey
-from dtsweep.user_code.recording.imports import start_afresh
+from dtsweep.user_code.recording.imports import reset_user_modules
 
 LARGEST_TRIED_STATE = 2**22
+CPU = torch.device("cpu")
 
 
 def try_problem(settings: Settings, catalog: Catalog) -> None:
@@ -43,7 +39,7 @@ def try_problem(settings: Settings, catalog: Catalog) -> None:
         return
     if isinstance(problem, GeneratedProblem):
         rows, again = (problem.generate(size, 2, np.random.PCG64(0)) for _ in range(2))
-        _expect("the rows of `generate`", rows, np.uint8, (2, *rows.shape[1:]))
+        _check_array("the rows of `generate`", rows, np.uint8, (2,))
         if not np.array_equal(rows, again):
             raise PluginError("`generate` must draw from its stream alone, so that runs repeat.")
         _check_encoded(problem, "encode", *problem.encode(rows))
@@ -55,107 +51,104 @@ def try_problem(settings: Settings, catalog: Catalog) -> None:
                 raise PluginError("`transform` must draw from `random` alone, so that runs repeat.")
 
 
-def _check_encoded(problem: Problem, by: str, inputs: Any, targets: Any) -> None:
-    """Shapes are checked against what the problem says of itself. Each net then checks its own."""
-    real = problem.tolerance is not None
-    for name, array, whole in (
-        ("inputs", inputs, problem.vocabulary),
-        ("targets", targets, not real),
-    ):
-        if not isinstance(array, np.ndarray):
-            raise PluginError(f"Make the {name} of `{by}` a numpy array.")
-        if whole and array.dtype.kind not in "iu":
-            hint = " For real numbers, set `tolerance`." * (name == "targets")
-            raise PluginError(f"The {name} of `{by}` are {array.dtype}, not whole numbers.{hint}")
-        channels = (problem.channels,) * bool(problem.channels and not whole and name == "inputs")
-        _expect(
-            f"the {name} of `{by}`",
-            array,
-            array.dtype.type if whole else np.float32,
-            (2, *channels, *array.shape[1 + len(channels) :]),
-        )
+def _check_encoded(problem: Problem, method: str, inputs: Any, targets: Any) -> None:
+    """Check a batch against the problem's attributes. Each net checks its further needs itself."""
+    real_targets = problem.tolerance is not None
+    what = f"the inputs of `{method}`"
+    if problem.vocabulary:
+        _check_array(what, inputs, int, (2,))
+    else:
+        _check_array(what, inputs, np.float32, (2, problem.channels) if problem.channels else (2,))
+    hint = " For real numbers, set `tolerance`."
+    what = f"the targets of `{method}`"
+    _check_array(what, targets, np.float32 if real_targets else int, (2,), hint)
     if problem.dimensions not in (0, axes := len(problem.positions_in(inputs))):
-        raise PluginError(
-            f"`dimensions` is {problem.dimensions}, but the inputs' positions have {axes}."
-        )
+        cause = f"the inputs' positions have {axes}"
+        raise PluginError(f"`dimensions` is {problem.dimensions}, but {cause}.")
     if problem.vocabulary and not 0 <= inputs.min() <= inputs.max() < problem.vocabulary:
-        raise PluginError(
-            f"A token is not from 0 to {problem.vocabulary - 1}, as `vocabulary` has it."
-        )
-    if not real and targets.max() >= problem.classes:
+        raise PluginError(f"A token is not from 0 to {problem.vocabulary - 1}. See `vocabulary`.")
+    if not real_targets and targets.max() >= problem.classes:
         raise PluginError(f"A target is {targets.max()}, but `classes` is {problem.classes}.")
 
 
-def _expect(what: str, array: object, kind: type, shape: tuple[int, ...]) -> None:
+def _check_array(what: str, array: Any, dtype: type, axes: tuple[int, ...], hint: str = "") -> None:
+    """Check an array's type and its first axes. `int` allows any type of whole numbers."""
     if not isinstance(array, np.ndarray):
         raise PluginError(f"Make {what} a numpy array.")
-    if (array.dtype, array.shape) != (kind, shape):
-        found = f"{array.dtype} {array.shape}"
-        raise PluginError(f"For 2 examples, {what} are {found}, not {kind.__name__} {shape}.")
+    if dtype is int:
+        if array.dtype.kind not in "iu":
+            raise PluginError(f"Make {what} whole numbers, not {array.dtype}.{hint}")
+        dtype = array.dtype.type
+    shape = (*axes, *array.shape[len(axes) :])
+    if (array.dtype, array.shape) != (dtype, shape):
+        actual = f"{array.dtype} {array.shape}"
+        raise PluginError(f"For 2 examples, {what} are {actual}, not {dtype.__name__} {shape}.")
 
 
 def two_examples(settings: Settings, size: int, catalog: Catalog) -> Examples | None:
-    """None where they would be too slow to try."""
+    """Return two examples of this size, or None if there are none or they would be too slow."""
     problem = problem_of(settings)
     if problem.positions(size) * settings.width > LARGEST_TRIED_STATE:
         return None
-    if isinstance(problem, Arrays):
-        keys = (
-            DataKey(settings.data_source, Arrays.name, f"{s}-{size}") for s in ("train", "test")
-        )
-        stored = next((catalog.content(key).rows for key in keys if catalog.find(key)), None)
-        return None if stored is None else Examples(problem, stored, np.array([0, len(stored) - 1]))
-    return Examples.whole(problem, problem.two_rows(size))
+    if not isinstance(problem, Arrays):
+        return Examples.whole(problem, problem.two_rows(size))
+    for split in ("train", "test"):
+        if catalog.find(key := DataKey(settings.data_source, Arrays.name, f"{split}-{size}")):
+            rows = catalog.content(key).rows
+            return Examples(problem, rows, np.array([0, len(rows) - 1]))
+    return None
+
+
+@torch.no_grad()
+def _check_step(network: Network, settings: Settings, examples: Examples) -> None:
+    inputs, targets = tensors(examples, CPU)
+    first, context = network.start(inputs)
+    state = network.step(first, context, 0)
+    members = (*tensors_of(first), *tensors_of(context), *tensors_of(state))
+    if not all(isinstance(member, torch.Tensor) for member in members):
+        raise PluginError("The state and the context must each be a tensor, or a tuple of them.")
+    if len(tensors_of(first)) != len(tensors_of(state)):
+        raise PluginError("`step` must give a state of as many tensors as `start` does.")
+    for value in (state, context):
+        if isinstance(value, tuple) and any(tensor.shape[:1] != (2,) for tensor in value):
+            raise PluginError("Every tensor in a tuple must have the batch as its first axis.")
+    logits = network.read(state)
+    if examples.problem.tolerance is None:
+        expected = (2, examples.problem.classes, *targets.shape[1:])
+    else:
+        expected = (2, 1, *targets.shape[1:]) if logits.dim() > targets.dim() else (*targets.shape,)
+    if logits.shape != expected:
+        raise PluginError(f"For 2 examples, `read` gives {(*logits.shape,)}, not {expected}.")
+    if settings.halting != "none" and network.features(state, None).shape != (2, settings.width):
+        raise PluginError("With halting, `features` must give `width` numbers an example.")
 
 
 def try_a_step(settings: Settings, examples: Examples | None) -> None:
-    if examples is None or not is_plugin(settings.model):
-        return
-    network, (inputs, targets) = (
-        build_network(settings).eval(),
-        tensors(examples, torch.device("cpu")),
-    )
-    with torch.no_grad():
-        first, context = network.start(inputs)
-        state = network.step(first, context, 0)
-        held = [part for each in (first, context, state) for part in tensors_of(each)]
-        if not all(isinstance(each, torch.Tensor) for each in held):
-            raise PluginError(
-                "The state and the context must each be a tensor, or a tuple of them."
-            )
-        if len(tensors_of(first)) != len(tensors_of(state)):
-            raise PluginError("`step` must give a state of as many tensors as `start` does.")
-        if any(p.shape[:1] != (2,) for e in (state, context) if isinstance(e, tuple) for p in e):
-            raise PluginError("Every tensor in a tuple must have the batch as its first axis.")
-        logits, wanted = network.read(state), (2, examples.problem.classes, *targets.shape[1:])
-        if examples.problem.tolerance is not None:
-            wanted = (2, *[1] * (logits.dim() > targets.dim()), *targets.shape[1:])
-        if logits.shape != wanted:
-            raise PluginError(f"For 2 examples, `read` gives {(*logits.shape,)}, not {wanted}.")
-        if settings.halting != "none" and network.features(state, None).shape != (
-            2,
-            settings.width,
-        ):
-            raise PluginError("Under ACT, `features` must give `width` numbers an example.")
+    if examples is not None and is_plugin(settings.model):
+        _check_step(build_network(settings).eval(), settings, examples)
 
 
 def _try_a_loss(settings: Settings, examples: Examples) -> None:
-    batch = Batch(*tensors(examples, torch.device("cpu")), np.random.PCG64(0))
-    loss = carried_method(network := build_network(settings)).loss(network, batch)
+    batch = Batch(*tensors(examples, CPU), np.random.PCG64(0))
+    network = build_network(settings)
+    loss = carried_method(network).loss(network, batch)
     if not isinstance(loss, Loss) or not isinstance(loss.total, torch.Tensor) or loss.total.dim():
         raise PluginError("`loss` must return Loss(total, terms), whose total is one number.")
-    taken = {*EPOCH_COLUMNS, "run_id", "terms"} - (
-        {"steps"} if settings.halting != "none" else set()
-    )
+    columns = {*EPOCH_COLUMNS, "run_id", "terms"}
+    if settings.halting != "none":
+        columns.discard("steps")  # A method that halts fills this column through a term.
     for name, term in loss.terms.items():
-        if name in taken or not isinstance(name, str):
-            raise PluginError(f"Its term {name!r} needs a name that `history` lacks. Rename it.")
+        cause = f"The loss term {name!r}"
+        if not isinstance(name, str):
+            raise PluginError(f"{cause} must be named by a string.")
+        if name in columns:
+            raise PluginError(f"{cause} has the name of a built-in column. Rename it.")
         if not isinstance(term, torch.Tensor):
-            raise PluginError(f"Make its term {name!r} a tensor.")
+            raise PluginError(f"{cause} must be a tensor.")
 
 
 def try_training(settings: Settings, catalog: Catalog) -> None:
-    """Train on two examples. To save and resume, or to `recompute`, must change no bit."""
+    """Train on two examples. Resuming, repeating and `recompute` must all give the same bits."""
     check_settings(settings)
     if (examples := two_examples(settings, settings.train_data, catalog)) is None:
         return
@@ -163,49 +156,50 @@ def try_training(settings: Settings, catalog: Catalog) -> None:
     if settings.method:
         _try_a_loss(settings, examples)
     plain = replace(settings, recompute=False)
-    start_afresh()
-    whole = _epochs(plain, examples)
-    first, last = whole[0], whole[-1]
+    reset_user_modules()
+    checkpoints = _train(plain, examples)
+    first, last = checkpoints[0], checkpoints[-1]
     try:
         saved = Checkpoint.from_bytes(first.as_bytes(), "")
     except CheckpointError:
         raise PluginError("Its state cannot be saved. Keep only tensors and numbers.") from None
-    if not _agree(last, [saved, *_epochs(plain, examples, saved)][-1]):
+    resumed = [saved, *_train(plain, examples, saved)]
+    if not _same_weights(last, resumed[-1]):
         cause = "Stopped and resumed, it learns other weights, so it has state that is not saved."
         raise PluginError(f"{cause} Keep that in attributes of `self`, and use no unseeded draws.")
-    start_afresh()
-    if not _agree(last, _epochs(plain, examples)[-1]):
+    reset_user_modules()
+    if not _same_weights(last, _train(plain, examples)[-1]):
         cause = "Trained twice with one seed, it learns other weights."
         raise PluginError(f"{cause} Draw from the global generators, or seed your own.")
-    if settings.recompute and not _agree(first, _epochs(settings, examples)[0]):
+    if settings.recompute and not _same_weights(first, _train(settings, examples)[0]):
         cause = "With `recompute`, it learns other weights."
         raise PluginError(f"{cause} Keep what `step` changes in buffers, or turn that off.")
 
 
 def first_losses(settings: Settings, catalog: Catalog) -> tuple[float | None, ...]:
-    """Those of three epochs on two examples. Stored runs have them, so they must not change."""
+    """Return the losses of the dry run. Stored runs have them, so they must never change."""
     if not (examples := two_examples(settings, settings.train_data, catalog)):
-        build_network(settings)
+        build_network(settings)  # What the net reads as it is built is still recorded.
         return ()
     with fast_paths.without(*fast_paths.ALL):
-        trained = _epochs(replace(settings, precision="float32"), examples)[-1]
+        trained = _train(replace(settings, precision="float32"), examples)[-1]
     return tuple(epoch.loss for epoch in trained.history)
 
 
-def _epochs(
+def _train(
     settings: Settings, examples: Examples, resume: Checkpoint | None = None
 ) -> list[Checkpoint]:
-    small = replace(
-        settings, batch_size=min(2, settings.batch_size), fresh_examples=False, epochs=3
-    )
+    """Train for three epochs on the two examples, and return each epoch's checkpoint."""
+    batch_size = min(2, settings.batch_size)
+    short = replace(settings, batch_size=batch_size, fresh_examples=False, epochs=3)
     twice = examples[np.array([0, 1, 1, 0])]
     with warnings.catch_warnings(action="ignore"):
-        return [*train_epochs(small, Splits(twice, examples), "cpu", resume)]
+        return [*train_epochs(short, Splits(twice, examples), "cpu", resume)]
 
 
-def _agree(one: Checkpoint, other: Checkpoint) -> bool:
+def _same_weights(one: Checkpoint, other: Checkpoint) -> bool:
     pairs = zip(one.last.values(), other.last.values(), strict=True)
-    return all(own.allclose(its, 0, 0, True) for own, its in pairs)
+    return all(a.allclose(b, rtol=0, atol=0, equal_nan=True) for a, b in pairs)
 
 
 def try_metric(settings: Settings, name: str, catalog: Catalog) -> None:

@@ -26,33 +26,34 @@ Weights = Literal["best", "last"]
 
 @contextmanager
 def trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Iterator[Network]:
-    """Within this, the run's classes are the user's own if unchanged, or else the store's copy.
+    """Yield the net, built from the user's code if that is unchanged, or from the store's copy.
 
-    A net may not read its files until it is run, so one that reads any begins with the copy.
+    Code with dependencies tries the copy first, since it may not read its files until it runs.
     """
     settings = checkpoint.settings
     if names := withheld_among(settings.own):
         way_out = f"Ask for a pack that is made with `--include {names[0]}`."
         raise UserError(f"The run came in a pack without its setting {names[0]}. {way_out}")
     copy = store.code / code_name(settings.code, settings.depends_on)
-    own = [*reversed(folders.used), (Path(),)]
-    places = (
-        [(copy,), *own] if settings.depends_on else [*own, (copy,)] if settings.code else own[:1]
-    )
+    user_places = [*reversed(folders.history), (Path(),)]
+    if settings.depends_on:
+        places = [(copy,), *user_places]
+    else:
+        places = [*user_places, (copy,)] if settings.code else user_places[:1]
     for place in places:
-        with _importing_from(place, over_packages=place == (copy,)):
+        with _importing_from(place, is_copy=place == (copy,)):
             try:
-                network = _built(checkpoint, weights)
+                network = _build(checkpoint, weights)
             except USERS_ERRORS as error:  # A user's class may raise anything.
                 cause = str(error) if isinstance(error, UserError) else describe_error(error)
                 continue
             yield network.eval()
             return
-    trained_with = f" It was trained with the code in {copy}." * bool(settings.code)
+    trained_with = f" It was trained with the code in {copy}." if settings.code else ""
     raise UserError(f"The run's net cannot be built. {cause}{trained_with}")
 
 
-def _built(checkpoint: Checkpoint, weights: Weights) -> Network:
+def _build(checkpoint: Checkpoint, weights: Weights) -> Network:
     settings = checkpoint.settings
     recorder = Recorder(settings.classes)
     with recorder.recording():
@@ -65,15 +66,17 @@ def _built(checkpoint: Checkpoint, weights: Weights) -> Network:
 
 
 @contextmanager
-def _importing_from(place: tuple[Path, ...], *, over_packages: bool) -> Iterator[None]:
-    before, path = list(folders.used), list(sys.path)
+def _importing_from(place: tuple[Path, ...], *, is_copy: bool) -> Iterator[None]:
+    """Import from these folders. The store's copy hides installed packages too, for this block."""
+    history, path = list(folders.history), list(sys.path)
     folders.look_in(*place)
-    sys.path[:0] = map(str, place) if over_packages else ()
+    if is_copy:
+        sys.path[:0] = map(str, place)
     watch_imports()
     reload_plugins()
     try:
         yield
     finally:
-        if over_packages:
-            folders.used[:], sys.path[:] = before, path
+        if is_copy:
+            folders.history[:], sys.path[:] = history, path
             reload_plugins()

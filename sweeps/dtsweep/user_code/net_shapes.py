@@ -1,6 +1,6 @@
 """Building a run's net for its shapes, once for all runs that share it.
 
-Our nets are built without memory. A user's net is really built, and what it reads is recorded.
+Built-in nets are built without memory. A user's net is really built, and what it reads is recorded.
 """
 
 from functools import lru_cache
@@ -13,19 +13,19 @@ from dtsweep.user_code.recording.dependencies import Recorder
 
 
 def net_for_shapes(settings: Settings) -> Network:
-    return (_users if settings.code else _ours)(as_built(settings))
+    return (_user_net if settings.code else _built_in_net)(as_built(settings))
 
 
 def as_built(settings: Settings) -> Settings:
-    """With defaults for the settings that only affect training, so that a grid builds one net."""
+    """Reset the settings that affect only training, so that a grid over them builds one net."""
     only_training = (s for s in COMMON.values() if s.about.affects == ("training",))
     return settings.changed(**{setting.name: setting.default for setting in only_training})
 
 
-_ours = lru_cache(maxsize=256)(build_for_shapes)
+_built_in_net = lru_cache(maxsize=256)(build_for_shapes)
 
 
 @lru_cache(maxsize=2)  # Only a user's net takes memory.
-def _users(settings: Settings) -> Network:
+def _user_net(settings: Settings) -> Network:
     with Recorder(settings.classes, dict(settings.own).values()).recording():
-        return build_for_shapes(settings)  # It may write a cache, which must be known for its own.
+        return build_for_shapes(settings)  # A cache that it writes must not later seem an input.

@@ -1,11 +1,10 @@
 """Whether a stored run of a user's code may be reused, and the id that a run gets if it may not.
 
-An id has only what `plan` saw the code depend on. So each run also has a footprint: what else it
-read while it trained, and the losses of a short, fixed training. Runs that differ only in that
-share the first part of their ids.
+An id covers only the dependencies that `plan` saw. So each run also has a footprint: what else it
+read while it trained, and the losses of a short, fixed training. Runs that differ only in their
+footprints have ids with the same prefix.
 """
 
-import itertools
 import math
 from collections import defaultdict
 from functools import lru_cache
@@ -18,32 +17,34 @@ from dtsweep.store.ids import SHARED_PREFIX, digest
 from dtsweep.store.records import Footprint
 from dtsweep.store.store import RunFolder, Store
 from dtsweep.user_code.checks import first_losses
-from dtsweep.user_code.recording.inputs import found_from, hash_of, relative_to
+from dtsweep.user_code.recording.inputs import absolute_name, hash_of, relative_name
 
 
 def reusable_id(planned: str, settings: Settings, store: Store, catalog: Catalog) -> str:
-    """The id of the stored run that these settings would train again, or else an unused one."""
+    """Return the id of a stored run that these settings would reproduce, or else an unused id."""
     if not settings.code:
         return planned
-    stored, changes = _ids_like(planned, store), dict[str, str]()
+    stored = _ids_with_prefix_of(planned, store)
+    changes: dict[str, str] = {}
     for run_id in stored:
         if not (changed := what_changed(store.run(run_id), settings, catalog)):
             return run_id
         changes |= changed
-    others = (
-        planned[:SHARED_PREFIX] + digest([changes, attempt])[SHARED_PREFIX:]
-        for attempt in itertools.count()
-    )
-    return next(each for each in itertools.chain([planned], others) if each not in stored)
+    run_id, attempt = planned, 0
+    while run_id in stored:
+        run_id = planned[:SHARED_PREFIX] + digest([changes, attempt])[SHARED_PREFIX:]
+        attempt += 1
+    return run_id
 
 
 def what_changed(run: RunFolder, settings: Settings, catalog: Catalog) -> dict[str, str]:
-    """Each thing in the run's footprint that is not as it was, with what it is now."""
+    """Return each entry of the run's footprint that has changed, with its present value."""
     if not (settings.code and (footprint := run.footprint())):
         return {}
-    folder = _folder_of(settings)
-    now = {name: hash_of(found_from(folder, name)) for name in footprint.inputs}
-    changed = {name.removeprefix("./"): h for name, h in now.items() if h != footprint.inputs[name]}
+    changed = {}
+    for name, then in footprint.inputs.items():
+        if (now := hash_of(absolute_name(_code_folder(settings), name))) != then:
+            changed[name.removeprefix("./")] = now
     if not footprint.has_losses(losses := first_losses(settings, catalog)):
         changed["the first loss"] = " ".join(f"{loss or math.nan:.3g}" for loss in losses)
     return changed
@@ -52,7 +53,7 @@ def what_changed(run: RunFolder, settings: Settings, catalog: Catalog) -> dict[s
 def begin_footprint(
     run: RunFolder, settings: Settings, catalog: Catalog, shorter: RunFolder | None
 ) -> None:
-    """A run that goes on from a shorter one has read all that the shorter one did."""
+    """Save a run's first footprint. A run that continues a shorter one inherits its inputs."""
     footprint = run.footprint() or Footprint(first_losses=first_losses(settings, catalog))
     inherited = shorter.footprint() if shorter else None
     run.save_footprint(footprint.having_read(inherited.inputs if inherited else {}))
@@ -60,16 +61,16 @@ def begin_footprint(
 
 def add_to_footprint(run: RunFolder, settings: Settings, inputs: dict[str, str]) -> None:
     if footprint := run.footprint():
-        stored = {relative_to(_folder_of(settings), name): h for name, h in inputs.items()}
+        stored = {relative_name(_code_folder(settings), name): h for name, h in inputs.items()}
         if (longer := footprint.having_read(stored)) != footprint:
             run.save_footprint(longer)
 
 
-def _folder_of(settings: Settings) -> Path:
+def _code_folder(settings: Settings) -> Path:
     return all_sources(settings.classes)[0].root
 
 
-def _ids_like(planned: str, store: Store) -> list[str]:
+def _ids_with_prefix_of(planned: str, store: Store) -> list[str]:
     folder = store.run(planned).path.parent
     if not folder.exists():
         return []
@@ -80,6 +81,7 @@ def _ids_like(planned: str, store: Store) -> list[str]:
 
 @lru_cache(maxsize=1)
 def _ids_by_prefix(folder: Path, *version: int) -> dict[str, list[str]]:
+    """`version` is only a key of the cache, so that a changed folder is listed again."""
     ids = defaultdict(list)
     for run in sorted(folder.iterdir()):
         ids[run.name[:SHARED_PREFIX]].append(run.name)

@@ -15,44 +15,42 @@ from dtsweep.user_code.recording.imports import watch_imports
 LARGEST_COPIED_FILE = 100_000_000
 
 _copies: list[tempfile.TemporaryDirectory[str]] = []
-"""Each is deleted when the process ends."""
-
-
+"""Temporary copies of the code, which are deleted when the process ends."""
 _imported: set[tuple[str, bytes]] = set()
-"""Every module of the user's that this process has run. What one did to it cannot be undone."""
+"""Every module of the user's that this process has run. An import's effects cannot be undone."""
 
 
 class OtherCodeError(Exception):
-    """This process has imported code of the user's that the work's id does not cover."""
+    """This process has imported code of the user's that the job's id does not cover."""
 
 
 def admit(code: Mapping[str, Sources], names: Iterable[str], *, alone: bool = True) -> None:
-    """Import these classes and functions. With `alone`, nothing else may ever have been."""
-    wanted = tuple(sorted(code.keys() & set(names)))
-    sources = tuple(sorted({source for name in wanted for source in code[name]}))
+    """Import these classes and functions. With `alone`, refuse if other code was imported."""
+    user_names = tuple(sorted(code.keys() & set(names)))
+    sources = tuple(sorted({source for name in user_names for source in code[name]}))
     modules = {(source.module, source.text) for source in sources}
     if alone and not _imported <= modules:
         raise OtherCodeError
     _imported.update(modules)
-    _install(sources, wanted)
+    _install(sources, user_names)
 
 
 @lru_cache(maxsize=1)
 def _install(sources: Sources, classes: tuple[str, ...]) -> None:
-    """Files that this node has unchanged are used in place, beside whatever else they read."""
+    """If this node has the files unchanged, import them in place, beside what they read."""
     if all(map(_unchanged, sources)):
         look_in(*_roots(sources))
     else:
         _copies.append(folder := tempfile.TemporaryDirectory(prefix="dtsweep-code-"))
-        write_sources(sources, Path(folder.name))
+        _write_sources(sources, Path(folder.name))
         look_in(Path(folder.name))
     watch_imports()
     reload_plugins()
-    plugins(*classes)  # Now, before the files can be edited.
+    plugins(*classes)  # Import them now, before the files can be edited.
 
 
 def keep_copy(names: Iterable[str], depends_on: Dependencies, folder: Path) -> None:
-    """Copy a user's code, and the files that it reads from beside it, unless that is done."""
+    """Copy a user's code and the files in its folder that it reads, unless they are there."""
     sources = all_sources(names)
     for file in files_of(depends_on):
         for root in (root for root in _roots(sources) if file.is_relative_to(root)):
@@ -60,14 +58,14 @@ def keep_copy(names: Iterable[str], depends_on: Dependencies, folder: Path) -> N
             if not copy.exists() and file.stat().st_size <= LARGEST_COPIED_FILE:
                 with replacing(copy) as written:
                     written.write(file.read_bytes())
-    write_sources(tuple(s for s in sources if not (folder / s.relative).exists()), folder)
+    _write_sources([s for s in sources if not (folder / s.relative).exists()], folder)
 
 
 def _roots(sources: Sources) -> list[Path]:
     return sorted({source.root for source in sources})
 
 
-def write_sources(sources: Sources, folder: Path) -> None:
+def _write_sources(sources: Iterable[Source], folder: Path) -> None:
     for source in sources:
         with replacing(folder / source.relative) as file:
             file.write(source.text)

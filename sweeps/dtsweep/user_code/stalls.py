@@ -1,4 +1,4 @@
-"""Saying which work has made no progress, and for how long. A user's code may hang."""
+"""Warning about work that has made no progress for a long time, since a user's code may hang."""
 
 import logging
 import threading
@@ -10,36 +10,36 @@ from dataclasses import dataclass
 from dtsweep.text.words import duration
 
 PATIENCE_SECONDS = 120.0
-TIMES_THE_LONGEST = 5
-"""Work whose steps are slow gets this many times its longest one."""
+SLOW_STEP_FACTOR = 5
+"""Work with slow steps may be silent for this many times its longest step."""
+_WARNING = "No progress for %s in %s. If it hangs, Ctrl-C keeps the work so far."
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Waiting:
-    what: str
-    since: float
-    longest: float
-    allowed: float
+class _Work:
+    description: str
+    last_progress: float
+    longest_step: float
+    allowed_silence: float
 
 
 class Stalls:
-    """It warns from a thread of its own, and again whenever the silence has doubled."""
+    """A thread that warns when work is silent too long, and again whenever the silence doubles."""
 
     def __init__(self) -> None:
-        self._waiting: dict[Hashable, _Waiting] = {}
+        self._work: dict[Hashable, _Work] = {}
 
-    def heard(self, key: Hashable, what: str) -> None:
-        """`what` names the work, and the last that is known of it."""
-        now, before = time.monotonic(), self._waiting.get(key)
-        longest = max(before.longest, now - before.since) if before else 0
-        self._waiting[key] = _Waiting(
-            what, now, longest, max(PATIENCE_SECONDS, TIMES_THE_LONGEST * longest)
-        )
+    def heard(self, key: Hashable, description: str) -> None:
+        """Note that this work made progress. `description` names it and says how far it is."""
+        now, before = time.monotonic(), self._work.get(key)
+        longest = max(before.longest_step, now - before.last_progress) if before else 0
+        allowed = max(PATIENCE_SECONDS, SLOW_STEP_FACTOR * longest)
+        self._work[key] = _Work(description, now, longest, allowed)
 
     def forget(self, key: Hashable) -> None:
-        self._waiting.pop(key, None)
+        self._work.pop(key, None)
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -47,14 +47,10 @@ class Stalls:
 
         def watch() -> None:
             while not ended.wait(PATIENCE_SECONDS / 20):
-                for each in list(self._waiting.values()):
-                    if (silence := time.monotonic() - each.since) > each.allowed:
-                        each.allowed = 2 * silence
-                        log.warning(
-                            "No progress for %s in %s. If it hangs, Ctrl-C keeps the work so far.",
-                            duration(silence),
-                            each.what,
-                        )
+                for work in list(self._work.values()):
+                    if (silence := time.monotonic() - work.last_progress) > work.allowed_silence:
+                        work.allowed_silence = 2 * silence
+                        log.warning(_WARNING, duration(silence), work.description)
 
         threading.Thread(target=watch, daemon=True).start()
         try:
@@ -64,8 +60,9 @@ class Stalls:
 
 
 @contextmanager
-def watching(what: str) -> Iterator[None]:
-    """For one piece of work in this process."""
-    (stalls := Stalls()).heard(None, what)
+def watching(description: str) -> Iterator[None]:
+    """Warn if this block takes too long."""
+    stalls = Stalls()
+    stalls.heard(None, description)
     with stalls.watched():
         yield

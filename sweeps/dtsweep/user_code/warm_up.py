@@ -14,18 +14,18 @@ from dtcore.methods import Batch
 from dtcore.plugins.classes import USERS_ERRORS
 from dtcore.problems import problem_of
 from dtsweep.text.captured_output import captured
-from dtsweep.user_code.recording.imports import start_afresh
+from dtsweep.user_code.recording.imports import reset_user_modules
 
 
 def rehearse(settings: Settings, device: torch.device) -> None:
-    """Start the user's modules afresh, and take one loss on two examples.
+    """Reset the user's modules, and compute one loss on two examples.
 
     A random draw that they cache then follows from the run's seed. So it is the same whatever the
-    process did before, and whether the run is begun, resumed or tested.
+    process did before, and whether the run is started, resumed or tested.
     """
     if not settings.code:
         return
-    start_afresh()
+    reset_user_modules()
     with captured(), seeded_with(settings.seed), suppress(*USERS_ERRORS):
         network, problem = build_network(settings).to(device), problem_of(settings)
         size = settings.train_data

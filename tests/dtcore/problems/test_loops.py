@@ -9,15 +9,15 @@ from dtcore.problems.mazes import END, START, WALL, fills_dead_ends
 
 
 def paths(grid):
-    """Every path between the ends that visits no cell twice, shortest first."""
+    """Return every path between the ends that visits no cell twice, shortest first."""
     start, end = (tuple(np.argwhere(grid == mark)[0]) for mark in (START, END))
-    free, found, waiting = set(map(tuple, np.argwhere(grid != WALL))), [], [[start]]
-    for path in waiting:  # Breadth first: the list grows as it is read.
+    free = set(map(tuple, np.argwhere(grid != WALL)))
+    queue = [[start]]
+    for path in queue:  # Breadth first: the list grows as it is read.
         y, x = path[-1]
         near = {(y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)} & free - set(path)
-        found += [path] * (path[-1] == end)
-        waiting += [[*path, cell] for cell in near if path[-1] != end]
-    return [frozenset(path) for path in found]
+        queue += [[*path, cell] for cell in near if path[-1] != end]
+    return [frozenset(path) for path in queue if path[-1] == end]
 
 
 def as_pixels(cells, size):

@@ -79,7 +79,7 @@ def test_a_stored_set_is_split_all_over_its_range_whatever_the_seed():
 
 
 def test_a_subset_of_a_window_is_neither_its_head_nor_its_tail():
-    chosen = Selection(problem="chess", source="x", data=(1000, 2000), stream="test", count=100)
-    indices = chosen.examples(np.zeros((2000, 67), dtype=np.uint8)).indices
+    selection = Selection(problem="chess", source="x", data=(1000, 2000), stream="test", count=100)
+    indices = selection.examples(np.zeros((2000, 67), dtype=np.uint8)).indices
     assert 1000 <= indices.min() < 1100
     assert 1900 < indices.max() < 2000

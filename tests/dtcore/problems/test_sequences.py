@@ -30,7 +30,7 @@ GATES = [
 
 
 def sequences(problem, size, count=400):
-    """For each example: its tokens, the targets that are scored, and its tokens' difficulties."""
+    """Yield each example's tokens, the targets that are scored, and the tokens' difficulties."""
     inputs, targets = tensors(generate(problem, size, count), torch.device("cpu"))
     task = PROBLEMS[problem]
     present, scored, levels = task.present(inputs), task.scored(inputs), task.difficulties(inputs)
@@ -41,7 +41,7 @@ def sequences(problem, size, count=400):
 
 
 def symbols(hot):
-    """One-hot groups of ten, filled from the front."""
+    """Decode one-hot groups of ten, which are filled from the front."""
     groups = [hot[start : start + 10] for start in range(0, len(hot), 10)]
     used = sum(map(any, groups))
     assert [sum(group) for group in groups] == [1] * used + [0] * (len(groups) - used)
@@ -96,7 +96,7 @@ def test_addition_is_the_running_sum_units_first(size):
     for tokens, targets, levels in sequences("addition", size):
         written = ["".join(map(str, reversed(symbols(token)))) for token in tokens]
         sums = [str(sum(map(int, written[:end]))) for end in range(2, len(tokens) + 1)]
-        assert targets == [[*map(int, each[::-1]), *[10] * (6 - len(each))] for each in sums]
+        assert targets == [[*map(int, total[::-1]), *[10] * (6 - len(total))] for total in sums]
         assert levels == list(map(len, written))
         lengths.append(len(tokens))
         counts += levels
@@ -120,8 +120,8 @@ def test_sort_names_the_indices_in_ascending_order_after_the_flag():
 
 
 def passages(corpus, stream, size=4, count=200):
-    chosen = Selection(problem="text", source="book", data=size, stream=stream, count=count)
-    return chosen.examples(np.frombuffer(corpus, dtype=np.uint8))
+    selection = Selection(problem="text", source="book", data=size, stream=stream, count=count)
+    return selection.examples(np.frombuffer(corpus, dtype=np.uint8))
 
 
 def test_text_asks_for_the_next_byte_and_no_two_streams_share_any():
@@ -137,15 +137,15 @@ def test_text_asks_for_the_next_byte_and_no_two_streams_share_any():
 
 
 def test_a_net_that_knows_nothing_spends_eight_bits_on_a_byte():
-    chosen = settings_for("text", width=4, halting="act", halting_bias=0)
-    network = build_network(chosen)
+    settings = settings_for("text", width=4, halting="act", halting_bias=0)
+    network = build_network(settings)
     for weight in network.parameters():
         weight.data.zero_()
-    curve = evaluate(network, chosen, passages(b"\0ab" * 99, "test", size=6), 5)
+    curve = evaluate(network, settings, passages(b"\0ab" * 99, "test", size=6), 5)
     assert curve.bits == pytest.approx([8] * 5)
     assert curve.accuracy == pytest.approx([1 / 3] * 5)  # It always names byte 0.
     assert curve.steps == [1, 2, 2, 2, 2]
-    assert bytes(each.byte for each in curve.passage) in b"\0ab" * 3
+    assert bytes(token.byte for token in curve.passage) in b"\0ab" * 3
     assert {(c.steps, round(c.bits, 4), round(c.entropy, 4)) for c in curve.passage} == {(2, 8, 8)}
 
 

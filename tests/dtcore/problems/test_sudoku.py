@@ -32,7 +32,7 @@ def test_a_board_is_its_digits_and_only_its_blanks_are_scored():
     assert (blank.sum(), targets[~blank].any()) == (50, False)
 
 
-def test_a_turned_board_keeps_the_rules_and_every_symmetry_occurs():
+def test_an_augmented_board_keeps_the_rules_and_every_symmetry_occurs():
     cells = np.repeat(rows_of(sudoku_lines(1, 50))[:, :81], 3000, axis=0)
     puzzles, solutions = boards_of(turned(cells, np.random.PCG64(0)))
     for board in solutions[:200].reshape(-1, 9, 9):
@@ -59,11 +59,10 @@ def test_only_training_is_augmented_and_it_repeats():
 
 def test_the_digest_is_that_of_every_copy_and_of_no_other_puzzle():
     rows = rows_of(sudoku_lines(500, range(45, 65)))
-    own = sudoku_boards.digests(boards_of(rows)[0])
-    assert (
-        own == sudoku_boards.digests(boards_of(turned(rows[:, :81], np.random.PCG64(1)))[0])
-    ).all()
-    assert len(set(own)) == len(rows)
+    digests = sudoku_boards.digests(boards_of(rows)[0])
+    copies, _ = boards_of(turned(rows[:, :81], np.random.PCG64(1)))
+    assert (digests == sudoku_boards.digests(copies)).all()
+    assert len(set(digests)) == len(rows)
     puzzle = boards_of(rows)[0][:1].repeat(3, axis=0)
     puzzle[1] = puzzle[1].reshape(9, 9)[[0, 1, 3, 2, 4, 5, 6, 7, 8]].ravel()  # Across two bands.
     at = puzzle[2].nonzero()[0][0]
@@ -102,10 +101,8 @@ def test_peers_turns_its_answer_with_the_board():
 
 
 def test_in_one_iteration_a_given_reaches_its_peers_alone():
-    network, inputs = (
-        build_network(settings_for("sudoku", train_examples=10)),
-        torch.full((2, 9, 9), 9),
-    )
+    network = build_network(settings_for("sudoku", train_examples=10))
+    inputs = torch.full((2, 9, 9), 9)
     inputs[1, 1, 5] = 2
     logits = network.read(network.step(*network.start(inputs), 0))
     expected = torch.zeros(9, 9, dtype=torch.bool)

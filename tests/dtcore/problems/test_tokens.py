@@ -12,7 +12,7 @@ GROUPS = {"s3": SymmetricGroup(3), "a5": AlternatingGroup(5), "s5": SymmetricGro
 
 @pytest.mark.parametrize("group", GROUPS)
 def test_running_products_are_sympys(group):
-    elements = sorted(GROUPS[group].elements, key=lambda each: each.array_form)
+    elements = sorted(GROUPS[group].elements, key=lambda element: element.array_form)
     examples = generate("group_products", 30, 60, group=group)
     inputs, targets = examples.encode()
     assert set(inputs[:, 1:].ravel()) == set(range(len(elements)))
@@ -40,10 +40,8 @@ def test_running_products_are_sympys(group):
 def test_the_answer_starts_at_the_equals_sign_and_is_pythons(problem, solve, size):
     examples = generate(problem, size, 40)
     inputs, targets = examples.encode()
-    scored, symbols = (
-        examples.problem.scored(torch.from_numpy(inputs)).numpy(),
-        np.array([*"01.=+"]),
-    )
+    scored = examples.problem.scored(torch.from_numpy(inputs)).numpy()
+    symbols = np.array([*"01.=+"])
     for tokens, answer, counted in zip(inputs, targets, scored, strict=True):
         question, _, padding = "".join(symbols[tokens]).partition("=")
         assert {len(operand) for operand in question.split("+")} == {size}

@@ -45,7 +45,7 @@ class RunningSum(GeneratedProblem):
 
 
 @pytest.fixture
-def own(project):
+def manual(project):
     write_own_classes(project.root)
     project.write(FLOOD)
     return project
@@ -57,7 +57,7 @@ def edit(file, old, new):
 
 
 def run_ids(project, *sets):
-    flags = [f"--set={each}" for each in sets]
+    flags = [f"--set={assignment}" for assignment in sets]
     return [trial["run_id"] for trial in project.json("plan", "spec.yaml", *flags)["trials"]]
 
 
@@ -65,8 +65,8 @@ def test_the_examples_are_under_50_lines():
     assert max(len(text.splitlines()) for text in blocks(EXTENDING, "python")) < 50
 
 
-def test_the_example_problem_marks_the_centres_component(own):
-    own.plan("spec.yaml")
+def test_the_example_problem_marks_the_centres_component(manual):
+    manual.plan("spec.yaml")
     inputs, targets = generate("flood:Flood", 7, 50, walls=0.4).encode()
     assert inputs[:, 0].mean() == pytest.approx(0.6, abs=0.03)
     for planes, target in zip(inputs, targets, strict=True):
@@ -74,23 +74,23 @@ def test_the_example_problem_marks_the_centres_component(own):
         np.testing.assert_array_equal(target, labels == labels[3, 3])
 
 
-def test_the_example_specs_train_with_act_probes_and_a_report(own):
+def test_the_example_specs_train_with_act_probes_and_a_report(manual):
     small = ["train_data=5", "train_examples=1000", "epochs=3", "batch_size=10", "max_iters=4"]
     small += ["lr=3e-3", "evaluate={data: 5, iterations: 6, examples: 50}"]
     problem, model, _ = (
-        own.write(text, f"n{i}") for i, text in enumerate(blocks(EXTENDING, "yaml"))
+        manual.write(text, f"n{i}") for i, text in enumerate(blocks(EXTENDING, "yaml"))
     )
-    assert own.run(problem, *(f"--set={each}" for each in small)).status == 0
-    assert own.table("summary", "n0").walls.tolist() == [0.2, 0.4]
-    assert own.table("summary", "n0").peak.min() > 0.5
+    assert manual.run(problem, *(f"--set={assignment}" for assignment in small)).status == 0
+    assert manual.table("summary", "n0").walls.tolist() == [0.2, 0.4]
+    assert manual.table("summary", "n0").peak.min() > 0.5
 
-    brief = [f"--set={each}" for each in (*small, "train_examples=50")]
-    assert own.run(model, *brief, figures=True).status == 0
-    runs = own.table("runs", "n1")
+    brief = [f"--set={assignment}" for assignment in (*small, "train_examples=50")]
+    assert manual.run(model, *brief, figures=True).status == 0
+    runs = manual.table("runs", "n1")
     assert runs.reach.fillna(0).tolist() == [0, 1, 2, 1]
-    assert (own.table("summary", "n1").steps < 6).tolist() == [False, False, False, True]
-    assert set(own.table("probes", "n1").run_id) == set(runs.run_id)
-    assert all(word in own.report("n1") for word in ("reach=2", "size 5", "convergence"))
+    assert (manual.table("summary", "n1").steps < 6).tolist() == [False, False, False, True]
+    assert set(manual.table("probes", "n1").run_id) == set(runs.run_id)
+    assert all(word in manual.report("n1") for word in ("reach=2", "size 5", "convergence"))
     assert load_network(runs.run_id[2]).propose.kernel_size == (5, 5)
 
 
@@ -102,70 +102,70 @@ def test_a_problem_may_have_more_than_two_classes_and_its_own_defaults(project):
     assert project.table("runs")[["width", "epochs"]].values.tolist() == [[16, 10]]
 
 
-def test_every_kind_of_probe_takes_a_users_model(own):
+def test_every_kind_of_probe_takes_a_users_model(manual):
     kinds = ["alignment", "bit_flip", "perturb", "convergence"]
     after = {"bit_flip": {"after": 1}, "perturb": {"after": 1, "mode": "noise"}}
     probes = [{"kind": k, "iterations": 3, "examples": 4} | after.get(k, {}) for k in kinds]
-    spec = own.tiny(yaml.safe_dump({"base": {"model": "gated:Gated"}, "probes": probes}))
-    assert own.run(spec).status == 0
-    assert own.table("probes").kind.unique().tolist() == kinds
+    spec = manual.tiny(yaml.safe_dump({"base": {"model": "gated:Gated"}, "probes": probes}))
+    assert manual.run(spec).status == 0
+    assert manual.table("probes").kind.unique().tolist() == kinds
 
 
-def test_own_settings_are_searched_and_the_winner_is_a_spec_that_is_already_trained(own):
+def test_own_settings_are_searched_and_the_winner_is_a_spec_that_is_already_trained(manual):
     search = "{space: {walls: {uniform: [0.1, 0.5]}, reach: {int: [0, 2]}}, samples: 3,"
-    own.write(f"{FLOOD}search: {search} pruner: none, objective: {{data: 3, examples: 5}}}}")
-    assert own.run("spec.yaml", figures=True).status == 0
-    assert own.table("samples").walls.between(0.1, 0.5).tolist() == [True] * 3
-    assert (own.run("results/sweeps/spec/best.yaml").status, own.epochs_trained) == (0, 0)
+    manual.write(f"{FLOOD}search: {search} pruner: none, objective: {{data: 3, examples: 5}}}}")
+    assert manual.run("spec.yaml", figures=True).status == 0
+    assert manual.table("samples").walls.between(0.1, 0.5).tolist() == [True] * 3
+    assert (manual.run("results/sweeps/spec/best.yaml").status, manual.epochs_trained) == (0, 0)
 
 
-def test_an_own_setting_changes_the_id_only_where_it_has_an_effect(own):
-    assert run_ids(own, "walls=0.3", "reach=1") == run_ids(own)
-    assert len({*run_ids(own), *run_ids(own, "walls=0.5"), *run_ids(own, "reach=2")}) == 3
-    both = run_ids(own, "grid={model: [dt, gated:Gated], reach: [1, 2]}")
+def test_an_own_setting_changes_the_id_only_where_it_has_an_effect(manual):
+    assert run_ids(manual, "walls=0.3", "reach=1") == run_ids(manual)
+    assert len({*run_ids(manual), *run_ids(manual, "walls=0.5"), *run_ids(manual, "reach=2")}) == 3
+    both = run_ids(manual, "grid={model: [dt, gated:Gated], reach: [1, 2]}")
     assert len(set(both)) == 3
 
 
 @pytest.mark.parametrize("name", ["flood.py", "gated.py", "helpers/deep.py"])
-def test_an_edit_makes_new_runs_and_undoing_it_finds_the_old_ones(own, name):
-    (own.root / "helpers").mkdir()
-    (own.root / "helpers/__init__.py").write_text("from . import deep")
-    (own.root / "helpers/deep.py").write_text("SCALE = 1\n")
+def test_an_edit_makes_new_runs_and_undoing_it_finds_the_old_ones(manual, name):
+    (manual.root / "helpers").mkdir()
+    (manual.root / "helpers/__init__.py").write_text("from . import deep")
+    (manual.root / "helpers/deep.py").write_text("SCALE = 1\n")
     edit(
-        own.root / "gated.py",
+        manual.root / "gated.py",
         "        return self.head",
         "        import helpers\n        return self.head",
     )
-    own.run("spec.yaml")
-    before = (file := own.root / name).read_text()
+    manual.run("spec.yaml")
+    before = (file := manual.root / name).read_text()
 
     file.write_text(f"{before}SCALE = 2\n")
-    assert (own.run("spec.yaml").status, own.epochs_trained) == (0, 2)
-    assert len({copy.read_text() for copy in own.root.glob(f"results/code/*/{name}")}) == 2
+    assert (manual.run("spec.yaml").status, manual.epochs_trained) == (0, 2)
+    assert len({copy.read_text() for copy in manual.root.glob(f"results/code/*/{name}")}) == 2
     file.write_text(before)
-    assert (own.run("spec.yaml").status, own.epochs_trained) == (0, 0)
+    assert (manual.run("spec.yaml").status, manual.epochs_trained) == (0, 0)
 
 
-def test_an_edited_problem_gets_new_examples(own):
-    edit(own.root / "flood.py", "draws >= self.walls", "draws >= 2")
-    own.run("spec.yaml")
-    edit(own.root / "flood.py", "draws >= 2", "draws >= 0")
-    own.run("spec.yaml")
-    assert {np.load(file).mean() for file in own.root.glob("data/**/*train*.npy")} == {0, 1}
+def test_an_edited_problem_gets_new_examples(manual):
+    edit(manual.root / "flood.py", "draws >= self.walls", "draws >= 2")
+    manual.run("spec.yaml")
+    edit(manual.root / "flood.py", "draws >= 2", "draws >= 0")
+    manual.run("spec.yaml")
+    assert {np.load(file).mean() for file in manual.root.glob("data/**/*train*.npy")} == {0, 1}
 
 
-def test_results_open_without_the_code_and_other_code_cannot_measure_them(own):
-    own.run("spec.yaml")
-    later = own.write("runs_from: spec\nevaluate: {data: 7, examples: 3}", "later")
-    assert (own.run(later).status, own.epochs_trained) == (0, 0)
-    before = own.table("summary")
-    edit(own.root / "gated.py", "tanh", "sin")
-    assert "was trained with other code" in own.run(later).err
+def test_results_open_without_the_code_and_other_code_cannot_measure_them(manual):
+    manual.run("spec.yaml")
+    later = manual.write("runs_from: spec\nevaluate: {data: 7, examples: 3}", "later")
+    assert (manual.run(later).status, manual.epochs_trained) == (0, 0)
+    before = manual.table("summary")
+    edit(manual.root / "gated.py", "tanh", "sin")
+    assert "was trained with other code" in manual.run(later).err
 
     for name in ("flood.py", "gated.py"):
-        (own.root / name).unlink()
-    assert own.table("summary").equals(before)
-    assert [own.cli(command, "spec").status for command in ("report", "status")] == [0, 0]
+        (manual.root / name).unlink()
+    assert manual.table("summary").equals(before)
+    assert [manual.cli(command, "spec").status for command in ("report", "status")] == [0, 0]
 
 
 @pytest.mark.parametrize(
@@ -192,19 +192,21 @@ def test_results_open_without_the_code_and_other_code_cannot_measure_them(own):
     ],
     ids=lambda value: value[-25:],
 )
-def test_a_fault_in_a_class_gets_one_message_before_anything_trains(own, file, old, new, message):
-    edit(own.root / file, old, new)
-    ran = own.run("spec.yaml")
+def test_a_fault_in_a_class_gets_one_message_before_anything_trains(
+    manual, file, old, new, message
+):
+    edit(manual.root / file, old, new)
+    ran = manual.run("spec.yaml")
     assert (ran.status, len(ran.err.splitlines())) == (2, 1), ran.err
     assert message in ran.err
-    assert not (own.root / "results").exists()
+    assert not (manual.root / "results").exists()
 
 
-def test_the_schema_can_include_a_classs_settings(own):
+def test_the_schema_can_include_a_classs_settings(manual):
     spec = {"base": {"problem": "flood:Flood"}, "grid": {"walls": [0.1, 0.2]}}
-    jsonschema.validate(spec, json.loads(own.cli("schema", "flood:Flood").out))
+    jsonschema.validate(spec, json.loads(manual.cli("schema", "flood:Flood").out))
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(spec, json.loads(own.cli("schema").out))
+        jsonschema.validate(spec, json.loads(manual.cli("schema").out))
 
 
 def test_two_folders_with_modules_of_one_name_each_get_their_own(project):
@@ -225,51 +227,51 @@ def test_two_folders_with_modules_of_one_name_each_get_their_own(project):
 
 
 @pytest.mark.parametrize("name", ["count", "size", "stream", "settings", "rows", "x", "value"])
-def test_a_setting_may_have_the_name_of_one_of_our_arguments(own, name):
-    edit(own.root / "flood.py", "walls", name)
-    own.write(f"{FLOOD}grid: {{{name}: [0.2, 0.4]}}\nprobes: {{kind: convergence, examples: 2}}")
-    assert own.run("spec.yaml").status == 0
-    assert own.table("summary")[name].tolist() == [0.2, 0.4]
-    assert all(own.cli("export", "spec", "--table", table).status == 0 for table in TableName)
+def test_a_setting_may_have_the_name_of_one_of_our_arguments(manual, name):
+    edit(manual.root / "flood.py", "walls", name)
+    manual.write(f"{FLOOD}grid: {{{name}: [0.2, 0.4]}}\nprobes: {{kind: convergence, examples: 2}}")
+    assert manual.run("spec.yaml").status == 0
+    assert manual.table("summary")[name].tolist() == [0.2, 0.4]
+    assert all(manual.cli("export", "spec", "--table", table).status == 0 for table in TableName)
 
 
 @pytest.mark.parametrize("name", ["pareto", "mean", "ema", "space", "report"])
-def test_a_setting_cannot_have_the_name_of_a_column_a_section_or_a_common_setting(own, name):
-    edit(own.root / "flood.py", "walls", name)
-    ran = own.cli("plan", "spec.yaml")
+def test_a_setting_cannot_have_the_name_of_a_column_a_section_or_a_common_setting(manual, name):
+    edit(manual.root / "flood.py", "walls", name)
+    ran = manual.cli("plan", "spec.yaml")
     assert ran.status == 2
     assert "spec.yaml:2: " in ran.err
     assert f"Its setting {name} has a name of dtsweep's" in ran.err
 
 
-def test_every_column_that_stands_beside_settings_is_reserved(own):
+def test_every_column_that_stands_beside_settings_is_reserved(manual):
     search = "space: {walls: {uniform: [0.2, 0.4]}}, samples: 2, objective: {data: 4}"
-    assert own.run(own.write(f"{FLOOD}search: {{{search}}}")).status == 0
-    columns = {name for table in ("runs", "summary", "samples") for name in own.table(table)}
-    assert columns - {*own.store.sweep("spec").setting_names(), "seed"} == BESIDE_SETTINGS - {
+    assert manual.run(manual.write(f"{FLOOD}search: {{{search}}}")).status == 0
+    columns = {name for table in ("runs", "summary", "samples") for name in manual.table(table)}
+    assert columns - {*manual.store.sweep("spec").setting_names(), "seed"} == BESIDE_SETTINGS - {
         "planned_epochs",
         "sweep",
     }
 
 
-def test_recompute_changes_no_bit_of_a_net_with_batch_norm(own):
+def test_recompute_changes_no_bit_of_a_net_with_batch_norm(manual):
     edit(
-        own.root / "gated.py",
+        manual.root / "gated.py",
         "self.head =",
         "self.norm = nn.BatchNorm2d(width)\n        self.head =",
     )
-    edit(own.root / "gated.py", "[state, context]", "[self.norm(state), context]")
+    edit(manual.root / "gated.py", "[state, context]", "[self.norm(state), context]")
     weights = []
     for recompute in ("false", "true"):
-        ran = own.run("spec.yaml", f"--set=recompute={recompute}", f"--results={recompute}")
+        ran = manual.run("spec.yaml", f"--set=recompute={recompute}", f"--results={recompute}")
         assert ran.status == 0
-        weights.append(load_network(*run_ids(own), results=recompute).state_dict())
+        weights.append(load_network(*run_ids(manual), results=recompute).state_dict())
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
-def test_recompute_is_refused_for_a_net_whose_step_keeps_a_count(own):
-    edit(own.root / "gated.py", "self.head =", "self.calls = 0\n        self.head =")
-    edit(own.root / "gated.py", "gate, proposal =", "self.calls += 1\n        gate, proposal =")
-    edit(own.root / "gated.py", "proposal.tanh()", "(proposal * self.calls).tanh()")
-    assert own.cli("plan", "spec.yaml").status == 0
-    assert "it learns other weights" in own.cli("plan", "spec.yaml", "--set=recompute=true").err
+def test_recompute_is_refused_for_a_net_whose_step_keeps_a_count(manual):
+    edit(manual.root / "gated.py", "self.head =", "self.calls = 0\n        self.head =")
+    edit(manual.root / "gated.py", "gate, proposal =", "self.calls += 1\n        gate, proposal =")
+    edit(manual.root / "gated.py", "proposal.tanh()", "(proposal * self.calls).tanh()")
+    assert manual.cli("plan", "spec.yaml").status == 0
+    assert "it learns other weights" in manual.cli("plan", "spec.yaml", "--set=recompute=true").err

@@ -126,7 +126,7 @@ def test_draws_from_the_global_generators_repeat(parts):
 def test_an_optimizer_with_two_modes_trains_in_one_and_is_tested_in_the_other(parts):
     plain = trained(parts, "optimizer: torch.optim:SGD")
     halved = trained(parts, "optimizer: parts:Halves")
-    assert [each.loss for each in halved.history] == [each.loss for each in plain.history]
+    assert [epoch.loss for epoch in halved.history] == [epoch.loss for epoch in plain.history]
     tested = load_network(parts.table("runs").run_id[0], weights="last").state_dict()
     torch.testing.assert_close(dict(tested), {name: w / 2 for name, w in plain.last.items()})
     assert "own weights for tests" in parts.cli("plan", "spec.yaml", "--set=ema=0.5").err
@@ -151,7 +151,7 @@ def test_a_call_of_exit_is_a_fault(project, text, status):
 
 def test_a_run_that_makes_no_progress_is_named(parts, monkeypatch):
     monkeypatch.setattr(stalls, "PATIENCE_SECONDS", 0.05)
-    monkeypatch.setattr(stalls, "TIMES_THE_LONGEST", 0)
+    monkeypatch.setattr(stalls, "SLOW_STEP_FACTOR", 0)
     ran = parts.run(parts.tiny("base: {model: parts:Slow}"))
     assert (
         f"No progress for 0 s in baseline, seed 0 (run {parts.table('runs').run_id[0]})" in ran.err

@@ -41,7 +41,7 @@ class Signs(torch.optim.Optimizer):
     def step(self):
         for group in self.param_groups:
             group["done"] += 1
-            for weight in (each for each in group["params"] if each.grad is not None):
+            for weight in (w for w in group["params"] if w.grad is not None):
                 weight -= self.boost * group["lr"] * weight.grad.sign() / group["done"]
 
 class Asks(torch.optim.SGD):
@@ -52,7 +52,7 @@ SMALL = {"train_data": 4, "train_examples": 25, "batch_size": 20, "width": 4, "m
 
 
 @pytest.fixture
-def own(project):
+def manual(project):
     write_own_classes(project.root)
     (project.root / "terms.py").write_text(TERMS)
     (project.root / "signs.py").write_text(SIGNS)
@@ -64,13 +64,13 @@ def run_id(project, base):
     return project.json("plan", project.tiny(f"base: {{{base}}}"))["trials"][0]["run_id"]
 
 
-def test_the_manuals_study_runs_with_its_terms_and_its_metric(own):
+def test_the_manuals_study_runs_with_its_terms_and_its_metric(manual):
     spec = yaml.safe_load(blocks(EXTENDING, "yaml")[-1].replace("demo", "tiny.yaml"))
     spec["evaluate"][0] |= {"data": 5, "iterations": 3, "examples": 6}
-    ran = own.run(own.write(yaml.safe_dump(spec, sort_keys=False)), "--log", "tensorboard")
+    ran = manual.run(manual.write(yaml.safe_dump(spec, sort_keys=False)), "--log", "tensorboard")
     assert ran.status == 0, ran.err
-    arms = own.table("runs").set_index("run_id").arm
-    history = own.table("history").assign(arm=lambda table: arms[table.run_id].values)
+    arms = manual.table("runs").set_index("run_id").arm
+    history = manual.table("history").assign(arm=lambda table: arms[table.run_id].values)
     has = history.groupby("arm")[["size", "first", "last"]].count() > 0
     assert has.loc[["Plain", "Small", "Every iteration"]].values.tolist() == [
         [0, 0, 0],
@@ -78,44 +78,33 @@ def test_the_manuals_study_runs_with_its_terms_and_its_metric(own):
         [0, 1, 1],
     ]
 
-    metrics = own.table("metrics")
-    assert [*metrics] == [
-        "run_id",
-        "arm",
-        "cell",
-        "seed",
-        "evaluation",
-        "iteration",
-        "metric",
-        "value",
-    ]
+    metrics = manual.table("metrics")
+    assert " ".join(metrics) == "run_id arm cell seed evaluation iteration metric value"
     network, (inputs, _) = load_network(arms.index[0]), generate("prefix_sums", 5, 6).encode()
     logits = network.read(network.advance(*network.start(torch.from_numpy(inputs)), 0, 3))
     expected = (logits[:, 0] - logits[:, 1]).abs().amin(dim=1).mean().item()
     assert metrics.value[2] == pytest.approx(expected, rel=1e-4)
-    assert "Metrics on 5 bits" in own.report()
+    assert "Metrics on 5 bits" in manual.report()
     logged = b"".join(
-        f.read_bytes() for f in own.root.glob("results/sweeps/spec/tensorboard/*/events*")
+        f.read_bytes() for f in manual.root.glob("results/sweeps/spec/tensorboard/*/events*")
     )
     assert (b"first" in logged, b"margin/" in logged) == (True, True)
 
-    (file := own.root / "small.py").write_text(file.read_text().replace("amin(", "amax("))
-    own.run("spec.yaml")
-    assert own.epochs_trained == 0  # The metric shares its file with two methods.
-    assert sum(event.kind == "evaluating" for event in own.events) == 6
+    (file := manual.root / "small.py").write_text(file.read_text().replace("amin(", "amax("))
+    manual.run("spec.yaml")
+    assert manual.epochs_trained == 0  # The metric shares its file with two methods.
+    assert sum(event.kind == "evaluating" for event in manual.events) == 6
     for name in ("small.py", "slow.py"):
-        (own.root / name).unlink()
-    assert own.cli("report", "spec").status == 0
+        (manual.root / name).unlink()
+    assert manual.cli("report", "spec").status == 0
 
 
-def test_a_term_is_weighed_as_its_unrolls_cross_entropy_is(own):
+def test_a_term_is_weighed_as_its_unrolls_cross_entropy_is(manual):
     settings = settings_for(
         "prefix_sums", **SMALL, alpha=0.25, method="small:SmallState", shrink=2.0
     )
-    network, (inputs, targets) = (
-        build_network(settings),
-        tensors(splits_for(settings).train, torch.device("cpu")),
-    )
+    network = build_network(settings)
+    inputs, targets = tensors(splits_for(settings).train, torch.device("cpu"))
     loss = network.trained_by.loss(network, batch_with(inputs, targets, Unroll(1, 1)))
     states = [network.advance(*network.start(inputs), 0, count) for count in (3, 2)]
     sizes = [2 * state.square().mean() for state in states]
@@ -133,21 +122,21 @@ def test_a_term_is_weighed_as_its_unrolls_cross_entropy_is(own):
         "method: terms:OfACT, problem: addition, train_data: 2",
     ],
 )
-def test_every_method_takes_a_term_and_resumes(own, base):
-    assert_resumes(own, own.tiny(f"base: {{{base}}}\nevaluate: {{examples: 4}}"))
-    assert own.table("history")["size"].gt(0).all()
+def test_every_method_takes_a_term_and_resumes(manual, base):
+    assert_resumes(manual, manual.tiny(f"base: {{{base}}}\nevaluate: {{examples: 4}}"))
+    assert manual.table("history")["size"].gt(0).all()
 
 
 @pytest.mark.parametrize("halting", ["none", "act, halting_reads: least", "ponder"])
-def test_a_tuple_state_works_under_every_method_and_probe(own, halting):
+def test_a_tuple_state_works_under_every_method_and_probe(manual, halting):
     probes = ["kind: alignment, start: zeros", "kind: convergence", "kind: bit_flip"]
     probes += [f"kind: perturb, mode: {mode}" for mode in ("zeros", "swap", "noise")]
-    listed = ", ".join(f"{{{each}, iterations: 4, examples: 3}}" for each in probes)
+    listed = ", ".join(f"{{{probe}, iterations: 4, examples: 3}}" for probe in probes)
     text = f"base: {{model: slow:Slow, alpha: 0.5, recompute: true, halting: {halting}}}\n"
     text += f"probes: [{listed}]\n"
     text += "evaluate: [{rule: max_confidence}, {rule: settled, patience: 1, confidence: 0}]"
-    assert_resumes(own, own.tiny(text))
-    assert own.table("probes").probe.nunique() == 6
+    assert_resumes(manual, manual.tiny(text))
+    assert manual.table("probes").probe.nunique() == 6
 
 
 @pytest.mark.parametrize(
@@ -170,10 +159,8 @@ def test_an_optimizer_steps_as_torchs_own_does(name, changes, reference):
         "lr": 0.01,
     }
     settings = settings_for("prefix_sums", **SMALL, **plain | changes, optimizer=name)
-    network, batch = (
-        build_network(settings),
-        tensors(splits_for(settings).train, torch.device("cpu")),
-    )
+    network = build_network(settings)
+    batch = tensors(splits_for(settings).train, torch.device("cpu"))
     optimizer = reference(network.parameters())
     optimizer.param_groups[0]["lr"] = 0.01
 
@@ -188,7 +175,7 @@ def test_an_optimizer_steps_as_torchs_own_does(name, changes, reference):
     torch.testing.assert_close(train(settings).last, network.state_dict(), atol=2e-5, rtol=0)
 
 
-def test_a_closure_gives_the_same_batchs_loss_again(own):
+def test_a_closure_gives_the_same_batchs_loss_again(manual):
     def trained(optimizer, epochs):
         changes = {"optimizer": optimizer, "epochs": epochs, "weight_decay": 0, "lr": 0.1}
         return train(settings_for("prefix_sums", **SMALL, **changes, alpha=0.5))
@@ -198,26 +185,28 @@ def test_a_closure_gives_the_same_batchs_loss_again(own):
     assert after < before
 
 
-def test_a_users_optimizer_has_own_settings_and_resumes_with_its_groups(own):
-    assert_resumes(own, own.tiny("base: {optimizer: signs:Signs, boost: 2, lr_throttle: true}"))
-    assert own.table("runs").boost.tolist() == [2]
+def test_a_users_optimizer_has_own_settings_and_resumes_with_its_groups(manual):
+    assert_resumes(
+        manual, manual.tiny("base: {optimizer: signs:Signs, boost: 2, lr_throttle: true}")
+    )
+    assert manual.table("runs").boost.tolist() == [2]
 
 
-def test_a_setting_that_the_optimizer_does_not_read_changes_no_id_and_is_warned_of(own):
-    assert run_id(own, "beta1: 0.9, momentum: 0.5, blocks: 2") == run_id(own, "")
+def test_a_setting_that_the_optimizer_does_not_read_changes_no_id_and_is_warned_of(manual):
+    assert run_id(manual, "beta1: 0.9, momentum: 0.5, blocks: 2") == run_id(manual, "")
     assert (
         "base.momentum has no effect on the optimizer adam"
-        in own.cli("plan", own.tiny("base: {momentum: 0.5}")).err
+        in manual.cli("plan", manual.tiny("base: {momentum: 0.5}")).err
     )
     changes = ("", "beta1: 0.8", "beta2: 0.8", "optimizer: muon", "optimizer: muon, momentum: 0.9")
-    assert len({run_id(own, each) for each in changes}) == len(changes)
+    assert len({run_id(manual, change) for change in changes}) == len(changes)
 
 
 @pytest.mark.parametrize("model", ["dt", "feedforward", "dt_l", "slow:Slow"])
-def test_blocks_are_built_and_counted(own, model):
-    own.run(own.tiny(f"base: {{model: '{model}', epochs: 1}}\ngrid: {{blocks: [1, 3]}}"))
-    runs = own.table("runs")
-    built = [sum(w.numel() for w in load_network(each).parameters()) for each in runs.run_id]
+def test_blocks_are_built_and_counted(manual, model):
+    manual.run(manual.tiny(f"base: {{model: '{model}', epochs: 1}}\ngrid: {{blocks: [1, 3]}}"))
+    runs = manual.table("runs")
+    built = [sum(w.numel() for w in load_network(run).parameters()) for run in runs.run_id]
     assert runs.parameters.tolist() == built
     assert built[1] - built[0] == {"feedforward": 2 * 192, "dt_l": 200}.get(model, 192)
 
@@ -226,7 +215,7 @@ def test_blocks_are_built_and_counted(own, model):
     ("text", "edit", "message"),
     [
         ("base: {method: small:SmallState}", ("states[-1]", "states[9]"), "small.py:11)"),
-        ("base: {method: small:SmallState}", ('"size"', '"lr"'), "Its term 'lr' needs a name"),
+        ("base: {method: small:SmallState}", ('"size"', '"lr"'), "'lr' has the name of a built-in"),
         ("base: {method: small:EveryIteration}", ("return Loss", "return "), "must return Loss"),
         (
             "base: {method: small:EveryIteration}",
@@ -247,10 +236,10 @@ def test_blocks_are_built_and_counted(own, model):
         ("evaluate: {metrics: [small:margin, small:margin]}", (), "the name of an earlier one"),
     ],
 )
-def test_plan_names_the_line_and_the_cause(own, text, edit, message):
+def test_plan_names_the_line_and_the_cause(manual, text, edit, message):
     if edit:
-        (file := own.root / "small.py").write_text(file.read_text().replace(*edit))
-    ran = own.cli("plan", own.tiny(text))
+        (file := manual.root / "small.py").write_text(file.read_text().replace(*edit))
+    ran = manual.cli("plan", manual.tiny(text))
     assert ran.status == 2
     assert "spec.yaml:2: " in ran.err
     assert message in ran.err

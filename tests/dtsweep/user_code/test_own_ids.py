@@ -1,4 +1,4 @@
-"""The ids of runs with a user's code: two trainings never share one, and no idle edit makes one."""
+"""Ids of runs with a user's code: two trainings never share one, and no harmless edit makes one."""
 
 import sys
 
@@ -126,7 +126,7 @@ def test_a_subclass_and_its_base_share_a_setting_and_the_subclasss_default(mine)
 )
 def test_a_name_that_two_parts_declare_must_suit_both(mine, base, message):
     ran = mine.cli("plan", mine.tiny(f"base: {{{base}}}"))
-    assert (ran.status, message in ran.err) == (2 * bool(message), True), ran.err
+    assert (ran.status, message in ran.err) == (2 if message else 0, True), ran.err
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_only_an_edit_that_a_class_reaches_trains_again(mine, old, new, trains):
     spec = mine.tiny("base: {model: mine:Scaled}\nevaluate: {data: 5, metrics: mine:metric}")
     mine.run(spec)
     edit(mine.root / "mine.py", old, new)
-    assert (mine.run(spec).status, mine.epochs_trained) == (0, 3 * trains)
+    assert (mine.run(spec).status, mine.epochs_trained) == (0, 3 if trains else 0)
 
 
 def test_a_library_that_only_the_metric_imports_trains_nothing(mine):
@@ -253,4 +253,4 @@ def test_a_library_that_pip_put_in_a_folder_of_its_own_is_not_the_users_code(pro
         (project.root / "target" / package / "__init__.py").touch()
     (project.root / "target/uses_both.py").write_text("import helpers, library")
     monkeypatch.syspath_prepend(project.root / "target")
-    assert [each.module for each in sources_of("uses_both")] == ["helpers", "uses_both"]
+    assert [source.module for source in sources_of("uses_both")] == ["helpers", "uses_both"]

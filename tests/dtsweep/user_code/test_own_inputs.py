@@ -77,11 +77,11 @@ def trained(project, *arguments):
 @pytest.mark.parametrize("way", WAYS)
 def test_another_weight_trains_anew_and_the_first_finds_its_run_again(project, set_weight, way):
     write_loss(project, *WAYS[way])
-    spec, found = project.tiny(SPEC), []
+    spec, outcomes = project.tiny(SPEC), []
     for weight in (0, 0, 9, 9, 0):
         set_weight(weight)
-        found.append((trained(project, spec), project.table("history")["size"].iloc[-1] > 0))
-    assert found == [(3, False), (0, False), (3, True), (0, True), (0, False)]
+        outcomes.append((trained(project, spec), project.table("history")["size"].iloc[-1] > 0))
+    assert outcomes == [(3, False), (0, False), (3, True), (0, True), (0, False)]
 
 
 def test_a_problem_that_changes_unseen_gets_new_examples(project, set_weight):
@@ -126,13 +126,13 @@ def test_a_longer_run_does_not_go_on_from_one_that_read_something_else(project, 
 def test_a_search_does_not_keep_scores_from_before_the_change(project, set_weight):
     write_loss(project, weight=LATE)
     search = "search: {space: {lr: {choice: [0.01, 0.02]}}, samples: 2, objective: {data: 5}}"
-    spec, found = project.tiny(SPEC + search), []
+    spec, outcomes = project.tiny(SPEC + search), []
     for weight in (0, 9, 9, 0):
         set_weight(weight)
-        found.append((trained(project, spec) > 0, set(project.table("samples").run_ids)))
-    assert [trains for trains, _ in found] == [True, True, False, False]
-    assert found[0][1] == found[3][1]
-    assert not found[0][1] & found[1][1]
+        outcomes.append((trained(project, spec) > 0, set(project.table("samples").run_ids)))
+    assert [trains for trains, _ in outcomes] == [True, True, False, False]
+    assert outcomes[0][1] == outcomes[3][1]
+    assert not outcomes[0][1] & outcomes[1][1]
 
 
 def test_two_stores_whose_runs_read_different_things_are_not_merged(project, set_weight):
@@ -229,7 +229,7 @@ def test_a_function_counts_only_if_a_class_may_reach_it(project, top, weight, tr
     write_loss(project, top, weight)
     trained(project, spec := project.tiny(SPEC))
     write_loss(project, top.replace("1 * logits", "2 * logits"), weight)
-    assert trained(project, spec) == 3 * trains
+    assert trained(project, spec) == (3 if trains else 0)
 
 
 def unpack(project, file, sweep):

@@ -64,22 +64,22 @@ class Anneals(DeepThinking):
         self.passes += self.training
         return super().start(inputs * (1 + self.passes / 10))
 
-class Tally:
+class Counter:
     count = 0
 
 class Opaque(Progressive):
     def __init__(self, settings):
         super().__init__(settings)
-        self.tally = Tally()
+        self.counter = Counter()
 
     def extra_terms(self, states, logits, batch):
-        self.tally.count += 1
+        self.counter.count += 1
         return {}
 
 class Global(Progressive):
     def extra_terms(self, states, logits, batch):
-        Tally.count += 1
-        return {"size": Tally.count * logits.square()}
+        Counter.count += 1
+        return {"size": Counter.count * logits.square()}
 """
 
 
@@ -123,7 +123,10 @@ def test_a_methods_layers_are_trained_counted_and_used_in_tests(mine):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("Opaque", "changes self.tally as it trains, and a Tally cannot"), ("Global", "not saved")],
+    [
+        ("Opaque", "changes self.counter as it trains, and a Counter cannot"),
+        ("Global", "not saved"),
+    ],
 )
 def test_state_that_cannot_be_saved_is_refused_by_plan(mine, name, message):
     ran = mine.cli("plan", mine.tiny(f"base: {{method: mine:{name}}}"))

@@ -1,4 +1,4 @@
-"""Importing a user's modules alike in every process, and starting each run from that."""
+"""Importing a user's modules the same way in every process, and resetting them before each run."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ _undos: list[Undo] = []
 
 
 def watch_imports() -> None:
-    """From now on, record a user's imports. They are made again if their inputs have changed."""
+    """From now on, record a user's imports. Modules whose inputs changed are imported again."""
     if classes.importing is not _importing or any(map(_has_changed, _on_import.values())):
         classes.importing = _importing
         classes.reload_plugins(anew=True)
@@ -28,65 +28,64 @@ def watch_imports() -> None:
 
 
 def _has_changed(accesses: Accesses) -> bool:
-    read = (name for name in accesses.read if name not in accesses.written)
-    return any(hash_of(name) != accesses.read[name] for name in read) or any(
-        was_edited(name, writer) for name, writer in accesses.written.items()
-    )
+    inputs = accesses.read.keys() - accesses.written.keys()
+    if any(hash_of(name) != accesses.read[name] for name in inputs):
+        return True
+    return any(was_edited(name, writer) for name, writer in accesses.written.items())
 
 
 def accesses_on_import(files: Iterable[Path]) -> Accesses:
-    found = Accesses()
+    accesses = Accesses()
     for file in files:
-        found.add(_on_import.get(file, Accesses()))
-    return found
+        accesses.add(_on_import.get(file, Accesses()))
+    return accesses
 
 
-def start_afresh() -> None:
+def reset_user_modules() -> None:
     """Undo what the user's code has cached or imported since its modules were imported."""
     for undo in _undos:
         undo()
-    for name in _users_modules().keys() - _imported.keys():
+    for name in _user_modules().keys() - _imported.keys():
         del sys.modules[name]
     problems.forget_instances()
 
 
 @contextmanager
 def _importing() -> Iterator[None]:
-    """What a module draws at random as it is imported is the same in every process."""
-    from dtcore.devices.seeding import seeded_with  # It loads torch, as whatever trains has done.
+    """Record an import, and seed it, so that a module's random draws are the same everywhere."""
+    from dtcore.devices.seeding import seeded_with  # Imported late, since it loads torch.
 
-    live = _users_modules()
+    live = _user_modules()
     if any(live.get(name) is not module for name, module in _imported.items()):
-        _forget_what_they_loaded()
-    start_afresh()
+        _forget_stale_modules()
+    reset_user_modules()
     try:
-        with audit_hook.recording() as accesses, folders.noting_added_paths(), seeded_with(0):
+        with audit_hook.recording() as accesses, folders.recording_added_paths(), seeded_with(0):
             yield
     finally:
-        modules = _users_modules()
+        modules = _user_modules()
         new = (module for name, module in modules.items() if name not in _imported)
         _on_import.update({Path(module.__file__ or ""): Accesses() for module in new} | accesses)
-        for own in accesses.values():
-            note_outputs(own.written, own.read)
+        for of_module in accesses.values():
+            note_outputs(of_module.written, of_module.read)
         _imported.clear()
         _imported.update(modules)
         _undos[:] = saved_state(modules.values())
 
 
-def _forget_what_they_loaded() -> None:
-    """The user's modules were edited, so they must load their helpers and add paths anew."""
-    for name, module in _users_modules().items():
+def _forget_stale_modules() -> None:
+    """After an edit, make the user's modules load their helpers and add their paths again."""
+    for name, module in _user_modules().items():
         if module.__file__ in audit_hook.loaded_files or _imported.get(name) is not module:
             del sys.modules[name]
-    kept = _users_modules()
     _imported.clear()
-    _imported.update(kept)
-    if not kept:
+    _imported.update(_user_modules())
+    if not _imported:
         _undos.clear()
         folders.remove_added_paths()
 
 
-def _users_modules() -> dict[str, ModuleType]:
+def _user_modules() -> dict[str, ModuleType]:
     files = classes.users_files() | audit_hook.loaded_files
     modules = list(sys.modules.items())
     return {name: m for name, m in modules if getattr(m, "__dict__", {}).get("__file__") in files}

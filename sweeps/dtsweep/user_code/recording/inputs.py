@@ -1,4 +1,4 @@
-"""What a user's code takes in as it runs: files, further code, and environment variables."""
+"""Naming and hashing the inputs of a user's code: files, further code and environment variables."""
 
 import hashlib
 import os
@@ -14,7 +14,7 @@ MISSING, CHANGING = "missing", "changing"
 
 @dataclass
 class Accesses:
-    """An input is named by its absolute path, or as `$NAME` if it is an environment variable."""
+    """What some code read and wrote. Names are absolute paths, or `$NAME` for a variable."""
 
     read: dict[str, str] = field(default_factory=dict)
     """The hash that each input had when it was read."""
@@ -27,7 +27,7 @@ class Accesses:
 
 
 def joined(one: dict[str, str], other: dict[str, str]) -> dict[str, str]:
-    """An input that was read with two contents gets a hash that no content has."""
+    """Merge two dicts of hashes. An input with two different hashes becomes `CHANGING`."""
     return one | {name: h if one.get(name, h) == h else CHANGING for name, h in other.items()}
 
 
@@ -36,21 +36,21 @@ def is_variable(name: str) -> bool:
 
 
 def short_name(name: str) -> str:
-    """As it stands in a run's id, which has no paths."""
+    """Return the input's name in a run's id, which has no paths."""
     return name if is_variable(name) else Path(name).name
 
 
-def relative_to(folder: Path, name: str) -> str:
-    """As it is stored, so that the code and its store can be moved."""
+def relative_name(folder: Path, name: str) -> str:
+    """Return the input's name in a footprint, which lets the code and its store be moved."""
     return name if is_variable(name) else f"./{os.path.relpath(name, folder)}"
 
 
-def found_from(folder: Path, stored: str) -> str:
+def absolute_name(folder: Path, stored: str) -> str:
     return stored if is_variable(stored) else os.path.normpath(folder / stored)
 
 
 def hash_of(name: str) -> str:
-    """That of the input's present content. For Python code, comments and layout play no part."""
+    """Hash the input's present content. In Python code, comments and layout do not count."""
     if is_variable(name):
         value = os.environb.get(os.fsencode(name[1:]))
         return MISSING if value is None else hashlib.sha256(value).hexdigest()[:16]

@@ -19,25 +19,25 @@ Undo = Callable[[], object]
 
 
 def saved_state(modules: Iterable[ModuleType]) -> list[Undo]:
-    """Calls that restore their globals, classes, containers and generators, and clear caches."""
-    waiting: list[Any] = list(modules)
-    names = {module.__name__ for module in waiting}
-    others = (m for name, m in list(sys.modules.items()) if name not in names)
-    libraries = [list(getattr(module, "__dict__", {}).values()) for module in others]
-    met = {id(value) for values in libraries for value in values}  # Their state is not the user's.
-    met -= set(map(id, waiting))
+    """Return calls that restore the globals, classes, containers, generators and caches."""
+    pending: list[Any] = list(modules)
+    names = {module.__name__ for module in pending}
+    libraries = [module for name, module in list(sys.modules.items()) if name not in names]
+    # Whatever a library holds is not the user's state, so it counts as visited from the start.
+    library_values = [list(getattr(library, "__dict__", {}).values()) for library in libraries]
+    visited = {id(value) for values in library_values for value in values} - set(map(id, pending))
     undos: list[Undo] = []
-    while waiting:
-        value = waiting.pop()
-        if id(value) not in met and not isinstance(value, str | bytes | int | float):
-            met.add(id(value))
+    while pending:
+        value = pending.pop()
+        if id(value) not in visited and not isinstance(value, str | bytes | int | float):
+            visited.add(id(value))
             undos += _undos(value, names)
-            waiting += _contents(value, names)
+            pending += _contents(value, names)
     return undos
 
 
-def _is_users(value: Any, names: set[str]) -> bool:
-    """Whether it is one of these modules, was defined in one, or is an object of such a class."""
+def _belongs_to(value: Any, names: set[str]) -> bool:
+    """Whether the value is one of these modules, or it or its class was defined in one."""
     if isinstance(value, ModuleType):
         return value.__name__ in names
     return getattr(value, "__module__", None) in names and hasattr(value, "__dict__")
@@ -53,7 +53,7 @@ def _undos(value: Any, names: set[str]) -> Iterator[Undo]:
         yield partial(setattr, value.bit_generator, "state", value.bit_generator.state)
     elif isinstance(value, np.random.RandomState) or (torch and type(value) is torch.Generator):
         yield partial(value.set_state, value.get_state())
-    if _is_users(value, names):
+    if _belongs_to(value, names):
         yield partial(_reset_attributes, value, dict(vars(value)))
         if not isinstance(value, type | ModuleType) and hasattr(value, "cache_clear"):
             yield value.cache_clear
@@ -64,12 +64,12 @@ def _contents(value: Any, names: set[str]) -> Iterator[Any]:
         yield from value.values() if isinstance(value, dict) else value
     if isinstance(value, staticmethod | classmethod):
         yield value.__func__
-    elif _is_users(value, names):
-        yield from (own for name, own in vars(value).items() if name != "__spec__")
+    elif _belongs_to(value, names):
+        yield from (member for name, member in vars(value).items() if name != "__spec__")
         if isinstance(value, FunctionType):
             yield from (value.__defaults__, value.__kwdefaults__)
             for cell in value.__closure__ or ():
-                with suppress(ValueError):  # It is empty.
+                with suppress(ValueError):  # The cell is empty.
                     yield cell.cell_contents
 
 
@@ -79,7 +79,7 @@ def _refill(container: Any, content: Any) -> None:
 
 
 def _reset_attributes(owner: Any, attributes: dict[str, Any]) -> None:
-    """They are set directly, because an object may be frozen."""
+    """Restore an object's attributes through its `__dict__`, because it may be frozen."""
     present, is_class = vars(owner), isinstance(owner, type)
     assign = partial(setattr, owner) if is_class else present.__setitem__
     delete = partial(delattr, owner) if is_class else present.__delitem__

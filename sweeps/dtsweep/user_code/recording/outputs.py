@@ -1,7 +1,7 @@
 """The files that a user's code writes for itself, such as a log or a cache, which are in no id.
 
 A later process sees only that such a file is read. So each gets a note in the `__pycache__` of the
-module that wrote it. A file that was edited since, or whose note is gone, is an input like any.
+module that wrote it. A file that was edited since, or whose note is gone, counts as an input.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ from dtsweep.user_code.recording.inputs import Accesses, hash_of, is_variable
 
 
 def note_outputs(written: dict[str, Path], read: Iterable[str]) -> None:
-    """Whatever the code has read may have gone into them."""
+    """Note each written file as made from everything that the code has read."""
     made_from = sorted(set(read) - written.keys())
     for name, writer in written.items():
         if version := version_of(name):
@@ -24,25 +24,25 @@ def note_outputs(written: dict[str, Path], read: Iterable[str]) -> None:
                 file.write(json.dumps([version, made_from]).encode())
 
 
-def inputs_among(accesses: Accesses, modules: Iterable[Path]) -> dict[str, str]:
-    """What the code read, with each of its own files replaced by what that was made from."""
-    inputs, modules = {}, list(modules)
+def inputs_among(accesses: Accesses, modules: list[Path]) -> dict[str, str]:
+    """Return what the code read, with each file that it wrote replaced by that file's inputs."""
+    inputs = {}
     for name in accesses.read.keys() - accesses.written.keys():
         if (made_from := _made_from(name, modules)) is None:
             inputs[name] = accesses.read[name]
         else:
-            others = (each for each in made_from if _made_from(each, modules) is None)
-            inputs |= {each: hash_of(each) for each in others}
+            origins = (origin for origin in made_from if _made_from(origin, modules) is None)
+            inputs |= {origin: hash_of(origin) for origin in origins}
     return inputs
 
 
 def was_edited(name: str, writer: Path) -> bool:
-    """Whether a file that this module wrote is there, but not as it was left."""
+    """Whether a file that this module wrote still exists, but was changed by someone else."""
     return version_of(name) is not None and _made_from(name, [writer]) is None
 
 
 def version_of(name: str) -> list[int] | None:
-    """It changes whenever the file is written."""
+    """Return a value that changes whenever the file is written, or None if it is missing."""
     with suppress(OSError, ValueError):
         status = Path(name).stat()
         return [status.st_size, status.st_mtime_ns]
@@ -50,6 +50,7 @@ def version_of(name: str) -> list[int] | None:
 
 
 def _made_from(name: str, modules: list[Path]) -> list[str] | None:
+    """Return the inputs of a file that one of these modules wrote, if its note is still valid."""
     for module in () if is_variable(name) else modules:
         with suppress(OSError, ValueError):
             version, made_from = json.loads(_note_on(name, module).read_bytes())
