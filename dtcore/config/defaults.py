@@ -13,6 +13,7 @@ from dtcore.config.declaration import SettingError
 from dtcore.config.parts import (
     BUILT_IN,
     all_our_settings,
+    method_of,
     our_settings,
     own_settings,
     part,
@@ -42,8 +43,9 @@ def settings_from(stated: Mapping[str, Any], of_other_runs: Collection[str] = ()
         values["halting"] = part("method", method).halting
     common = {name: COMMON[name].checked(values.pop(name)) for name in COMMON if name in values}
     settings = Settings(**common)
-    _, _, method_class, _ = parts = parts_of(settings)
-    values |= {name: value for name, value in method_class.defaults.items() if name not in stated}
+    parts = parts_of(settings)
+    method_defaults = method_of(settings).defaults
+    values |= {name: value for name, value in method_defaults.items() if name not in stated}
 
     user_values = _user_values(settings, parts, values)
     for name in (stated.keys() & of_other_runs) - user_values.keys():
@@ -82,9 +84,7 @@ def _user_values(settings: Settings, parts: list[Any], values: Mapping[str, Any]
     for role, name in zip(BUILT_IN, settings.classes, strict=True):
         for key, setting in own_settings(name).items():
             if key in COMMON:
-                raise SettingError(
-                    role, f"names {name}, whose setting {key} has a built-in name. Rename it."
-                )
+                raise SettingError(role, f"names {name}, whose setting {key} is taken. Rename it.")
             for other in parts:
                 if key in values or other is plugin(name).kind or key not in our_settings(other):
                     continue

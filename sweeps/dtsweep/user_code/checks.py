@@ -3,8 +3,7 @@
 Each dry run is cached by simplified settings, so a grid over the learning rate needs only one.
 """
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -17,7 +16,6 @@ from dtcore.config.settings import COMMON
 from dtcore.plugins.classes import (
     USERS_ERRORS,
     PluginError,
-    all_sources,
     code_of,
     describe_error,
     is_plugin,
@@ -28,7 +26,7 @@ from dtsweep.store.redaction import withheld_among
 from dtsweep.text.captured_output import captured
 from dtsweep.user_code import dry_run
 from dtsweep.user_code.net_shapes import net_for_shapes
-from dtsweep.user_code.recording.dependencies import Dependencies, Recorder
+from dtsweep.user_code.recording.dependencies import Dependencies, Recorder, dependencies
 from dtsweep.user_code.recording.imports import reset_user_modules
 from dtsweep.user_code.stalls import watching
 
@@ -84,7 +82,7 @@ def _dependencies_and_losses(
 ) -> tuple[Dependencies, tuple[float | None, ...]]:
     losses: list[float | None] = []
     with captured():
-        depends_on = _dependencies(
+        depends_on = dependencies(
             settings.classes,
             lambda: losses.extend(dry_run.first_losses(settings, catalog)),
             dict(settings.own).values(),
@@ -98,20 +96,7 @@ def _metric_code(settings: Settings, metrics: tuple[str, ...], catalog: Catalog)
         for name in metrics:
             dry_run.try_metric(settings, name, catalog)
 
-    return code_name(code_of(metrics), _dependencies(metrics, try_metrics))
-
-
-def _dependencies(
-    names: tuple[str, ...], run: Callable[[], object], values: Iterable[object] = ()
-) -> Dependencies:
-    """Return what these classes and functions depend on when `run` uses them from a fresh start."""
-    if not all_sources(names):
-        return ()
-    reset_user_modules()
-    recorder = Recorder(names, values)
-    with recorder.recording(), suppress(*USERS_ERRORS):  # The checks report what fails.
-        run()
-    return recorder.dependencies()
+    return code_name(code_of(metrics), dependencies(metrics, try_metrics))
 
 
 def _simplified(settings: Settings) -> Settings:

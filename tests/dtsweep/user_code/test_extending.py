@@ -192,9 +192,7 @@ def test_results_open_without_the_code_and_other_code_cannot_measure_them(manual
     ],
     ids=lambda value: value[-25:],
 )
-def test_a_fault_in_a_class_gets_one_message_before_anything_trains(
-    manual, file, old, new, message
-):
+def test_a_mistake_in_a_class_gets_one_message_before_training(manual, file, old, new, message):
     edit(manual.root / file, old, new)
     ran = manual.run("spec.yaml")
     assert (ran.status, len(ran.err.splitlines())) == (2, 1), ran.err

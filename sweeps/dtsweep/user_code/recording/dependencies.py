@@ -6,20 +6,20 @@ counts if the code or a setting names it and it has the suffix of a data file.
 
 import ast
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import TypeGuard
 
 from dtcore.plugins import folders
-from dtcore.plugins.classes import all_sources
+from dtcore.plugins.classes import USERS_ERRORS, all_sources
 from dtcore.plugins.sources import Sources
 from dtcore.plugins.syntax import libraries_in, reachable_code
 from dtsweep.text.errors import UserError
 from dtsweep.user_code.recording import audit_hook
-from dtsweep.user_code.recording.imports import accesses_on_import
+from dtsweep.user_code.recording.imports import accesses_on_import, reset_user_modules
 from dtsweep.user_code.recording.inputs import MISSING, Accesses, hash_of, is_variable, short_name
 from dtsweep.user_code.recording.outputs import inputs_among, note_outputs, version_of
 
@@ -74,10 +74,8 @@ class Recorder:
         return {name: h for name, h in self.inputs().items() if (short_name(name), h) not in known}
 
     def dependencies(self) -> Dependencies:
-        named = {name: hash_of(name) for name in self._named_files}
-        inputs = (
-            inputs_among(Accesses(named, self._accesses.written), self._modules) | self.inputs()
-        )
+        named = Accesses({n: hash_of(n) for n in self._named_files}, self._accesses.written)
+        inputs = inputs_among(named, self._modules) | self.inputs()
         files = {
             (short_name(name), content): Path(name)
             for name, content in inputs.items()
@@ -86,6 +84,19 @@ class Recorder:
         _paths.update(files)
         variables = ((name, content) for name, content in inputs.items() if is_variable(name))
         return tuple(sorted({*_package_versions(self._names, self._sources), *files, *variables}))
+
+
+def dependencies(
+    names: Iterable[str], run: Callable[[], object], values: Iterable[object] = ()
+) -> Dependencies:
+    """Return what these classes and functions depend on when `run` uses them from a fresh start."""
+    if not all_sources(names := tuple(names)):
+        return ()
+    reset_user_modules()
+    recorder = Recorder(names, values)
+    with recorder.recording(), suppress(*USERS_ERRORS):  # `plan` reports failures elsewhere.
+        run()
+    return recorder.dependencies()
 
 
 def changed_since(then: Dependencies, now: Dependencies) -> list[str]:
