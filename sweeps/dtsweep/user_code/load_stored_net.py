@@ -35,7 +35,7 @@ def trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Itera
         way_out = f"Ask for a pack that is made with `--include {names[0]}`."
         raise UserError(f"The run came in a pack without its setting {names[0]}. {way_out}")
     copy = store.code / code_name(settings.code, settings.depends_on)
-    user_places = [*reversed(folders.history), (Path(),)]
+    user_places = [*reversed(folders.used), (Path(),)]
     if settings.depends_on:
         places = [(copy,), *user_places]
     else:
@@ -68,7 +68,7 @@ def _build(checkpoint: Checkpoint, weights: Weights) -> Network:
 @contextmanager
 def _importing_from(place: tuple[Path, ...], *, is_copy: bool) -> Iterator[None]:
     """Import from these folders. The store's copy hides installed packages too, for this block."""
-    history, path = list(folders.history), list(sys.path)
+    used, path = list(folders.used), list(sys.path)
     folders.look_in(*place)
     if is_copy:
         sys.path[:0] = map(str, place)
@@ -78,5 +78,5 @@ def _importing_from(place: tuple[Path, ...], *, is_copy: bool) -> Iterator[None]
         yield
     finally:
         if is_copy:
-            folders.history[:], sys.path[:] = history, path
+            folders.used[:], sys.path[:] = used, path
             reload_plugins()
