@@ -25,7 +25,7 @@ def ahead(arm: str, expected: Expectation, *others: str, evaluation: int = -1) -
 
 
 def falls(arm: str, expected: Expectation) -> list[Test]:
-    """On the smaller test, it falls further from its peak than the net with both does."""
+    """Test that the arm falls further from its peak than DT-Recall-Prog, on the smaller size."""
     return [Test(Side(arm, 0, fall), expected, Side(BOTH, 0, fall))]
 
 
@@ -38,7 +38,7 @@ def flipped(metric: str, bits: slice = slice(None)) -> Side:
 
 
 def recovers(probe: int) -> list[Test]:
-    """Its accuracy at the end is what it was just before its state was changed."""
+    """Test that the final accuracy is what it was just before the state was changed."""
     end, before = (probed(probe, "accuracy", where) for where in (LAST, slice(49, 50)))
     return [Test(Side(BOTH, reading=end), "the same", Side(BOTH, reading=before))]
 

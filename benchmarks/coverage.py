@@ -1,4 +1,4 @@
-"""By simulation: how often the verdicts name a false winner or tie, and how often a true winner.
+"""Simulate how often the verdicts name a false winner or tie, and how often a true winner.
 
 The first tables draw seeds alone, as if a test had every example. The others draw both.
 """
@@ -17,13 +17,13 @@ from dtsweep.store.scores import SIGNIFICANCE, TIE_MARGIN, Floats
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], Floats]
 SEEDS = ((3, 3), (4, 4), (5, 5), (8, 8), (16, 16), (3, 16), (16, 4))
-"""Of each cell, and of the baseline."""
+"""The number of seeds of each cell, and of the baseline."""
 FIRST_SEEDS = (1, 3, 4, 5, 8)
 SWEEPS = 20_000
 
 
 def _mixture(chance: float, good: tuple[float, float], bad: tuple[float, float]) -> Draw:
-    """Seeds that succeed with this chance, and score uniformly within `good` or `bad`."""
+    """Draw seeds that succeed with this chance, and score uniformly within `good` or `bad`."""
 
     def draw(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         succeeds = rng.random(shape) < chance
@@ -57,7 +57,7 @@ GAPS = {
 def share_called(
     cell: Draw, baseline: Draw, seeds: int, baseline_seeds: int, comparisons: int, sweeps: int
 ) -> float:
-    """The share of sweeps in which any of the cells gets a verdict against the baseline."""
+    """Return the share of sweeps in which any of the cells gets a verdict against the baseline."""
     rng = np.random.default_rng(0)
     cells, other = (
         Spread(scores.mean(axis=0).round(12), scores.std(axis=0, ddof=1).round(12), len(scores))
@@ -70,8 +70,11 @@ def share_called(
 
 
 def share_called_on_advice(draw: Draw, seeds: int, comparisons: int, sweeps: int) -> float:
-    """Of equal cells: the share of sweeps in which any report has a winner, as a user follows each
-    printed command until there is none. Here any open row gets one, and not only the leader's."""
+    """Return the share of sweeps of equal cells in which any report names a winner.
+
+    The user follows each printed command until there is none. Here any undecided row gets a
+    command, and not only the leader's.
+    """
     steps: list[int | Growing] = [seeds]
     while isinstance(last := steps[-1], int) and (more := next_seeds(last, 1, comparisons)):
         steps.append(more)
@@ -88,14 +91,14 @@ def share_called_on_advice(draw: Draw, seeds: int, comparisons: int, sweeps: int
 
 
 def _last_look(scores: Floats, seeds: Growing) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which rows have a winner and which are open. The first cell is the baseline."""
+    """Grow the seeds, and mark rows with a winner and undecided rows. Cell 0 is the baseline."""
     lowest, highest = np.minimum.accumulate(scores), np.maximum.accumulate(scores)
     sums, squares = scores.cumsum(axis=0), np.square(scores).cumsum(axis=0)
     counts = np.full(scores.shape[1:], seeds.first_count)
     while True:
         total, squared, low, high = (
-            np.take_along_axis(each, counts[None] - 1, 0)[0]
-            for each in (sums, squares, lowest, highest)
+            np.take_along_axis(running, counts[None] - 1, 0)[0]
+            for running in (sums, squares, lowest, highest)
         )
         with np.errstate(all="ignore"):
             sd = np.sqrt(((squared - total**2 / counts) / (counts - 1)).round(12).clip(min=0))
@@ -103,7 +106,7 @@ def _last_look(scores: Floats, seeds: Growing) -> tuple[NDArray[np.bool_], NDArr
         wins, is_open = _judged(cells[:, 1:], cells[:, :1], seeds.looks)
         grows = np.vstack([is_open.any(axis=0), is_open])
         top = np.argsort(-cells[0], axis=0)[:2]
-        best, second = (np.take_along_axis(cells, each[None, None], 1) for each in top)
+        best, second = (np.take_along_axis(cells, index[None, None], 1) for index in top)
         open_at_the_top = _judged(best, second, seeds.looks)[1] & (top != 0).all(axis=0)
         np.put_along_axis(grows, top, np.take_along_axis(grows, top, 0) | open_at_the_top, 0)
         doubled = np.where(grows, np.minimum(2 * counts, seeds.most), counts)
@@ -113,7 +116,7 @@ def _last_look(scores: Floats, seeds: Growing) -> tuple[NDArray[np.bool_], NDArr
 
 
 def _judged(cells: Floats, others: Floats, looks: int) -> tuple[NDArray[np.bool_], ...]:
-    """Each side is its mean, its deviation, its seeds, and its lowest and highest score."""
+    """Each side is stacked as its mean, sd, number of seeds, lowest score and highest score."""
     one, other = Spread(*cells[:3]), Spread(*others[:3])
     both_solve = np.minimum(cells[3], others[3]) >= SUCCESS
     neither_solves = np.maximum(cells[4], others[4]) <= TIE_MARGIN
@@ -127,13 +130,15 @@ def main() -> None:
     heading = " | ".join(f"{one} v {other}" for one, other in SEEDS)
     print(f"False winners, with 1 comparison and with 19\n| Seeds score | {heading} |")
     for name, draw in POPULATIONS.items():
-        rates = ([share_called(draw, draw, *n, count, SWEEPS) for count in (1, 19)] for n in SEEDS)
-        print(f"| {name} |", " | ".join(f"{one:.1%}, {many:.1%}" for one, many in rates), "|")
+        shares = ([share_called(draw, draw, *n, count, SWEEPS) for count in (1, 19)] for n in SEEDS)
+        print(f"| {name} |", " | ".join(f"{one:.1%}, {many:.1%}" for one, many in shares), "|")
     firsts = " | ".join(map(str, FIRST_SEEDS))
     print(f"The same after following every printed command, from so many seeds\n| | {firsts} |")
     for name, draw in POPULATIONS.items():
-        rates = ([share_called_on_advice(draw, n, c, SWEEPS) for c in (1, 19)] for n in FIRST_SEEDS)
-        print(f"| {name} |", " | ".join(f"{one:.1%}, {many:.1%}" for one, many in rates), "|")
+        shares = (
+            [share_called_on_advice(draw, n, c, SWEEPS) for c in (1, 19)] for n in FIRST_SEEDS
+        )
+        print(f"| {name} |", " | ".join(f"{one:.1%}, {many:.1%}" for one, many in shares), "|")
     print(f"Power, with 1 comparison\n| True gap | {heading} |")
     for name, (cell, baseline) in GAPS.items():
         power = (share_called(cell, baseline, *seeds, 1, SWEEPS) for seeds in SEEDS)

@@ -1,4 +1,4 @@
-"""The part of `coverage` that draws the test's examples as well as the seeds."""
+"""The simulations of `coverage` that draw the test's examples as well as the seeds."""
 
 from collections.abc import Callable
 
@@ -11,8 +11,8 @@ from dtsweep.store.scores import SIGNIFICANCE, TIE_MARGIN, Floats
 
 Mask = NDArray[np.bool_]
 Answers = Callable[[np.random.Generator, Floats, int], Mask]
-"""Given each example's difficulty, `[sweeps, 1, examples]`, and the number of seeds: which answers
-of one cell are right, `[sweeps, seeds, examples]`."""
+"""A function from the difficulties, `[sweeps, 1, examples]`, and the number of seeds to which
+answers of one cell are right, `[sweeps, seeds, examples]`."""
 
 EXAMPLES = (1, 2, 5, 10, 20, 50, 200, 1000)
 SEEDS = (3, 5, 16)
@@ -20,7 +20,7 @@ SWEEPS_AT_ONCE = 250
 GAP = TIE_MARGIN + 0.001
 
 
-def _own_examples(accuracy: float) -> Answers:
+def _random_examples(accuracy: float) -> Answers:
     """All of a cell's seeds solve the same examples, which are not those of another cell."""
 
     def answers(rng: np.random.Generator, difficulty: Floats, seeds: int) -> Mask:
@@ -40,15 +40,15 @@ def _easiest(accuracy: float, sd: float = 0, failing: float = 0) -> Answers:
 
 
 def _mixed(rng: np.random.Generator, difficulty: Floats, seeds: int) -> Mask:
-    """The example, the cell's liking for it, the seed and chance all have a part."""
+    """An answer depends on the example, the cell's affinity for it, the seed and chance."""
     sweeps, _, examples = difficulty.shape
-    liking, skill = rng.normal(0, 0.3, difficulty.shape), rng.normal(0, 0.05, (sweeps, seeds, 1))
-    return difficulty + liking < skill + rng.random((sweeps, seeds, examples), np.float32)
+    affinity, skill = rng.normal(0, 0.3, difficulty.shape), rng.normal(0, 0.05, (sweeps, seeds, 1))
+    return difficulty + affinity < skill + rng.random((sweeps, seeds, examples), np.float32)
 
 
 EQUAL = {
-    "each cell solves its own half": _own_examples(0.5),
-    "each cell solves its own 90%": _own_examples(0.9),
+    "each cell solves its own half": _random_examples(0.5),
+    "each cell solves its own 90%": _random_examples(0.9),
     "the easiest 60% ± 5": _easiest(0.6, 0.05),
     "all or nothing": _easiest(1, failing=0.5),
     "a mixture of causes": _mixed,
@@ -56,33 +56,33 @@ EQUAL = {
 UNEQUAL = {
     "the easiest 60%, against 62.1%": (_easiest(0.6), _easiest(0.6 + GAP)),
     "the easiest 60% ± 1, against 62.1% ± 1": (_easiest(0.6, 0.01), _easiest(0.6 + GAP, 0.01)),
-    "its own 97.9%, against 100%": (_own_examples(1 - GAP), _easiest(1)),
+    "its own 97.9%, against 100%": (_random_examples(1 - GAP), _easiest(1)),
     "100% with 3 seeds in 10 failing, against 100%": (_easiest(1, failing=0.3), _easiest(1)),
     "60% with half of the seeds failing, against 60%": (_easiest(0.6, failing=0.5), _easiest(0.6)),
 }
-"""Their typical seeds differ by just over the margin, or by far more."""
+"""Pairs whose typical seeds differ by just over the margin, or by far more."""
 GAPS = {
     "92% ± 7 against 0%": (_easiest(0.92, 0.07), _easiest(0)),
     "the easiest 44% ± 1 against 40% ± 1": (_easiest(0.44, 0.01), _easiest(0.4, 0.01)),
-    "its own 44% against 40%": (_own_examples(0.44), _own_examples(0.4)),
+    "its own 44% against 40%": (_random_examples(0.44), _random_examples(0.4)),
 }
 
 
 def shares_called(
     cell: Answers, baseline: Answers, seeds: int, examples: int, comparisons: int, sweeps: int
 ) -> tuple[float, float]:
-    """The share of sweeps that name any winner, and the share of comparisons that are tied."""
+    """Return the share of sweeps that name any winner, and the share of tied comparisons."""
     rng, winners, ties = np.random.default_rng(0), [], []
     for _ in range(sweeps // SWEEPS_AT_ONCE):
         difficulty = rng.random((SWEEPS_AT_ONCE, 1, examples))
-        own = np.array([cell(rng, difficulty, seeds) for _ in range(comparisons)])
+        answers = np.array([cell(rng, difficulty, seeds) for _ in range(comparisons)])
         others = baseline(rng, difficulty, seeds)[None]
-        scores = np.array(np.broadcast_arrays(own.mean(axis=3), others.mean(axis=3)))
+        scores = np.array(np.broadcast_arrays(answers.mean(axis=3), others.mean(axis=3)))
         one, other = (
             Spread(side.mean(axis=2).round(12), side.std(axis=2, ddof=1).round(12), seeds)
             for side in scores
         )
-        spread = ExampleSpread((own.mean(axis=2) - others.mean(axis=2)).var(axis=2), examples)
+        spread = ExampleSpread((answers.mean(axis=2) - others.mean(axis=2)).var(axis=2), examples)
         alike = (scores.min(axis=(0, 3)) >= SUCCESS) | (scores.max(axis=(0, 3)) <= TIE_MARGIN)
         tied = is_tied(one, other, spread, TIE_MARGIN) & ~alike
         significant = adjusted(p_value(one, other, spread)) <= SIGNIFICANCE

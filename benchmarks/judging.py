@@ -13,17 +13,17 @@ from dtsweep.analysis.tables import Results
 
 HOLDS, FAILS, OPEN = "Holds", "Does not hold", "Undecided"
 CONSISTENT, NOT_SEEN = "Consistent", "Not seen"
-"""Every seed of both sides ended alike, as the paper expects or not. That may be luck."""
+"""These two are given when every seed of both sides ended alike, which may be luck."""
 MARGIN = 0.1
 """A lead within this is a tie. The specs give their reports the same margin."""
 
 Expectation = Literal["more", "far more", "the same"]
 Reading = Callable[[Group], list[float]]
-"""A number for each seed of a cell."""
+"""A function that gives one number for each seed of a cell."""
 
 
 class Side(NamedTuple):
-    """An arm's score on an evaluation, or with `reading` something else about its seeds."""
+    """An arm's accuracy on an evaluation, or another number for each seed if `reading` is set."""
 
     arm: str
     evaluation: int = -1
@@ -31,7 +31,7 @@ class Side(NamedTuple):
 
 
 class Test(NamedTuple):
-    """The paper expects that `one` has this much, beside `other`."""
+    """The paper expects that `one` scores more than `other`, far more, or the same."""
 
     one: Side
     expected: Expectation
@@ -46,18 +46,18 @@ class Claim(NamedTuple):
     tests: list[Test]
 
 
-def verdict_on(expected: Expectation, found: Comparison) -> str:
-    if found.p_value is None:
+def verdict_on(expected: Expectation, row: Comparison) -> str:
+    if row.p_value is None:
         return OPEN
-    if found.shared_outcome:
+    if row.shared_outcome:
         return CONSISTENT if expected == "the same" else NOT_SEEN
-    if expected == "the same" and found.is_tied:
+    if expected == "the same" and row.is_tied:
         return HOLDS
-    if expected == "far more" and found.lead_high is not None and found.lead_high < MARGIN:
+    if expected == "far more" and row.lead_high is not None and row.lead_high < MARGIN:
         return FAILS
-    if not found.is_significant:
+    if not row.is_significant:
         return OPEN
-    return HOLDS if expected != "the same" and found.gap > 0 else FAILS
+    return HOLDS if expected != "the same" and row.gap > 0 else FAILS
 
 
 def together(verdicts: Iterable[str]) -> str:
@@ -66,7 +66,7 @@ def together(verdicts: Iterable[str]) -> str:
 
 
 def compared(test: Test, results: Results) -> Comparison:
-    """The report's own row where it has one. Any other pair is judged alone, by the same rule."""
+    """Use the report's comparison if it has one. Judge any other pair alone, by the same rule."""
     one, other = (_group(side, results, test.unit) for side in (test.one, test.other))
     row = results.contest(one.evaluation.name).between(one, other)
     if one.evaluation.selection.data == other.evaluation.selection.data:
@@ -76,7 +76,7 @@ def compared(test: Test, results: Results) -> Comparison:
     p_value = float(verdicts.p_value(one.spread, other.spread, examples))
     return replace(
         row,
-        obstacle="",
+        why_incomparable="",
         half_interval=float(verdicts.half_interval(one.spread, other.spread, examples)),
         p_value=p_value,
         p_adjusted=min(1, p_value * results.sweep.looks),
@@ -84,7 +84,7 @@ def compared(test: Test, results: Results) -> Comparison:
 
 
 def fall(group: Group) -> list[float]:
-    """How far accuracy ends below its peak."""
+    """Return how far each seed's accuracy ends below its peak."""
     return [float(curve.max() - curve[-1]) for curve in group.curves]
 
 
@@ -93,23 +93,23 @@ def always(value: float) -> Reading:
 
 
 def probed(probe: int, metric: str, where: slice = slice(None)) -> Reading:
-    """The mean of a probe's metric over some of its `x`. A seed without any value is left out."""
+    """Average a probe's metric over a slice of its `x`. A seed without any value is left out."""
 
     def reading(group: Group) -> list[float]:
-        found = _series(group, probe, metric)
-        known = ([value for value in values[where] if value is not None] for values in found)
+        by_seed = _series(group, probe, metric)
+        known = ([value for value in values[where] if value is not None] for values in by_seed)
         return [fmean(values) for values in known if values]
 
     return reading
 
 
 def alignment(probe: int) -> Reading:
-    """A seed whose state overflows is aligned with nothing."""
+    """Read the alignment score. A seed whose state overflows scores 0."""
     return lambda group: [score or 0 for (score,) in _series(group, probe, "score")]
 
 
 def change_left(probe: int) -> Reading:
-    """The state's last change as a share of its largest. One that overflows has all of it left."""
+    """Read the state's last change as a share of its largest, or 1 if the state overflows."""
 
     def reading(group: Group) -> list[float]:
         changes = _series(group, probe, "state_change")
@@ -125,6 +125,8 @@ def _series(group: Group, probe: int, metric: str) -> list[Sequence[float | None
 
 @dataclass(frozen=True, kw_only=True)
 class _Rescored(Group):
+    """A group whose scores are a reading in place of the final accuracies."""
+
     reading: list[float]
     read_on: int
     """How many examples the reading is a share of. With 0, it is judged by its seeds alone."""
@@ -155,7 +157,7 @@ class _Rescored(Group):
 
 
 def _group(side: Side, results: Results, unit: str) -> Group:
-    group = [each for each in results.groups if each.cell.arm == side.arm][side.evaluation]
+    group = [group for group in results.groups if group.cell.arm == side.arm][side.evaluation]
     if side.reading is None:
         return group
     probes = (probe.selection.count for probe in group.cell.probes)

@@ -1,4 +1,4 @@
-"""Writes the table of `docs/papers.md` from the stored sweeps: `python -m benchmarks.papers`."""
+"""Write the table of `docs/papers.md` from the stored sweeps: `python -m benchmarks.papers`."""
 
 import argparse
 import re
@@ -14,12 +14,14 @@ from benchmarks.judging import (
     NOT_SEEN,
     OPEN,
     Claim,
+    Side,
     Test,
     compared,
     together,
     verdict_on,
 )
 from dtsweep.analysis.comparisons import Comparison
+from dtsweep.analysis.groups import Group
 from dtsweep.analysis.tables import Results
 from dtsweep.store.status import is_finished
 from dtsweep.store.store import Store
@@ -37,37 +39,39 @@ def finished(name: str, store: Store) -> Results:
     return results
 
 
-def described(test: Test, found: Comparison) -> str:
-    """Both means with their seeds, and then the lead's interval and the adjusted p."""
+def described(test: Test, row: Comparison) -> str:
+    """Give both means with their numbers of seeds, the lead's interval and the adjusted p."""
     scale = 100 if test.unit == "%" else 1
-    one, other = (
-        f"{side.arm} " * (test.one.arm != test.other.arm and group.sd is not None)
-        + f"{scale * group.mean:.1f}{test.unit} ({len(group.scores)})"
-        for side, group in zip((test.one, test.other), found.sides, strict=True)
-    )
-    if found.p_adjusted is None:
-        return f"{one} against {other}"
-    ends = (found.lead_low, found.lead_high) if test.unit == "%" else _unbounded(found)
+
+    def mean(side: Side, group: Group) -> str:
+        text = f"{scale * group.mean:.1f}{test.unit} ({len(group.scores)})"
+        needs_name = test.one.arm != test.other.arm and group.sd is not None
+        return f"{side.arm} {text}" if needs_name else text
+
+    means = f"{mean(test.one, row.sides[0])} against {mean(test.other, row.sides[1])}"
+    if row.p_adjusted is None:
+        return means
+    ends = (row.lead_low, row.lead_high) if test.unit == "%" else _unclipped_interval(row)
     lead = " to ".join(f"{scale * end:z.1f}" for end in ends if end is not None)
-    lead = lead or f"{scale * found.gap:z.1f}"
-    return f"{one} against {other}: {lead}, p = {found.p_adjusted:.2g}"
+    lead = lead or f"{scale * row.gap:z.1f}"
+    return f"{means}: {lead}, p = {row.p_adjusted:.2g}"
 
 
-def _unbounded(found: Comparison) -> tuple[float | None, float | None]:
-    """The interval of a lead that is no share, and so may lie beyond 1."""
-    half = found.half_interval
-    return (found.gap - half, found.gap + half) if half else (None, None)
+def _unclipped_interval(row: Comparison) -> tuple[float | None, float | None]:
+    """Return the interval of a lead that is not an accuracy, and so may exceed 1."""
+    half = row.half_interval
+    return (row.gap - half, row.gap + half) if half else (None, None)
 
 
 def judged(claim: Claim, results: Results) -> tuple[str, str]:
-    """What was found, and the verdict."""
-    found = [(test, compared(test, results)) for test in claim.tests]
-    verdict = together(verdict_on(test.expected, each) for test, each in found)
-    return "<br>".join(described(*pair) for pair in found), verdict
+    """Return the text of the findings, and the verdict."""
+    rows = [(test, compared(test, results)) for test in claim.tests]
+    verdict = together(verdict_on(test.expected, row) for test, row in rows)
+    return "<br>".join(described(test, row) for test, row in rows), verdict
 
 
 def table(claims: Iterable[Claim], sweeps: Mapping[str, Results], page: str) -> str:
-    """A claim whose sweep is not among `sweeps` keeps the row that it has on the page."""
+    """Write the table. A claim whose sweep is not in `sweeps` keeps its row from the page."""
     cells = (line.strip("| ").split(" | ") for line in page.splitlines() if line.startswith("|"))
     findings = {tuple(row[:2]): tuple(row[2:]) for row in cells}
     rows = []
@@ -92,10 +96,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", type=Path, default=Path("results"))
     parser.add_argument("--only", nargs="+", choices=SWEEPS, default=SWEEPS, help="sweeps to read")
-    given, page = parser.parse_args(), PAGE.read_text()
+    args = parser.parse_args()
+    page = PAGE.read_text()
     try:
-        store = Store(given.results)
-        sweeps = {name: finished(name, store) for name in given.only}
+        store = Store(args.results)
+        sweeps = {name: finished(name, store) for name in args.only}
         written = table(CLAIMS, sweeps, page)
     except UserError as error:
         parser.error(str(error))

@@ -1,9 +1,9 @@
-"""Whether a search earns its keep: the regret of each method against the epochs that it spends.
+"""Measure the regret of each search method against the epochs that it spends.
 
 Searches are replayed over the stored epochs of `benchmarks.search_grid`, with dtsweep's own sampler
 and pruning, one sample at a time. Each sample gets one of its point's seeds, at random, and a point
 is worth its mean over all of them. Regret is the best point's worth less that of the complete
-sample which looks best, in points. Until a search has one, that is all of it.
+sample which looks best, in points. Until a sample is complete, it is the best point's whole worth.
 """
 
 import itertools
@@ -38,14 +38,14 @@ METHODS = {
     FOR_GOOD: "",
     "Random, pruned from epoch 1": "sampler: random, grace_epochs: 1",
 }
-PLACES = ("width", "max_iters", "batch_size", "warmup_updates")
-"""Whole-number settings that stand for the place along each axis, so that TPE knows their order."""
-FIRST_PLACE = 2
+STAND_INS = ("width", "max_iters", "batch_size", "warmup_updates")
+"""Integer settings that stand for the index along each axis, so that TPE knows their order."""
+FIRST_INDEX = 2
 
 
 def study_for(options: str) -> Study:
-    ranges = zip(PLACES, AXES.values(), strict=True)
-    space = {name: {"int": [FIRST_PLACE, FIRST_PLACE + len(axis) - 1]} for name, axis in ranges}
+    ranges = zip(STAND_INS, AXES.values(), strict=True)
+    space = {name: {"int": [FIRST_INDEX, FIRST_INDEX + len(axis) - 1]} for name, axis in ranges}
     with tempfile.TemporaryDirectory() as name:
         (spec := Path(name, "spec.yaml")).write_text(
             f"base: {{problem: prefix_sums, epochs: {EPOCHS}, warmup_epochs: 0}}\n"
@@ -72,54 +72,56 @@ def worth(seeds: list[Run]) -> float:
 
 
 def replay(study: Study, grid: Grid, seed: int, *, second_chances: bool) -> list[float]:
-    """The worth of the sample that the search would choose within each budget."""
+    """Return the worth of the sample that the search would choose within each budget."""
     study = replace(study, search=study.search.model_copy(update={"seed": seed}))
+    rungs, reduction = study.rungs(EPOCHS), study.search.reduction
+    seed_of_sample = np.random.default_rng(seed).integers(SEEDS, size=len(grid))
     tried: list[Tried] = []
     points: list[list[Run]] = []
-    luck, reduction = (
-        np.random.default_rng(seed).integers(SEEDS, size=len(grid)),
-        study.search.reduction,
-    )
-    spent, found, rungs = 0, [0.0] * len(BUDGETS), study.rungs(EPOCHS)
+    spent = 0
+    by_budget = dict.fromkeys(BUDGETS, 0.0)
     while spent < BUDGETS[-1] and len(tried) < len(grid):
-        samples = [each.sample for each in tried]
-        back = pruning.second_chances(samples, reduction) if second_chances else []
-        if (number := back[0] if back else len(tried)) == len(tried):
-            had = [each.drawn for each in tried]
-            drawn = next(each for each in proposals(study, tried, number) if each not in had)
-            points.append(grid[tuple(drawn[name] - FIRST_PLACE for name in PLACES)])
-            tried.append(Tried(drawn, Sample(study="", number=number, parameters=PLACES)))
-        (values, before), run = tried[number], points[number][luck[number]]
-        others = [each for each in samples if each is not before]
-        tried[number] = Tried(values, sample := _judged(before, run, rungs, others, reduction))
-        done = len(run) + 1 if sample.state == "diverged" else max(sample.scores)
+        samples = [sample for _, sample in tried]
+        unpruned = pruning.second_chances(samples, reduction) if second_chances else []
+        number = unpruned[0] if unpruned else len(tried)
+        if not unpruned:
+            earlier = [drawn for drawn, _ in tried]
+            drawn = next(drawn for drawn in proposals(study, tried, number) if drawn not in earlier)
+            points.append(grid[tuple(drawn[name] - FIRST_INDEX for name in STAND_INS)])
+            tried.append(Tried(drawn, Sample(study="", number=number, parameters=STAND_INS)))
+        values, before = tried[number]
+        run = points[number][seed_of_sample[number]]
+        others = [sample for sample in samples if sample is not before]
+        after = _trained(before, run, rungs, others, reduction)
+        tried[number] = Tried(values, after)
+        done = len(run) + 1 if after.state == "diverged" else max(after.scores)
         spent += done - max(before.scores, default=0)
-        complete = [each.sample for each in tried if each.sample.state == "complete"]
-        if best := max(complete, key=lambda each: each.scores[EPOCHS], default=None):
-            now = worth(points[best.number])
-            found = [now if spent <= most else f for f, most in zip(found, BUDGETS, strict=True)]
-    return found
+        complete = [sample for _, sample in tried if sample.state == "complete"]
+        if best := max(complete, key=lambda sample: sample.scores[EPOCHS], default=None):
+            by_budget |= {most: worth(points[best.number]) for most in BUDGETS if spent <= most}
+    return list(by_budget.values())
 
 
-def _judged(
+def _trained(
     sample: Sample, run: Run, rungs: Sequence[int], others: list[Sample], reduction: int
 ) -> Sample:
+    """Return the sample after it has trained until it is pruned, diverges or is complete."""
     sample = replace(sample, scores=dict(sample.scores))
-    for epochs in (each for each in (*rungs, EPOCHS) if each not in sample.scores):
+    for epochs in (rung for rung in (*rungs, EPOCHS) if rung not in sample.scores):
         if epochs > len(run):
             return replace(sample, state="diverged")
         sample.scores[epochs] = run[epochs - 1]
-        rivals = [each.scores[epochs] for each in others if epochs in each.scores]
+        rivals = [other.scores[epochs] for other in others if epochs in other.scores]
         if epochs < EPOCHS and not pruning.survives(run[epochs - 1], rivals, reduction):
             return replace(sample, state="pruned")
     return replace(sample, state="complete")
 
 
 def regrets(name: str, options: str) -> str:
-    """The mean regret within each budget, with its standard error."""
-    study, grid, again = study_for(options), stored_grid(), name != FOR_GOOD
-    found = [replay(study, grid, seed, second_chances=again) for seed in range(REPLAYS)]
-    lost = 100 * (max(map(worth, grid.values())) - np.array(found))
+    """Return the mean regret within each budget, with its standard error."""
+    study, grid = study_for(options), stored_grid()
+    worths = [replay(study, grid, seed, second_chances=name != FOR_GOOD) for seed in range(REPLAYS)]
+    lost = 100 * (max(map(worth, grid.values())) - np.array(worths))
     columns = zip(lost.mean(axis=0), lost.std(axis=0, ddof=1) / REPLAYS**0.5, strict=True)
     return " | ".join(f"{mean:.1f} ± {error:.1f}" for mean, error in columns)
 

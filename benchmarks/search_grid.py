@@ -34,19 +34,19 @@ SIZES, EXAMPLES = (16, 32, 64), 60
 
 
 def scores(values: tuple[float, ...]) -> list[list[float]]:
-    """For each epoch until it diverges: the final, the per-position and the mean accuracy."""
+    """Return the final, per-position and mean accuracy after each epoch, until any divergence."""
     torch.set_num_threads(1)
     drawn = dict(zip((*AXES, "seed"), values, strict=True))
     settings = settings_for("prefix_sums", **BASE, **drawn)
     tests = {size: generate("prefix_sums", size, EXAMPLES, "search") for size in SIZES}
-    found = []
+    by_epoch = []
     for run in train_epochs(settings, splits_for(settings), "cpu"):
         if run.diverged:
             break
-        curves = [evaluate(run.network(), settings, each, n // 2) for n, each in tests.items()]
-        parts = [(c.accuracy[-1], c.position_accuracy[-1], fmean(c.accuracy)) for c in curves]
-        found.append([round(fmean(column), 4) for column in zip(*parts, strict=True)])
-    return found
+        curves = [evaluate(run.network(), settings, test, n // 2) for n, test in tests.items()]
+        by_size = [(c.accuracy[-1], c.position_accuracy[-1], fmean(c.accuracy)) for c in curves]
+        by_epoch.append([round(fmean(column), 4) for column in zip(*by_size, strict=True)])
+    return by_epoch
 
 
 def main() -> None:

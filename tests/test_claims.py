@@ -16,7 +16,7 @@ HIGH, LOW, MIXED = [0.98, 1, 1, 0.99], [0, 0.02, 0, 0], [0, 1, 1, 0]
 
 def judged(project, *tests):
     results = Results(project.store.sweep("spec"), project.store)
-    return papers.judged(Claim("1", "", "spec", [judging.Test(*each) for each in tests]), results)
+    return papers.judged(Claim("1", "", "spec", [judging.Test(*test) for test in tests]), results)
 
 
 @pytest.mark.parametrize(
@@ -37,8 +37,8 @@ def judged(project, *tests):
 def test_each_kind_of_claim_gets_its_verdict(project, one, other, more, far_more, the_same):
     with_finals(project, {"a": one, "b": other}, "report: {margin: 0.1}")
     kinds = ("more", "far more", "the same")
-    found = [judged(project, (Side("a"), kind, Side("b")))[1] for kind in kinds]
-    assert found == [more, far_more, the_same]
+    verdicts = [judged(project, (Side("a"), kind, Side("b")))[1] for kind in kinds]
+    assert verdicts == [more, far_more, the_same]
 
 
 def test_a_claim_has_the_reports_own_p_and_needs_all_its_tests(project):
@@ -61,8 +61,8 @@ def test_a_fall_and_a_probe_are_judged_by_their_own_numbers(project):
         (judging.fall, "b 50.0% (4) against a 0.0% (4)"),
         (judging.change_left(0), "b 100.0% (4) against a 25.0% (4)"),
     ):
-        found, verdict = judged(project, (Side("b", 0, reading), "more", Side("a", 0, reading)))
-        assert (found.partition(":")[0], verdict) == (expected, HOLDS)
+        finding, verdict = judged(project, (Side("b", 0, reading), "more", Side("a", 0, reading)))
+        assert (finding.partition(":")[0], verdict) == (expected, HOLDS)
 
 
 def test_counts_of_steps_are_not_taken_for_solved_tests(project):

@@ -20,7 +20,7 @@ class Changing(list):
 
 
 def record(store, cell, seed, curve, fit=1):
-    """`curve` is the accuracies, or a function of the size that gives them, or else a state."""
+    """Store a run. `curve` is its accuracies, a function from the size to them, or a state."""
     folder, settings = store.run(cell.runs[seed]), cell.settings_at(seed)
     if curve == "failed":
         folder.save_failure(Failure(error="It broke.", node="a", time=""))
@@ -33,18 +33,18 @@ def record(store, cell, seed, curve, fit=1):
     facts = {"settings": settings, "history": history, "segments": segments}
     folder.save_record(RunRecord(state=state, train_accuracy=fit, **facts))
     for evaluation in cell.evaluations if state == "complete" else ():
-        own = curve(evaluation.selection.data) if callable(curve) else curve
-        scores = dict.fromkeys(("accuracy", "position_accuracy"), own)
+        accuracy = curve(evaluation.selection.data) if callable(curve) else curve
+        scores = dict.fromkeys(("accuracy", "position_accuracy"), accuracy)
         count = evaluation.selection.count  # Every seed solves the first examples.
-        scores["example_scores"] = pack_scores((own[-1] * count - np.arange(count)).clip(0, 1))
-        changing = isinstance(own, Changing)
+        scores["example_scores"] = pack_scores((accuracy[-1] * count - np.arange(count)).clip(0, 1))
+        changing = isinstance(accuracy, Changing)
         folder.save_measured(
             EvaluationResult(evaluation=evaluation, seconds=1, changing=changing, **scores)
         )
 
 
 def made_up(project, text, curve, fit=lambda settings: 1, readings=None, evaluate=9):
-    """A sweep in which a run's curve is `curve(settings)`, and its loss is its seed plus 1."""
+    """Store a sweep in which a run's curve is `curve(settings)`, and its loss is its seed + 1."""
     plan = project.plan(project.tiny(f"evaluate: {evaluate}\n{text}"))
     store = project.store
     store.save_sweep(plan.sweep)
@@ -59,7 +59,7 @@ def made_up(project, text, curve, fit=lambda settings: 1, readings=None, evaluat
 
 
 def with_finals(project, finals, text="", seeds=None, evaluate=9):
-    """An arm for each list of final accuracies or states. The first is the baseline."""
+    """Store an arm for each list of final accuracies or states. The first is the baseline."""
     arms = ", ".join(f"{name}: {{width: {4 + n}}}" for n, name in enumerate(finals))
     by_width = dict(enumerate(finals.values(), start=4))
 

@@ -1,1 +1,1 @@
-"""From stored results to statistics over seeds, comparisons, tables and exports."""
+"""Statistics over seeds, comparisons and tables, all computed from stored results."""

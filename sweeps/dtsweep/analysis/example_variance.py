@@ -1,6 +1,6 @@
 """How much one cell's lead over another varies from one test example to the next.
 
-Both cells are tested on the same examples, so an example that is hard for both adds no doubt.
+Both cells are tested on the same examples, so an example that is hard for both adds no variance.
 """
 
 import math
@@ -14,23 +14,24 @@ from dtsweep.analysis.verdicts import ALL_EXAMPLES, ExampleSpread
 
 
 def spread_of_lead(one: Group, other: Group) -> ExampleSpread:
-    """Without each example's score, as in a test that was shortened, it is the largest possible."""
-    own, others = one.example_scores, other.example_scores
-    if own is not None and others is not None and len(own) == len(others):
-        leads = (own - others)[~np.isnan(own - others)]
+    """Without each example's score, as after a test was shortened, assume the largest spread."""
+    scores, other_scores = one.example_scores, other.example_scores
+    if scores is not None and other_scores is not None and len(scores) == len(other_scores):
+        leads = scores - other_scores
+        leads = leads[~np.isnan(leads)]
         if len(leads):
             return ExampleSpread(float(leads.var()), len(leads))
     return largest_spread(one.scores, other.scores, min(one.examples, other.examples))
 
 
-def largest_spread(own: Sequence[float], others: Sequence[float], count: int) -> ExampleSpread:
-    """The spread if seeds with these accuracies disagreed on as many examples as they could.
+def largest_spread(one: Sequence[float], other: Sequence[float], count: int) -> ExampleSpread:
+    """Return the spread if seeds with these accuracies disagreed on as many examples as possible.
 
     Imported runs have a `count` of 0, for unknown. They are judged by their seeds alone.
     """
     if not count:
         return ALL_EXAMPLES
-    deviations = (fmean(math.sqrt(p * (1 - p)) for p in scores) for scores in (own, others))
-    total, lead = fmean(own) + fmean(others), fmean(own) - fmean(others)
+    deviations = (fmean(math.sqrt(p * (1 - p)) for p in scores) for scores in (one, other))
+    total, lead = fmean(one) + fmean(other), fmean(one) - fmean(other)
     disagreeing = min(total, 2 - total)
     return ExampleSpread(max(0, min(sum(deviations) ** 2, disagreeing - lead**2)), count)

@@ -1,4 +1,4 @@
-"""The runs that may be averaged, and what is said of them."""
+"""The seeds of one cell on one test, and the statistics over them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,26 +25,26 @@ SUCCESS = 0.99
 
 @dataclass(frozen=True, kw_only=True)
 class Group:
-    """One evaluation of one cell: runs that differ in the seed and in nothing else."""
+    """One evaluation of one cell. Its runs differ only in their seeds, so they may be averaged."""
 
     cell: Cell
     evaluation: Evaluation
     trials: list[Trial]
     sweep: str | None = None
-    """Its sweep's name, where it stands beside the groups of others."""
+    """The name of its sweep, in a report of several sweeps."""
     roots: tuple[str, ...] = ()
-    """For each seed that has a parent, the earliest run that it goes back to."""
+    """For each seed that has `init_from`, the id of its earliest ancestor."""
 
     def within(self, length: int | None) -> "Group":
-        """The group as if no test had run for longer than this."""
+        """Return the group as if no test had run for more than `length` iterations."""
         if length is None or length >= self.length:
             return self
         name = self.evaluation.name
         trials = [
-            replace(t, measured={name: shortened(t.measured[name], length)})
-            if name in t.measured
-            else t
-            for t in self.trials
+            replace(trial, measured={name: shortened(trial.measured[name], length)})
+            if name in trial.measured
+            else trial
+            for trial in self.trials
         ]
         return replace(self, trials=trials)
 
@@ -58,110 +58,106 @@ class Group:
 
     @cached_property
     def measured(self) -> list[EvaluationResult]:
-        """The results of the seeds that have one."""
+        """The results of the seeds that have been tested."""
         name = self.evaluation.name
         return [trial.measured[name] for trial in self.trials if name in trial.measured]
 
     @cached_property
     def curves(self) -> Floats:
-        """`[seeds, iterations]`. A seed that stopped changing sooner keeps its last accuracy."""
-        return np.array([self.held(measured.accuracy) for measured in self.measured])
+        """Accuracy, `[seeds, iterations]`. A seed that converged sooner keeps its last value."""
+        return np.array([self.held(result.accuracy) for result in self.measured])
 
     def held(self, values: Sequence[Value]) -> list[Value]:
-        """One seed's values by iteration, with the last one held to the end of the longest test."""
+        """Pad one seed's values to the length of the longest test, by repeating the last."""
         return [*values, *[values[-1]] * (len(self.iterations) - len(values))]
 
     @cached_property
     def iterations(self) -> list[int]:
-        return max(self.measured, key=lambda measured: len(measured.accuracy)).iterations
+        return max(self.measured, key=lambda result: len(result.accuracy)).iterations
 
     @property
     def length(self) -> int:
-        """The most iterations that any seed was tested for, or 0 if none was."""
+        """The most iterations that any seed was tested for, or 0 if none was tested."""
         return self.iterations[-1] if self.measured else 0
 
-    @property
-    def least_length(self) -> int:
-        return min(measured.length for measured in self.measured)
-
     @cached_property
-    def cut_lengths(self) -> list[int]:
-        """The lengths of the tests that ended while their seeds were still changing."""
-        going_on = (m for m in self.measured if self.cell.net.depth(m.length + 1) > m.length)
-        return [measured.length for measured in going_on if was_changing(measured)]
+    def _cut_lengths(self) -> list[int]:
+        could_go_on = (r for r in self.measured if self.cell.net.depth(r.length + 1) > r.length)
+        return [result.length for result in could_go_on if was_changing(result)]
 
     @property
     def cut_short(self) -> int:
-        return len(self.cut_lengths)
+        """The number of seeds whose test ended before it had converged."""
+        return len(self._cut_lengths)
 
     @property
     def cut_at(self) -> int | None:
-        return min(self.cut_lengths, default=None)
+        """The length of the shortest test that was cut short."""
+        return min(self._cut_lengths, default=None)
 
     @property
     def size(self) -> float:
-        """That of its examples. A window of a sorted list stands at its middle."""
+        """The size of the test's examples, or the middle of its window of a sorted list."""
         return self.evaluation.selection.difficulty.middle
 
     @property
     def examples(self) -> int:
-        """The fewest that any seed was scored on, or 0 if that is not known."""
-        return self.evaluation.selection.count - max((m.left_out for m in self.measured), default=0)
+        """The fewest examples that any seed was scored on, or 0 if that is not known."""
+        return self.evaluation.selection.count - max((r.left_out for r in self.measured), default=0)
 
     @property
     def seen(self) -> float | None:
-        """The mean share of the test's examples that had a part in making a seed's run."""
+        """The mean share of the test's examples that a seed was trained or chosen on."""
         if self.evaluation.is_objective or self.evaluation.repeats == "impossible":
             return float(self.evaluation.is_objective)
-        shares = [measured.seen for measured in self.measured if measured.seen is not None]
+        shares = [result.seen for result in self.measured if result.seen is not None]
         return round(fmean(shares), 12) if shares else None
 
     @property
     def scored_on_seen(self) -> bool:
-        return any(measured.seen_and_scored > STRAYS for measured in self.measured)
+        return any(result.seen_and_scored > STRAYS for result in self.measured)
 
     @property
     def shares_a_parent(self) -> bool:
         return len(set(self.roots)) < len(self.roots)
 
     @cached_property
-    def fit(self) -> float | None:
-        """The mean accuracy on the size that its seeds were trained on, at their best."""
+    def train_size_accuracy(self) -> float | None:
+        """The mean of each seed's best accuracy on the size that it was trained on."""
         records = (t.record for t in self.trials if t.record and t.record.state == "complete")
-        known = [each.best_fit for each in records if each.best_fit is not None]
-        return fmean(known) if known else None
+        return _mean([record.best_fit for record in records if record.best_fit is not None])
 
     @property
     def peak_iteration(self) -> int | None:
         """The median, over the seeds that solve anything, of the first iteration at their peak."""
-        at = [self.iterations[curve.argmax()] for curve in self.curves if curve.any()]
-        return median_low(at) if at else None
+        peaks = [self.iterations[curve.argmax()] for curve in self.curves if curve.any()]
+        return median_low(peaks) if peaks else None
 
     @property
     def steps(self) -> float | None:
-        return fmean(each.steps_taken[-1] for each in self.measured) if self.measured else None
+        return _mean([result.steps_taken[-1] for result in self.measured])
 
     @property
     def bits(self) -> float | None:
-        bits = [measured.bits[-1] for measured in self.measured if measured.bits]
-        return fmean(bits) if bits else None
+        return _mean([result.bits[-1] for result in self.measured if result.bits])
 
     @cached_property
     def finals(self) -> dict[int, float]:
-        """Each measured seed's accuracy at the last iteration."""
+        """The accuracy at the last iteration, by seed."""
         name = self.evaluation.name
         return {t.seed: t.measured[name].accuracy[-1] for t in self.trials if name in t.measured}
 
     @cached_property
     def scores(self) -> list[float]:
-        """The final accuracies, with 0 for a seed that diverged: an arm must not gain by that."""
+        """The final accuracies. A seed that diverged scores 0, so that diverging gains nothing."""
         return [*self.finals.values(), *[0.0] * self.count("diverged")]
 
     @cached_property
     def example_scores(self) -> Floats | None:
-        """Each example's mean over the seeds, if it is known. NaN is one that a seed left out."""
+        """Each example's mean score over the seeds, or NaN for one that any seed left out."""
         count = self.evaluation.selection.count
-        known = [own for m in self.measured if (own := _example_scores(m, count)) is not None]
+        by_seed = (_example_scores(result, count) for result in self.measured)
+        known = [scores for scores in by_seed if scores is not None]
         if not count or len(known) < len(self.measured):
             return None
         return sum(known, np.zeros(count)) / len(self.scores)
@@ -169,8 +165,7 @@ class Group:
     @property
     def position_accuracy(self) -> float | None:
         """The mean share of right positions at the end, over the seeds that did not diverge."""
-        known = [each.position_accuracy[-1] for each in self.measured if each.position_accuracy]
-        return fmean(known) if known else None
+        return _mean([r.position_accuracy[-1] for r in self.measured if r.position_accuracy])
 
     @cached_property
     def scored_curves(self) -> Floats:
@@ -204,7 +199,7 @@ class Group:
 
     @cached_property
     def solving_iterations(self) -> list[int]:
-        """For each seed that ends with the test solved, the iteration from which it stays so."""
+        """For each seed that solves the test, the iteration from which it stays solved."""
         return [self.iterations[reads_to_solve(c.tolist())] for c in self.curves if c[-1] >= SOLVED]
 
     @property
@@ -217,26 +212,26 @@ class Group:
 
     @cached_property
     def flops(self) -> Floats | None:
-        """`[seeds, iterations]`: the operations on one example so far, if all were counted."""
-        counted = [(each.flops, each.steps) for each in self.measured if each.flops]
-        if not counted or len(counted) < len(self.measured):
-            return None
+        """The FLOPs spent on one example so far, `[seeds, iterations]`, if all were counted."""
         by_seed = [
-            flops.once + flops.each_step * np.array(self.held(steps or self.iterations))
-            for flops, steps in counted
+            flops.once + flops.each_step * np.array(self.held(result.steps or self.iterations))
+            for result in self.measured
+            if (flops := result.flops)
         ]
-        return np.array([self.evaluation.runs * own for own in by_seed])
+        if not by_seed or len(by_seed) < len(self.measured):
+            return None
+        return np.array([self.evaluation.runs * flops for flops in by_seed])
 
     @property
     def parameters(self) -> int | None:
-        counts = (self.cell.net.parameters, *(each.parameters for each in self.measured))
+        counts = (self.cell.net.parameters, *(result.parameters for result in self.measured))
         return next(filter(None, counts), None)
 
     @property
     def train_flops(self) -> float | None:
-        """The seeds' mean, up to the weights that are tested if those are of a numbered epoch."""
-        counts = [m.flops.until_tested for m in self.measured if m.flops and m.flops.until_tested]
-        return fmean(counts) if counts else None
+        """The mean FLOPs of training. For a numbered checkpoint, they count up to its epoch."""
+        counts = (result.flops.until_tested for result in self.measured if result.flops)
+        return _mean([count for count in counts if count])
 
     @property
     def unfinished(self) -> int:
@@ -244,30 +239,33 @@ class Group:
 
     @property
     def train_seconds(self) -> float | None:
-        times = [t.record.seconds for t in self.trials if t.record and t.segment and t.done]
-        return fmean(times) if times else None
+        return _mean([t.record.seconds for t in self.trials if t.record and t.segment and t.done])
 
     @cached_property
     def fitted(self) -> "Group":
-        """Only the runs that the papers would keep."""
-        fits = [t for t in self.trials if t.record and (t.record.train_accuracy or 0) >= SUCCESS]
-        return replace(self, trials=fits)
+        """The group with only the runs that pass the papers' filter on training accuracy."""
+        trials = [t for t in self.trials if t.record and (t.record.train_accuracy or 0) >= SUCCESS]
+        return replace(self, trials=trials)
 
     def count(self, state: str) -> int:
         return sum(trial.state == state for trial in self.trials)
 
 
-def _example_scores(measured: EvaluationResult, count: int) -> Floats | None:
-    """A result that was stored without them may still list every one of its wrong examples."""
-    if measured.example_scores:
-        return unpack_scores(measured.example_scores)
-    wrong = [number for number, _ in measured.misses]
-    if measured.left_out or len(wrong) != round((1 - measured.accuracy[-1]) * count, 6):
+def extra_statistics(groups: Sequence[Group]) -> list[str]:
+    """Name the optional columns that apply: "steps" under ACT, and "bits" for text."""
+    results = [result for group in groups for result in group.measured]
+    return [name for name in ("steps", "bits") if any(getattr(result, name) for result in results)]
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None
+
+
+def _example_scores(result: EvaluationResult, count: int) -> Floats | None:
+    """If the scores were not stored, rebuild them from the list of misses, if that is complete."""
+    if result.example_scores:
+        return unpack_scores(result.example_scores)
+    wrong = [number for number, _ in result.misses]
+    if result.left_out or len(wrong) != round((1 - result.accuracy[-1]) * count, 6):
         return None
     return np.isin(np.arange(count), wrong, invert=True).astype(float)
-
-
-def extra_statistics(groups: Sequence[Group]) -> list[str]:
-    """The statistics that deserve a column only under ACT, or for text."""
-    measured = [each for group in groups for each in group.measured]
-    return [name for name in ("steps", "bits") if any(getattr(each, name) for each in measured)]

@@ -1,4 +1,4 @@
-"""A result as it stood at an earlier iteration, and whether it was still changing at its last."""
+"""Cutting a test's result at an earlier iteration, and telling whether it had converged."""
 
 from bisect import bisect_right
 from dataclasses import replace
@@ -6,31 +6,31 @@ from dataclasses import replace
 from dtcore.results.convergence import last_quarter_begins
 from dtsweep.store.records import EvaluationResult
 
-LEAST_MOVE = 0.01
+LEAST_CHANGE = 0.01
 
 
-def shortened(measured: EvaluationResult, length: int) -> EvaluationResult:
-    """Its curves up to that iteration."""
-    kept = max(1, bisect_right(measured.iterations, length))
-    if kept == len(measured.accuracy):
-        return measured
+def shortened(result: EvaluationResult, length: int) -> EvaluationResult:
+    """Return the result as if its test had ended after `length` iterations."""
+    end = max(1, bisect_right(result.iterations, length))
+    if end == len(result.accuracy):
+        return result
     return replace(
-        measured,
-        accuracy=measured.accuracy[:kept],
-        position_accuracy=measured.position_accuracy[:kept],
-        steps=measured.steps and measured.steps[:kept],
-        bits=measured.bits and measured.bits[:kept],
-        only_at=measured.only_at and measured.only_at[:kept],
+        result,
+        accuracy=result.accuracy[:end],
+        position_accuracy=result.position_accuracy[:end],
+        steps=result.steps and result.steps[:end],
+        bits=result.bits and result.bits[:end],
+        only_at=result.only_at and result.only_at[:end],
         changing=None,
         misses=(),
         example_scores="",
     )
 
 
-def was_changing(measured: EvaluationResult) -> bool:
-    """A shortened or imported result has only its mean curves to tell by."""
-    if measured.changing is not None:
-        return measured.changing
-    earlier = max(0, bisect_right(measured.iterations, last_quarter_begins(measured.length)) - 1)
-    curves = filter(None, (measured.accuracy, measured.position_accuracy))
-    return any(round(abs(curve[-1] - curve[earlier]), 12) > LEAST_MOVE for curve in curves)
+def was_changing(result: EvaluationResult) -> bool:
+    """Whether the test had not converged. A shortened or imported one is judged by its curves."""
+    if result.changing is not None:
+        return result.changing
+    earlier = max(0, bisect_right(result.iterations, last_quarter_begins(result.length)) - 1)
+    curves = filter(None, (result.accuracy, result.position_accuracy))
+    return any(round(abs(curve[-1] - curve[earlier]), 12) > LEAST_CHANGE for curve in curves)

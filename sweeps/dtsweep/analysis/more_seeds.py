@@ -1,7 +1,7 @@
-"""`seeds: {start, most}`: doubling the seeds of the cells whose comparisons are still open.
+"""`seeds: {start, most}`: doubling the seeds of the cells whose comparisons are undecided.
 
-The decisions are made again from the first look every time, and each sees only the seeds that it
-had. So the result depends neither on interruptions nor on other runs that the store holds.
+Every call replays the doublings from the start, and each decision sees only the seeds that it had
+then. So the result depends neither on interruptions nor on other runs that the store holds.
 """
 
 from dataclasses import replace
@@ -12,21 +12,23 @@ from dtsweep.store.records import Cell, Sweep
 from dtsweep.store.store import Store
 
 
-def at_next_look(whole: Sweep, start: int, store: Store) -> Sweep:
-    """The sweep at its first look that is not finished, or at its end. `whole` has every seed."""
-    counts = [start] * len(whole.cells)
+def at_next_look(with_all_seeds: Sweep, start: int, store: Store) -> Sweep:
+    """Cut the sweep's seeds to the first round that is unfinished, or else to the last round."""
+    counts = [start] * len(with_all_seeds.cells)
     while True:
-        cells = tuple(map(_with_seeds, whole.cells, counts))
-        results = Results(replace(whole, cells=cells, growing=True), store)
+        cells = tuple(map(_with_seeds, with_all_seeds.cells, counts))
+        sweep = replace(with_all_seeds, cells=cells)
+        results = Results(sweep, store)
         if not all(trial.done for trial in results.trials):
-            return replace(whole, cells=cells, growing=True)
-        undecided = _undecided(results)
+            return replace(sweep, growing=True)
+        undecided = _undecided_cells(results)
+        by_cell = zip(results.sweep.cells, with_all_seeds.cells, counts, strict=True)
         doubled = [
             min(2 * count, len(full.runs)) if id(cell) in undecided else count
-            for cell, full, count in zip(results.sweep.cells, whole.cells, counts, strict=True)
+            for cell, full, count in by_cell
         ]
         if doubled == counts:
-            return replace(whole, cells=cells)
+            return sweep
         counts = doubled
 
 
@@ -34,18 +36,18 @@ def _with_seeds(cell: Cell, count: int) -> Cell:
     return replace(cell, runs=dict(list(cell.runs.items())[:count]))
 
 
-def _undecided(results: Results) -> set[int]:
-    """The identities of the cells that are in an open comparison on the headline.
+def _undecided_cells(results: Results) -> set[int]:
+    """Return the `id()` of each cell that is in an undecided comparison on the headline test.
 
-    Cells that do not have that evaluation go by the headline of those that they have.
+    Cells that do not have that test are judged on the headline of the remaining tests.
     """
-    found: set[int] = set()
-    contests = [results.contest(name) for name in reversed(results.panels)]
-    while contest := headline(contests):
-        rows, (best, *others) = list(contest.rows), contest.ranking
-        rows += [contest.between(best, others[0])] if others else []
-        is_open = (row for row in rows if row.verdict == "undecided" and not row.needs_examples)
-        found |= {id(group.cell) for row in is_open for group in (row.group, row.other)}
-        judged = {id(group.cell) for group in contest.groups}
-        contests = [c for c in contests if any(id(g.cell) not in judged for g in c.groups)]
-    return found
+    undecided: set[int] = set()
+    tests = [results.contest(name) for name in reversed(results.panels)]
+    while test := headline(tests):
+        best, *others = test.ranking
+        for row in [*test.rows, *(test.between(best, second) for second in others[:1])]:
+            if row.verdict == "undecided" and not row.needs_examples:
+                undecided |= {id(row.group.cell), id(row.other.cell)}
+        judged = {id(group.cell) for group in test.groups}
+        tests = [t for t in tests if any(id(group.cell) not in judged for group in t.groups)]
+    return undecided

@@ -1,4 +1,4 @@
-"""Marking the name of an evaluation that had to be scored on examples which its runs have met."""
+"""Adding "(training examples)" to the name of a test that had to be scored on such examples."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,34 +11,33 @@ from dtsweep.store.status import Trial
 ByCell = list[tuple[Cell, list[Trial]]]
 
 
-def with_honest_names(by_cell: ByCell) -> ByCell:
-    """Only the results can tell, since fresh examples are not known until they are drawn."""
+def with_overlap_in_names(by_cell: ByCell) -> ByCell:
+    """Rename tests by their results, as fresh training examples are not known ahead of training."""
     shares: dict[str, list[float]] = defaultdict(list)
     for cell, trials in by_cell:
         for test in filter(promises_unseen, cell.evaluations):
             results = (trial.measured[test.name] for trial in trials if test.name in trial.measured)
-            shares[test.name] += [each.seen_and_scored for each in results]
-    marked = {name: marked_name(name, own) for name, own in shares.items()}
-    names = {name: new for name, new in marked.items() if new != name}
+            shares[test.name] += [result.seen_and_scored for result in results]
+    names = {name: new for name in shares if (new := marked_name(name, shares[name])) != name}
     return [_renamed(cell, trials, names) for cell, trials in by_cell] if names else by_cell
 
 
 def promises_unseen(test: Evaluation) -> bool:
-    """A test of validation examples says so in its name, and `allow_overlap` is asked for."""
+    """Whether a reader expects unseen examples: not under `allow_overlap`, or in validation."""
     return test.repeats == "left out" and test.selection.stream != "validation"
 
 
 def marked_name(name: str, shares: Sequence[float]) -> str:
-    """`shares` are those of each result's scored examples that its run has met."""
+    """Mark the name, given the share of scored examples that each run was trained or chosen on."""
     if max(shares, default=0) <= STRAYS:
         return name
     return f"{name} ({'training' if min(shares) > 0.5 else 'partly training'} examples)"
 
 
 def _renamed(cell: Cell, trials: list[Trial], names: dict[str, str]) -> tuple[Cell, list[Trial]]:
-    tests = tuple(replace(each, name=names.get(each.name, each.name)) for each in cell.evaluations)
+    tests = tuple(replace(test, name=names.get(test.name, test.name)) for test in cell.evaluations)
     cell = replace(cell, evaluations=tests)
     return cell, [
-        replace(trial, cell=cell, measured={names.get(n, n): m for n, m in trial.measured.items()})
+        replace(trial, cell=cell, measured={names.get(n, n): r for n, r in trial.measured.items()})
         for trial in trials
     ]

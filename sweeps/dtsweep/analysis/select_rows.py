@@ -1,8 +1,8 @@
-"""One table of a sweep or of all sweeps, with only the rows that are asked for."""
+"""Loading a table of one sweep or of all sweeps, and filtering its rows by `--where`."""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -14,58 +14,59 @@ from dtsweep.text.words import show
 
 
 def gathered(store: Store, sweep: str | None, table: str, where: Sequence[str]) -> pd.DataFrame:
-    """A name in `where` is a column of the table, or else of `runs`, which has every setting."""
-    wanted: dict[str, list[str]] = defaultdict(list)
-    for name, equals, value in (each.partition("=") for each in where):
+    """Join a table of every sweep, or of one, and keep the rows that match each NAME=VALUE."""
+    filters: dict[str, list[str]] = defaultdict(list)
+    for condition in where:
+        name, equals, value = condition.partition("=")
         if not equals:
             raise UserError(f"--where {name}: write NAME=VALUE, as in `--where width=32`.")
-        wanted[name.strip()].append(value.strip())
-    if not (names := [sweep] if sweep else store.sweep_names()):
+        filters[name.strip()].append(value.strip())
+    sweep_names = [sweep] if sweep else store.sweep_names()
+    if not sweep_names:
         raise UserError(f"There are no sweeps in {store.root}.")
     frames, known = [], set[str]()
-    for name in names:
-        results = Results(store.sweep(name), store)
+    for sweep_name in sweep_names:
+        results = Results(store.sweep(sweep_name), store)
         frame: pd.DataFrame = getattr(results, table)()
         if not sweep:
-            frame.insert(0, "sweep", name)
-        if wanted:
-            known |= {*frame, *(runs := results.runs())}
-            frame = _narrowed(frame, runs, wanted)
+            frame.insert(0, "sweep", sweep_name)
+        if filters:
+            runs = results.runs()
+            known |= {*frame, *runs}
+            for name, values in filters.items():
+                frame = _filter(frame, runs, name, values)
         frames.append(frame)
-    for name in wanted.keys() - known:
-        raise UserError(f'--where: "{name}" is no column or setting. {suggest(name, known)}')
-    if len(with_rows := [frame for frame in frames if len(frame)] or frames[:1]) == 1:
-        return with_rows[0]
-    return pd.concat([frame.astype(object) for frame in with_rows], ignore_index=True)
+    for name in filters.keys() - known:
+        raise UserError(f'--where: "{name}" is not a column or a setting. {suggest(name, known)}')
+    frames = [frame for frame in frames if len(frame)] or frames[:1]
+    if len(frames) == 1:
+        return frames[0]
+    return pd.concat([frame.astype(object) for frame in frames], ignore_index=True)
 
 
-def _narrowed(
-    frame: pd.DataFrame, runs: pd.DataFrame, wanted: Mapping[str, list[str]]
-) -> pd.DataFrame:
-    for name, values in wanted.items():
-        if name in frame:
-            frame = _having(frame, name, values)
-        elif name not in runs:
-            frame = frame[:0]
-        elif "run_ids" in frame:
-            first = frame.run_ids.map(lambda ids: ids.partition(" ")[0])
-            frame = frame[first.isin(_having(runs, name, values).run_id)]
-        else:
-            key = "run_id" if "run_id" in frame else "cell"
-            frame = frame[frame[key].isin(_having(runs, name, values)[key])]
-    return frame
+def _filter(table: pd.DataFrame, runs: pd.DataFrame, name: str, values: list[str]) -> pd.DataFrame:
+    """Filter by a column of the table, or else by a column of `runs`, which has every setting."""
+    if name in table:
+        return _rows_with(table, name, values)
+    if name not in runs:
+        return table[:0]
+    runs = _rows_with(runs, name, values)
+    if "run_ids" in table:
+        return table[table.run_ids.map(lambda ids: ids.partition(" ")[0]).isin(runs.run_id)]
+    key = "run_id" if "run_id" in table else "cell"
+    return table[table[key].isin(runs[key])]
 
 
-def _having(frame: pd.DataFrame, name: str, values: list[str]) -> pd.DataFrame:
-    """Values are read as a spec's are, so 1e-3 is 0.001, and None is null."""
+def _rows_with(frame: pd.DataFrame, name: str, values: list[str]) -> pd.DataFrame:
+    allowed = set(map(_normalised, values))
+    return frame.loc[[_normalised(value) in allowed for value in frame[name].tolist()]]
 
-    def plain(value: object) -> object:
-        missing = value is pd.NA or (isinstance(value, float) and math.isnan(value))
-        text = "null" if missing else show(value).lower().replace(", ", ",")
-        try:
-            return number(float)(text)
-        except ValueError:
-            return "null" if text in ("", "none") else text
 
-    wanted = set(map(plain, values))
-    return frame.loc[[plain(value) in wanted for value in frame[name].tolist()]]
+def _normalised(value: object) -> object:
+    """Read a value as a spec does, so that 1e-3 equals 0.001, and None equals null."""
+    missing = value is pd.NA or (isinstance(value, float) and math.isnan(value))
+    text = "null" if missing else show(value).lower().replace(", ", ",")
+    try:
+        return number(float)(text)
+    except ValueError:
+        return "null" if text in ("", "none") else text

@@ -1,4 +1,4 @@
-"""A sweep's results as tables. The report and the exports are both made from these."""
+"""A sweep's results, as groups of seeds and as tables. The report and the exports use both."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -13,12 +13,11 @@ import pandas as pd
 from dtcore.config import Settings
 from dtcore.problems.difficulty import Size
 from dtcore.results.records import EPOCH_COLUMNS, Level, Restarted
-from dtsweep.analysis.comparisons import COLUMNS, ComparisonSet
+from dtsweep.analysis.comparisons import ComparisonSet
 from dtsweep.analysis.groups import Group
-from dtsweep.analysis.overlap_names import with_honest_names
+from dtsweep.analysis.overlap_names import with_overlap_in_names
 from dtsweep.analysis.verdicts import mean_interval, success_interval
-from dtsweep.search.pareto import pareto_front
-from dtsweep.search.winners import winners
+from dtsweep.search.winners import pareto_front, winners
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.schema import Report
 from dtsweep.store.records import (
@@ -35,56 +34,62 @@ from dtsweep.store.status import Trial, trials_of
 from dtsweep.store.store import Store
 from dtsweep.text.words import show
 
-PLACE = ["run_id", "arm", "cell", "seed", "evaluation", "data"]
+TRIAL_COLUMNS = ["run_id", "arm", "cell", "seed"]
+TEST_COLUMNS = [*TRIAL_COLUMNS, "evaluation", "data"]
 SUMMARY_COLUMNS = [
     *("seeds", "diverged", "unfinished", "mean", "sd", "mean_low", "mean_high"),
     *("succeeded", "success_low", "success_high", "solved_at", "peak", "peak_iteration"),
     *("steps", "bits", "iterations", "cut_short", "seen"),
     *("fitted_seeds", "fitted_mean", "fitted_peak", "parameters", "train_flops"),
 ]
+COMPARISON_COLUMNS = [
+    *("lead", "lead_low", "lead_high", "p_value", "p_adjusted", "verdict", "seeds_needed"),
+    *("solved_verdict", "note"),
+]
 
 
 class Results:
-    """A sweep as the store has it now. It need not have finished."""
+    """A sweep as the store has it now, finished or not. Each `TableName` is a method."""
 
     def __init__(self, sweep: Sweep, store: Store) -> None:
-        self.store, self.ancestry = store, Ancestry(store)
-        self.by_cell = with_honest_names([(cell, trials_of([cell], store)) for cell in sweep.cells])
+        self.store = store
+        self.ancestry = Ancestry(store)
+        self.by_cell = with_overlap_in_names([(c, trials_of([c], store)) for c in sweep.cells])
         self.sweep = replace(sweep, cells=tuple(cell for cell, _ in self.by_cell))
         self.trials = [trial for _, trials in self.by_cell for trial in trials]
 
-    def retold(self, sweep: Sweep, reworded: Callable[[Any], Any]) -> "Results":
-        """The same results in other words. `reworded` is applied to each record and failure."""
+    def retold(self, sweep: Sweep, redact: Callable[[Any], Any]) -> "Results":
+        """Return these results under a redacted `sweep`, with each record and failure redacted."""
 
-        def retold(trial: Trial, cell: Cell) -> Trial:
-            record, failure = reworded((trial.record, trial.failure))
+        def redact_trial(trial: Trial, cell: Cell) -> Trial:
+            record, failure = redact((trial.record, trial.failure))
             return replace(trial, cell=cell, record=record, failure=failure)
 
         if sweep == self.sweep:
             return self
-        other = object.__new__(Results)
+        other = object.__new__(Results)  # A copy would bring along the cached, unredacted groups.
         other.store, other.ancestry, other.sweep = self.store, self.ancestry, sweep
-        pairs = zip(sweep.cells, self.by_cell, strict=True)
-        other.by_cell = [(cell, [retold(t, cell) for t in own]) for cell, (_, own) in pairs]
+        other.by_cell = [
+            (cell, [redact_trial(trial, cell) for trial in trials])
+            for cell, (_, trials) in zip(sweep.cells, self.by_cell, strict=True)
+        ]
         other.trials = [trial for _, trials in other.by_cell for trial in trials]
         return other
 
     @cached_property
     def groups(self) -> list[Group]:
-        """A search's samples have none: they are in `samples`, and its finalists are here."""
-        return [
-            Group(
-                cell=cell, evaluation=evaluation, trials=_tested_by(evaluation, trials), roots=own
-            )
-            for cell, trials in self.by_cell
-            if not isinstance(cell, Candidate)
-            for own in [self._roots(cell)]
-            for evaluation in cell.evaluations
-        ]
-
-    def _roots(self, cell: Cell) -> tuple[str, ...]:
-        tuned = (cell.settings_at(seed) for seed in cell.runs if seed in cell.parents)
-        return tuple(filter(None, map(self.ancestry.root, tuned)))
+        """A group for each cell and test. Of a search, only the finalists have groups."""
+        groups = []
+        for cell, trials in self.by_cell:
+            if isinstance(cell, Candidate):
+                continue
+            fine_tuned = (cell.settings_at(seed) for seed in cell.runs if seed in cell.parents)
+            roots = tuple(filter(None, map(self.ancestry.root, fine_tuned)))
+            for test in cell.evaluations:
+                # A test that came with some imported runs is not missing from the other runs.
+                tested = [t for t in trials if not test.recorded or test.name in t.measured]
+                groups.append(Group(cell=cell, evaluation=test, trials=tested, roots=roots))
+        return groups
 
     @cached_property
     def margin(self) -> float:
@@ -104,11 +109,11 @@ class Results:
 
     @cached_property
     def studies(self) -> dict[str, list[tuple[Candidate, Sample]]]:
-        """A search's samples, by the place of their study."""
-        found = defaultdict(list)
+        """A search's samples, by the arm and grid point of their study."""
+        studies = defaultdict(list)
         for cell in self.sweep.candidates:
-            found[cell.place].append((cell, cell.sample))
-        return found
+            studies[cell.place].append((cell, cell.sample))
+        return studies
 
     @cached_property
     def fronts(self) -> dict[str, list[Candidate]]:
@@ -119,123 +124,90 @@ class Results:
             if samples[0][1].cost
         }
 
-    def contends(self, group: Group) -> bool:
-        """Whether it is compared. Comparing a search's losing finalists would tune on the test."""
+    def is_compared(self, group: Group) -> bool:
+        """A search's losing finalists are not compared, because that would tune on the test."""
         return not group.cell.sample or any(group.cell is winner for winner in self.winners)
 
     def contest(self, evaluation: str) -> ComparisonSet:
-        groups = list(filter(self.contends, self.panels[evaluation]))
+        groups = list(filter(self.is_compared, self.panels[evaluation]))
         return ComparisonSet(groups, self.sweep.baseline, None, self.sweep.looks, self.margin)
 
     def runs(self) -> pd.DataFrame:
-        rows, settings = [], self.sweep.setting_names()
-        for trial in self.trials:
-            record, cell, segment = trial.record, trial.cell, trial.segment
-            rows.append(
-                [
-                    *(trial.run_id, cell.arm, cell.name, cell.stage, trial.state),
-                    *_shown(cell.settings_at(trial.seed), settings),
-                    trial.known_seed,
-                    trial.epochs_done,
-                    record and record.train_accuracy,
-                    record and record.val_accuracy,
-                    record.seconds if record and segment else None,
-                    trial.node,
-                    *(
-                        (segment.device, segment.threads, segment.precision)
-                        if segment
-                        else [None] * 3
-                    ),
-                    trial.failure and trial.failure.error,
-                    cell.net.parameters,
-                    record and record.best_epoch,
-                    next((m.flops.training for m in trial.measured.values() if m.flops), None),
-                ]
-            )
-        head = ["run_id", "arm", "cell", "stage", "state"]
-        tail = ["epochs_done", "train_accuracy", "val_accuracy", "train_seconds", "node", "device"]
-        tail += ["threads", "actual_precision", "error", "parameters", "best_epoch", "train_flops"]
-        return _frame(rows, [*head, *settings, "seed", *tail])
+        settings = self.sweep.setting_names()
+        rows = [_run_row(trial, settings) for trial in self.trials]
+        columns = [
+            *("run_id", "arm", "cell", "stage", "state", *settings, "seed", "epochs_done"),
+            *("train_accuracy", "val_accuracy", "train_seconds", "node", "device", "threads"),
+            *("actual_precision", "error", "parameters", "best_epoch", "train_flops"),
+        ]
+        return _frame(rows, columns)
 
     def curves(self) -> pd.DataFrame:
-        rows, records = [], {trial.run_id: trial.record for trial in self.trials}
-        for place, test, each in self._measurements():
-            record, examples = records[place[0]], test.selection.count - each.left_out or None
-            epoch = record.epoch_of(test.checkpoint) if record else None
-            for count, columns in _by_restarts(each):
-                flops = (
-                    [count * each.flops.after(n) for n in each.steps_taken] if each.flops else ()
-                )
-                points = zip_longest(each.iterations, *columns, flops)
-                rows += [[*place, *p[:3], examples, *p[3:-1], count, p[-1], epoch] for p in points]
-        tail = ["iteration", "accuracy", "position_accuracy", "examples", "steps", "bits"]
-        return _frame(rows, [*PLACE, *tail, "ceiling", "restarts", "flops", "epoch"])
+        rows = []
+        for trial, test, result in self._test_results():
+            key = _test_key(trial, test)
+            examples = test.selection.count - result.left_out or None
+            epoch = trial.record.epoch_of(test.checkpoint) if trial.record else None
+            flops = [result.flops.after(n) for n in result.steps_taken] if result.flops else []
+            for restarts, curves in _curves_by_restarts(result):
+                points = zip_longest(result.iterations, *curves, [restarts * n for n in flops])
+                rows += [
+                    [*key, iteration, accuracy, by_position, examples, *rest, restarts, work, epoch]
+                    for iteration, accuracy, by_position, *rest, work in points
+                ]
+        columns = ["iteration", "accuracy", "position_accuracy", "examples", "steps", "bits"]
+        return _frame(rows, [*TEST_COLUMNS, *columns, "ceiling", "restarts", "flops", "epoch"])
 
     def difficulty(self) -> pd.DataFrame:
         rows = [
-            [*place, *vars(level).values()]
-            for place, _, measured in self._measurements()
-            for level in measured.levels
+            [*_test_key(trial, test), *vars(level).values()]
+            for trial, test, result in self._test_results()
+            for level in result.levels
         ]
-        return _frame(rows, [*PLACE, *(field.name for field in fields(Level))])
+        return _frame(rows, [*TEST_COLUMNS, *(field.name for field in fields(Level))])
 
     def misses(self) -> pd.DataFrame:
         rows = [
-            [*place, *miss]
-            for place, _, measured in self._measurements()
-            for miss in measured.misses
+            [*_test_key(trial, test), *miss]
+            for trial, test, result in self._test_results()
+            for miss in result.misses
         ]
-        return _frame(rows, [*PLACE, "example", "wrong_positions"])
+        return _frame(rows, [*TEST_COLUMNS, "example", "wrong_positions"])
 
     def metrics(self) -> pd.DataFrame:
         rows = [
-            [*place[:-1], iteration, name, value]
-            for place, _, measured in self._measurements()
-            for name, values in measured.metrics.items()
-            for iteration, value in zip(measured.iterations, values, strict=True)
+            [*_trial_key(trial), test.name, iteration, metric, value]
+            for trial, test, result in self._test_results()
+            for metric, values in result.metrics.items()
+            for iteration, value in zip(result.iterations, values, strict=True)
         ]
-        return _frame(rows, [*PLACE[:-1], "iteration", "metric", "value"])
+        return _frame(rows, [*TRIAL_COLUMNS, "evaluation", "iteration", "metric", "value"])
 
     def probes(self) -> pd.DataFrame:
         rows = [
-            [
-                *(trial.run_id, trial.cell.arm, trial.cell.name, trial.known_seed),
-                *(probe.name, probe.options.kind, _data(probe), x, metric, value),
-            ]
+            [*_trial_key(trial), probe.name, probe.options.kind, _data(probe), x, metric, value]
             for trial in self.trials
             for probe in trial.cell.probes
-            if (probed := trial.probed.get(probe.name))
-            for metric, values in probed.readings.metrics.items()
-            for x, value in zip(probed.readings.x, values, strict=True)
+            if (result := trial.probed.get(probe.name))
+            for metric, values in result.readings.metrics.items()
+            for x, value in zip(result.readings.x, values, strict=True)
         ]
-        return _frame(rows, [*PLACE[:4], "probe", "kind", "data", "x", "metric", "value"])
-
-    def _measurements(self) -> Iterator[tuple[list[Any], Evaluation, EvaluationResult]]:
-        for trial in self.trials:
-            run = (trial.run_id, trial.cell.arm, trial.cell.name, trial.known_seed)
-            for evaluation in trial.cell.evaluations:
-                if measured := trial.measured.get(evaluation.name):
-                    yield [*run, evaluation.name, _data(evaluation)], evaluation, measured
+        return _frame(rows, [*TRIAL_COLUMNS, "probe", "kind", "data", "x", "metric", "value"])
 
     def history(self) -> pd.DataFrame:
-        records = {trial.run_id: trial.record for trial in self.trials if trial.record}
-        terms = (
-            name for each in records.values() for epoch in each.history for name in epoch.terms
-        )
-        columns = [*EPOCH_COLUMNS, *dict.fromkeys(terms)]
-        rows = [
-            [run_id, *map(epoch.columns.get, columns)]
-            for run_id, record in records.items()
-            for epoch in record.history
-        ]
+        histories = {trial.run_id: trial.record.history for trial in self.trials if trial.record}
+        epochs = [(run_id, epoch) for run_id, history in histories.items() for epoch in history]
+        loss_terms = dict.fromkeys(name for _, epoch in epochs for name in epoch.terms)
+        columns = [*EPOCH_COLUMNS, *loss_terms]
+        rows = [[run_id, *map(epoch.columns.get, columns)] for run_id, epoch in epochs]
         return _frame(rows, ["run_id", *columns])
 
     def summary(self) -> pd.DataFrame:
         varied = self.sweep.varied()
         rows = [
             [
-                *(group.cell.arm, group.cell.name, *_shown(group.cell.settings, varied)),
-                *(group.evaluation.name, _data(group.evaluation), *_summarised(group)),
+                *(group.cell.arm, group.cell.name, *_setting_values(group.cell.settings, varied)),
+                *(group.evaluation.name, _data(group.evaluation), *_summary_values(group)),
             ]
             for group in self.groups
         ]
@@ -245,97 +217,133 @@ class Results:
         rows = [
             [
                 *(row.group.cell.arm, row.group.cell.name, row.other.cell.name, name),
-                *(getattr(row, column) for column in COLUMNS),
+                *(getattr(row, column) for column in COMPARISON_COLUMNS),
             ]
             for name in self.panels
             for row in self.contest(name).rows
         ]
-        return _frame(rows, ["arm", "cell", "baseline", "evaluation", *COLUMNS])
+        return _frame(rows, ["arm", "cell", "baseline", "evaluation", *COMPARISON_COLUMNS])
 
     def samples(self) -> pd.DataFrame:
-        """A search's samples. `objective` is the last one measured, after `epochs` epochs."""
-        sampled = [(c, c.sample, t) for c, t in self.by_cell if isinstance(c, Candidate)]
-        names = list(dict.fromkeys(name for _, sample, _ in sampled for name in sample.parameters))
-        rows = []
-        for cell, sample, trials in sampled:
-            drawn = dict(
-                zip(sample.parameters, _shown(cell.settings, sample.parameters), strict=True)
-            )
-            score = None if sample.state == "diverged" else sample.score
-            epochs = max(sample.scores, default=0)
-            ended = sample.state in ("complete", "pruned")
-            spans = (t.record.history[: epochs if ended else None] for t in trials if t.record)
-            times = [sum(epoch.seconds for epoch in span) for span in spans]
-            front = self.fronts.get(cell.place)
-            before = 0 if sample.is_own else sample.remembered or cell.settings.epochs
-            rows.append(
-                [
-                    *(cell.arm, cell.place, sample.number, sample.state),
-                    *(drawn.get(name) for name in names),
-                    *((score.value, score.position_accuracy) if score else (None, None)),
-                    epochs,
-                    sum(max(0, (epochs if ended else t.epochs_done) - before) for t in trials),
-                    score and score.mean_accuracy,
-                    " ".join(filter(None, cell.runs.values())),
-                    cell.net.parameters,
-                    fmean(times) if times else None,
-                    None if front is None else any(cell is each for each in front),
-                    not sample.is_own,
-                ]
-            )
-        tail = ["objective", "position_accuracy", "epochs", "epochs_spent", "mean_accuracy"]
-        tail += ["run_ids", "parameters", "seconds", "pareto", "remembered"]
-        names = ["planned_epochs" if name == "epochs" else name for name in names]
-        return _frame(rows, ["arm", "study", "sample", "state", *names, *tail])
+        """List a search's samples. `objective` is the last one measured, after `epochs` epochs."""
+        names = list(dict.fromkeys(n for c in self.sweep.candidates for n in c.sample.parameters))
+        rows = [
+            _sample_row(cell, trials, names, self.fronts.get(cell.place))
+            for cell, trials in self.by_cell
+            if isinstance(cell, Candidate)
+        ]
+        columns = [
+            *("arm", "study", "sample", "state"),
+            *("planned_epochs" if name == "epochs" else name for name in names),
+            *("objective", "position_accuracy", "epochs", "epochs_spent", "mean_accuracy"),
+            *("run_ids", "parameters", "seconds", "pareto", "remembered"),
+        ]
+        return _frame(rows, columns)
+
+    def _test_results(self) -> Iterator[tuple[Trial, Evaluation, EvaluationResult]]:
+        for trial in self.trials:
+            for test in trial.cell.evaluations:
+                if result := trial.measured.get(test.name):
+                    yield trial, test, result
 
 
-def _summarised(group: Group) -> list[Any]:
-    """The values of `SUMMARY_COLUMNS`."""
-    values: dict[str, Any] = {
+def _trial_key(trial: Trial) -> list[Any]:
+    return [trial.run_id, trial.cell.arm, trial.cell.name, trial.known_seed]
+
+
+def _test_key(trial: Trial, test: Evaluation) -> list[Any]:
+    return [*_trial_key(trial), test.name, _data(test)]
+
+
+def _run_row(trial: Trial, settings: Sequence[str]) -> list[Any]:
+    cell, record, segment = trial.cell, trial.record, trial.segment
+    return [
+        *(trial.run_id, cell.arm, cell.name, cell.stage, trial.state),
+        *_setting_values(cell.settings_at(trial.seed), settings),
+        trial.known_seed,
+        trial.epochs_done,
+        record and record.train_accuracy,
+        record and record.val_accuracy,
+        record.seconds if record and segment else None,
+        trial.node,
+        *((segment.device, segment.threads, segment.precision) if segment else [None] * 3),
+        trial.failure and trial.failure.error,
+        cell.net.parameters,
+        record and record.best_epoch,
+        next((result.flops.training for result in trial.measured.values() if result.flops), None),
+    ]
+
+
+def _sample_row(
+    cell: Candidate, trials: list[Trial], names: list[str], front: list[Candidate] | None
+) -> list[Any]:
+    sample = cell.sample
+    values = zip(names, _setting_values(cell.settings, names), strict=True)
+    score = None if sample.state == "diverged" else sample.score
+    epochs = max(sample.scores, default=0)
+    # Another sweep may have trained the runs further. Those epochs are not this sample's.
+    ended = sample.state in ("complete", "pruned")
+    histories = (t.record.history[: epochs if ended else None] for t in trials if t.record)
+    seconds = [sum(epoch.seconds for epoch in history) for history in histories]
+    epochs_inherited = 0 if sample.is_own else sample.remembered or cell.settings.epochs
+    return [
+        *(cell.arm, cell.place, sample.number, sample.state),
+        *(value if name in sample.parameters else None for name, value in values),
+        *((score.value, score.position_accuracy) if score else (None, None)),
+        epochs,
+        sum(max(0, (epochs if ended else t.epochs_done) - epochs_inherited) for t in trials),
+        score and score.mean_accuracy,
+        " ".join(filter(None, cell.runs.values())),
+        cell.net.parameters,
+        fmean(seconds) if seconds else None,
+        None if front is None else any(cell is member for member in front),
+        not sample.is_own,
+    ]
+
+
+def _summary_values(group: Group) -> list[Any]:
+    """Return the values of `SUMMARY_COLUMNS`. Most are the group's attributes of the same name."""
+    scores, fitted = group.scores, group.fitted
+    mean_low, mean_high = mean_interval(group.spread) if scores else (None, None)
+    low, high = success_interval(group.successes, len(scores)) if scores else (None, None)
+    values = {
         "seeds": len(group.measured),
         "diverged": group.count("diverged"),
+        "mean": group.mean if scores else None,
+        "mean_low": mean_low,
+        "mean_high": mean_high,
+        "success_low": low,
+        "success_high": high,
+        "peak": group.peak if scores else None,
         "iterations": group.length or None,
-        "fitted_seeds": len(group.fitted.measured),
+        "fitted_seeds": len(fitted.measured),
+        "fitted_mean": fitted.mean if fitted.scores else None,
+        "fitted_peak": fitted.peak if fitted.scores else None,
     }
-    if group.scores:
-        shares = success_interval(group.successes, len(group.scores))
-        values |= {"mean": group.mean, "peak": group.peak}
-        values |= zip(("mean_low", "mean_high"), mean_interval(group.spread), strict=True)
-        values |= zip(("success_low", "success_high"), shares, strict=True)
-    if group.fitted.scores:
-        values |= {"fitted_mean": group.fitted.mean, "fitted_peak": group.fitted.peak}
-    own = ["unfinished", "sd", "succeeded", "solved_at", "peak_iteration", "steps", "bits"]
-    own += ("cut_short", "seen", "parameters", "train_flops")
-    values |= {name: getattr(group, name) for name in own}
-    return [values.get(name) for name in SUMMARY_COLUMNS]
+    return [values[name] if name in values else getattr(group, name) for name in SUMMARY_COLUMNS]
 
 
-def _tested_by(evaluation: Evaluation, trials: list[Trial]) -> list[Trial]:
-    """A test that came with some imported runs cannot be made of the others, and is not missing."""
-    return [t for t in trials if not evaluation.recorded or evaluation.name in t.measured]
-
-
-def _shown(settings: Settings, names: Sequence[str]) -> list[Any]:
+def _setting_values(settings: Settings, names: Sequence[str]) -> list[Any]:
     values = map(settings.value, names)
     return [show(value) if isinstance(value, tuple) else value for value in values]
 
 
-def _by_restarts(each: EvaluationResult) -> Iterator[tuple[int, list[Sequence[float]]]]:
-    """Each count of restarts, with its curves. Only the whole count has steps and bits."""
-    *fewer, whole = each.by_restarts or [Restarted(1, [], [], [])]
-    for own in fewer:
-        yield own.count, [own.accuracy, own.position_accuracy, (), (), own.ceiling]
-    curves = [each.accuracy, each.position_accuracy, each.steps_taken, each.bits or ()]
-    yield whole.count, [*curves, whole.ceiling]
+def _curves_by_restarts(result: EvaluationResult) -> Iterator[tuple[int, list[Sequence[float]]]]:
+    """Yield each count of restarts with its curves. Only the full count has steps and bits."""
+    *fewer, full = result.by_restarts or [Restarted(1, [], [], [])]
+    for subset in fewer:
+        yield subset.count, [subset.accuracy, subset.position_accuracy, (), (), subset.ceiling]
+    curves = [result.accuracy, result.position_accuracy, result.steps_taken, result.bits or ()]
+    yield full.count, [*curves, full.ceiling]
 
 
-def _data(evaluation: Measurement) -> int | str:
-    difficulty = evaluation.selection.difficulty
+def _data(test: Measurement) -> int | str:
+    difficulty = test.selection.difficulty
     return difficulty.size if isinstance(difficulty, Size) else show(difficulty.as_numbers)
 
 
 def _frame(rows: list[list[Any]], columns: list[str]) -> pd.DataFrame:
-    """A column of whole numbers stays whole where some are missing."""
+    """Make a table in which a column of integers stays integer even if some are missing."""
     frame = pd.DataFrame(rows, columns=columns)
     for index, name in enumerate(columns):
         if rows and frame[name].isna().all():

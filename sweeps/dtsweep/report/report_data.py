@@ -1,4 +1,4 @@
-"""What a report is about: one sweep, or several side by side."""
+"""The results that a report shows: those of one sweep, or of several side by side."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from functools import cached_property
 from dtsweep.analysis.comparisons import ComparisonSet
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.headline import hardest_first, headline
+from dtsweep.analysis.ranking import best_first
 from dtsweep.analysis.tables import Results
 from dtsweep.report.appearance import Look
 from dtsweep.store.records import Candidate
@@ -21,30 +22,36 @@ class ReportData:
 
     @property
     def has_ended(self) -> bool:
-        """Whether all is in, but for trials that failed."""
+        """Whether every trial has finished or failed."""
         return all(
-            is_finished(each.sweep, [trial for trial in each.trials if trial.state != "failed"])
-            for each in self.sweeps
+            is_finished(results.sweep, [t for t in results.trials if t.state != "failed"])
+            for results in self.sweeps
         )
 
     def qualifier(self, results: Results) -> str | None:
-        """What goes before its cells' labels."""
+        """Return the sweep's name if its cells' labels need it, to tell them from other sweeps'."""
         return results.sweep.name if len(self.sweeps) > 1 else None
+
+    def results_of(self, group: Group) -> Results:
+        return next(results for results in self.sweeps if self.qualifier(results) == group.sweep)
+
+    @cached_property
+    def cells(self) -> dict[str, list[Trial]]:
+        """Each cell's trials by its label, without a search's samples."""
+        return {
+            qualified(self.qualifier(results), cell.label): trials
+            for results in self.sweeps
+            for cell, trials in sorted(
+                results.by_cell, key=lambda pair: self.look.place(results, pair[0])
+            )
+            if not isinstance(cell, Candidate)
+        }
 
     @cached_property
     def panels(self) -> dict[str, list[Group]]:
-        """The groups by their evaluation's name: the headline, and then from the last written."""
+        """The groups by their test's name. The headline is first, and the rest are in reverse."""
         first = [self.headline.ranking[0].evaluation.name] if self.headline else []
         return {name: self._panels[name] for name in (*first, *self._panels)}
-
-    @cached_property
-    def headline(self) -> ComparisonSet | None:
-        return headline(list(self._contests.values()))
-
-    @property
-    def hardest(self) -> ComparisonSet:
-        """There is one wherever there is a headline."""
-        return hardest_first(list(self._contests.values()))[0]
 
     @cached_property
     def _panels(self) -> dict[str, list[Group]]:
@@ -53,50 +60,44 @@ class ReportData:
             sweep = self.qualifier(results)
             for name, groups in reversed(results.panels.items()):
                 ordered = sorted(groups, key=lambda group: self.look.place(results, group.cell))
-                panels[name] += [replace(each, sweep=sweep) if sweep else each for each in ordered]
+                panels[name] += [replace(g, sweep=sweep) if sweep else g for g in ordered]
         return dict(panels)
 
-    @cached_property
-    def cells(self) -> dict[str, list[Trial]]:
-        """Each cell's trials by its label. A search's samples are not among them."""
-        return {
-            qualified(self.qualifier(results), cell.label): trials
-            for results in self.sweeps
-            for cell, trials in sorted(
-                results.by_cell, key=lambda e: self.look.place(results, e[0])
-            )
-            if not isinstance(cell, Candidate)
-        }
-
     def is_on_the_way(self, evaluation: str) -> bool:
-        """Whether it is of a numbered epoch, and so is shown only against the epoch."""
-        own, first = (self.panels[n][0].evaluation for n in (evaluation, next(iter(self.panels))))
-        return isinstance(own.checkpoint, int) and own.checkpoint != first.checkpoint
+        """Whether this tests an earlier epoch than the headline. It is then plotted by epoch."""
+        checkpoint = self.panels[evaluation][0].evaluation.checkpoint
+        first_panel = next(iter(self.panels.values()))
+        return isinstance(checkpoint, int) and checkpoint != first_panel[0].evaluation.checkpoint
 
-    def results_of(self, group: Group) -> Results:
-        return next(each for each in self.sweeps if self.qualifier(each) == group.sweep)
+    @cached_property
+    def headline(self) -> ComparisonSet | None:
+        return headline(list(self._comparison_sets.values()))
+
+    @property
+    def hardest(self) -> ComparisonSet:
+        """The hardest test with results. It exists whenever `headline` does."""
+        return hardest_first(list(self._comparison_sets.values()))[0]
 
     def contest(self, evaluation: str) -> ComparisonSet:
-        return self._contests[evaluation]
+        return self._comparison_sets[evaluation]
 
     @cached_property
-    def _contests(self) -> dict[str, ComparisonSet]:
-        return {name: self._contest(panel) for name, panel in self._panels.items()}
-
-    def _contest(self, panel: list[Group]) -> ComparisonSet:
-        """Its baseline and its margin are those of the first sweep that has the evaluation."""
-        groups = [group for group in panel if self.results_of(group).contends(group)]
-        looks = max(self.results_of(group).sweep.looks for group in panel)
-        first = self.results_of(panel[0])
-        return ComparisonSet(groups, first.sweep.baseline, panel[0].sweep, looks, first.margin)
+    def _comparison_sets(self) -> dict[str, ComparisonSet]:
+        sets = {}
+        for name, panel in self._panels.items():
+            groups = [group for group in panel if self.results_of(group).is_compared(group)]
+            looks = max(self.results_of(group).sweep.looks for group in panel)
+            first = self.results_of(panel[0])  # This sweep decides the baseline and the margin.
+            baseline = first.sweep.baseline
+            sets[name] = ComparisonSet(groups, baseline, panel[0].sweep, looks, first.margin)
+        return sets
 
     def rank(self, label: str) -> int:
-        """A cell's place from 0, by the headline evaluation. One without a score comes last."""
+        """Return a cell's rank on the headline test, from 0. A cell without a score comes last."""
         return self._ranks.get(label, len(self._ranks))
 
     @cached_property
     def _ranks(self) -> dict[str, int]:
-        groups = [group for group in next(iter(self.panels.values()), ()) if group.scores]
-        first = [*self.headline.leaders, *self.headline.ranking] if self.headline else []
-        ranked = [*first, *sorted(groups, key=lambda group: -group.mean)]
-        return {label: at for at, label in enumerate(dict.fromkeys(g.label for g in ranked))}
+        compared = [*self.headline.leaders, *self.headline.ranking] if self.headline else []
+        ranked = [*compared, *best_first(next(iter(self.panels.values()), ()))]
+        return {label: rank for rank, label in enumerate(dict.fromkeys(g.label for g in ranked))}

@@ -1,4 +1,4 @@
-"""The samples that a search still lacks, as jobs, and the pruning of those that run."""
+"""Handing out a search's samples as jobs, and pruning them as their scores come in."""
 
 import math
 from collections import deque
@@ -14,90 +14,92 @@ from dtsweep.store.records import Candidate
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 
-WAVES = 4
+TPE_ROUNDS = 4
+"""TPE learns only from samples that have ended, so they run in about this many rounds."""
 
 
-class _Progress:
-    """One study's samples, and what it has yet to start."""
+class _StudyQueue:
+    """One study's samples, and the numbers of those that are waiting to run."""
 
     def __init__(self, study: Study, sweep: str, store: Store) -> None:
         self.study, self.sweep, self.store = study, sweep, store
-        self.samples = {cell.sample.number: cell for cell in store.samples(sweep, study.id)}
-        self.unfinished = deque(n for n, cell in self.samples.items() if not self._settled(cell))
-        self.active = 0
-        self.upcoming = deque(_numbers_left(study, list(self.samples.values())))
-        self.returning = _second_chances(study, list(self.samples.values()))
+        stored = store.samples(sweep, study.id)
+        self.samples = {cell.sample.number: cell for cell in stored}
+        self.to_resume = deque(cell.sample.number for cell in stored if not self._has_ended(cell))
+        self.to_unprune = _second_chances(study, stored)
+        self.to_draw = deque(_numbers_to_draw(study, stored))
+        self.running = 0
 
-    def _settled(self, cell: Candidate) -> bool:
-        state = cell.sample.state
-        if state == "complete":  # Its records may have been damaged since.
+    def _has_ended(self, cell: Candidate) -> bool:
+        if cell.sample.state == "complete":  # Its runs may have been damaged since.
             return all(trial.done for trial in trials_of([cell], self.store))
-        return state in ("pruned", "diverged")
+        return cell.sample.state in ("pruned", "diverged")
 
     @property
     def can_start(self) -> bool:
-        search = self.study.search
-        if self.active >= (search.concurrency or self.wave or self.active + 1):
+        if self.running >= (self.study.search.concurrency or self.tpe_limit or math.inf):
             return False
-        if self.unfinished or self.returning or not self.upcoming:
-            return bool(self.unfinished or self.returning)
-        ended = len(self.samples) - self.active
-        too_early = self.wave and len(self.samples) >= self.wave and ended < RANDOM_SAMPLES
-        return not too_early
+        if self.to_resume or self.to_unprune:
+            return True
+        first_round_drawn = self.tpe_limit and len(self.samples) >= self.tpe_limit
+        ended = len(self.samples) - self.running
+        return bool(self.to_draw) and not (first_round_drawn and ended < RANDOM_SAMPLES)
 
     @property
-    def wave(self) -> int | None:
-        """The most samples to run at once so that TPE can learn, unless the spec decides."""
+    def tpe_limit(self) -> int | None:
+        """The most samples to run at once so that TPE can learn, unless `concurrency` is set."""
         search = self.study.search
         if search.concurrency or search.sampler != "tpe" or search.samples <= RANDOM_SAMPLES:
             return None
-        return max(RANDOM_SAMPLES, search.samples // WAVES)
+        return max(RANDOM_SAMPLES, search.samples // TPE_ROUNDS)
 
-    def start(self) -> Candidate | None:
-        if self.unfinished:
-            return self.update(self.unfinished.popleft(), state="running")
-        if self.returning:
-            return self.update(self.returning.pop(0), state="running")
-        number = self.upcoming.popleft()
+    def start_next(self) -> Candidate | None:
+        if self.to_resume:
+            return self._save(self.to_resume.popleft(), state="running")
+        if self.to_unprune:
+            return self._save(self.to_unprune.pop(0), state="running")
+        number = self.to_draw.popleft()
         if (cell := suggest(self.study, list(self.samples.values()), number)) is None:
-            self.upcoming.clear()
+            self.to_draw.clear()
             return None
         self.samples[number] = cell
-        return self.update(number)
+        return self._save(number)
 
-    def update(self, number: int, **changes: Any) -> Candidate:
+    def record(self, number: int, event: Event) -> bool:
+        """Store the sample's new score or state, and return whether it goes on training."""
+        if (score := event.score) is None:  # The sample failed or diverged.
+            self._save(number, state=event.kind)
+            return False
+        cell = self.samples[number]
+        if event.kind == "rung":
+            epochs = event.epochs_done
+            others = [other.sample.scores for other in self.samples.values() if other is not cell]
+            rivals = [scores[epochs] for scores in others if epochs in scores]
+            survives = pruning.survives(score, rivals, self.study.search.reduction)
+            state = "running" if survives else "pruned"
+        else:
+            epochs, state = cell.settings.epochs, "complete"
+        self._save(number, state=state, scores=cell.sample.scores | {epochs: score})
+        self.to_unprune = _second_chances(self.study, list(self.samples.values()))
+        return state == "running"
+
+    def _save(self, number: int, **changes: Any) -> Candidate:
         cell = self.samples[number]
         self.samples[number] = cell = replace(cell, sample=replace(cell.sample, **changes))
         self.store.save_sample(self.sweep, cell)
         return cell
 
-    def hear(self, number: int, event: Event) -> bool:
-        cell = self.samples[number]
-        scores, score = cell.sample.scores, event.score
-        if score is None:  # It failed or diverged.
-            self.update(number, state=event.kind)
-            return False
-        at_rung = event.kind == "rung"
-        epochs = event.epochs_done if at_rung else cell.settings.epochs
-        others = [other.sample.scores for other in self.samples.values() if other is not cell]
-        rivals = [other[epochs] for other in others if epochs in other]
-        goes_on = at_rung and pruning.survives(score, rivals, self.study.search.reduction)
-        state = "running" if goes_on else "pruned" if at_rung else "complete"
-        self.update(number, state=state, scores=scores | {epochs: score})
-        self.returning = _second_chances(self.study, list(self.samples.values()))
-        return goes_on
-
 
 class Searches(JobSource):
-    """The studies of a sweep, which take turns."""
+    """The jobs of all of a sweep's studies. The studies take turns."""
 
     def __init__(self, studies: Sequence[Study], sweep: str, store: Store) -> None:
-        self._studies = deque(_Progress(study, sweep, store) for study in studies)
-        self._running: dict[Job, tuple[_Progress, int]] = {}
+        self._queues = deque(_StudyQueue(study, sweep, store) for study in studies)
+        self._running: dict[Job, tuple[_StudyQueue, int]] = {}
 
     @property
     def remaining(self) -> int:
-        return sum(len(s.unfinished) + len(s.returning) + len(s.upcoming) for s in self._studies)
+        return sum(len(q.to_resume) + len(q.to_unprune) + len(q.to_draw) for q in self._queues)
 
     @property
     def exhausted(self) -> bool:
@@ -105,17 +107,15 @@ class Searches(JobSource):
 
     @property
     def at_once(self) -> int:
-        return min(self.remaining, sum(each.wave or self.remaining for each in self._studies))
+        return min(self.remaining, sum(q.tpe_limit or self.remaining for q in self._queues))
 
     def advice(self, slots: int) -> str:
-        """What holding samples back costs on this many slots, if anything."""
-        at_once, usable = (
-            sum(each.wave or slots for each in self._studies),
-            min(slots, self.remaining),
-        )
+        """Tell the user if TPE's limit leaves some of the slots unused, or else return nothing."""
+        at_once = sum(queue.tpe_limit or slots for queue in self._queues)
+        usable = min(slots, self.remaining)
         if at_once >= usable:
             return ""
-        rounds, fewest = (math.ceil(self.remaining / each) for each in (at_once, usable))
+        rounds, fewest = math.ceil(self.remaining / at_once), math.ceil(self.remaining / usable)
         return (
             f"TPE learns only from samples that have ended, so {at_once:,} run at once where "
             f"{usable:,} would fit: about {rounds:,} rounds in place of {fewest:,}. To fill them "
@@ -123,50 +123,50 @@ class Searches(JobSource):
         )
 
     def take(self) -> Job | None:
-        for _ in range(len(self._studies)):
-            self._studies.rotate(-1)
-            progress = self._studies[-1]
-            if progress.can_start and (cell := progress.start()):
-                job = _job(progress.study, cell)
-                progress.active += 1
-                self._running[job] = progress, cell.sample.number
+        for _ in range(len(self._queues)):
+            self._queues.rotate(-1)
+            queue = self._queues[-1]
+            if queue.can_start and (cell := queue.start_next()):
+                job = _job(queue.study, cell)
+                queue.running += 1
+                self._running[job] = queue, cell.sample.number
                 return job
         return None
 
     def hear(self, job: Job, event: Event) -> bool:
         if event.kind != "rung" and not event.is_last:
             return True
-        progress, number = self._running[job]
-        goes_on = progress.hear(number, event)
+        queue, number = self._running[job]
+        goes_on = queue.record(number, event)
         if not goes_on:
-            progress.active -= 1
+            queue.running -= 1
             del self._running[job]
         return goes_on
 
 
 def concluded(study: Study, samples: Sequence[Candidate]) -> bool:
     running = any(cell.sample.state == "running" for cell in samples)
-    return not (running or _second_chances(study, samples) or _numbers_left(study, samples))
+    return not (running or _second_chances(study, samples) or _numbers_to_draw(study, samples))
 
 
 def _second_chances(study: Study, samples: Sequence[Candidate]) -> list[int]:
     return pruning.second_chances([cell.sample for cell in samples], study.search.reduction)
 
 
-def _numbers_left(study: Study, samples: Sequence[Candidate]) -> list[int]:
-    """The rest of the budget, unless the space is used up."""
+def _numbers_to_draw(study: Study, samples: Sequence[Candidate]) -> list[int]:
+    """Return the numbers of the samples left in the budget, or none if the space is used up."""
     numbers = study.numbers_left(samples)
     return numbers if numbers and suggest(study, samples, numbers[0]) else []
 
 
 def _job(study: Study, cell: Candidate) -> Job:
-    judged = max(cell.sample.scores, default=0)
+    last_rung = max(cell.sample.scores, default=0)
     return Job(
         label=cell.label,
         runs={run_id: cell.settings_at(seed) for seed, run_id in cell.runs.items() if run_id},
         measurements=cell.evaluations,
         resources=study.blueprint.resources,
-        rungs=tuple(rung for rung in study.rungs(cell.settings.epochs) if rung > judged),
+        rungs=tuple(rung for rung in study.rungs(cell.settings.epochs) if rung > last_rung),
         metric=study.search.objective.metric,
         cost=study.search.cost,
     )

@@ -8,35 +8,35 @@ from dtsweep.store.scores import Score
 
 
 def rungs(grace_epochs: int, reduction: int, epochs: int) -> tuple[int, ...]:
-    """After how many epochs a sample is judged. It is never judged at its end."""
+    """Return the epochs after which a sample may be pruned. Its last epoch is never one."""
     if grace_epochs >= epochs:
         return ()
     return (grace_epochs, *rungs(grace_epochs * reduction, reduction, epochs))
 
 
 def places(competitors: int, reduction: int) -> int:
-    """How many of those who have reached a rung may go on."""
+    """Return how many of the samples that have reached a rung go on."""
     return max(1, competitors // reduction)
 
 
 def survives(score: Score, others: Sequence[Score], reduction: int) -> bool:
-    """With a cost, it need only hold its own against those that cost no more."""
+    """Whether a sample goes on. With a cost, it competes only with samples that cost no more."""
     rivals = [other for other in others if (other.cost or 0) <= (score.cost or 0)]
     return sum(other > score for other in rivals) < places(len(rivals) + 1, reduction)
 
 
 def second_chances(samples: Sequence[Sample], reduction: int) -> list[int]:
-    """The numbers of pruned samples that those which came later show to be among the best."""
-    stopped: dict[int, list[Sample]] = defaultdict(list)
-    for sample in (each for each in samples if each.state == "pruned"):
-        stopped[max(sample.scores)].append(sample)
-    found = []
-    for rung in sorted(stopped, reverse=True):
-        ranked = sorted(stopped[rung], key=lambda each: each.scores[rung], reverse=True)
-        for sample in ranked:
+    """Return the numbers of the pruned samples that would survive, now that more have run."""
+    pruned_at: dict[int, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        if sample.state == "pruned":
+            pruned_at[max(sample.scores)].append(sample)
+    numbers = []
+    for rung in sorted(pruned_at, reverse=True):
+        for sample in sorted(pruned_at[rung], key=lambda s: s.scores[rung], reverse=True):
             others = [s.scores[rung] for s in samples if rung in s.scores and s is not sample]
             if survives(sample.scores[rung], others, reduction):
-                found.append(sample.number)
+                numbers.append(sample.number)
             elif not sample.cost:
                 break
-    return found
+    return numbers

@@ -1,6 +1,6 @@
-"""Optuna's samplers over our records.
+"""Drawing samples with Optuna, and exporting studies for optuna-dashboard.
 
-A study is built anew from the stored samples for every suggestion, and the sampler is seeded by
+Optuna's study is rebuilt from the stored samples for every suggestion, and the sampler is seeded by
 the sample's number. So a search that was killed, or is given more samples, simply goes on.
 """
 
@@ -19,6 +19,8 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.exceptions import ExperimentalWarning
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
 from dtcore.files import replacing
@@ -30,8 +32,9 @@ from dtsweep.store.scores import Score
 from dtsweep.store.store import Store
 from dtsweep.text.words import show
 
-# TPE returns to its favourite in a discrete space, so after a few repeats the draw is random.
-GUIDED_ATTEMPTS, ATTEMPTS = 3, 1000
+ATTEMPTS = 1000
+TPE_ATTEMPTS = 3
+"""In a discrete space TPE keeps suggesting the same values, so further attempts are random."""
 RANDOM_SAMPLES = 10
 """TPE draws at random until this many samples have ended."""
 
@@ -39,70 +42,65 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class Tried(NamedTuple):
+    """A sample with the values that were drawn for it."""
+
     drawn: Mapping[str, Any]
     sample: Sample
 
 
 def suggest(study: Study, samples: Sequence[Candidate], number: int) -> Candidate | None:
-    """A sample that can run and that the study has not had, or None if the space has no more."""
-    had = {tuple(cell.runs.values()) for cell in samples}
+    """Draw a new sample that can run, or return None if the space has no more."""
+    tried_runs = {tuple(cell.runs.values()) for cell in samples}
     for drawn in proposals(study, list(map(_tried, samples)), number):
         if not study.refusal(drawn):
             cell = study.sample(number, drawn)
-            if tuple(cell.runs.values()) not in had:
+            if tuple(cell.runs.values()) not in tried_runs:
                 return cell
     return None
 
 
 def proposals(study: Study, tried: Sequence[Tried], number: int) -> Iterator[dict[str, Any]]:
-    """Draws for one sample, from the most wanted on."""
-    own = number - sum(not each.sample.is_own for each in tried)
-    if own < len(study.guesses):
-        guess = study.guesses[own]
+    """Yield values to try for one sample: first its guess from `start`, and then other draws."""
+    index = number - sum(not sample.is_own for _, sample in tried)  # Without remembered samples.
+    if index < len(study.guesses):
+        guess = study.guesses[index]
         draws = itertools.islice(_draws(study, tried, number, guess), ATTEMPTS // 10)
         yield from (drawn for drawn in draws if guess.items() <= drawn.items())
-    seen = []
+    proposed = []
     for drawn in _draws(study, tried, number, {}):
-        if drawn not in seen:
-            seen.append(drawn)
+        if drawn not in proposed:
+            proposed.append(drawn)
             yield drawn
-        if len(seen) == study.space.size:
+        if len(proposed) == study.space.size:
             return
 
 
 def _draws(
     study: Study, tried: Sequence[Tried], number: int, guess: Mapping[str, Any]
 ) -> Iterator[dict[str, Any]]:
-    search = study.search
-    history = [_as_trial(study, each) for each in tried] if search.sampler == "tpe" else []
     for attempt in range(ATTEMPTS):
-        seed = int(digest([search.seed, number, attempt]), 36) % 2**32
-        guided = search.sampler == "tpe" and attempt < GUIDED_ATTEMPTS
-        with warnings.catch_warnings(
-            action="ignore", category=optuna.exceptions.ExperimentalWarning
-        ):
-            sampler = (
-                optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_SAMPLES)
-                if guided
-                else optuna.samplers.RandomSampler(seed=seed)
-            )
+        seed = int(digest([study.search.seed, number, attempt]), 36) % 2**32
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            sampler: BaseSampler = RandomSampler(seed=seed)
+            history = []
+            if study.search.sampler == "tpe" and attempt < TPE_ATTEMPTS:
+                sampler = TPESampler(seed=seed, n_startup_trials=RANDOM_SAMPLES)
+                history = [_as_trial(study, earlier) for earlier in tried]
             rebuilt = optuna.create_study(directions=_directions(study), sampler=sampler)
-            rebuilt.add_trials(history if guided else [])
+            rebuilt.add_trials(history)
             drawn = study.space.draw(partial(_ask, rebuilt.ask(), study.space, guess))
         yield drawn
 
 
 def export_studies(studies: Sequence[Study], sweep: str, store: Store) -> None:
     """Write the SQLite file that optuna-dashboard opens."""
-    storage, database = _in_memory()  # SQLite's locks are unsafe on a shared mount.
+    storage, database = _in_memory_storage()  # SQLite's locks are unsafe on a shared mount.
     for earlier in optuna.get_all_study_names(storage):
         optuna.delete_study(study_name=earlier, storage=storage)
-    database.execute("VACUUM")  # No trace of another sweep may stay.
+    database.execute("VACUUM")  # The file must hold no trace of the deleted studies.
     for study in studies:
-        name = f"{sweep}: {study.template.place}"
-        exported = optuna.create_study(
-            storage=storage, study_name=name, directions=_directions(study)
-        )
+        name, directions = f"{sweep}: {study.template.place}", _directions(study)
+        exported = optuna.create_study(storage=storage, study_name=name, directions=directions)
         for cell in store.samples(sweep, study.id):
             exported.add_trial(_as_trial(study, _tried(cell), runs=list(cell.runs.values())))
     with replacing(store.optuna_file(sweep)) as file:
@@ -110,8 +108,8 @@ def export_studies(studies: Sequence[Study], sweep: str, store: Store) -> None:
 
 
 @cache
-def _in_memory() -> tuple[optuna.storages.RDBStorage, sqlite3.Connection]:
-    """One for the process, because it takes a second to set up."""
+def _in_memory_storage() -> tuple[optuna.storages.RDBStorage, sqlite3.Connection]:
+    """Make the storage only once in a process, because it takes a second to set up."""
     database = sqlite3.connect(":memory:")
     options = {"creator": lambda: database}
     return optuna.storages.RDBStorage("sqlite://", engine_kwargs=options), database
@@ -128,7 +126,7 @@ def _ask(trial: optuna.Trial, space: Space, guess: Mapping[str, Any], parameter:
     if parameter.distribution == "int":
         return trial.suggest_int(name, low, high, step=parameter.step, log=parameter.log)
     drawn = trial.suggest_float(name, low, high, log=parameter.distribution == "log_uniform")
-    # Short enough to read and to type, but with a hundred values or more even in a narrow range.
+    # Round to few digits, but leave a hundred values or more even in a narrow range.
     digits = max(4, 3 + math.ceil(math.log10(max(abs(low), abs(high)) / (high - low)) - 1e-9))
     return min(max(float(f"{drawn:.{digits}g}"), low), high)
 
@@ -147,8 +145,8 @@ def _directions(study: Study) -> list[Any]:
     return [first, "minimize"] if study.search.cost else [first]
 
 
-def _value(score: Score) -> float:
-    """One number in the scores' order: each further term is worth far less than the one before."""
+def _as_number(score: Score) -> float:
+    """Return a number that sorts as scores do. Each tie-breaker weighs far less than the last."""
     ties = (score.mean_accuracy or 0) + 1e-6 * score.position_accuracy
     return score.value + 1e-7 * (ties if score.solved_at is None else -ties)
 
@@ -158,12 +156,12 @@ def _tried(cell: Candidate) -> Tried:
 
 
 def _as_trial(study: Study, tried: Tried, **attributes: Any) -> FrozenTrial:
-    (drawn, sample), costed = tried, bool(study.search.cost)
-    ranges = {study.space.label(each): each for each in study.space.used_for(drawn)}
-    steps = {epochs: _value(score) for epochs, score in sample.scores.items()}
+    drawn, sample = tried
+    ranges = {study.space.label(parameter): parameter for parameter in study.space.used_for(drawn)}
+    steps = {epochs: _as_number(score) for epochs, score in sample.scores.items()}
     values = None
     if sample.state == "complete" and (score := sample.score):
-        values = [score.value, score.cost or 0] if costed else [_value(score)]
+        values = [score.value, score.cost or 0] if study.search.cost else [_as_number(score)]
     if sample.state == "diverged":  # TPE ranks pruned trials last, by how far they got.
         steps = {0: -1.0}
     states = {
@@ -178,7 +176,7 @@ def _as_trial(study: Study, tried: Tried, **attributes: Any) -> FrozenTrial:
             label: show(drawn[p.name]) if p.distribution == "choice" else drawn[p.name]
             for label, p in ranges.items()
         },
-        distributions={label: _distribution(each) for label, each in ranges.items()},
-        intermediate_values={} if costed else steps,  # Optuna has none with two objectives.
+        distributions={label: _distribution(parameter) for label, parameter in ranges.items()},
+        intermediate_values={} if study.search.cost else steps,  # Optuna needs one objective.
         user_attrs={"sample": sample.number, "state": sample.state, **attributes},
     )

@@ -1,4 +1,4 @@
-"""A search space, without Optuna, so that `plan` can check it and cost it."""
+"""A search space. It does not use Optuna, so that `plan` can check it and estimate its cost."""
 
 import itertools
 import math
@@ -17,12 +17,12 @@ from dtsweep.spec.ranges import DISTRIBUTIONS
 from dtsweep.text.words import assignments, show
 
 DRAWS = 200
-"""A constraint must be met within these, so that the sampler's own attempts are sure to."""
+"""One of this many random draws must meet the constraints, so that the sampler can find one too."""
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """One range of a setting. It may have several, for different conditions."""
+    """One range of a setting, for one condition. Its fields and their names are in a study's id."""
 
     name: str
     distribution: str
@@ -40,8 +40,8 @@ class Parameter:
 
     @property
     def text(self) -> str:
-        options = f" in steps of {self.step}" * (self.step > 1) + ", log" * self.log
-        return f"{self.distribution} {show(self.values)}{options}"
+        step = f" in steps of {self.step}" if self.step > 1 else ""
+        return f"{self.distribution} {show(self.values)}{step}{', log' if self.log else ''}"
 
     @property
     def size(self) -> float:
@@ -49,8 +49,8 @@ class Parameter:
             return int(self.values[1] - self.values[0]) // self.step + 1
         return len(self.values) if self.distribution == "choice" else math.inf
 
-    def applies(self, known: Mapping[str, Any]) -> bool:
-        return all(known.get(name) in wanted for name, wanted in self.when.items())
+    def applies(self, settings: Mapping[str, Any]) -> bool:
+        return all(settings.get(name) in allowed for name, allowed in self.when.items())
 
     def __contains__(self, value: Any) -> bool:
         if self.distribution == "choice" or value is None:
@@ -59,7 +59,7 @@ class Parameter:
         return bool(low <= value <= high and (self.step == 1 or (value - low) % self.step == 0))
 
     def at(self, quantile: float) -> Any:
-        """The value below which that share of random draws falls."""
+        """Return the value below which this share of random draws falls."""
         if self.distribution == "choice":
             return self.values[int(quantile * len(self.values))]
         low, high = self.values
@@ -68,16 +68,16 @@ class Parameter:
         if self.log:
             return math.floor(low * ((high + 1) / low) ** quantile)
         if self.distribution == "int":
-            return low + self.step * int(quantile * ((high - low) // self.step + 1))
+            return low + self.step * int(quantile * self.size)
         return low + quantile * (high - low)
 
     def extremes(self) -> list[Any]:
-        """The values that a check must try. Of whole numbers, both an odd and an even one."""
+        """Return the values that a check must try. Integers need both an odd and an even one."""
         return [*self.values, *([self.values[0] + self.step] if self.distribution == "int" else [])]
 
 
 class Space:
-    """What is drawn over one blueprint."""
+    """The settings that are searched in one blueprint, with their ranges."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
@@ -86,10 +86,10 @@ class Space:
             for name, (entries, _) in blueprint.space.items()
         }
         self.ranges: dict[str, list[Parameter]] = {}
-        """Each setting after those that it depends on."""
-        while ready := [n for n, own in waiting.items() if not _conditions(own) & waiting.keys()]:
+        """Each setting's ranges. A setting comes after the settings that its conditions name."""
+        while ready := [n for n in waiting if not _depends_on(waiting[n]) & waiting.keys()]:
             self.ranges |= {name: waiting.pop(name) for name in ready}
-        self.parameters = [each for own in self.ranges.values() for each in own]
+        self.parameters = [parameter for ranges in self.ranges.values() for parameter in ranges]
         self._circular = list(waiting)
 
     @cached_property
@@ -98,104 +98,109 @@ class Space:
 
     @property
     def size(self) -> float:
-        """The most different draws that it can have."""
-        return math.prod(sum(each.size for each in own) for own in self.ranges.values())
+        """An upper bound on the number of different draws."""
+        return math.prod(sum(p.size for p in ranges) for ranges in self.ranges.values())
 
     def draw(self, choose: Callable[[Parameter], Any]) -> dict[str, Any]:
-        """A value for each setting that has a range whose condition holds."""
+        """Choose a value for each setting that has a range whose condition holds."""
         drawn: dict[str, Any] = {}
-        for name, own in self.ranges.items():
-            if parameter := next((each for each in own if each.applies(self._fixed | drawn)), None):
+        for name in self.ranges:
+            if parameter := self._range_for(name, drawn):
                 drawn[name] = choose(parameter)
         return drawn
 
     def used_for(self, drawn: Mapping[str, Any]) -> list[Parameter]:
-        """The ranges that these values were drawn from."""
-        known = self._fixed | dict(drawn)
-        return [next(each for each in self.ranges[name] if each.applies(known)) for name in drawn]
+        """Return the ranges that these values were drawn from."""
+        return [parameter for name in drawn if (parameter := self._range_for(name, drawn))]
+
+    def _range_for(self, name: str, drawn: Mapping[str, Any]) -> Parameter | None:
+        settings = {**self._fixed, **drawn}
+        return next((p for p in self.ranges[name] if p.applies(settings)), None)
 
     def label(self, parameter: Parameter) -> str:
-        """Optuna wants one range for a name."""
+        """Name a range for Optuna, which allows only one range under each name."""
         several = len(self.ranges[parameter.name]) > 1 and parameter.when
         return f"{parameter.name} when {assignments(parameter.when)}" if several else parameter.name
 
     def with_guess(self, guess: Mapping[str, Any]) -> dict[str, Any] | None:
-        """One draw that has those of the guess's values which are searched, if there is any."""
-        wanted = {name: value for name, value in guess.items() if name in self.ranges}
-        return self._completed(wanted, list(wanted)) if wanted else None
+        """Find a draw that has the guess's values for the searched settings, if there is one."""
+        given = {name: value for name, value in guess.items() if name in self.ranges}
+        return self._completed(given, list(given)) if given else None
 
-    def _completed(self, given: dict[str, Any], unsure: list[str]) -> dict[str, Any] | None:
-        """Give values to the conditions of each `unsure` setting, so that it is drawn as given."""
-        if not unsure:
+    def _completed(self, given: dict[str, Any], unchecked: list[str]) -> dict[str, Any] | None:
+        """Try values for the conditions of each `unchecked` setting, until it is in range."""
+        if not unchecked:
             drawn = self.draw(partial(_given_or_first, given))
             return drawn if given.items() <= drawn.items() else None
-        name, *rest = unsure
-        if not any(given[name] in each for each in self.ranges[name]):
+        name, *rest = unchecked
+        if not any(given[name] in parameter for parameter in self.ranges[name]):
             return None
-        free = sorted(_conditions(self.ranges[name]) & self.ranges.keys() - given.keys())
-        choices = ([value for each in self.ranges[n] for value in each.values] for n in free)
+        free = sorted(_depends_on(self.ranges[name]) & self.ranges.keys() - given.keys())
+        choices = ([value for p in self.ranges[other] for value in p.values] for other in free)
         for values in itertools.product(*choices):
-            more = given | dict(zip(free, values, strict=True))
-            first = next((p for p in self.ranges[name] if p.applies(self._fixed | more)), None)
-            if first and given[name] in first and (found := self._completed(more, rest + free)):
-                return found
+            extended = given | dict(zip(free, values, strict=True))
+            parameter = self._range_for(name, extended)
+            in_range = parameter and given[name] in parameter
+            if in_range and (completed := self._completed(extended, rest + free)):
+                return completed
         return None
 
     def corners(self, names: tuple[str, ...], *, every: bool = False) -> Iterator[Blueprint]:
-        """The blueprint at the extremes of these settings: in every combination, or every pair.
+        """Yield blueprints at the extremes of these settings: pairwise, or `every` combination.
 
-        Extremes that break a constraint give way to one draw that meets them all.
+        Corners that break a constraint are dropped, and one draw that meets all of them is added.
         """
         formulas = (*self.blueprint.formulas.values(), *self.blueprint.constraints)
-        found = self._extremes({*names, *(name for each in formulas for name in each.names)}, every)
-        if not self.blueprint.constraints or self._allowed is None:
-            return found
-        return itertools.chain(filter(_meets_constraints, found), [self._allowed])
+        corners = self._extremes({*names, *(name for f in formulas for name in f.names)}, every)
+        if not self.blueprint.constraints or self._valid_draw is None:
+            return corners
+        return itertools.chain(filter(_meets_constraints, corners), [self._valid_draw])
 
     def corners_of(self, *effects: Effect, every: bool = False) -> Iterator[Blueprint]:
-        """The corners of the settings that affect any of these things."""
+        """Yield the corners of the settings that have any of these effects."""
         return self.corners(settings_affecting(*effects), every=every)
 
     @cached_property
-    def _allowed(self) -> Blueprint | None:
-        draws = random.Random(0)
-        drawn = (self.draw(lambda each: each.at(draws.random())) for _ in range(DRAWS))
-        return next(filter(_meets_constraints, map(self.blueprint.drawn, drawn)), None)
+    def _valid_draw(self) -> Blueprint | None:
+        rng = random.Random(0)
+        draws = (self.draw(lambda parameter: parameter.at(rng.random())) for _ in range(DRAWS))
+        return next(filter(_meets_constraints, map(self.blueprint.drawn, draws)), None)
 
     def _extremes(self, names: set[str], every: bool) -> Iterator[Blueprint]:
-        axes = {
-            name: [value for each in own for value in each.extremes()]
-            + ([self._fixed[name]] if own[-1].when and name in self._fixed else [])
-            for name, own in self.ranges.items()
-            if name in names
-        }
+        axes = {}
+        for name, ranges in self.ranges.items():
+            if name in names:
+                axes[name] = [value for parameter in ranges for value in parameter.extremes()]
+                if ranges[-1].when and name in self._fixed:  # The setting is not always drawn.
+                    axes[name].append(self._fixed[name])
         counts = tuple(map(len, axes.values()))
         for row in itertools.product(*map(range, counts)) if every else combinations(counts):
-            yield self.blueprint.drawn({n: axes[n][at] for n, at in zip(axes, row, strict=True)})
+            yield self.blueprint.drawn({n: axes[n][i] for n, i in zip(axes, row, strict=True)})
 
     def mistakes(self) -> Iterator[Mistake]:
-        if self.blueprint.constraints and self._allowed is None:
-            yield ("search", "where"), f"is met by none of {DRAWS} draws. Narrow the ranges to it."
+        if self.blueprint.constraints and self._valid_draw is None:
+            yield ("search", "where"), f"is met by none of {DRAWS} draws. Narrow the ranges to fit."
         for name in self._circular:
             key = (*self.blueprint.space[name][1], 0, "when")
             yield key, "depends on itself. Remove one condition."
-        for name, own in self.ranges.items():
-            for index, parameter in enumerate(own):
+        for name, ranges in self.ranges.items():
+            for index, parameter in enumerate(ranges):
                 key = (*self.blueprint.space[name][1], index)
-                yield from self._in_condition(parameter, (*key, "when"))
-                if any(_clash(earlier, parameter) for earlier in own[:index]):
-                    way_out = "Give each a `when` of its own. Only the last may go without."
+                yield from self._condition_mistakes(parameter, (*key, "when"))
+                if any(_clash(earlier, parameter) for earlier in ranges[:index]):
+                    way_out = "Give each range a different `when`. Only the last may have none."
                     yield key, f"can apply where an earlier range does. {way_out}"
 
-    def _in_condition(self, parameter: Parameter, key: Key) -> Iterator[Mistake]:
-        for name, wanted in parameter.when.items():
-            others = self.ranges.get(name, [])
-            if any(each.distribution != "choice" for each in others):
+    def _condition_mistakes(self, parameter: Parameter, key: Key) -> Iterator[Mistake]:
+        for name, allowed in parameter.when.items():
+            ranges = self.ranges.get(name, [])
+            if any(other.distribution != "choice" for other in ranges):
                 cause = "is drawn from a range."
                 yield (*key, name), f"{cause} A condition needs a choice, or a fixed setting."
-            elif others and not any(value in each for each in others for value in wanted):
-                own_choices = self.blueprint.space[name][1][0] == "arms" and key[0] == "search"
-                if not own_choices:  # An arm may narrow a choice that the shared ranges ask about.
+            elif ranges and not any(value in other for other in ranges for value in allowed):
+                # An arm may narrow a choice that a condition of the shared ranges names.
+                narrowed_by_arm = self.blueprint.space[name][1][0] == "arms" and key[0] == "search"
+                if not narrowed_by_arm:
                     yield (*key, name), f"is never drawn. Add it to the choices of {name}."
 
 
@@ -208,11 +213,12 @@ def _given_or_first(given: Mapping[str, Any], parameter: Parameter) -> Any:
     return given[name] if name in given and given[name] in parameter else parameter.values[0]
 
 
-def _conditions(parameters: list[Parameter]) -> set[str]:
-    return {name for each in parameters for name in each.when}
+def _depends_on(ranges: list[Parameter]) -> set[str]:
+    return {name for parameter in ranges for name in parameter.when}
 
 
 def _clash(earlier: Parameter, later: Parameter) -> bool:
+    """Whether both ranges can apply at once. A later range without `when` is only a fallback."""
     shared = earlier.when.keys() & later.when.keys()
     both_hold = all(set(earlier.when[name]) & set(later.when[name]) for name in shared)
     return both_hold and (bool(later.when) or not earlier.when)

@@ -1,8 +1,9 @@
-"""A search in one cell: its samples, and the finalists that follow from them."""
+"""A study is the search of one arm at one grid point. It builds its samples and finalists."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -13,8 +14,8 @@ from dtsweep.cells.build import build_cell
 from dtsweep.cells.checks import cell_mistakes
 from dtsweep.search import pruning
 from dtsweep.search.checks import objective_mistakes
-from dtsweep.search.pareto import pareto_front
 from dtsweep.search.space import Space
+from dtsweep.search.winners import pareto_front
 from dtsweep.spec.document import dotted
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import Search
@@ -23,7 +24,7 @@ from dtsweep.store.records import Candidate, Cell, Finalist, Sample, Stage
 from dtsweep.store.scores import Score
 
 GRACE_DIVISOR = 6
-"""The first rung is at a sixth of the epochs. Sooner, many nets have yet to start learning."""
+"""The first rung is at a sixth of the epochs. Before that, many nets have not begun to learn."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,7 @@ class Study:
     finalist_seeds: Sequence[int]
     catalog: Catalog
     id: str = ""
-    """What its samples are stored under, which `naming.py` decides."""
+    """The key under which the samples are stored. `study_ids.py` sets it."""
 
     @cached_property
     def space(self) -> Space:
@@ -42,13 +43,13 @@ class Study:
 
     @cached_property
     def guesses(self) -> list[dict[str, Any]]:
-        """The entries of `start` that this study's space holds, without what it does not search."""
+        """The entries of `start` that fit this study's space, with only the searched settings."""
         fitting = (guess for guess in self.search.start if self.space.with_guess(guess))
-        return [{n: v for n, v in each.items() if n in self.space.ranges} for each in fitting]
+        return [{n: v for n, v in guess.items() if n in self.space.ranges} for guess in fitting]
 
     @cached_property
     def template(self) -> Cell:
-        """A sample in which nothing was drawn."""
+        """The cell of a sample before any value is drawn."""
         return self._cell({}, self.seeds, tests=False)
 
     @cached_property
@@ -63,14 +64,12 @@ class Study:
         if self.search.pruner == "none":
             return ()
         shortest = min(corner.settings().epochs for corner in self.space.corners(("epochs",)))
-        warmups = (
-            corner.settings().warmup_epochs for corner in self.space.corners(("warmup_epochs",))
-        )
-        first = self.search.grace_epochs or max(1 + max(warmups), -(-shortest // GRACE_DIVISOR))
+        warmup = max(c.settings().warmup_epochs for c in self.space.corners(("warmup_epochs",)))
+        first = self.search.grace_epochs or max(warmup + 1, math.ceil(shortest / GRACE_DIVISOR))
         return pruning.rungs(first, self.search.reduction, epochs)
 
     def refusal(self, drawn: Mapping[str, Any]) -> str | None:
-        """Why a sample with these values cannot run. `plan` has tried only the space's extremes."""
+        """Say why a sample with these values cannot run. `plan` checked only the extremes."""
         blueprint = self.blueprint.drawn(drawn)
         try:
             blueprint.settings()
@@ -78,16 +77,16 @@ class Study:
                 return f"{dotted(broken)} is not met."
         except SpecValueError as error:
             return f"{dotted(error.args[0])} {error.args[1]}"
-        found = chain(
+        mistakes = chain(
             cell_mistakes(blueprint, self.catalog),
             objective_mistakes(self.search.objective, [blueprint], self.catalog),
         )
-        for key, sentence in found:
+        for key, sentence in mistakes:
             return f"{dotted(key)} {sentence}"
-        missing = (
-            s for s in all_selections(blueprint.settings()) if not self.catalog.fingerprint(s)
-        )
-        return next((self.catalog.how_to_get(key_of(each)) for each in missing), None)
+        for selection in all_selections(blueprint.settings()):
+            if not self.catalog.fingerprint(selection):
+                return self.catalog.how_to_get(key_of(selection))
+        return None
 
     def sample(self, number: int, drawn: Mapping[str, Any]) -> Candidate:
         sample = Sample(
@@ -114,9 +113,9 @@ class Study:
         return [self.finalist(cell) for cell in complete[:top]]
 
     def finalist(self, cell: Candidate) -> Finalist:
-        again = self._cell(cell.values(cell.sample.parameters), self.finalist_seeds, tests=True)
+        tested = self._cell(cell.values(cell.sample.parameters), self.finalist_seeds, tests=True)
         stage: Stage = "confirm" if self.search.confirm else "best"
-        return Finalist(**vars(replace(again, stage=stage, sample=cell.sample)))
+        return Finalist(**vars(replace(tested, stage=stage, sample=cell.sample)))
 
     def _cell(self, drawn: Mapping[str, Any], seeds: Sequence[int], *, tests: bool) -> Cell:
         blueprint, objective = self.blueprint.drawn(drawn), self.search.objective
@@ -133,12 +132,10 @@ class Study:
 def studies_of(
     loaded: LoadedSpec, blueprints: Sequence[Blueprint], catalog: Catalog
 ) -> list[Study]:
-    """One for each blueprint, if the spec has a search."""
+    """Make a study for each blueprint, if the spec has a search."""
     if (search := loaded.spec.search) is None:
         return []
     seeds = seed_list(loaded.spec.seeds)
-    later = confirming_seeds(loaded.spec) or seeds
-    return [
-        Study(blueprint=each, search=search, seeds=seeds, finalist_seeds=later, catalog=catalog)
-        for each in blueprints
-    ]
+    finalist_seeds = confirming_seeds(loaded.spec) or seeds
+    study = partial(Study, search=search, seeds=seeds, finalist_seeds=finalist_seeds)
+    return [study(blueprint=blueprint, catalog=catalog) for blueprint in blueprints]

@@ -1,4 +1,4 @@
-"""The id of a study, and going on with a stored one.
+"""Giving each study its id, and resuming stored studies.
 
 A new study's id is a hash of all that decides its samples and their scores, however the spec says
 it. A stored study keeps the id that it has, for as long as the spec would draw the same samples.
@@ -23,30 +23,30 @@ from dtsweep.user_code.reuse import what_changed
 
 
 def named(studies: Sequence[Study], loaded: LoadedSpec, store: Store) -> list[Study]:
+    """Return the studies with their ids."""
     sweep = loaded.spec.name
-    ids = [_unspoilt(*each, sweep, store) for each in zip(studies, _ids(studies), strict=True)]
-    begun = {each for each in ids if store.samples(sweep, each)}
-    stored = dict(_stored_ids(loaded, store, studies[0], begun)) if len(begun) < len(ids) else {}
-    return [
-        replace(study, id=key if key in begun else stored.get(key, key))
-        for study, key in zip(studies, ids, strict=True)
-    ]
+    ids = [_past_stale(*pair, sweep, store) for pair in zip(studies, _ids(studies), strict=True)]
+    begun = {study_id for study_id in ids if store.samples(sweep, study_id)}
+    if len(begun) < len(ids):
+        stored = dict(_stored_ids(loaded, store, studies[0], begun))
+        ids = [new if new in begun else stored.get(new, new) for new in ids]
+    return [replace(study, id=study_id) for study, study_id in zip(studies, ids, strict=True)]
 
 
-def _unspoilt(study: Study, key: str, sweep: str, store: Store) -> str:
-    """A study begins anew if a user's code would no longer train its samples' runs."""
+def _past_stale(study: Study, study_id: str, sweep: str, store: Store) -> str:
+    """Move on to a new id if a user's code has changed so that it would train other runs."""
 
     def is_stale(cell: Candidate) -> bool:
-        stored = (store.run(run_id) for run_id in cell.runs.values() if run_id)
-        return any(what_changed(run, cell.settings, study.catalog) for run in stored)
+        runs = (store.run(run_id) for run_id in cell.runs.values() if run_id)
+        return any(what_changed(run, cell.settings, study.catalog) for run in runs)
 
-    while any(map(is_stale, store.samples(sweep, key))):
-        key = digest([key])
-    return key
+    while any(map(is_stale, store.samples(sweep, study_id))):
+        study_id = digest([study_id])
+    return study_id
 
 
 def _ids(studies: Sequence[Study]) -> list[str]:
-    """Arms that are alike in all but their names are numbered."""
+    """Hash each study. Arms that differ only in their names get different ids, by their order."""
     uses, ids = Counter[str](), []
     for definition in map(_definition, studies):
         ids.append(digest([definition, uses[definition]]))
@@ -55,68 +55,73 @@ def _ids(studies: Sequence[Study]) -> list[str]:
 
 
 def _definition(study: Study) -> str:
-    """With more samples, it is still the same study."""
+    """Hash what decides the samples. Their number is left out, so that a study can be extended."""
     search, space = study.search, study.space
-    left_out = {each.name for each in space.parameters if not each.when} | {*NEVER_IN_AN_ID}
+    always_drawn = {parameter.name for parameter in space.parameters if not parameter.when}
     corners = []
     for corner in space.corners_of("other settings"):
         cell = build_cell(corner, (), study.catalog, objective=search.objective, tests=False)
-        run, idle = cell.settings, left_out | {*cell.net.unused}
-        settings = {name: value for name, value in run.flat().items() if name not in idle}
-        data, tests = study.catalog.run_fingerprint(run), [each.id for each in cell.objectives]
+        run = cell.settings
+        left_out = {*always_drawn, *NEVER_IN_AN_ID, *cell.net.unused}
+        settings = {name: value for name, value in run.flat().items() if name not in left_out}
+        tests = [test.id for test in cell.objectives]
+        data = study.catalog.run_fingerprint(run)
         corners.append([settings, run.code, run.depends_on, data, tests])
     method = [search.sampler, search.seed, search.cost, search.objective.metric, study.rungs(2**20)]
     runs = [list(study.seeds), list(study.template.parents.values())]
-    more = [*study.blueprint.formulas.items(), *search.where, *["anew"] * (not search.remember)]
-    return digest([corners, [*map(vars, space.parameters)], study.guesses, method, runs, *more])
+    extra = [*study.blueprint.formulas.items(), *search.where]
+    if not search.remember:
+        extra.append("anew")
+    return digest([corners, [*map(vars, space.parameters)], study.guesses, method, runs, *extra])
 
 
 def _stored_ids(
-    loaded: LoadedSpec, store: Store, like: Study, taken: set[str]
+    loaded: LoadedSpec, store: Store, current: Study, taken: set[str]
 ) -> Iterator[tuple[str, str]]:
-    """For each study of the sweep's stored specs: the id that it would get now, and its own.
+    """For each study in the sweep's stored specs, yield the id it would get now and its stored id.
 
-    The objective may be written in other ways, so the samples' tests must speak for it.
+    An objective can be written in several ways. So each study is hashed with the `current` study's
+    objective, and its stored samples must show that they were tested on the same one.
     """
-    name = loaded.spec.name
+    name, catalog = loaded.spec.name, current.catalog
+    objective = {"objective": current.search.objective}
     for sweep in reversed([*store.versions(name)]):
         if not sweep.studies.keys() - taken:
             continue
         try:
-            before = loaded.as_it_was(sweep.spec)
-            blueprints = with_layouts(expand(before, Ancestry(store)), before, like.catalog)
-            studies = studies_of(before, with_parents(blueprints, before, store), like.catalog)
-            same = {"objective": like.search.objective}
+            old = loaded.as_it_was(sweep.spec)
+            blueprints = with_layouts(expand(old, Ancestry(store)), old, catalog)
             studies = [
-                replace(each, search=each.search.model_copy(update=same)) for each in studies
+                replace(study, search=study.search.model_copy(update=objective))
+                for study in studies_of(old, with_parents(blueprints, old, store), catalog)
             ]
-            for study, now, own in zip(studies, _ids(studies), sweep.studies, strict=True):
-                samples = store.samples(name, own) if own not in taken else []
-                if samples and all(_would_repeat(study, each) for each in samples):
-                    yield now, own
-        except (UserError, SpecValueError, ValueError):  # It needs classes that are gone.
+            for study, new_id, stored_id in zip(studies, _ids(studies), sweep.studies, strict=True):
+                samples = store.samples(name, stored_id) if stored_id not in taken else []
+                if samples and all(_would_repeat(study, cell) for cell in samples):
+                    yield new_id, stored_id
+        except (UserError, SpecValueError, ValueError):  # The old spec needs classes that are gone.
             continue
 
 
 def _would_repeat(study: Study, stored: Candidate) -> bool:
-    """Whether the sample's values still come to its runs and its tests, so that nothing moved."""
-    now = study.sample(0, stored.values(stored.sample.parameters))
-    own, its = ((c.runs, len(c.objectives), c.sample.metric) for c in (now, stored))
-    if own != its:
+    """Whether the sample's values still lead to the same runs and the same tests."""
+    cell = study.sample(0, stored.values(stored.sample.parameters))
+    new, old = ((c.runs, len(c.objectives), c.sample.metric) for c in (cell, stored))
+    if new != old:
         return False
-    for test, then in zip(now.objectives, stored.objectives, strict=True):
-        data = study.catalog.fingerprint(replace(test.selection, code=then.selection.code))
-        if measurement_id(test, data or "", now.settings) != then.id:
+    for test, old_test in zip(cell.objectives, stored.objectives, strict=True):
+        data = study.catalog.fingerprint(replace(test.selection, code=old_test.selection.code))
+        if measurement_id(test, data or "", cell.settings) != old_test.id:
             return False
     return True
 
 
 def bring_up_to_date(study: Study, sweep: str, store: Store) -> None:
-    """Give stored samples the arm's present name and settings, and drop those that cannot run."""
+    """Give stored samples the arm's current name and settings, and drop those that cannot run."""
     for cell in store.samples(sweep, study.id):
         sample = cell.sample
         drawn = cell.values(sample.parameters)
         if sample.state in ("failed", "running") and study.refusal(drawn):
             store.sample_file(sweep, cell).unlink()
-        elif (now := replace(study.sample(sample.number, drawn), sample=sample)) != cell:
-            store.save_sample(sweep, now)
+        elif (updated := replace(study.sample(sample.number, drawn), sample=sample)) != cell:
+            store.save_sample(sweep, updated)

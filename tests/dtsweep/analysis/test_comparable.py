@@ -24,7 +24,7 @@ def test_a_cell_that_was_cut_short_meets_its_rival_at_its_own_length(project):
     def curve(settings):
         return Changing(SLOW[:12]) if settings.max_iters == 6 else SLOW
 
-    subject = made_up(project, "grid: {max_iters: [6, 12]}\nseeds: 4", curve)
+    report = made_up(project, "grid: {max_iters: [6, 12]}\nseeds: 4", curve)
     summary, (row,) = project.table("summary"), project.table("comparisons").itertuples()
     assert summary[["mean", "iterations", "cut_short"]].values.tolist() == [
         [0.3, 12, 4],
@@ -32,7 +32,7 @@ def test_a_cell_that_was_cut_short_meets_its_rival_at_its_own_length(project):
     ]
     assert (row.lead, row.verdict) == (0, "undecided")
     assert row.note.startswith("Both are read at iteration 12.")
-    assert answer(subject).sentences[0] == (
+    assert answer(report).sentences[0] == (
         "max_iters=6 and max_iters=12 share the lead on 9 bits within 12 iterations, at 30.0% "
         "over 4 seeds and 1,000 examples."
     )
@@ -59,8 +59,8 @@ def test_runs_do_not_lead_themselves(project):
         project.store.save_sweep(sweep := project.plan(project.tiny(test, name)).sweep)
         for seed in range(3):
             record(project.store, sweep.cells[0], seed, type(curve)(v / (1 + seed) for v in curve))
-    subject = ReportData([Results(project.store.sweep(name), project.store) for name in "ab"])
-    (row,) = subject.contest("9 bits").rows
+    report = ReportData([Results(project.store.sweep(name), project.store) for name in "ab"])
+    (row,) = report.contest("9 bits").rows
     assert row.group.mean != row.other.mean
     assert (row.lead, row.verdict) == (0, "tied")
     assert "They are the same runs." in row.note
@@ -89,13 +89,13 @@ def test_seeds_that_go_back_to_one_run_are_incomparable_and_get_no_more(project)
     project.run(project.tiny(f"base: {{init_from: {parent}}}\nseeds: 3", "mid"))
     arms = f"a: {{}}, b: {{init_from: {parent}}}, c: {{init_from: {{sweep: mid}}}}"
     text = f"arms: {{{arms}, d: {{init_from: {{sweep: pre}}}}}}\nseeds: 3"
-    subject = made_up(
+    report = made_up(
         project, text, lambda s: [1 if s.init_from == parent else 0.5 * bool(s.init_from)]
     )
     table = project.table("comparisons")
     assert table.verdict.tolist() == ["incomparable", "incomparable", "undecided"]
     assert table.p_adjusted[2] == table.p_value[2]
-    sentences, command = answer(subject)
+    sentences, command = answer(report)
     assert sentences[0].startswith("b scores 100.0%")
     assert "cannot be compared with a: seeds of b start from one run" in sentences[1]
     assert not command
@@ -108,7 +108,7 @@ def test_a_random_transform_gives_a_test_the_same_inputs_in_any_batches(project)
     (cell,) = project.plan(spec).sweep.cells
     examples = Catalog(project.root / "data").examples(cell.evaluations[0].selection)
     whole, in_sevens = (
-        np.concatenate([each.encode()[0] for each in examples.batches(size)]) for size in (30, 7)
+        np.concatenate([batch.encode()[0] for batch in examples.batches(size)]) for size in (30, 7)
     )
     np.testing.assert_array_equal(whole, in_sevens)
     assert len(np.unique(whole)) == whole.size

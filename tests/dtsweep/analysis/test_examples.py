@@ -9,7 +9,7 @@ from scipy import stats
 from benchmarks.coverage_examples import EQUAL, UNEQUAL, shares_called
 from dtcore.results.records import unpack_scores
 from dtsweep.analysis.tables import Results
-from dtsweep.analysis.verdicts import ExampleSpread, by_examples
+from dtsweep.analysis.verdicts import ExampleSpread, mcnemar_p_value
 from dtsweep.report.opening.summary import answer
 from dtsweep.report.report_data import ReportData
 from dtsweep.store.records import Flops
@@ -22,9 +22,9 @@ def on(examples, data=9):
     return f"{{data: {data}, examples: {examples}}}"
 
 
-def edited(project, subject, change):
-    """`change(group, measured)` gives each result as it is to be."""
-    for group in subject.sweeps[0].groups:
+def edited(project, report, change):
+    """Replace each stored result with `change(group, measured)`."""
+    for group in report.sweeps[0].groups:
         for trial, measured in zip(group.trials, group.measured, strict=True):
             project.store.run(trial.run_id).save_measured(change(group, measured))
     return ReportData([Results(project.store.sweep("spec"), project.store)])
@@ -34,25 +34,25 @@ def edited(project, subject, change):
     ("examples", "verdict"), [(1, "undecided"), (5, "undecided"), (6, "better")]
 )
 def test_a_perfect_split_needs_as_many_examples_as_a_sign_test_does(project, examples, verdict):
-    subject = made_up(project, PAIR, lambda s: [s.alpha], evaluate=on(examples))
+    report = made_up(project, PAIR, lambda s: [s.alpha], evaluate=on(examples))
     (row,) = project.table("comparisons").itertuples()
     assert (stats.binomtest(examples, examples).pvalue <= 0.05) == (verdict == "better")
     assert (row.verdict, row.note == "The test needs more examples.") == (verdict, examples < 6)
-    sentences, command = answer(subject)
+    sentences, command = answer(report)
     assert f"over 4 seeds and {examples} example" in sentences[0]
     assert ("raise its `examples`" in sentences[-1], command) == (examples < 6, "")
 
 
 def test_the_examples_p_value_is_mcnemars():
     leads = np.array([1] * 30 + [-1] * 14 + [0] * 156)
-    found = by_examples(leads.mean(), ExampleSpread(leads.var(), len(leads)))
-    assert found == pytest.approx(stats.chi2.sf((30 - 14 - 1) ** 2 / (30 + 14), 1))
+    p_value = mcnemar_p_value(leads.mean(), ExampleSpread(leads.var(), len(leads)))
+    assert p_value == pytest.approx(stats.chi2.sf((30 - 14 - 1) ** 2 / (30 + 14), 1))
 
 
 def test_four_points_on_the_same_examples_count_and_on_others_do_not(project):
-    subject = made_up(project, PAIR, lambda s: [0.4 + 0.04 * s.alpha], evaluate=on(500))
+    report = made_up(project, PAIR, lambda s: [0.4 + 0.04 * s.alpha], evaluate=on(500))
     assert project.table("comparisons").verdict.tolist() == ["better"]
-    edited(project, subject, lambda group, measured: replace(measured, example_scores=""))
+    edited(project, report, lambda group, measured: replace(measured, example_scores=""))
     assert project.table("comparisons").verdict.tolist() == ["undecided"]
 
 
@@ -82,22 +82,22 @@ def test_false_winners_and_false_ties_are_rare(examples):
     ],
 )
 def test_how_far_a_cell_reaches_is_said_of_the_examples_that_it_had(project, examples, score, said):
-    subject = made_up(project, "seeds: 2", lambda s: [score], evaluate=on(examples, [8, 64]))
-    assert f"it solves {said} of each size up to 64 bits." in " ".join(answer(subject).sentences)
+    report = made_up(project, "seeds: 2", lambda s: [score], evaluate=on(examples, [8, 64]))
+    assert f"it solves {said} of each size up to 64 bits." in " ".join(answer(report).sentences)
 
 
 def test_cells_that_solve_nothing_are_told_apart_by_their_positions(project):
-    subject = edited(
+    report = edited(
         project,
         made_up(project, PAIR, lambda s: [0]),
-        lambda group, own: replace(own, position_accuracy=[0.5 + 0.26 * group.cell.settings.alpha]),
+        lambda group, old: replace(old, position_accuracy=[0.5 + 0.26 * group.cell.settings.alpha]),
     )
     (row,) = project.table("comparisons").itertuples()
     assert (row.verdict, row.note) == (
         "neither_solves",
         "It has 76.0% of positions right, against 50.0%.",
     )
-    assert "Prog has 76.0% of positions right, and Plain 50.0%." in answer(subject).sentences
+    assert "Prog has 76.0% of positions right, and Plain 50.0%." in answer(report).sentences
 
 
 def solving_at(plain, prog):
@@ -107,19 +107,21 @@ def solving_at(plain, prog):
 @pytest.mark.parametrize(
     ("cost", "verdict", "said"),
     [
-        (1, "sooner", "Prog is faster: it needs 50% of the operations of Plain"),
-        (2, "undecided", "need as many operations to solve it, at iteration 20 against 40."),
-        (4, "later", "Plain is faster: it needs 50% of the operations of Prog"),
+        (1, "sooner", "Prog is faster: it needs 50% of the FLOPs of Plain"),
+        (2, "undecided", "need as many FLOPs to solve it, at iteration 20 against 40."),
+        (4, "later", "Plain is faster: it needs 50% of the FLOPs of Prog"),
     ],
 )
-def test_a_net_with_dearer_iterations_is_not_faster_for_taking_fewer(project, cost, verdict, said):
+def test_a_net_with_costlier_iterations_is_not_faster_for_taking_fewer(
+    project, cost, verdict, said
+):
     def counted(group, measured):
         step = 100 * (cost if group.cell.settings.alpha else 1)
         return replace(measured, flops=Flops(once=0, each_step=step, training=1, until_tested=1))
 
-    subject = edited(project, made_up(project, PAIR, solving_at(40, 20)), counted)
+    report = edited(project, made_up(project, PAIR, solving_at(40, 20)), counted)
     assert project.table("comparisons").solved_verdict.tolist() == [verdict]
-    assert said in answer(subject).sentences[1]
+    assert said in answer(report).sentences[1]
 
 
 @pytest.mark.parametrize(

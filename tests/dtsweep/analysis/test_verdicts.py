@@ -17,15 +17,16 @@ def rows(project, finals):
 
 
 def by_coin_flips(t, one, other):
-    """With scipy's own t on the seeds of every outcome."""
-    rates = np.linspace(0, 1, 1001)
-    total = np.zeros_like(rates)
-    for own, its in np.ndindex(one + 1, other + 1):
-        sides = np.arange(one) < own, np.arange(other) < its
+    """Compute the coin flips' p-value slowly, with scipy's t on the seeds of every outcome."""
+    biases = np.linspace(0, 1, 1001)
+    total = np.zeros_like(biases)
+    for heads, other_heads in np.ndindex(one + 1, other + 1):
+        sides = np.arange(one) < heads, np.arange(other) < other_heads
         with warnings.catch_warnings(action="ignore"):
             size = abs(stats.ttest_ind(*(side.astype(float) for side in sides)).statistic)
         if size >= abs(t) - 1e-9:
-            total += stats.binom.pmf(own, one, rates) * stats.binom.pmf(its, other, rates)
+            chance = stats.binom.pmf(heads, one, biases)
+            total += chance * stats.binom.pmf(other_heads, other, biases)
     return total.max()
 
 
@@ -34,8 +35,8 @@ def by_coin_flips(t, one, other):
 )
 def test_seeds_that_score_all_or_nothing_get_the_coin_flips_chance(one, other):
     t = stats.ttest_ind_from_stats(*Spread.of(one), *Spread.of(other))
-    found = p_value(Spread.of(one), Spread.of(other))
-    assert t.pvalue < found == pytest.approx(by_coin_flips(t.statistic, len(one), len(other)), 1e-3)
+    p = p_value(Spread.of(one), Spread.of(other))
+    assert t.pvalue < p == pytest.approx(by_coin_flips(t.statistic, len(one), len(other)), 1e-3)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def test_a_row_has_welchs_interval_and_the_largest_of_the_three_chances(project,
     """The pooled test gives the larger p where the side with more seeds has the wider spread."""
     wide, tight = np.linspace(0.1, 0.7, size).tolist(), np.linspace(0.6, 0.7, 12 - size).tolist()
     (row,) = rows(project, {"a": wide + ["new"] * (9 - size), "b": tight + ["new"] * (size - 3)})
-    welch, pooled = (stats.ttest_ind(tight, wide, equal_var=each) for each in (False, True))
+    welch, pooled = (stats.ttest_ind(tight, wide, equal_var=pool) for pool in (False, True))
     assert (pooled.pvalue > welch.pvalue) == (size == 9)
     coins = by_coin_flips(pooled.statistic, size, 12 - size)
     assert row["p_value"] == pytest.approx(max(welch.pvalue, pooled.pvalue, coins), rel=1e-3)
@@ -133,9 +134,9 @@ def test_a_row_has_welchs_interval_and_the_largest_of_the_three_chances(project,
 
 
 def test_without_spread_a_difference_has_the_coin_flips_chance_and_none_has_1(project):
-    found = rows(project, {"a": [0.1] * 4, "b": [0.3] * 4, "c": [0.1] * 3 + ["new"]})
-    assert [(row["p_value"], row["p_adjusted"]) for row in found] == [(1 / 128, 1 / 64), (1, 1)]
-    assert [row["verdict"] for row in found] == ["better", "undecided"]
+    table = rows(project, {"a": [0.1] * 4, "b": [0.3] * 4, "c": [0.1] * 3 + ["new"]})
+    assert [(row["p_value"], row["p_adjusted"]) for row in table] == [(1 / 128, 1 / 64), (1, 1)]
+    assert [row["verdict"] for row in table] == ["better", "undecided"]
 
 
 def test_one_seed_gets_no_verdict(project):
@@ -144,8 +145,8 @@ def test_one_seed_gets_no_verdict(project):
 
 
 def test_holms_correction_on_a_worked_example():
-    found = adjusted(np.array([0.01, 0.04, 0.03, 0.005, np.nan]), looks=2)
-    np.testing.assert_allclose(found, [0.08, 0.18, 0.18, 0.05, np.nan])
+    corrected = adjusted(np.array([0.01, 0.04, 0.03, 0.005, np.nan]), looks=2)
+    np.testing.assert_allclose(corrected, [0.08, 0.18, 0.18, 0.05, np.nan])
 
 
 def test_the_seeds_needed_are_the_fewest_that_decide_with_these_means_and_spreads(project):

@@ -40,14 +40,14 @@ def test_each_cell_is_paired_with_the_baseline_at_its_own_grid_point(project):
 
 
 def test_the_papers_filter_is_shown_beside_all_runs(project):
-    subject = made_up(
+    report = made_up(
         project, "seeds: 4", lambda s: [0, s.seed / 3], lambda s: [0, 0.98, 0.99, 1][s.seed]
     )
     (row,) = project.table("summary").to_dict("records")
     names = ("mean", "succeeded", "fitted_seeds", "fitted_mean")
     assert [row[name] for name in names] == pytest.approx([0.5, 0.25, 2, 5 / 6])
-    assert subject.panels["9 bits"][0].train_seconds == 30
-    everything, kept = curves.with_and_without_filter(subject.panels["9 bits"])
+    assert report.panels["9 bits"][0].train_seconds == 30
+    everything, kept = curves.with_and_without_filter(report.panels["9 bits"])
     assert everything.series[0].mean.tolist() == pytest.approx([0, 0.5])
     assert contents(kept) == [("baseline", [1, 2], [[0, 0], [2 / 3, 1]])]
     project.cli("report", "spec")
@@ -56,8 +56,8 @@ def test_the_papers_filter_is_shown_beside_all_runs(project):
 
 def test_an_axis_has_a_line_for_each_value_of_the_others_and_a_zip_is_one_axis(project):
     text = "grid: {alpha: [1, 0]}\nzip: {width: [4, 8], epochs: [5, 6]}\nseeds: 2"
-    subject = made_up(project, text, lambda s: [s.alpha / 2 + s.width / 32 + s.seed / 4])
-    alpha, size = Grid(subject.panels["9 bits"]).effects()
+    report = made_up(project, text, lambda s: [s.alpha / 2 + s.width / 32 + s.seed / 4])
+    alpha, size = Grid(report.panels["9 bits"]).effects()
     assert (alpha.ticks, size.x_label, size.ticks) == (
         ["0", "1"],
         "width, epochs",
@@ -71,8 +71,8 @@ def test_an_axis_has_a_line_for_each_value_of_the_others_and_a_zip_is_one_axis(p
 
 def test_a_heat_map_is_a_slice_through_the_best_cell_with_gaps_where_there_is_none(project):
     text = "grid: {alpha: [0, 1], width: [4, 6, 8], clip: [1, 2]}\nexclude: {alpha: 0, width: 4}"
-    subject = made_up(project, text, lambda s: [(s.alpha + s.width / 8 + s.clip) / 4])
-    first, *others = Grid(subject.panels["9 bits"]).heat_maps()
+    report = made_up(project, text, lambda s: [(s.alpha + s.width / 8 + s.clip) / 4])
+    first, *others = Grid(report.panels["9 bits"]).heat_maps()
     assert (first.y_label, first.x_label, first.title, len(others)) == (
         "alpha",
         "width",
@@ -83,11 +83,11 @@ def test_a_heat_map_is_a_slice_through_the_best_cell_with_gaps_where_there_is_no
 
 
 def test_training_is_plotted_by_epoch_and_timed_by_node(project):
-    subject = made_up(project, "seeds: 2", lambda s: [1])
-    loss, norm, validation = training.history_plots(subject.cells)
+    report = made_up(project, "seeds: 2", lambda s: [1])
+    loss, norm, validation = training.history_plots(report.cells)
     assert contents(loss) == [("baseline", [1, 2, 3], [[1, 2]] * 3)]
     assert (norm.series[0].mean[0], validation.series[0].mean[0]) == (2, 0.5)
-    table = training.machine_table(subject.sweeps[0].trials).frame(as_shown=False)
+    table = training.machine_table(report.sweeps[0].trials).frame(as_shown=False)
     assert table[["Node", "Runs", "Training time"]].values.tolist() == [["a", 2, 50], ["b", 1, 10]]
 
 
@@ -98,8 +98,8 @@ def test_a_probes_plot_leaves_out_what_never_recovered_and_ends_where_a_state_ov
             dict.fromkeys(("bit_changes", "state_change"), [[2, 4], [6, None]][settings.seed]),
         )
 
-    subject = made_up(project, "seeds: 2\nprobes: convergence", lambda s: [1], readings=readings)
-    changes, norms = probes.probe_plots(probes.by_probe(subject.cells)["Convergence on 4 bits"])
+    report = made_up(project, "seeds: 2\nprobes: convergence", lambda s: [1], readings=readings)
+    changes, norms = probes.probe_plots(probes.by_probe(report.cells)["Convergence on 4 bits"])
     np.testing.assert_array_equal(changes.series[0].seeds, [[2, 6], [4, math.nan]])
     np.testing.assert_array_equal(changes.series[0].mean, [4, 4])
     np.testing.assert_array_equal(norms.series[0].mean, [4, math.nan])
@@ -107,18 +107,18 @@ def test_a_probes_plot_leaves_out_what_never_recovered_and_ends_where_a_state_ov
 
 def test_alignment_is_plotted_against_the_axis(project):
     text = "grid: {alpha: [0, 0.5]}\nprobes: alignment"
-    subject = made_up(
+    report = made_up(
         project, text, lambda s: [1], readings=lambda s: Readings([4], {"score": [s.alpha]})
     )
     (plot,) = probes.alignment_plot(
-        probes.by_probe(subject.cells)["Alignment on 4 bits"], subject.cells
+        probes.by_probe(report.cells)["Alignment on 4 bits"], report.cells
     )
     assert (plot.x_label, plot.ticks) == ("alpha", ["0", "0.5"])
     assert contents(plot) == [("alpha=0", [0], [[0]]), ("alpha=0.5", [1], [[0.5]])]
 
 
 def samples(project, *outcomes):
-    """Each of two seeds, from its settings, its state and its accuracies by epoch."""
+    """Make samples of two seeds, each from its settings, its state and its accuracies by epoch."""
     template = project.plan(project.tiny("seeds: 2")).sweep.cells[0]
     return [
         (
@@ -146,9 +146,9 @@ def test_a_searchs_best_so_far_counts_pruned_epochs_but_not_pruned_scores(projec
     cost, ways = search.progress(drawn)
     assert contents(cost)[0] == ("best so far", [8, 18, 18], [[0.5]] * 3)
     assert contents(ways)[:2] == [("complete", [1, 4], [[0.1], [0.5]]), ("pruned", [1], [[0.9]])]
-    rate, optimizer = search.parameters(drawn, ["lr"], ["lr"])
-    assert contents(rate) == [("pruned", [0.2], [[0.9]]), ("complete", [0.1, 0.3], [[0.5], [0.4]])]
-    assert (rate.log_x, optimizer.ticks, optimizer.series[0].x) == (True, ["adam", "sgd"], [1, 0])
+    lr, optimizer = search.parameters(drawn, ["lr"], ["lr"])
+    assert contents(lr) == [("pruned", [0.2], [[0.9]]), ("complete", [0.1, 0.3], [[0.5], [0.4]])]
+    assert (lr.log_x, optimizer.ticks, optimizer.series[0].x) == (True, ["adam", "sgd"], [1, 0])
 
 
 def test_the_parameter_that_decides_the_objective_is_the_important_one(project):
@@ -156,9 +156,9 @@ def test_the_parameter_that_decides_the_objective_is_the_important_one(project):
     outcomes = [({"alpha": a, "tau": b}, "complete", {4: b}) for a, b in draws]
     space = {name: {"uniform": [0, 1]} for name in ("alpha", "tau")}
     sweep = replace(project.plan("tiny.yaml").sweep, spec={"search": {"space": space}})
-    found = importances(samples(project, *outcomes), sweep)
-    assert found["tau"] > 0.8
-    assert sum(found.values()) == pytest.approx(1)
+    importance = importances(samples(project, *outcomes), sweep)
+    assert importance["tau"] > 0.8
+    assert sum(importance.values()) == pytest.approx(1)
     assert importances(samples(project, *outcomes[:7]), sweep) == {}
 
 
@@ -186,7 +186,7 @@ def test_the_viewer_shows_the_first_test_example_and_agrees_with_the_curve(proje
 
     assert bits(shown["target"]).tolist() == target.ravel().tolist()
     scored = inputs.any(axis=1).sum()
-    right = [1 - (bits(each) != target.ravel()).sum() / scored for each in shown["answers"]]
+    right = [1 - (bits(answer) != target.ravel()).sum() / scored for answer in shown["answers"]]
     assert right == pytest.approx(group.measured[0].position_accuracy)
 
 

@@ -15,7 +15,7 @@ from dtsweep.report.report_data import ReportData
 from tests.dtsweep.made_up import made_up, record, with_finals
 from tests.project import SEARCH
 
-LOST = "diverged"
+DIVERGED = "diverged"
 
 
 def test_a_settled_result_reads_like_that_of_a_paper(project):
@@ -40,7 +40,7 @@ def test_a_settled_result_reads_like_that_of_a_paper(project):
     [
         ({"a": [0], "b": [1]}, "one seed cannot settle that", "wins"),
         ({"a": [0, 0], "b": [0, 0]}, "Nothing is solved on 9 bits.", "tie"),
-        ({"a": [LOST] * 2, "b": [LOST] * 2}, "Every run diverged.", "tie"),
+        ({"a": [DIVERGED] * 2, "b": [DIVERGED] * 2}, "Every run diverged.", "tie"),
         ({"a": [1] * 4, "b": [1] * 4}, "it takes a harder test", "wins"),
         ({"a": [0] * 4, "b": [1] * 4, "c": [1] * 4}, "c beats the baseline, a, by 100.0", "wins"),
         ({"a": [1] * 3, "b": [0] * 3}, "It beats the runner-up, b, by 100.0", "baseline"),
@@ -51,12 +51,12 @@ def test_a_settled_result_reads_like_that_of_a_paper(project):
         ({"a": [0.3, 0.7], "b": [0.55, 0.95]}, "needs more seeds, such as 12", "such as 4"),
         ({"a": [0] * 2, "b": [1] * 2}, "A verdict needs more seeds, such as 4", "harder"),
         (
-            {"a": [LOST] * 6, "b": [0.5] * 6, "c": [1] * 6},
+            {"a": [DIVERGED] * 6, "b": [0.5] * 6, "c": [1] * 6},
             "the baseline, a (6 of 6 diverged), by 100.0",
             "baseline, b",
         ),
-        ({"a": [1, 1, *[LOST] * 4], "b": [0.9] * 6}, "b wins", "a wins"),
-        ({"a": [0, *[LOST] * 5], "b": [1] * 6}, "b wins", "seed cannot"),
+        ({"a": [1, 1, *[DIVERGED] * 4], "b": [0.9] * 6}, "b wins", "a wins"),
+        ({"a": [0, *[DIVERGED] * 5], "b": [1] * 6}, "b wins", "seed cannot"),
         ({"a": ["failed"] * 3, "b": [1] * 3, "c": [0] * 3}, "a, has no result yet", "wins"),
         ({"a": [0, "new", "partial"], "b": [1] * 3}, "Some seeds of a are missing", "wins"),
         ({"a": [0, 0, "failed"], "b": [1] * 3}, "The runs that are missing", "wins"),
@@ -85,9 +85,9 @@ def test_its_command_keeps_the_seeds_corrects_for_the_looks_and_is_the_last(
     assert [t["settings"]["seed"] for t in planned["trials"]] == [*range(first, first + 6)] * 2
     assert sum(trial["state"] == "complete" for trial in planned["trials"]) == 6
 
-    subject = with_finals(project, finals, seeds=given)
-    assert (subject.headline.looks, answer(subject).command) == (4, "")
-    assert "has had all the seeds that it allows" in answer(subject).sentences[-1]
+    report = with_finals(project, finals, seeds=given)
+    assert (report.headline.looks, answer(report).command) == (4, "")
+    assert "has had all the seeds that it allows" in answer(report).sentences[-1]
 
 
 def test_a_searchs_winners_get_their_further_seeds_as_a_grid(project):
@@ -104,8 +104,8 @@ def test_a_searchs_winners_get_their_further_seeds_as_a_grid(project):
 
 def test_where_nothing_solves_the_last_test_it_speaks_of_the_one_before(project):
     text = "grid: {alpha: [0, 1]}\nseeds: 3"
-    subject = made_up(project, text, lambda s: lambda n: [s.alpha * (n < 9)], evaluate=[5, 9])
-    first, second, *_ = answer(subject).sentences
+    report = made_up(project, text, lambda s: lambda n: [s.alpha * (n < 9)], evaluate=[5, 9])
+    first, second, *_ = answer(report).sentences
     assert (first, second[:24]) == ("Nothing is solved on 9 bits.", "alpha=1 wins on 5 bits, ")
 
 
@@ -120,9 +120,9 @@ def test_after_a_tie_it_names_the_cells_that_it_speaks_of(project):
 
 
 def test_an_arm_that_overthinks_is_named(project):
-    subject = made_up(project, "grid: {alpha: [0, 1]}\nseeds: 3", lambda s: [0, 0.9, s.alpha])
+    report = made_up(project, "grid: {alpha: [0, 1]}\nseeds: 3", lambda s: [0, 0.9, s.alpha])
     expected = "alpha=0 overthinks: it peaks at 90.0% near iteration 2, and falls to 0.0%."
-    assert answer(subject).sentences[-1] == expected
+    assert answer(report).sentences[-1] == expected
 
 
 def test_overthinking_is_said_wherever_it_explains_a_result(project):
@@ -130,8 +130,8 @@ def test_overthinking_is_said_wherever_it_explains_a_result(project):
     text = "arms: {Plain: {alpha: 0}, Half: {alpha: 0.5}, Whole: {}}\nseeds: 4"
 
     def curve(settings):
-        own = [0] * int(4 * settings.alpha) + [1] * 4 if settings.alpha else [0.73, 0]
-        return lambda size: own if size < 99 else [0.6 * settings.alpha, 0]
+        easy = [0] * int(4 * settings.alpha) + [1] * 4 if settings.alpha else [0.73, 0]
+        return lambda size: easy if size < 99 else [0.6 * settings.alpha, 0]
 
     said = answer(made_up(project, text, curve, evaluate=[8, 9, 99])).sentences
     assert "Plain overthinks: it peaks at 73.0% near iteration 1, and falls to 0.0%." in said
@@ -148,7 +148,9 @@ def test_the_terminal_keeps_the_winner_among_more_cells_than_it_shows(project):
 
 
 SCORES = st.sampled_from([[0], [1], [0.5], [0.99, 1], [0.4, 0.42, 0.44], [0, 1], [0.1, 0.5, 0.9]])
-STATES = st.sampled_from([[], [], [LOST], [LOST] * 9, ["failed", "new", "partial"], ["new"] * 9])
+STATES = st.sampled_from(
+    [[], [], [DIVERGED], [DIVERGED] * 9, ["failed", "new", "partial"], ["new"] * 9]
+)
 
 
 @st.composite
@@ -160,20 +162,20 @@ def sweeps(draw):
     return finals
 
 
-def check_against_the_tables(subject, name):
-    """Each claim, read back from the words. `name` gives a cell's name in the sentences."""
-    (results,), sentences = subject.sweeps, answer(subject).sentences
+def check_against_the_tables(report, name):
+    """Check each claim of the sentences. `name` gives a cell's name as they write it."""
+    (results,), sentences = report.sweeps, answer(report).sentences
     text, last = " ".join(sentences), list(results.panels)[-1]
     summary = results.summary().query("evaluation == @last").dropna(subset="mean")
     summary = summary[summary.cell.isin([g.cell.name for g in results.contest(last).groups])]
     means = dict(zip(summary.cell.map(name), summary["mean"], strict=True))
     table = results.comparisons().query("evaluation == @last").itertuples()
     rows = {frozenset(map(name, (row.cell, row.baseline))): row for row in table}
-    assert len([each for each in sentences if " overthink" not in each]) <= 6
+    assert len([sentence for sentence in sentences if " overthink" not in sentence]) <= 6
     assert all(len(sentence.split()) <= 28 for sentence in sentences)
-    if not subject.has_ended:
+    if not report.has_ended:
         best = [cell for cell, mean in means.items() if mean == max(means.values())]
-        leading = [each for each in sentences if each.startswith("So far")]
+        leading = [sentence for sentence in sentences if sentence.startswith("So far")]
         assert sorted(re.findall(r"\b[A-D]\b", " ".join(leading))) == best
         return
     if not any(means.values()):
@@ -200,7 +202,7 @@ def check_against_the_tables(subject, name):
     }
     assert gaps or len(top) > 1 or len(means) == 1 or "A" not in means
     for rival, (gap, settled) in gaps.items():
-        leader = name(subject.headline.leaders[0].cell.name)
+        leader = name(report.headline.leaders[0].cell.name)
         assert leader in top
         assert float(gap) == pytest.approx(100 * (means[leader] - means[rival]), abs=0.051)
         if row := rows.get(frozenset((leader, rival))):
@@ -224,14 +226,14 @@ def test_those_of_a_search_with_pruned_and_diverged_samples_do_too(project):
     arms = "arms: {A: {}, B: {alpha: 0}}\nevaluate: {data: 2, examples: 200}"
     project.run(project.tiny(f"{arms}{search}  confirm: {{top: 2, seeds: 3}}"))
     assert set(project.table("samples").state) == {"complete", "pruned", "diverged"}
-    subject = ReportData([Results(project.store.sweep("spec"), project.store)])
-    check_against_the_tables(subject, lambda cell: cell[0])
+    report = ReportData([Results(project.store.sweep("spec"), project.store)])
+    check_against_the_tables(report, lambda cell: cell[0])
     assert re.search(r"The search chose .*, and \w+ mattered most", project.report())
 
 
 def test_a_net_that_stops_by_itself_has_its_steps_at_both_ends_in_the_opening(project):
-    subject = made_up(project, "base: {halting: act}", lambda settings: [1], evaluate=[4, 8, 16])
-    for group in subject.sweeps[0].groups:
+    report = made_up(project, "base: {halting: act}", lambda settings: [1], evaluate=[4, 8, 16])
+    for group in report.sweeps[0].groups:
         steps = replace(group.measured[0], steps=[group.evaluation.selection.data / 2])
         project.store.run(group.cell.runs[0]).save_measured(steps)
     sentences = answer(ReportData([Results(project.store.sweep("spec"), project.store)])).sentences

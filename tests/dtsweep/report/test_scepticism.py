@@ -15,8 +15,8 @@ from tests.dtsweep.made_up import Changing, made_up
 PAIR = "arms: {Plain: {alpha: 0}, Prog: {}}\nseeds: 4\n"
 
 
-def opening(subject):
-    return " ".join(answer(subject).sentences)
+def opening(report):
+    return " ".join(answer(report).sentences)
 
 
 def by_size(plain, prog):
@@ -26,9 +26,9 @@ def by_size(plain, prog):
 @pytest.mark.parametrize("order", [[8, 16, 64], [64, 16, 8], [16, 64, 8]])
 def test_the_headline_is_the_hardest_test_that_tells_cells_apart(project, order):
     curve = by_size({8: 0.2, 16: 0, 64: 0}, {8: 1, 16: 0.9, 64: 0.02})
-    subject = made_up(project, PAIR, curve, evaluate=f"{{data: {order}, examples: 50}}")
-    assert opening(subject).startswith("No cell scores over 2.0% on 64 bits. Prog wins on 16 bits,")
-    assert next(iter(subject.panels)) == "16 bits"
+    report = made_up(project, PAIR, curve, evaluate=f"{{data: {order}, examples: 50}}")
+    assert opening(report).startswith("No cell scores over 2.0% on 64 bits. Prog wins on 16 bits,")
+    assert next(iter(report.panels)) == "16 bits"
 
 
 def test_a_harder_test_on_which_they_are_level_is_named_first(project):
@@ -42,17 +42,17 @@ def test_a_harder_test_on_which_they_are_level_is_named_first(project):
 @pytest.mark.parametrize(("examples", "overthinks"), [(20, False), (2000, True)])
 def test_four_right_answers_against_two_are_not_overthinking(project, examples, overthinks):
     curve = lambda settings: [0.21, 0.1] if settings.alpha else [0.5, 0.5]  # noqa: E731
-    subject = made_up(project, PAIR, curve, evaluate=f"{{data: 9, examples: {examples}}}")
-    assert ("Prog overthinks" in opening(subject)) == overthinks
+    report = made_up(project, PAIR, curve, evaluate=f"{{data: 9, examples: {examples}}}")
+    assert ("Prog overthinks" in opening(report)) == overthinks
 
 
 def test_runs_that_did_not_learn_get_no_leader_and_no_advice_on_seeds(project):
-    subject = made_up(project, PAIR, lambda s: [s.alpha * s.seed / 50], lambda s: 0.01)
-    assert answer(subject).command == ""
-    assert opening(subject).startswith(
+    report = made_up(project, PAIR, lambda s: [s.alpha * s.seed / 50], lambda s: 0.01)
+    assert answer(report).command == ""
+    assert opening(report).startswith(
         "The runs did not learn: the best cell scores 1.0% on the size"
     )
-    assert "leads" not in opening(subject)
+    assert "leads" not in opening(report)
 
 
 @pytest.mark.parametrize(
@@ -110,37 +110,37 @@ def test_it_names_the_largest_size_that_had_a_part(project, base, checkpoint, sa
 def test_a_searchs_objective_had_a_part_too(project):
     search = "search: {space: {lr: {choice: 0.1}}, samples: 1, objective: {data: 32, examples: 5}}"
     project.run(project.tiny(search, "tune"))
-    subject = made_up(project, "base: {lr: 0.1}", lambda s: [1], evaluate=[8, 64])
-    assert "Trained on 4 bits with settings chosen on 32 bits, it solves" in opening(subject)
+    report = made_up(project, "base: {lr: 0.1}", lambda s: [1], evaluate=[8, 64])
+    assert "Trained on 4 bits with settings chosen on 32 bits, it solves" in opening(report)
 
 
 def test_a_report_of_several_sweeps_names_those_that_its_headline_leaves_out(project):
     project.run(project.tiny("evaluate: 5", "other"))
-    (own,) = made_up(project, PAIR, lambda s: [s.alpha]).sweeps
-    subject = ReportData([Results(project.store.sweep("other"), project.store), own])
-    assert "This leaves out other, which has no result on 9 bits." in opening(subject)
+    (results,) = made_up(project, PAIR, lambda s: [s.alpha]).sweeps
+    report = ReportData([Results(project.store.sweep("other"), project.store), results])
+    assert "This leaves out other, which has no result on 9 bits." in opening(report)
 
 
 def test_a_test_that_was_cut_short_is_marked_in_the_opening_the_tables_and_the_plots(project):
     def curve(settings):
         return lambda size: [1, 1] if settings.alpha or size < 9 else Changing([0, 0.2])
 
-    subject = made_up(project, PAIR, curve, evaluate="{data: [8, 9], iterations: 2}")
-    text = opening(subject)
+    report = made_up(project, PAIR, curve, evaluate="{data: [8, 9], iterations: 2}")
+    text = opening(report)
     assert text.startswith("Prog wins on 9 bits within 2 iterations, with 100.0%")
     assert "and the baseline only up to 8 bits within 2 iterations." in text
     assert "Within 2 iterations, it beats the baseline, Plain, by 80.0 points" in text
     assert "Plain was still changing when the test ended" in text
-    (series,) = sizes.series_of(subject)
-    assert [each.cut for each in sizes.accuracy_plot(series.lines)[0].series] == [[1], []]
+    (series,) = sizes.series_of(report)
+    assert [line.cut for line in sizes.accuracy_plot(series.lines)[0].series] == [[1], []]
     project.cli("report", "spec")
     for mark in ("20.0% ± 0.0*", "Cut short", "An arrowhead marks", "Plain on 9 bits: 4 seeds"):
         assert mark in project.report()
 
 
 def test_a_plot_shows_where_a_mean_is_not_of_measured_values_alone(project):
-    subject = made_up(project, "seeds: 2", lambda s: [[0.2, 0.4], [0, 0, 0.6, 1]][s.seed])
-    (series,) = curves.curve_plot(subject.panels["9 bits"], log_x=False).series
+    report = made_up(project, "seeds: 2", lambda s: [[0.2, 0.4], [0, 0, 0.6, 1]][s.seed])
+    (series,) = curves.curve_plot(report.panels["9 bits"], log_x=False).series
     assert (series.mean.tolist(), series.whole) == ([0.1, 0.2, 0.5, 0.7], 2)
     assert [math.isnan(value) for value in series.by_seed[0]] == [False, False, True, True]
     assert len(project.table("curves")) == 6
@@ -152,8 +152,8 @@ def test_the_plots_of_a_grid_mark_the_cells_that_were_cut_short(project):
     def curve(settings):
         return Changing([0.5]) if (settings.max_iters, settings.width) == (6, 8) else [1]
 
-    subject = made_up(project, "grid: {max_iters: [6, 12], width: [4, 8]}", curve)
-    grid = Grid(subject.panels["9 bits"])
+    report = made_up(project, "grid: {max_iters: [6, 12], width: [4, 8]}", curve)
+    grid = Grid(report.panels["9 bits"])
     assert [series.cut for series in grid.effects()[0].series] == [[], [0]]
     assert {at: mark for at, mark in grid.heat_maps()[0].marks.items() if mark} == {(1, 0): "*"}
 
@@ -162,9 +162,9 @@ def test_a_seed_that_has_no_alignment_is_named_and_not_plotted(project):
     def readings(settings):
         return Readings([3], {"score": [0.9 if settings.alpha and settings.seed else None]})
 
-    subject = made_up(project, PAIR + "probes: {kind: alignment}", lambda s: [1], readings=readings)
-    (results,) = probes.by_probe(subject.cells).values()
-    plain, prog = probes.alignment_plot(results, subject.cells)[0].series
+    report = made_up(project, PAIR + "probes: {kind: alignment}", lambda s: [1], readings=readings)
+    (results,) = probes.by_probe(report.cells).values()
+    plain, prog = probes.alignment_plot(results, report.cells)[0].series
     assert (math.isnan(plain.mean[0]), prog.mean[0]) == (True, pytest.approx(0.9))
     assert project.cli("report", "spec").status == 0
     assert "no alignment: Plain (4 of 4 seeds) and Prog (1 of 4 seeds)." in project.report()

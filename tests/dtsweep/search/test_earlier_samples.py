@@ -26,14 +26,14 @@ def test_a_wider_study_knows_the_earlier_samples_at_no_cost(project, monkeypatch
     assert project.json("plan", spec, *changes)["samples_to_draw"] == 4
     ran = project.run(spec, *changes)
     assert "The search knew of 4 samples" in ran.out
-    assert {each.drawn["lr"] for each in told[:4]} == set(first.lr)
+    assert {tried.drawn["lr"] for tried in told[:4]} == set(first.lr)
     samples = project.table("samples")
-    known, own = samples[samples.remembered], samples[~samples.remembered]
+    known, new = samples[samples.remembered], samples[~samples.remembered]
     assert sorted(zip(known.lr, known.objective, strict=True)) == sorted(
         zip(first.lr, first.objective, strict=True)
     )
-    assert (known.epochs_spent.sum(), own.epochs_spent.sum(), project.epochs_trained) == (0, 8, 8)
-    assert own.lr.iloc[0] == 0.05
+    assert (known.epochs_spent.sum(), new.epochs_spent.sum(), project.epochs_trained) == (0, 8, 8)
+    assert new.lr.iloc[0] == 0.05
     assert (project.run(spec, *changes).status, project.events) == (0, [])
     project.run(spec, *changes, "--name=copy")
     assert project.epochs_trained == 0
@@ -45,7 +45,7 @@ def test_only_samples_in_the_space_and_with_the_objective_are_known(project):
 
     def known(*changes):
         trials = project.json("plan", spec, "--set=search.pruner=none", *changes)["trials"]
-        return len({each["settings"]["lr"] for each in trials})
+        return len({trial["settings"]["lr"] for trial in trials})
 
     assert known(f"--set=search.space.lr={{log_uniform: [1e-4, {middle}]}}") == 2
     assert known("--set=search.space.alpha={uniform: [0, 1]}") == 4
@@ -75,7 +75,7 @@ def test_a_pruned_sample_comes_back_once_enough_are_worse():
 def test_it_goes_on_from_its_rung_before_the_search_ends(project):
     project.run(spec := project.tiny(SEARCH.replace("1e-3, 1e-2", "1e-3, 1")))
     (study,), store = project.plan(spec).studies, project.store
-    cell = next(each for each in store.samples("spec", study.id) if each.sample.state == "pruned")
+    cell = next(cell for cell in store.samples("spec", study.id) if cell.sample.state == "pruned")
     store.save_sample("spec", replace(cell, sample=replace(cell.sample, scores={1: Score(1, 1)})))
     assert (project.run(spec).status, project.epochs_trained) == (0, 1)
     assert project.table("samples").state[cell.sample.number] == "complete"

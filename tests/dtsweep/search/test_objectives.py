@@ -33,8 +33,8 @@ def test_the_objective_is_the_metrics_mean_over_sizes(project, metric, of_curve)
     curves, samples = project.table("curves"), project.table("samples")
     searched = curves[curves.evaluation.str.startswith("objective")].drop_duplicates()
     assert searched.groupby("data").iteration.max().to_dict() == {1: 2, 2: 4}
-    each = searched.groupby(["cell", "seed", "data"]).accuracy.agg(of_curve)
-    assert samples.objective.tolist() == pytest.approx(each.groupby("cell").mean().tolist())
+    by_test = searched.groupby(["cell", "seed", "data"]).accuracy.agg(of_curve)
+    assert samples.objective.tolist() == pytest.approx(by_test.groupby("cell").mean().tolist())
     assert samples.objective.nunique() > 1
     best = samples.objective.min() if metric == "solved_at" else samples.objective.max()
     (winner,) = Results(project.store.sweep("spec"), project.store).winners
@@ -83,7 +83,8 @@ def test_a_cost_gives_a_front_and_an_arm_for_each_point(project, cost):
     complete = samples[samples.state == "complete"]
     points = list(zip(complete.objective, complete[cost], strict=True))
     expected = [
-        not any(a >= own[0] and c <= own[1] and (a, c) != own for a, c in points) for own in points
+        not any(a >= score and c <= price and (a, c) != (score, price) for a, c in points)
+        for score, price in points
     ]
     assert complete.pareto.tolist() == expected
     assert samples.pareto.sum() == sum(expected) >= (2 if cost == "parameters" else 1)
@@ -106,7 +107,7 @@ def test_a_cost_gives_a_front_and_an_arm_for_each_point(project, cost):
     assert project.events == []
 
 
-def test_a_cheap_sample_is_not_pruned_for_losing_to_dear_ones():
+def test_a_cheap_sample_is_not_pruned_for_losing_to_costly_ones():
     others = [Score(0.9, 0, cost=100)] * 5
     assert pruning.survives(Score(0.2, 0, cost=10), others, 3)
     assert not pruning.survives(Score(0.2, 0, cost=100), others, 3)

@@ -96,13 +96,13 @@ def test_a_halted_search_ends_as_an_uninterrupted_one_does(project, kind):
     spec = project.tiny(SEARCH)
     project.run(spec, "--results", "whole")
     whole = project.epochs_trained
-    project.halt = lambda job, event: sum(each.kind == kind for each in project.events) == 2
+    project.halt = lambda job, event: sum(e.kind == kind for e in project.events) == 2
     assert project.run(spec).status == 137
     assert not project.json("status", "spec")["finished"]
     before, project.halt = project.epochs_trained, lambda job, event: False
     project.run(spec)
     assert before + project.epochs_trained == whole
-    tables = (project.table("samples", "spec", "--results", each) for each in ("results", "whole"))
+    tables = (project.table("samples", "spec", "--results", path) for path in ("results", "whole"))
     pd.testing.assert_frame_equal(*(table.drop(columns="seconds") for table in tables))
     assert project.json("status", "spec")["finished"]
 
@@ -256,8 +256,8 @@ def test_a_rung_reads_the_answer_by_the_objectives_rule(project):
     project.run(spec)
     (at_rung,) = (event.score for event in project.events if event.kind == "rung")
     settings = replace(project.plan(spec).studies[0].sample(0, {"alpha": 0}).settings, epochs=2)
-    subject = train(settings).network(), settings, generate("prefix_sums", 5, 30, "search"), 30
-    latest, confident = (evaluate(*subject, rule=rule) for rule in ("latest", "max_confidence"))
+    arguments = train(settings).network(), settings, generate("prefix_sums", 5, 30, "search"), 30
+    latest, confident = (evaluate(*arguments, rule=rule) for rule in ("latest", "max_confidence"))
     expected = pytest.approx(confident.position_accuracy[-1])
     assert at_rung.position_accuracy == expected != latest.position_accuracy[-1]
 

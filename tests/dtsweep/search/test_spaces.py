@@ -60,10 +60,10 @@ def test_a_setting_has_a_range_for_each_condition_and_guesses_come_first(project
     drawn = samples(project, SEARCH + text)
     assert drawn[["optimizer", "lr"]][:2].values.tolist() == [["adam", 2e-4], ["sgd", 0.15]]
     assert drawn.alpha[0] == 0.123456 != drawn.alpha[1]
-    rates = drawn.set_index("optimizer").lr
-    assert rates[["adam"]].between(1e-4, 1e-3).all()
-    assert rates[["sgd"]].between(0.1, 0.2).all()
-    assert set(rates[["muon"]]) <= {0.01, 0.02}
+    lrs = drawn.set_index("optimizer").lr
+    assert lrs[["adam"]].between(1e-4, 1e-3).all()
+    assert lrs[["sgd"]].between(0.1, 0.2).all()
+    assert set(lrs[["muon"]]) <= {0.01, 0.02}
 
 
 @pytest.mark.parametrize(

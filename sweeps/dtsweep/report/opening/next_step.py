@@ -1,4 +1,4 @@
-"""What would settle an undecided comparison, and a command that is safe to follow."""
+"""Advice on an undecided comparison, with a command that keeps false winners rare."""
 
 import shlex
 from collections.abc import Sequence
@@ -12,28 +12,30 @@ from dtsweep.text.terminal import short
 from dtsweep.text.words import counted, points, show
 
 
-def way_to_settle(row: Comparison, contest: ComparisonSet, subject: ReportData) -> tuple[str, str]:
-    """A clause, and a command if there is one."""
-    pair, results = (row.group, row.other), subject.results_of(row.group)
-    runnable = pair[0].sweep == pair[1].sweep and all(group.cell.trains for group in pair)
+def how_to_decide(row: Comparison, test: ComparisonSet, report: ReportData) -> tuple[str, str]:
+    """Return a clause of advice, and the command that follows it, which may be empty."""
+    pair = row.group, row.other
+    results = report.results_of(row.group)
+    runnable = row.group.sweep == row.other.sweep and all(group.cell.trains for group in pair)
+    command = results.sweep.command if runnable else ""
     if any(group.unfinished for group in pair):
-        return "the runs that are missing may settle it", results.sweep.command * runnable
+        return "the runs that are missing may settle it", command
     if row.needs_examples:
         tested = counted(min(group.examples for group in pair), "example")
         return f"a test of {tested} is too small to settle it, so raise its `examples`", ""
     seeds = max((list(group.cell.runs) for group in pair), key=len)
-    more = next_seeds(len(seeds), contest.looks, len(contest.rows), row.seeds_needed or 0)
+    more = next_seeds(len(seeds), test.looks, len(test.rows), row.seeds_needed or 0)
     if more is None:
         return f"the sweep has had all the seeds that it allows{_interval(row)}", ""
-    # Further seeds of a fine-tuned run need parents that are not there.
-    runnable &= bool(results.sweep.command) and not any(group.cell.parents for group in pair)
-    command = _with_seeds(results, seeds, more) if runnable else ""
+    # More seeds of a fine-tuned run would need parents that do not exist.
+    fine_tuned = any(group.cell.parents for group in pair)
+    command = _command_with_seeds(results, seeds, more) if command and not fine_tuned else ""
     if isinstance(more, int):
         return f"a verdict needs more seeds, such as {more}", command
-    hope = f"about {row.seeds_needed} seeds" if row.seeds_needed else "more seeds"
+    needed = f"about {row.seeds_needed} seeds" if row.seeds_needed else "more seeds"
     if not command:
-        return f"{hope} may settle it, if they are added with `seeds: {{start, most}}`", ""
-    return f"{hope} may settle it, and this adds up to {more.most} while it is open", command
+        return f"{needed} may settle it, if they are added with `seeds: {{start, most}}`", ""
+    return f"{needed} may settle it, and this adds up to {more.most} while it is open", command
 
 
 def _interval(row: Comparison) -> str:
@@ -43,20 +45,17 @@ def _interval(row: Comparison) -> str:
     return f", and the lead's 95% interval is {low} to {high} points"
 
 
-def _with_seeds(results: Results, seeds: Sequence[int], more: int | Growing) -> str:
-    """The sweep's command with more seeds, which keeps those that it has.
-
-    A search's seeds cannot grow, so its winners go on as a grid.
-    """
-    sweep, counted = results.sweep, list(seeds) == list(range(len(seeds)))
-    words = shlex.split(sweep.command)
-    if sweep.studies:
-        words = ["dtsweep", "run", str(short(results.store.winners_file(sweep.name)))]
+def _command_with_seeds(results: Results, seeds: Sequence[int], more: int | Growing) -> str:
+    """Return the sweep's command, with more seeds added to those that it has."""
+    words = shlex.split(results.sweep.command)
+    if results.sweep.studies:  # A search's seeds cannot grow, so its winners go on as a grid.
+        words = ["dtsweep", "run", str(short(results.store.winners_file(results.sweep.name)))]
+    from_zero = list(seeds) == list(range(len(seeds)))
     if isinstance(more, Growing):
-        value = f"{{start: {show(len(seeds) if counted else seeds)}, most: {more.most}}}"
+        value = f"{{start: {show(len(seeds) if from_zero else seeds)}, most: {more.most}}}"
     else:
-        value = show(more if counted else Growing(tuple(seeds), more).seeds)
-    for index in reversed(range(1, len(words))):
+        value = show(more if from_zero else Growing(tuple(seeds), more).seeds)
+    for index in reversed(range(1, len(words))):  # Blank out any earlier `--set seeds`.
         if words[index - 1] == "--set" and words[index].startswith(("seeds=", "seeds.")):
             words[index - 1 : index + 1] = ["", ""]
     return shlex.join([*filter(None, words), "--set", f"seeds={value}"])

@@ -6,16 +6,16 @@ from dtsweep.analysis.groups import Group
 from dtsweep.analysis.headline import beyond_luck
 from dtsweep.text.words import listing, percent
 
-FALL = 0.1
-"""How far the mean of the seeds' peaks must lie above their final mean."""
+MIN_FALL = 0.1
+"""A cell overthinks if the mean of its seeds' peaks is this far above their final mean."""
 
 
 def overthinks(group: Group) -> bool:
-    return bool(group.measured) and beyond_luck(group.peak, group.mean, group.examples, FALL)
+    return bool(group.measured) and beyond_luck(group.peak, group.mean, group.examples, MIN_FALL)
 
 
 def sentences(groups: Sequence[Group]) -> Iterator[str]:
-    """One sentence about one evaluation, or none if no cell overthinks."""
+    """Yield one sentence on the groups of a test, or none if no cell overthinks."""
     if falling := list(filter(overthinks, groups)):
         worst = max(falling, key=lambda group: group.peak - group.mean)
         who = listing([group.label for group in falling])

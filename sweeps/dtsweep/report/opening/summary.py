@@ -1,199 +1,209 @@
-"""The report's opening: who wins, by how much, whether that is settled, and how far it reaches."""
+"""The report's opening: who wins, by how much, how surely, and how far it extrapolates."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from dtsweep.analysis.comparisons import Comparison, ComparisonSet
 from dtsweep.analysis.groups import Group
-from dtsweep.analysis.headline import is_scored_on
 from dtsweep.report.figures import costs
-from dtsweep.report.opening import extrapolation, failures, limits, overthinking
-from dtsweep.report.opening.next_step import way_to_settle
-from dtsweep.report.opening.phrases import at_start, chance, name_of, within
-from dtsweep.report.opening.unfinished import standing
+from dtsweep.report.opening import caveats, extrapolation, failures, overthinking
+from dtsweep.report.opening.next_step import how_to_decide
+from dtsweep.report.opening.phrases import capitalised, name_of, p_in_brackets, score_range, within
+from dtsweep.report.opening.unfinished import progress_so_far
 from dtsweep.report.report_data import ReportData
 from dtsweep.search.winners import objective_of
 from dtsweep.store.records import DEFAULT_ARM
 from dtsweep.store.redaction import as_printed
-from dtsweep.text.words import assignments, counted, listing, percent, points, with_spread
+from dtsweep.text.words import assignments, counted, listing, points, with_spread
 
 MOST_SENTENCES = 5
-"""What would be misleading to leave out is said even beyond these."""
+"""Optional sentences are cut to this total. Any that it would mislead to leave out are not."""
 
 
 class Answer(NamedTuple):
     sentences: list[str]
     command: str = ""
-    """What would settle an open comparison. The last sentence leads up to it."""
+    """The command that may decide an undecided comparison. The last sentence introduces it."""
 
 
-def answer(subject: ReportData) -> Answer:
-    contest = subject.headline
-    if not subject.has_ended:
-        caveats = [*limits.of_headline(subject, contest)] if contest else []
-        return Answer([*standing(subject), *caveats])
-    if contest is None:
+def answer(report: ReportData) -> Answer:
+    test = report.headline
+    warnings = list(caveats.of_headline(report, test)) if test else []
+    if not report.has_ended:
+        return Answer([*progress_so_far(report), *warnings])
+    if test is None:
         return Answer([])
-    best, caveats = contest.ranking[0], list(limits.of_headline(subject, contest))
-    if said := failures.nothing_learned(subject):
-        return Answer([*said, *_search(subject, best), *limits.left_out(subject, contest)])
-    if best.mean < failures.LITTLE and not is_scored_on(contest):
-        opening = [limits.too_hard(subject.hardest), *failures.why_nothing_is_solved(contest)]
-        return Answer([*opening, *_search(subject, best), *caveats])
+    best = test.ranking[0]
+    if sentences := failures.nothing_learned(report):
+        return Answer([*sentences, *_search(report, best), *caveats.sweeps_left_out(report, test)])
+    if failures.is_too_hard(test):
+        sentences = [caveats.too_hard(report.hardest), *failures.why_nothing_is_solved(test)]
+        return Answer([*sentences, *_search(report, best), *warnings])
 
-    podium = _Podium(contest)
-    leader, it = podium.leader, name_of(podium.leader) if podium.tied else "it"
-    opening = [*limits.harder_test(subject, contest), podium.who(), *podium.speed()]
-    opening += [*podium.leads(it), *failures.failed_rivals(podium.compared)]
-    beaten = [row.other for row in podium.compared if _has_a_lead(row) and row.gap > 0]
-    uneven = [*overthinking.sentences(beaten), *costs.advantages(leader, beaten)]
-    unbeaten = [group for group in contest.groups if not any(group is each for each in beaten)]
-    searched = list(_search(subject, leader))
-    extras = [
-        *searched[:1],
-        *extrapolation.how_far(subject, leader, podium.baseline, it),
-        *extrapolation.steps(subject, leader, it),
-        *searched[1:],
-        *podium.lead_over_second(it),
+    top = _Leaders(test)
+    first = [*caveats.harder_test(report, test), top.result(), *top.speed(), *top.first_lead()]
+    first += failures.rivals_that_did_not_learn(top.comparisons)
+    beaten = [row.other for row in top.leads if row.gap > 0]
+    unbeaten = [group for group in test.groups if not any(group is loser for loser in beaten)]
+    explanations = [*overthinking.sentences(beaten), *costs.advantages(top.leader, beaten)]
+    search = list(_search(report, top.leader))
+    optional = [
+        *search[:1],
+        *extrapolation.how_far(report, top.leader, top.baseline, top.it),
+        *extrapolation.steps(report, top.leader, top.it),
+        *search[1:],
+        *top.further_leads(),
         *overthinking.sentences(unbeaten),
     ]
-    closing, command = podium.advice(subject)
-    room = max(2 if searched else 1, MOST_SENTENCES - len(opening) - len(caveats) - len(closing))
-    return Answer([*opening, *extras[:room], *uneven, *caveats, *closing], command)
+    advice, command = top.advice(report)
+    room = max(2 if search else 1, MOST_SENTENCES - len(first) - len(warnings) - len(advice))
+    return Answer([*first, *optional[:room], *explanations, *warnings, *advice], command)
 
 
-class _Podium:
-    """The best cell of the headline, those that are level with it, and its rivals."""
+class _Leaders:
+    """Sentences on the best cell, the cells level with it, the baseline and the runner-up."""
 
-    def __init__(self, contest: ComparisonSet) -> None:
-        self.contest, (self.leader, *self.tied) = contest, contest.leaders
-        self.baseline = baseline = contest.baseline_of(self.leader)
-        second = next(iter(self.tied or contest.ranking[1:]), None)
-        self.main = contest.between(self.leader, baseline) if baseline and baseline.scores else None
-        self.second = contest.between(self.leader, second) if second else None
-        rows = {id(row.other): row for row in (self.main, self.second) if row}
-        self.compared = list(rows.values())
+    def __init__(self, test: ComparisonSet) -> None:
+        self.test = test
+        self.leader, *self.level = test.leaders
+        self.it = name_of(self.leader) if self.level else "it"
+        """How later sentences refer to the leader."""
+        self.baseline = baseline = test.baseline_of(self.leader)
+        second = next(iter(self.level or test.ranking[1:]), None)
+        self.against_second = test.between(self.leader, second) if second else None
+        self.comparisons = [self.against_second] if self.against_second else []
+        if baseline and baseline.scores and baseline is not second:
+            self.comparisons.insert(0, test.between(self.leader, baseline))
+        self.leads = [row for row in self.comparisons if row.lead and not row.is_level]
 
-    def who(self) -> str:
-        lengths, best = {row.within for row in self.compared}, self.leader
+    def result(self) -> str:
+        best = self.leader
+        lengths = {row.within for row in self.comparisons}
         length = lengths.pop() if len(lengths) == 1 else None
-        cut = [group.cut_at for group in self.contest.ranking if group.cut_at]
-        limit = length or (min(cut) if cut and min(cut) >= best.length else None)
-        where, shown = f"on {best.evaluation.name}{within(limit)}", best.within(length)
-        unfinished = any(group.unfinished for group in self.contest.groups)
-        seeds = f"{counted(len(best.scores), 'seed')}{_lost(best)}{_examples([best], ' and')}"
-        score = f"{with_spread(shown.mean, shown.sd)} over {seeds}"
-        if self.tied:
-            said = self._level(length, where)
-        elif self.compared and not any(row.obstacle for row in self.compared):
-            settled = all(row.verdict == "better" for row in self.compared)
-            wins = settled and not unfinished and bool(limit or not cut)
-            said = f"{name_of(best)} {'wins' if wins else 'leads'} {where}, with {score}"
+        cuts = [group.cut_at for group in self.test.ranking if group.cut_at]
+        limit = length or (min(cuts) if cuts and min(cuts) >= best.length else None)
+        where = f"{best.evaluation.name}{within(limit)}"
+        unfinished = any(group.unfinished for group in self.test.groups)
+        seeds = f"{counted(len(best.scores), 'seed')}{_diverged(best)}{_examples([best], ' and')}"
+        shortened = best.within(length)
+        score = f"{with_spread(shortened.mean, shortened.sd)} over {seeds}"
+        if self.level:
+            text = self._shared_result(length, where)
+        elif self.comparisons and not any(row.why_incomparable for row in self.comparisons):
+            beats_all = all(row.verdict == "better" for row in self.comparisons)
+            wins = beats_all and not unfinished and (limit or not cuts)
+            text = f"{name_of(best)} {'wins' if wins else 'leads'} on {where}, with {score}"
         else:
-            alone = len(self.contest.groups) == 1 and name_of(best) == DEFAULT_ARM
-            said = f"{'The net' if alone else name_of(best)} scores {score} {where}"
-        return f"{said}{', so far' * unfinished}."
+            alone = len(self.test.groups) == 1 and name_of(best) == DEFAULT_ARM
+            text = f"{'The net' if alone else name_of(best)} scores {score} on {where}"
+        return f"{text}, so far." if unfinished else f"{text}."
 
-    def _level(self, length: int | None, where: str) -> str:
-        """Of cells that share the top, it says a tie only where each verdict is one."""
-        top = [g for g in self.contest.groups if any(g is each for each in self.contest.leaders)]
-        best, names = self.contest.ranking[0], listing(list(map(name_of, top)))
-        verdicts = {self.contest.between(best, g).verdict for g in top if g is not best}
+    def _shared_result(self, length: int | None, where: str) -> str:
+        """Name the cells that share the top. Call it a tie only if every verdict is one."""
+        top = [g for g in self.test.groups if any(g is leader for leader in self.test.leaders)]
+        names = listing(list(map(name_of, top)))
+        best = self.test.ranking[0]
+        verdicts = {self.test.between(best, group).verdict for group in top if group is not best}
         counts = {len(group.scores) for group in top}
         seeds = counted(max(counts), "seed")
-        seeds = seeds if len(counts) == 1 else f"{min(counts)} to {seeds}"
+        if len(counts) > 1:
+            seeds = f"{min(counts)} to {seeds}"
         if verdicts == {"both_solve"}:
-            solve = f"{'both' if len(top) == 2 else 'all'} solve {where.removeprefix('on ')}"
-            return f"{names} {solve} with all {seeds}{_examples(top, ', on')}"
-        means = sorted(group.within(length).mean for group in top)
-        at = " to ".join(dict.fromkeys(map(percent, (means[0], means[-1]))))
-        stand = "tie for the best" if verdicts == {"tied"} else "share the lead"
-        return f"{names} {stand} {where}, at {at} over {seeds}{_examples(top, ' and')}"
+            both = "both" if len(top) == 2 else "all"
+            return f"{names} {both} solve {where} with all {seeds}{_examples(top, ', on')}"
+        means = [group.within(length).mean for group in top]
+        verb = "tie for the best" if verdicts == {"tied"} else "share the lead"
+        score = score_range(min(means), max(means))
+        return f"{names} {verb} on {where}, at {score} over {seeds}{_examples(top, ' and')}"
 
     def speed(self) -> Iterator[str]:
-        """Between the two fastest of the cells that are level."""
-        if not (self.tied and (row := self.second) and (speed := row.speed)):
+        """Compare the two fastest of the cells that share the top."""
+        row = self.against_second
+        if not (self.level and row and row.speed):
             return
-        own, its = (side.solved_at or 0 for side in row.sides)
+        speed, p = row.speed, p_in_brackets(row.speed.p_value)
         first, second = name_of(row.group), name_of(row.other)
-        at = f"at iteration {own:,g}" + ("" if own == its else f" against {its:,g}")
-        needs = f"needs {speed.ratio:.0%} of the {speed.unit} of {second} to solve it, {at}"
+        sooner, later = (side.solved_at or 0 for side in row.sides)
+        when = f"at iteration {sooner:,g}" + ("" if sooner == later else f" against {later:,g}")
+        needs = f"needs {speed.ratio:.0%} of the {speed.unit} of {second} to solve it, {when}"
         if row.solved_verdict == "sooner":
-            yield f"{first} is faster: it {needs}, and that is settled {chance(speed.p_value)}."
+            yield f"{first} is faster: it {needs}, and that is settled {p}."
         elif speed.ratio == 1:
-            yield f"{first} and {second} need as many {speed.unit} to solve it, {at}."
+            yield f"{first} and {second} need as many {speed.unit} to solve it, {when}."
         else:
-            yield f"{first} {needs}, but which is faster is not settled {chance(speed.p_value)}."
+            yield f"{first} {needs}, but which is faster is not settled {p}."
 
-    def leads(self, it: str) -> Iterator[str]:
-        if self.baseline and not self.main:
+    def first_lead(self) -> Iterator[str]:
+        if self.baseline and not self.baseline.scores:
             yield f"The baseline, {name_of(self.baseline)}, has no result yet."
-        elif row := next(filter(_has_a_lead, self.compared), None):
-            yield self._lead(row, it)
-        for row in [row for row in self.compared if row.obstacle][:1]:
-            yield f"{at_start(it)} cannot be compared with {name_of(row.other)}: {row.obstacle}."
+        elif self.leads:
+            yield self._lead(self.leads[0])
+        if row := next((row for row in self.comparisons if row.why_incomparable), None):
+            it, other = capitalised(self.it), name_of(row.other)
+            yield f"{it} cannot be compared with {other}: {row.why_incomparable}."
 
-    def lead_over_second(self, it: str) -> Iterator[str]:
-        later = list(filter(_has_a_lead, self.compared))[1:]
-        return (self._lead(row, it) for row in later if row.verdict == "better")
+    def further_leads(self) -> list[str]:
+        return [self._lead(row) for row in self.leads[1:] if row.verdict == "better"]
 
-    def advice(self, subject: ReportData) -> tuple[list[str], str]:
-        """The last sentence, if anything is open, and its command."""
-        row = next((each for each in self.compared if each.verdict == "undecided"), None)
+    def advice(self, report: ReportData) -> tuple[list[str], str]:
+        """Return the closing sentence, if anything is undecided, and the command that follows."""
+        row = next((row for row in self.comparisons if row.verdict == "undecided"), None)
         if row is None:
-            succeed = all(group.succeeded == 1 for group in (self.leader, *self.tied))
-            if self.tied and succeed and self.second and self.second.solved_verdict != "sooner":
-                return ["Every seed of these succeeds, so it takes a harder test to part them."], ""
+            second = self.against_second
+            all_succeed = all(group.succeeded == 1 for group in self.test.leaders)
+            if self.level and all_succeed and second and second.solved_verdict != "sooner":
+                text = "Every seed of these succeeds, so it takes a harder test to tell them apart."
+                return [text], ""
             return [], ""
-        clause, command = way_to_settle(row, self.contest, subject)
-        if row is not self.compared[0] or (self.baseline and not self.main):
+        clause, command = how_to_decide(row, self.test, report)
+        if row is not self.comparisons[0] or (self.baseline and not self.baseline.scores):
             what = "Its lead over" if row.gap else "A tie with"
             clause = f"{what} {name_of(row.other)} is not settled: {clause}"
         return [clause[0].upper() + clause[1:] + (":" if command else ".")], as_printed(command)
 
-    def _lead(self, row: Comparison, it: str) -> str:
-        other, gap, who = row.other, points(abs(row.gap)).lstrip("+"), at_start(it)
-        role = "the baseline" if self.baseline is other else "the runner-up"
-        named = f"{role}, {name_of(other)}{_lost(other)},"
-        rival = role if name_of(other) == DEFAULT_ARM == role[4:] else named
-        if limit := row.within or row.group.cut_at or other.cut_at:
-            who = f"Within {counted(limit, 'iteration')}, {it}"
-        stands = f"{who} is {gap} points {'ahead of' if row.gap > 0 else 'behind'} {rival}"
+    def _lead(self, row: Comparison) -> str:
+        other = row.other
+        gap = points(abs(row.gap)).lstrip("+")
+        rival = "the baseline" if other is self.baseline else "the runner-up"
+        if other is not self.baseline or name_of(other) != DEFAULT_ARM:
+            rival += f", {name_of(other)}{_diverged(other)},"
+        limit = row.within or row.group.cut_at or other.cut_at
+        who = f"Within {counted(limit, 'iteration')}, {self.it}" if limit else capitalised(self.it)
+        text = f"{who} is {gap} points {'ahead of' if row.gap > 0 else 'behind'} {rival}"
         if row.p_adjusted is None:
-            return f"{stands} but one seed cannot settle that."
+            return f"{text} but one seed cannot settle that."
         if row.verdict == "better":
-            stands = f"{who} beats {rival} by {gap} points,"
+            text = f"{who} beats {rival} by {gap} points,"
         settled = "and that is settled" if row.is_significant else "but that is not settled"
-        return f"{stands} {settled} {chance(row.p_adjusted)}."
+        return f"{text} {settled} {p_in_brackets(row.p_adjusted)}."
 
 
-def _has_a_lead(row: Comparison) -> bool:
-    return bool(row.lead) and not row.is_level
-
-
-def _examples(groups: list[Group], before: str) -> str:
-    """How many a sentence rests on. That is not known of imported runs."""
+def _examples(groups: list[Group], joining_word: str) -> str:
+    """Give the number of test examples, unless it is unknown, as it is for imported runs."""
     fewest = min(group.examples for group in groups)
-    return f"{before} {counted(fewest, 'example')}" if fewest else ""
+    return f"{joining_word} {counted(fewest, 'example')}" if fewest else ""
 
 
-def _search(subject: ReportData, best: Group) -> Iterator[str]:
-    if not (sample := best.cell.sample) or not sample.score:
+def _diverged(group: Group) -> str:
+    diverged = group.count("diverged")
+    return f" ({diverged} of {len(group.scores)} diverged)" if diverged else ""
+
+
+def _search(report: ReportData, best: Group) -> Iterator[str]:
+    """Say what a search chose for the best cell, and how that scored on the objective."""
+    cell, sample = best.cell, best.cell.sample
+    if not sample or not sample.score:
         return
     from dtsweep.report.figures.importance import importances  # Optuna loads slowly.
 
-    results = subject.results_of(best)
-    found = importances(results.studies[best.cell.place], results.sweep)
-    chose = f"The search chose {assignments(best.cell.values(sample.parameters)) or 'nothing'}"
-    mattered = f", and {max(found, key=found.__getitem__)} mattered most" if len(found) > 1 else ""
-    yield f"{chose}{mattered}."
-    hope = f"It scored {sample.score.text} on the objective, which is optimistic"
-    confirmed = (cell for cell in results.winners if cell is best.cell and cell.stage == "confirm")
-    for again in filter(None, (objective_of(cell, results.store) for cell in confirmed)):
-        hope += f", and {again.text} on {counted(len(best.cell.runs), 'fresh seed')}"
-    yield f"{hope}."
-
-
-def _lost(group: Group) -> str:
-    diverged = group.count("diverged")
-    return f" ({diverged} of {len(group.scores)} diverged)" if diverged else ""
+    results = report.results_of(best)
+    text = f"The search chose {assignments(cell.values(sample.parameters)) or 'nothing'}"
+    importance = importances(results.studies[cell.place], results.sweep)
+    if len(importance) > 1:
+        text += f", and {max(importance, key=importance.__getitem__)} mattered most"
+    yield f"{text}."
+    text = f"It scored {sample.score.text} on the objective, which is optimistic"
+    winner = next((winner for winner in results.winners if winner is cell), None)
+    if winner and cell.stage == "confirm" and (score := objective_of(winner, results.store)):
+        text += f", and {score.text} on {counted(len(cell.runs), 'fresh seed')}"
+    yield f"{text}."

@@ -1,4 +1,4 @@
-"""What it takes to check a sweep, or to repeat it."""
+"""The listings and tables that a reader needs to check a sweep, or to repeat it."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -12,7 +12,13 @@ from dtsweep.store.ids import code_name
 from dtsweep.store.redaction import as_printed
 from dtsweep.text.words import assignments, show
 
-SHARES = ("train_accuracy", "val_accuracy", "objective", "position_accuracy", "mean_accuracy")
+PERCENT_COLUMNS = (
+    "train_accuracy",
+    "val_accuracy",
+    "objective",
+    "position_accuracy",
+    "mean_accuracy",
+)
 
 
 def provenance(results: Results) -> Iterator[Block]:
@@ -21,29 +27,21 @@ def provenance(results: Results) -> Iterator[Block]:
         yield Code("The command that repeats it", as_printed(sweep.command))
     yield Code("The spec, as it was understood", as_yaml(sweep.spec))
     if sweep.cells:
-        idle = set.intersection(*({*cell.net.unused} for cell in sweep.cells)) | {
-            "seed",
-            *varied,
-        }
-        shared = {n: value for n, value in sweep.cells[0].settings.flat().items() if n not in idle}
+        unused = set.intersection(*({*cell.net.unused} for cell in sweep.cells))
+        left_out = {*unused, *varied, "seed"}
+        shared = {n: v for n, v in sweep.cells[0].settings.flat().items() if n not in left_out}
         yield Code("The settings that every run has", assignments(shared))
     if sweep.fingerprints:
         lines = (f"{name}: {fingerprint}" for name, fingerprint in sweep.fingerprints.items())
         yield Code("The data's fingerprints", "\n".join(lines))
-    if codes := sorted(
-        {code_name(cell.settings.code, cell.settings.depends_on) for cell in sweep.cells} - {""}
-    ):
-        yield Code("The fingerprints of its own code, which the store keeps", "\n".join(codes))
-    columns = [
-        "cell",
-        "seed",
-        *dict.fromkeys([*varied, *["init_from"] * any(cell.parents for cell in sweep.cells)]),
-        "state",
-        "epochs_done",
-        *SHARES[:2],
-        "train_seconds",
-        "run_id",
-    ]
+    codes = {code_name(cell.settings.code, cell.settings.depends_on) for cell in sweep.cells} - {""}
+    if codes:
+        title = "The fingerprints of its own code, which the store keeps"
+        yield Code(title, "\n".join(sorted(codes)))
+    columns = ["cell", "seed", *varied]
+    if "init_from" not in varied and any(cell.parents for cell in sweep.cells):
+        columns.append("init_from")
+    columns += ["state", "epochs_done", "train_accuracy", "val_accuracy", "train_seconds", "run_id"]
     trials = results.runs().assign(cell=[trial.cell.label for trial in results.trials])
     yield _table(f"Every trial of {sweep.name}", trials[columns], varied)
 
@@ -63,16 +61,14 @@ def _table(title: str, frame: pd.DataFrame, settings: Collection[str]) -> Table:
     def entry(name: str, value: Any) -> Entry:
         if pd.isna(value):
             return Entry()
-        if name in SHARES:
+        if name in PERCENT_COLUMNS:
             return Entry.share(value)
         if name in ("train_seconds", "seconds", "objective_iteration"):
             return Entry.number(value, ".1f")
         return Entry(show(value), None if isinstance(value, str | bool) else value)
 
-    columns = {
-        name if name in settings else name.replace("_", " ").capitalize(): [
-            entry(name, value) for value in frame[name].tolist()
-        ]
-        for name in frame.columns
-    }
+    columns = {}
+    for name in frame.columns:
+        heading = name if name in settings else name.replace("_", " ").capitalize()
+        columns[heading] = [entry(name, value) for value in frame[name].tolist()]
     return Table(title, columns, folded=len(frame) > 24)
