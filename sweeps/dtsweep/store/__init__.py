@@ -1,1 +1,1 @@
-"""The results folder: its records, the ids that name them, and each trial's state."""
+"""The results folder and the data folder: their records, their ids, and each trial's state."""

@@ -1,4 +1,4 @@
-"""The data folder. Examples are prepared once, as compact rows, and are read by memory-mapping."""
+"""The data folder. Examples are prepared once as compact rows, and read by memory-mapping."""
 
 import functools
 import hashlib
@@ -25,7 +25,7 @@ from dtsweep.text.words import NAME_RULE, is_plain_name
 from dtsweep.user_code.recording.dependencies import dependencies
 
 FORMAT = 2
-"""Only arrays that are not of the usual form need it. Other data is written as format 1."""
+"""Only arrays with `DataSet.target_shape` need format 2. Other data is written as format 1."""
 GENERATOR_VERSION = 1
 OFFICIAL = "official"
 IMPORTABLE = {
@@ -37,14 +37,14 @@ IMPORTABLE = {
     "text": "Run `dtsweep data import FILE --name {name}` on a text of yours.",
     "arrays": "Run `dtsweep data import FOLDER --name {name}` on train-N.npz and test-N.npz.",
 }
-"""The problems that take stored data, and how to get it."""
+"""The problems that can use imported data, each with advice on how to import it."""
 
 
 class DataKey(NamedTuple):
     name: str
     problem: str
     part: str = ""
-    """Sums and mazes have a list of their own for each size, such as "32" or "test-59"."""
+    """Sums, mazes and arrays store each size in a separate list, such as "32" or "test-59"."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,12 +55,12 @@ class DataSet:
     fingerprint: str
     part: str = ""
     shape: tuple[int, ...] = ()
+    """For arrays, an input's channels and positions. Tokens count as one channel."""
     classes: int = 0
-    """Of arrays: an input's channels and positions, and one more than the largest target."""
     target_shape: tuple[int, ...] | None = None
+    """This and the next two are for arrays other than channels with a class at each position."""
     vocabulary: int | None = None
     tolerance: float | None = None
-    """These three are for arrays that lack the usual form. Tokens count as one channel."""
 
     @property
     def key(self) -> DataKey:
@@ -69,7 +69,7 @@ class DataSet:
 
 @dataclass(frozen=True)
 class Content:
-    """What is stored under one key. Chess is sorted from easy to hard."""
+    """The arrays that are stored under one key. Chess puzzles are sorted from easy to hard."""
 
     problem: str
     rows: Rows
@@ -78,16 +78,13 @@ class Content:
 
 
 def key_of(selection: Selection) -> DataKey:
-    problem = (
-        Arrays.name
-        if selection.source != GENERATED and isinstance(selection.maker, Arrays)
-        else selection.problem
-    )
+    is_arrays = selection.source != GENERATED and isinstance(selection.maker, Arrays)
+    problem = Arrays.name if is_arrays else selection.problem  # A subclass reads the same files.
     return DataKey(selection.source, problem, selection.part)
 
 
 def examples_among(rows: Rows, selection: Selection) -> Examples:
-    """The selection's examples, given the rows of its file."""
+    """Return the selection's examples, given the rows of its file."""
     if selection.source == GENERATED:
         return Examples.whole(selection.maker, rows)
     return selection.examples(rows)
@@ -97,54 +94,55 @@ class Catalog:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.find = functools.cache(self._find)
-        self._pooled = functools.cache(self._count_pooled)
+        self._size_counts = functools.cache(self._count_sizes)
         self.layout = functools.cache(self._layout)
-        self._generator = functools.cache(_generator)
-        self._first_rows = functools.cache(_first_rows)
+        self._generator_id = functools.cache(_generator_id)
+        self._first_rows_hash = functools.cache(_first_rows_hash)
 
     def data_sets(self) -> list[DataSet]:
         files = (*self.root.glob("*/*/dataset.json"), *self.root.glob("*/*/*/dataset.json"))
         keys = [DataKey(*file.parent.relative_to(self.root).parts) for file in files]
         keys.sort(key=lambda key: (key.name, key.problem, len(key.part), key.part))
-        return [found for key in keys if (found := self.find(key))]
+        return list(filter(None, map(self.find, keys)))
 
     def fingerprint(self, selection: Selection) -> str | None:
-        """What stands for the data in an id, or None while it is missing."""
+        """Return the text that stands for the data in an id, or None if the data is missing."""
         if selection.source == GENERATED:
-            return f"{GENERATED}-{self._generator(selection)}"
-        found = self.find(key_of(selection))
-        return found.fingerprint if found else None
+            return f"{GENERATED}-{self._generator_id(selection)}"
+        data_set = self.find(key_of(selection))
+        return data_set.fingerprint if data_set else None
 
     def holds(self, selection: Selection) -> bool:
-        """Whether they can be generated, or their data set is here and is long enough."""
+        """Return whether the examples can be generated, or a stored data set has them all."""
         if selection.source == GENERATED:
             return True
         if isinstance(selection.difficulty, Window):
             needed = selection.difficulty.stop
-        else:  # A corpus has no parts, and gives any number of examples.
+        else:  # A corpus is not split by size, and gives any number of examples.
             needed = selection.skip + selection.count if selection.part else 0
         return (count := self.count(selection)) is not None and count >= needed
 
     def count(self, selection: Selection) -> int | None:
-        """How long the stored list is that they are taken from, or None while it is missing."""
-        if not (selection.source != GENERATED and (stored := self.find(key_of(selection)))):
+        """Return the length of the examples' stored list, or None if there is no such list."""
+        if selection.source == GENERATED or not (stored := self.find(key_of(selection))):
             return None
         if isinstance(selection.maker, PooledProblem):
             return sum(n for size, n in self.sizes(selection).items() if size in selection.sizes)
         return stored.examples
 
     def sizes(self, selection: Selection) -> dict[int, int]:
-        """Of a list with many sizes: how many of each are there for the selection's stream."""
+        """For a list of mixed sizes, count the examples of each size in the selection's stream."""
         whole = replace(selection, stream=selection.list_of, skip=0)
-        return self._pooled(replace(whole.at(Size(1)), count=1))
+        return self._size_counts(replace(whole.at(Size(1)), count=1))
 
     def keeps_tests_apart(self, selection: Selection) -> bool:
-        """Whether such a list has other examples for tests than for training."""
-        problem, rows = selection.maker, self.rows(selection)
+        """Return whether a list of mixed sizes has training examples that tests may not use."""
+        problem = selection.maker
+        rows = self.rows(selection)
         assert isinstance(problem, PooledProblem)
         return bool((problem.sizes_for(rows, "train") > problem.sizes_for(rows, "test")).any())
 
-    def _count_pooled(self, selection: Selection) -> dict[int, int]:
+    def _count_sizes(self, selection: Selection) -> dict[int, int]:
         problem = selection.maker
         assert isinstance(problem, PooledProblem)
         self.prepare(selection)
@@ -152,38 +150,41 @@ class Catalog:
         return {size: count for size, count in enumerate(counts) if size and count}
 
     def run_fingerprint(self, settings: Settings, code: str | None = None) -> str | None:
-        """That of all the data which a run is trained and validated on, as if made by `code`."""
-        selections = (replace(each, code=code or each.code) for each in all_selections(settings))
-        found = dict.fromkeys(map(self.fingerprint, selections))
-        return None if None in found else "+".join(map(str, found))
+        """Join the fingerprints of a run's training and validation data, or return None.
+
+        `code` replaces the fingerprint of a user's problem.
+        """
+        selections = (replace(s, code=code or s.code) for s in all_selections(settings))
+        fingerprints = dict.fromkeys(map(self.fingerprint, selections))
+        return None if None in fingerprints else "+".join(map(str, fingerprints))
 
     def how_to_get(self, key: DataKey) -> str:
+        """Return a message that says that the data set is missing, and how to get it."""
         name, problem, part = key
-        way = IMPORTABLE[problem].format(name=shlex.quote(name))
+        advice = IMPORTABLE[problem].format(name=shlex.quote(name))
         if name == OFFICIAL and problem not in ("text", "sudoku"):
-            which = f" --part {part}" if "-" in part else ""
-            way = f"Run `dtsweep data fetch {problem}{which}`."
-        others = [each.name for each in self.data_sets() if each.key[1:] == key[1:]]
-        part = part.removeprefix(WHOLE)
-        others += [GENERATED] if part else []
-        what = f'{problem} data set "{name}"' + f" with the part {part}" * bool(part)
-        return f"There is no {what} in {self.root}. {way}" + "".join(
-            f" Or use `--set {shlex.quote(f'data_source={other}')}`." for other in others[:1]
-        )
-
-    def rows_file(self, key: DataKey) -> Path:
-        return self.root.joinpath(*key, "rows.npy")
+            flag = f" --part {part}" if "-" in part else ""
+            advice = f"Run `dtsweep data fetch {problem}{flag}`."
+        missing = f'{problem} data set "{name}"'
+        alternatives = [other.name for other in self.data_sets() if other.key[1:] == key[1:]]
+        if part := part.removeprefix(WHOLE):
+            missing += f" with the part {part}"
+            alternatives.append(GENERATED)
+        if alternatives:
+            advice += f" Or use `--set {shlex.quote(f'data_source={alternatives[0]}')}`."
+        return f"There is no {missing} in {self.root}. {advice}"
 
     def file(self, selection: Selection) -> Path:
         if selection.source != GENERATED:
-            return self.rows_file(key_of(selection))
+            return self.root.joinpath(*key_of(selection), "rows.npy")
         folder = self.root / GENERATED / selection.problem.replace(":", ".")
-        parts = (self._generator(selection), selection.data, selection.stream, selection.count)
-        own = f"-{self._first_rows(selection)}" if selection.code else ""
-        return folder / f"v{'-'.join(map(str, parts))}{own}.npy"
+        words = [self._generator_id(selection), selection.data, selection.stream, selection.count]
+        if selection.code:
+            words.append(self._first_rows_hash(selection))
+        return folder / f"v{'-'.join(map(str, words))}.npy"
 
     def prepare(self, selection: Selection) -> None:
-        """Make sure that `examples` can open it."""
+        """Check that the examples' file opens, and generate it if necessary."""
         file = self.file(selection)
         try:
             _open(file)
@@ -199,7 +200,7 @@ class Catalog:
         return _open(self.file(selection))
 
     def input_hashes(self, key: DataKey) -> NDArray[Any]:
-        """Of arrays: a hash of each example's input."""
+        """For arrays, return a hash of each example's input."""
         try:
             return _open(self.root.joinpath(*key, "hashes.npy"))
         except (OSError, EOFError, ValueError) as error:
@@ -211,68 +212,66 @@ class Catalog:
         return Content(key.problem, columns.pop("rows"), key.part, columns)
 
     def add(self, name: str, contents: Sequence[Content]) -> list[DataSet]:
-        """Other data is never replaced, and if any would be, nothing is stored."""
+        """Store data sets under a name. If any would replace different data, store none."""
         check_name(name)
-        added = [
+        data_sets = [
             DataSet(
                 name=name,
-                problem=each.problem,
-                part=each.part,
-                examples=len(each.rows),
-                fingerprint=hashlib.sha256(each.rows.data).hexdigest()[:16],
+                problem=content.problem,
+                part=content.part,
+                examples=len(content.rows),
+                fingerprint=hashlib.sha256(content.rows.data).hexdigest()[:16],
             )
-            for each in contents
+            for content in contents
         ]
-        self._refuse_to_replace(added)
-        for each, content in zip(added, contents, strict=True):
-            folder = self.root.joinpath(*each.key)
+        self._refuse_to_replace(data_sets)
+        for data_set, content in zip(data_sets, contents, strict=True):
             for stem, array in {"rows": content.rows, **content.columns}.items():
-                _save(folder / f"{stem}.npy", array)
-            self._announce(each)
-        return added
+                _save(self.root.joinpath(*data_set.key, f"{stem}.npy"), array)
+            self._write_description(data_set)
+        return data_sets
 
-    def adopt(self, folders: Mapping[DataSet, Path]) -> None:
-        """Like `add`, for files that are ready in folders on the same disk."""
+    def move_in(self, folders: Mapping[DataSet, Path]) -> None:
+        """Do the same as `add`, for files that are ready in folders on the same disk."""
         self._refuse_to_replace(list(folders))
-        for each, folder in folders.items():
-            (target := self.root.joinpath(*each.key)).mkdir(parents=True, exist_ok=True)
+        for data_set, folder in folders.items():
+            target = self.root.joinpath(*data_set.key)
+            target.mkdir(parents=True, exist_ok=True)
             for file in folder.iterdir():
                 file.replace(target / file.name)
-            self._announce(each)
+            self._write_description(data_set)
 
-    def _refuse_to_replace(self, added: Sequence[DataSet]) -> None:
-        for each in added:
-            if self._find(each.key) not in (None, each):
+    def _refuse_to_replace(self, data_sets: Sequence[DataSet]) -> None:
+        for new in data_sets:
+            if self._find(new.key) not in (None, new):
                 raise UserError(
-                    f'"{each.name}" already names other {each.problem} data, which runs may need. '
-                    f"Choose another --name, or delete {self.root.joinpath(*each.key)} first."
+                    f'"{new.name}" already names other {new.problem} data, which runs may need. '
+                    f"Choose another --name, or delete {self.root.joinpath(*new.key)} first."
                 )
 
-    def _announce(self, added: DataSet) -> None:
-        """Until this is written, there is no data set."""
-        facts = {name: value for name, value in asdict(added).items() if value is not None}
-        with replacing(self.root.joinpath(*added.key, "dataset.json")) as file:
-            file.write(
-                json.dumps({"format": 1 if added.target_shape is None else FORMAT} | facts).encode()
-            )
-        for cached in (self.find, self.layout, self._pooled):
+    def _write_description(self, data_set: DataSet) -> None:
+        """Write `dataset.json`. This comes last, because the data set exists once it is there."""
+        version = 1 if data_set.target_shape is None else FORMAT
+        facts = {name: value for name, value in asdict(data_set).items() if value is not None}
+        with replacing(self.root.joinpath(*data_set.key, "dataset.json")) as file:
+            file.write(json.dumps({"format": version} | facts).encode())
+        for cached in (self.find, self.layout, self._size_counts):
             cached.cache_clear()
 
     def array_parts(self, name: str) -> list[DataSet]:
-        return [each for each in self.data_sets() if each.key[:2] == (name, Arrays.name)]
+        return [stored for stored in self.data_sets() if stored.key[:2] == (name, Arrays.name)]
 
     def _layout(self, name: str) -> Layout | None:
-        if not (parts := self.array_parts(name)):
+        if not (files := self.array_parts(name)):
             return None
-        shapes = {each.part: each.shape[1:] for each in parts}
-        counts = {each.part: each.examples for each in parts}
-        form = {
-            "targets": {each.part: each.target_shape for each in parts},
-            "vocabulary": max(each.vocabulary or 0 for each in parts) or None,
-            "tolerance": parts[0].tolerance,
-        }
-        usual, classes = parts[0].target_shape is None, max(each.classes for each in parts)
-        return Layout(parts[0].shape[0], classes, shapes, counts, {} if usual else form)
+        shapes = {file.part: file.shape[1:] for file in files}
+        counts = {file.part: file.examples for file in files}
+        form: dict[str, Any] = {}
+        if files[0].target_shape is not None:
+            form["targets"] = {file.part: file.target_shape for file in files}
+            form["vocabulary"] = max(file.vocabulary or 0 for file in files) or None
+            form["tolerance"] = files[0].tolerance
+        return Layout(files[0].shape[0], max(file.classes for file in files), shapes, counts, form)
 
     def _find(self, key: DataKey) -> DataSet | None:
         file = self.root.joinpath(*key, "dataset.json")
@@ -280,27 +279,31 @@ class Catalog:
             facts = json.loads(file.read_bytes())
             if facts["format"] > FORMAT:
                 raise UserError(f"{file} has format {facts['format']}. Upgrade dtsweep to read it.")
-            count, fingerprint = facts["examples"], facts["fingerprint"]
+            return DataSet(
+                **key._asdict(),
+                examples=facts["examples"],
+                fingerprint=facts["fingerprint"],
+                shape=tuple(facts.get("shape", ())),
+                classes=facts.get("classes", 0),
+                target_shape=tuple(facts["target_shape"]) if "target_shape" in facts else None,
+                vocabulary=facts.get("vocabulary"),
+                tolerance=facts.get("tolerance"),
+            )
         except FileNotFoundError:
             return None
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{file} is damaged. Delete it, and import its data again.") from None
-        shapes: dict[str, Any] = {
-            name: tuple(facts[name]) for name in ("shape", "target_shape") if name in facts
-        }
-        others = {n: facts[n] for n in ("classes", "vocabulary", "tolerance") if n in facts}
-        return DataSet(**key._asdict(), examples=count, fingerprint=fingerprint, **shapes | others)
 
 
 def check_name(name: str) -> None:
     if name.lower() == GENERATED:
-        raise UserError(f'"{GENERATED}" is kept for generated data. Choose another --name.')
+        raise UserError(f'"{GENERATED}" is reserved for generated data. Choose another --name.')
     if not is_plain_name(name):
         raise UserError(f'--name "{name}" is not a plain file name. {NAME_RULE}')
 
 
-def _generator(selection: Selection) -> str:
-    """The generator's version, and a hash of its options and of all that a user's code is."""
+def _generator_id(selection: Selection) -> str:
+    """Return the generator's version, with a hash of its options and of any user's code in it."""
     if not (selection.code or selection.options):
         return str(GENERATOR_VERSION)
     needs = dependencies(
@@ -308,12 +311,12 @@ def _generator(selection: Selection) -> str:
         lambda: replace(selection, count=2).examples().encode(),
         dict(selection.options).values(),
     )
-    own = json.dumps([selection.code, selection.options, *needs])
-    return f"{GENERATOR_VERSION}-{hashlib.sha256(own.encode()).hexdigest()[:16]}"
+    described = json.dumps([selection.code, selection.options, *needs])
+    return f"{GENERATOR_VERSION}-{hashlib.sha256(described.encode()).hexdigest()[:16]}"
 
 
-def _first_rows(selection: Selection) -> str:
-    """A hash of them. A user's problem may have changed by a way that no fingerprint shows."""
+def _first_rows_hash(selection: Selection) -> str:
+    """Hash two examples, because a user's problem can change in ways that no fingerprint shows."""
     return hashlib.sha256(replace(selection, count=2).examples().rows.tobytes()).hexdigest()[:8]
 
 
@@ -323,7 +326,6 @@ def _open(file: Path) -> Rows:
 
 def _save(file: Path, array: NDArray[Any]) -> None:
     with replacing(file) as opened:
-        np.lib.format.write_array_header_1_0(
-            opened, np.lib.format.header_data_from_array_1_0(array)
-        )
+        header = np.lib.format.header_data_from_array_1_0(array)
+        np.lib.format.write_array_header_1_0(opened, header)
         opened.write(array.data)  # np.save would hide the reason why a write failed.

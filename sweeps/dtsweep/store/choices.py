@@ -1,4 +1,7 @@
-"""Which examples a search chose its finalists on. That outlives the search, and goes in a pack."""
+"""Remembering the examples on which a search chose its finalists.
+
+A later test must not reuse those examples, so this record outlives the search and goes in a pack.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,15 +14,15 @@ from dtsweep.text.words import show
 
 
 def all_choices(store: Store) -> list[Choice]:
-    of_searches = (choice for name in store.search_names() for choice in choices_of(name, store))
-    return list(dict.fromkeys((*of_searches, *store.choices())))
+    current = (choice for name in store.search_names() for choice in choices_of(name, store))
+    return list(dict.fromkeys((*current, *store.choices())))
 
 
 def choices_of(search: str, store: Store) -> Iterator[Choice]:
-    """One for each finalist and each test of the objective, in every version of the sweep."""
+    """Yield a choice for each finalist and each test of the objective, in every version."""
+    task = [name for name, setting in COMMON.items() if setting.about.defines_task]
     for cell in (cell for version in store.versions(search) for cell in version.cells):
         if cell.sample and cell.sample.parameters:
-            task = (name for name, setting in COMMON.items() if setting.about.defines_task)
             decided = cell.values((*task, *cell.sample.parameters))
             values = tuple((name, show(value)) for name, value in decided.items())
             for objective in cell.objectives:
@@ -27,11 +30,14 @@ def choices_of(search: str, store: Store) -> Iterator[Choice]:
 
 
 def speaks_for(choice: Choice, run: Settings) -> bool:
+    """Return whether the run has the very settings that the search chose."""
     return all(show(run.value(name)) == value for name, value in choice.values)
 
 
 def told_by(choice: Choice, run: Settings) -> Choice:
-    """With the run's own value for any setting of the problem that a pack withheld."""
-    options = choice.selection.options
-    filled = tuple((name, run.value(name) if own == WITHHELD else own) for name, own in options)
-    return replace(choice, selection=replace(choice.selection, options=filled))
+    """Return the choice with the run's value for each problem setting that a pack withheld."""
+    options = tuple(
+        (name, run.value(name) if value == WITHHELD else value)
+        for name, value in choice.selection.options
+    )
+    return replace(choice, selection=replace(choice.selection, options=options))

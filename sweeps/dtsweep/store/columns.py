@@ -1,4 +1,4 @@
-"""The names that a user's setting cannot have, because it stands beside these in the tables."""
+"""The tables' column names. Each setting also gets a column, so none may have such a name."""
 
 BESIDE_SETTINGS = frozenset(
     {

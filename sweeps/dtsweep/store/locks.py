@@ -16,14 +16,14 @@ def try_lock(path: Path) -> Iterator[bool]:
 
 @contextmanager
 def shared_lock(path: Path) -> Iterator[None]:
-    """Many may hold it at once. It waits for whoever has taken it with `try_lock`."""
-    with path.open("a") as file:
+    """Take a lock that many may hold at once. Wait while someone holds it by `try_lock`."""
+    with path.open("a+") as file:  # NFSv4 gives a shared lock only on a file open for reading.
         fcntl.flock(file, fcntl.LOCK_SH)
         yield
 
 
 def is_locked(path: Path) -> bool:
-    """Asks with a shared lock, so that two who ask do not see each other, and writes nothing."""
+    """Check without writing. A shared lock is used, so that two checks do not see each other."""
     try:
         with path.open() as file:
             return not _flock(file.fileno(), fcntl.LOCK_SH)

@@ -1,4 +1,4 @@
-"""The runs that no sweep refers to."""
+"""Finding and deleting the runs that no sweep refers to."""
 
 import re
 import shutil
@@ -15,16 +15,15 @@ from dtsweep.store.store import RunFolder, Store
 class Orphan:
     folder: RunFolder
     record: RunRecord | None
-    size: int
-    """In bytes."""
+    size: int  # In bytes.
 
     def delete(self) -> bool:
         """Delete the run unless a sweep has begun to train it, and say whether it was deleted."""
         path = self.folder.path
-        if path.is_symlink():  # What it leads to is not this store's.
+        if path.is_symlink():  # The link's target does not belong to this store.
             path.unlink()
             return True
-        # In one step, so that an interruption leaves no run with half of its files.
+        # Renaming first means that an interruption leaves no run with half of its files.
         doomed = path.with_name(f"deleted-{time.time_ns()}")
         with try_lock(self.folder.lock) as held:
             if held:
@@ -35,20 +34,20 @@ class Orphan:
 
 def orphans(store: Store, *, earlier: bool) -> list[Orphan]:
     """Find the unused runs. With `earlier`, a sweep's earlier versions do not count as a use."""
-    folders = store.runs()  # First: a sweep's record is saved before its runs begin.
-    wanted = store.referred_to(earlier=not earlier)
+    runs = store.runs()  # List them first, because a sweep's record is saved before its runs.
+    in_use = store.referred_to(earlier=not earlier)
     return [
-        Orphan(each, each.record(), size_of(each.path))
-        for each in folders
-        if is_a_run(each.path) and each.path.name not in wanted and not is_locked(each.lock)
+        Orphan(run, run.record(), size_of(run.path))
+        for run in runs
+        if is_a_run(run.path) and run.path.name not in in_use and not is_locked(run.lock)
     ]
 
 
 def is_a_run(path: Path) -> bool:
-    """Whether dtsweep made this folder: as a run, or in deleting one."""
-    named_as_one = re.fullmatch(r"[a-z2-7]{16}", path.name)
+    """Return whether dtsweep made this folder, for a run or while deleting one."""
+    has_run_id = re.fullmatch(r"[a-z2-7]{16}", path.name)
     has_our_files = any((path / name).exists() for name in ("run.json", "log.txt", "lock"))
-    return bool(re.fullmatch(r"deleted-\d{19}", path.name) or (named_as_one and has_our_files))
+    return bool(re.fullmatch(r"deleted-\d{19}", path.name) or (has_run_id and has_our_files))
 
 
 def size_of(folder: Path) -> int:

@@ -1,4 +1,4 @@
-"""One sweep as a zip file, which holds a store with all that the sweep needs and no more."""
+"""Packing a sweep into a zip file, which holds a store with only what that sweep needs."""
 
 import io
 import itertools
@@ -21,11 +21,11 @@ from dtsweep.store.redaction import Withholding, each_text
 from dtsweep.store.store import RunFolder, Store, as_stored, read_record
 from dtsweep.text.errors import UserError, suggest
 
-Kinds = dict[str, type | None]
-"""Patterns of files, each with its kind of record if that has settings."""
+Patterns = dict[str, type | None]
+"""File patterns, each with its type of record if the record may hold a secret setting."""
 
-OF_THE_STORE: Kinds = {"store.json": None, "lengths/*": None}
-OF_A_RUN: Kinds = {
+STORE_FILES: Patterns = {"store.json": None, "lengths/*": None}
+RUN_FILES: Patterns = {
     "checkpoint.pt": None,
     "run.json": RunRecord,
     "footprint.json": None,
@@ -33,36 +33,38 @@ OF_A_RUN: Kinds = {
     "evaluations/*.json": EvaluationResult,
     "probes/*.json": ProbeResult,
 }
-"""The checkpoint comes first, so a run that is being trained has no results that it lacks."""
+"""The checkpoint is read first, so for a run in training it is never newer than the rest."""
 
 
 class Packed(NamedTuple):
     runs: int
     files_left_out: list[str]
-    """Those that the user's code read, by their paths from its folder."""
+    """The files that the user's code read, as paths from the code's folder."""
     settings_left_out: list[str]
 
 
 def pack(name: str, store: Store, file: Path, included: Collection[str] = ()) -> Packed:
-    """Of the files that the code read, and the withheld settings, it has only those `included`."""
+    """Pack a sweep. Files that its code read, and secret settings, go in only if `included`."""
     if "~" in name:
         raise UserError(f'"{name}" is an earlier version. Run its spec under another --name first.')
     sweep = store.sweep(name)
     with shared_lock(store.lock):
-        runs = [store.run(each) for each in sorted(store.referred_to(earlier=False, by=name))]
+        runs = list(map(store.run, sorted(store.referred_to(earlier=False, by=name))))
         settings = [record.settings for run in runs if (record := run.record())]
-        codes = {code_name(each.code, each.depends_on) for each in settings}
+        codes = {code_name(run.code, run.depends_on) for run in settings}
         codes |= {test.code for cell in sweep.cells for test in cell.evaluations}
-        beside_code = _files_in([store.code / code for code in sorted(codes - {""})])
-        others = {own for path, own in beside_code.items() if path.suffix != ".py"}
+        code_files = _files_in([store.code / code for code in sorted(codes - {""})])
+        inputs = {relative for path, relative in code_files.items() if path.suffix != ".py"}
         withholding = Withholding.of(sweep, store, settings)
-        included = {Path(each).as_posix() for each in included}
-        for unknown in included - (known := others | {*withholding.settings.values()}):
-            hint = suggest(unknown, sorted(known)) if known else "Nothing is left out."
+        included = {Path(item).as_posix() for item in included}
+        private = inputs | {*withholding.settings.values()}
+        for unknown in included - private:
+            hint = suggest(unknown, sorted(private)) if private else "Nothing is left out."
             raise UserError(f'--include: the pack would not leave out any "{unknown}". {hint}')
-        withholding, left_out = withholding.but_for(included), others - included
+        withholding = withholding.except_for(included)
+        left_out = inputs - included
 
-        code = (path for path, short in beside_code.items() if short not in left_out)
+        code = (path for path, relative in code_files.items() if relative not in left_out)
         contents = itertools.chain(
             _records(sweep, runs, store, withholding),
             _choices([*settings, *(cell.settings for cell in sweep.cells)], store, withholding),
@@ -80,26 +82,26 @@ def pack(name: str, store: Store, file: Path, included: Collection[str] = ()) ->
 def _records(
     sweep: Sweep, runs: list[RunFolder], store: Store, withholding: Withholding
 ) -> Iterator[tuple[Path, bytes]]:
-    of_the_sweep: Kinds = {"sweep.json": Sweep, "best.yaml": None}
-    of_the_sweep |= {f"samples/{study}-*.json": Candidate for study in sweep.studies}
-    folders = {store.root: OF_THE_STORE, store.sweep_folder(sweep.name): of_the_sweep}
-    for folder, kinds in (folders | {run.path: OF_A_RUN for run in runs}).items():
-        for pattern, kind in kinds.items():
+    sweep_files: Patterns = {"sweep.json": Sweep, "best.yaml": None}
+    sweep_files |= {f"samples/{study}-*.json": Candidate for study in sweep.studies}
+    folders = {store.root: STORE_FILES, store.sweep_folder(sweep.name): sweep_files}
+    for folder, patterns in (folders | {run.path: RUN_FILES for run in runs}).items():
+        for pattern, kind in patterns.items():
             for path in sorted(folder.glob(pattern)):
-                yield path, _content(path, kind, withholding)
+                yield path, _redacted(path, kind, withholding)
 
 
 def _choices(
     runs: list[Settings], store: Store, withholding: Withholding
 ) -> Iterator[tuple[Path, bytes]]:
-    """Those that speak for these runs, whichever search made them."""
-    own = (each for each in all_choices(store) if any(speaks_for(each, run) for run in runs))
-    for choice in dict.fromkeys(map(withholding.applied, own)):
+    """Yield the choices that apply to these runs, whichever search made them."""
+    choices = (c for c in all_choices(store) if any(speaks_for(c, run) for run in runs))
+    for choice in dict.fromkeys(map(withholding.applied, choices)):
         yield store.choice_file(choice), as_stored(choice)
 
 
 def _files_in(folders: list[Path]) -> dict[Path, str]:
-    """Each with its path from its folder."""
+    """Map each file in these folders to its path from its folder."""
     return {
         path: path.relative_to(folder).as_posix()
         for folder in folders
@@ -108,7 +110,7 @@ def _files_in(folders: list[Path]) -> dict[Path, str]:
     }
 
 
-def _content(path: Path, kind: type | None, withholding: Withholding) -> bytes:
+def _redacted(path: Path, kind: type | None, withholding: Withholding) -> bytes:
     content = path.read_bytes()
     if not withholding.settings:
         return content
@@ -117,12 +119,12 @@ def _content(path: Path, kind: type | None, withholding: Withholding) -> bytes:
             raise UserError(f"{path} is damaged. Run the sweep again before you pack it.")
         return as_stored(withholding.applied(record))
     if path.suffix == ".pt":
-        return _checkpoint_without(path, withholding)
+        return _redacted_checkpoint(path, withholding)
     return withholding.text(content.decode()).encode() if path.suffix == ".yaml" else content
 
 
-def _checkpoint_without(path: Path, withholding: Withholding) -> bytes:
-    """A user's optimizer, or an attribute that is saved, may have a copy of a setting."""
+def _redacted_checkpoint(path: Path, withholding: Withholding) -> bytes:
+    """Also redact the optimizer's state, where a user's class may have saved a setting."""
     import torch  # Only a pack that withholds a setting needs it.
 
     if not zipfile.is_zipfile(path):
@@ -138,7 +140,7 @@ def _checkpoint_without(path: Path, withholding: Withholding) -> bytes:
 
 @contextmanager
 def unpacked(file: Path, beside: Store) -> Iterator[Store]:
-    """A temporary store with the file's content, on the same disk as the one that is to get it."""
+    """Unpack a file into a temporary store, on the same disk as the store that will merge it."""
     try:
         with zipfile.ZipFile(file) as archive:
             for member in filter(_leads_outside, archive.infolist()):

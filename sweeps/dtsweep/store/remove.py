@@ -1,4 +1,4 @@
-"""Forgetting one version of a sweep."""
+"""Removing one version of a sweep from the store."""
 
 import shutil
 
@@ -9,16 +9,18 @@ from dtsweep.store.store import Store
 
 
 def remove_version(name: str, store: Store) -> bool:
-    """Returns whether other versions remain. Of those, the latest then has the plain name.
+    """Remove a version and return whether others remain. The newest then has the plain name.
 
-    Its runs may live on, so the store keeps what chose them, and which of their texts to withhold.
+    Its runs may stay, so the store remembers their searches' choices and their secret texts.
     """
-    file, folder, plain = store.sweep_file(name), store.sweep_folder(name), name.partition("~")[0]
+    file = store.sweep_file(name)
+    folder = store.sweep_folder(name)
+    plain = name.partition("~")[0]
     for choice in choices_of(plain, store):
         store.save_choice(choice)
     for setting_and_text in given_texts(plain, store):
         store.withhold(digest(setting_and_text))
-    if folder.is_symlink() and name == plain:  # What it leads to is not this store's.
+    if folder.is_symlink() and name == plain:  # The link's target is not this store's.
         folder.unlink()
         return False
     latest, *earlier = store.version_files(plain)
@@ -30,13 +32,13 @@ def remove_version(name: str, store: Store) -> bool:
         earlier[0].replace(latest)
     else:
         file.unlink()
-    if len([*store.versions(plain)]) == len(earlier):  # A damaged one may have any study.
+    if len([*store.versions(plain)]) == len(earlier):  # A damaged version may need any study.
         gone = studies - _studies(plain, store)
-        files = [file for study in gone for file in folder.glob(f"samples/{study}-*.json")]
+        stale = [path for study in gone for path in folder.glob(f"samples/{study}-*.json")]
         if gone and name == plain:
-            files += [store.winners_file(plain), store.optuna_file(plain)]
-        for each in files:
-            each.unlink(missing_ok=True)
+            stale += [store.winners_file(plain), store.optuna_file(plain)]
+        for path in stale:
+            path.unlink(missing_ok=True)
     return True
 
 

@@ -1,9 +1,9 @@
-"""A search's objective, and the order in which it puts samples."""
+"""The score of a search's sample and how scores are ranked, with the thresholds of verdicts."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,44 +29,43 @@ COSTS = {"parameters": "Parameters", "seconds": "Seconds of training"}
 
 
 def reads_to_solve(curve: Iterable[float]) -> int:
-    """How many of its points come before the one from which it stays solved."""
-    return max((at for at, each in enumerate(curve, 1) if each < SOLVED), default=0)
+    """Count the points of an accuracy curve before the one from which it stays solved."""
+    return max((count for count, value in enumerate(curve, 1) if value < SOLVED), default=0)
 
 
 @dataclass(frozen=True)
 class Score:
-    """The greater is the better. Its cost has no part in that."""
+    """A sample's result on the objective. A greater score is better, whatever its cost."""
 
     accuracy: float
-    """At the last iteration; under the metric `mean`, over all of them."""
+    """The accuracy at the last iteration, or under `metric: mean` the mean over iterations."""
     position_accuracy: float
     mean_accuracy: float | None = None
-    """Over the iterations, where that was recorded."""
+    """The mean over iterations. Older records have none."""
     solved_at: float | None = None
-    """Under that metric. A test that ends unsolved counts as one iteration more than it has."""
+    """Under `metric: solved_at`, that iteration. An unsolved test counts as its length plus one."""
     cost: float | None = None
 
     @classmethod
     def of(cls, curve: Sequence[float], by_position: Sequence[float], metric: Metric) -> "Score":
         mean = fmean(curve)
-        score = cls(mean if metric == "mean" else curve[-1], by_position[-1], mean)
-        return (
-            replace(score, solved_at=reads_to_solve(curve) + 1) if metric == "solved_at" else score
-        )
+        solved_at = reads_to_solve(curve) + 1 if metric == "solved_at" else None
+        return cls(mean if metric == "mean" else curve[-1], by_position[-1], mean, solved_at)
 
     @classmethod
     def mean(cls, scores: Sequence["Score"]) -> "Score":
         columns = ([getattr(score, field.name) for score in scores] for field in fields(cls))
-        return cls(*(None if None in each else round(fmean(each), 12) for each in columns))  # type: ignore[arg-type]
+        means: list[Any] = [None if None in c else round(fmean(c), 12) for c in columns]
+        return cls(*means)
 
     @property
     def value(self) -> float:
-        """The objective itself."""
+        """The value of the objective's metric."""
         return self.accuracy if self.solved_at is None else self.solved_at
 
     @property
     def merit(self) -> float:
-        """`value`, with the sign that makes more of it better."""
+        """The value, negated if necessary so that more is better."""
         return self.accuracy if self.solved_at is None else -self.solved_at
 
     @property
@@ -80,9 +79,10 @@ class Score:
         return self._rank > other._rank
 
     def beats_on_both(self, other: "Score") -> bool:
-        """Whether it is no worse in its objective or its cost, and is better in one."""
-        own, its = ((each.merit, -(each.cost or 0)) for each in (self, other))
-        return own != its and own[0] >= its[0] and own[1] >= its[1]
+        """Return whether this is no worse in objective or in cost, and is better in one."""
+        gain = self.merit - other.merit
+        saving = (other.cost or 0) - (self.cost or 0)
+        return gain >= 0 and saving >= 0 and (gain > 0 or saving > 0)
 
     @property
     def _rank(self) -> tuple[float, float, float]:

@@ -1,9 +1,9 @@
-"""Where each trial of a sweep stands, read from the store."""
+"""Reading the state of each of a sweep's trials from the store."""
 
 from collections import Counter
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from typing import get_args
+from typing import Literal, get_args
 
 from dtsweep.store.locks import is_locked
 from dtsweep.store.records import (
@@ -15,13 +15,13 @@ from dtsweep.store.records import (
     ProbeResult,
     RunRecord,
     Segment,
-    State,
     Sweep,
 )
 from dtsweep.store.store import RunFolder, Store
 from dtsweep.text.words import counted
 
-SETTLED: tuple[State, ...] = ("complete", "diverged", "pruned")
+State = Literal["new", "partial", "running", "complete", "diverged", "pruned", "failed"]
+FINAL_STATES: tuple[State, ...] = ("complete", "diverged", "pruned")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,12 +35,12 @@ class Trial:
     record: RunRecord | None
     failure: Failure | None
     measured: dict[str, EvaluationResult]
-    """By the evaluation's name in this sweep."""
+    """The result of each test, by the test's name in this sweep."""
     probed: dict[str, ProbeResult]
     lost_weights: bool = False
-    """Its record speaks of weights that are gone or cut short. Its results still stand."""
-    unkept: tuple[int, ...] = ()
-    """Those of `keep_epochs` whose weights a complete run lacks."""
+    """Whether the run's checkpoint is missing or truncated. Its results are still valid."""
+    missing_epochs: tuple[int, ...] = ()
+    """The epochs in `keep_epochs` whose weights a complete run lacks."""
 
     @property
     def known_seed(self) -> int | None:
@@ -53,9 +53,10 @@ class Trial:
 
     @property
     def epochs_done(self) -> int:
-        """Work that is left must begin anew if the weights are lost."""
-        kept = self.record and (self.done or not self.lost_weights)
-        return self.record.epochs_done if self.record and kept else 0
+        """The epochs trained, or 0 if work remains and lost weights force a new start."""
+        if self.record is None or (self.lost_weights and not self.done):
+            return 0
+        return self.record.epochs_done
 
     @property
     def node(self) -> str | None:
@@ -69,14 +70,14 @@ class Trial:
 
     @property
     def unmeasured(self) -> list[Measurement]:
-        """The evaluations and probes still to do. A run that diverged or was pruned gets none."""
+        """The tests and probes still to do. A run that diverged or was pruned gets none."""
         if self.state in ("diverged", "pruned"):
             return []
         return _missing(self.cell, self.measured, self.probed)
 
     @property
     def done(self) -> bool:
-        return self.state in SETTLED and not (self.unmeasured or self.unkept)
+        return self.state in FINAL_STATES and not (self.unmeasured or self.missing_epochs)
 
 
 def trials_of(cells: Iterable[Cell], store: Store) -> list[Trial]:
@@ -90,20 +91,20 @@ def count_states(trials: Iterable[Trial]) -> str:
 
 
 def lost_weights(trials: Iterable[Trial]) -> str:
-    """A sentence on the finished runs whose weights are gone, if there are any."""
+    """Return a sentence about the finished runs whose weights are gone, or "" if there are none."""
     count = len({t.run_id for t in trials if t.lost_weights and t.state == "complete" and t.done})
-    way = "Their results stand. A new test trains them again, once any damaged file is deleted."
-    return f"The weights of {counted(count, 'run')} are gone or damaged. {way}" if count else ""
+    advice = "Their results stand. A new test trains them again, once any damaged file is deleted."
+    return f"The weights of {counted(count, 'run')} are gone or damaged. {advice}" if count else ""
 
 
 def is_finished(sweep: Sweep, trials: list[Trial]) -> bool:
-    """Whether running the sweep again would find nothing to do."""
+    """Return whether running the sweep again would find nothing to do."""
     searching = bool(sweep.studies) and not sweep.searched
     return not (searching or sweep.growing) and all(trial.done for trial in trials)
 
 
 def has_ended(sweep: Sweep, trials: list[Trial], store: Store) -> bool:
-    """Whether it is finished but for trials that failed, and no driver is at work on it."""
+    """Return whether the sweep is finished apart from failed trials, and no driver is running."""
     others = [trial for trial in trials if trial.state != "failed"]
     return is_finished(sweep, others) and not is_locked(store.sweep_folder(sweep.name) / "lock")
 
@@ -114,12 +115,13 @@ def _trial(cell: Cell, seed: int, store: Store) -> Trial:
     if folder and not folder.path.exists():
         folder = None
     record = folder.record() if folder else None
-    measured, probed, unkept = {}, {}, []
+    measured, probed, missing_epochs = {}, {}, []
     if folder and record and record.state == "complete":
-        unkept = [each for each in cell.keep_epochs if not folder.kept(each).exists()]
-        measured = {e.name: m for e in cell.evaluations if (m := folder.measured(e.id))}
-        probed = {each.name: p for each in cell.probes if (p := folder.probed(each.id))}
-    state, failure = _state(cell, folder, record, not (_missing(cell, measured, probed) or unkept))
+        missing_epochs = [epoch for epoch in cell.keep_epochs if not folder.kept(epoch).exists()]
+        measured = {t.name: result for t in cell.evaluations if (result := folder.measured(t.id))}
+        probed = {p.name: readings for p in cell.probes if (readings := folder.probed(p.id))}
+    all_measured = not (_missing(cell, measured, probed) or missing_epochs)
+    state, failure = _state(cell, folder, record, all_measured)
     return Trial(
         cell=cell,
         seed=seed,
@@ -129,15 +131,15 @@ def _trial(cell: Cell, seed: int, store: Store) -> Trial:
         failure=failure,
         measured=measured,
         probed=probed,
-        unkept=tuple(unkept),
+        missing_epochs=tuple(missing_epochs),
         lost_weights=bool(folder and record and not record.origin and not folder.has_weights),
     )
 
 
 def _missing(cell: Cell, measured: Container[str], probed: Container[str]) -> list[Measurement]:
     return [
-        *(each for each in cell.evaluations if each.name not in measured and not each.recorded),
-        *(each for each in cell.probes if each.name not in probed),
+        *(test for test in cell.evaluations if test.name not in measured and not test.recorded),
+        *(probe for probe in cell.probes if probe.name not in probed),
     ]
 
 

@@ -1,7 +1,7 @@
-"""The results folder: plain files, each replaced whole. No path in it is absolute.
+"""The results folder. It holds plain files, each replaced atomically, and no absolute paths.
 
-A run's checkpoint is its truth. Every JSON record of a run can be made again from it, so a damaged
-one is reported and then treated as missing.
+A run's checkpoint is the source of truth. Every JSON record of a run can be made again from it, so
+a damaged record is reported and then treated as missing.
 """
 
 import functools
@@ -39,8 +39,7 @@ from dtsweep.text.errors import UserError, suggest
 from dtsweep.text.words import counted, is_plain_name
 
 FORMAT = 2
-_MARK = b'{"format":%d' % FORMAT
-"""How every record begins."""
+_RECORD_START = b'{"format":%d' % FORMAT
 
 Record = TypeVar("Record")
 log = logging.getLogger(__name__)
@@ -64,11 +63,11 @@ class RunFolder:
 
     @property
     def has_weights(self) -> bool:
-        """Whether its checkpoint is there, and is not cut short."""
+        """Whether the checkpoint exists and is not truncated."""
         return zipfile.is_zipfile(self.checkpoint)
 
     def kept(self, epochs: int) -> Path:
-        """The checkpoint, without its optimizer, as it was after so many epochs."""
+        """Return the path of the weights that were saved after this many epochs."""
         return self.path / "epochs" / f"{epochs}.pt"
 
     def save_record(self, record: RunRecord) -> None:
@@ -87,10 +86,12 @@ class RunFolder:
         _write(self.path / "probes" / f"{probed.probe.id}.json", probed)
 
     def footprint(self) -> Footprint | None:
-        """A damaged one contradicts every other, so that its run is not reused."""
+        """Read the footprint. A damaged one contradicts every other, so its run is not reused."""
         file = self.path / "footprint.json"
-        found = read_record(file, Footprint, quiet=True)
-        return Footprint(first_losses=(-1e30,)) if found is None and file.exists() else found
+        footprint = read_record(file, Footprint, quiet=True)
+        if footprint is None and file.exists():
+            return Footprint(first_losses=(-1e30,))
+        return footprint
 
     def save_footprint(self, footprint: Footprint) -> None:
         _write(self.path / "footprint.json", footprint)
@@ -104,16 +105,16 @@ class RunFolder:
     def append_log(self, *lines: str) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         with self.log.open("a", encoding="utf-8") as file:
-            time_now = now()
-            file.writelines(f"{time_now} {line}\n" for line in lines)
+            timestamp = now()
+            file.writelines(f"{timestamp} {line}\n" for line in lines)
 
     def clear_attempt(self) -> None:
-        """Clear away what an earlier attempt left."""
+        """Delete the failure record and the temporary files of an earlier attempt."""
         for stale in (self.path / "failure.json", *self.path.glob("**/.*.tmp")):
             stale.unlink(missing_ok=True)
 
     def set_results_aside(self) -> None:
-        """They describe weights that are gone, which another CPU would not reproduce."""
+        """Move away the results of weights that are gone. Training again may round differently."""
         for results in (self.path / name for name in ("evaluations", "probes", "epochs")):
             if results.exists():
                 results.rename(f"{results}-until-{time.time_ns()}")
@@ -122,27 +123,30 @@ class RunFolder:
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._marker, self.lock = root / "store.json", root / "lock"
+        self.lock = root / "lock"
+        self.code = root / "code"
+        """A copy of each version of a user's code. Only `load_network` imports from it."""
+        self._marker = root / "store.json"
         self._format = 0
-        if not self._marker.exists():
+        if not self.exists:
             return
         try:
-            self._format = version = int(json.loads(self._marker.read_bytes())["format"])
+            self._format = int(json.loads(self._marker.read_bytes())["format"])
         except (ValueError, KeyError, TypeError):
             raise UserError(
                 f"{self._marker} is damaged. It holds no results: delete it, and try again."
             ) from None
-        if version > FORMAT:
+        if self._format > FORMAT:
             raise UserError(
-                f"{root} is a store of format {version}, and this dtsweep reads up to {FORMAT}. "
-                "Upgrade dtsweep, or name another folder with --results."
+                f"{root} is a store of format {self._format}, and this dtsweep reads up to "
+                f"{FORMAT}. Upgrade dtsweep, or name another folder with --results."
             )
 
     def create(self) -> None:
-        """Make it, or mark it so that a release which cannot read today's records refuses it."""
+        """Create the store, or raise its format number so that older releases refuse it."""
         if self._format < FORMAT or not self.exists:
             with replacing(self._marker) as file:
-                file.write(_MARK + b"}\n")
+                file.write(_RECORD_START + b"}\n")
             self._format = FORMAT
 
     @property
@@ -151,7 +155,7 @@ class Store:
 
     @contextmanager
     def driving(self, sweep: str) -> Iterator[None]:
-        """Be the sweep's only writer, in a store from which nothing is deleted meanwhile."""
+        """Lock the sweep against other writers, and the store against deletions."""
         self.create()
         with shared_lock(self.lock), try_lock(self.sweep_folder(sweep) / "lock") as held:
             if not held:
@@ -167,32 +171,25 @@ class Store:
         return [RunFolder(path) for path in sorted(self.root.glob("runs/*/"))]
 
     def referred_to(self, *, earlier: bool, by: str | None = None) -> set[str]:
-        """The ids of every sweep's runs, or one's, and with `earlier` of its earlier versions' too.
+        """Return the ids of the runs that all sweeps, or the sweep `by`, use or were started from.
 
-        It raises an error for whatever it cannot read, since that may refer to more.
+        With `earlier`, include the sweeps' earlier versions. A record that cannot be read raises
+        an error, because it may refer to more runs.
         """
-        cells: list[Cell] = []
-        folders = [self.sweep_folder(by)] if by else _listed(self.root / "sweeps")
-        for folder in (each for each in folders if not each.is_file()):
-            files = [file for file in _listed(folder) if file.name == "sweep.json"]
-            files += _listed(folder / "earlier", ".json") if earlier else ()
-            sweeps = [_read_or_refuse(file, Sweep) for file in files]
-            cells += [cell for sweep in sweeps for cell in sweep.cells]
-            studies = {study for sweep in sweeps for study in sweep.studies}
-            for file in _listed(folder / "samples", ".json"):
-                if earlier or not sweeps or file.name.partition("-")[0] in studies:
-                    cells.append(_read_or_refuse(file, Cell))
-        wanted = _run_ids(cells)
+        folders = [self.sweep_folder(by)] if by else _list_folder(self.root / "sweeps")
+        cells = [cell for folder in folders for cell in _stored_cells(folder, earlier=earlier)]
+        run_ids = _run_ids(cells)
         parents = {parent for cell in cells for parent in cell.parents.values()}
-        while new := parents - wanted:  # No sweep need be left that knows of a parent's parent.
-            wanted |= new
-            kept = (self.run(each) for each in new if self.run(each).path.exists())
-            records = (_read_or_refuse(run.path / "run.json", RunRecord) for run in kept)
-            parents = {each.settings.init_from for each in records if each.settings.init_from}
-        return wanted
+        # A parent's sweep may have been removed, so its parent is read from its record.
+        while new_ids := parents - run_ids:
+            run_ids |= new_ids
+            runs = (run for run in map(self.run, new_ids) if run.path.exists())
+            records = (_read_or_refuse(run.path / "run.json", RunRecord) for run in runs)
+            parents = {parent for record in records if (parent := record.settings.init_from)}
+        return run_ids
 
     def lengths(self) -> set[int]:
-        """Every number of epochs that a run which can go on may have."""
+        """Return every value of `epochs` under which a run that can train on may be stored."""
         return {int(file.name) for file in self.root.glob("lengths/*") if file.name.isdecimal()}
 
     def note_length(self, epochs: int) -> None:
@@ -200,12 +197,12 @@ class Store:
         (self.root / "lengths" / str(epochs)).touch()
 
     def versions(self, name: str) -> Iterator[Sweep]:
-        """The sweep's records that can be read, from the latest back."""
+        """Yield the sweep's readable records, newest first."""
         records = (read_record(file, Sweep, quiet=True) for file in self.version_files(name))
         return filter(None, records)
 
     def version_files(self, name: str) -> list[Path]:
-        """From the latest back. `NAME~1` names the second of these, and so on."""
+        """List the sweep's record files, newest first. `NAME~1` is the second, and so on."""
         folder = self.sweep_folder(name)
         return [folder / "sweep.json", *sorted(folder.glob("earlier/*.json"), reverse=True)]
 
@@ -213,18 +210,10 @@ class Store:
         records = sorted(self.root.glob("runs/*/run.json"), key=lambda f: -f.stat().st_mtime)
         return [RunFolder(file.parent) for file in records[:count]]
 
-    @property
-    def code(self) -> Path:
-        """It has a copy of each version of a user's code. Only `load_network` imports from it."""
-        return self.root / "code"
-
     def choices(self) -> list[Choice]:
-        """Those of searches that were removed, or that another store had."""
-        return [
-            each
-            for f in sorted(self.root.glob("choices/*.json"))
-            if (each := read_record(f, Choice))
-        ]
+        """Read the choices of searches that were removed, or that ran in another store."""
+        files = sorted(self.root.glob("choices/*.json"))
+        return [choice for file in files if (choice := read_record(file, Choice))]
 
     def save_choice(self, choice: Choice) -> None:
         _write(self.choice_file(choice), choice)
@@ -233,7 +222,7 @@ class Store:
         return self.root / "choices" / f"{hashlib.sha256(as_stored(choice)).hexdigest()[:16]}.json"
 
     def withhold(self, key: str) -> None:
-        """Remember, by a hash, a text that `--set` gave to a sweep which is to be removed."""
+        """Remember the hash of a `--set` text, so that it stays secret once its sweep is gone."""
         (self.root / "withheld").mkdir(exist_ok=True)
         (self.root / "withheld" / key).touch()
 
@@ -253,45 +242,45 @@ class Store:
         return sorted(file.parent.name for file in self.root.glob("sweeps/*/sweep.json"))
 
     def search_names(self) -> list[str]:
-        """The sweeps that have had a search."""
+        """List the sweeps that have or once had a search."""
         return [n for n in self.sweep_names() if (self.sweep_folder(n) / "samples").exists()]
 
     def sweep(self, name: str) -> Sweep:
-        """The sweep's record, with its studies' samples among the cells."""
+        """Read a sweep, with its studies' samples among the cells."""
         sweep = self.sweep_record(name)
         samples = [cell for study in sweep.studies for cell in self.samples(name, study)]
-        return replace(sweep, cells=(*samples, *_tests_told_apart(sweep.cells))).labelled()
+        return replace(sweep, cells=(*samples, *_with_unique_test_names(sweep.cells))).labelled()
 
     def sweep_record(self, name: str) -> Sweep:
-        sweep = read_record(file := self.sweep_file(name), Sweep, quiet=True)
-        if sweep is None:
+        file = self.sweep_file(name)
+        if (sweep := read_record(file, Sweep, quiet=True)) is None:
             raise UserError(f"{file} is damaged. Run its spec again: its runs will be reused.")
         return replace(sweep, name=name)
 
     def sweep_file(self, name: str) -> Path:
-        plain, _, back = name.partition("~")
+        """Return the record file of `NAME`, or of an earlier version such as `NAME~2`."""
+        plain, _, age = name.partition("~")
         if not is_plain_name(plain) or not (files := self.version_files(plain))[0].exists():
             hint = suggest(name, self.sweep_names())
             raise UserError(f'There is no sweep "{name}" in {self.root}. {hint}')
-        if name != plain and not (back.isdecimal() and 0 < int(back) < len(files)):
-            has = counted(len(files) - 1, "earlier version")
-            raise UserError(f'There is no "{name}": "{plain}" has {has}. See `dtsweep sweeps`.')
-        return files[int(back or 0)]
+        if name != plain and not (age.isdecimal() and 0 < int(age) < len(files)):
+            count = counted(len(files) - 1, "earlier version")
+            raise UserError(f'There is no "{name}": "{plain}" has {count}. See `dtsweep sweeps`.')
+        return files[int(age or 0)]
 
     def save_sweep(self, sweep: Sweep) -> None:
-        """Save the record, and keep the one before it if that was of another spec."""
+        """Save the record. The old record becomes an earlier version if its spec was different."""
         file = self.sweep_folder(sweep.name) / "sweep.json"
         before = read_record(file, Sweep)
         if before and is_superseded(before, sweep):
             _write(file.parent / "earlier" / f"{time.time_ns()}.json", before)
-        cells = tuple(sweep.tested_cells)
-        _write(file, replace(sweep, cells=cells))
+        _write(file, replace(sweep, cells=tuple(sweep.tested_cells)))
 
     def add_oldest_version(self, name: str, content: bytes) -> None:
-        """It goes behind the others, so that each of those keeps its number."""
-        _, *earlier = files = self.version_files(name)
+        """Add a version behind all the others, so that they keep their numbers."""
+        files = self.version_files(name)
         if all(file.read_bytes() != content for file in files):
-            number = int(earlier[-1].stem) - 1 if earlier else time.time_ns()
+            number = int(files[-1].stem) - 1 if len(files) > 1 else time.time_ns()
             with replacing(self.sweep_folder(name) / "earlier" / f"{number:019}.json") as file:
                 file.write(content)
 
@@ -300,7 +289,7 @@ class Store:
         return [cell for file in files if (cell := read_record(file, Candidate))]
 
     def all_samples(self) -> list[Candidate]:
-        """Those of every study that any sweep has had."""
+        """Read the samples of every study that any sweep has had."""
         files = sorted(self.root.glob("sweeps/*/samples/*.json"))
         return [cell for file in files if (cell := read_record(file, Candidate, quiet=True))]
 
@@ -313,33 +302,45 @@ class Store:
 
 
 def is_superseded(before: Sweep, sweep: Sweep) -> bool:
-    """Whether `before` becomes an earlier version, and is not only brought up to date."""
+    """Return whether `before` must be saved as an earlier version instead of being overwritten."""
     edited = json.dumps(before.spec) != json.dumps(sweep.spec)
     return edited or bool(_run_ids(before.cells) - _run_ids(sweep.cells))
 
 
-def _tests_told_apart(cells: tuple[Cell, ...]) -> tuple[Cell, ...]:
-    """Cells are compared by their evaluations' names, which imported runs' tests must not share."""
-    recorded = {each.id: each for cell in cells for each in cell.evaluations if each.recorded}
-    names = {key: each.name.partition(", iterations ")[0] for key, each in recorded.items()}
-    for detail in (lambda e: f", {e.iterations} iterations", lambda e: f" ({e.id[:4]})"):
+def _with_unique_test_names(cells: tuple[Cell, ...]) -> Iterator[Cell]:
+    """Rename imported runs' tests that share a name, because cells are compared by test name."""
+    tests = {test.id: test for cell in cells for test in cell.evaluations if test.recorded}
+    names = {key: test.name.partition(", iterations ")[0] for key, test in tests.items()}
+    for suffix in (", {test.iterations} iterations", " ({test.id:.4})"):
         uses = Counter(names.values())
-        names = {k: name + detail(recorded[k]) * (uses[name] > 1) for k, name in names.items()}  # type: ignore[no-untyped-call]
-    return tuple(
-        replace(
-            cell,
-            evaluations=tuple(replace(e, name=names.get(e.id, e.name)) for e in cell.evaluations),
-        )
-        if cell.imported
-        else cell
-        for cell in cells
-    )
+        for key, test in tests.items():
+            if uses[names[key]] > 1:
+                names[key] += suffix.format(test=test)
+    for cell in cells:
+        renamed = (replace(test, name=names.get(test.id, test.name)) for test in cell.evaluations)
+        yield replace(cell, evaluations=tuple(renamed)) if cell.imported else cell
 
 
-def _listed(folder: Path, suffix: str = "") -> list[Path]:
-    """Unlike `glob`, this does not take a folder that it cannot read for an empty one."""
-    found = folder.iterdir() if os.path.lexists(folder) else ()
-    return [each for each in found if each.name.endswith(suffix) and each.name[0] != "."]
+def _stored_cells(folder: Path, *, earlier: bool) -> list[Cell]:
+    """Read the cells and samples in a sweep's folder. Raise an error if any cannot be read."""
+    if folder.is_file():
+        return []
+    files = [file for file in _list_folder(folder) if file.name == "sweep.json"]
+    if earlier:
+        files += _list_folder(folder / "earlier", ".json")
+    sweeps = [_read_or_refuse(file, Sweep) for file in files]
+    cells = [cell for sweep in sweeps for cell in sweep.cells]
+    studies = {study for sweep in sweeps for study in sweep.studies}
+    for file in _list_folder(folder / "samples", ".json"):
+        if earlier or not sweeps or file.name.partition("-")[0] in studies:
+            cells.append(_read_or_refuse(file, Cell))
+    return cells
+
+
+def _list_folder(folder: Path, suffix: str = "") -> list[Path]:
+    """Unlike `glob`, raise an error for an unreadable folder instead of calling it empty."""
+    paths = folder.iterdir() if os.path.lexists(folder) else ()
+    return [path for path in paths if path.name.endswith(suffix) and path.name[0] != "."]
 
 
 def _run_ids(cells: Iterable[Cell]) -> set[str]:
@@ -350,14 +351,16 @@ _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 def read_record(path: Path, kind: type[Record], *, quiet: bool = False) -> Record | None:
+    """Read a record of any earlier or current format. Return None if it is missing or damaged."""
     try:
-        if not (content := path.read_bytes()).startswith(_MARK + b","):
+        content = path.read_bytes()
+        if not content.startswith(_RECORD_START + b","):
             stored = json.loads(content)
             if stored.get("format", 1) > FORMAT:
                 raise UserError(f"{path} was written by a newer dtsweep. Upgrade to read it.")
-            content = json.dumps(
-                stored if "format" in stored else migrate.record(stored, kind)
-            ).encode()
+            if "format" not in stored:
+                stored = migrate.record(stored, kind)
+            content = json.dumps(stored).encode()
         record: Record = _adapter(kind).validate_json(content)
     except FileNotFoundError:
         return None
@@ -376,7 +379,7 @@ def _read_or_refuse(path: Path, kind: type[Record]) -> Record:
 
 
 def as_stored(record: object) -> bytes:
-    return _MARK + b"," + _adapter(type(record)).dump_json(record)[1:] + b"\n"
+    return _RECORD_START + b"," + _adapter(type(record)).dump_json(record)[1:] + b"\n"
 
 
 def _write(path: Path, record: object) -> None:

@@ -1,4 +1,4 @@
-"""A run's checkpoint, and whether the run's record describes it. This loads torch."""
+"""Making a run's record from its checkpoint, and checking that they agree. This loads torch."""
 
 from dataclasses import replace
 
@@ -23,8 +23,8 @@ def record_of(checkpoint: Checkpoint) -> RunRecord:
 
 
 def describes(record: RunRecord, checkpoint: Checkpoint) -> bool:
-    alike = timeless(record.history) == timeless(checkpoint.history)
-    return alike and record.weights_id in (None, checkpoint.weights_id)
+    same_history = timeless(record.history) == timeless(checkpoint.history)
+    return same_history and record.weights_id in (None, checkpoint.weights_id)
 
 
 def timeless(history: tuple[Epoch, ...]) -> list[Epoch]:
@@ -32,7 +32,7 @@ def timeless(history: tuple[Epoch, ...]) -> list[Epoch]:
 
 
 def why_unusable(run: RunFolder, record: RunRecord) -> str | None:
-    """Why other work cannot build on this run's weights, as a clause, if it cannot."""
+    """Return a clause that says why other work cannot use this run's weights, or None if it can."""
     try:
         fits = describes(record, Checkpoint.load(run.checkpoint))
     except FileNotFoundError:

@@ -84,7 +84,5 @@ def test_only_folders_that_dtsweep_made_are_deleted(project, orphan):
 def test_a_linked_run_loses_its_link_and_nothing_else(project, orphan):
     orphan.path.symlink_to(orphan.path.rename(project.root / "elsewhere"))
     assert "Deleted 1 run" in project.cli("clean", "--delete").out
-    assert (orphan.path.is_symlink(), (project.root / "elsewhere/run.json").exists()) == (
-        False,
-        True,
-    )
+    assert not orphan.path.is_symlink()
+    assert (project.root / "elsewhere/run.json").exists()

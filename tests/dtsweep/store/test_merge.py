@@ -16,8 +16,8 @@ THERE = ("--results", "there")
 
 
 def files(folder):
-    found = (file for file in folder.rglob("*") if file.is_file() and file.name != "lock")
-    return {str(file.relative_to(folder)): file.read_bytes() for file in found}
+    paths = (file for file in folder.rglob("*") if file.is_file() and file.name != "lock")
+    return {str(file.relative_to(folder)): file.read_bytes() for file in paths}
 
 
 def run_until(project, epochs, *arguments):
@@ -40,14 +40,14 @@ def test_the_copy_that_was_trained_further_is_kept(project, here, there):
 def test_two_sweeps_of_one_name_are_both_kept_however_often_it_is_repeated(project):
     project.run(project.tiny("seeds: 2"))
     project.run(project.tiny(SEARCH), *THERE)
-    own, before = project.table("curves"), files(project.root / "there")
+    curves, before = project.table("curves"), files(project.root / "there")
     first = project.cli("merge", "there")
     assert 'is "spec-2" here' in first.out
     merged = files(project.store.root)
     assert "already here" in project.cli("merge", "there").out
     assert (files(project.store.root), files(project.root / "there")) == (merged, before)
 
-    assert project.table("curves").equals(own)
+    assert project.table("curves").equals(curves)
     for table in ("samples", "curves"):
         assert project.table(table, "spec-2").equals(project.table(table, "spec", *THERE))
     assert "A sweep refers to every run" in project.cli("clean").out
@@ -98,13 +98,13 @@ def test_results_of_other_weights_are_not_mixed_in(project):
 def test_a_damaged_or_busy_run_replaces_nothing(project):
     run_until(project, 1, "tiny.yaml")
     project.run("tiny.yaml", *THERE)
-    (own,), (other,) = project.store.runs(), Store(project.root / "there").runs()
-    before = files(own.path)
-    with try_lock(own.lock):
+    (ours,), (theirs,) = project.store.runs(), Store(project.root / "there").runs()
+    before = files(ours.path)
+    with try_lock(ours.lock):
         busy = project.cli("merge", "there")
-    other.checkpoint.write_bytes(other.checkpoint.read_bytes()[:100])
+    theirs.checkpoint.write_bytes(theirs.checkpoint.read_bytes()[:100])
     damaged = project.cli("merge", "there")
-    assert (busy.status, damaged.status, files(own.path)) == (1, 1, before)
+    assert (busy.status, damaged.status, files(ours.path)) == (1, 1, before)
     assert "is being trained" in busy.err
     assert "checkpoint.pt is damaged" in damaged.err
 
@@ -117,3 +117,12 @@ def test_what_is_not_another_store_is_refused(project, path, cause):
     project.run("tiny.yaml")
     ran = project.cli("merge", path)
     assert (ran.status, cause in ran.err) == (2, True)
+
+
+def test_a_merge_leaves_each_earlier_version_its_number(project):
+    for seeds, results in ((1, "results"), (2, "there"), (3, "results"), (3, "there")):
+        project.run("tiny.yaml", f"--set=seeds={seeds}", "--results", results)
+    for _ in range(2):
+        assert project.cli("merge", "there").status == 0
+        assert project.json("sweeps")["sweeps"][0]["earlier"] == ["tiny~1", "tiny~2"]
+        assert [len(project.table("runs", f"tiny{back}")) for back in ("", "~1", "~2")] == [3, 1, 2]

@@ -1,6 +1,8 @@
 """Reuse, resuming and damage, with the jobs done in this process."""
 
+import fcntl
 import json
+import os
 import shlex
 import shutil
 from unittest import mock
@@ -10,7 +12,7 @@ import torch
 
 from dtcore.files import replacing
 from dtsweep.jobs.backlog import Backlog, jobs_for
-from dtsweep.store.locks import try_lock
+from dtsweep.store.locks import shared_lock, try_lock
 from dtsweep.store.status import trials_of
 
 
@@ -153,11 +155,8 @@ def test_a_run_that_another_holds_shows_as_running_and_is_left_for_last(project)
         trials = trials_of(project.plan(spec).sweep.cells, project.store)
         assert [trial.state for trial in trials] == ["running", "new"]
         backlog = Backlog(jobs_for(trials), project.store, {})
-        assert [backlog.take().label[-1], backlog.take().label[-1], backlog.take()] == [
-            "1",
-            "0",
-            None,
-        ]
+        assert [backlog.take().label[-1] for _ in range(2)] == ["1", "0"]
+        assert backlog.take() is None
 
         project.halt = lambda job, event: event.kind == "waiting"
         project.run(spec)
@@ -177,6 +176,16 @@ def test_running_out_of_memory_names_the_setting_that_goes_on_with_the_same_run(
     assert project.table("runs", "tiny")[["run_id", "state"]].values.tolist() == [
         [failed, "complete"]
     ]
+
+
+def test_a_shared_lock_is_taken_on_a_readable_file_as_nfs_requires(tmp_path):
+    modes = []
+
+    def flock(file, kind):
+        modes.append(fcntl.fcntl(file, fcntl.F_GETFL) & os.O_ACCMODE)
+
+    with mock.patch("fcntl.flock", flock), shared_lock(tmp_path / "lock"):
+        assert modes in ([os.O_RDONLY], [os.O_RDWR])
 
 
 def test_a_sweep_has_one_driver_at_a_time(project):

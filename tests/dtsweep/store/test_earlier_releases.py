@@ -39,8 +39,8 @@ def test_finished_runs_are_reused_and_a_partial_one_goes_on(stored):
     for spec in ("search.yaml", "results/sweeps/search/best.yaml"):
         ran = stored.run(spec)
         assert (ran.status, stored.epochs_trained) == (0, 0)
-    as_it_was = ("--set=evaluate.0.iterations=4", "--set=evaluate.0.allow_overlap=true")
-    assert stored.run("grid.yaml", *as_it_was).status == 0
+    old_defaults = ("--set=evaluate.0.iterations=4", "--set=evaluate.0.allow_overlap=true")
+    assert stored.run("grid.yaml", *old_defaults).status == 0
     assert stored.epochs_trained == 1
     # The arrays are now tested on their test files.
     before = pd.read_csv(stored.root / "tables/grid-curves.csv")
@@ -66,9 +66,9 @@ def test_every_net_loads_though_its_classes_are_gone(stored):
     for file in stored.root.glob("*.py"):
         file.unlink()
     for run in runs:
-        kept = torch.load(run.checkpoint, weights_only=True)["best"].values()
+        saved = torch.load(run.checkpoint, weights_only=True)["best"].values()
         loaded = load_network(run.path.name).state_dict().values()
-        torch.testing.assert_close([*loaded], [*kept], rtol=0, atol=0)
+        torch.testing.assert_close([*loaded], [*saved], rtol=0, atol=0)
     assert runs
 
 
@@ -90,10 +90,10 @@ def test_runs_and_tests_of_every_kind_keep_their_ids(project):
 def test_a_comment_in_a_stored_runs_class_trains_nothing_and_an_edit_does(project):
     shutil.copytree(STORED[0].with_name("release_c97d454"), project.root, dirs_exist_ok=True)
     (file := project.root / "leaky.py").write_text(f"# A note.\n{file.read_text()}")
-    own = ("grid.yaml", "--only=own", "--set=evaluate=7")
-    assert (project.run(*own).status, project.epochs_trained) == (0, 0)
+    arguments = ("grid.yaml", "--only=own", "--set=evaluate=7")
+    assert (project.run(*arguments).status, project.epochs_trained) == (0, 0)
     later = project.write("runs_from: grid\nwhere: {arm: own}\nevaluate: 8", "later")
     assert (project.run(later).status, project.epochs_trained) == (0, 0)
-    assert (project.run(*own, "--set=tau=0.5").status, project.epochs_trained) == (0, 4)
+    assert (project.run(*arguments, "--set=tau=0.5").status, project.epochs_trained) == (0, 4)
     file.write_text(file.read_text().replace("+ self.leak", "- self.leak"))
-    assert (project.run(*own).status, project.epochs_trained) == (0, 4)
+    assert (project.run(*arguments).status, project.epochs_trained) == (0, 4)

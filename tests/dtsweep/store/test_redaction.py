@@ -1,4 +1,4 @@
-"""What goes into a report, a pack or a log, and what `remove` and `merge` leave as it is."""
+"""Secrets and private files stay out of reports, packs and logs."""
 
 import html
 import re
@@ -41,7 +41,7 @@ def logged(project):
 
 
 def all_bytes(path):
-    """Of a folder or a zip file, and of the zip files in it."""
+    """Return every byte in a folder or a file, with zip files unpacked."""
     if path.is_dir():
         return b"".join(all_bytes(file) for file in path.rglob("*") if file.is_file())
     if not zipfile.is_zipfile(path):
@@ -152,34 +152,3 @@ def test_a_key_is_in_no_log(logged, monkeypatch):
     folder = logged.store.sweep_folder("spec")
     for log in (*folder.glob("wandb/offline-*"), folder / "tensorboard"):
         assert (KEY.encode() in all_bytes(log), b"WITHHELD" in all_bytes(log)) == (False, True)
-
-
-def test_removing_a_quick_try_leaves_the_real_sweep(project):
-    project.run(spec := project.tiny("seeds: 2"))
-    real = project.table("curves")
-    project.run(spec, "--set=lr=0.5", "--set=seeds=1")
-    ran = project.cli("remove", "spec", "--delete")
-    assert '"spec~1" is now "spec"' in ran.out
-    assert ("Deleted 1 run" in ran.out, len(project.store.runs())) == (True, 2)
-    assert project.table("curves").equals(real)
-    assert "Deleted 2 runs" in project.cli("remove", "spec", "--delete").out
-
-
-def test_removing_a_quick_search_frees_its_samples_and_restores_the_winner(project):
-    project.run(spec := project.tiny(SEARCH.replace("samples: 8", "samples: 2")))
-    runs, best = len(project.store.runs()), project.store.winners_file("spec").read_text()
-    project.run(spec, "--set=width=6")
-    project.cli("remove", "spec", "--delete")
-    assert (len(project.store.runs()), project.store.winners_file("spec").read_text()) == (
-        runs,
-        best,
-    )
-
-
-def test_a_merge_leaves_each_earlier_version_its_number(project):
-    for seeds, results in ((1, "results"), (2, "there"), (3, "results"), (3, "there")):
-        project.run("tiny.yaml", f"--set=seeds={seeds}", "--results", results)
-    for _ in range(2):
-        assert project.cli("merge", "there").status == 0
-        assert project.json("sweeps")["sweeps"][0]["earlier"] == ["tiny~1", "tiny~2"]
-        assert [len(project.table("runs", f"tiny{back}")) for back in ("", "~1", "~2")] == [3, 1, 2]

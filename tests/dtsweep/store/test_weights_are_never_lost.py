@@ -25,14 +25,14 @@ def cut(file):
 
 
 def sound_weights(results):
-    """Each run's checkpoint, if it opens."""
-    found = {}
+    """Return each checkpoint that opens, by run id."""
+    checkpoints = {}
     for run in Store(Path(results)).runs():
         try:
-            found[run.path.name] = Checkpoint.load(run.checkpoint)
+            checkpoints[run.path.name] = Checkpoint.load(run.checkpoint)
         except (CheckpointError, FileNotFoundError):
             continue
-    return found
+    return checkpoints
 
 
 def test_a_record_that_is_ahead_of_its_checkpoint_is_not_believed(project):
@@ -130,8 +130,10 @@ def test_no_interleaving_of_commands_and_faults_makes_weights_worse(project, see
         here, there = draws.sample(stores, 2)
         action = draws.choice(["run", "kill", "merge", "merge", "clean", "slim", "cut", "delete"])
         if action in ("cut", "delete"):
-            found = [f for kind in ("pt", "json") for f in Path(here, "runs").rglob(f"*.{kind}")]
-            for file in draws.sample(sorted(found), min(1, len(found))):
+            candidates = [
+                f for kind in ("pt", "json") for f in Path(here, "runs").rglob(f"*.{kind}")
+            ]
+            for file in draws.sample(sorted(candidates), min(1, len(candidates))):
                 (cut if action == "cut" else Path.unlink)(file)
             continue
         before, offered, source = sound_weights(here), sound_weights(there), files(Path(there))
@@ -151,11 +153,11 @@ def test_no_interleaving_of_commands_and_faults_makes_weights_worse(project, see
             )
         after = sound_weights(here)
         assert files(Path(there)) == source
-        for run_id, had in before.items():
-            assert len(after[run_id].history) >= len(had.history), action
+        for run_id, earlier in before.items():
+            assert len(after[run_id].history) >= len(earlier.history), action
             assert after[run_id].finished or after[run_id].optimizer, action
-        for run_id, its in offered.items() if action == "merge" else ():
+        for run_id, incoming in offered.items() if action == "merge" else ():
             record = Store(Path(here)).run(run_id).record()
-            if its.finished or run_id in before:
-                assert len(after[run_id].history) >= len(its.history)
+            if incoming.finished or run_id in before:
+                assert len(after[run_id].history) >= len(incoming.history)
                 assert describes(record, after[run_id])
