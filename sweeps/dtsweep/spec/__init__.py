@@ -1,1 +1,1 @@
-"""Reading a YAML spec: `document` parses it, `schema` types it, and `load` does it all."""
+"""Reading a YAML spec. Start with `load`: `document` parses the text and `schema` types it."""

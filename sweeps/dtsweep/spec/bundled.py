@@ -16,7 +16,7 @@ PURPOSES = {
 
 
 def bundled_specs() -> dict[str, Path]:
-    """Their files by name. A wheel holds them inside the package, and a checkout at its root."""
+    """Map each name to its file. A wheel has the files in the package, a checkout at its root."""
     folder = _PACKAGE / "search_spaces"
     if not folder.is_dir():
         folder = _PACKAGE.parents[1] / "search_spaces"

@@ -1,4 +1,4 @@
-"""YAML as plain lists, dicts and text, with the line that each key came from.
+"""Parsing YAML into plain lists, dicts and text, with the line that each key came from.
 
 Every scalar but null stays text. YAML's own guesses are wrong for a spec (`1e-3` is a string and
 `no` is false, even as an arm's name), so values are typed later, by the setting that they are for.
@@ -14,61 +14,60 @@ from dtsweep.text.errors import UserError
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
+_SYNTAX_HINT = "Check the brackets, quotes and indentation here and on the line before."
 
 Key = tuple[str | int, ...]
 Mistake = tuple[Key, str]
-"""The key of the spec that is wrong, and a sentence that goes on from its name."""
+"""The key of the spec that is wrong, and a sentence that continues from the key's name."""
 
 
 @dataclass
 class Document:
     content: Any
     places: dict[Key, str]
-    """Such as "alpha.yaml:7"."""
+    """Where each key was written, such as "alpha.yaml:7"."""
     mistakes: list[str] = field(default_factory=list)
     layers: dict[Key, int] = field(default_factory=dict)
-    """For each part that was put over another spec: how many specs lie under it."""
+    """For each key that overrides an extended spec, the number of specs beneath it."""
     top_layer: int = 0
 
     def layer_of(self, key: Key) -> int:
-        """It is higher for what a spec adds than for what it inherits, and highest for `--set`."""
+        """Rank a key: what a spec adds is above what it inherits, and `--set` is highest."""
         return max((self.layers.get(key[:n], 0) for n in range(len(key) + 1)), default=0)
 
     def nearest(self, key: Key) -> Key:
-        """The longest part of `key` that the user wrote."""
+        """Return the longest prefix of `key` that the user wrote."""
         return next((key[:n] for n in range(len(key), 0, -1) if key[:n] in self.places), ())
 
-    def _as_written(self, key: Key) -> Key:
-        """Without the index of a lone mapping that stands for a list of one."""
-        at = len(self.nearest(key))
-        lone = key[at : at + 1] == (0,) and (*key[:at], *key[at + 1 : at + 2]) in self.places
-        return (*key[:at], *key[at + 1 :]) if lone else key
-
     def say(self, key: Key, sentence: str) -> str:
-        """A message with place and key. `sentence` goes on from the key's name."""
-        key = self._as_written(key)
+        """Return a message with the key's place and name, which `sentence` continues."""
+        # A single value may stand for a list of one. The message omits the index that it got.
+        depth = len(self.nearest(key))
+        head, rest = key[:depth], key[depth:]
+        if rest[:1] == (0,) and head + rest[1:2] in self.places:
+            key = head + rest[1:]
         written = self.nearest(key)
-        indexed_lone_value = all(isinstance(part, int) for part in key[len(written) :])
-        shown = written if indexed_lone_value else key
-        return f"{self.places[written]}: {dotted(shown)} {sentence}"
+        if all(isinstance(step, int) for step in key[len(written) :]):
+            key = written
+        return f"{self.places[written]}: {dotted(key)} {sentence}"
 
 
-class _AsTyped(yaml.SafeDumper):
-    """A spec's values are kept as text, and here need no quotes to stay so."""
+class _UnquotedDumper(yaml.SafeDumper):
+    """Writes text such as 1e-3 or true without quotes, since `parse` reads it as text anyway."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        nothing = value == "null" and kind is yaml.ScalarNode
-        return super().resolve(kind, value, implicit if nothing else (False, False))  # type: ignore[no-untyped-call]
+        is_null = value == "null" and kind is yaml.ScalarNode
+        return super().resolve(kind, value, implicit if is_null else (False, False))  # type: ignore[no-untyped-call]
 
 
 def as_yaml(content: Any, **layout: Any) -> str:
-    """The text that `parse` reads this from."""
+    """Return YAML text from which `parse` would read this content."""
     layout = {"sort_keys": False, "default_flow_style": None, "allow_unicode": True} | layout
-    return str(yaml.dump(content, Dumper=_AsTyped, **layout)).strip()
+    return str(yaml.dump(content, Dumper=_UnquotedDumper, **layout)).strip()
 
 
 def dotted(key: Key) -> str:
-    text = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)
+    text = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in key)
     return text.removeprefix(".") or "the spec"
 
 
@@ -104,7 +103,7 @@ def parse(text: bytes, source: str, *, lines: bool = True) -> Document:
             return [convert(item, (*key, index)) for index, item in enumerate(node.value)]
 
         merged: dict[str, Any] = {}
-        own = {}
+        written = {}
         for name, value in sorted(node.value, key=lambda pair: not pair[0].tag.endswith(":merge")):
             where = place(name.start_mark)
             if name.tag.endswith(":merge"):
@@ -113,29 +112,26 @@ def parse(text: bytes, source: str, *, lines: bool = True) -> Document:
                         raise UserError(f"{where}: `<<` merges mappings only.")
                     merged |= convert(other, key)
             elif not isinstance(name, yaml.ScalarNode):
-                document.mistakes.append(
-                    f"{where}: a key is a list or a mapping. Put it in quotes."
-                )
-            elif name.value in own:
-                first, again = document.places[*key, name.value], dotted((*key, name.value))
+                document.mistakes.append(f"{where}: a key is a list or a mapping. Quote it.")
+            elif name.value in written:
+                first = document.places[*key, name.value]
+                again = dotted((*key, name.value))
                 document.mistakes.append(f"{where}: {again} is already set at {first}. Keep one.")
             else:
                 document.places[*key, name.value] = where
-                own[name.value] = convert(value, (*key, name.value))
-        return merged | own
+                written[name.value] = convert(value, (*key, name.value))
+        return merged | written
 
     document.content = None if root is None else convert(root, ())
     return document
 
 
-_SYNTAX_HINT = "Check the brackets, quotes and indentation here and on the line before."
-
-
 def _check_size(text: bytes, source: str) -> None:
     """Measure the document as it would be with its aliases expanded, without expanding them."""
-    anchors: dict[str | None, tuple[int, int]] = {}  # Each one's size and height.
-    unclosed: list[tuple[str | None, int]] = []  # Each one's anchor, and the size before it.
-    heights, size = [0], 0
+    anchors: dict[str | None, tuple[int, int]] = {}  # The size and height of each anchor.
+    unclosed: list[tuple[str | None, int]] = []  # Each open collection's anchor and offset.
+    heights = [0]
+    size = 0
     for event in yaml.parse(text, Loader=yaml.SafeLoader):
         height = 0
         if isinstance(event, yaml.ScalarEvent):
@@ -150,8 +146,9 @@ def _check_size(text: bytes, source: str) -> None:
             heights.append(0)
             size += 1
         elif isinstance(event, yaml.CollectionEndEvent):
-            (anchor, before), height = unclosed.pop(), heights.pop() + 1
-            anchors[anchor] = (size - before, height)
+            anchor, offset = unclosed.pop()
+            height = heights.pop() + 1
+            anchors[anchor] = (size - offset, height)
         heights[-1] = max(heights[-1], height)
         if len(unclosed) + height > MAX_DEPTH or size > MAX_BYTES:
             limit = "1 MB" if size > MAX_BYTES else f"{MAX_DEPTH} levels deep"

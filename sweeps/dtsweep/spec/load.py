@@ -1,9 +1,11 @@
-"""From a path or a bundled name to a typed spec: `extends`, then `--set`, then validation."""
+"""Loading a spec from a path or a bundled name: `extends`, then `--set`, then validation."""
 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +14,12 @@ from pydantic import ValidationError
 from dtcore.config.settings import COMMON
 from dtcore.plugins.classes import PluginError, is_plugin, reload_plugins
 from dtcore.plugins.folders import look_in
-from dtsweep.spec import own_settings
+from dtsweep.spec import user_settings
 from dtsweep.spec.bundled import bundled_specs
 from dtsweep.spec.document import MAX_BYTES, MAX_DEPTH, Document, Key, dotted, parse
 from dtsweep.spec.mistakes import SECTIONS, explain, unknown_key
-from dtsweep.spec.schema import Spec, spec_with
+from dtsweep.spec.schema import Spec
+from dtsweep.spec.settings_schema import spec_model
 from dtsweep.spec.values import SpecSetting, built_in_settings, described, listed
 from dtsweep.text.errors import MOST_MISTAKES, UserError, suggest
 from dtsweep.user_code.recording.imports import watch_imports
@@ -29,17 +32,17 @@ MERGED_BY_KEY = ("base", "resources")
 class LoadedSpec:
     spec: Spec
     overrides: dict[str, Any]
-    """The settings of `--set`, which win over everything. Their keys are `(name,)`."""
+    """The settings from `--set`, which win over all others. Their document key is `(name,)`."""
     document: Document
     own: frozenset[str] = frozenset()
-    """The settings that are those of the user's classes."""
+    """The names of the settings that the user's classes declare."""
 
     def as_written(self) -> dict[str, Any]:
-        """The merged spec, with its values still as text."""
+        """Return the merged spec, with its values still as text."""
         return {**self.document.content, **({"--set": self.overrides} if self.overrides else {})}
 
     def as_it_was(self, written: dict[str, Any]) -> "LoadedSpec":
-        """An earlier version, from what `as_written` gave then. It may raise `ValueError`."""
+        """Load an earlier version from its stored `as_written`. This may raise `ValueError`."""
         content = {key: value for key, value in written.items() if key != "--set"}
         sets = written.get("--set", {}).items()
         overrides = {name: tuple(v) if isinstance(v, list) else v for name, v in sets}
@@ -53,7 +56,7 @@ def load_spec(
     name: str | None = None,
     classes_of: Callable[[str], Iterable[str]] = lambda sweep: (),
 ) -> LoadedSpec:
-    """Read a spec. `classes_of` names the classes of the sweep that `runs_from` refers to."""
+    """Read a spec. `classes_of` gives the class names of a sweep that `runs_from` refers to."""
     path = _locate(reference, Path(), "")
     folders: list[Path] = []
     document = _read(path, (), folders)
@@ -64,42 +67,44 @@ def load_spec(
 
     document.top_layer += 1
     overrides: dict[str, Any] = {}
-    early = {*COMMON, *SECTIONS}  # Any other may be a setting of the user's.
-    built_in = [each for each in sets if re.split(r"[\s.\[=]", each.strip())[0] in early]
-    _apply_all(built_in, document, overrides, built_in_settings())
-    settings = _settings(document, overrides, classes_of)
-    _apply_all([each for each in sets if each not in built_in], document, overrides, settings)
+    # A `--set` may name a user's class, whose settings a later `--set` may then use.
+    known = {*COMMON, *SECTIONS}
+    early = [text for text in sets if re.split(r"[\s.\[=]", text.strip())[0] in known]
+    _apply_sets(early, document, overrides, built_in_settings())
+    settings = _all_settings(document, overrides, classes_of)
+    _apply_sets([text for text in sets if text not in early], document, overrides, settings)
+    model = spec_model(settings, only=set(_nested_keys(document.content)))
     try:
-        spec = spec_with(settings, set(_keys(document.content))).model_validate(document.content)
+        spec = model.model_validate(document.content)
     except ValidationError as error:
-        first = error.errors()[: MOST_MISTAKES + 1]  # Mistake a suggestion is slow.
-        found = [explain(each, document, list(settings)) for each in first]
-        raise UserError(*sorted([*document.mistakes, *found], key=_by_line)) from None
+        # Suggestions are slow to compute, so only the first errors get one.
+        first = error.errors()[: MOST_MISTAKES + 1]
+        messages = [explain(details, document, list(settings)) for details in first]
+        raise UserError(*sorted([*document.mistakes, *messages], key=_file_and_line)) from None
     if document.mistakes:
         raise UserError(*document.mistakes)
-    own = frozenset(
-        name for name, each in settings.items() if each is not built_in_settings().get(name)
-    )
-    return LoadedSpec(spec, overrides, document, own)
+    users = frozenset(key for key in settings if settings[key] is not built_in_settings().get(key))
+    return LoadedSpec(spec, overrides, document, users)
 
 
-def _settings(
+def _all_settings(
     document: Document, overrides: dict[str, Any], classes_of: Callable[[str], Iterable[str]]
 ) -> dict[str, SpecSetting]:
-    """The built-in settings, and those of the classes that the spec names."""
+    """Return the built-in settings and those of the user's classes that the spec names."""
     named = {
-        (name, own_settings.role_at(key)): key
-        for key, name in own_settings.named_in(document.content | overrides)
+        (name, user_settings.role_at(key)): key
+        for key, name in user_settings.classes_named_in(document.content | overrides)
     }
     for source in (s for s in listed(document.content.get("runs_from")) if isinstance(s, str)):
         named |= {(name, None): ("runs_from",) for name in classes_of(source) if is_plugin(name)}
     watch_imports()
     reload_plugins()
-    settings, refusals = built_in_settings(), []
+    settings = built_in_settings()
+    refusals = []
     for (name, role), key in named.items():
         try:
             with watching(f"{name}, which is being imported"):
-                settings = own_settings.with_settings_of(name, settings, role)
+                settings = user_settings.with_settings_of(name, settings, role)
         except PluginError as error:
             refusals.append(document.say(key, f"names {name}, which cannot be used. {error}"))
     if refusals:  # Until its classes load, there is no telling which of a spec's keys are wrong.
@@ -107,45 +112,44 @@ def _settings(
     return settings
 
 
-def _keys(content: Any) -> Iterator[str]:
-    """Those of every mapping, however deep."""
+def _nested_keys(content: Any) -> Iterator[str]:
     if isinstance(content, dict):
         yield from content
         content = list(content.values())
-    for each in content if isinstance(content, list) else ():
-        yield from _keys(each)
+    if isinstance(content, list):
+        for item in content:
+            yield from _nested_keys(item)
 
 
-def _by_line(message: str) -> tuple[str, int]:
+def _file_and_line(message: str) -> tuple[str, int]:
     source, _, line = message.partition(": ")[0].rpartition(":")
     return source, int(line) if line.isdecimal() else 0
 
 
 def _locate(reference: str, folder: Path, context: str, child: Path | None = None) -> Path:
-    path, bundled = folder / os.path.expanduser(reference), bundled_specs()  # noqa: PTH111
+    """Find a spec's file. A file that extends its own name extends the bundled spec."""
+    path = folder / os.path.expanduser(reference)  # noqa: PTH111
+    bundled = bundled_specs()
     if path.is_file() and not (reference in bundled and path == child):
         return path
     if reference in bundled:
         return bundled[reference]
-    nearby = [
-        str(Path(reference).with_name(f.name)) for f in path.parent.glob("*.y*ml") if path.name
-    ]
+    files = path.parent.glob("*.y*ml") if path.name else ()
+    nearby = [str(Path(reference).with_name(file.name)) for file in files]
     hint = suggest(reference, [*bundled, *nearby])
     raise UserError(f'{context}"{reference}" is neither a file nor a bundled spec. {hint}')
 
 
 def _read(path: Path, children: tuple[Path, ...], folders: list[Path]) -> Document:
     """Read a spec and those that it extends, and add their folders to `folders`."""
-    source = path.name if path in bundled_specs().values() else str(path)
+    is_bundled = path in bundled_specs().values()
     with path.open("rb") as file:
-        document = parse(file.read(MAX_BYTES + 1), source)
+        document = parse(file.read(MAX_BYTES + 1), path.name if is_bundled else str(path))
     if not isinstance(document.content, dict):
-        example = "`base: {problem: prefix_sums}`"
-        raise UserError(
-            document.say((), f"is {described(document.content)}. Start with {example}.")
-        )
+        way_out = "Start with `base: {problem: prefix_sums}`."
+        raise UserError(document.say((), f"is {described(document.content)}. {way_out}"))
 
-    if path not in bundled_specs().values():
+    if not is_bundled:
         folders.append(path.parent)
     reference = document.content.pop("extends", None)
     if reference is None:
@@ -155,16 +159,16 @@ def _read(path: Path, children: tuple[Path, ...], folders: list[Path]) -> Docume
     parent_path = _locate(reference, path.parent, document.say(("extends",), ""), path)
     lineage = (*children, path.resolve())
     if parent_path.resolve() in lineage or len(lineage) > MAX_DEPTH:
-        chain = " -> ".join(each.name for each in (*lineage, parent_path))
+        chain = " -> ".join(link.name for link in (*lineage, parent_path))
         raise UserError(document.say(("extends",), f"does not end: {chain}. Remove one link."))
 
     merged = _read(parent_path, lineage, folders)
     merged.top_layer += 1
     merged.mistakes += document.mistakes
     merged.places[()] = document.places[()]
-    for personal in ("name", *(["baseline"] if "arms" in document.content else [])):
-        merged.content.pop(personal, None)
-        merged.places.pop((personal,), None)
+    for not_inherited in ("name", "baseline") if "arms" in document.content else ("name",):
+        merged.content.pop(not_inherited, None)
+        merged.places.pop((not_inherited,), None)
     for section, content in document.content.items():
         by_key = section in MERGED_BY_KEY and isinstance(merged.content.get(section), dict)
         if by_key and isinstance(content, dict | None):
@@ -176,35 +180,30 @@ def _read(path: Path, children: tuple[Path, ...], folders: list[Path]) -> Docume
 
 
 def _graft(target: Document, key: Key, source: Document, source_key: Key) -> None:
-    """Put a part of `source`, with its places, at `key` in `target`."""
-    value, holder = source.content, target.content
-    for part in source_key:
-        value = value[part]
-    for part in key[:-1]:
-        holder = holder[part]
-    holder[key[-1]] = value
+    """Copy the value at `source_key` in `source` to `key` in `target`, with its line numbers."""
+    holder = reduce(getitem, key[:-1], target.content)
+    holder[key[-1]] = reduce(getitem, source_key, source.content)
     target.layers[key] = target.top_layer
-    target.places = {k: place for k, place in target.places.items() if k[: len(key)] != key} | {
-        key + k[len(source_key) :]: place
-        for k, place in source.places.items()
-        if k[: len(source_key)] == source_key
-    }
+    target.places = {k: place for k, place in target.places.items() if k[: len(key)] != key}
+    for inner_key, place in source.places.items():
+        if inner_key[: len(source_key)] == source_key:
+            target.places[key + inner_key[len(source_key) :]] = place
 
 
-def _apply_all(
+def _apply_sets(
     sets: list[str], document: Document, overrides: dict[str, Any], settings: dict[str, SpecSetting]
 ) -> None:
     for assignment in sets:
         try:
-            _apply(assignment, document, overrides, settings)
+            _apply_set(assignment, document, overrides, settings)
         except UserError as error:
             document.mistakes.append(str(error))
 
 
-def _apply(
+def _apply_set(
     assignment: str, document: Document, overrides: dict[str, Any], settings: dict[str, SpecSetting]
 ) -> None:
-    name, equals, text = (part.strip() for part in assignment.partition("="))
+    name, equals, text = map(str.strip, assignment.partition("="))
     if not equals or not name:
         raise UserError(f"--set {assignment}: write KEY=VALUE, as in `--set lr=1e-3`.")
     value = parse(text.encode(errors="replace"), f"--set {name}", lines=False)
@@ -212,44 +211,45 @@ def _apply(
     document.mistakes += value.mistakes
     if name in settings:
         try:
-            overrides[name] = settings[name].reader_among(settings)(value.content)
+            overrides[name] = settings[name].formula_reader(settings)(value.content)
         except ValueError as error:
             raise UserError(f"--set: {name} {error}") from None
-        document.places[(name,)], document.layers[(name,)] = "--set", document.top_layer
+        document.places[(name,)] = "--set"
+        document.layers[(name,)] = document.top_layer
         return
 
-    parts = name.replace("[", ".").replace("]", "").split(".")
-    if parts[0] == "extends":
+    steps = name.replace("[", ".").replace("]", "").split(".")
+    if steps[0] == "extends":
         raise UserError("--set: extends cannot be set here. Put it in a spec.")
-    if parts[0] not in SECTIONS:
-        wrong = name if parts[0] in (*settings, "hyp") else parts[0]
+    if steps[0] not in SECTIONS:
+        wrong = name if steps[0] in (*settings, "hyp") else steps[0]
         raise UserError(f"--set: {name} {unknown_key(wrong, [*settings, *SECTIONS])}")
-    _graft(document, _reach(document, parts), value, ())
+    _graft(document, _make_path(document, steps), value, ())
 
 
-def _reach(document: Document, parts: list[str]) -> Key:
-    """The key for a dotted path, with the mappings on the way to it made."""
+def _make_path(document: Document, steps: list[str]) -> Key:
+    """Return the key for a dotted path, and create any missing mappings on the way to it."""
     holder: Any = document.content
     key: Key = ()
     while True:
         # An arm's name may have dots in it.
-        joined = (".".join(parts[:n]) for n in range(len(parts), 0, -1))
-        name = next((j for j in joined if isinstance(holder, dict) and j in holder), parts[0])
-        parts = parts[name.count(".") + 1 :]
-        part: str | int = name
+        joined = (".".join(steps[:n]) for n in range(len(steps), 0, -1))
+        name = next((j for j in joined if isinstance(holder, dict) and j in holder), steps[0])
+        steps = steps[name.count(".") + 1 :]
+        step: str | int = name
         if isinstance(holder, list):
             if not name.isdecimal() or int(name) >= len(holder):
                 last = len(holder) - 1
                 raise UserError(f"--set: {dotted(key)} is a list. Name an entry from 0 to {last}.")
-            part = int(name)
+            step = int(name)
         elif not isinstance(holder, dict):
             raise UserError(f"--set: {dotted(key)} is a single value. Set it whole.")
-        elif key == ("arms",) and parts and name not in holder:
+        elif key == ("arms",) and steps and name not in holder:
             raise UserError(f'--set: there is no arm "{name}". {suggest(name, holder)}')
-        elif parts and holder.get(name) is None:
+        elif steps and holder.get(name) is None:
             holder[name] = {}
             document.places[*key, name] = "--set"
-        key = (*key, part)
-        if not parts:
+        key = (*key, step)
+        if not steps:
             return key
-        holder = holder[part]
+        holder = holder[step]

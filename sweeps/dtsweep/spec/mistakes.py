@@ -1,4 +1,4 @@
-"""Wording the mistakes that pydantic finds, with the place, the cause and the way out."""
+"""Turning pydantic's errors into messages that give the place, the cause and the way out."""
 
 from pydantic_core import ErrorDetails
 
@@ -28,6 +28,13 @@ OTHER_NAMES = {
     "seeds": "seed",
 }
 SECTIONS = [*schema.Spec.model_fields, "extends"]
+_MODELS: dict[Key, type[schema.Section]] = {
+    ("report",): schema.Report,
+    ("match",): schema.Match,
+    ("search",): schema.Search,
+    ("search", "objective"): schema.ObjectiveSpec,
+    ("search", "confirm"): schema.Confirm,
+}
 
 
 def explain(error: ErrorDetails, document: Document, settings: list[str]) -> str:
@@ -50,7 +57,9 @@ def explain(error: ErrorDetails, document: Document, settings: list[str]) -> str
 
 
 def unknown_key(name: str, known: list[str]) -> str:
-    settings_belong, last = "lr" in known, name.rpartition(".")[2]
+    """Return a sentence about a key that is not among the `known` keys at its place."""
+    expects_settings = "lr" in known
+    last = name.rpartition(".")[2]
     if last != name and (meant := OTHER_NAMES.get(last, last)) in known:  # Hydra's problem.hyp.lr.
         return f'is not a setting. Did you mean "{meant}"?'
     if name in RANGE_KEYS and "uniform" in known:
@@ -59,53 +68,43 @@ def unknown_key(name: str, known: list[str]) -> str:
         return (
             "is not a key here. Write ranges under search.space, and the goal as search.objective."
         )
-    if name in built_in_settings() and not settings_belong:
+    if name in built_in_settings() and not expects_settings:
         return "is a setting. Put it under base."
     if name in schema.NEVER_SEARCHED:
         return "cannot be searched. Give each value an arm of its own."
-    cause = "is not a setting." if settings_belong else "is not a key here."
+    cause = "is not a setting." if expects_settings else "is not a key here."
     if OTHER_NAMES.get(name) in known:
         return f'{cause} Did you mean "{OTHER_NAMES[name]}"?'
-    if settings_belong and name in (*SECTIONS, "seed", "test_data", "test_iterations"):
+    if expects_settings and name in (*SECTIONS, "seed", "test_data", "test_iterations"):
         section = {"seed": "seeds"}.get(name, name if name in SECTIONS else "evaluate")
         return f'{cause} Did you mean "{section}", at the top level?'
     return f"{cause} {suggest(name, known)}"
 
 
 def _follows_a_comma(key: Key, document: Document) -> bool:
-    """Whether it is on one line with another key of its mapping, as 1 is in `{alpha: 0,1}`."""
-    places = document.places
-    return any(
-        k != key and k[:-1] == key[:-1] and places[k] == places.get(key) for k in places if k
-    )
+    """Return whether a sibling key is on the same line, as it is for the 1 in `{alpha: 0,1}`."""
+    siblings = (other for other in document.places if other and other[:-1] == key[:-1])
+    return any(document.places[k] == document.places.get(key) for k in siblings if k != key)
 
 
 def _known_keys(parent: Key, settings: list[str]) -> list[str]:
     match parent:
         case ():
             return SECTIONS
-        case ("report",):
-            return list(schema.Report.model_fields)
+        case _ if parent in _MODELS:
+            return list(_MODELS[parent].model_fields)
         case ("arms",):
             return []
         case ("arms", _):
             return [*settings, *schema.ARM_SECTIONS, "space"]
         case (*_, "resources"):
             return list(schema.RESOURCE_KEYS)
-        case ("search", "objective"):
-            return list(schema.ObjectiveSpec.model_fields)
         case (*_, "evaluate", int()):
             return list(schema.EvaluationSpec.model_fields)
         case (*_, "probes", int()):
             return list(schema.ProbeSpec.model_fields)
-        case ("search",):
-            return list(schema.Search.model_fields)
-        case ("search", "confirm"):
-            return list(schema.Confirm.model_fields)
         case (*_, "space", _, int()):
             return [*DISTRIBUTIONS, *RANGE_OPTIONS]
-        case ("match",):
-            return list(schema.Match.model_fields)
         case ("exclude", int()):
             return [*settings, "arm"]
         case ("where",):

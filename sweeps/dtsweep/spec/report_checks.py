@@ -1,4 +1,4 @@
-"""What may be wrong with a spec's `report` section."""
+"""Checking the names in a spec's `report` section against its arms and cells."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +12,7 @@ def unknown_names(report: Report, names: Sequence[str]) -> Iterator[Mistake]:
     given: list[tuple[Key, str]] = [
         *((("report", "labels", name), name) for name in report.labels),
         *((("report", "colors", name), name) for name in report.colors),
-        *((("report", "order", at), name) for at, name in enumerate(report.order)),
+        *((("report", "order", index), name) for index, name in enumerate(report.order)),
     ]
     for key, name in given:
         if name not in names:

@@ -1,4 +1,4 @@
-"""The classes of the user's own that a spec names, and the settings that they add to it."""
+"""Finding the user's classes that a spec names, and the settings that those classes add."""
 
 import sys
 from collections.abc import Iterator
@@ -16,10 +16,10 @@ from dtsweep.spec.schema import Spec
 from dtsweep.spec.values import SpecSetting, as_in_a_spec, built_in_settings, text
 from dtsweep.store.columns import BESIDE_SETTINGS
 
-_PLAIN = (bool, int, float, str)
-TAKEN = {*COMMON, *Spec.model_fields, *BESIDE_SETTINGS, "extends", "space"}
+_PLAIN_TYPES = (bool, int, float, str)
+RESERVED_NAMES = {*COMMON, *Spec.model_fields, *BESIDE_SETTINGS, "extends", "space"}
 """A user's setting cannot have these names."""
-_OUR_PROBLEMS = {
+_UNPATCHED = {
     (owner, name): value
     for problem in PROBLEMS.values()
     for kind in filter(is_ours, type(problem).__mro__)
@@ -27,61 +27,68 @@ _OUR_PROBLEMS = {
     for name, value in vars(owner).items()
     if not name.startswith("__")
 }
-"""What they consist of before any user's code is imported. Their generated data is shared."""
+"""The attributes of the built-in problems and their modules, before a user's code is imported."""
 
 
-def named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
-    """Each `module:Class` that is a value of such a setting or of `metrics`, however deep."""
+def classes_named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
+    """Yield each `module:name` that the content gives as a part or a metric, with its key."""
     if isinstance(content, dict | list):
         for step, inner in content.items() if isinstance(content, dict) else enumerate(content):
-            yield from named_in(inner, (*key, step))
-    elif isinstance(content, str) and is_plugin(content) and _holder(key) in (*BUILT_IN, "metrics"):
-        yield from [] if "where" in key[1:] else [(key, content.strip())]
+            yield from classes_named_in(inner, (*key, step))
+    elif isinstance(content, str) and is_plugin(content):
+        takes_code = _setting_at(key) in (*BUILT_IN, "metrics") and "where" not in key[1:]
+        if takes_code:
+            yield key, content.strip()
 
 
 def role_at(key: Key) -> Role | None:
-    return next((role for role in BUILT_IN if role == _holder(key)), None)
+    return next((role for role in BUILT_IN if role == _setting_at(key)), None)
 
 
 def with_settings_of(
     name: str, known: dict[str, SpecSetting], role: Role | None = None
 ) -> dict[str, SpecSetting]:
     """Add the settings of the class `name` to those that are `known`."""
-    part(role, name) if role else plugin(name)
-    if patched := next(
-        (key for key, was in _OUR_PROBLEMS.items() if vars(key[0]).get(key[1]) is not was), None
-    ):
-        setattr(*patched, _OUR_PROBLEMS[patched])
-        reload_plugins(anew=True)
-        cause = f"It replaces {patched[0].__name__}.{patched[1]}, whose data other sweeps share."
-        raise PluginError(f"{cause} Write a subclass of that problem instead.")
+    _ = part(role, name) if role else plugin(name)  # This imports the class and checks it.
+    _refuse_patched_problems()
     merged = dict(known)
-    for key, setting in own_settings(name).items():
-        if key in TAKEN:
-            raise PluginError(f"Its setting {key} has a name of dtsweep's. Rename it.")
-        new = _readable(setting, name)
-        if merged.get(key) is built_in_settings().get(key):
-            merged[key] = new
-        if merged[key].kind != new.kind:
+    for key, declared in own_settings(name).items():
+        if key in RESERVED_NAMES:
+            raise PluginError(f"Its setting {key} has a name that dtsweep uses. Rename it.")
+        setting = _checked_setting(declared, name)
+        if merged.get(key) is built_in_settings().get(key):  # No other user's class has it.
+            merged[key] = setting
+        if merged[key].kind != setting.kind:
             raise PluginError(f"Another class gives {key} another type. Rename one.")
     return merged
 
 
-def _holder(key: Key) -> str | None:
-    return next(
-        (step for step in reversed(key) if isinstance(step, str) and step != "choice"), None
-    )
+def _refuse_patched_problems() -> None:
+    """Undo and refuse a patch of a built-in problem, since all sweeps share its generated data."""
+    for (owner, name), original in _UNPATCHED.items():
+        if vars(owner).get(name) is not original:
+            setattr(owner, name, original)
+            reload_plugins(anew=True)
+            cause = f"It replaces {owner.__name__}.{name}, whose data other sweeps share."
+            raise PluginError(f"{cause} Write a subclass of that problem instead.")
 
 
-def _readable(setting: Setting, owner: str) -> SpecSetting:
-    kind, about = setting.kind, setting.about
-    optional = get_origin(kind) in (Union, UnionType) and get_args(kind)[1:] == (NoneType,)
-    inner = get_args(kind)[0] if optional else kind
-    words = get_origin(inner) is Literal and all(isinstance(w, str) for w in get_args(inner))
-    if not (inner in _PLAIN or words) or not isinstance(setting.default, (*_PLAIN, NoneType)):
+def _setting_at(key: Key) -> str | None:
+    """Return the last name in a key, skipping list indices and a search's `choice`."""
+    names = [step for step in key if isinstance(step, str) and step != "choice"]
+    return names[-1] if names else None
+
+
+def _checked_setting(setting: Setting, owner: str) -> SpecSetting:
+    kind = setting.kind
+    if get_origin(kind) in (Union, UnionType) and get_args(kind)[1:] == (NoneType,):
+        kind = get_args(kind)[0]
+    is_choice = get_origin(kind) is Literal and all(isinstance(w, str) for w in get_args(kind))
+    has_plain_default = isinstance(setting.default, (*_PLAIN_TYPES, NoneType))
+    if not ((kind in _PLAIN_TYPES or is_choice) and has_plain_default):
         raise PluginError(
             f"A spec cannot hold its setting {setting.name}. "
             "Make it a bool, int, float, str or Literal of words, with or without `| None`."
         )
-    about = replace(about, meaning=about.meaning or f"A setting of {owner}.")
-    return as_in_a_spec(setting._replace(about=about), words=text)
+    about = replace(setting.about, meaning=setting.about.meaning or f"A setting of {owner}.")
+    return as_in_a_spec(setting._replace(about=about), read_string=text)

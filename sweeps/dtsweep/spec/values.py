@@ -1,6 +1,6 @@
-"""Reading a value by the type that is due, as people type it.
+"""Readers, which turn a spec's text into a value of the expected type, such as 600k into 600000.
 
-A reader raises `ValueError` with a sentence that goes on from the key's name.
+A reader raises `ValueError` with a sentence that continues from the key's name.
 """
 
 import math
@@ -23,7 +23,8 @@ Reader = Callable[[Any], Any]
 
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)\s*([kKM]?)", re.ASCII)
 _SCALES = {"": 1, "k": 1000, "K": 1000, "M": 1_000_000}
-_YES, _NO = {"true", "yes", "on", "1"}, {"false", "no", "off", "0"}
+_YES = {"true", "yes", "on", "1"}
+_NO = {"false", "no", "off", "0"}
 _NOTHING = {"", "~", "none", "null", "off", "false", "no"}
 BRACKETS = "Several values need brackets, as in `grid: {alpha: [0, 0.5, 1]}`."
 RANGE_KEYS = {"min", "max", "distribution", "low", "high"}
@@ -53,44 +54,44 @@ def number(
     limits += [f"above {gt:g}"] if gt is not None else []
     limits += [f"at most {le:,.15g}"] if le < 2**62 else []
     limits += [f"below {lt:g}"] if lt is not None else []
-    wanted = f"{noun}, {' and '.join(limits)}" if limits else noun
+    expected = f"{noun}, {' and '.join(limits)}" if limits else noun
 
     def read(value: Any) -> int | float:
         match = isinstance(value, str) and _NUMBER.fullmatch(value.strip().replace("_", ""))
         if not match:
-            hint = " To try several values, put them under grid." * isinstance(value, list)
+            hint = " To try several values, put them under grid." if isinstance(value, list) else ""
             if isinstance(value, str) and re.fullmatch(r"\d+([, .]\d{3})*([,.]\d+)?", value):
                 hint = " Write decimals with a point, and thousands as 10_000."
-            hint += _several_values(value)
-            raise ValueError(f"is {described(value)}. Use {wanted}.{hint}")
+            hint += _syntax_hint(value)
+            raise ValueError(f"is {described(value)}. Use {expected}.{hint}")
         exact = Decimal(match[1]) * _SCALES[match[2]]
         if exact > 2**62 and le == 2**62:
             raise ValueError(f"is {described(value)}, which is too large.")
         low = (ge is not None and exact < ge) or (gt is not None and float(exact) <= gt)
         high = exact > le or (lt is not None and float(exact) >= lt)
         if low or high or not math.isfinite(exact) or (kind is int and exact != int(exact)):
-            raise ValueError(f"is {described(value)}. Use {wanted}.")
+            raise ValueError(f"is {described(value)}. Use {expected}.")
         return kind(exact) + 0  # The sum makes -0.0 into 0.0.
 
     return read
 
 
-def _several_values(value: Any) -> str:
-    """A hint for the ways in which people and other tools write what is not one plain value."""
+def _syntax_hint(value: Any) -> str:
+    """Return a hint if the value looks like a range, a list or a formula in another syntax."""
     if isinstance(value, dict) and value.keys() & RANGE_KEYS:
         return f" {RANGE}"
     if isinstance(value, str) and "${" in value:
         return f" {OMEGACONF}"
     if isinstance(value, str) and value.startswith("="):
         return " A formula can give a setting's number, in base, in an arm or with --set."
-    listed = isinstance(value, dict) and "values" in value
-    return f" {BRACKETS}" if listed or (isinstance(value, str) and "," in value) else ""
+    has_values = isinstance(value, dict) and "values" in value
+    return f" {BRACKETS}" if has_values or (isinstance(value, str) and "," in value) else ""
 
 
 def boolean(value: Any) -> bool:
     word = value.strip().lower() if isinstance(value, str) else None
     if word not in _YES | _NO:
-        raise ValueError(f"is {described(value)}. Use true or false.{_several_values(value)}")
+        raise ValueError(f"is {described(value)}. Use true or false.{_syntax_hint(value)}")
     return word in _YES
 
 
@@ -101,14 +102,12 @@ def one_of(choices: Iterable[str]) -> Reader:
         word = value if isinstance(value, str) else "none" if value is None else ""
         if choice := by_letters.get(_letters(word)):
             return choice
-        if hint := _several_values(value):
+        if hint := _syntax_hint(value):
             raise ValueError(f"is {described(value)}, which is not one of its choices.{hint}")
         if isinstance(value, dict) and value.keys() & {"hyp", "model", "name"}:
-            raise ValueError(
-                "is a mapping, as upstream has it. Here problem.hyp.lr is lr, in base."
-            )
-        prefixed = [c for c in by_letters.values() if len(word) > 2 and word.lower() in c]
-        hint = suggest(prefixed[0] if len(prefixed) == 1 else word, by_letters.values())
+            raise ValueError("is a mapping, as in Hydra. Write problem.hyp.lr as lr, in base.")
+        containing = [c for c in by_letters.values() if len(word) > 2 and word.lower() in c]
+        hint = suggest(containing[0] if len(containing) == 1 else word, by_letters.values())
         raise ValueError(f"is {described(value)}, which is not one of its choices. {hint}")
 
     return read
@@ -131,8 +130,12 @@ def optional(read: Reader) -> Reader:
 
 
 def listed(value: Any) -> list[Any]:
-    """A lone value stands for a list of one."""
+    """Let a single value stand for a list of one."""
     return value if isinstance(value, list) else [value]
+
+
+def optional_list(value: Any) -> list[Any]:
+    return [] if value is None else listed(value)
 
 
 def several(read: Reader) -> Reader:
@@ -147,23 +150,24 @@ def _letters(word: str) -> str:
     return re.sub(r"[\s_-]", "", word).lower()
 
 
-def built_in_or_own(choices: Iterable[str]) -> Reader:
-    read = one_of(choices)
-    return lambda value: (
-        value.strip()
-        if isinstance(value, str) and ":" in value and "," not in value
-        else read(value)
-    )
+def _part_name(built_in: Iterable[str]) -> Reader:
+    """Return a reader for the name of a built-in part, or for a user's `module:Class`."""
+
+    def read(value: Any) -> Any:
+        is_users = isinstance(value, str) and ":" in value and "," not in value
+        return value.strip() if is_users else one_of(built_in)(value)
+
+    return read
 
 
-def own_code(value: Any) -> str:
+def user_code(value: Any) -> str:
     if not isinstance(value, str) or ":" not in value:
         raise ValueError(f"is {described(value)}. Name code of your own, as in module:name.")
     return value.strip()
 
 
-def parent(value: Any) -> str:
-    """A run's id, or a sweep's cell. That is kept as one line of text, which can be a label."""
+def _init_from(value: Any) -> str:
+    """Read a run's id or a sweep's cell. A cell becomes one line of YAML, usable as a label."""
     if isinstance(value, str) and re.fullmatch(r"[a-z2-7]{16}", value.strip()):
         return value.strip()
     if not (isinstance(value, dict) and {"sweep"} <= set(value) <= {"sweep", "where"}):
@@ -183,18 +187,18 @@ class SpecSetting(NamedTuple):
     meaning: str
     bounds: Mapping[str, float]
     choices: tuple[str, ...] = ()
-    """Where a class of the user's own may stand in for one of them."""
+    """The built-in names, for a setting that also takes a user's class."""
 
     @property
-    def may_follow(self) -> bool:
-        """Whether it takes a formula. A text that starts with `=` stays a text."""
+    def takes_formula(self) -> bool:
+        """Only numbers and flags take a formula. A string that starts with `=` stays a string."""
         return bool({self.kind, *get_args(self.kind)} & {int, float, bool})
 
-    def reader_among(self, settings: Collection[str]) -> Reader:
-        return or_a_formula(self.read, settings) if self.may_follow else self.read
+    def formula_reader(self, settings: Collection[str]) -> Reader:
+        return or_a_formula(self.read, settings) if self.takes_formula else self.read
 
 
-def as_in_a_spec(setting: Setting, words: Reader = plain_name) -> SpecSetting:
+def as_in_a_spec(setting: Setting, read_string: Reader = plain_name) -> SpecSetting:
     bounds = setting.about.bounds
 
     def reader(annotation: Any) -> Reader:
@@ -207,24 +211,22 @@ def as_in_a_spec(setting: Setting, words: Reader = plain_name) -> SpecSetting:
             return optional(reader(arguments[0]))
         if annotation is bool:
             return boolean
-        return words if annotation is str else number(annotation, **bounds)
+        return read_string if annotation is str else number(annotation, **bounds)
 
     return SpecSetting(setting.kind, reader(setting.kind), setting.about.meaning, bounds)
 
 
 @cache
 def built_in_settings() -> dict[str, SpecSetting]:
-    """All but `seed`, since a spec has `seeds`. This loads torch."""
-    found = {
-        n: as_in_a_spec(each) for n, each in (COMMON | all_our_settings()).items() if n != "seed"
-    }
+    """Return every built-in setting but `seed`, since a spec has `seeds`. This loads torch."""
+    declared = COMMON | all_our_settings()
+    settings = {name: as_in_a_spec(declared[name]) for name in declared if name != "seed"}
     for role in ("problem", "model", "optimizer"):
-        found[role] = found[role]._replace(
-            read=built_in_or_own(BUILT_IN[role]), choices=(*BUILT_IN[role],)
-        )
-    named = [name for name in BUILT_IN["method"] if name not in USUAL_METHODS]
-    found["method"] = found["method"]._replace(read=optional(built_in_or_own(named)))
-    found["init_from"] = found["init_from"]._replace(
-        kind=str | dict[str, Any] | None, read=optional(parent)
+        names = tuple(BUILT_IN[role])
+        settings[role] = settings[role]._replace(read=_part_name(names), choices=names)
+    methods = [name for name in BUILT_IN["method"] if name not in USUAL_METHODS]
+    settings["method"] = settings["method"]._replace(read=optional(_part_name(methods)))
+    settings["init_from"] = settings["init_from"]._replace(
+        kind=str | dict[str, Any] | None, read=optional(_init_from)
     )
-    return found
+    return settings

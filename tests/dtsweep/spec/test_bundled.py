@@ -13,12 +13,12 @@ SMALL |= {"restarts": 2, "val_examples": 2}
 def shrunk(value, key=None):
     """The same spec with small counts and mazes, three values of tau, and a puzzle in 5,000."""
     if isinstance(value, dict):
-        own = {
-            name: shrunk(each, key if name == "choice" else name) for name, each in value.items()
+        smaller = {
+            name: shrunk(item, key if name == "choice" else name) for name, item in value.items()
         }
-        return ({"train_data": 120} if value.get("problem") == "chess" else {}) | own
+        return ({"train_data": 120} if value.get("problem") == "chess" else {}) | smaller
     if isinstance(value, list):
-        return [shrunk(each, key) for each in (value[:3] if key == "tau" else value)]
+        return [shrunk(item, key) for item in (value[:3] if key == "tau" else value)]
     if key in ("data", "train_data", "next"):
         size = number(int)(value)
         return size // 5000 if size >= 10_000 else {201: 15, 801: 17}.get(size, size)
@@ -52,13 +52,16 @@ def test_every_bundled_spec_runs_when_shrunk(project, name):
     content = shrunk(load_spec(name).document.content)
     text = yaml.safe_dump(content, sort_keys=False)
     import_data(project, text)
-    looped = ["heads=1", "train_data=3", "train_mix=[1, 2]"] * name.startswith("looped")
-    sets = (
-        TINY + looped + ["train_data=5"] * ("text" in name) + ["epochs=3"] * ("curriculum" in text)
-    )
+    sets = list(TINY)
+    if name.startswith("looped"):
+        sets += ["heads=1", "train_data=3", "train_mix=[1, 2]"]
+    if "text" in name:
+        sets.append("train_data=5")
+    if "curriculum" in text:
+        sets.append("epochs=3")
     inherited = project.write(yaml.safe_dump({"base": content.pop("base", {})}), "inherited")
     spec = project.write(yaml.safe_dump({"extends": inherited} | content, sort_keys=False))
-    ran = project.run(spec, *(f"--set={each}" for each in sets))
+    ran = project.run(spec, *(f"--set={assignment}" for assignment in sets))
     assert ran.status == 0, ran.err
     summary = project.table("summary", name)
     assert (set(summary.seeds), set(summary.diverged)) == ({1}, {0})
