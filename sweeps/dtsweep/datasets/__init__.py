@@ -1,1 +1,1 @@
-"""Data sets on disk: imported ones, and generated examples kept for reuse."""
+"""Downloading, importing and exporting data sets. `store/catalog.py` stores them."""

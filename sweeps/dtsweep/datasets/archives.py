@@ -1,4 +1,4 @@
-"""The official archives: which there are, downloading one, and unpacking it."""
+"""Listing, downloading and unpacking the official easy-to-hard archives."""
 
 import http.client
 import shutil
@@ -16,7 +16,7 @@ from dtsweep.text.errors import UserError, suggest
 
 BASE_URL = "https://cs.umd.edu/~tomg/download/Easy_to_Hard_Datav2/"
 ARCHIVES = {
-    "prefix_sums": {"512": "prefix_sums_data"},  # It is stored last, after the smaller sizes.
+    "prefix_sums": {"512": "prefix_sums_data"},  # Size 512 is stored last, so it marks the end.
     "chess": {"": "chess_data"},
     "mazes": {
         f"{split}-{size}": f"maze_data_{split}_{size}"
@@ -28,7 +28,7 @@ PAPERS_MAZES = ("train-9", "test-13", "test-59")
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 1.0
 TIMEOUT_SECONDS = 60
-_PASSING = (
+_TRANSIENT_ERRORS = (
     urllib.error.URLError,
     http.client.HTTPException,
     ssl.SSLError,
@@ -37,15 +37,11 @@ _PASSING = (
 )
 
 Progress = Callable[[int, int | None], None]
-"""Is told the bytes so far, and those in all."""
-
-
-class DownloadError(OSError):
-    pass
+"""A callback that gets the bytes downloaded so far, and the total if that is known."""
 
 
 def archives_of(problem: str, parts: Sequence[str]) -> dict[str, str]:
-    """The folders, each the name of an archive, by part."""
+    """Return the name of the archive for each value of `--part`."""
     if problem not in ARCHIVES:
         raise UserError(f'There is no official data for "{problem}". {suggest(problem, ARCHIVES)}')
     known = ARCHIVES[problem]
@@ -60,46 +56,47 @@ def archives_of(problem: str, parts: Sequence[str]) -> dict[str, str]:
 
 
 def fetch(url: str, partial: Path, into: Path, progress: Progress) -> None:
-    """Download to `partial`, going on from what is there, and unpack it."""
+    """Download to the file `partial`, resuming from what it holds, and unpack it."""
     if not url.startswith(("https://", "http://")):
         raise UserError(f"--url is {url}. Use an http or https address.")
-    problem: Exception | None = None
-    failures, furthest = 0, _size(partial)
+    cause = ""
+    failures = 0
+    furthest = _size(partial)
     while failures < ATTEMPTS:
         try:
             _download(url, partial, progress)
             unpack(partial, into)
         except DamagedFileError:
-            problem, furthest = ValueError("the archive is corrupt"), 0
+            cause = "the archive is corrupt"
+            furthest = 0
             partial.unlink()
         except urllib.error.HTTPError as error:
-            problem = error
+            cause = str(error)
             if error.code < 500 and error.code not in (408, 429):
                 break
-        except _PASSING as error:
-            problem = error
+        except _TRANSIENT_ERRORS as error:
+            cause = str(error)
         else:
             return
-        if _size(partial) > furthest:  # An attempt that got further than any is no failure.
+        if _size(partial) > furthest:  # An attempt that makes progress is not a failure.
             furthest = _size(partial)
         else:
             failures += 1
-            time.sleep(FIRST_PAUSE_SECONDS * 2 ** (failures - 1) * (failures < ATTEMPTS))
-    raise DownloadError(
-        f"{url} could not be downloaded ({problem}). Run the command again to go on"
-    )
+            if failures < ATTEMPTS:
+                time.sleep(FIRST_PAUSE_SECONDS * 2 ** (failures - 1))
+    raise OSError(f"{url} could not be downloaded ({cause}). Run the command again to resume")
 
 
 def unpack(archive: Path, into: Path) -> None:
-    """Only arrays are taken, each under its folder's name and its own, so none lands elsewhere."""
+    """Extract only the arrays, each as `folder/name`, so that no file lands outside `into`."""
     try:
         with archive.open("rb") as file, unpacked(file, archive, tarfile.TarError) as stream:
             with tarfile.open(fileobj=stream, mode="r|") as members:
                 for member in members:
                     path = PurePosixPath("/", member.name)
-                    hidden = any(part.startswith(".") for part in (path.parent.name, path.name))
-                    wanted = member.isfile() and path.suffix in (".pth", ".npy") and not hidden
-                    if wanted and (source := members.extractfile(member)):
+                    hidden = any(name.startswith(".") for name in (path.parent.name, path.name))
+                    is_array = member.isfile() and path.suffix in (".pth", ".npy") and not hidden
+                    if is_array and (source := members.extractfile(member)):
                         (folder := into / path.parent.name).mkdir(parents=True, exist_ok=True)
                         with (folder / path.name).open("wb") as target:
                             shutil.copyfileobj(source, target)
@@ -117,9 +114,10 @@ def _download(url: str, partial: Path, progress: Progress) -> None:
         reply = urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS)
     except urllib.error.HTTPError as error:
         if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and done:
-            return  # It is all here. Unpacking will tell if it is not.
+            return  # The file is complete. Unpacking will tell if it is not.
         raise
-    done *= reply.status == HTTPStatus.PARTIAL_CONTENT  # A server may ignore the range.
+    if reply.status != HTTPStatus.PARTIAL_CONTENT:  # A server may ignore the range.
+        done = 0
     total = None if reply.length is None else done + reply.length
     partial.parent.mkdir(parents=True, exist_ok=True)
     with reply, partial.open("ab" if done else "wb") as file:

@@ -1,4 +1,4 @@
-"""Telling from the shapes of a file's arrays what kind of examples they are, or asking."""
+"""Working out from a file's array shapes what kind of examples it holds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from dtsweep.text.errors import UserError
 
 @dataclass(frozen=True)
 class Reading:
-    """What the user says of files that could be read in two ways."""
+    """The flags of `dtsweep data import` that say how to read ambiguous arrays."""
 
     channels: Literal["first", "last"] | None = None
     tokens: bool = False
@@ -20,16 +20,17 @@ class Reading:
     """The target that marks a position which does not count."""
     classes: int | None = None
     tolerance: float | None = None
-    """Given where the targets are real numbers."""
+    """How close an answer must be. It is given only if the targets are real numbers."""
 
 
 class Form(NamedTuple):
     tokens: bool
-    is_usual: bool
-    """Whether it has channels on a line or a grid, and a class at each position."""
+    is_standard: bool
+    """Whether an example has channels on a line or a grid, and a class at each position."""
 
 
-def form_of(file: Path, arrays: Mapping[str, NDArray[Any]], reading: Reading) -> Form:
+def form_of(file: Path, arrays: Mapping[str, NDArray[Any]], flags: Reading) -> Form:
+    """Return the examples' form. For ambiguous shapes, raise an error that asks for a flag."""
     inputs, targets = arrays["inputs"].shape, arrays["targets"].shape
 
     def refusal(cause: str) -> UserError:
@@ -39,24 +40,24 @@ def form_of(file: Path, arrays: Mapping[str, NDArray[Any]], reading: Reading) ->
         raise refusal("The first axis of both must count the examples.")
     if 0 in (*inputs, *targets):
         raise refusal("It is empty.")
-    if (scored := arrays["scored"].shape if "scored" in arrays else targets) != targets:
-        raise UserError(
-            f"{file}: scored has the shape {scored}, and needs that of targets, {targets}."
-        )
-    whole, said = arrays["inputs"].dtype.kind in "iu", reading.channels
-    if reading.tokens or (whole and not said and (inputs == targets or len(inputs) == 2)):
-        return Form(tokens=True, is_usual=False)
-    first, last = inputs[:1] + inputs[2:] == targets, inputs[:-1] == targets
-    either = "Say which, with `--channels first` or `--channels last`."
-    if not said:
-        if inputs == targets or len(inputs) == 2:
+    if "scored" in arrays and (scored := arrays["scored"].shape) != targets:
+        raise UserError(f"{file}: scored has the shape {scored}, but targets has {targets}.")
+    are_integers = arrays["inputs"].dtype.kind in "iu"
+    lacks_channels = inputs == targets or len(inputs) == 2
+    if flags.tokens or (are_integers and lacks_channels and not flags.channels):
+        return Form(tokens=True, is_standard=False)
+    fits_first = inputs[:1] + inputs[2:] == targets
+    fits_last = inputs[:-1] == targets
+    say_which = "Say which, with `--channels first` or `--channels last`."
+    if not flags.channels:
+        if lacks_channels:
             raise refusal("Add the channels' axis with inputs[:, None], or add `--tokens`.")
-        if first and last and inputs[1] > 1:
-            raise refusal(f"The channels could be axis 1, or the last axis. {either}")
-        if last and not first:
+        if fits_first and fits_last and inputs[1] > 1:
+            raise refusal(f"The channels could be axis 1, or the last axis. {say_which}")
+        if fits_last and not fits_first:
             raise refusal("If the channels are the last axis, add `--channels last`.")
-        if not first and inputs[1] > 1 and (whole or inputs[-1] < inputs[1]):
-            raise refusal(
-                f"They do not tell which axis has the channels. {either} Or add `--tokens`."
-            )
-    return Form(False, first and len(targets) in (2, 3) and reading.tolerance is None)
+        if not fits_first and inputs[1] > 1 and (are_integers or inputs[-1] < inputs[1]):
+            cause = "They do not tell which axis has the channels."
+            raise refusal(f"{cause} {say_which} Or add `--tokens`.")
+    is_standard = fits_first and len(targets) in (2, 3) and flags.tolerance is None
+    return Form(tokens=False, is_standard=is_standard)

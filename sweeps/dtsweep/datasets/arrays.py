@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import os
 import re
 import shutil
@@ -25,8 +26,9 @@ NAMES = ("inputs", "targets", "scored")
 NUMBERS_AT_ONCE = 2**21
 MOST_CLASSES = 2**15
 MOST_TOKENS = 2**24
-"""Whole numbers up to this are exact in float32, as which all inputs are read and hashed."""
+"""All inputs are read and hashed as float32, which holds whole numbers up to this exactly."""
 LEAST_MARKER = 99
+"""The smallest target that is suspected of marking unscored positions."""
 
 log = logging.getLogger(__name__)
 
@@ -38,48 +40,48 @@ def array_files(folder: Path) -> list[Path]:
 def import_arrays(
     folder: Path, name: str, catalog: Catalog, scratch: Path, reading: Reading
 ) -> list[DataSet]:
-    """Every file is checked and converted in `scratch` before any is stored."""
+    """Check and convert every file in `scratch`, and only then store them all."""
     files: dict[str, Path] = {}
     for file in array_files(folder):
         if not (named := re.fullmatch(r"(train|test)[-_](0*[1-9]\d{0,7})", file.stem.lower())):
-            raise UserError(
-                f"{file}: name it train-N.npz or test-N.npz, with a difficulty N from 1."
-            )
+            raise UserError(f"{file}: name it train-N.npz or test-N.npz, for a difficulty N >= 1.")
         if (other := files.setdefault(f"{named[1]}-{int(named[2])}", file)) != file:
-            raise UserError(f"{file} and {other} have one difficulty. Keep one of them.")
+            raise UserError(f"{file} and {other} have the same difficulty. Keep one of them.")
     ready: dict[DataSet, Path] = {}
-    known, labels = catalog.array_parts(name), set[int]()
-    for part in sorted(files, key=lambda part: (part[1] == "e", len(part), part)):
-        (target := scratch / part).mkdir()
-        unpacked = _File.unpacked(files[part], scratch / "unpacked", reading)
-        added = unpacked.convert(name, part, target)
+    stored = catalog.array_parts(name)
+    labels: set[int] = set()
+    for part in sorted(files, key=lambda part: (part.startswith("test"), len(part), part)):
+        (scratch / part).mkdir()
+        unpacked = _ArrayFile.unpack(files[part], scratch / "unpacked", reading)
+        added = unpacked.convert(name, part, scratch / part)
         labels |= unpacked.labels
-        first = [*ready, *known, added][0]
-        if (added.shape[0], len(added.shape)) != (first.shape[0], len(first.shape)):
-            cause = f"an input has the shape {added.shape}, but those of {first.part} {first.shape}"
-            raise UserError(
-                f"{files[part]}: {cause}. All need the same channels and number of axes."
-            )
-        if _kind(added) != _kind(first):
-            cause = f"it has {_kind(added)}, but {first.part} has {_kind(first)}"
-            raise UserError(f"{files[part]}: {cause}. All need one form.")
-        ready[added] = target
+        _check_same_form(files[part], added, first=[*ready, *stored, added][0])
+        ready[added] = scratch / part
     if reading.classes is None and labels:
-        _refuse_a_marker(folder, labels, max((each.classes for each in known), default=0))
-    catalog.adopt(ready)
+        _refuse_a_marker(folder, labels, max((other.classes for other in stored), default=0))
+    catalog.move_in(ready)
     return list(ready)
 
 
-def _kind(part: DataSet) -> str:
-    inputs = "tokens" if part.vocabulary else "channels"
-    each = "a class" if part.tolerance is None else f"a number within {part.tolerance:g}"
-    shape = part.shape[1:] if part.target_shape is None else part.target_shape
-    where = "at each position" if shape == part.shape[1:] else f"in {len(shape)} dimensions"
-    return f"{inputs}, and {each} {where if shape else 'for each example'}"
+def _check_same_form(file: Path, added: DataSet, first: DataSet) -> None:
+    if (added.shape[0], len(added.shape)) != (first.shape[0], len(first.shape)):
+        cause = f"an input has the shape {added.shape}, but in {first.part} it has {first.shape}"
+        raise UserError(f"{file}: {cause}. All need the same channels and number of axes.")
+    if _form_in_words(added) != _form_in_words(first):
+        cause = f"it has {_form_in_words(added)}, but {first.part} has {_form_in_words(first)}"
+        raise UserError(f"{file}: {cause}. All need one form.")
+
+
+def _form_in_words(data: DataSet) -> str:
+    inputs = "tokens" if data.vocabulary else "channels"
+    target = "a class" if data.tolerance is None else f"a number within {data.tolerance:g}"
+    shape = data.shape[1:] if data.target_shape is None else data.target_shape
+    where = "at each position" if shape == data.shape[1:] else f"in {len(shape)} dimensions"
+    return f"{inputs}, and {target} {where if shape else 'for each example'}"
 
 
 def _refuse_a_marker(folder: Path, labels: set[int], known_classes: int) -> None:
-    """A target far above all the others, as 255 often is, may mean that it does not count."""
+    """Refuse a target far above all the others, such as 255, which may mark unscored positions."""
     *_, below, top = 0, *sorted(labels)
     if top >= max(known_classes, LEAST_MARKER) and below < top / 2:
         raise UserError(
@@ -90,19 +92,21 @@ def _refuse_a_marker(folder: Path, labels: set[int], known_classes: int) -> None
 
 
 @dataclass(frozen=True)
-class _File:
+class _ArrayFile:
+    """An .npz file whose arrays have been unpacked, so that they can be memory-mapped."""
+
     path: Path
     arrays: dict[str, Path]
     reading: Reading
     labels: set[int] = field(default_factory=set)
-    """The scored targets that `convert` has met."""
+    """The scored targets that `convert` has seen."""
 
     @classmethod
-    def unpacked(cls, path: Path, into: Path, reading: Reading) -> "_File":
+    def unpack(cls, path: Path, into: Path, reading: Reading) -> "_ArrayFile":
         into.mkdir(exist_ok=True)
         try:
             with zipfile.ZipFile(path) as archive:
-                members = {each.removesuffix(".npy"): each for each in archive.namelist()}
+                members = {entry.removesuffix(".npy"): entry for entry in archive.namelist()}
                 for name in (name for name in NAMES if name in members):
                     with archive.open(members[name]) as packed, (into / name).open("wb") as file:
                         shutil.copyfileobj(packed, file)
@@ -113,43 +117,39 @@ class _File:
             has = ", ".join(members) or "nothing"
             raise UserError(f'{path} has no array "{missing[0]}". It has {has}. {way_out}')
         if others := sorted(members.keys() - set(NAMES)):
-            log.warning(
-                "%s: left out %s. Only %s are read.", path, ", ".join(others), ", ".join(NAMES)
-            )
+            log.warning(f"{path}: left out {', '.join(others)}. Only {', '.join(NAMES)} are read.")
         return cls(path, {name: into / name for name in NAMES if name in members}, reading)
 
     def convert(self, name: str, part: str, folder: Path) -> DataSet:
-        form = form_of(self.path, {each: self._open(each) for each in self.arrays}, self.reading)
+        """Write the examples to `folder` as rows, with a hash of each input."""
+        form = form_of(self.path, {key: self._open(key) for key in self.arrays}, self.reading)
         count, *shape = self._open("inputs").shape
-        as_bytes, vocabulary = True, 0
+        as_bytes = True
+        vocabulary = 0
         for inputs, targets in self._slices(form):
             as_bytes &= bool((inputs == inputs.clip(0, 255).round()).all())
             vocabulary = max(vocabulary, int(inputs.max()) + 1) if form.tokens else 0
             if self.reading.tolerance is None:
                 self.labels.update(np.flatnonzero(np.bincount(targets[targets >= 0])).tolist())
         classes = self.reading.classes or max(2, max(self.labels, default=0) + 1)
-        whole, hashes = hashlib.sha256(repr(shape).encode()), bytearray()
-        whole.update(
-            b"" if self.reading.tolerance is None else repr(self.reading.tolerance).encode()
-        )
+        fingerprint = hashlib.sha256(repr(shape).encode())
+        if self.reading.tolerance is not None:
+            fingerprint.update(repr(self.reading.tolerance).encode())
+        hashes = bytearray()
         with (folder / "rows.npy").open("wb") as file:
             for inputs, targets in self._slices(form):
-                if form.is_usual:
+                if form.is_standard:
                     rows = as_rows(inputs, targets, as_bytes=as_bytes)
                 else:
                     rows = free_rows(inputs.astype(np.int32) if form.tokens else inputs, targets)
-                if not hashes:
-                    header = {
-                        "descr": "|u1",
-                        "fortran_order": False,
-                        "shape": (count, *rows.shape[1:]),
-                    }
+                if file.tell() == 0:
+                    full_shape = (count, *rows.shape[1:])
+                    header = {"descr": "|u1", "fortran_order": False, "shape": full_shape}
                     np.lib.format.write_array_header_1_0(file, header)
                 file.write(rows.data)
-                whole.update(rows.data)
-                hashes += b"".join(
-                    hashlib.blake2b(each.data, digest_size=8).digest() for each in inputs
-                )
+                fingerprint.update(rows.data)
+                for example in inputs:
+                    hashes += hashlib.blake2b(example.data, digest_size=8).digest()
             file.flush()
             os.fsync(file.fileno())
         np.save(folder / "hashes.npy", np.frombuffer(hashes, "<u8"))
@@ -158,10 +158,10 @@ class _File:
             problem=Arrays.name,
             part=part,
             examples=count,
-            fingerprint=whole.hexdigest()[:16],
+            fingerprint=fingerprint.hexdigest()[:16],
             shape=(1, *shape) if form.tokens else tuple(shape),
             classes=classes,
-            target_shape=None if form.is_usual else self._open("targets").shape[1:],
+            target_shape=None if form.is_standard else self._open("targets").shape[1:],
             vocabulary=vocabulary or None,
             tolerance=self.reading.tolerance,
         )
@@ -175,19 +175,21 @@ class _File:
             raise UserError(f"{self.path}: {name} {cause}.") from None
         if array.dtype.kind not in "biuf":
             raise UserError(f"{self.path}: {name} has the type {array.dtype}. Use real numbers.")
-        moves = name == "inputs" and self.reading.channels == "last" and array.ndim > 1
-        return np.moveaxis(array, -1, 1) if moves else array
+        channels_last = name == "inputs" and self.reading.channels == "last" and array.ndim > 1
+        return np.moveaxis(array, -1, 1) if channels_last else array
 
     def _slices(self, form: Form) -> Iterator[tuple[NDArray[np.float32], NDArray[Any]]]:
-        """The files are mapped anew for each, so that the pages of the last are let go."""
-        count, size = len(whole := self._open("inputs")), whole[0].size
-        most = MOST_CLASSES if form.is_usual else MOST_TOKENS
+        """Yield checked slices. The files are mapped anew for each, to free the previous pages."""
+        count, *shape = self._open("inputs").shape
+        step = max(1, NUMBERS_AT_ONCE // math.prod(shape))
+        most = MOST_CLASSES if form.is_standard else MOST_TOKENS
         most = min(most, self.reading.classes or most)
-        for start in range(0, count, step := max(1, NUMBERS_AT_ONCE // size)):
-            own = {name: np.array(self._open(name)[start : start + step]) for name in self.arrays}
+        for start in range(0, count, step):
+            raw = {name: np.array(self._open(name)[start : start + step]) for name in self.arrays}
             with np.errstate(over="ignore", invalid="ignore"):
-                inputs = np.ascontiguousarray(own["inputs"], np.float32) + np.float32(0)  # No -0.
-                targets, scored = own["targets"].astype(float), own.get("scored", np.True_)
+                inputs = np.ascontiguousarray(raw["inputs"], np.float32) + np.float32(0)  # No -0.
+                targets = raw["targets"].astype(float)
+                scored = raw.get("scored", np.True_)
                 counted = (scored != 0) & (targets != self.reading.unscored)
                 is_class = (targets % 1 == 0) & (targets >= 0) & (targets < most)
             self._refuse(start, ~np.isfinite(inputs), "inputs has a NaN, or an infinity in float32")
@@ -201,13 +203,14 @@ class _File:
                 self._refuse(start, counted & np.isinf(targets), "targets has an infinity")
                 yield inputs, np.where(counted, targets, np.nan).astype(np.float32)
                 continue
-            wanted = f"a whole number from 0 to {most - 1:,}. For real numbers, add `--tolerance`"
-            wanted += ". To leave a position out, use scored or `--unscored`"
-            self._refuse(start, counted & ~is_class, f"a target is not {wanted}")
+            cause = (
+                f"a target is not a whole number from 0 to {most - 1:,}. For real numbers, add "
+                "`--tolerance`. To leave a position out, use scored or `--unscored`"
+            )
+            self._refuse(start, counted & ~is_class, cause)
             yield inputs, np.where(counted, targets, UNSCORED).astype(np.int32)
 
     def _refuse(self, start: int, wrong: Any, cause: str) -> None:
         if wrong.any():
-            raise UserError(
-                f"{self.path}: in example {start + np.argwhere(wrong)[0, 0]:,}, {cause}."
-            )
+            example = start + np.argwhere(wrong)[0, 0]
+            raise UserError(f"{self.path}: in example {example:,}, {cause}.")

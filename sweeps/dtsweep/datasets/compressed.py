@@ -26,7 +26,7 @@ else:
 __all__ = ["DamagedFileError", "unpacked", "zstd"]
 
 _BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
-"""A first block, or the end of an empty file. Its first three letters could begin any text."""
+"""The start of a bzip2 file. filetype checks only "BZh", with which a text could also begin."""
 _DAMAGE: tuple[type[Exception], ...] = (
     *(OSError, EOFError, zipfile.BadZipFile),
     *(zlib.error, lzma.LZMAError, zstd.ZstdError),
@@ -39,7 +39,7 @@ class DamagedFileError(UserError):
 
 @contextmanager
 def unpacked(file: IO[bytes], path: Path, *damage: type[Exception]) -> Iterator[io.BufferedReader]:
-    """The file's content. `damage` is what else its reader raises if it is not whole."""
+    """Open the decompressed content. `damage` lists further errors that mean a corrupt file."""
     openers: dict[str, Callable[[Any], Any]] = {
         "gz": gzip.open,
         "bz2": bz2.open,
@@ -47,24 +47,24 @@ def unpacked(file: IO[bytes], path: Path, *damage: type[Exception]) -> Iterator[
         "zst": partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31}),
         "zip": partial(_only_member, path=path),
     }
-    kind = filetype.guess_extension(head := file.read(2**13))
-    kind = "" if kind == "bz2" and not _BZIP2.match(head) else kind
+    head = file.read(2**13)
+    kind = filetype.guess_extension(head)
+    if kind == "bz2" and not _BZIP2.match(head):
+        kind = None
     file.seek(0)
     try:
         yield io.BufferedReader(openers.get(kind, lambda plain: plain)(file))
     except _DAMAGE + damage as error:
-        if getattr(error, "errno", None):  # It is the disk that failed.
+        if getattr(error, "errno", None):  # The disk failed, and the content may be fine.
             raise
-        raise DamagedFileError(
-            f"{path} is cut short or damaged ({error}). Nothing was imported."
-        ) from None
+        cause = f"{path} is cut short or damaged ({error})."
+        raise DamagedFileError(f"{cause} Nothing was imported.") from None
 
 
 def _only_member(file: IO[bytes], path: Path) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
-    names = [
-        n for n in archive.namelist() if not n.endswith(("/", ".DS_Store")) and "__MACOSX/" not in n
-    ]
+    names = [name for name in archive.namelist() if "__MACOSX/" not in name]
+    names = [name for name in names if not name.endswith(("/", ".DS_Store"))]
     if len(names) != 1:
         raise UserError(f"{path} holds {len(names)} files. Unzip it, and name a file or a folder.")
     try:

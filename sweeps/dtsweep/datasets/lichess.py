@@ -1,4 +1,4 @@
-"""Lichess puzzle files, as Lichess publishes them and as people save them again."""
+"""Importing Lichess puzzle files, as published or as saved again from a spreadsheet."""
 
 import csv
 import io
@@ -59,14 +59,16 @@ class _Layout(NamedTuple):
     delimiter: str
     first_line: int
     columns: tuple[int, ...]
-    """Of the FEN, the moves and the rating."""
+    """The indices of the FEN, the moves and the rating."""
 
 
 def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) -> Puzzles:
     """Read an open file, which `path` names in messages."""
-    rows, ratings, skipped = bytearray(), [], 0
+    rows = bytearray()
+    ratings = []
+    skipped = 0
     with unpacked(file, path, csv.Error) as stream:
-        for line, puzzle in _on_all_cores(_table(stream, path)):
+        for line, puzzle in _parse_in_parallel(_table(stream, path)):
             if not isinstance(puzzle, ValueError):
                 rows += puzzle[0]
                 ratings.append(puzzle[1])
@@ -75,7 +77,7 @@ def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) ->
             else:
                 raise UserError(
                     f"{path}:{line}: {puzzle}. Nothing was imported. "
-                    "Mend the row, or pass --skip-bad-rows."
+                    "Fix the row, or pass --skip-bad-rows."
                 )
     if not ratings:
         raise UserError(f"{path} holds no puzzles.")
@@ -84,23 +86,21 @@ def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) ->
     return Puzzles(table[order], np.array(ratings, dtype=np.int16)[order], skipped)
 
 
-def _on_all_cores(table: Iterator[_Line]) -> Iterator[_Outcome]:
+def _parse_in_parallel(table: Iterator[_Line]) -> Iterator[_Outcome]:
     """Parse the rows on all cores, in order. A small file is done before any process starts."""
     chunks = iter(lambda: list(itertools.islice(table, CHUNK_ROWS)), [])
     yield from _puzzles(next(chunks, []))
-    cores, spawn = min(os.cpu_count() or 1, MOST_CORES), multiprocessing.get_context("spawn")
+    cores = min(os.cpu_count() or 1, MOST_CORES)
+    spawn = multiprocessing.get_context("spawn")
     under_way: deque[Future[list[_Outcome]]] = deque()
-    with ProcessPoolExecutor(cores, spawn, _leave_interrupts_to_the_parent) as pool:
+    # The workers ignore Ctrl-C, so that only this process handles it.
+    with ProcessPoolExecutor(cores, spawn, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
         for chunk in chunks:
             under_way.append(pool.submit(_puzzles, chunk))
             if len(under_way) > 2 * cores:
                 yield from under_way.popleft().result()
         for future in under_way:
             yield from future.result()
-
-
-def _leave_interrupts_to_the_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _puzzles(lines: list[_Line]) -> list[_Outcome]:
@@ -114,7 +114,7 @@ def _puzzles(lines: list[_Line]) -> list[_Outcome]:
 
 
 def _board(fen: str) -> chess.Board:
-    """A faster `chess.Board(fen)`, which spends half of an import's time placing the pieces."""
+    """Do what `chess.Board(fen)` does, but faster. That call takes half of an import's time."""
     placement, _, rest = fen.partition(" ")
     squares = placement.translate(_EMPTY_SQUARES)
     if not _FEN.match(fen) or not _PLACEMENT.fullmatch(squares):
@@ -155,7 +155,7 @@ def _rating(text: str) -> int:
 
 
 def _table(stream: io.BufferedReader, path: Path) -> Iterator[_Line]:
-    """Each row's line number, and its FEN, moves and rating."""
+    """Yield each row's line number, with its FEN, moves and rating."""
     encoding = json.detect_encoding(stream.peek(4)[:4])
     text = io.TextIOWrapper(stream, encoding=encoding, errors="replace", newline="")
     head = list(itertools.islice(text, _LINES_TO_FIND_THE_TABLE))
@@ -163,9 +163,9 @@ def _table(stream: io.BufferedReader, path: Path) -> Iterator[_Line]:
     reader = csv.reader(itertools.chain(head[first_line:], text), delimiter=delimiter)
     for cells in reader:
         if "".join(cells).strip():
-            wanted = [cells[column].strip() if column < len(cells) else "" for column in columns]
-            if wanted[0].lower() not in HEADINGS["FEN"]:  # Joined files repeat their header.
-                yield first_line + reader.line_num, wanted
+            fields = [cells[column].strip() if column < len(cells) else "" for column in columns]
+            if fields[0].lower() not in HEADINGS["FEN"]:  # Joined files repeat their header.
+                yield first_line + reader.line_num, fields
 
 
 def _layout(head: list[str], path: Path) -> _Layout:
@@ -173,16 +173,16 @@ def _layout(head: list[str], path: Path) -> _Layout:
     for (index, line), delimiter in itertools.product(enumerate(head), ",;\t|"):
         cells = next(csv.reader([line], delimiter=delimiter), [])
         names = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
-        found = {
+        columns = {
             heading: column
             for heading, spellings in HEADINGS.items()
             for column, name in reversed(list(enumerate(names)))
             if name in spellings
         }
-        if len(found) == len(HEADINGS):
-            return _Layout(delimiter, index + 1, tuple(found.values()))
-        if len(found) == 2 or ("FEN" in found and len(cells) > 1):
-            missing = " or ".join(heading for heading in HEADINGS if heading not in found)
+        if len(columns) == len(HEADINGS):
+            return _Layout(delimiter, index + 1, tuple(columns.values()))
+        if len(columns) == 2 or ("FEN" in columns and len(cells) > 1):
+            missing = " or ".join(heading for heading in HEADINGS if heading not in columns)
             raise UserError(f"{path}:{index + 1}: the header has no column {missing}. Add it.")
         for column, (fen, moves) in enumerate(itertools.pairwise(cells)):
             if _FEN.match(fen) and _MOVES.match(moves):

@@ -1,4 +1,4 @@
-"""Sudoku as it is published: lines of text, SATNet's tensors, and HRM's folders of arrays."""
+"""Importing Sudoku in its published forms: lines of text, SATNet's tensors and HRM's arrays."""
 
 import io
 import itertools
@@ -18,11 +18,12 @@ from dtsweep.datasets import sudoku_boards
 from dtsweep.datasets.compressed import unpacked
 from dtsweep.text.errors import UserError
 
-AT_ONCE, _HEAD = 4096, 2**14
+BOARDS_AT_ONCE = 4096
+_HEAD_BYTES = 2**14
 TENSORS, ARRAYS = ("features.pt", "labels.pt"), ("all__inputs.npy", "all__labels.npy")
 USES = {"train": Use.TRAINING, "valid": Use.TRAINING, "val": Use.TRAINING, "test": Use.TESTS}
-"""By the name of a file or a folder within the one that is imported."""
-_RUN = re.compile(r"[0-9.]{30,}")
+"""What boards are used for, by the name of their file or folder within the imported folder."""
+_DIGITS = re.compile(r"[0-9.]{30,}")
 _ROUNDED = re.compile(r"\d[eE]\+\d\d\b")
 _SOLVED = re.compile(r"(?<!\d)[1-9]{81}(?!\d)")
 
@@ -33,49 +34,51 @@ class Imported(NamedTuple):
     copies: int
 
 
-class _Some(NamedTuple):
+class _Batch(NamedTuple):
     places: list[str]
     pairs: NDArray[Any]
-    """`[boards, 2, 81]`: the puzzle, and then the solution."""
+    """The puzzles and their solutions, as `[boards, 2, 81]`."""
 
 
-_Reader = Callable[[Path], Iterator[_Some | str]]
-"""It yields boards, or the place and the cause of what is not one."""
+_Reader = Callable[[Path], Iterator[_Batch | str]]
+"""A reader yields batches of boards, and a message for each entry that is not a board."""
 
 
 def holds_sudoku(path: Path) -> bool:
-    """A text does if a line has two boards. A table does even if its boards are damaged."""
+    """Detect Sudoku. A text needs a line with two boards, but a table may have damaged ones."""
     if path.is_dir() or path.name in (*TENSORS, *ARRAYS):
-        return any(read is not _lines or holds_sudoku(own) for own, read, _ in _sources(path))
+        return any(read is not _lines or holds_sudoku(file) for file, read, _ in _sources(path))
     with path.open("rb") as file, unpacked(file, path) as content:
-        lines = _text(content).read(_HEAD).splitlines()
+        lines = _text(content).read(_HEAD_BYTES).splitlines()
     if {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}:
-        return any(_RUN.search(line) or len(_ROUNDED.findall(line)) == 2 for line in lines)
-    return any(len(_RUN.findall(line)) == 2 and _SOLVED.search(line) for line in lines)
+        return any(_DIGITS.search(line) or len(_ROUNDED.findall(line)) == 2 for line in lines)
+    return any(len(_DIGITS.findall(line)) == 2 and _SOLVED.search(line) for line in lines)
 
 
 def read_sudoku(path: Path, *, skip_bad_rows: bool = False) -> Imported:
-    packed, skipped = bytearray(), 0
+    packed = bytearray()
+    skipped = 0
 
-    def refuse(problem: str) -> None:
+    def refuse(message: str) -> None:
         nonlocal skipped
         if not skip_bad_rows:
-            raise UserError(f"{problem}. Nothing was imported. Mend it, or pass --skip-bad-rows.")
+            raise UserError(f"{message}. Nothing was imported. Fix it, or pass --skip-bad-rows.")
         skipped += 1
 
     for source, read, use in _sources(path):
-        for some in read(source):
-            if isinstance(some, str):
-                refuse(some)
+        for batch in read(source):
+            if isinstance(batch, str):
+                refuse(batch)
                 continue
-            puzzles, solutions = some.pairs.clip(0, 9).astype(np.uint8).transpose(1, 0, 2)
-            found = sudoku_boards.faults(puzzles, solutions)
-            strange = ((some.pairs < 0) | (some.pairs > 9) | (some.pairs % 1 != 0)).any(axis=(1, 2))
-            found |= dict.fromkeys(strange.nonzero()[0].tolist(), "a cell is no digit or blank")
-            for at in sorted(found):
-                refuse(f"{some.places[at]}: {found[at]}")
-            sound = np.delete(np.arange(len(puzzles)), list(found))
-            packed += sudoku_boards.as_rows(puzzles[sound], solutions[sound], use).tobytes()
+            places, pairs = batch
+            puzzles, solutions = pairs.clip(0, 9).astype(np.uint8).transpose(1, 0, 2)
+            faults = sudoku_boards.faults(puzzles, solutions)
+            not_digits = ((pairs < 0) | (pairs > 9) | (pairs % 1 != 0)).any(axis=(1, 2))
+            faults |= dict.fromkeys(not_digits.nonzero()[0].tolist(), "a cell is no digit or blank")
+            for index in sorted(faults):
+                refuse(f"{places[index]}: {faults[index]}")
+            valid = np.delete(np.arange(len(puzzles)), list(faults))
+            packed += sudoku_boards.as_rows(puzzles[valid], solutions[valid], use).tobytes()
     if not packed:
         raise UserError(f"{path} holds no Sudoku. It needs lines with a puzzle and its solution.")
     rows = np.frombuffer(packed, dtype=np.uint8).reshape(-1, ROW_BYTES)
@@ -83,6 +86,7 @@ def read_sudoku(path: Path, *, skip_bad_rows: bool = False) -> Imported:
 
 
 def _sources(path: Path) -> list[tuple[Path, _Reader, Use]]:
+    """List the files or folders to read, each with its reader and the use of its boards."""
     folder = path.parent if path.name in (*TENSORS, *ARRAYS) else path
     for names, read in ((TENSORS, _tensors), (ARRAYS, _arrays)):
         if any((folder / name).exists() for name in names):
@@ -91,84 +95,87 @@ def _sources(path: Path) -> list[tuple[Path, _Reader, Use]]:
             return [(folder, read, Use.ANY)]
     if not path.is_dir():
         return [(path, _lines, Use.ANY)]
-    named = (
-        (each, USES.get(each.name.lower().partition(".")[0])) for each in sorted(path.iterdir())
-    )
-    found = [(*source[:2], use) for each, use in named if use for source in _sources(each)]
-    apart = len({use for *_, use in found}) > 1
-    return [(own, read, use if apart else Use.ANY) for own, read, use in found]
+    sources = []
+    for child in sorted(path.iterdir()):
+        if use := USES.get(child.name.lower().partition(".")[0]):
+            sources += [(source, read, use) for source, read, _ in _sources(child)]
+    is_split = len({use for *_, use in sources}) > 1
+    return [(source, read, use if is_split else Use.ANY) for source, read, use in sources]
 
 
 def _text(content: io.BufferedReader) -> io.TextIOWrapper:
     return io.TextIOWrapper(content, json.detect_encoding(content.peek(4)[:4]), errors="replace")
 
 
-def _lines(path: Path) -> Iterator[_Some | str]:
-    """A line has two boards among any other fields, so the delimiter does not matter."""
+def _lines(path: Path) -> Iterator[_Batch | str]:
+    """Find two boards among each line's fields, whatever the delimiter is."""
     with path.open("rb") as file, unpacked(file, path) as content:
-        numbered, headers, begun = enumerate(_text(content), start=1), set(), False
-        while lines := list(itertools.islice(numbered, AT_ONCE)):
+        numbered = enumerate(_text(content), start=1)
+        headers = set()
+        past_header = False
+        while lines := list(itertools.islice(numbered, BOARDS_AT_ONCE)):
             places, texts = list[str](), list[str]()
             for number, line in lines:
-                runs = [run.replace(".", "0") for run in _RUN.findall(line)]
-                if len(runs) == 2 and len(runs[0]) == len(runs[1]) == CELLS:
-                    swapped = runs[0].count("0") < runs[1].count("0")
-                    texts += reversed(runs) if swapped else runs
+                boards = [board.replace(".", "0") for board in _DIGITS.findall(line)]
+                if len(boards) == 2 and len(boards[0]) == len(boards[1]) == CELLS:
+                    swapped = boards[0].count("0") < boards[1].count("0")
+                    texts += reversed(boards) if swapped else boards
                     places.append(f"{path}:{number}")
-                    begun = True
-                elif not (runs or begun or _ROUNDED.search(line)):
+                    past_header = True
+                elif not (boards or past_header or _ROUNDED.search(line)):
                     headers.add(line.strip())
                 elif re.search(r"\w", line) and line.strip("\ufeff \n") not in headers:
-                    yield _as_some(places, texts)  # So that the first fault is the one named.
-                    yield f"{path}:{number}: {_why_not(line, runs)}"
+                    yield _as_batch(places, texts)  # Faults are reported in the order of lines.
+                    yield f"{path}:{number}: {_line_fault(line, boards)}"
                     places, texts = [], []
-            yield _as_some(places, texts)
+            yield _as_batch(places, texts)
 
 
-def _as_some(places: list[str], texts: list[str]) -> _Some:
+def _as_batch(places: list[str], texts: list[str]) -> _Batch:
     digits = np.frombuffer("".join(texts).encode(), dtype=np.uint8) - ord("0")
-    return _Some(places, digits.reshape(-1, 2, CELLS))
+    return _Batch(places, digits.reshape(-1, 2, CELLS))
 
 
-def _why_not(line: str, runs: list[str]) -> str:
+def _line_fault(line: str, boards: list[str]) -> str:
     if _ROUNDED.search(line):
         return "a board was rounded, as a spreadsheet does to what it takes for a number"
-    if len(runs) != 2:
+    if len(boards) != 2:
         return "this is not a puzzle and its solution, of 81 digits each"
-    length = next(len(run) for run in runs if len(run) != CELLS)
-    lost = ", as if its leading zeros were lost" * (len(runs[0]) < CELLS and runs[0][0] != "0")
-    return f"a board has {length} cells and not 81{lost}"
+    length = next(len(board) for board in boards if len(board) != CELLS)
+    lost_zeros = len(boards[0]) < CELLS and boards[0][0] != "0"
+    hint = ", as if its leading zeros were lost" if lost_zeros else ""
+    return f"a board has {length} cells and not 81{hint}"
 
 
-def _tensors(folder: Path) -> Iterator[_Some]:
-    """Each is `[boards, 9, 9, 9]`, and one-hot along the last axis."""
+def _tensors(folder: Path) -> Iterator[_Batch]:
+    """Read two tensors of `[boards, 9, 9, 9]`, which are one-hot along the last axis."""
     import torch
 
     try:
         pair = [torch.load(folder / name, "cpu", weights_only=True) for name in TENSORS]
     except (RuntimeError, EOFError, OSError, IndexError, pickle.UnpicklingError):
-        raise UserError(f"{folder} has a .pt file that is damaged, or is no tensor.") from None
-    shapes = {tuple(getattr(each, "shape", ())) for each in pair}
+        raise UserError(f"{folder} has a .pt file that is damaged, or is not a tensor.") from None
+    shapes = {tuple(getattr(tensor, "shape", ())) for tensor in pair}
     if len(shapes) > 1 or shapes.pop()[1:] != (9, 9, 9):
         raise UserError(f"{folder}: {' and '.join(TENSORS)} must both be [boards, 9, 9, 9].")
     hot = torch.stack(pair, dim=1).flatten(2, 3) > 0.5
     digits = torch.where(hot.sum(dim=3) > 1, -1, (hot * torch.arange(1, 10)).sum(dim=3))
-    yield _Some([f"{folder}, board {at}" for at in range(len(hot))], digits.numpy())
+    yield _Batch([f"{folder}, board {index}" for index in range(len(hot))], digits.numpy())
 
 
-def _arrays(folder: Path) -> Iterator[_Some]:
-    """Each is `[boards, 81]`, with 1 added to every digit."""
+def _arrays(folder: Path) -> Iterator[_Batch]:
+    """Read two arrays of `[boards, 81]`, in which 1 is added to every digit."""
 
-    def opened() -> list[NDArray[Any]]:  # Anew for each slice, or all of it would stay in memory.
+    def opened() -> list[NDArray[Any]]:  # Mapped anew for each slice, to free the pages.
         try:
             return [np.load(folder / name, mmap_mode="r") for name in ARRAYS]
         except (ValueError, EOFError) as error:
             raise UserError(f"{folder} has a .npy file that is damaged ({error}).") from None
 
-    inputs, labels = (each.shape for each in opened())
+    inputs, labels = (array.shape for array in opened())
     if inputs != labels or inputs[1:] != (CELLS,):
         raise UserError(f"{folder} has arrays of {inputs} and {labels}. Sudoku's are [boards, 81].")
-    for start in range(0, inputs[0], AT_ONCE):
-        pairs = np.stack([each[start : start + AT_ONCE] for each in opened()], axis=1)
-        places = [f"{folder}, row {start + at}" for at in range(len(pairs))]
-        yield _Some(places, pairs.astype(np.float32) - 1)
+    for start in range(0, inputs[0], BOARDS_AT_ONCE):
+        pairs = np.stack([array[start : start + BOARDS_AT_ONCE] for array in opened()], axis=1)
+        places = [f"{folder}, row {start + index}" for index in range(len(pairs))]
+        yield _Batch(places, pairs.astype(np.float32) - 1)

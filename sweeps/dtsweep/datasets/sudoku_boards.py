@@ -15,11 +15,11 @@ Boards = NDArray[np.uint8]
 Colours = NDArray[np.uint64]
 ROUNDS = 4
 _UNITS = {"row": (2, 3), "column": (0, 1), "box": (1, 3)}
-"""The axes of `[band, row, stack, column]` that each lies along."""
+"""The axes of `[band, row, stack, column]` along which each unit lies."""
 
 
 def faults(puzzles: Boards, solutions: Boards) -> dict[int, str]:
-    """What is wrong with each board that breaks the rules, by its index."""
+    """Return the first fault of each board that breaks the rules, by the board's index."""
     bits = np.uint16(1) << np.ascontiguousarray(solutions.T).reshape(3, 3, 3, 3, -1)
     checks: dict[str, Any] = {"the solution has a blank": (solutions == 0).any(axis=1)}
     for unit, axes in _UNITS.items():
@@ -28,9 +28,7 @@ def faults(puzzles: Boards, solutions: Boards) -> dict[int, str]:
     differs = (puzzles > 0) & (puzzles != solutions)
     checks["the puzzle has a digit that the solution lacks"] = differs.any(axis=1)
     checks["the puzzle has no blank"] = puzzles.all(axis=1)
-    return {
-        at: cause for cause, bad in reversed(checks.items()) for at in bad.nonzero()[0].tolist()
-    }
+    return {int(i): cause for cause, bad in reversed(checks.items()) for i in np.flatnonzero(bad)}
 
 
 def as_rows(puzzles: Boards, solutions: Boards, use: Use) -> Rows:
@@ -42,7 +40,7 @@ def as_rows(puzzles: Boards, solutions: Boards, use: Use) -> Rows:
 
 
 def mark_copies(rows: Rows) -> int:
-    """Training takes only the first copy of a puzzle, or validation would have the others."""
+    """Take a puzzle's later copies out of training, or validation would get them. Count them."""
     trained = (rows[:, USE_AT] & Use.TRAINING.value).nonzero()[0]
     firsts = np.unique(rows[trained, DIGEST_AT:].view("<u8")[:, 0], return_index=True)[1]
     rows[np.delete(trained, firsts), USE_AT] &= Use.TESTS.value
@@ -50,7 +48,7 @@ def mark_copies(rows: Rows) -> int:
 
 
 def digests(puzzles: Boards) -> Colours:
-    """Stored data sets are compared by these, so they must never change.
+    """Hash each puzzle. Stored data sets are compared by these hashes, so they must never change.
 
     This is colour refinement. In each round, a cell's colour becomes a hash of the colours in its
     lines, its box and the cells with its digit. Sums ignore order, and rows are treated as columns
@@ -69,7 +67,7 @@ def digests(puzzles: Boards) -> Colours:
 
 
 def _of_lines(colours: Colours, *axes: int) -> Colours:
-    """A hash of each cell's three in a line, its whole line, and its band or its stack."""
+    """Hash each cell's three cells in a line, its whole line, and its band or its stack."""
     total = np.zeros(1, dtype=np.uint64)
     for axis in axes:
         colours = _mixed(colours.sum(axis=axis, keepdims=True))

@@ -1,4 +1,4 @@
-"""A user's text, and telling it from a puzzle file."""
+"""Importing a text file, and telling one from a file of chess puzzles."""
 
 import re
 from pathlib import Path
@@ -9,20 +9,19 @@ from dtcore.problems.base import Rows
 from dtsweep.datasets.compressed import unpacked
 from dtsweep.text.errors import UserError
 
-_HEAD = 2**14
+_HEAD_BYTES = 2**14
 _PUZZLES = re.compile(rb"(\w+/){7}\w+ [wb]\b|\bFEN\W+Moves\b")
 
 
 def is_text(path: Path) -> bool:
-    """Tables, and whatever starts with chess positions or with binary data, are not."""
+    """Return False for a table, and for a file that starts with chess positions or binary data."""
     if {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}:
         return False
-    head = _read(path, _HEAD)
+    head = _read(path, _HEAD_BYTES)
     return b"\0" not in head and not _PUZZLES.search(head)
 
 
 def read_text(path: Path) -> Rows:
-    """The file's bytes as they are."""
     if not (content := _read(path, -1)):
         raise UserError(f"{path} is empty. Nothing was imported.")
     return np.frombuffer(content, dtype=np.uint8)

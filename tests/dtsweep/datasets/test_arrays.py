@@ -63,8 +63,8 @@ def test_the_same_examples_saved_another_way_are_the_same_set(project, form):
     (project.root / "mine_files/test-4.npz").rename(project.root / "mine_files/Test_04.NPZ")
     (project.root / "mine_files/._test-6.npz").write_bytes(b"from a Mac")
     assert project.cli("data", "import", "mine_files", "--name", "other").status == 0
-    prints = [each["fingerprint"] for each in project.json("data", "list")]
-    assert prints[:3] == prints[3:]
+    fingerprints = [data_set["fingerprint"] for data_set in project.json("data", "list")]
+    assert fingerprints[:3] == fingerprints[3:]
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_the_same_examples_saved_another_way_are_the_same_set(project, form):
         (changed("targets", 0.5), "in example 7, a target is not a whole number"),
         (changed("targets", -1), "To leave a position out, use scored"),
         (changed("scored", 0, at=7), "in example 7, no position is scored"),
-        ({name: each[:0] for name, each in CLEAN.items()}, "It is empty"),
+        ({name: array[:0] for name, array in CLEAN.items()}, "It is empty"),
     ],
 )
 def test_a_wrong_file_is_named_with_its_cause_and_nothing_is_kept(project, part, cause):

@@ -34,10 +34,8 @@ def imported(project, content, name):
 @both
 @every_kind
 def test_a_packed_file_is_stored_as_the_plain_one_is(project, pack, content):
-    assert [imported(project, *each).status for each in ((content, "a"), (pack(content), "b"))] == [
-        0,
-        0,
-    ]
+    assert imported(project, content, "a").status == 0
+    assert imported(project, pack(content), "b").status == 0
     plain, packed = (np.load(*project.root.glob(f"data/{name}/*/rows.npy")) for name in "ab")
     np.testing.assert_array_equal(packed, plain)
     assert len(plain) in (60, len(TEXT))

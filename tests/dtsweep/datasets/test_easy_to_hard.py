@@ -32,7 +32,7 @@ def listed(project):
 def assert_equal(tensors, arrays):
     for tensor, array in zip(tensors, arrays, strict=True):
         np.testing.assert_array_equal(tensor.numpy(), array)
-    assert [each.dtype for each in tensors] == [torch.float32, torch.int64]
+    assert [tensor.dtype for tensor in tensors] == [torch.float32, torch.int64]
 
 
 def test_their_classes_load_our_sums_and_mazes_and_give_our_tensors(project):
@@ -105,7 +105,7 @@ def rewrite(change):
         ("chess_data/who_moves.pth", lambda f: f.unlink(), "who_moves.pth is missing"),
         ("prefix_sums_data/4_targets.pth", rewrite(lambda a: 1 - a), "example 0 (from 0) is not"),
         ("prefix_sums_data/4_targets.pth", rewrite(lambda a: a[1:]), "has the shapes"),
-        ("maze_data_test_9/inputs.npy", rewrite(lambda a: a * 255), "not a valid one of mazes"),
+        ("maze_data_test_9/inputs.npy", rewrite(lambda a: a * 255), "not valid for mazes"),
     ],
 )
 def test_a_bad_folder_is_explained_and_nothing_of_it_is_imported(project, file, damage, message):
@@ -123,7 +123,7 @@ def test_an_export_replaces_no_file(project):
     before = file.read_bytes()
     ran = project.cli("data", "export", "generated", "files", *SUMS[:3], "--size=5")
     assert (ran.status, file.read_bytes()) == (2, before)
-    assert len([each for each in (project.root / "files").rglob("*") if each.is_file()]) == 4
+    assert len([path for path in (project.root / "files").rglob("*") if path.is_file()]) == 4
 
 
 def test_stored_sums_are_split_apart_and_tested_whole(project):
@@ -136,9 +136,9 @@ def test_stored_sums_are_split_apart_and_tested_whole(project):
         "held-out 4 bits (training examples)": 10,
     }
     (cell,) = project.plan(spec).sweep.cells
-    chosen = [*training_selections(cell.settings), cell.evaluations[0].selection]
+    selections = [*training_selections(cell.settings), cell.evaluations[0].selection]
     train, held_out, tested = (
-        set(Catalog(project.root / "data").examples(s).indices) for s in chosen
+        set(Catalog(project.root / "data").examples(s).indices) for s in selections
     )
     assert (len(train), len(train | held_out), len(train | held_out | tested)) == (40, 50, 60)
 
@@ -161,8 +161,8 @@ def test_a_searchs_stored_examples_are_apart_from_the_tests(project):
     search = "{space: {lr: {choice: [1]}}, samples: 1, objective: {data: 512, examples: 20}}"
     text = f"base: {{data_source: mine}}\nevaluate: {{data: 512, examples: 40}}\nsearch: {search}"
     evaluations = project.plan(project.tiny(text)).studies[0].tested_template.evaluations
-    examples = (Catalog(project.root / "data").examples(each.selection) for each in evaluations)
-    assert sorted(index for each in examples for index in each.indices) == list(range(60))
+    examples = (Catalog(project.root / "data").examples(test.selection) for test in evaluations)
+    assert sorted(index for batch in examples for index in batch.indices) == list(range(60))
 
 
 def archive_of(folder, *extra):
@@ -197,7 +197,8 @@ class Mirror(BaseHTTPRequestHandler):
         if isinstance(fault, int):
             self.send_error(fault)
             return
-        start *= fault != "no ranges"
+        if fault == "no ranges":
+            start = 0
         body = bytearray(server.archive[start:])
         self.send_response(206 if start else 200)
         self.send_header("Content-Length", str(len(body)))
@@ -239,8 +240,8 @@ def test_a_download_resumes_and_retries(project, mirror, faults, starts):
     assert project.cli("data", "fetch", "prefix_sums").status == 0
     assert "already here" in project.cli("data", "fetch", "prefix_sums").out
     assert mirror.requests == [("/v2/prefix_sums_data.tar.gz", start) for start in starts]
-    assert [each[::2] for each in listed(project)] == [("official", "4"), ("official", "512")]
-    assert [each.name for each in (project.root / "data").iterdir()] == ["official"]
+    assert [row[::2] for row in listed(project)] == [("official", "4"), ("official", "512")]
+    assert [folder.name for folder in (project.root / "data").iterdir()] == ["official"]
 
 
 @pytest.mark.parametrize(

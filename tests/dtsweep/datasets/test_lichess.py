@@ -1,11 +1,9 @@
 import gzip
-import hashlib
 
 import chess
 import numpy as np
 import pytest
 
-from dtcore.data import generate
 from dtsweep.datasets import lichess
 from dtsweep.datasets.compressed import zstd
 from tests.project import HEADER, puzzle_lines
@@ -78,7 +76,7 @@ def test_files_as_people_keep_them_import_whole(project, shared):
     files = sorted((shared / "data/lichess_as_saved").iterdir())
     for file in files:
         project.cli("data", "import", str(file), "--name", file.stem)
-    assert [each["examples"] for each in project.json("data", "list")] == [200] * 4
+    assert [data_set["examples"] for data_set in project.json("data", "list")] == [200] * 4
 
 
 @pytest.mark.parametrize(
@@ -137,24 +135,9 @@ def test_chess_trains_and_its_runs_follow_the_data_under_any_name(project):
     project.import_puzzles()
     project.import_puzzles(name="copy")
     small = ["train_data=100", "batch_size=20", "width=4", "evaluate=[{}, {data: {next: 20}}]"]
-    sets = [word for each in small for word in ("--set", each)]
+    sets = [word for assignment in small for word in ("--set", assignment)]
     assert project.run("chess_quick", *sets).status == 0
     summary = project.table("summary", "chess_quick")
     assert summary.evaluation.tolist() == ["puzzles 100 to 120", "the next 20"]
     assert project.run("chess_quick", *sets, "--set", "data_source=copy").status == 0
     assert project.events == []
-
-
-def test_generated_examples_never_drift():
-    """Run ids stand on these. If this fails, raise GENERATOR_VERSION."""
-    both = generate("prefix_sums", 32, 10).rows.tobytes() + generate("mazes", 9, 10).rows.tobytes()
-    assert hashlib.sha256(both).hexdigest()[:16] == "4d0c41f1956070ee"
-
-
-def test_a_truncated_file_of_generated_examples_is_made_again(project):
-    project.run("tiny.yaml")
-    (file,) = project.root.glob("data/**/*train*.npy")
-    whole = file.read_bytes()
-    file.write_bytes(whole[:-5])
-    assert project.run("tiny.yaml", "--set", "seeds=2").status == 0
-    assert file.read_bytes() == whole

@@ -22,8 +22,8 @@ base: {problem: sudoku, data_source: sudoku_easy, width: 4, max_iters: 2, batch_
 
 
 def table(header, row, end="\n"):
-    own = (row.format(p=p, s=s, dots=p.replace("0", "."), n=n) for n, (p, s) in enumerate(PAIRS))
-    return end.join([*filter(None, [header]), *own])
+    lines = (row.format(p=p, s=s, dots=p.replace("0", "."), n=n) for n, (p, s) in enumerate(PAIRS))
+    return end.join([*filter(None, [header]), *lines])
 
 
 def stored(project, name="mine"):

@@ -1,4 +1,4 @@
-"""The Hydra config of a run of the authors' code, or of a fork of it."""
+"""Reading the Hydra config of a run of the authors' code, or of a fork of it."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,6 @@ from dtsweep.text.errors import UserError
 from dtsweep.text.words import is_plain_name, show
 
 KEYS = {
-    "problem": ("name",),
     "train_data": ("train_data",),
     "width": ("model", "width"),
     "max_iters": ("model", "max_iters"),
@@ -26,12 +25,12 @@ KEYS = {
     name: ("hyp", name)
     for name in ("alpha", "clip", "epochs", "lr", "lr_factor", "lr_throttle", "optimizer")
 }
-"""Where, under `problem`, its config has each of dtsweep's settings."""
+"""For each of dtsweep's settings, its path under `problem` in upstream's config."""
 UPSTREAMS_PROBLEMS = ("prefix_sums", "mazes", "chess")
 _MODEL = re.compile(r"(dt|feedforward)_net(_recall)?(_gn)?_[12]d")
 _WEIGHT_DECAY = ("hyp", "weight_decay")
-"""Upstream fixes it in the code, at the default. Forks make it a key."""
-_KNOWN = re.compile(
+"""Upstream hard-codes weight decay, at our default. Some forks make it a key."""
+_IGNORED = re.compile(
     r"name|run_id|train_log|(.*\.)?seed|problem\.(test_data|model\.(model|model_path|test_iterations.*)"
     r"|hyp\.(save_period|val_period|test_batch_size|test_mode))"
 )
@@ -39,46 +38,45 @@ _KNOWN = re.compile(
 
 
 def settings_of(config: Any, file: Path) -> tuple[Settings, dict[str, str]]:
-    """Also returns the values that dtsweep has no setting for, by their dotted keys.
+    """Return the run's settings, and by dotted key the values that dtsweep has no setting for.
 
-    A fork's own problem keeps its name, and has the defaults of sums for what a config lacks.
+    A problem that a fork added keeps its name, and gets the defaults of prefix sums.
     """
 
-    def at(*key: str) -> Any:
+    def value_at(*key: str) -> Any:
         value = config
-        for part in ("problem", *key):
-            if not isinstance(value, dict) or part not in value:
+        for step in ("problem", *key):
+            if not isinstance(value, dict) or step not in value:
                 raise UserError(f"{file} has no problem.{'.'.join(key)}. Is it upstream's?")
-            value = value[part]
+            value = value[step]
         return value
 
-    values: dict[str, Any] = {}
-    optional = (
-        {"weight_decay": _WEIGHT_DECAY}
-        if "problem.hyp.weight_decay" in dict(_leaves(config))
-        else {}
-    )
-    read = {".".join(("problem", *key)) for key in (*KEYS.values(), _WEIGHT_DECAY)}
-    unknown = {k: show(v) for k, v in _leaves(config) if k not in read and not _KNOWN.fullmatch(k)}
-    if not isinstance(problem := at("name"), str) or not is_plain_name(problem):
+    problem = value_at("name")
+    if not isinstance(problem, str) or not is_plain_name(problem):
         raise UserError(f"{file}: problem.name is {described(problem)}. Give it a plain name.")
-    is_theirs = problem in UPSTREAMS_PROBLEMS
-    for name, key in (KEYS | optional).items():
+    leaves = dict(_leaves(config))
+    keys = KEYS | {"weight_decay": _WEIGHT_DECAY} if "problem.hyp.weight_decay" in leaves else KEYS
+    values: dict[str, Any] = {
+        "problem": problem if problem in UPSTREAMS_PROBLEMS else "prefix_sums"
+    }
+    for name, key in keys.items():
         try:
-            values[name] = built_in_settings()[name].read(at(*key)) if name != "problem" else None
+            values[name] = built_in_settings()[name].read(value_at(*key))
         except ValueError as error:
             raise UserError(f"{file}: problem.{'.'.join(key)} {error}") from None
-    if model := _MODEL.fullmatch(str(at("model", "model"))):
+    model_name = show(value_at("model", "model"))
+    if model := _MODEL.fullmatch(model_name):
         values |= {"model": model[1], "recall": bool(model[2]), "group_norm": bool(model[3])}
-    values["problem"] = problem if is_theirs else "prefix_sums"
     settings = replace(settings_for(data_source=OFFICIAL, **values), problem=problem)
-    return settings if model else replace(
-        settings, model=re.sub(r"\W", "_", show(at("model", "model")))
-    ), unknown
+    if not model:
+        settings = replace(settings, model=re.sub(r"\W", "_", model_name))
+    read = {".".join(("problem", *key)) for key in (*KEYS.values(), _WEIGHT_DECAY, ("name",))}
+    unknown = [key for key in leaves if key not in read and not _IGNORED.fullmatch(key)]
+    return settings, {key: show(leaves[key]) for key in unknown}
 
 
 def is_upstreams(settings: Settings) -> bool:
-    """Whether dtsweep has its problem and its net."""
+    """Return whether the run has one of upstream's problems and one of its nets."""
     return settings.problem in UPSTREAMS_PROBLEMS and settings.model in ("dt", "feedforward")
 
 

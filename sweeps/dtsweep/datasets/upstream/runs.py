@@ -22,7 +22,7 @@ from dtsweep.cells.net_facts import facts_of
 from dtsweep.datasets.upstream.config import UPSTREAMS_PROBLEMS, is_upstreams, settings_of
 from dtsweep.datasets.upstream.weights import from_upstream
 from dtsweep.spec.document import parse
-from dtsweep.spec.own_settings import TAKEN
+from dtsweep.spec.user_settings import RESERVED_NAMES
 from dtsweep.store.catalog import OFFICIAL
 from dtsweep.store.ids import digest
 from dtsweep.store.records import (
@@ -51,11 +51,11 @@ class ImportedRun:
     checkpoint: Checkpoint | None
     measured: EvaluationResult | None
     unknown: dict[str, str]
-    """The keys of its config that dtsweep has no setting for."""
+    """The config's keys that dtsweep has no setting for, with their values."""
 
 
 def read_runs(paths: Sequence[Path]) -> tuple[list[ImportedRun], list[str]]:
-    """Read every run within the paths, and say what was left out. All mistakes come at once."""
+    """Return every run within the paths, and notices of what was left out. Raise all mistakes."""
     runs, mistakes = {}, []
     notices: list[str] = []
     for path in paths:
@@ -73,9 +73,9 @@ def read_runs(paths: Sequence[Path]) -> tuple[list[ImportedRun], list[str]]:
 
 
 def _run_folders(root: Path) -> Iterator[Path]:
-    """The folders that have any of a run's files. Links are followed, to each folder once."""
+    """Yield the folders that have any of a run's files. Follow links, but visit a folder once."""
     seen = set()
-    for name, inner, _ in os.walk(root, onerror=_unless_missing, followlinks=True):
+    for name, inner, _ in os.walk(root, onerror=_raise_unless_missing, followlinks=True):
         folder = Path(name)
         if folder.resolve() in seen:
             inner.clear()
@@ -86,7 +86,7 @@ def _run_folders(root: Path) -> Iterator[Path]:
             yield folder
 
 
-def _unless_missing(error: OSError) -> None:
+def _raise_unless_missing(error: OSError) -> None:
     if not isinstance(error, FileNotFoundError | NotADirectoryError):
         raise error
 
@@ -130,17 +130,14 @@ def _read_run(folder: Path, notices: list[str]) -> ImportedRun | None:
             notices.append(f"{folder} is left out: it is a test's folder, and not a training's.")
             return None
         if folder / CONFIG not in files:
-            raise UserError(
-                f"{folder} has no {CONFIG}, so its settings are not known. Move it away."
-            )
+            raise UserError(f"{folder} has no {CONFIG}, so its settings are unknown. Move it away.")
         if len(files) == 1:
             raise UserError(f"{folder} has neither {STATS} nor {WEIGHTS}.")
         config = parse((folder / CONFIG).read_bytes(), str(folder / CONFIG)).content
         settings, unknown = settings_of(config, folder / CONFIG)
         measured = None if stats is None else _measured(stats, settings)
-        fit, validation = (
-            stats and _share(stats[key], settings) for key in ("train_acc", "val_acc")
-        )
+        train_accuracy = stats and _final_accuracy(stats["train_acc"], settings)
+        val_accuracy = stats and _final_accuracy(stats["val_acc"], settings)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(f"{folder / STATS} is damaged, or not upstream's ({error!r}).") from None
 
@@ -154,18 +151,16 @@ def _read_run(folder: Path, notices: list[str]) -> ImportedRun | None:
             raise UserError(f"{folder / WEIGHTS} cannot be used: {cause}")
         notices.append(f"{folder / WEIGHTS} is left out: {cause}")
         has_weights = False
-    origin = Origin(
-        name=str(config.get("run_id") or folder.resolve().name), val_accuracy=validation
-    )
+    name = str(config.get("run_id") or folder.resolve().name)
     return ImportedRun(
         id=digest([[f.name, hashlib.sha256(f.read_bytes()).hexdigest()] for f in files]),
         record=RunRecord(
             settings=settings,
             state="complete",
             history=(),
-            train_accuracy=fit,
+            train_accuracy=train_accuracy,
             segments=(),
-            origin=origin,
+            origin=Origin(name=name, val_accuracy=val_accuracy),
         ),
         checkpoint=_checkpoint(folder / WEIGHTS, settings) if has_weights else None,
         measured=measured,
@@ -173,14 +168,14 @@ def _read_run(folder: Path, notices: list[str]) -> ImportedRun | None:
     )
 
 
-def _share(percents: dict[str, float] | float, settings: Settings) -> float | None:
-    """The accuracy at `max_iters`. Some forks record only that one."""
+def _final_accuracy(percents: dict[str, float] | float, settings: Settings) -> float | None:
+    """Return the accuracy at `max_iters`. Some forks record only that number."""
     by_iteration = percents if isinstance(percents, dict) else {str(settings.max_iters): percents}
     return _shares(by_iteration).get(settings.max_iters)
 
 
 def _shares(percents: dict[str, float]) -> dict[int, float]:
-    """Percents as shares, by iteration. An iteration 0 is a slip in upstream's indexing."""
+    """Convert percents to shares, by iteration. Drop iteration 0, a slip in upstream's indexing."""
     shares = {int(key): round(value / 100, 7) for key, value in percents.items() if int(key)}
     if not all(0 <= share <= 1 for share in shares.values()):
         raise ValueError("an accuracy is not a percent")
@@ -188,16 +183,21 @@ def _shares(percents: dict[str, float]) -> dict[int, float]:
 
 
 def _measured(stats: dict[str, Any], settings: Settings) -> EvaluationResult:
-    size, is_chess = int(stats["test_data"]), settings.problem == "chess"
+    size = int(stats["test_data"])
+    is_chess = settings.problem == "chess"
     difficulty = Window(size - CHESS_TEST_PUZZLES, size) if is_chess else Size(size)
-    data, known = difficulty.as_numbers, settings.problem in UPSTREAMS_PROBLEMS
-    words = f"{settings.problem} of size {size}"
-    if known:
-        words = difficulty.in_words(PROBLEMS[settings.problem])
-    shares, confident = _shares(stats["test_acc"]), stats.get("test_mode") == "max_conf"
+    data = difficulty.as_numbers
+    shares = _shares(stats["test_acc"])
+    confident = stats.get("test_mode") == "max_conf"
+    identity = ["recorded", data, list(shares), confident]
+    if settings.problem in UPSTREAMS_PROBLEMS:
+        name = difficulty.in_words(PROBLEMS[settings.problem])
+    else:
+        name = f"{settings.problem} of size {size}"
+        identity.append(settings.problem)
     evaluation = Evaluation(
-        id=digest(["recorded", data, list(shares), confident, *[settings.problem] * (not known)]),
-        name=words + ", most confident answer" * confident,
+        id=digest(identity),
+        name=f"{name}, most confident answer" if confident else name,
         selection=Selection(
             problem=settings.problem, source=OFFICIAL, data=data, stream="test", count=0
         ),
@@ -218,7 +218,7 @@ def _measured(stats: dict[str, Any], settings: Settings) -> EvaluationResult:
 def _checkpoint(file: Path, settings: Settings) -> Checkpoint:
     try:
         weights = from_upstream(torch.load(file, map_location="cpu", weights_only=True)["net"])
-    except Exception as error:  # A cut file raises almost anything from within torch.
+    except Exception as error:  # A truncated file raises almost anything from within torch.
         raise UserError(f"{file} is damaged, or holds more than tensors.") from error
     network = build_network(settings)
     try:
@@ -232,45 +232,48 @@ def _checkpoint(file: Path, settings: Settings) -> Checkpoint:
 
 
 def _cells(runs: Sequence[ImportedRun]) -> list[Cell]:
-    """Runs with the same settings are a cell. An unknown key that varies counts as a setting."""
+    """Group runs with equal settings into cells. An unknown key that varies counts as a setting."""
     keys = {key for run in runs for key in run.unknown}
     varied = sorted(key for key in keys if len({run.unknown.get(key) for run in runs}) > 1)
-    short = [key.rpartition(".")[2] for key in varied]
+    last_words = [key.rpartition(".")[2] for key in varied]
+    taken = RESERVED_NAMES | all_our_settings().keys()
     names = [
-        s if short.count(s) == 1 and s not in TAKEN | all_our_settings().keys() else f"config.{k}"
-        for k, s in zip(varied, short, strict=True)
+        word if last_words.count(word) == 1 and word not in taken else f"config.{key}"
+        for key, word in zip(varied, last_words, strict=True)
     ]
     by_settings = defaultdict(list)
     for run in runs:
-        own = tuple(sorted(zip(names, map(run.unknown.get, varied), strict=True)))
-        by_settings[replace(run.record.settings, own=own)].append(run)
-    return [
-        Cell(
-            arm=_arm(settings),
-            axes=_axes(settings, [each for each in by_settings if _arm(each) == _arm(settings)]),
-            settings=settings,
-            runs=dict(enumerate(run.id for run in own)),
-            evaluations=tuple(
-                {m.evaluation.id: m.evaluation for r in own if (m := r.measured)}.values()
-            ),
-            resources=Resources(),
-            trains=False,
-            imported=True,
-            net=facts_of(replace(settings, own=())) if is_upstreams(settings) else UNKNOWN_NET,
-        )
-        for settings, own in by_settings.items()
-    ]
+        extra = tuple(sorted(zip(names, map(run.unknown.get, varied), strict=True)))
+        by_settings[replace(run.record.settings, own=extra)].append(run)
+    return [_cell(settings, group, list(by_settings)) for settings, group in by_settings.items()]
+
+
+def _cell(settings: Settings, runs: Sequence[ImportedRun], all_cells: Sequence[Settings]) -> Cell:
+    tests = [run.measured.evaluation for run in runs if run.measured]
+    return Cell(
+        arm=_arm(settings),
+        axes=_axes(settings, [other for other in all_cells if _arm(other) == _arm(settings)]),
+        settings=settings,
+        runs=dict(enumerate(run.id for run in runs)),
+        evaluations=tuple({test.id: test for test in tests}.values()),
+        resources=Resources(),
+        trains=False,
+        imported=True,
+        net=facts_of(replace(settings, own=())) if is_upstreams(settings) else UNKNOWN_NET,
+    )
 
 
 def _arm(settings: Settings) -> str:
-    """The name that the papers give to such a net."""
-    model = {"dt": "DT", "feedforward": "FF"}.get(settings.model)
-    name = model + "-Recall" * bool(settings.recall) if model else settings.model
-    return name + "-Prog" * bool(settings.alpha)
+    """Return the name that the papers give to such a net."""
+    name = settings.model
+    if short := {"dt": "DT", "feedforward": "FF"}.get(name):
+        name = f"{short}-Recall" if settings.recall else short
+    return f"{name}-Prog" if settings.alpha else name
 
 
 def _axes(settings: Settings, in_arm: Sequence[Settings]) -> tuple[str, ...]:
-    """What tells it from the rest of its arm. Of another problem, nothing more need be said."""
-    alike = [each for each in in_arm if each.problem == settings.problem]
-    varied = [n for n, value in settings.flat().items() if any(e.value(n) != value for e in alike)]
-    return (*["problem"] * (len(alike) < len(in_arm)), *varied)
+    """Name the settings that vary within the cell's arm and problem, and `problem` if it varies."""
+    peers = [other for other in in_arm if other.problem == settings.problem]
+    values = settings.flat().items()
+    varied = [name for name, value in values if any(peer.value(name) != value for peer in peers)]
+    return ("problem", *varied) if len(peers) < len(in_arm) else tuple(varied)

@@ -14,7 +14,7 @@ _RECALL = ("recur_block.0.weight", "recall_layer.weight")
 
 
 def from_upstream(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """A state dict that `DeepThinking.load_state_dict` takes."""
+    """Return a state dict for `DeepThinking.load_state_dict`."""
     converted = {}
     for saved, weight in weights.items():
         name = saved.removeprefix("module.")  # Training on several GPUs adds it.
@@ -24,8 +24,7 @@ def from_upstream(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
             converted["recall.state.weight"] = kernel[:, :width]
             converted["recall.input.weight"] = kernel[:, width:]
             continue
-        renamed = name
         for pattern, replacement in _BLOCKS:
-            renamed = pattern.sub(replacement, renamed)
-        converted[renamed] = kernel
+            name = pattern.sub(replacement, name)
+        converted[name] = kernel
     return converted

@@ -217,5 +217,5 @@ def test_every_seed_can_fine_tune_an_imported_run(project):
     assert project.run(spec).status == 0
     runs, (parent,) = project.table("runs"), project.table("runs", "theirs").run_id
     assert runs.init_from.tolist() == [parent] * 2
-    weights = (load_network(each).state_dict() for each in (runs.run_id[1], parent))
+    weights = (load_network(run_id).state_dict() for run_id in (runs.run_id[1], parent))
     torch.testing.assert_close(*weights, atol=1e-8, rtol=0)
