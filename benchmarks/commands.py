@@ -1,10 +1,11 @@
-"""The time and the memory of a whole command."""
+"""Measuring the time and the memory of a whole command."""
 
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import NamedTuple
 
 
@@ -18,9 +19,9 @@ class Usage(NamedTuple):
 
 
 def run_module(*arguments: str, cwd: Path | None = None) -> Usage:
-    began, quiet = time.perf_counter(), subprocess.DEVNULL
+    began = time.perf_counter()
     command = [sys.executable, "-m", *arguments]
-    with subprocess.Popen(command, cwd=cwd, stdout=quiet, stderr=quiet) as process:
+    with subprocess.Popen(command, cwd=cwd, stdout=DEVNULL, stderr=DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command)

@@ -26,7 +26,7 @@ def repeat_rows(source: Path, target: Path) -> None:
 
 
 def use_as_a_worker(root: Path) -> None:
-    """It loads what a worker loads, and goes through every puzzle as an epoch does."""
+    """Import what a worker imports, and go through every puzzle as an epoch does."""
     import ray  # noqa: F401
     import torch
 

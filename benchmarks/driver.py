@@ -41,14 +41,14 @@ def main() -> None:
         while driver.poll() is None:
             ended = len(list(folder.glob("results/runs/*/evaluations/*.json")))
             with suppress(psutil.Error):
-                memory = driver.memory_info()  # What it shares is Ray's object store, and code.
+                memory = driver.memory_info()  # The shared part is Ray's object store, and code.
                 group = ended // WORKERS
                 peaks[group] = max(peaks.get(group, 0), memory.rss - memory.shared)
             time.sleep(0.05)
         if driver.returncode:
             sys.exit(f"dtsweep exited with {driver.returncode}.")
-        last = next(folder.glob("results/runs/*/checkpoint.pt")).stat().st_size
-    print(f"A finished checkpoint has {last / 1e6:.0f} MB.")
+        size = next(folder.glob("results/runs/*/checkpoint.pt")).stat().st_size
+    print(f"A finished checkpoint has {size / 1e6:.0f} MB.")
     for group in range(TRIALS // WORKERS):
         first = group * WORKERS + 1
         print(f"Trials {first} to {first + WORKERS - 1}: at most {peaks[group] / 1e6:.0f} MB")

@@ -23,7 +23,7 @@ evaluate: [{iterations: 1, examples: 1}]
 
 
 def bare_tune(trials: int) -> None:
-    """Trials that do nothing, on the same embedded Ray, with actors reused and no loggers."""
+    """Run trials that do nothing, on the same embedded Ray, with actors reused and no loggers."""
     with connected(None) as cluster:
         from ray import tune
 
@@ -38,7 +38,7 @@ def bare_tune(trials: int) -> None:
 
 
 def dtsweep(command: str, trials: int) -> tuple[float, float]:
-    """The command's seconds, and those that its runs spent in training."""
+    """Return the seconds that the command took, and the seconds that its runs spent training."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "spec.yaml").write_text(f"{SPEC}seeds: {trials // 2}")
@@ -52,19 +52,15 @@ def dtsweep(command: str, trials: int) -> tuple[float, float]:
 
 def main() -> None:
     print(f"plan of 10,000 trials: {dtsweep('plan', 10_000)[0]:.1f} s", flush=True)
-    fixed: tuple[float, ...] = ()
+    overheads, bare_seconds = [], []
     for trials in SIZES:
         seconds, training = dtsweep("run", trials)
         bare = run_module("benchmarks.scale", str(trials)).seconds
-        line = f"{trials} trials: dtsweep {seconds:.1f} s, bare Tune {bare:.1f} s"
-        now = (seconds - training / local_cpus(), bare)
-        if fixed:
-            per_trial, per_bare_trial = (
-                (b - a) / (trials - SIZES[0]) for a, b in zip(fixed, now, strict=True)
-            )
-            line += f"; overhead of each further trial {per_trial:.3f} s and {per_bare_trial:.3f} s"
-        fixed = fixed or now
-        print(line, flush=True)
+        print(f"{trials} trials: dtsweep {seconds:.1f} s, bare Tune {bare:.1f} s", flush=True)
+        overheads.append(seconds - training / local_cpus())
+        bare_seconds.append(bare)
+    ours, tunes = ((many - few) / (SIZES[1] - SIZES[0]) for few, many in (overheads, bare_seconds))
+    print(f"Overhead of each further trial: dtsweep {ours:.3f} s, bare Tune {tunes:.3f} s")
 
 
 if __name__ == "__main__":

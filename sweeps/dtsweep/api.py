@@ -1,4 +1,4 @@
-"""dtsweep for scripts and notebooks. `results`, `reports` and `data` are as the flags."""
+"""dtsweep for scripts and notebooks. Arguments mean the same as the flags of their names."""
 
 from __future__ import annotations
 
@@ -43,16 +43,15 @@ class SweepResult:
     results: Path
     report: Path
     finished: bool
-    """False where a trial failed, or `only` or `max_hours` left some out."""
+    """This is False if a trial failed, or if `only` or `max_hours` left some out."""
     failures: Mapping[str, str]
-    """Errors, by the trial's label."""
-    _sweep: Sweep | None = field(default=None, repr=False, compare=False)
-    """Its cells as they were, because a later call may store another sweep under its name."""
+    """Error messages, by the trial's label."""
+    _sweep: Sweep = field(repr=False, compare=False)
+    """The sweep as it was, because a later call may store another under the same name."""
 
     def table(self, table: str) -> pd.DataFrame:
         with _as_user_errors():
-            store = Store(self.results)
-            return _table(self._sweep or store.sweep(self.name), table, store)
+            return _table(self._sweep, table, Store(self.results))
 
 
 def run_sweep(
@@ -68,24 +67,26 @@ def run_sweep(
     reports: str | Path | None = None,
     data: str | Path | None = None,
 ) -> SweepResult:
-    """What `dtsweep run SPEC` does, with each of `changes` as a `--set`."""
+    """Do what `dtsweep run SPEC` does, with each item of `changes` as a `--set`."""
     from dtsweep.launch.driver import Placement, launched
     from dtsweep.plan.make_plan import plan_for
     from dtsweep.report.page import write_report
 
     if threading.current_thread() is not threading.main_thread():
-        raise UserError("run_sweep needs the main thread, which alone hears Ctrl-C.")
-    stop, arms = Stop(max_hours), [only] if isinstance(only, str) else only
+        raise UserError("run_sweep needs the main thread, because only that receives Ctrl-C.")
+    stop = Stop(max_hours)
+    arms = [only] if isinstance(only, str) else only
     try:
         with _as_user_errors(), stop.listening():
             folders = Folders(
                 _folder("results", results), _folder("reports", reports), _folder("data", data)
             )
             sets = [f"{key}={_as_yaml(key, value)}" for key, value in (changes or {}).items()]
-            plan, store = plan_for(str(spec), sets, name, arms, folders), Store(folders.results)
+            plan = plan_for(str(spec), sets, name, arms, folders)
+            store = Store(folders.results)
             with launched(plan, folders, Placement(address, parallel), stop) as outcome:
-                gathered = Results(store.sweep(plan.sweep.name), store)
-                report = write_report([gathered], folders.reports)
+                ran = Results(store.sweep(plan.sweep.name), store)
+                report = write_report([ran], folders.reports)
     except Interrupted:
         interrupted = stop.signal == signal.SIGINT
         raise (KeyboardInterrupt if interrupted else SystemExit(128 + signal.SIGTERM)) from None
@@ -93,14 +94,14 @@ def run_sweep(
         name=plan.sweep.name,
         results=folders.results,
         report=report,
-        finished=is_finished(gathered.sweep, gathered.trials),
+        finished=is_finished(ran.sweep, ran.trials),
         failures=outcome.failures,
-        _sweep=gathered.sweep,
+        _sweep=ran.sweep,
     )
 
 
 def load_table(sweep: str, table: str, *, results: str | Path | None = None) -> pd.DataFrame:
-    """What `dtsweep export SWEEP --table TABLE` prints."""
+    """Return the table that `dtsweep export SWEEP --table TABLE` prints."""
     with _as_user_errors():
         store = Store(_folder("results", results))
         return _table(store.sweep(sweep), table, store)
@@ -109,7 +110,7 @@ def load_table(sweep: str, table: str, *, results: str | Path | None = None) -> 
 def load_network(
     run_id: str, *, weights: Weights = "best", results: str | Path | None = None
 ) -> Network:
-    """A trained net, on the CPU and ready to evaluate, in the code that trained it."""
+    """Return a trained net, on the CPU and ready to evaluate, built by the code that trained it."""
     with _stored_net(run_id, weights, results) as (network, _):
         return network
 
@@ -124,15 +125,15 @@ def trace(
     results: str | Path | None = None,
     data_folder: str | Path | None = None,
 ) -> Trace:
-    """A run's states and logits at every iteration, on the first examples of a test of `data`."""
+    """Return a run's states and logits at every iteration, on the first test examples of `data`."""
     from dtcore.build import size_refusal
     from dtcore.evaluate import traces
     from dtsweep.cells.build import resolve
     from dtsweep.spec.schema import EvaluationSpec, Several
     from dtsweep.store.catalog import Catalog
 
-    given = {"data": data, "iterations": iterations, "examples": examples}
-    written = {n: parse(_as_yaml(n, value).encode(), n).content for n, value in given.items()}
+    arguments = {"data": data, "iterations": iterations, "examples": examples}
+    written = {k: parse(_as_yaml(k, v).encode(), k).content for k, v in arguments.items()}
     try:
         entry = EvaluationSpec.model_validate(written)
     except ValidationError as error:
@@ -145,9 +146,9 @@ def trace(
         if isinstance(entry.data, int) and (reason := size_refusal(network, settings, entry.data)):
             raise UserError(f"data is {entry.data}, but {reason}")
         test = resolve(entry, settings, "test", catalog)
-        chosen = test.selection
-        found = chosen.examples() if chosen.source == GENERATED else catalog.examples(chosen)
-        return traces.trace(network, settings, replace(found, split="test"), test.iterations)
+        is_generated = test.selection.source == GENERATED
+        batch = test.selection.examples() if is_generated else catalog.examples(test.selection)
+        return traces.trace(network, settings, replace(batch, split="test"), test.iterations)
 
 
 @contextmanager
@@ -159,7 +160,8 @@ def _stored_net(
 
     with _as_user_errors(ValueError):
         store = Store(_folder("results", results))
-        if not (is_plain_name(str(run_id)) and (run := store.run(str(run_id))).checkpoint.exists()):
+        run = store.run(str(run_id))
+        if not (is_plain_name(str(run_id)) and run.checkpoint.exists()):
             raise UserError(f'There are no weights of a run "{run_id}" in {store.root}.')
         if weights not in ("best", "last") and type(weights) is not int:
             raise UserError(f'weights is {weights!r}. Use "best", "last" or a number of epochs.')
@@ -183,7 +185,7 @@ def _table(sweep: Sweep, table: str, store: Store) -> pd.DataFrame:
 
 @contextmanager
 def _as_user_errors(*kinds: type[Exception]) -> Iterator[None]:
-    """Raise `UserError` for these, and for a path with which the command would exit with 2."""
+    """Turn these kinds of error, and any error about an unusable path, into `UserError`."""
     try:
         yield
     except kinds as error:
@@ -195,22 +197,21 @@ def _as_user_errors(*kinds: type[Exception]) -> Iterator[None]:
 
 
 def _folder(name: str, given: str | Path | None) -> Path:
-    return local_folder(
-        Path(given or os.environ.get(f"DTSWEEP_{name.upper()}") or name), f"--{name}"
-    )
+    path = given or os.environ.get(f"DTSWEEP_{name.upper()}") or name
+    return local_folder(Path(path), f"--{name}")
 
 
 def _as_yaml(key: str, value: Any) -> str:
-    """A value as `--set` takes it. It may hold ranges, paths, and numpy's numbers and arrays."""
+    """Write a value as `--set` takes it. It may hold ranges, paths, and numpy numbers or arrays."""
 
-    def plain(part: Any) -> Any:
-        if hasattr(part, "tolist"):
-            return part.tolist()
-        if isinstance(part, Mapping | os.PathLike):
-            return dict(part) if isinstance(part, Mapping) else os.fspath(part)
-        if isinstance(part, Iterable):
-            return list(itertools.islice(part, MAX_BYTES))  # A longer one is refused as a spec.
-        raise TypeError(f"it holds {part!r}")
+    def plain(item: Any) -> Any:
+        if hasattr(item, "tolist"):
+            return item.tolist()
+        if isinstance(item, Mapping | os.PathLike):
+            return dict(item) if isinstance(item, Mapping) else os.fspath(item)
+        if isinstance(item, Iterable):
+            return list(itertools.islice(item, MAX_BYTES))  # A spec that long is refused anyway.
+        raise TypeError(f"it holds {item!r}")
 
     try:
         return json.dumps(value, ensure_ascii=False, default=plain)

@@ -42,7 +42,7 @@ class Hosts:
         return self._up(self.ray("start", "--head", "--block", where, *options, env=self._env(env)))
 
     def node(self, host, env=None):
-        """One that sees neither the project's folder nor dtsweep's code."""
+        """Start a node that sees neither the project's folder nor dtsweep's code."""
         start = [RAY, "start", "--block", "--num-cpus=1", f"--address={lab.HOSTS['front']}:6379"]
         start += [f"--node-ip-address={lab.HOSTS[host]}"]
         hidden = [*OURS, self.root.parent]
@@ -59,9 +59,9 @@ class Hosts:
 
 @pytest.fixture
 def hosts(project):
-    made = Hosts(project.root)
-    yield made
-    for family in reversed(made.families):
+    hosts = Hosts(project.root)
+    yield hosts
+    for family in reversed(hosts.families):
         family.kill()
     for host in lab.NODES:
         lab.plug(host, "up")

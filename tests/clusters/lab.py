@@ -40,9 +40,9 @@ PartitionName=urgent Nodes=ALL PriorityTier=2
 
 
 def obstacle():
-    """Why there can be no lab here, if anything."""
+    """Return why the hosts cannot be made here, or None if they can."""
     programs = ("ip", "munged", "nsenter", "sbatch", "slurmctld", "slurmd", "unshare")
-    if missing := [each for each in programs if not shutil.which(each)]:
+    if missing := [name for name in programs if not shutil.which(name)]:
         return f"needs {', '.join(missing)}: see .ci/run for the packages"
     if os.geteuid() or subprocess.run([*ISOLATED, "true"]).returncode:
         return "needs root, with the right to make namespaces"
@@ -50,8 +50,8 @@ def obstacle():
 
 
 def on(host, *command, hiding=()):
-    """The command as run on another host, where these folders are empty."""
-    steps = ['hostname "$0"', *(f"mount -t tmpfs empty '{each}'" for each in hiding), 'exec "$@"']
+    """Wrap the command to run on another host, on which the `hiding` folders are empty."""
+    steps = ['hostname "$0"', *(f"mount -t tmpfs empty '{path}'" for path in hiding), 'exec "$@"']
     inside = ["unshare", "-mu", "sh", "-ec", "; ".join(steps), host, *command]
     return ["nsenter", f"--net=/run/netns/{host}", *inside]
 
@@ -83,8 +83,8 @@ def _network(folder):
     for host, ip in HOSTS.items():
         there, device = (["-n", host], "cable") if host in NODES else ([], "switch")
         _do("ip", *there, "address", "add", f"{ip}/24", "dev", device)
-        for each in ("lo", device):
-            _do("ip", *there, "link", "set", each, "up")
+        for link in ("lo", device):
+            _do("ip", *there, "link", "set", link, "up")
 
 
 def _slurm(folder):

@@ -42,21 +42,23 @@ def test_a_sweep_and_a_search_have_one_machines_bits_though_a_host_is_cut_off(pr
         hosts.node(host)
 
     write_own_classes(project.root)
-    own = "{problem: flood:Flood, model: gated:Gated, epochs: 150, train_examples: 200}"
-    spec = project.tiny(f"base: {own}\nseeds: 3", "grid")
+    base = "{problem: flood:Flood, model: gated:Gated, epochs: 150, train_examples: 200}"
+    spec = project.tiny(f"base: {base}\nseeds: 3", "grid")
     cells = project.plan(spec).sweep.cells
 
-    def nodes_of_each():
+    def nodes_of_runs():
         records = [trial.record for trial in trials_of(cells, project.store) if trial.record]
-        return [[each.node.partition("/")[0] for each in record.segments] for record in records]
+        return [
+            [segment.node.partition("/")[0] for segment in record.segments] for record in records
+        ]
 
     command = hosts.dtsweep("run", spec, "--address", "localhost:6379")
-    command.wait_until(lambda: ["elm"] in nodes_of_each(), "elm trained")
+    command.wait_until(lambda: ["elm"] in nodes_of_runs(), "elm trained")
     lab.plug("elm", "down")
-    command.wait_until(lambda: ["elm", "ash"] in nodes_of_each(), "its run moved")
+    command.wait_until(lambda: ["elm", "ash"] in nodes_of_runs(), "its run moved")
     lab.plug("elm", "up")
     assert command.ended() == 0
-    assert sorted(nodes_of_each()) == [["ash"], ["ash"], ["elm", "ash"]]
+    assert sorted(nodes_of_runs()) == [["ash"], ["ash"], ["elm", "ash"]]
     assert all(run.log.read_text().count("loss") == 150 for run in project.store.runs())
     assert_as_on_one_machine(project, spec, "history", "curves")
 
@@ -91,12 +93,12 @@ evaluate: [{examples: 4}]
 
     doctor = hosts.dtsweep("doctor", "--address", "auto", "--json")
     assert doctor.ended() == 1
-    found = json.loads(doctor.output)
+    result = json.loads(doctor.output)
     failed = {
-        node["name"].partition("/")[0]: [each["name"] for each in node["checks"] if not each["ok"]]
-        for node in found["nodes"]
+        node["name"].partition("/")[0]: [c["name"] for c in node["checks"] if not c["ok"]]
+        for node in result["nodes"]
     }
-    assert (found["ok"], failed) == (False, {"front": [], "ash": ["the driver's versions"]})
+    assert (result["ok"], failed) == (False, {"front": [], "ash": ["the driver's versions"]})
 
 
 def test_ray_job_submit(project, hosts):
@@ -135,16 +137,14 @@ def test_an_autoscaler_adds_as_many_gpus_as_parallel_asks_for(project, hosts, ve
         "idle_timeout_minutes": 0.05,
         "provider": provider,
         "head_node_type": "ray.head.default",
-        "available_node_types": {"ray.head.default": kind(0, CPU=0), "card": kind(5, CPU=1, GPU=1)},
+        "available_node_types": {"ray.head.default": kind(0, CPU=0), "gpu": kind(5, CPU=1, GPU=1)},
     }
     config |= {"file_mounts": {}, "cluster_synced_files": [], "auth": {}, "upscaling_speed": 1}
     commands = ("setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray")
-    config |= {f"{each}_commands": [] for each in commands}
+    config |= {f"{stage}_commands": [] for stage in commands}
     (project.root / "scaling.yaml").write_text(yaml.safe_dump(config))
     env = {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
-    env |= with_card() | {
-        "CUDA_VISIBLE_DEVICES": "99"
-    }  # No such card, so that the GPU is pretend everywhere.
+    env |= with_card() | {"CUDA_VISIBLE_DEVICES": "99"}  # So that no real GPU is used.
     if version == 2:
         head_id = "f" * 51 + "00000"
         env |= {"RAY_enable_autoscaler_v2": "1", "RAY_CLOUD_INSTANCE_ID": head_id}

@@ -35,26 +35,26 @@ class Job:
     def trials(self):
         return trials_of(self.cells, self.project.store)
 
-    def fact(self, name):
+    def field(self, name):
         return re.search(rf"\b{name}=(\S+)", slurm("scontrol", "show", "job", self.id))[1]
 
     def wait_until(self, condition, what):
         def check():
             queued = slurm("squeue", "-h", "-j", self.id)
-            found = condition()
-            assert found or queued, f"it ended before {what}:\n{self.log}"
-            return found
+            result = condition()
+            assert result or queued, f"it ended before {what}:\n{self.log}"
+            return result
 
         wait_for(check, what)
 
     def end(self):
-        """Its last state and how often it was queued again, once nothing is left of it."""
+        """Wait for the job to end, and return its state and how often it was requeued."""
         wait_for(lambda: not slurm("squeue", "-h", "-j", self.id), "the job to end")
         print(self.log)
-        lines = [" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])]
+        lines = [" ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])]
         assert [line for line in lines if re.search(r"ray::|/ray/|-m dtsweep", line)] == []
         assert "Traceback" not in self.log
-        return self.fact("JobState"), int(self.fact("Restarts"))
+        return self.field("JobState"), int(self.field("Restarts"))
 
 
 @pytest.fixture(autouse=True)
@@ -73,7 +73,7 @@ def test_it_stops_before_the_limit_and_goes_on_though_a_trial_failed(project):
     broken.checkpoint.mkdir(parents=True)
     with try_lock(held.lock):  # So that the first job cannot finish, on any machine.
         job = Job(project, spec, "--", "--nodes=2", "--time=2")
-        job.wait_until(lambda: job.fact("Restarts") == "1", "it was queued again")
+        job.wait_until(lambda: job.field("Restarts") == "1", "it was queued again")
     assert "Stopped by --max-hours" in job.log
     assert "TIME LIMIT" not in job.log
     state, restarts = job.end()
@@ -111,7 +111,7 @@ def test_a_driver_that_outlives_the_nodes_leaves_no_folder(project):
     made = set(Path("/tmp").glob("dts-*")) - before
     assert made
     slurm("scancel", "--signal=TERM", f"{job.id}.0")
-    job.wait_until(lambda: job.fact("Restarts") == "1", "it was queued again")
+    job.wait_until(lambda: job.field("Restarts") == "1", "it was queued again")
     assert [folder for folder in made if folder.exists()] == []
 
 
@@ -122,7 +122,7 @@ def test_what_sbatch_refuses_is_passed_on(project):
 
 
 @pytest.mark.parametrize(("nodes", "tasks"), [(1, 2), (2, 3)])
-def test_the_cards_of_every_task_are_used(project, monkeypatch, nodes, tasks):
+def test_the_gpus_of_every_task_are_used(project, monkeypatch, nodes, tasks):
     for name, value in with_card().items():
         monkeypatch.setenv(name, value)
     spec = project.tiny(f"base: {{epochs: 1M}}\nseeds: {tasks}")

@@ -37,7 +37,7 @@ def test_each_result_keeps_its_own_runs_when_a_later_call_takes_its_name(project
         project.run("tiny.yaml", f"--set=lr={lr}")
     with mock.patch("dtsweep.report.files.render", return_value=("", b"")):
         done = {lr: run_sweep("tiny.yaml", {"lr": lr}) for lr in (1e-4, 3e-2)}
-    assert [each.table("runs").lr.tolist() for each in done.values()] == [[1e-4], [3e-2]]
+    assert [result.table("runs").lr.tolist() for result in done.values()] == [[1e-4], [3e-2]]
 
 
 @pytest.mark.parametrize("seeds", [range(2), np.arange(2), (0, 1), np.int64(2), iter([0, 1])])
@@ -66,7 +66,7 @@ def test_bad_arguments_raise_user_error(project, arguments):
 def test_load_network_raises_nothing_but_user_error(project):
     write_own_classes(project.root)
     project.run(project.tiny("arms: {own: {model: gated:Gated}, plain: {}}"))
-    own, plain = project.table("runs").run_id
+    custom, plain = project.table("runs").run_id
     with pytest.raises(UserError, match='Use "best", "last" or'):
         load_network(plain, weights="first")
     project.store.run(plain).checkpoint.write_bytes(b"x")
@@ -75,4 +75,4 @@ def test_load_network_raises_nothing_but_user_error(project):
     for file in project.root.rglob("gated.py"):
         file.write_text(file.read_text().replace("propose", "other"))
     with pytest.raises(UserError, match="It was trained with the code in"):
-        load_network(own)
+        load_network(custom)

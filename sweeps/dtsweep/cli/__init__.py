@@ -1,1 +1,4 @@
-"""The command line. Each command imports what it needs only when it runs, to start quickly."""
+"""The command line. `app` and `*_commands` declare the commands, and the other modules do them.
+
+A command imports its module only when it runs, so that `--help` and completion are quick.
+"""

@@ -1,7 +1,5 @@
-"""The commands and their options, and the exit status."""
+"""The program's entry point, its main commands, and its exit status."""
 
-import atexit
-import gc
 import logging
 import shlex
 import signal
@@ -9,66 +7,45 @@ import sys
 import traceback
 from bdb import BdbQuit
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Exit, Option, Typer
 
 import dtsweep
 from dtcore.plugins.classes import describe_error, users_files
 from dtsweep.analysis.table_names import TableName
-from dtsweep.cli.cluster_app import cluster_app
-from dtsweep.cli.data_app import data_app
-from dtsweep.cli.options import (
-    AddressOption,
-    HoursOption,
-    JsonOption,
-    LogOption,
-    NameOption,
-    OnlyOption,
-    ParallelOption,
-    SetOption,
-    SpecArgument,
-    with_folders,
-)
-from dtsweep.cli.store_app import store_app
-from dtsweep.collecting import seldom_collected
+from dtsweep.cli import cluster_commands, data_commands, options, store_commands
 from dtsweep.launch.stop import Interrupted, Stop
 from dtsweep.store.folders import Folders
 from dtsweep.text.errors import UserError, explain_os_error, is_wrong_path
 from dtsweep.text.terminal import (
-    Warnings,
+    WarningHandler,
     err,
-    how_to_go_on,
+    how_to_resume,
     out,
     print_json,
     print_plain,
     print_table,
 )
-from dtsweep.text.words import NAME_RULE, counted, is_plain_name
+from dtsweep.text.words import counted
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.add_typer(store_app)
-app.add_typer(cluster_app)
-app.add_typer(data_app, name="data")
-
-
-class TableFormat(StrEnum):
-    CSV = "csv"
-    LATEX = "latex"
+app = Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(store_commands.app)
+app.add_typer(cluster_commands.app)
+app.add_typer(data_commands.app, name="data")
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(requested: bool) -> None:
+    if requested:
         print(f"dtsweep {dtsweep.__version__}")
-        raise typer.Exit
+        raise Exit
 
 
 @app.callback()
 def _root(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool, Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """Ablations and searches over networks that think longer on harder problems."""
@@ -81,27 +58,30 @@ def list_specs() -> None:
     from dtsweep.spec.document import parse
 
     for purpose, title in PURPOSES.items():
-        own = {n: file for n, file in bundled_specs().items() if file.parent.name == purpose}
-        rows = ([n, parse(file.read_bytes(), n).content["description"]] for n, file in own.items())
+        rows = [
+            [name, parse(file.read_bytes(), name).content["description"]]
+            for name, file in bundled_specs().items()
+            if file.parent.name == purpose
+        ]
         out.print(f"\n{title}", style="bold")
         print_table([], rows)
 
 
 @app.command()
-@with_folders
+@options.with_folders
 def plan(
     folders: Folders,
-    spec: SpecArgument,
-    sets: SetOption = None,
-    name: NameOption = None,
-    only: OnlyOption = None,
-    measure: Annotated[bool, typer.Option("--measure", help="Time a few updates.")] = False,
+    spec: options.Spec,
+    sets: options.Sets = None,
+    name: options.Name = None,
+    only: options.Only = None,
+    measure: Annotated[bool, Option("--measure", help="Time a few updates.")] = False,
     why: Annotated[
-        bool, typer.Option("--why", help="Set each new trial beside the nearest stored run.")
+        bool, Option("--why", help="Compare each new trial with the nearest stored run.")
     ] = False,
-    as_json: JsonOption = False,
+    as_json: options.Json = False,
 ) -> None:
-    """Show what would run, what is reused, and for how long."""
+    """Show what would run, what is reused, and how long it would take."""
     from dtsweep.cli.plan import show_plan
     from dtsweep.plan.make_plan import plan_for
     from dtsweep.store.catalog import Catalog
@@ -113,19 +93,19 @@ def plan(
 
 
 @app.command()
-@with_folders
+@options.with_folders
 def run(
     folders: Folders,
-    spec: SpecArgument,
-    sets: SetOption = None,
-    name: NameOption = None,
-    only: OnlyOption = None,
-    address: AddressOption = None,
-    parallel: ParallelOption = None,
-    max_hours: HoursOption = None,
-    log: LogOption = None,
+    spec: options.Spec,
+    sets: options.Sets = None,
+    name: options.Name = None,
+    only: options.Only = None,
+    address: options.Address = None,
+    parallel: options.Parallel = None,
+    max_hours: options.MaxHours = None,
+    log: options.Log = None,
     debug: Annotated[
-        bool, typer.Option("--debug", help="One trial at a time, without Ray, for breakpoints.")
+        bool, Option("--debug", help="Run one trial at a time, without Ray, for breakpoints.")
     ] = False,
 ) -> None:
     """Train and test what is missing, then write the report."""
@@ -139,63 +119,57 @@ def run(
         from dtsweep.cli.run import run_and_report
         from dtsweep.launch.driver import Placement
 
-        exit_status = run_and_report(planned, folders, Placement(address, parallel, debug), stop)
+        raise Exit(run_and_report(planned, folders, Placement(address, parallel, debug), stop))
     except (Interrupted, BdbQuit):
-        err.print(f"Interrupted. {how_to_go_on()}", style="yellow")
-        raise typer.Exit(128 + (stop.signal or signal.SIGINT)) from None
+        err.print(f"Interrupted. {how_to_resume()}", style="yellow")
+        raise Exit(128 + (stop.signal or signal.SIGINT)) from None
     finally:
         stop.end()
-    raise typer.Exit(exit_status)
 
 
 @app.command()
-@with_folders
+@options.with_folders
 def status(
     folders: Folders,
-    sweep: Annotated[str | None, typer.Argument(help="Without one, all sweeps in brief.")] = None,
-    as_json: JsonOption = False,
-    watch: Annotated[bool, typer.Option("--watch", help="Keep it live until it ends.")] = False,
+    sweep: Annotated[str | None, Argument(help="Without one, list all sweeps in brief.")] = None,
+    as_json: options.Json = False,
+    watch: Annotated[bool, Option("--watch", help="Refresh it until the sweep ends.")] = False,
 ) -> None:
     """Show each trial's state, node and progress, and each failure's error and log."""
-    from dtsweep.cli.status import show_status, watch_status
-    from dtsweep.store.store import Store
+    from dtsweep.cli.status import show_status
 
     if watch and as_json:
         raise UserError("--watch is for people, and --json for programs. Use one of them.")
-    if watch:
-        watch_status(Store(folders.results), sweep)
-    else:
-        show_status(Store(folders.results), sweep, as_json=as_json)
+    show_status(sweep, folders, as_json=as_json, watch=watch)
 
 
 @app.command()
-@with_folders
+@options.with_folders
 def report(
     folders: Folders,
-    sweeps: Annotated[list[str], typer.Argument(metavar="SWEEP...")],
-    name: Annotated[str | None, typer.Option(help="In place of the first sweep's name.")] = None,
-    watch: Annotated[bool, typer.Option("--watch", help="Rewrite it as results arrive.")] = False,
+    sweeps: Annotated[list[str], Argument(metavar="SWEEP...")],
+    name: Annotated[str | None, Option(help="The report's name, in place of the sweeps'.")] = None,
+    watch: Annotated[bool, Option("--watch", help="Rewrite it as results arrive.")] = False,
 ) -> None:
     """Write one HTML report of these sweeps."""
-    from dtsweep.cli.report import write
+    from dtsweep.cli.report import make_report
 
-    write(sweeps, name, folders, watch=watch)
+    options.check_name(name)
+    make_report(sweeps, name, folders, watch=watch)
 
 
 @app.command()
-@with_folders
+@options.with_folders
 def export(
     folders: Folders,
-    table: Annotated[TableName, typer.Option(case_sensitive=False)],
-    sweep: Annotated[str | None, typer.Argument()] = None,
-    every: Annotated[bool, typer.Option("--all", help="Every sweep's, in one table.")] = False,
+    table: Annotated[TableName, Option(case_sensitive=False)],
+    sweep: Annotated[str | None, Argument()] = None,
+    all_sweeps: Annotated[bool, Option("--all", help="Join the rows of all sweeps.")] = False,
     where: Annotated[
-        list[str] | None, typer.Option(metavar="K=V", help="Only rows with this value.")
+        list[str] | None, Option(metavar="K=V", help="Only rows with this value.")
     ] = None,
-    form: Annotated[TableFormat, typer.Option("--format", case_sensitive=False)] = TableFormat.CSV,
-    columns: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Only these, in order.")
-    ] = None,
+    form: Annotated[Literal["csv", "latex"], Option("--format", case_sensitive=False)] = "csv",
+    columns: Annotated[str | None, Option(metavar="A,B", help="Only these, in order.")] = None,
 ) -> None:
     """Print one of a sweep's tables."""
     from dtsweep.analysis.export import as_csv, with_columns
@@ -203,27 +177,27 @@ def export(
     from dtsweep.analysis.select_rows import gathered
     from dtsweep.store.store import Store
 
-    if every == bool(sweep):
+    if all_sweeps == bool(sweep):
         raise UserError("Name one sweep, or use --all. `dtsweep sweeps` lists them.")
     frame = gathered(Store(folders.results), sweep, table, where or [])
     frame = frame if columns is None else with_columns(frame, columns)
-    print_plain(as_csv(frame) if form is TableFormat.CSV else as_latex(frame))
+    print_plain(as_csv(frame) if form == "csv" else as_latex(frame))
 
 
 @app.command("import")
-@with_folders
+@options.with_folders
 def import_runs(
     folders: Folders,
-    run_dirs: Annotated[list[Path], typer.Argument(metavar="RUN_DIR...")],
-    name: Annotated[str, typer.Option(metavar="SWEEP", help="The sweep that they become.")],
+    run_dirs: Annotated[list[Path], Argument(metavar="RUN_DIR...")],
+    name: Annotated[str, Option(metavar="SWEEP", help="The sweep that they become.")],
 ) -> None:
     """Import run folders of the authors' code, with or without weights."""
     from dtsweep.datasets.upstream.runs import read_runs, save_runs
     from dtsweep.store.store import Store
 
-    if not is_plain_name(name):
-        raise UserError(f'--name "{name}" is not a plain file name. {NAME_RULE}')
-    store, (runs, notices) = Store(folders.results), read_runs(run_dirs)
+    options.check_name(name)
+    store = Store(folders.results)
+    runs, notices = read_runs(run_dirs)
     for notice in notices:
         logging.getLogger(__name__).warning(notice)
     command = shlex.join(["dtsweep", "import", *map(str, run_dirs), "--name", name])
@@ -236,7 +210,7 @@ def import_runs(
 @app.command()
 def schema(
     classes: Annotated[
-        list[str] | None, typer.Argument(metavar="[MODULE:CLASS]...", help="Add their settings.")
+        list[str] | None, Argument(metavar="[MODULE:CLASS]...", help="Add their settings.")
     ] = None,
 ) -> None:
     """Print the JSON Schema of a spec, for editors."""
@@ -245,17 +219,15 @@ def schema(
     print_json(json_schema(classes or []), compact=True)
 
 
-@seldom_collected()
 def main() -> None:
-    atexit.register(gc.freeze)  # Or Python spends seconds on the way out, taking torch apart.
-    logging.getLogger("dtsweep").addHandler(Warnings())
+    """Run the command. Bad input exits with 2, and any other failure with 1."""
+    logging.getLogger("dtsweep").addHandler(WarningHandler())
     logging.getLogger("dtsweep").propagate = False
     try:
         app(prog_name="dtsweep")
     except SystemExit as error:
-        if any(
-            frame.filename in users_files() for frame in traceback.extract_tb(error.__traceback__)
-        ):
+        frames = traceback.extract_tb(error.__traceback__)
+        if any(frame.filename in users_files() for frame in frames):
             err.print(f"Your code ended the command, with {describe_error(error)}", style="red")
             sys.exit(2)
         raise

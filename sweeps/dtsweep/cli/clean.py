@@ -1,8 +1,9 @@
-"""`dtsweep clean`: the runs that no sweep refers to."""
+"""`dtsweep clean`: listing and deleting the runs that no sweep refers to."""
 
 from contextlib import nullcontext
 
 from dtsweep.store.drop_optimizer import drop_optimizer, with_optimizers
+from dtsweep.store.folders import Folders
 from dtsweep.store.locks import try_lock
 from dtsweep.store.orphans import Orphan, orphans
 from dtsweep.store.store import Store
@@ -10,63 +11,62 @@ from dtsweep.text.terminal import out, print_table, short
 from dtsweep.text.words import counted, size
 
 
-def clean_store(store: Store, *, earlier: bool, optimizers: bool, delete: bool) -> None:
+def clean_store(folders: Folders, *, earlier: bool, optimizers: bool, delete: bool) -> None:
+    store = Store(folders.results)
     if not store.exists:
         out.print(f"There is no store in {short(store.root)}, so there is nothing to clean.")
         return
-    with try_lock(store.lock) if delete else nullcontext(True) as alone:
-        if alone and optimizers:
-            _slim(store, delete=delete)
-        elif alone:
-            _clean(store, earlier=earlier, delete=delete)
-        else:
+    with try_lock(store.lock) if delete else nullcontext(True) as may_proceed:
+        if not may_proceed:
             out.print("Deleted 0 runs: a sweep is running, and may reuse any. Try again after it.")
+        elif optimizers:
+            _clean_optimizers(store, delete=delete)
+        else:
+            _clean_runs(store, earlier=earlier, delete=delete)
 
 
-def _clean(store: Store, *, earlier: bool, delete: bool) -> None:
-    found = orphans(store, earlier=earlier)
-    if found:
-        print_table(["Run", "Problem", "Model", ">Epochs", ">Size"], map(_row, found))
+def _clean_runs(store: Store, *, earlier: bool, delete: bool) -> None:
+    unused = orphans(store, earlier=earlier)
+    if unused:
+        print_table(["Run", "Problem", "Model", ">Epochs", ">Size"], map(_row, unused))
     if delete:
-        out.print(f"Deleted {_total([each for each in found if each.delete()])}.")
-    elif found:
-        out.print(f"No sweep refers to {_total(found)}. To delete them, add --delete.")
+        out.print(f"Deleted {_total([run for run in unused if run.delete()])}.")
+    elif unused:
+        out.print(f"No sweep refers to {_total(unused)}. To delete them, add --delete.")
     else:
         out.print("A sweep refers to every run.")
     if not earlier:
-        listed = {each.folder.path for each in found}
-        if more := [o for o in orphans(store, earlier=True) if o.folder.path not in listed]:
+        listed = {run.folder.path for run in unused}
+        if more := [run for run in orphans(store, earlier=True) if run.folder.path not in listed]:
             out.print(f"Only earlier versions of sweeps refer to {_total(more)}. See --earlier.")
     if count := len(with_optimizers(store)):
         kept = f"Optimizers' states are kept for {counted(count, 'finished run')}"
         out.print(f"{kept}, to train longer from. See --optimizers.")
 
 
-def _slim(store: Store, *, delete: bool) -> None:
-    from dtcore.checkpoint.format import CheckpointError  # It loads torch.
+def _clean_optimizers(store: Store, *, delete: bool) -> None:
+    from dtcore.checkpoint.format import CheckpointError  # Only this option needs torch.
 
-    saved = []
+    freed = []
     for run in with_optimizers(store):
         try:
-            saved.append(drop_optimizer(run, really=delete))
+            freed.append(drop_optimizer(run, really=delete))
         except CheckpointError as error:
             out.print(str(error), style="yellow")
-    states = f"the optimizers' states of {counted(len(saved), 'finished run')} ({size(sum(saved))})"
+    states = f"the optimizers' states of {counted(len(freed), 'finished run')} ({size(sum(freed))})"
     if delete:
         out.print(f"Dropped {states}. Their weights and results stay.")
     else:
         out.print(f"To drop {states}, add --delete. Longer runs then train from the start.")
 
 
-def _row(orphan: Orphan) -> list[object]:
-    record = orphan.record
-    facts = (
-        (record.settings.problem, record.settings.model, record.epochs_done)
-        if record
-        else (None, None, None)
-    )
-    return [orphan.folder.path.name, *facts, size(orphan.size)]
+def _row(run: Orphan) -> list[object]:
+    name, record = run.folder.path.name, run.record
+    if record is None:
+        return [name, None, None, None, size(run.size)]
+    settings = record.settings
+    return [name, settings.problem, settings.model, record.epochs_done, size(run.size)]
 
 
-def _total(chosen: list[Orphan]) -> str:
-    return f"{counted(len(chosen), 'run')} ({size(sum(each.size for each in chosen))})"
+def _total(runs: list[Orphan]) -> str:
+    return f"{counted(len(runs), 'run')} ({size(sum(run.size for run in runs))})"

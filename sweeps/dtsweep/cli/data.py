@@ -20,6 +20,7 @@ from dtsweep.datasets.text import is_text, read_text
 from dtsweep.seen.contents import in_other_parts
 from dtsweep.seen.unseen import STRAYS
 from dtsweep.store.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
+from dtsweep.store.folders import Folders
 from dtsweep.text.errors import UserError, suggest
 from dtsweep.text.terminal import err, out, print_json, print_table, short
 from dtsweep.text.words import counted
@@ -32,14 +33,16 @@ def import_data(
     path: Path,
     name: str,
     problem: str | None,
-    catalog: Catalog,
+    folders: Folders,
     *,
     skip_bad_rows: bool,
     reading: Reading,
 ) -> None:
+    """Import the file or folder as whichever kind of data it holds."""
+    catalog = Catalog(folders.data)
     check_name(name)
     if not path.exists():
-        raise UserError(f"{path} does not exist. Name puzzles, a text or a folder.")
+        raise UserError(f"{path} does not exist. Name a file of puzzles or text, or a folder.")
     arrays = path.is_dir() and array_files(path)
     sudoku = problem == "sudoku" or (problem is None and not arrays and holds_sudoku(path))
     if path.suffix.lower() in (".npz", ".npy") and path.is_file() and not sudoku:
@@ -47,7 +50,7 @@ def import_data(
     if arrays:
         added = _import_arrays(path, name, catalog, reading)
     elif reading != Reading():
-        raise UserError(f"{path} is no folder of arrays, so the flags for arrays do not apply.")
+        raise UserError(f"{path} is not a folder of arrays, so the flags for arrays do not apply.")
     elif sudoku:
         added = _import_sudoku(path, name, catalog, skip_bad_rows)
     elif path.is_dir():
@@ -62,11 +65,13 @@ def import_data(
     else:
         added = _import_puzzles(path, name, catalog, skip_bad_rows)
     fingerprint = f" Fingerprint: {added[0].fingerprint}" if len(added) == 1 else ""
-    kind = f"`problem: {added[0].problem}` and " * (added[0].problem in ("arrays", "sudoku"))
-    out.print(f"Use them with {kind}`data_source: {name}`.{fingerprint}")
+    problem = added[0].problem
+    also = f"`problem: {problem}` and " if problem in ("arrays", "sudoku") else ""
+    out.print(f"Use them with {also}`data_source: {name}`.{fingerprint}")
 
 
-def fetch_data(problem: str, parts: Sequence[str], url: str | None, catalog: Catalog) -> None:
+def fetch_data(problem: str, parts: Sequence[str], url: str | None, folders: Folders) -> None:
+    catalog = Catalog(folders.data)
     for part, stem in archives.archives_of(problem, parts).items():
         if catalog.find(DataKey(OFFICIAL, problem, part)):
             out.print(f"{stem} is already here.")
@@ -78,25 +83,23 @@ def fetch_data(problem: str, parts: Sequence[str], url: str | None, catalog: Cat
             try:
                 _import_layout(folder, OFFICIAL, catalog)
             except UserError as error:
-                kept = (
-                    f"The download is kept as {short(archive)}, and the same command uses it again."
-                )
-                raise UserError(str(error), f"{kept} Delete it to download it anew.") from None
+                kept = f"The download is kept as {short(archive)}"
+                advice = "and the same command uses it again. Delete it to download it anew."
+                raise UserError(str(error), f"{kept}, {advice}") from None
         archive.unlink()
     out.print(f"Use them with `data_source: {OFFICIAL}`.")
 
 
 def export_data(
-    name: str, root: Path, problem: str | None, sizes: Sequence[int], count: int, catalog: Catalog
+    name: str, root: Path, problem: str | None, sizes: Sequence[int], count: int, folders: Folders
 ) -> None:
-    """Files are made apart, and moved in at the end. None is ever replaced."""
+    """Write the files in a temporary folder, and move them into `root` if they replace nothing."""
     from dtsweep.datasets.easy_to_hard import write_layout
 
-    contents = (
-        _generated(problem, sizes, count)
-        if name == GENERATED
-        else _stored(name, problem, sizes, catalog)
-    )
+    if name == GENERATED:
+        contents = _generated(problem, sizes, count)
+    else:
+        contents = _stored(name, problem, sizes, Catalog(folders.data))
     with _scratch(root) as folder:
         for content in contents:
             write_layout(content, folder)
@@ -109,10 +112,11 @@ def export_data(
     out.print(f"Wrote {counted(len(moves), 'file')} in {short(root)}.")
 
 
-def list_data(catalog: Catalog, *, as_json: bool) -> None:
+def list_data(folders: Folders, *, as_json: bool) -> None:
+    catalog = Catalog(folders.data)
     data_sets = catalog.data_sets()
     if as_json:
-        print_json([vars(each) for each in data_sets])
+        print_json([vars(data_set) for data_set in data_sets])
     elif data_sets:
         _print_data_sets(data_sets)
     else:
@@ -124,12 +128,10 @@ def _import_puzzles(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool
 
     with Progress(console=err) as bar, bar.open(path, "rb", description="Reading puzzles") as file:
         puzzles = read_puzzles(file, path, skip_bad_rows=skip_bad_rows)
-    added = catalog.add(
-        name, [Content("chess", puzzles.rows, columns={"ratings": puzzles.ratings})]
-    )
+    content = Content("chess", puzzles.rows, columns={"ratings": puzzles.ratings})
+    added = catalog.add(name, [content])
     rated = f"rated {puzzles.ratings[0]} to {puzzles.ratings[-1]}"
-    skipped = f", and skipped {counted(puzzles.skipped, 'bad row')}" if puzzles.skipped else ""
-    out.print(f"Imported {counted(len(puzzles.rows), 'puzzle')}, {rated}{skipped}.")
+    out.print(f"Imported {counted(len(puzzles.rows), 'puzzle')}, {rated}{_skips(puzzles.skipped)}.")
     return added
 
 
@@ -138,8 +140,8 @@ def _import_sudoku(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool)
         rows, skipped, copies = read_sudoku(path, skip_bad_rows=skip_bad_rows)
     added = catalog.add(name, [Content("sudoku", rows, WHOLE)])
     blanks, uses = rows[:, BLANKS_AT], rows[:, USE_AT]
-    said = f"Imported {counted(len(rows), 'board')} with {blanks.min()} to {blanks.max()} blanks"
-    out.print(said + f", and skipped {counted(skipped, 'bad row')}" * bool(skipped) + ".")
+    boards = f"{counted(len(rows), 'board')} with {blanks.min()} to {blanks.max()} blanks"
+    out.print(f"Imported {boards}{_skips(skipped)}.")
     if copies:
         cause = f"Copies of an earlier board, under Sudoku's symmetries: {copies:,}."
         out.print(f"{cause} Training leaves those out, and `augment` makes its own.")
@@ -148,23 +150,24 @@ def _import_sudoku(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool)
     return added
 
 
+def _skips(count: int) -> str:
+    return f", and skipped {counted(count, 'bad row')}" if count else ""
+
+
 def _import_arrays(folder: Path, name: str, catalog: Catalog, reading: Reading) -> list[DataSet]:
     with _scratch(catalog.root) as scratch:
         added = import_arrays(folder, name, catalog, scratch, reading)
     _print_data_sets(added)
-    keys = [each.key for each in catalog.array_parts(added[0].name)]
+    keys = [data_set.key for data_set in catalog.array_parts(added[0].name)]
     training = [key for key in keys if key.part.startswith("train")]
-    counts = {
-        key.part: in_other_parts(key, training, catalog) for key in keys if key not in training
-    }
-    for part, count in ((part, count) for part, count in counts.items() if count):
-        way_out = f"A test leaves them out, and is refused if they are over {STRAYS:.0%} of it."
-        verb = "occurs" if count == 1 else "occur"
-        out.print(
-            f"{counted(count, 'example')} of {part} also {verb} in training. {way_out}",
-            style="yellow",
-        )
-    if counts and training and not any(counts.values()):
+    repeats = {key: in_other_parts(key, training, catalog) for key in keys if key not in training}
+    for key, count in repeats.items():
+        if count:
+            verb = "occurs" if count == 1 else "occur"
+            cause = f"{counted(count, 'example')} of {key.part} also {verb} in training."
+            effect = f"A test leaves them out, and is refused if they are over {STRAYS:.0%} of it."
+            out.print(f"{cause} {effect}", style="yellow")
+    if repeats and training and not any(repeats.values()):
         out.print("No test example occurs in training.")
     return added
 
@@ -186,28 +189,29 @@ def _download(url: str, partial: Path, into: Path) -> None:
 
 
 def _generated(problem: str | None, sizes: Sequence[int], count: int) -> Iterator[Content]:
-    maker = PROBLEMS.get(problem or "")
-    if not isinstance(maker, GeneratedProblem) or problem not in archives.ARCHIVES or not sizes:
+    generator = PROBLEMS.get(problem or "")
+    if not isinstance(generator, GeneratedProblem) or problem not in archives.ARCHIVES or not sizes:
         raise UserError("Generated data needs --problem, prefix_sums or mazes, and --size.")
     for size in sizes:
-        if reason := maker.refuse_size(size):
+        if reason := generator.refuse_size(size):
             raise UserError(f"--size is {size}, but {reason}")
-        for part, stream in {maker.part(size, s): s for s in EXPORTED_STREAMS}.items():
-            yield Content(maker.name, generate(maker.name, size, count, stream).rows, part)
+        streams = {generator.part(size, stream): stream for stream in EXPORTED_STREAMS}
+        for part, stream in streams.items():
+            yield Content(generator.name, generate(generator.name, size, count, stream).rows, part)
 
 
 def _stored(
     name: str, problem: str | None, sizes: Sequence[int], catalog: Catalog
 ) -> Iterator[Content]:
-    known = [each for each in catalog.data_sets() if each.problem in archives.ARCHIVES]
+    known = [data_set for data_set in catalog.data_sets() if data_set.problem in archives.ARCHIVES]
     keys = [
-        each.key
-        for each in known
-        if each.name == name and problem in (None, each.problem)
-        if not sizes or each.part.rpartition("-")[2] in map(str, sizes)
+        data_set.key
+        for data_set in known
+        if data_set.name == name and problem in (None, data_set.problem)
+        if not sizes or data_set.part.rpartition("-")[2] in map(str, sizes)
     ]
     if not keys:
-        hint = suggest(name, [*(each.name for each in known), GENERATED])
+        hint = suggest(name, [*(data_set.name for data_set in known), GENERATED])
         raise UserError(f'There are no such sums, mazes or puzzles in "{name}". {hint}')
     return map(catalog.content, keys)
 
@@ -218,9 +222,10 @@ def _print_data_sets(data_sets: Sequence[DataSet]) -> None:
 
 
 @contextmanager
-def _scratch(beside: Path) -> Iterator[Path]:
-    """A temporary folder on the result's disk, because the system's may be too small."""
-    beside.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=beside, prefix=".") as name:
-        (folder := Path(name) / "files").mkdir()
+def _scratch(parent: Path) -> Iterator[Path]:
+    """Make a temporary folder on the destination's disk, because the system's may be too small."""
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=parent, prefix=".") as name:
+        folder = Path(name) / "files"
+        folder.mkdir()
         yield folder

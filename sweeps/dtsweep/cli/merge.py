@@ -1,10 +1,10 @@
-"""`dtsweep merge`: other stores and packed sweeps into this one."""
+"""`dtsweep merge`: bringing other stores and packed sweeps into this one."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from dtsweep.store.folders import local_folder
+from dtsweep.store.folders import Folders, local_folder
 from dtsweep.store.merge import Merged, merge
 from dtsweep.store.pack import unpacked
 from dtsweep.store.store import Store
@@ -13,40 +13,40 @@ from dtsweep.text.terminal import err, out, short
 from dtsweep.text.words import counted
 
 
-def merge_stores(paths: Sequence[Path], store: Store) -> int:
-    """Returns the exit status."""
-    complete = True
+def merge_stores(paths: Sequence[Path], folders: Folders) -> int:
+    """Open every source, and only then merge them. Return the exit status."""
+    store = Store(folders.results)
+    status = 0
     with ExitStack() as stack:
-        others = [
-            stack.enter_context(unpacked(path, store)) if path.is_file() else _other(path, store)
+        sources = [
+            stack.enter_context(unpacked(path, store)) if path.is_file() else _open(path, store)
             for path in paths
         ]
-        for path, other in zip(paths, others, strict=True):
-            merged = merge(other, store)
-            _summarise(path if path.is_file() else other.root, merged)
-            complete &= not merged.left_out
-    return 0 if complete else 1
+        for path, source in zip(paths, sources, strict=True):
+            merged = merge(source, store)
+            _summarise(path if path.is_file() else source.root, merged)
+            if merged.left_out:
+                status = 1
+    return status
 
 
-def _other(path: Path, store: Store) -> Store:
-    other = Store(local_folder(path, "merge"))
-    if not other.exists:
-        hint = f" Did you mean {path / 'results'}?" * Store(other.root / "results").exists
+def _open(path: Path, target: Store) -> Store:
+    source = Store(local_folder(path, "merge"))
+    if not source.exists:
+        hint = f" Did you mean {path / 'results'}?" if Store(source.root / "results").exists else ""
         raise UserError(f"{path} is not a results folder: it has no store.json.{hint}")
-    if other.root.resolve() == store.root.resolve():
+    if source.root.resolve() == target.root.resolve():
         raise UserError(f"{path} is this store itself. Name the one to merge into with --results.")
-    return other
+    return source
 
 
 def _summarise(source: Path, merged: Merged) -> None:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in merged.runs.items())
-    runs = counted(merged.runs.total(), "run") + f" ({kinds})" * bool(kinds)
+    runs = counted(merged.runs.total(), "run") + (f" ({kinds})" if kinds else "")
     out.print(f"From {short(source)}: {counted(len(merged.sweeps), 'sweep')} and {runs}.")
     for name, new_name in merged.sweeps.items():
         if new_name != name:
-            out.print(
-                f'  Its "{name}" is another sweep than this store\'s, and is "{new_name}" here.'
-            )
+            out.print(f'  This store has a different "{name}", so that sweep is "{new_name}" here.')
     if merged.other_weights:
         out.print(
             f"  Both stores had trained {counted(merged.other_weights, 'run')} equally far, with "

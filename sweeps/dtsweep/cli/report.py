@@ -1,4 +1,4 @@
-"""`dtsweep report`: once, or again whenever results arrive."""
+"""`dtsweep report`: writing a report once, or again whenever results arrive."""
 
 import time
 from collections.abc import Sequence
@@ -10,40 +10,33 @@ from dtsweep.report.page import write_report
 from dtsweep.store.folders import Folders
 from dtsweep.store.status import count_states, has_ended
 from dtsweep.store.store import Store
-from dtsweep.text.errors import UserError
 from dtsweep.text.terminal import err, out, short
-from dtsweep.text.words import NAME_RULE, is_plain_name
 
-LEAST_PAUSE, BUSY_SHARE = 2, 0.2
-"""While watching: the seconds between looks, and the most of a core that writing may take."""
+MIN_PAUSE_SECONDS = 2
+BUSY_SHARE = 0.2
+"""With --watch, pauses are long enough that writing takes at most this share of a core."""
 
 
-def write(sweeps: Sequence[str], name: str | None, folders: Folders, *, watch: bool) -> None:
-    if name is not None and not is_plain_name(name):
-        raise UserError(f'--name "{name}" is not a plain file name. {NAME_RULE}')
+def make_report(names: Sequence[str], title: str | None, folders: Folders, *, watch: bool) -> None:
     look_in(Path())
-    store, names, seen = Store(folders.results), list(dict.fromkeys(sweeps)), None
-    name = name or "+".join(names)[:100]
+    store = Store(folders.results)
+    names = list(dict.fromkeys(names))
+    title = title or "+".join(names)[:100]
+    written = None
     while True:
         began = time.monotonic()
-        gathered = [Results(store.sweep(each), store) for each in names]
-        follows = watch and not all(has_ended(each.sweep, each.trials, store) for each in gathered)
-        if (standing := (follows, _standing(gathered))) != seen:
-            path = write_report(gathered, folders.reports, name, follows=follows)
-            if seen is None:
+        sweeps = [Results(store.sweep(name), store) for name in names]
+        trials = [trial for results in sweeps for trial in results.trials]
+        follows = watch and not all(has_ended(r.sweep, r.trials, store) for r in sweeps)
+        progress = [(trial.state, trial.epochs_done, len(trial.unmeasured)) for trial in trials]
+        current = (follows, [results.sweep for results in sweeps], progress)
+        if current != written:
+            path = write_report(sweeps, folders.reports, title, follows=follows)
+            if written is None:
                 out.print(f"Report: {short(path)}")
             if watch:
-                trials = [trial for each in gathered for trial in each.trials]
                 err.print(f"[{time.strftime('%H:%M:%S')}] {count_states(trials)}")
-            seen = standing
+            written = current
         if not follows:
             return
-        time.sleep(max(LEAST_PAUSE, (time.monotonic() - began) * (1 / BUSY_SHARE - 1)))
-
-
-def _standing(gathered: Sequence[Results]) -> list[object]:
-    """What changes whenever the page would."""
-    return [
-        [each.sweep, *((t.state, t.epochs_done, len(t.unmeasured)) for t in each.trials)]
-        for each in gathered
-    ]
+        time.sleep(max(MIN_PAUSE_SECONDS, (time.monotonic() - began) * (1 / BUSY_SHARE - 1)))

@@ -1,4 +1,4 @@
-"""`dtsweep run`: launch, report, and say what came of it."""
+"""`dtsweep run`: launching a plan, writing its report, and printing a summary."""
 
 import shlex
 import time
@@ -21,127 +21,133 @@ from dtsweep.store.records import Candidate
 from dtsweep.store.scores import COSTS
 from dtsweep.store.status import count_states, is_finished
 from dtsweep.store.store import Store
-from dtsweep.text.terminal import err, how_to_go_on, out, print_table, short
+from dtsweep.text.terminal import err, how_to_resume, out, print_table, short
 from dtsweep.text.words import counted, duration, percent
 
-MOST_ROWS, MOST_COLUMNS = 20, 6
+MAX_ROWS, MAX_COLUMNS, MAX_SEEDS = 20, 6, 10
 Row = TypeVar("Row")
 
 
-def run_and_report(plan: Plan, folders: Folders, where: Placement, stop: Stop) -> int:
-    """Returns the exit status."""
+def run_and_report(plan: Plan, folders: Folders, placement: Placement, stop: Stop) -> int:
+    """Return the exit status."""
     began = time.monotonic()
-    with launched(plan, folders, where, stop) as outcome:
-        out_of_time, seconds = bool(stop), time.monotonic() - began
+    with launched(plan, folders, placement, stop) as outcome:
+        out_of_time = bool(stop)
+        seconds = time.monotonic() - began
         store = Store(folders.results)
         results = Results(store.sweep(plan.sweep.name), store)
-        _summarise(results, outcome, seconds, folders)
+        _print_work(results, outcome, seconds)
+        _print_results(results, folders)
+        _print_problems(results, outcome, folders)
+        if results.sweep.studies:
+            _print_search(results)
         out.print(f"Report: {short(current_report(results, folders.reports))}", style="bold")
     if out_of_time and not is_finished(results.sweep, results.trials):
-        err.print(f"Stopped by --max-hours. {how_to_go_on()}", style="yellow")
+        err.print(f"Stopped by --max-hours. {how_to_resume()}", style="yellow")
     return 1 if outcome.failures else 0
 
 
-def _summarise(results: Results, outcome: Outcome, seconds: float, folders: Folders) -> None:
-    sweep, store = results.sweep, results.store
-    out.print(f"\n{sweep.name}: {count_states(results.trials)}", style="bold")
-    settled = {trial.run_id for trial in results.trials if trial.done}
-    trained = f"{counted(len(outcome.trained), 'run')} ({counted(outcome.epochs, 'epoch')})"
-    out.print(
-        f"Trained {trained} and reused {len(settled - outcome.trained):,}, in {duration(seconds)}."
-    )
+def _print_work(results: Results, outcome: Outcome, seconds: float) -> None:
+    out.print(f"\n{results.sweep.name}: {count_states(results.trials)}", style="bold")
+    reused = {trial.run_id for trial in results.trials if trial.done} - outcome.trained_runs
+    trained = f"{counted(len(outcome.trained_runs), 'run')} ({counted(outcome.epochs, 'epoch')})"
+    out.print(f"Trained {trained} and reused {len(reused):,}, in {duration(seconds)}.")
 
-    subject = ReportData([results])
-    for series in sizes.series_of(subject)[:1]:
+
+def _print_results(results: Results, folders: Folders) -> None:
+    report = ReportData([results])
+    for series in sizes.series_of(report)[:1]:
         out.print("\nAccuracy at each size:")
-        table = sizes.size_table(series, dict.fromkeys(subject.cells, ""), "")
-        rows = _best_rows(table.rows, lambda row: subject.rank(row[0].text))
+        table = sizes.size_table(series, dict.fromkeys(report.cells, ""), "")
+        rows = _best_rows(table.rows, lambda row: report.rank(row[0].text))
         lines = [[*table.columns], *([entry.text for entry in row] for row in rows)]
-        if len(series.panels) > max(MOST_COLUMNS, len(table.rows)):
+        if len(series.panels) > max(MAX_COLUMNS, len(table.rows)):  # Transpose a wide table.
             lines = [list(column) for column in zip(*lines, strict=True)]
             lines[0][0] = "Test"
         print_table([lines[0][0], *(f">{name}" for name in lines[0][1:])], lines[1:])
-        if star := sizes.cut_note(series):
-            out.print(star)
-    for name in list(subject.panels)[:1]:
-        _print_scores(subject, name)
-    sentences, command = answer(subject)
-    out.print(
-        "\n" + " ".join(sentences) + f"\n  {command}{folders.flags()}" * bool(command), end="\n\n"
-    )
+        if footnote := sizes.cut_note(series):
+            out.print(footnote)
+    for test in list(report.panels)[:1]:
+        _print_scores(report, test)
+    sentences, command = answer(report)
+    out.print("\n" + " ".join(sentences))
+    out.print(f"  {command}{folders.flags()}\n" if command else "")
 
+
+def _print_problems(results: Results, outcome: Outcome, folders: Folders) -> None:
+    name, flags = results.sweep.name, folders.flags()
     for note in notes(results):
         out.print(note.text, style="yellow")
-    for label, error in list(outcome.failures.items())[:MOST_ROWS]:
+    for label, error in list(outcome.failures.items())[:MAX_ROWS]:
         out.print(f"  {label}: {error}", style="red")
-    if (more := len(outcome.failures) - MOST_ROWS) > 0:
+    if (more := len(outcome.failures) - MAX_ROWS) > 0:
         out.print(f"  ... and {more:,} more.", style="red")
     if outcome.failures:
-        out.print(
-            f"`dtsweep status {shlex.quote(sweep.name)}{folders.flags()}` says where each log is."
-        )
-    if outcome.printed:
-        log, runs = short(store.run(min(outcome.printed)).log), counted(len(outcome.printed), "run")
+        out.print(f"`dtsweep status {shlex.quote(name)}{flags}` says where each log is.")
+    if outcome.runs_that_printed:
+        runs = counted(len(outcome.runs_that_printed), "run")
+        log = short(results.store.run(min(outcome.runs_that_printed)).log)
         out.print(f"Your code printed or warned in {runs}. Each has that in its log, as in {log}.")
-    if outcome.replaced:
-        command = f"dtsweep report {shlex.quote(f'{sweep.name}~1')}{folders.flags()}"
-        out.print(f"{outcome.replaced} To see it as it was, run `{command}`.", style="yellow")
-    if sweep.studies:
-        samples = results.samples()
-        spent = counted(int(samples.epochs_spent.sum()), "epoch")
-        out.print(f"{counted(len(samples), 'sample')} spent {spent}.")
-        for cell in results.winners:
-            out.print(f"Winner: {replace(cell, constant=frozenset()).label}")
-        for place, front in results.fronts.items():
-            _print_front(place if len(results.fronts) > 1 else "", front)
-        if results.winners:
-            out.print(f"Spec: {short(store.winners_file(sweep.name))}")
-        database = f"sqlite:///{short(store.optuna_file(sweep.name))}"
-        out.print(f"Study: optuna-dashboard {shlex.quote(database)}")
+    if outcome.dropped:
+        change = f'This replaces the sweep "{name}", and leaves out {outcome.dropped}.'
+        command = f"dtsweep report {shlex.quote(f'{name}~1')}{flags}"
+        out.print(f"{change} To see it as it was, run `{command}`.", style="yellow")
 
 
-def _print_front(place: str, front: list[Candidate]) -> None:
+def _print_search(results: Results) -> None:
+    name, store = results.sweep.name, results.store
+    samples = results.samples()
+    spent = counted(int(samples.epochs_spent.sum()), "epoch")
+    out.print(f"{counted(len(samples), 'sample')} spent {spent}.")
+    for cell in results.winners:
+        out.print(f"Winner: {replace(cell, constant=frozenset()).label}")
+    for study, front in results.fronts.items():
+        _print_front(f" of {study}" if study and len(results.fronts) > 1 else "", front)
+    if results.winners:
+        out.print(f"Spec: {short(store.winners_file(name))}")
+    database = f"sqlite:///{short(store.optuna_file(name))}"
+    out.print(f"Study: optuna-dashboard {shlex.quote(database)}")
+
+
+def _print_front(of_study: str, front: list[Candidate]) -> None:
     rows = [
         [replace(cell, constant=frozenset({"arm"})).label, score.text, f"{score.cost:,.6g}"]
         for cell in front
         if (score := cell.sample.score)
     ]
     if rows:
-        out.print(f"\nThe Pareto front{f' of {place}' * bool(place)}:")
+        out.print(f"\nThe Pareto front{of_study}:")
         print_table(["Sample", ">Objective", f">{COSTS[front[0].sample.cost or '']}"], rows)
 
 
 def _best_rows(rows: Sequence[Row], rank: Callable[[Row], int]) -> Sequence[Row]:
-    """All of a table's rows if they fit. Otherwise it says so, and the winner is first."""
-    if len(rows) <= MOST_ROWS:
+    """Return all the rows if they fit. Otherwise say so, and return the best, winner first."""
+    if len(rows) <= MAX_ROWS:
         return rows
-    out.print(f"The best {MOST_ROWS} of {len(rows):,} cells. The report has them all.")
-    return sorted(rows, key=rank)[:MOST_ROWS]
+    out.print(f"The best {MAX_ROWS} of {len(rows):,} cells. The report has them all.")
+    return sorted(rows, key=rank)[:MAX_ROWS]
 
 
-def _print_scores(subject: ReportData, name: str) -> None:
-    (results,) = subject.sweeps
-    groups, extras = results.panels[name], extra_statistics(results.panels[name])
-    verdicts = {id(row.group): row.verdict for row in results.contest(name).rows}
-    out.print(f"\nAccuracy on {name}:")
-    shown = _best_rows(groups, lambda group: subject.rank(group.label))
+def _print_scores(report: ReportData, test: str) -> None:
+    (results,) = report.sweeps
+    groups = results.panels[test]
+    extras = extra_statistics(groups)
+    verdicts = {id(row.group): row.verdict for row in results.contest(test).rows}
+    out.print(f"\nAccuracy on {test}:")
     headings = ["Arm", ">Seeds", ">Mean ± SD", ">Succeed", *(f">{name.title()}" for name in extras)]
-    headings += ["Against baseline"] * bool(verdicts)
-    rows = (
-        [*_figures(group, extras), *[verdicts.get(id(group))] * bool(verdicts), _each_seed(group)]
-        for group in shown
-    )
+    if verdicts:
+        headings.append("Against baseline")
+    rows = []
+    for group in _best_rows(groups, lambda group: report.rank(group.label)):
+        scores = (sizes.marked(group), group.successes) if group.scores else ("", "")
+        more = (value and f"{value:.2f}" for value in (getattr(group, name) for name in extras))
+        verdict = [verdicts.get(id(group))] if verdicts else []
+        rows.append([group.label, len(group.scores), *scores, *more, *verdict, _seed_scores(group)])
     print_table([*headings, "Each seed"], rows)
 
 
-def _figures(group: Group, extras: list[str]) -> list[object]:
-    scores = (sizes.marked(group), group.successes) if group.scores else ("", "")
-    more = (value and f"{value:.2f}" for value in (getattr(group, name) for name in extras))
-    return [group.label, len(group.scores), *scores, *more]
-
-
-def _each_seed(group: Group) -> str:
+def _seed_scores(group: Group) -> str:
     finals = [percent(final).replace(".0", "") for final in group.finals.values()]
-    others = [trial for trial in group.trials if trial.seed not in group.finals]
-    shown = " ".join(finals[:10]) + " ..." * (len(finals) > 10)
-    return ", ".join(filter(None, [shown, count_states(others) if others else ""]))
+    scores = " ".join(finals[:MAX_SEEDS]) + (" ..." if len(finals) > MAX_SEEDS else "")
+    unscored = [trial for trial in group.trials if trial.seed not in group.finals]
+    return ", ".join(filter(None, [scores, count_states(unscored) if unscored else ""]))

@@ -1,1 +1,1 @@
-"""Running a plan on Ray. `driver` leads, `dispatcher` hands out jobs, and `worker` does one."""
+"""Running a plan. Read `driver` first, then `dispatcher`, `tune`, `worker` and `store_writer`."""

@@ -1,43 +1,28 @@
 """Starting, joining and leaving Ray.
 
-Ray's defaults reach beyond this machine: it binds to the outside address, reports usage, and asks
-cloud metadata servers where it is. Some of that is decided when Ray is imported, so nothing may
-import Ray before `connected` has set the environment.
+Nothing may import Ray before `connected` has set the environment that keeps it on this machine.
 """
 
 import logging
 import os
 import re
-import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
-from unittest import mock
 
 import psutil
 
 import dtcore
 import dtsweep
-from dtsweep.launch.addresses import LOOPBACK, Entrance, entrance
+from dtsweep.launch import ray_internals
+from dtsweep.launch.addresses import LOOPBACK, ClusterAddress, find_cluster
 from dtsweep.launch.nodes import Cluster
 from dtsweep.text.errors import UserError
 
 START_ATTEMPTS = 3
-_ENVIRONMENT = {
-    "RAY_AIR_NEW_OUTPUT": "0",  # The new one prints a banner even when told to be quiet.
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, it would ship the working folder.
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "disabled",
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # `Stop` listens instead.
-    "TUNE_FORCE_TRIAL_CLEANUP_S": "1",  # A worker has nothing to clean up.
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # Tune's own state is never read again.
-    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # Our searcher counts the free slots itself.
-    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
-}
+_QUIET = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 
 
 def local_cpus() -> int:
@@ -46,72 +31,82 @@ def local_cpus() -> int:
 
 @contextmanager
 def connected(address: str | None) -> Iterator[Cluster]:
-    """An embedded Ray on loopback, or with `address` a running cluster that gets our code."""
-    way_in = None if address is None else entrance(address)
-    local = way_in is None or way_in.on_loopback
-    _refuse_an_earlier_ray(local)
-    os.environ.update(_ENVIRONMENT)
-    if local:  # Without this, Ray replaces 127.0.0.1 with the outside address.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-
+    """Start an embedded Ray on loopback, or join the cluster at `address` and send it our code."""
+    target = None if address is None else find_cluster(address)
+    loopback = target is None or target.on_loopback
+    _check_earlier_import(loopback)
+    ray_internals.set_environment(loopback=loopback)
     with ExitStack() as stack:
-        scratch = Path(tempfile.mkdtemp(prefix="dts-", dir=_short_temporary_folder()))
-        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        spared = set(psutil.Process().children(recursive=True))
-        stack.callback(_shut_down, spared)
-        options: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
-        if way_in is None:
-            _start(scratch, options, spared)
+        scratch = Path(stack.enter_context(scratch_folder(_short_temporary_folder())))
+        earlier_children = child_processes()
+        stack.callback(_shut_down, earlier_children)
+        if target is None:
+            _start(scratch, earlier_children)
         else:
-            if way_in.own_ip:
-                stack.enter_context(_own_address(way_in.own_ip))
-            _join(way_in, options)
+            if target.node_ip:
+                stack.enter_context(ray_internals.fixed_node_ip(target.node_ip))
+            _join(target)
         yield Cluster(embedded=address is None, scratch=scratch)
 
 
-def start_node(ip: str, *options: str) -> None:
-    """`ray start`, from this process, with no dashboard and with ports that are free."""
-    os.environ.update(_ENVIRONMENT)
-    from ray._private.node import Node as RayNode
-    from ray.scripts.scripts import start
-
-    ports = ("min-worker", "max-worker", "dashboard-agent-listen")
-    options += (f"--node-ip-address={ip}", *(f"--{each}-port=0" for each in ports))
-    with mock.patch.object(RayNode, "start_api_server"), _own_address(ip):
-        start.main(options, standalone_mode=False)
-
-
-def _own_address(ip: str) -> AbstractContextManager[object]:
-    """Ray would look for a route to the internet, even when it is told its address."""
-    return mock.patch("ray._private.services.node_ip_address_from_perspective", return_value=ip)
+def scratch_folder(parent: str) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="dts-", dir=parent, ignore_cleanup_errors=True)
 
 
 def _short_temporary_folder() -> str:
-    """A socket's path stops at 107 bytes, and Ray adds over 80 to this one. It must be ASCII."""
-    usual = tempfile.gettempdir()
-    return usual if re.fullmatch(r"[\w/.-]{1,19}", usual, re.ASCII) else "/tmp"
+    """A socket's path must be ASCII and at most 107 bytes long, and Ray adds over 80 to this."""
+    default = tempfile.gettempdir()
+    return default if re.fullmatch(r"[\w/.-]{1,19}", default, re.ASCII) else "/tmp"
 
 
-def _refuse_an_earlier_ray(local: bool) -> None:
-    """A script or a user's class may have imported it, too early for our environment."""
+def _check_earlier_import(loopback: bool) -> None:
+    """A script or a user's class may have imported Ray before we could set its environment."""
     if not (ray := sys.modules.get("ray")):
         return
     if ray.is_initialized():
         raise UserError("Ray is already running in this process. Call ray.shutdown() first.")
-    if local and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+    if loopback and ray_internals.would_leave_loopback():
         raise UserError(
             "Ray was imported before dtsweep could keep it on this machine. "
             "Set RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 before importing it."
         )
 
 
-def _shut_down(spared: set[psutil.Process]) -> None:
-    """Ray returns before its workers have ended, and a busy one may take seconds to notice."""
+def _start(scratch: Path, earlier_children: set[psutil.Process]) -> None:
+    # Ray respects a container's CPU limit, but not the affinity by which a batch queue sets one.
+    cpus = local_cpus() if local_cpus() != os.cpu_count() else None
+    for attempt in range(1, START_ATTEMPTS + 1):
+        try:
+            ray_internals.start_embedded(LOOPBACK, scratch, num_cpus=cpus, **_QUIET)
+            return
+        except Exception as error:  # On a busy machine, Ray gives up waiting for its processes.
+            _shut_down(earlier_children)
+            if attempt == START_ATTEMPTS:
+                raise OSError(f"Ray did not start: {str(error).rstrip('.')}") from error
+
+
+def _join(target: ClusterAddress) -> None:
+    code = {"py_modules": [package.__path__[0] for package in (dtcore, dtsweep)]}
+    try:
+        ray_internals.join(target.head, target.node_ip, runtime_env=code, **_QUIET)
+    except Exception as error:  # A refusal, a wrong version and a wrong token share no class.
+        cause = " ".join(str(error).split())
+        if target.node_ip is None:
+            cause += " Run dtsweep on one of its nodes, or with `ray job submit`."
+        raise UserError(f"--address: cannot join the cluster at {target.head}. {cause}") from None
+
+
+def _shut_down(earlier_children: set[psutil.Process]) -> None:
+    """Leave Ray and kill its processes, since a busy worker may outlive `shutdown` by seconds."""
     import ray
 
-    started = set(psutil.Process().children(recursive=True)) - spared
+    started_by_ray = child_processes() - earlier_children
     ray.shutdown()
-    kill(started)
+    kill(started_by_ray)
+
+
+def child_processes() -> set[psutil.Process]:
+    return set(psutil.Process().children(recursive=True))
 
 
 def kill(processes: Collection[psutil.Process]) -> None:
@@ -119,61 +114,3 @@ def kill(processes: Collection[psutil.Process]) -> None:
         with suppress(psutil.NoSuchProcess):
             process.kill()
     psutil.wait_procs(processes, timeout=1)
-
-
-def _start(scratch: Path, options: dict[str, Any], spared: set[psutil.Process]) -> None:
-    import ray
-
-    options = options | {
-        "address": "local",
-        "include_dashboard": False,
-        "_node_ip_address": LOOPBACK,
-        # Ray heeds a container's limit, but not the affinity by which a batch queue sets one.
-        "num_cpus": local_cpus() if local_cpus() != os.cpu_count() else None,
-        "_system_config": {
-            "worker_niceness": 0,  # At 15, any other busy program starves them.
-            # Tune gives its workers an environment of their own, so it could use none of these.
-            "enable_worker_prestart": False,
-            "prestart_worker_first_driver": False,
-        },
-        "_temp_dir": str(scratch),
-    }
-    for attempts_left in reversed(range(START_ATTEMPTS)):
-        try:
-            with _only_what_tune_needs():
-                ray.init(**options)
-            return
-        except Exception as error:  # On a busy machine, Ray gives up waiting for its own parts.
-            _shut_down(spared)
-            if not attempts_left:
-                raise OSError(f"Ray did not start: {str(error).rstrip('.')}") from error
-
-
-@contextmanager
-def _only_what_tune_needs() -> Iterator[None]:
-    """Leave out the processes for which `ray.init` has no switch. Each takes a second to start.
-
-    Even with the dashboard off, its server would start, and ask cloud servers for metadata. The
-    monitors serve an autoscaler and the driver's terminal. The agent is told that it lacks the
-    dashboard's libraries, so that it loads none of them.
-    """
-    unwanted = ("start_api_server", "start_monitor", "start_log_monitor")
-    with (
-        mock.patch.multiple("ray._private.node.Node", **dict.fromkeys(unwanted, mock.DEFAULT)),
-        mock.patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
-    ):
-        yield
-
-
-def _join(way_in: Entrance, options: dict[str, Any]) -> None:
-    import ray
-
-    packages = [str(Path(package.__file__ or "").parent) for package in (dtcore, dtsweep)]
-    try:
-        options = options | ({"_node_ip_address": way_in.own_ip} if way_in.own_ip else {})
-        ray.init(address=way_in.head, runtime_env={"py_modules": packages}, **options)
-    except Exception as error:  # Ray has no one class for a refusal, a version or a token.
-        cause = " ".join(str(error).split())
-        if way_in.own_ip is None:
-            cause += " Run dtsweep on one of its nodes, or with `ray job submit`."
-        raise UserError(f"--address: cannot join the cluster at {way_in.head}. {cause}") from None

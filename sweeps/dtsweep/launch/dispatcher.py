@@ -1,53 +1,56 @@
-"""Handing jobs to workers, hearing their events, and retrying the jobs that are lost.
+"""Handing jobs to workers, acting on their events, and retrying the jobs whose worker died.
 
-It knows nothing of Ray: `tune.py` calls it from Tune's hooks, and the tests from a plain loop.
+This module does not import Ray: `tune` calls it from Tune's hooks, and `in_process` from a loop.
 """
 
 import logging
 import time
 from collections import Counter, deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from dtsweep.jobs.messages import Event, Job, JobSource, Stored
 from dtsweep.launch.store_writer import StoreWriter
 from dtsweep.text.errors import LESS_MEMORY
 
 RETRIES = 3
-"""For a trial whose process or node died. One that raised an error is not retried."""
+"""How often a job is retried after its process or node died. An error is never retried."""
 RECOUNT_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
 
+@dataclass
 class Dispatcher:
-    """Hands out a job only when a slot is free, so that a search knows all that it can by then."""
+    """Takes a job only when a slot is free, so that a search draws it from the latest results."""
 
-    def __init__(
-        self,
-        source: JobSource,
-        keeper: StoreWriter,
-        count_slots: Callable[[], int],
-        on_start: Callable[[Job], None],
-        on_event: Callable[[Job, Event, bool], None],
-    ) -> None:
-        self.source, self.keeper, self.count_slots = source, keeper, count_slots
-        self.on_start, self.on_event = on_start, on_event
+    source: JobSource
+    writer: StoreWriter
+    count_slots: Callable[[], int]
+    on_start: Callable[[Job], None]
+    on_event: Callable[[Job, Event, bool], None]
+    """The last argument says whether the job has ended."""
+
+    def __post_init__(self) -> None:
         self.running: dict[str, Job] = {}
         self.answers: dict[str, Stored] = {}
-        """What a trial's worker must be given before its next step."""
-        self.again: deque[Job] = deque()
-        self.losses: Counter[Job] = Counter()
-        self.slots, self.counted_at = count_slots(), time.monotonic()
+        """What each trial's worker must be sent before its next step."""
+        self.slots = self.count_slots()
+        self._counted_at = time.monotonic()
+        self._to_retry: deque[Job] = deque()
+        self._deaths: Counter[Job] = Counter()
 
     def start(self, trial_id: str) -> Job | None:
-        if time.monotonic() - self.counted_at > RECOUNT_SECONDS:  # Nodes come and go.
-            self.slots, self.counted_at = self.count_slots(), time.monotonic()
+        """Give a new trial its job. Return None if there is no job or no free slot just now."""
+        if time.monotonic() - self._counted_at > RECOUNT_SECONDS:  # Nodes come and go.
+            self.slots = self.count_slots()
+            self._counted_at = time.monotonic()
             if not self.slots:
                 log.warning("No node can hold a trial just now. Waiting for one to join.")
         if len(self.running) >= max(1, self.slots):
             return None
-        if self.again:
-            self.running[trial_id] = self.again.popleft()
+        if self._to_retry:
+            self.running[trial_id] = self._to_retry.popleft()
         elif job := self.source.take():
             self.on_start(job)
             self.running[trial_id] = job
@@ -55,37 +58,40 @@ class Dispatcher:
 
     @property
     def finished(self) -> bool:
-        return self.source.exhausted and not self.running and not self.again
-
-    def lost(self, trial_id: str, trace: str) -> None:
-        """Tune's own retries leave out a trial whose node died while it was starting."""
-        if (job := self.running.get(trial_id)) is None:
-            return
-        self.keeper.release(job)
-        self.losses[job] += 1
-        if self.losses[job] <= RETRIES:
-            self.again.append(self.running.pop(trial_id))
-            return
-        message = f"Its process or node died {RETRIES + 1} times. Is it out of memory? "
-        message += LESS_MEMORY
-        if "RayTaskError" in trace:
-            message = trace.strip().splitlines()[-1]
-        self.hear(trial_id, Event(kind="failed", message=message, traceback=trace))
+        return self.source.exhausted and not self.running and not self._to_retry
 
     def hear(self, trial_id: str, event: Event) -> bool:
-        """Whether the trial goes on."""
+        """Act on a worker's event, and return whether its trial continues."""
         if (job := self.running.get(trial_id)) is None:
             return False
         if event.kind == "unfit":
-            self.keeper.release(job)
-            self.again.append(self.running.pop(trial_id))
+            self._to_retry.append(self._release(trial_id))
             return False
-        event, answer = self.keeper.hear(job, event)
+        event, answer = self.writer.hear(job, event)
         if answer:
             self.answers[trial_id] = answer
-        goes_on = self.source.hear(job, event) and not event.is_last
-        self.on_event(job, event, not goes_on)
-        if not goes_on:
-            self.keeper.release(job)
-            del self.running[trial_id]
-        return goes_on
+        continues = self.source.hear(job, event) and not event.is_last
+        self.on_event(job, event, not continues)
+        if not continues:
+            self._release(trial_id)
+        return continues
+
+    def worker_died(self, trial_id: str, trace: str) -> None:
+        """Retry the job, or fail it. Tune's retries miss a trial whose node dies as it starts."""
+        if (job := self.running.get(trial_id)) is None:
+            return
+        self._deaths[job] += 1
+        if self._deaths[job] <= RETRIES:
+            self._to_retry.append(self._release(trial_id))
+            return
+        if "RayTaskError" in trace:  # The worker raised an exception.
+            message = trace.strip().splitlines()[-1]
+        else:
+            cause = f"Its process or node died {RETRIES + 1} times."
+            message = f"{cause} Is it out of memory? {LESS_MEMORY}"
+        self.hear(trial_id, Event(kind="failed", message=message, traceback=trace))
+
+    def _release(self, trial_id: str) -> Job:
+        job = self.running.pop(trial_id)
+        self.writer.unlock(job)
+        return job

@@ -1,10 +1,11 @@
-"""A node's check of itself: a short training on each fast path, against the plain one."""
+"""Checking a node: a short training with each fast path must match one with plain torch."""
 
 import platform
 import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from dtcore.devices.cuda import installed_gpus, repeatable, why_gpu_is_unusable
 from dtcore.devices.precision import arithmetic_for
 from dtcore.devices.transfer import tensors
 from dtcore.kernels import fast_paths
-from dtcore.kernels.fast_paths import FastPath
+from dtcore.kernels.fast_paths import FastPath, SlowPathWarning
 from dtcore.methods import Batch
 from dtcore.methods.progressive import Progressive, Unroll
 from dtcore.optim.build import set_rate
@@ -30,35 +31,37 @@ from dtcore.train.update import Update
 from dtsweep.launch.provenance import library_versions
 
 UNTIMED, TIMED = 17, 14
-"""Updates. A replay checks itself in none of the timed ones."""
+"""Numbers of updates, chosen so that a CUDA graph's self-checks fall among the untimed ones."""
 ENDLESS = 10**6
 SMALL = {"width": 32, "max_iters": 4, "batch_size": 16, "alpha": 0.5, "init_gain": 1.5}
-IN_16_BITS = "bfloat16"
-"""`auto` is told that the run began so, to use 16 bits even where they are not faster."""
+BEGUN_IN = "bfloat16"
+"""`precision: auto` is told that the run began in this, so that it uses 16 bits even if slower."""
 SIZES = {"prefix_sums": 32, "mazes": 3}
 
 
-class Way(NamedTuple):
+class Variant(NamedTuple):
+    """A way to train that is compared with plain torch in float32."""
+
     name: str
     paths: tuple[FastPath, ...]
     precision: Precision
     tolerance: float
-    """For the distance between the two nets, as a share of how far the plain one has moved."""
+    """The allowed distance between the two nets, as a share of how far the plain one moved."""
     model: str = "dt"
     optimizer: str = "sgd"
-    """Adam, the default, magnifies rounding, and so is for the ways that must be exact."""
+    """Adam magnifies rounding errors, so only the variants that must be exact use it."""
 
 
 ON_CPU = [
-    Way("Winograd convolution", ("winograd",), "float32", 0.02),
-    Way("fused transformer", ("encoder",), "float32", 0.02, "transformer"),
+    Variant("Winograd convolution", ("winograd",), "float32", 0.02),
+    Variant("fused transformer", ("encoder",), "float32", 0.02, "transformer"),
 ]
 ON_GPU = [
-    Way("the same training again", (), "float32", 0, optimizer="adam"),
-    Way("replayed updates", ("replay",), "float32", 0, optimizer="adam"),
-    Way("TF32", ("tf32",), "float32", 0.3),
+    Variant("the same training again", (), "float32", 0, optimizer="adam"),
+    Variant("replayed updates", ("replay",), "float32", 0, optimizer="adam"),
+    Variant("TF32", ("tf32",), "float32", 0.3),
 ]
-MIXED = Way("mixed precision, with every fast path", fast_paths.ALL, "auto", 0.3)
+MIXED = Variant("mixed precision, with every fast path", fast_paths.ALL, "auto", 0.3)
 
 
 @dataclass(frozen=True)
@@ -68,69 +71,71 @@ class Check:
     ok: bool
     difference: float | None = None
     speedup: float | None = None
-    """Both are None where the path could not be used."""
+    """Both numbers are None if the fast path could not be used."""
     note: str = ""
 
 
 @dataclass(frozen=True)
-class Checkup:
+class NodeChecks:
     device: str
     versions: dict[str, str]
     checks: list[Check]
 
 
-def checkup() -> Checkup:
+def check_node() -> NodeChecks:
     torch.set_num_threads(1)
-    checks, cards = list(_checks(torch.device("cpu"), ON_CPU)), []
-    for index in range(torch.cuda.device_count() or bool(installed_gpus())):
+    checks = list(_checks(torch.device("cpu"), ON_CPU))
+    gpu_names = []
+    gpu_count = torch.cuda.device_count() or (1 if installed_gpus() else 0)  # torch may miss it.
+    for index in range(gpu_count):
         device = torch.device("cuda", index)
-        if trouble := why_gpu_is_unusable(index):
-            checks.append(Check("torch can use the GPU", str(device), ok=False, note=trouble))
+        if cause := why_gpu_is_unusable(index):
+            checks.append(Check("torch can use the GPU", str(device), ok=False, note=cause))
             continue
-        cards.append(torch.cuda.get_device_name(index))
+        gpu_names.append(torch.cuda.get_device_name(index))
         with torch.cuda.device(index):
             checks += _checks(device, ON_GPU)
     processor = f"{platform.machine()} CPU ({torch.backends.cpu.get_cpu_capability()})"
-    return Checkup(", ".join(cards) or processor, library_versions(), checks)
+    return NodeChecks(", ".join(gpu_names) or processor, library_versions(), checks)
 
 
-def _checks(device: torch.device, ways: list[Way]) -> Iterator[Check]:
+def _checks(device: torch.device, variants: list[Variant]) -> Iterator[Check]:
+    train_plain = cache(lambda settings: _train(settings, device, ()))
     for problem, size in SIZES.items():
-        settings = settings_for(problem, train_data=size, window=1, **SMALL)
-        half = arithmetic_for(replace(settings, precision="auto"), device, IN_16_BITS)
-        mixed = [MIXED] * (half != "float32")
-        plains: dict[Settings, tuple[Tensor, float]] = {}
-        for way in (*ways, *mixed):
-            usual = replace(settings, model=way.model, optimizer=way.optimizer)
-            plain, plain_seconds = plains[usual] = plains.get(usual) or _trained(usual, device, ())
-            name = f"{way.name}, on {problem}"
+        base = settings_for(problem, train_data=size, window=1, **SMALL)
+        has_16_bits = arithmetic_for(replace(base, precision="auto"), device, BEGUN_IN) != "float32"
+        for variant in [*variants, MIXED] if has_16_bits else variants:
+            settings = replace(base, model=variant.model, optimizer=variant.optimizer)
+            plain, plain_seconds = train_plain(settings)
+            settings = replace(settings, precision=variant.precision)
             with warnings.catch_warnings(
-                record=True, action="default", category=fast_paths.SlowPathWarning
-            ) as said:
-                own = replace(usual, precision=way.precision)
-                fast, seconds = _trained(own, device, way.paths)
-            slow = [str(w.message) for w in said if w.category is fast_paths.SlowPathWarning]
+                record=True, action="default", category=SlowPathWarning
+            ) as caught:
+                fast, seconds = _train(settings, device, variant.paths)
+            note = " ".join(str(w.message) for w in caught if w.category is SlowPathWarning)
             difference = float(((fast - plain).norm() / plain.norm()).nan_to_num(1, 1))
-            ok = difference <= way.tolerance and not any(fast_paths.DIFFERS in w for w in slow)
-            if slow:
-                yield Check(name, str(device), ok, note=" ".join(slow))
+            ok = difference <= variant.tolerance and fast_paths.DIFFERS not in note
+            name = f"{variant.name}, on {problem}"
+            if note:
+                yield Check(name, str(device), ok, note=note)
             else:
                 yield Check(name, str(device), ok, difference, plain_seconds / seconds)
 
 
-def _trained(
+def _train(
     settings: Settings, device: torch.device, paths: tuple[FastPath, ...]
 ) -> tuple[Tensor, float]:
-    """How the weights moved with only these fast paths, and the seconds of the timed updates."""
-    network, stream = build_network(settings).to(device), np.random.PCG64(0)
+    """Train with only these fast paths. Return how the weights moved, and the timed seconds."""
+    network = build_network(settings).to(device)
     examples = generate(settings.problem, settings.train_data, settings.batch_size)
-    batch = Batch(*tensors(examples, device), stream)
+    batch = Batch(*tensors(examples, device), np.random.PCG64(0))
 
-    def weights() -> Tensor:  # Which waits for a GPU.
-        return parameters_to_vector(each.contiguous() for each in network.parameters()).cpu()
+    def weights() -> Tensor:  # Copying them to the CPU also waits for the GPU to finish.
+        return parameters_to_vector(weight.contiguous() for weight in network.parameters()).cpu()
 
     with fast_paths.without(*set(fast_paths.ALL) - set(paths)), repeatable(device):
-        plain, first = Update(network, settings, begun_in=IN_16_BITS), weights()
+        plain = Update(network, settings, begun_in=BEGUN_IN)
+        initial = weights()
         assert isinstance(plain.method, Progressive)
         plain.method.fixed_unroll = Unroll.typical(settings.max_iters)
         set_rate(plain.optimizer, 1e-3)
@@ -139,5 +144,5 @@ def _trained(
             began = time.perf_counter()
             for _ in range(count):
                 update(batch)
-            last = weights()
-    return (last - first).detach(), time.perf_counter() - began
+            final = weights()
+    return (final - initial).detach(), time.perf_counter() - began

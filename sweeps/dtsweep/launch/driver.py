@@ -16,7 +16,7 @@ from dtsweep.jobs.more_epochs import planned_starts
 from dtsweep.launch.cluster import connected
 from dtsweep.launch.dispatcher import Dispatcher
 from dtsweep.launch.logs.base import LoggedRun
-from dtsweep.launch.logs.feed import Feed
+from dtsweep.launch.logs.feed import LogFeed
 from dtsweep.launch.progress import LiveProgress
 from dtsweep.launch.provenance import checkout_commit, library_versions
 from dtsweep.launch.stop import Stop
@@ -45,16 +45,15 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Outcome:
-    """What this launch did, as opposed to what it found done."""
+    """What this launch did, as opposed to what was already in the store."""
 
-    trained: set[str] = field(default_factory=set)
+    trained_runs: set[str] = field(default_factory=set)
     epochs: int = 0
     failures: dict[str, str] = field(default_factory=dict)
-    """Errors by label. They are kept here too, because a full disk cannot record them."""
-    replaced: str = ""
-    """A sentence, if the sweep now lacks something that it had."""
-    printed: set[str] = field(default_factory=set)
-    """The runs in which a user's code printed or warned."""
+    """Error messages by the trial's label. The store lacks them if its disk is full."""
+    dropped: str = ""
+    """What the sweep's previous version had and this one lacks, as in "2 of its runs"."""
+    runs_that_printed: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -75,6 +74,7 @@ class Placement:
 
 
 def check_ready(plan: Plan, folders: Folders) -> None:
+    """Show the plan's warnings, and refuse it if its data has not been imported."""
     for warning in plan.warnings:
         log.warning(warning)
     if missing := plan.missing_data(Catalog(folders.data)):
@@ -82,75 +82,69 @@ def check_ready(plan: Plan, folders: Folders) -> None:
 
 
 @contextmanager
-def launched(plan: Plan, folders: Folders, where: Placement, stop: Stop) -> Iterator[Outcome]:
+def launched(plan: Plan, folders: Folders, placement: Placement, stop: Stop) -> Iterator[Outcome]:
     """Run the plan. Until the block ends, no other launch can change the sweep's record."""
     check_ready(plan, folders)
     with Store(folders.results).driving(plan.sweep.name):
-        with LiveProgress(plain=where.debug) as progress:
-            outcome = Launch(plan, folders, where, stop, progress).run()
+        with LiveProgress(plain=placement.debug) as progress:
+            outcome = Launch(plan, folders, placement, stop, progress).run()
         yield outcome
 
 
 class Launch:
+    """One launch of a plan, in stages: a search's samples, the runs, and any further seeds."""
+
     def __init__(
-        self, plan: Plan, folders: Folders, where: Placement, stop: Stop, watcher: LiveProgress
+        self, plan: Plan, folders: Folders, placement: Placement, stop: Stop, progress: LiveProgress
     ) -> None:
-        self.plan, self.where, self.stop, self.watcher = plan, where, stop, watcher
+        self.plan, self.placement, self.stop, self.progress = plan, placement, stop, progress
         self.store, self.catalog = Store(folders.results), Catalog(folders.data)
-        self.outcome, self._stalls = Outcome(), Stalls()
-        self._stack = ExitStack()
-        self._feeds = [Feed(name, plan.sweep.name, self.store) for name in dict.fromkeys(plan.log)]
+        self.outcome = Outcome()
+        self._stalls = Stalls()
+        self._cleanup = ExitStack()
+        loggers = dict.fromkeys(plan.log)
+        self._feeds = [LogFeed(name, plan.sweep.name, self.store) for name in loggers]
         for feed in self._feeds:
-            self._stack.callback(feed.finish)
-        self._prepared: set[Selection] = set()
-        self._left = self._asked_for = 0
-        """The stage's jobs that have not ended, and the trials that an autoscaler is to hold."""
+            self._cleanup.callback(feed.finish)
+        self._prepared_data: set[Selection] = set()
+        self._jobs_left = 0
+        self._room_requested = 0
 
     def run(self) -> Outcome:
-        """Do all that the plan lacks. Ray is started only if there is any such work."""
+        """Do the plan's missing work. Ray is started only if there is any."""
+        plan = self.plan
         try:
-            self._all_stages()
+            if plan.first_seeds:
+                self._run_with_growing_seeds(plan.first_seeds)
+            else:
+                sweep = self._run_search() if plan.studies else plan.sweep
+                self._run_cells(sweep, "Finalists" if plan.studies else "Runs")
+                save_winners(sweep, self.store)
             self._log_every_run()
         finally:
-            with self.stop.deferred():  # Nothing may cut Ray's shutdown short.
-                self._stack.close()
+            with self.stop.deferred():  # No signal may cut Ray's shutdown short.
+                self._cleanup.close()
         return self.outcome
 
-    def _all_stages(self) -> None:
-        plan = self.plan
-        if plan.first_seeds:
-            self._grow(plan.first_seeds)
-            return
-        sweep = self._search() if plan.studies else plan.sweep
-        self._complete(sweep, "Finalists" if plan.studies else "Runs")
-        save_winners(sweep, self.store)
-
-    def _log_every_run(self) -> None:
-        for feed in self._feeds:
-            for trial in trials_of(self.store.sweep(self.plan.sweep.name).cells, self.store):
-                if trial.run_id:
-                    run = LoggedRun(trial.run_id, trial.label, trial.cell.evaluations)
-                    feed.note(run, ended=True)
-
-    def _complete(self, sweep: Sweep, title: str) -> None:
-        """Do what the chosen cells of this sweep lack."""
+    def _run_cells(self, sweep: Sweep, title: str) -> None:
+        """Train and test what is missing in the cells that `--only` selects."""
         cells = [cell for cell in sweep.cells if self.plan.includes(cell.arm)]
         jobs = jobs_for(trials_of(cells, self.store))
         for job in jobs:  # Before Ray starts, so that a damaged data set is found at once.
             self._prepare(job)
         starts = planned_starts(jobs, self.store, self.catalog)
-        self._do(sweep, title, Backlog(jobs, self.store, starts), len(jobs))
+        self._run_stage(sweep, title, Backlog(jobs, self.store, starts), len(jobs))
 
-    def _grow(self, start: int) -> None:
-        """Complete one look after another, until the last, or one that cannot be completed."""
-        before = None
-        while (sweep := at_next_look(self.plan.sweep, start, self.store)) != before:
-            self._complete(sweep, "More seeds where it is undecided" if before else "Runs")
-            before = sweep
+    def _run_with_growing_seeds(self, first_seeds: int) -> None:
+        """Run one round of seeds after another, until the last, or one that cannot be finished."""
+        previous = None
+        while (sweep := at_next_look(self.plan.sweep, first_seeds, self.store)) != previous:
+            self._run_cells(sweep, "More seeds where it is undecided" if previous else "Runs")
+            previous = sweep
 
-    def _search(self) -> Sweep:
+    def _run_search(self) -> Sweep:
         """Run the studies, and return the sweep with the finalists of those that concluded."""
-        from dtsweep.search.backlog import Searches, concluded  # Optuna takes a while to load.
+        from dtsweep.search.backlog import Searches, concluded  # Optuna is slow to import.
         from dtsweep.search.sampler import export_studies
 
         plan, store, name = self.plan, self.store, self.plan.sweep.name
@@ -161,9 +155,10 @@ class Launch:
                 store.save_sample(name, cell)
         source = Searches(plan.chosen_studies, name, store)
         if not source.exhausted:
-            if not self.stop and (advice := source.advice(self.where.parallel or self._slots())):
+            parallel = self.placement.parallel
+            if not self.stop and (advice := source.advice(parallel or self._slots())):
                 log.warning(advice)
-            self._do(plan.sweep, "Samples", source, source.remaining)
+            self._run_stage(plan.sweep, "Samples", source, source.remaining)
         export_studies(plan.studies, name, store)
 
         samples = [(study, store.samples(name, study.id)) for study in plan.studies]
@@ -171,125 +166,130 @@ class Launch:
         finalists = tuple(cell for study, cells in ended for cell in study.finalists(cells))
         return replace(plan.sweep, cells=finalists, searched=len(ended) == len(samples))
 
-    def _do(self, sweep: Sweep, title: str, source: JobSource, jobs: int) -> None:
+    def _run_stage(self, sweep: Sweep, title: str, source: JobSource, job_count: int) -> None:
         if source.exhausted or self.stop:
             self._save(sweep)
             return
-        workers, classes = self._workers, self.plan.classes
-        self._save(sweep)  # Only now, so that a refused launch replaces no record.
-        self.watcher.stage(title, jobs)
-        self._left = jobs
-        code, debug = {name: all_sources([name]) for name in classes}, self.where.debug
+        workers = self._workers
+        self._save(sweep)  # Only now, so that a launch that the cluster refuses replaces no record.
+        self.progress.start_stage(title, job_count)
+        self._jobs_left = job_count
+        debug = self.placement.debug
+        code = {name: all_sources([name]) for name in self.plan.classes}
         setup = WorkerSetup(checkout_commit(), library_versions(), code, has_terminal=debug)
-        dispatcher = Dispatcher(source, self._keeper, self._slots, self._on_start, self._on_event)
+        dispatcher = Dispatcher(source, self._writer, self._slots, self._on_start, self._on_event)
         with ExitStack() as stack:
-            for each in () if debug else (self.stop.deferred(), self._stalls.watched()):
-                stack.enter_context(each)
-            stack.callback(self._keeper.close)
-            try:
-                workers.run(dispatcher, setup, self.stop)
-            finally:
-                self._ask_for(0)
+            if not debug:
+                stack.enter_context(self.stop.deferred())
+                stack.enter_context(self._stalls.watched())
+            stack.callback(self._writer.close)
+            stack.callback(self._request_room, 0)
+            workers.run(dispatcher, setup, self.stop)
 
     def _save(self, sweep: Sweep) -> None:
-        before = next(self.store.versions(sweep.name), None)
-        if before and is_superseded(before, sweep) and (lost := _dropped(before, sweep)):
-            self.outcome.replaced = (
-                f'This replaces the sweep "{sweep.name}", and leaves out {lost}.'
-            )
+        previous = next(self.store.versions(sweep.name), None)
+        if previous and is_superseded(previous, sweep):
+            self.outcome.dropped = _dropped(previous, sweep) or self.outcome.dropped
         self.store.save_sweep(sweep)
 
     def _slots(self) -> int:
-        """Called every few seconds, so the cluster may shrink again as the work runs out."""
-        slots, parallel = self._workers.slots(), self.where.parallel
-        self._ask_for(min(parallel or 0, self._left))
+        """Count the slots, and let the cluster shrink as jobs run out. Called every few seconds."""
+        slots, parallel = self._workers.slots(), self.placement.parallel
+        self._request_room(min(parallel or 0, self._jobs_left))
         return min(slots, parallel or slots)
 
-    def _ask_for(self, trials: int) -> None:
-        if self.where.address and trials != self._asked_for:
-            self._workers.ask_for(trials)
-            self._asked_for = trials
+    def _request_room(self, trials: int) -> None:
+        if self.placement.address and trials != self._room_requested:
+            self._workers.request_room(trials)
+            self._room_requested = trials
 
     @cached_property
-    def _keeper(self) -> StoreWriter:
+    def _writer(self) -> StoreWriter:
         return StoreWriter(self.store, self.catalog, self._workers.share)
 
     @cached_property
     def _workers(self) -> "RayWorkers | InProcess":
         """Start or join Ray, and check that its nodes can do the plan's work."""
-        if self.where.debug:
+        if self.placement.debug:
             from dtsweep.launch.in_process import InProcess
 
             return InProcess()
-        plan, address = self.plan, self.where.address
-        self.watcher.stage("Starting Ray" if address is None else "Joining the cluster", 0)
+        address = self.placement.address
+        self.progress.start_stage("Starting Ray" if address is None else "Joining the cluster", 0)
         with self.stop.deferred():
-            cluster = self._stack.enter_context(connected(address))
+            cluster = self._cleanup.enter_context(connected(address))
             self.stop.listen()
-
-        cells = [*plan.chosen_cells, *(study.template for study in plan.chosen_studies)]
-        shapes = {each: cluster.concrete(each) for each in {cell.resources for cell in cells}}
-        cluster.check(list(shapes.values()))
         from dtsweep.launch.tune import RayWorkers
 
-        return RayWorkers(cluster, shapes, cluster.has_cards_to_itself() and not cluster.can_grow())
+        cells = [*self.plan.chosen_cells, *(study.template for study in self.plan.chosen_studies)]
+        return RayWorkers(cluster, (cell.resources for cell in cells))
 
     def _prepare(self, job: Job) -> None:
         """Write the job's data, and the store's copy of the user's code."""
-        for selection in set(job.selections()) - self._prepared:
+        for selection in set(job.selections()) - self._prepared_data:
             self.catalog.prepare(selection)
-            self._prepared.add(selection)
-        run = next(iter(job.runs.values()))
-        keep_copy(
-            run.classes, run.depends_on, self.store.code / code_name(run.code, run.depends_on)
-        )
-        for test in (each for each in job.measurements if isinstance(each, Evaluation)):
+            self._prepared_data.add(selection)
+        settings = next(iter(job.runs.values()))
+        folder = self.store.code / code_name(settings.code, settings.depends_on)
+        keep_copy(settings.classes, settings.depends_on, folder)
+        for test in _tests_of(job):
             keep_copy(test.metrics, (), self.store.code / test.code)
 
     def _on_start(self, job: Job) -> None:
-        self._prepare(job)  # A sample's data is not known until it is drawn.
-        self.watcher.started(job)
+        self._prepare(job)  # A sample's data is not known until the sample is drawn.
+        self.progress.on_start(job)
         self._stalls.heard(job, f"{job.label}, which is waiting for a worker or starting")
 
     def _on_event(self, job: Job, event: Event, ended: bool) -> None:
         if event.kind == "epoch" and event.run_id:
-            self.outcome.trained.add(event.run_id)
+            self.outcome.trained_runs.add(event.run_id)
             self.outcome.epochs += 1
         if event.printed and self.plan.classes:
-            self.outcome.printed.add(event.printed.run_id)
+            self.outcome.runs_that_printed.add(event.printed.run_id)
         if event.kind == "failed":
             self.outcome.failures[job.label] = event.message
-        self._left -= ended
-        doing = (
-            f"testing on {event.message}"
-            if event.kind == "evaluating"
-            else f"after {counted(event.epochs_done, 'epoch')}"
-        )
-        self._stalls.heard(
-            job, f"{job.label} (run {event.run_id or next(iter(job.runs))}), {doing}"
-        )
         if ended:
+            self._jobs_left -= 1
             self._stalls.forget(job)
-        for run_id in job.runs if ended else [event.run_id] if event.keep and event.run_id else ():
-            tests = tuple(each for each in job.measurements if isinstance(each, Evaluation))
-            label = job.label + f", seed {job.runs[run_id].seed}" * (len(job.runs) > 1)
-            for feed in self._feeds:
-                feed.note(LoggedRun(run_id, label, tests), ended=ended)
-        self.watcher.heard(job, event, ended)
+            for run_id in job.runs:
+                self._log_run(job, run_id, ended=True)
+        else:
+            self._stalls.heard(job, _last_known_step(job, event))
+            if event.keep and event.run_id:
+                self._log_run(job, event.run_id, ended=False)
+        self.progress.on_event(job, event, ended)
+
+    def _log_run(self, job: Job, run_id: str, *, ended: bool) -> None:
+        label = f"{job.label}, seed {job.runs[run_id].seed}" if len(job.runs) > 1 else job.label
+        for feed in self._feeds:
+            feed.update(LoggedRun(run_id, label, _tests_of(job)), ended=ended)
+
+    def _log_every_run(self) -> None:
+        for feed in self._feeds:
+            for trial in trials_of(self.store.sweep(self.plan.sweep.name).cells, self.store):
+                if trial.run_id:
+                    run = LoggedRun(trial.run_id, trial.label, trial.cell.evaluations)
+                    feed.update(run, ended=True)
 
 
-def _dropped(before: Sweep, sweep: Sweep) -> str:
-    """What the sweep had and no longer has, in words."""
-    if before.studies and before.studies.keys() <= sweep.studies.keys():
-        return ""  # Its finalists are not known yet.
-    if before.studies:
-        return "its search"
-    (had_runs, had_tests), (runs, tests) = (
-        (
-            {run for cell in each.cells for run in cell.runs.values()},
-            {test.id for cell in each.cells for test in cell.measurements},
-        )
-        for each in (before, sweep)
-    )
-    lost = {"runs": had_runs - runs, "tests": had_tests - tests}
-    return " and ".join(f"{len(own):,} of its {name}" for name, own in lost.items() if own)
+def _tests_of(job: Job) -> tuple[Evaluation, ...]:
+    return tuple(test for test in job.measurements if isinstance(test, Evaluation))
+
+
+def _last_known_step(job: Job, event: Event) -> str:
+    run = f"{job.label} (run {event.run_id or next(iter(job.runs))})"
+    if event.kind == "evaluating":
+        return f"{run}, testing on {event.message}"
+    return f"{run}, after {counted(event.epochs_done, 'epoch')}"
+
+
+def _dropped(previous: Sweep, sweep: Sweep) -> str:
+    """Say in words what the previous version of a sweep had and this one lacks."""
+    if previous.studies:  # If the search is still there, its finalists are not known yet.
+        return "" if previous.studies.keys() <= sweep.studies.keys() else "its search"
+    runs = {run_id for cell in previous.cells for run_id in cell.runs.values()}
+    runs -= {run_id for cell in sweep.cells for run_id in cell.runs.values()}
+    tests = {test.id for cell in previous.cells for test in cell.measurements}
+    tests -= {test.id for cell in sweep.cells for test in cell.measurements}
+    counts = {"runs": len(runs), "tests": len(tests)}
+    return " and ".join(f"{count:,} of its {noun}" for noun, count in counts.items() if count)

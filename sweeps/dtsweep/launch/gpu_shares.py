@@ -1,27 +1,25 @@
-"""Spreading trials over all the cards.
+"""Spreading trials over all the GPUs.
 
-Ray packs shares of a GPU onto as few cards as it can. Where fewer trials run at once than the cards
-would hold, each therefore asks for a larger share, so that together they fill every card.
+Ray packs fractions of a GPU onto as few GPUs as it can. So when there are fewer trials than the
+GPUs could hold, each trial asks for a larger share, and together they fill every GPU.
 """
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 
+STEPS = 10_000
+"""Ray counts a resource in steps of 1 / STEPS."""
 
-def filling_shares(trials: int, cards: int) -> Counter[float]:
-    """The shares of so many trials, if each card holds as many as the next, or one more."""
-    if not cards:
+
+def even_shares(trials: int, gpus: int) -> Counter[float]:
+    """Return how many trials get each share, if they are dealt out evenly among the GPUs."""
+    if not gpus:
         return Counter()
-    each, fuller = divmod(trials, cards)
-    holding = (each + (card < fuller) for card in range(cards))
-    return Counter(_share(count) for count in holding for _ in range(count))
+    trials_on_gpu = Counter(trial % gpus for trial in range(trials))
+    return Counter(STEPS // count / STEPS for count in trials_on_gpu.values() for _ in range(count))
 
 
-def next_share(asked: float, filling: Counter[float], taken: Iterable[float]) -> float:
-    """The largest that is free. A trial never gets less than it asked for."""
-    return max(asked, max(filling - Counter(taken), default=0)) if asked else 0
-
-
-def _share(count: int) -> float:
-    return math.floor(10_000 / count) / 10_000  # Ray counts in these steps.
+def next_share(requested: float, shares: Counter[float], taken: Iterable[float]) -> float:
+    """Return the largest share that is not taken, but at least the one requested."""
+    largest_free = max(shares - Counter(taken), default=0)
+    return max(requested, largest_free) if requested else 0

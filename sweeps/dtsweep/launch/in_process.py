@@ -1,8 +1,8 @@
-"""`run --debug`: jobs one at a time, without Ray, and with the terminal for their own use.
+"""`run --debug`: one job at a time, without Ray, with the terminal free for breakpoints.
 
-Planning has imported all the spec's code, and a module may change torch or one of our nets as it
-is imported. So a run whose id does not cover all of it is trained in a child process, as it would
-be under Ray. The child has the same terminal, so breakpoints work there too.
+Planning has imported all of the spec's code, and importing a module may patch torch or one of our
+nets. So a run that uses only some of that code is trained in a child process, as it would be under
+Ray. The child shares the terminal, so breakpoints work there too.
 """
 
 import itertools
@@ -10,8 +10,9 @@ import multiprocessing
 import socket
 import sys
 from bdb import BdbQuit
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from multiprocessing.connection import Connection
 
@@ -30,65 +31,67 @@ from dtsweep.user_code.send_to_worker import admit
 
 
 class InProcess:
+    """Takes the place of `RayWorkers`."""
+
     def slots(self) -> int:
         return 1
 
-    def ask_for(self, trials: int) -> None:
+    def request_room(self, trials: int) -> None:
         """There is no cluster to grow."""
 
     def share(self, rows: Rows) -> SharedRows:
         return partial(np.asarray, rows)
 
     def run(self, dispatcher: Dispatcher, setup: WorkerSetup, stop: Stop) -> None:
-        for trial in map(str, itertools.count()):
-            if stop or not (job := dispatcher.start(trial)):
+        for trial_id in map(str, itertools.count()):
+            if stop or not (job := dispatcher.start(trial_id)):
                 return
-            with closing(self.steps(job, setup)) as steps:
+            with closing(_start_job(job, setup)) as steps:
                 try:
-                    while trial in dispatcher.running and not stop:
-                        event = steps.send(dispatcher.answers.pop(trial, None))
+                    while trial_id in dispatcher.running and not stop:
+                        event = steps.send(dispatcher.answers.pop(trial_id, None))
                         print(event.traceback, end="", file=sys.stderr)
-                        dispatcher.hear(trial, event)
+                        dispatcher.hear(trial_id, event)
                 except (EOFError, ConnectionError):
-                    dispatcher.lost(trial, "")
-
-    def steps(self, job: Job, setup: WorkerSetup) -> Steps[None]:
-        def modules(names: Iterator[str]) -> set[str]:
-            return {source.module for name in names for source in setup.code.get(name, ())}
-
-        own = modules(name for run in job.runs.values() for name in run.classes)
-        if own == modules(iter(setup.code)):
-            return work(job, _worker(job, setup))
-        return _in_a_child(job, setup)
+                    dispatcher.worker_died(trial_id, "")
 
 
-def _worker(job: Job, setup: WorkerSetup, **more: "partial[None]") -> Worker:
+def _start_job(job: Job, setup: WorkerSetup) -> Steps[None]:
+    def modules(classes: Iterable[str]) -> set[str]:
+        return {source.module for name in classes for source in setup.code.get(name, ())}
+
     gpus = ("0",) if job.resources.gpu != 0 and torch.cuda.device_count() else ()
-    return Worker(setup, socket.gethostname(), job.resources.threads, gpus, **more)
+    worker = Worker(setup, socket.gethostname(), job.resources.threads, gpus)
+    used = modules(name for settings in job.runs.values() for name in settings.classes)
+    if used == modules(setup.code):
+        return work(job, worker)
+    return _work_in_child(job, replace(worker, import_code=partial(admit, setup.code)))
 
 
-def _in_a_child(job: Job, setup: WorkerSetup) -> Steps[None]:
+def _work_in_child(job: Job, worker: Worker) -> Steps[None]:
     context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    with ours:
-        with theirs, without_added_paths():
-            (child := context.Process(target=_serve, args=(theirs, job, setup))).start()
+    to_child, to_parent = context.Pipe()
+    with to_child:
+        child = context.Process(target=_child_main, args=(to_parent, job, worker))
+        with to_parent, without_added_paths():
+            child.start()
         try:
-            while event := ours.recv():
-                ours.send((yield event))
-            raise BdbQuit
+            while event := to_child.recv():
+                to_child.send((yield event))
+            raise BdbQuit  # The child sends None when the user quits the debugger.
         finally:
             child.kill()
             child.join()
 
 
-def _serve(parent: Connection, job: Job, setup: WorkerSetup) -> None:
+def _child_main(to_parent: Connection, job: Job, worker: Worker) -> None:
     sys.stdin = open(0, closefd=False)  # noqa: SIM115  # multiprocessing has closed it.
-    steps, answer = work(job, _worker(job, setup, admit=partial(admit, setup.code))), None
+    steps = work(job, worker)
+    answer = None
     with suppress(BdbQuit, KeyboardInterrupt):
         while True:
             event = steps.send(answer)
             sys.stdout.flush()
-            parent.send(event)
-            answer = parent.recv()
-    parent.send(None)
+            to_parent.send(event)
+            answer = to_parent.recv()
+    to_parent.send(None)

@@ -1,7 +1,7 @@
-"""Where a worker runs: its device, and what a run should record and be warned of there."""
+"""The machine that a job runs on, and what a run records about it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 
@@ -9,36 +9,34 @@ from dtcore.config import Settings
 from dtcore.devices.cuda import rounds_to_tf32
 from dtcore.devices.precision import Arithmetic, has_bfloat16
 from dtsweep.jobs.messages import WorkerSetup
-from dtsweep.launch.provenance import library_versions, other_versions
+from dtsweep.launch.provenance import library_versions, version_warnings
 from dtsweep.store.records import Segment
 from dtsweep.store.store import now
 
 
 @dataclass(frozen=True)
 class Worker:
-    """The place where a job runs, with what it was assigned."""
+    """The node on which a job runs, and the threads and GPUs that it was assigned."""
 
     setup: WorkerSetup
     node: str
     threads: int
     gpus: tuple[str, ...] = ()
-    admit: Callable[..., None] = field(default=lambda names, alone=True: None)
-    """`shipping.admit`, with the sweep's code. The driver's own process has it all already."""
+    import_code: Callable[..., None] = lambda names, alone=True: None
+    """Imports a user's classes by name. In the driver's process, planning has imported them."""
 
     @property
     def device(self) -> torch.device:
         # A trial that was assigned no GPU can still see them all.
         return torch.device("cuda" if self.gpus else "cpu")
 
-    def warnings(self, settings: Settings) -> tuple[str, ...]:
-        found = other_versions(self.node, library_versions(), self.setup.versions)
-        if settings.precision == "bfloat16" and not has_bfloat16(self.device):
-            found += [
-                f"{self.node} has no bfloat16 in hardware, so it is slow. Use precision: auto."
-            ]
-        return tuple(found)
-
     def segment(self, settings: Settings, precision: Arithmetic, first_epoch: int) -> Segment:
+        """Return the record of a stretch of training that starts here and now."""
+        warnings = version_warnings(self.node, library_versions(), self.setup.versions)
+        if settings.precision == "bfloat16" and not has_bfloat16(self.device):
+            cause = f"{self.node} has no bfloat16 in hardware, so it is slow."
+            warnings.append(f"{cause} Use precision: auto.")
+        uses_tf32 = precision == "float32" and rounds_to_tf32(self.device)
         return Segment(
             first_epoch=first_epoch,
             started=now(),
@@ -46,10 +44,8 @@ class Worker:
             device=self.device.type,
             gpus_assigned=self.gpus,
             threads=torch.get_num_threads(),
-            precision="tf32"
-            if precision == "float32" and rounds_to_tf32(self.device)
-            else precision,
+            precision="tf32" if uses_tf32 else precision,
             versions=library_versions(),
             commit=self.setup.commit,
-            warnings=self.warnings(settings),
+            warnings=tuple(warnings),
         )

@@ -1,35 +1,31 @@
-"""A running cluster's nodes: what they hold, what they have installed, and what more may come."""
+"""A running cluster's nodes: how many trials they hold, and whether they can run ours."""
 
 import logging
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
-from dtsweep.launch.addresses import autoscaler_runs_here
-from dtsweep.launch.provenance import library_versions, other_versions
+from dtsweep.launch import ray_internals
+from dtsweep.launch.provenance import library_versions, version_warnings
 from dtsweep.store.records import Resources
 from dtsweep.text.errors import UserError, unusable_gpu
 
 ANSWER_SECONDS = 300
 _APPLE_GPU = re.compile(r"accelerator_type:M\d(\D.*)?")
-"""As M2 or M3-Max. NVIDIA's M60 and AMD's MI300 are not."""
+"""This matches M2 and M3-Max, but neither NVIDIA's M60 nor AMD's MI300."""
 
 Answer = TypeVar("Answer")
 log = logging.getLogger(__name__)
 
 
-class Shape(NamedTuple):
-    """What one trial takes."""
+class Demand(NamedTuple):
+    """The CPUs and GPUs that one trial takes."""
 
     cpu: float
     gpu: float
-
-    @property
-    def bundle(self) -> dict[str, float]:
-        return {"CPU": self.cpu, "GPU": self.gpu}
 
 
 @dataclass(frozen=True)
@@ -40,130 +36,112 @@ class Node:
     gpus: float
 
     @classmethod
-    def having(cls, resources: Mapping[str, float], node_id: str, name: str) -> "Node":
-        """Ray counts a Mac's GPU, on which nothing here trains."""
+    def from_resources(cls, resources: Mapping[str, float], node_id: str, name: str) -> Self:
+        """Leave out a Mac's GPU, which Ray counts but dtsweep does not train on."""
         gpus = 0 if any(map(_APPLE_GPU.fullmatch, resources)) else resources.get("GPU", 0)
         return cls(node_id, name, resources.get("CPU", 0), gpus)
 
-    def slots(self, shape: Shape) -> int:
-        """How many such trials it holds. A share of a GPU cannot be spread over two."""
-        by_cpu = math.floor(self.cpus / shape.cpu + 1e-9)
-        if not shape.gpu:
+    def slots(self, demand: Demand) -> int:
+        """Return how many such trials fit at once. A trial's share cannot span two GPUs."""
+        by_cpu = math.floor(self.cpus / demand.cpu + 1e-9)
+        if not demand.gpu:
             return by_cpu
-        return min(by_cpu, int(self.gpus) * math.floor(1 / shape.gpu + 1e-9))
+        return min(by_cpu, int(self.gpus) * math.floor(1 / demand.gpu + 1e-9))
 
 
 @dataclass(frozen=True)
 class Cluster:
     embedded: bool
+    """Whether this process started Ray, and did not join a running cluster."""
     scratch: Path
-    """For Ray's own files, which are deleted at the end."""
+    """The folder for Ray's files, which is deleted at the end."""
 
     def nodes(self) -> list[Node]:
         import ray
 
-        return [
-            Node.having(
-                node["Resources"],
-                node["NodeID"],
-                node_name(node["NodeManagerHostname"], node["NodeID"], self.embedded),
-            )
-            for node in ray.nodes()  # type: ignore[no-untyped-call]
-            if node["Alive"]
-        ]
+        nodes = []
+        for node in ray.nodes():  # type: ignore[no-untyped-call]
+            if node["Alive"]:
+                name = node_name(node["NodeManagerHostname"], node["NodeID"], self.embedded)
+                nodes.append(Node.from_resources(node["Resources"], node["NodeID"], name))
+        return nodes
 
     def can_grow(self) -> bool:
-        """Whether it has an autoscaler. Ray does not tell what kinds of node that may add."""
-        from ray.autoscaler.v2.sdk import get_cluster_resource_state
-        from ray.experimental.internal_kv import internal_kv_get_gcs_client
+        """Return whether there is an autoscaler. Ray does not tell which nodes it may add."""
+        return not self.embedded and ray_internals.has_autoscaler()
 
-        if self.embedded:
-            return False
-        state = get_cluster_resource_state(internal_kv_get_gcs_client())  # type: ignore[no-untyped-call]
-        return any(node.instance_id for node in state.node_states) or autoscaler_runs_here()
+    def all_gpus_are_free(self) -> bool:
+        import ray
 
-    def ask_for(self, shapes: Sequence[Shape]) -> None:
-        """Have an autoscaler keep room for these, in place of what it was last asked for."""
-        from ray.autoscaler.sdk import request_resources
+        free, total = ray.available_resources(), ray.cluster_resources()
+        return self.embedded or bool(free.get("GPU") == total.get("GPU"))
 
-        request_resources(bundles=[{k: v for k, v in s.bundle.items() if v} for s in shapes])
-
-    def concrete(self, resources: Resources) -> Shape:
-        """`auto` is a whole GPU where the cluster has any."""
+    def demand(self, resources: Resources) -> Demand:
+        """Resolve `gpu: auto`, which is a whole GPU if the cluster has any."""
         if resources.gpu != "auto":
-            return Shape(resources.cpu, resources.gpu)
-        gpu = any(node.gpus for node in self.nodes())
-        if not gpu and self.can_grow():
+            return Demand(resources.cpu, resources.gpu)
+        has_gpus = any(node.gpus for node in self.nodes())
+        if not has_gpus and self.can_grow():
             log.warning(
                 "The cluster has no GPU just now, so trials run on CPUs. "
                 "To have it add nodes with GPUs, use `--set resources.gpu=1`."
             )
-        return Shape(resources.cpu, float(gpu))
+        return Demand(resources.cpu, float(has_gpus))
 
-    def check(self, shapes: Sequence[Shape]) -> None:
-        """Refuse trials that would wait for ever, and name the nodes that have other libraries."""
+    def check(self, demands: Collection[Demand]) -> None:
+        """Refuse trials that fit on no node, and check the libraries and GPUs of the nodes."""
         nodes = self.nodes()
-        for shape in shapes:
-            if not any(node.slots(shape) for node in nodes) and not self.can_grow():
-                sizes = dict.fromkeys(f"cpu: {n.cpus:g}, gpu: {n.gpus:g}" for n in nodes)
-                lacking = "cpu=1" if all(node.cpus < shape.cpu for node in nodes) else "gpu=0"
+        for demand in demands:
+            if not any(node.slots(demand) for node in nodes) and not self.can_grow():
+                sizes = dict.fromkeys(f"cpu: {node.cpus:g}, gpu: {node.gpus:g}" for node in nodes)
+                less = "cpu=1" if all(node.cpus < demand.cpu for node in nodes) else "gpu=0"
                 raise UserError(
-                    f"resources: no node has cpu: {shape.cpu:g}, gpu: {shape.gpu:g} for a trial. "
+                    f"resources: no node has cpu: {demand.cpu:g}, gpu: {demand.gpu:g} for a trial. "
                     f"Nodes have {'; '.join(sizes)}. "
-                    f"Ask for less, as with `--set resources.{lacking}`."
+                    f"Ask for less, as with `--set resources.{less}`."
                 )
-        hosts = [node for node in nodes if any(map(node.slots, shapes)) and not self.embedded]
-        for node, versions in self.on_each(hosts, library_versions).items():
+        joined = [node for node in nodes if any(map(node.slots, demands)) and not self.embedded]
+        for node, versions in self.call_on(joined, library_versions).items():
             if isinstance(versions, UserError):
                 raise versions
-            for warning in other_versions(node.name, versions, library_versions()):
+            for warning in version_warnings(node.name, versions, library_versions()):
                 log.warning(warning)
-        carded = [
-            node for node in nodes if any(shape.gpu and node.slots(shape) for shape in shapes)
-        ]
-        for node, trouble in self.on_each(carded, _gpu_trouble).items():
-            if trouble:
-                raise (
-                    trouble if isinstance(trouble, UserError) else unusable_gpu(node.name, trouble)
-                )
+        gpu_demands = [demand for demand in demands if demand.gpu]
+        gpu_nodes = [node for node in nodes if any(map(node.slots, gpu_demands))]
+        for node, cause in self.call_on(gpu_nodes, _why_gpu_is_unusable).items():
+            if cause:
+                raise cause if isinstance(cause, UserError) else unusable_gpu(node.name, cause)
 
-    def has_cards_to_itself(self) -> bool:
-        import ray
-
-        free, whole = ray.available_resources(), ray.cluster_resources()
-        return self.embedded or bool(free.get("GPU") == whole.get("GPU"))
-
-    def on_each(
+    def call_on(
         self, nodes: Iterable[Node], function: Callable[[], Answer]
     ) -> dict[Node, Answer | UserError]:
-        """Call the function on all of these at once, without waiting for them to have room."""
+        """Call the function on all these nodes at once, even on those that have no free slot."""
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
 
-        # Ray takes only a plain function. Its process ends, and so leaves nothing on a card.
+        # Ray takes only a plain function. max_calls ends its process, which frees GPU memory.
         task = ray.remote(max_calls=1)(lambda: function())
-        asked = {
-            node: task.options(num_cpus=0, scheduling_strategy=OnNode(node.id, False)).remote()
+        calls = {
+            node: task.options(num_cpus=0, scheduling_strategy=OnNode(node.id, soft=False)).remote()
             for node in nodes
         }
-
-        def answer(node: Node) -> Answer | UserError:
+        answers: dict[Node, Answer | UserError] = {}
+        for node, call in calls.items():
             try:
-                return ray.get(asked[node], timeout=ANSWER_SECONDS)
+                answers[node] = ray.get(call, timeout=ANSWER_SECONDS)
             except ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1]
                 advice = "Install the driver's versions of Python and of dtsweep's libraries there."
-                return UserError(f"{node.name} cannot run dtsweep ({cause}). {advice}")
+                answers[node] = UserError(f"{node.name} cannot run dtsweep ({cause}). {advice}")
+        return answers
 
-        return {node: answer(node) for node in asked}
 
-
-def _gpu_trouble() -> str:
-    from dtcore.devices.cuda import why_gpu_is_unusable  # It loads torch, on the node.
+def _why_gpu_is_unusable() -> str:
+    from dtcore.devices.cuda import why_gpu_is_unusable  # Load torch on the node.
 
     return why_gpu_is_unusable()
 
 
 def node_name(hostname: str, node_id: str, embedded: bool) -> str:
-    """One host may hold several nodes of a cluster."""
+    """In a cluster, add the start of the node's id, because one host may run several nodes."""
     return hostname if embedded else f"{hostname}/{node_id[:6]}"

@@ -9,8 +9,9 @@ from dtsweep.jobs.messages import Event, Job
 from dtsweep.text.terminal import err
 from dtsweep.text.words import counted, duration, percent
 
-MOST_BARS = 12
+MAX_BARS = 12
 QUIET_SECONDS = 30
+"""Without bars, a line of progress is printed after this long a silence."""
 
 log = logging.getLogger(__name__)
 
@@ -29,68 +30,65 @@ class LiveProgress(Progress):
         )
         self._overall = self.add_task("Preparing data", total=None, note="")
         self._bars: dict[Job, TaskID] = {}
-        self._epochs: dict[Job, dict[str, int]] = {}
+        self._epochs_by_run: dict[Job, dict[str, int]] = {}
         self._warned: set[str] = set()
-        self._ended = self._jobs = 0
-        self._began = self._spoke = time.monotonic()
+        self._jobs_ended = self._jobs = 0
+        self._began = self._printed_at = time.monotonic()
 
-    def stage(self, title: str, jobs: int) -> None:
-        self._ended, self._jobs = 0, jobs
+    def start_stage(self, title: str, jobs: int) -> None:
+        self._jobs_ended, self._jobs = 0, jobs
         note = f"0 of {jobs:,}" if jobs else ""
         self.update(self._overall, description=title, completed=0, total=jobs or None, note=note)
         if self.disable:
-            self._say(f"{title}: {jobs:,} to do" if jobs else title)
+            self._print(f"{title}: {jobs:,} to do" if jobs else title)
 
-    def started(self, job: Job) -> None:
+    def on_start(self, job: Job) -> None:
         total = sum(settings.epochs for settings in job.runs.values())
-        self._epochs[job] = {}
-        self._bars[job] = self.add_task(
-            f"  {job.label}", total=total, note="starting", visible=False
-        )
-        self._reveal()
+        self._epochs_by_run[job] = {}
+        bar = self.add_task(f"  {job.label}", total=total, note="starting", visible=False)
+        self._bars[job] = bar
+        self._show_oldest_bars()
 
-    def heard(self, job: Job, event: Event, ended: bool) -> None:
+    def on_event(self, job: Job, event: Event, ended: bool) -> None:
         for warning in set(event.warnings) - self._warned:
             self._warned.add(warning)
             log.warning(warning)
+        epochs = self._epochs_by_run[job]
         if event.run_id and event.epochs_done:
-            self._epochs[job][event.run_id] = event.epochs_done
+            epochs[event.run_id] = event.epochs_done
         if event.kind in ("asking", "keeping"):
             return
-        note = _note(job, event, ended)
+        note = _describe(job, event, ended)
         if not ended:
-            self.update(self._bars[job], completed=sum(self._epochs[job].values()), note=note)
-            if self.disable and time.monotonic() - self._spoke > QUIET_SECONDS:
-                self._say(f"{job.label}: {note}")
+            self.update(self._bars[job], completed=sum(epochs.values()), note=note)
+            if self.disable and time.monotonic() - self._printed_at > QUIET_SECONDS:
+                self._print(f"{job.label}: {note}")
             return
         self.remove_task(self._bars.pop(job))
-        del self._epochs[job]
-        self._reveal()
-        self._ended += 1
-        self._jobs = max(self._jobs, self._ended)  # A pruned sample may come back.
-        self.update(self._overall, completed=self._ended, note=f"{self._ended:,} of {self._jobs:,}")
-        style = "red" if event.kind == "failed" else None
-        self._say(f"{self._ended:,} of {self._jobs:,}  {job.label}: {note}", style)
+        del self._epochs_by_run[job]
+        self._show_oldest_bars()
+        self._jobs_ended += 1
+        self._jobs = max(self._jobs, self._jobs_ended)  # A pruned sample may be resumed.
+        count = f"{self._jobs_ended:,} of {self._jobs:,}"
+        self.update(self._overall, completed=self._jobs_ended, note=count)
+        self._print(f"{count}  {job.label}: {note}", "red" if event.kind == "failed" else None)
 
-    def _reveal(self) -> None:
-        for bar in list(self._bars.values())[:MOST_BARS]:
+    def _show_oldest_bars(self) -> None:
+        for bar in list(self._bars.values())[:MAX_BARS]:
             self.update(bar, visible=True)
 
-    def _say(self, line: str, style: str | None = None) -> None:
-        self._spoke = time.monotonic()
-        err.print(f"[{duration(self._spoke - self._began):>8}] {line}", style=style)
+    def _print(self, line: str, style: str | None = None) -> None:
+        self._printed_at = time.monotonic()
+        err.print(f"[{duration(self._printed_at - self._began):>8}] {line}", style=style)
 
 
-def _note(job: Job, event: Event, ended: bool) -> str:
+def _describe(job: Job, event: Event, ended: bool) -> str:
+    epochs = counted(event.epochs_done, "epoch")
     match event.kind:
         case "waiting":
             return "waiting for another sweep that is training it"
         case "started":
-            return (
-                f"resuming after {counted(event.epochs_done, 'epoch')}"
-                if event.epochs_done
-                else "training"
-            )
+            return f"resuming after {epochs}" if event.epochs_done else "training"
         case "epoch":
             epoch = event.epoch
             if epoch is None or epoch.val_accuracy is None:
@@ -101,9 +99,7 @@ def _note(job: Job, event: Event, ended: bool) -> str:
         case "evaluating":
             return f"testing on {event.message}"
         case "rung" if event.score:
-            verdict = "pruned" if ended else "goes on"
-            epochs = counted(event.epochs_done, "epoch")
-            return f"{verdict} after {epochs}, at {event.score.text}"
+            return f"{'pruned' if ended else 'goes on'} after {epochs}, at {event.score.text}"
         case "failed":
             return f"failed. {event.message}"
     return event.kind

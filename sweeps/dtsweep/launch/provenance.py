@@ -16,22 +16,19 @@ def library_versions() -> dict[str, str]:
     return {"dtsweep": dtsweep.__version__, "python": platform.python_version(), **libraries}
 
 
-def other_versions(node: str, its: Mapping[str, str], drivers: Mapping[str, str]) -> list[str]:
-    """A warning, if the node's libraries are not the driver's. A build such as +cpu may differ.
-
-    Ray itself lets no node join that has another Python or another Ray.
-    """
+def version_warnings(node: str, actual: Mapping[str, str], driver: Mapping[str, str]) -> list[str]:
+    """Warn if the node's versions are not the driver's. A build tag such as +cpu may differ."""
     differing = [
-        f"{name} {its[name]} (the driver has {drivers[name]})"
+        f"{name} {actual[name]} (the driver has {driver[name]})"
         for name in ("python", "ray", "torch")
-        if name in drivers and its[name].partition("+")[0] != drivers[name].partition("+")[0]
+        if name in driver and actual[name].partition("+")[0] != driver[name].partition("+")[0]
     ]
     advice = "Its results may differ in rounding. Install the same versions everywhere."
     return [f"{node} has {' and '.join(differing)}. {advice}"] if differing else []
 
 
 def checkout_commit() -> str | None:
-    """The commit of the checkout that dtsweep runs from, marked if its code has been edited."""
+    """Return the commit of the checkout that dtsweep runs from, marked if its code is edited."""
     root = Path(dtsweep.__file__).parents[2]
 
     def git(*arguments: str) -> str:

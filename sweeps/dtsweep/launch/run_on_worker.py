@@ -1,4 +1,4 @@
-"""A run that the driver has lent to a worker: training it, keeping its epochs, and measuring it."""
+"""One run on a worker: training it, saving numbered epochs, and measuring it."""
 
 import warnings
 from collections.abc import Generator, Iterator
@@ -21,14 +21,9 @@ from dtcore.networks import Network
 from dtcore.train.loop import train_epochs
 from dtsweep.jobs.messages import Bytes, Event, File, KeptEpoch, Saved, Stored
 from dtsweep.launch.machine import Worker
-from dtsweep.launch.run_tests import counted, probed, tested
+from dtsweep.launch.measurements import count_flops, run_probe, run_test
 from dtsweep.store.catalog import examples_among
-from dtsweep.store.records import (
-    Evaluation,
-    EvaluationResult,
-    Measurement,
-    ProbeResult,
-)
+from dtsweep.store.records import Evaluation, EvaluationResult, Measurement
 from dtsweep.store.scores import Metric, Score
 from dtsweep.store.weights import record_of, timeless
 from dtsweep.text.errors import UserError
@@ -45,158 +40,162 @@ class RunOnWorker:
     id: str
     settings: Settings
     stored: Stored
+    """What the driver's store had of the run when the worker asked for it."""
     worker: Worker
-    kept: dict[int, Bytes] = field(default_factory=dict)
-    """The epochs that it has sent to be kept."""
+    sent_epochs: dict[int, Bytes] = field(default_factory=dict)
+    """The checkpoints of numbered epochs that have been sent to the driver since then."""
 
     def train(self, epochs: int) -> Steps[Checkpoint]:
-        """Train until `epochs` are done."""
-        settings, worker, stored = self.settings, self.worker, self.stored
-        checkpoint = _opened(stored.checkpoint)
+        """Train until `epochs` are done, starting from the furthest stored checkpoint."""
+        settings, stored = self.settings, self.stored
+        checkpoint = _load(stored.checkpoint)
         done = len(checkpoint.history) if checkpoint else 0
         if checkpoint and not checkpoint.imported and stored.record != record_of(checkpoint):
-            yield self._event("keeping", done, keep=Saved(record_of(checkpoint)))
+            yield self._event("keeping", done, keep=Saved(record_of(checkpoint)))  # Repair it.
         if checkpoint and (checkpoint.finished or done >= epochs):
             return checkpoint
 
-        recorder = self._begin()
-        with suppress(CheckpointError):  # That is the other run's loss, and only costs time here.
-            shorter = _opened(stored.shorter)
-            first = min([epochs, *stored.unkept])
-            if shorter and shorter.optimizer and done < len(shorter.history) < first:
+        recorder = self._prepare_users_code()
+        with suppress(CheckpointError):  # A shorter run that is damaged only costs time here.
+            shorter = _load(stored.shorter)
+            first_needed = min([epochs, *stored.unkept])
+            if shorter and shorter.optimizer and done < len(shorter.history) < first_needed:
                 checkpoint = replace(shorter, settings=settings, train_accuracy=None)
                 done = len(shorter.history)
 
-        segment = worker.segment(settings, self._arithmetic(checkpoint), done)
-        earlier = checkpoint.provenance if checkpoint else ()
-        where = f"from epoch {done} on {segment.node}, {segment.device}, {segment.precision}"
-        yield self._event("started", done, warnings=segment.warnings, log=(where,))
+        segment = self.worker.segment(settings, self._arithmetic(checkpoint), done)
+        earlier_segments = checkpoint.provenance if checkpoint else ()
+        line = f"from epoch {done} on {segment.node}, {segment.device}, {segment.precision}"
+        yield self._event("started", done, warnings=segment.warnings, log=(line,))
 
-        trained = _with_warnings(self._epochs(checkpoint, epochs), recorder)
-        schedule, unlogged = SavingSchedule(), []
-        for checkpoint, slow in trained:
-            segment = replace(segment, warnings=tuple(dict.fromkeys((*segment.warnings, *slow))))
+        training = _with_warnings(self._train_epochs(checkpoint, epochs), recorder)
+        schedule = SavingSchedule()
+        log_lines = []
+        for checkpoint, warned in training:
+            segment = replace(segment, warnings=tuple(dict.fromkeys((*segment.warnings, *warned))))
             epoch, done = checkpoint.history[-1], len(checkpoint.history)
-            unlogged.append(f"epoch {epoch.epoch}: loss {epoch.loss}, val {epoch.val_accuracy}")
+            log_lines.append(f"epoch {epoch.epoch}: loss {epoch.loss}, val {epoch.val_accuracy}")
             if done in stored.unkept:
-                yield self._keeping(checkpoint)
-            event = self._event("epoch", done, epoch=epoch, warnings=slow)
+                yield self._save_epoch(checkpoint)
+            event = self._event("epoch", done, epoch=epoch, warnings=warned)
             if done < epochs and not schedule.wants(checkpoint):
                 yield event
                 continue
-            with schedule.timed():  # Until the driver has written it, and asks for the next step.
-                latest = replace(checkpoint, provenance=(*earlier, asdict(segment)))
+            with schedule.timed():  # This includes the driver's writing, which ends the yield.
+                latest = replace(checkpoint, provenance=(*earlier_segments, asdict(segment)))
                 content = np.frombuffer(latest.as_bytes(), np.uint8)
-                saved = Saved(
-                    record_of(latest), content, recorder.inputs_beyond(settings.depends_on)
-                )
-                yield replace(event, keep=saved, log=tuple(unlogged))
-            unlogged.clear()
+                inputs = recorder.inputs_beyond(settings.depends_on)
+                saved = Saved(record_of(latest), content, inputs)
+                yield replace(event, keep=saved, log=tuple(log_lines))
+            log_lines.clear()
             if done >= epochs:
                 break
         assert checkpoint is not None
         return checkpoint
 
-    def keep_missing(self) -> Steps[None]:
-        """Train again from the start, for the epochs that were not kept. The run stays as it is."""
-        if not (missing := set(self.stored.unkept) - self.kept.keys()):
+    def retrain_missing_epochs(self) -> Steps[None]:
+        """Train from scratch to save the numbered epochs that are missing. The run is unchanged."""
+        if not (missing := set(self.stored.unkept) - self.sent_epochs.keys()):
             return
-        recorder = self._begin()
+        last = max(missing)
+        recorder = self._prepare_users_code()
         yield self._event("started", 0, log=(f"again from epoch 0, to keep {sorted(missing)}",))
-        for checkpoint, _ in _with_warnings(self._epochs(None, max(missing)), recorder):
+        for checkpoint, _ in _with_warnings(self._train_epochs(None, last), recorder):
             done = len(checkpoint.history)
             yield self._event("epoch", done, epoch=checkpoint.history[-1])
             if done in missing:
-                yield self._keeping(checkpoint)
-            if done == max(missing):
+                yield self._save_epoch(checkpoint)
+            if done == last:
                 return
-        raise UserError(f"Trained again to keep epoch {max(missing)}, it diverged before that.")
+        raise UserError(f"The run was trained again to save epoch {last}, but diverged before it.")
 
     def measure(
-        self, checkpoint: Checkpoint, wanted: tuple[Measurement, ...], metric: Metric
-    ) -> Steps[dict[str | None, Score | None]]:
-        """Make the measurements that are missing. Returns every one's score, by its id."""
-        scores, done = dict(self.stored.measured), len(checkpoint.history)
-        for each in sorted(wanted, key=lambda each: len(each.metrics)):  # Importing is for good.
-            if each.id not in scores:
-                yield self._event("evaluating", done, message=each.name)
-                result = yield from self._measured(checkpoint, each)
-                scores[each.id] = (
-                    result.score(metric) if isinstance(result, EvaluationResult) else None
-                )
+        self, checkpoint: Checkpoint, measurements: tuple[Measurement, ...], metric: Metric
+    ) -> Steps[list[Score]]:
+        """Run the tests and probes that are missing, and return the scores of all the tests."""
+        scores = dict(self.stored.measured)
+        done = len(checkpoint.history)
+        # Tests without a user's metrics run first, because an import cannot be undone.
+        for measurement in sorted(measurements, key=lambda measurement: len(measurement.metrics)):
+            if measurement.id in scores:
+                continue
+            yield self._event("evaluating", done, message=measurement.name)
+            weights = self._checkpoint_for(measurement, checkpoint)
+            if isinstance(measurement, Evaluation):
+                result = yield from self._test_with_flops(checkpoint, weights, measurement)
+                scores[measurement.id] = result.score(metric)
                 yield self._event("keeping", done, keep=result)
-        return scores
+            else:
+                readings = run_probe(*self._set_up(weights, measurement), measurement)
+                scores[measurement.id] = None
+                yield self._event("keeping", done, keep=readings)
+        return list(filter(None, scores.values()))
 
-    def tested(self, checkpoint: Checkpoint, wanted: Evaluation) -> EvaluationResult:
-        return tested(*self._subject(checkpoint, wanted), wanted, self.stored.seen.get(wanted.id))
+    def test(self, checkpoint: Checkpoint, test: Evaluation) -> EvaluationResult:
+        return run_test(*self._set_up(checkpoint, test), test, self.stored.seen.get(test.id))
 
-    def _measured(
-        self, checkpoint: Checkpoint, wanted: Measurement
-    ) -> Steps[EvaluationResult | ProbeResult]:
-        holder = self._holding(checkpoint, wanted)
-        if not isinstance(wanted, Evaluation):
-            return probed(*self._subject(holder, wanted), wanted)
-        drifted = timeless(holder.history) != timeless(checkpoint.history[: len(holder.history)])
-        result = replace(self.tested(holder, wanted), drifted=drifted)
-        count = partial(
-            counted, checkpoint, self.settings, self._examples(wanted.selection), wanted
-        )
+    def _test_with_flops(
+        self, final: Checkpoint, weights: Checkpoint, test: Evaluation
+    ) -> Steps[EvaluationResult]:
+        drifted = timeless(weights.history) != timeless(final.history[: len(weights.history)])
+        result = replace(self.test(weights, test), drifted=drifted)
+        count = partial(count_flops, final, self.settings, self._examples(test.selection), test)
         try:
             return replace(result, flops=count(may_run=False))
-        except NeedsValuesError:  # Running it may take more memory than the test did.
-            yield self._event("keeping", len(checkpoint.history), keep=result)
+        except NeedsValuesError:  # Running the net may exhaust memory, so save the result first.
+            yield self._event("keeping", len(final.history), keep=result)
         return replace(result, flops=count(may_run=True))
 
-    def _subject(
-        self, checkpoint: Checkpoint, wanted: Measurement
+    def _set_up(
+        self, checkpoint: Checkpoint, measurement: Measurement
     ) -> tuple[Network, Settings, Examples]:
-        self._begin(*wanted.metrics)
-        holder = replace(self._holding(checkpoint, wanted), settings=self.settings)
-        network = holder.network("best" if wanted.checkpoint == "best" else "last")
+        """Return the net, the settings and the examples with which to make a measurement."""
+        self._prepare_users_code(*measurement.metrics)
+        weights = replace(self._checkpoint_for(measurement, checkpoint), settings=self.settings)
+        network = weights.network("best" if measurement.checkpoint == "best" else "last")
         network.to(self.worker.device)
-        examples = self._examples(wanted.selection)
-        if examples.split == "validation":  # Here they serve as a test.
+        examples = self._examples(measurement.selection)
+        if examples.split == "validation":  # Here they serve as test examples.
             examples = replace(examples, split="test")
         return network, tested_in(self.settings, self._arithmetic(checkpoint)), examples
 
-    def _begin(self, *metrics: str) -> Recorder:
-        """Ready the user's code, on a node that may have other inputs than the driver has."""
+    def _prepare_users_code(self, *metrics: str) -> Recorder:
+        """Import the user's code, and check that it reads the same inputs here as on the driver."""
         settings = self.settings
-        self.worker.admit([*settings.classes, *metrics])
+        self.worker.import_code([*settings.classes, *metrics])
         recorder = Recorder(settings.classes, dict(settings.own).values())
         with recorder.recording():
             rehearse(settings, self.worker.device)
-        found = recorder.dependencies() if settings.depends_on else ()
-        if names := changed_since(settings.depends_on, found):
-            cause = f"This node has another {names[0]} than the one that the run's id has."
-            raise UserError(f"{cause} Give every node the same as the driver.")
+        dependencies = recorder.dependencies() if settings.depends_on else ()
+        if changed := changed_since(settings.depends_on, dependencies):
+            cause = f"{changed[0]} on this node differs from the one in the run's id."
+            raise UserError(f"{cause} Give every node the same one as the driver.")
         return recorder
 
-    def _holding(self, checkpoint: Checkpoint, wanted: Measurement) -> Checkpoint:
-        """The checkpoint that has the weights which it wants."""
-        epochs = wanted.checkpoint
-        if isinstance(epochs, str) or epochs == len(checkpoint.history):
-            return checkpoint
-        file = self.stored.kept.get(epochs) or File(self.kept[epochs], "")
+    def _checkpoint_for(self, measurement: Measurement, latest: Checkpoint) -> Checkpoint:
+        """Return the checkpoint that holds the weights to be measured."""
+        epoch = measurement.checkpoint
+        if isinstance(epoch, str) or epoch == len(latest.history):
+            return latest
+        file = self.stored.kept.get(epoch) or File(self.sent_epochs[epoch], "")
         return Checkpoint.from_bytes(file.content.data, file.path)
 
-    def _epochs(self, resume: Checkpoint | None, pause_at: int) -> Iterator[Checkpoint]:
-        settings, parent = self.settings, _opened(self.stored.parent)
+    def _train_epochs(self, resume: Checkpoint | None, pause_at: int) -> Iterator[Checkpoint]:
+        settings, device = self.settings, self.worker.device
+        parent = _load(self.stored.parent)
         if parent and not parent.finished:
             raise UserError(f"Its parent, {settings.init_from}, has not finished training.")
         splits = Splits(*map(self._examples, training_selections(settings)))
-        mixed, device = [*map(self._examples, mixed_selections(settings))], self.worker.device
+        mixed = list(map(self._examples, mixed_selections(settings)))
         return train_epochs(
             settings, splits, device, resume, mixed=mixed, parent=parent, pause_at=pause_at
         )
 
-    def _keeping(self, checkpoint: Checkpoint) -> Event:
-        done, slim = (
-            len(checkpoint.history),
-            replace(checkpoint, best=checkpoint.last, optimizer={}),
-        )
-        self.kept[done] = np.frombuffer(slim.as_bytes(), np.uint8)
-        return self._event("keeping", done, keep=KeptEpoch(done, self.kept[done]))
+    def _save_epoch(self, checkpoint: Checkpoint) -> Event:
+        done = len(checkpoint.history)
+        weights_only = replace(checkpoint, best=checkpoint.last, optimizer={})
+        self.sent_epochs[done] = np.frombuffer(weights_only.as_bytes(), np.uint8)
+        return self._event("keeping", done, keep=KeptEpoch(done, self.sent_epochs[done]))
 
     def _arithmetic(self, checkpoint: Checkpoint | None) -> Arithmetic:
         begun_in = checkpoint.arithmetic if checkpoint else ""
@@ -205,35 +204,35 @@ class RunOnWorker:
     def _examples(self, selection: Selection) -> Examples:
         return examples_among(self.stored.rows[selection](), selection)
 
-    def _event(self, kind: Any, done: int, **others: Any) -> Event:
-        return Event(kind=kind, run_id=self.id, epochs_done=done, **others)
+    def _event(self, kind: Any, epochs_done: int, **fields: Any) -> Event:
+        return Event(kind=kind, run_id=self.id, epochs_done=epochs_done, **fields)
 
 
 def _with_warnings(
     epochs: Iterator[Checkpoint], recorder: Recorder
 ) -> Iterator[tuple[Checkpoint, tuple[str, ...]]]:
-    """Each epoch, with what it said of fast paths that it lacked, and of what cannot repeat."""
+    """Yield each epoch with its warnings of missing fast paths and non-deterministic kernels."""
     while True:
         with warnings.catch_warnings(
             record=True, action="default", category=SlowPathWarning
-        ) as said:
+        ) as caught:
             warnings.filterwarnings("default", f".*{UNREPEATABLE}")
             with recorder.recording():
                 checkpoint = next(epochs, None)
-        for each in said:
-            if each.category is not SlowPathWarning and UNREPEATABLE not in str(each.message):
-                warnings.showwarning(each.message, each.category, each.filename, each.lineno)
+        slow_paths, unrepeatable = [], []
+        for warning in caught:
+            text = str(warning.message)
+            if warning.category is SlowPathWarning:
+                slow_paths.append(text)
+            elif UNREPEATABLE in text:
+                kernel = text.partition(f" {UNREPEATABLE}")[0]
+                unrepeatable.append(f"This run will not repeat on a GPU, because of {kernel}.")
+            else:
+                warnings.showwarning(text, warning.category, warning.filename, warning.lineno)
         if checkpoint is None:
             return
-        slow = [str(each.message) for each in said if each.category is SlowPathWarning]
-        texts = (str(each.message).partition(f" {UNREPEATABLE}") for each in said)
-        varying = (
-            f"This run will not repeat on a GPU, because of {name}."
-            for name, found, _ in texts
-            if found
-        )
-        yield checkpoint, (*slow, *varying)
+        yield checkpoint, (*slow_paths, *unrepeatable)
 
 
-def _opened(file: File | None) -> Checkpoint | None:
+def _load(file: File | None) -> Checkpoint | None:
     return Checkpoint.from_bytes(file.content.data, file.path) if file else None

@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and `--max-hours`, as one request to stop."""
+"""Turning Ctrl-C, SIGTERM and `--max-hours` into one request to stop."""
 
 import math
 import signal
@@ -15,11 +15,11 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Interrupted(BaseException):
-    """A signal came while there was nothing to wind down."""
+    """Raised for Ctrl-C or SIGTERM."""
 
 
 class Stop:
-    """A signal raises `Interrupted`, except while `deferred`, when it only makes this true."""
+    """True once a signal has come or the time is up. A signal also raises `Interrupted`."""
 
     def __init__(self, hours: float | None = None) -> None:
         if hours is not None and not hours > 0:
@@ -36,17 +36,17 @@ class Stop:
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def within(self, seconds: float) -> None:
+    def limit_to(self, seconds: float) -> None:
         self._deadline = min(self._deadline, time.monotonic() + seconds)
 
     def listen(self) -> None:
-        """Call it again after `ray.init`, which installs a handler of its own that aborts."""
+        """Handle the signals. Call this again after `ray.init`, whose handler would abort."""
         for number in _SIGNALS:
             signal.signal(number, self._on_signal)
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        """Listen for signals, and then give a script its own handlers back."""
+        """Handle the signals within the block, and then restore the script's handlers."""
         before = {number: signal.getsignal(number) for number in _SIGNALS}
         self.listen()
         try:
@@ -57,6 +57,7 @@ class Stop:
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
+        """Hold `Interrupted` back until the block ends, so that its work can stop cleanly."""
         self._deferred = True
         try:
             yield
@@ -66,7 +67,7 @@ class Stop:
             raise Interrupted
 
     def end(self) -> None:
-        """The command is over, and nothing is left that could catch `Interrupted`."""
+        """Ignore further signals, since the command is over and nothing would catch the error."""
         self._ended = True
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:

@@ -1,7 +1,7 @@
-"""The driver's side of a job: it lends runs and data to workers, and stores what comes back.
+"""The driver's side of a job: it sends runs and data to workers, and stores what comes back.
 
 No worker touches the store or the data folder. So nodes need no shared disk, every lock is taken on
-one machine, and a worker that was given up for lost has no way to write.
+one machine, and a worker that was wrongly taken for dead has no way to write.
 """
 
 import traceback
@@ -20,7 +20,7 @@ from dtsweep.seen.ancestry import Ancestry
 from dtsweep.seen.unseen import seen_by
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.locks import try_lock
-from dtsweep.store.records import Evaluation, EvaluationResult, Failure, Probe, ProbeResult
+from dtsweep.store.records import Evaluation, EvaluationResult, Failure, ProbeResult
 from dtsweep.store.scores import Score
 from dtsweep.store.store import RunFolder, Store, now
 from dtsweep.text.errors import UserError, explain_os_error
@@ -29,101 +29,118 @@ from dtsweep.user_code.reuse import add_to_footprint, begin_footprint
 
 
 class StoreWriter:
-    """A job holds one run's lock at a time, and none while it waits, so two never deadlock."""
+    """A job holds one run's lock at a time, and none while it waits, so jobs never deadlock."""
 
     def __init__(self, store: Store, catalog: Catalog, share: Callable[[Rows], SharedRows]) -> None:
         self.store, self.catalog, self.share = store, catalog, share
         self._ancestry = Ancestry(store)
         self._locks: dict[Job, ExitStack] = {}
-        self._shared: dict[Path, SharedRows] = {}
+        self._shared_rows: dict[Path, SharedRows] = {}
 
     def hear(self, job: Job, event: Event) -> tuple[Event, Stored | None]:
-        """Act on the event. Returns it, or the failure that came of it, and the worker's answer."""
+        """Act on the event. Return it, or a failure if that went wrong, and the worker's answer."""
         try:
             if event.printed:
-                with suppress(OSError):  # On a full disk, the failure must still be heard.
+                with suppress(OSError):  # On a full disk, a failure must still be reported.
                     self.store.run(event.printed.run_id).append_log(*event.printed.lines)
             if event.kind == "asking" or event.keep:
                 refuse_changed(next(iter(job.runs.values())).depends_on)
             if event.kind == "failed":
-                self._note_failure(job, event)
+                self._save_failure(job, event)
             elif event.kind == "asking" and event.run_id:
-                return event, self._lend(job, self.store.run(event.run_id))
+                return event, self._lock_and_read(job, event.run_id)
             elif event.run_id:
-                if isinstance(event.keep, Saved) and event.keep.record.can_go_on:
-                    self.store.note_length(event.keep.record.epochs_done)
-                run = self.store.run(event.run_id)
-                if isinstance(event.keep, Saved) and event.keep.inputs:
-                    add_to_footprint(run, job.runs[event.run_id], event.keep.inputs)
-                _keep(run, event)
+                self._save(job, event.run_id, event)
         except (OSError, UserError) as error:
             message = explain_os_error(error) if isinstance(error, OSError) else str(error)
             trace = traceback.format_exc()
-            failed = Event(kind="failed", run_id=event.run_id, message=message, traceback=trace)
-            return self.hear(job, failed)
+            failure = Event(kind="failed", run_id=event.run_id, message=message, traceback=trace)
+            return self.hear(job, failure)
         return event, None
 
-    def release(self, job: Job) -> None:
+    def unlock(self, job: Job) -> None:
         if lock := self._locks.pop(job, None):
             lock.close()
 
     def close(self) -> None:
         for job in list(self._locks):
-            self.release(job)
+            self.unlock(job)
 
-    def _lend(self, job: Job, run: RunFolder) -> Stored | None:
-        self.release(job)
+    def _lock_and_read(self, job: Job, run_id: str) -> Stored | None:
+        """Return all that a worker needs to continue the run, or None if another job has it."""
+        run, settings = self.store.run(run_id), job.runs[run_id]
+        self.unlock(job)
         self._locks[job] = lock = ExitStack()
         if not lock.enter_context(try_lock(run.lock)):
             return None
-        if not (job.trains or run.checkpoint.exists()):
+        has_checkpoint = run.checkpoint.exists()
+        if not (job.trains or has_checkpoint):
             raise UserError(f"{run.checkpoint} is gone. Restore it.")
         run.clear_attempt()
-        if not run.checkpoint.exists():
+        if not has_checkpoint:
             run.set_results_aside()
-        measured: dict[str | None, Score | None] = {}
-        for each in job.measurements:
-            if found := run.probed(each.id) if isinstance(each, Probe) else run.measured(each.id):
-                measured[each.id] = (
-                    found.score(job.metric) if isinstance(found, EvaluationResult) else None
-                )
-        settings, record, shorter, parent = job.runs[run.path.name], run.record(), None, None
-        done = record.epochs_done if record and run.checkpoint.exists() else 0
-        if not (done and record and record.state != "partial"):
+        scores = _stored_scores(job, run)
+        record = run.record()
+        done = record.epochs_done if record and has_checkpoint else 0
+        shorter = parent = None
+        if not done or (record and record.state == "partial"):
             start = stored_start(settings, job.resources.fast, self.store, self.catalog)
-            before = self.store.run(start.run_id) if start and start.epochs > done else None
-            shorter = _file(before.checkpoint) if before else None
+            shorter_run = self.store.run(start.run_id) if start and start.epochs > done else None
+            shorter = _read(shorter_run.checkpoint) if shorter_run else None
             if settings.code:
-                begin_footprint(run, settings, self.catalog, before)
-        needed = job.epochs_read(run.path.name, measured)
-        wanted = {*needed, *job.keep_epochs}  # One beyond the checkpoint is of a lost attempt.
-        unkept = sorted(n for n in wanted if n > done or not run.kept(n).exists())
-        if settings.init_from and (unkept or not run.checkpoint.exists()):
-            parent = _file(self.store.run(settings.init_from).checkpoint)
+                begin_footprint(run, settings, self.catalog, shorter_run)
+        epochs_to_test = job.epochs_read(run_id, scores)
+        # An epoch that is stored beyond the checkpoint was left by an attempt that died.
+        epochs = {*epochs_to_test, *job.keep_epochs}
+        missing = {epoch for epoch in epochs if epoch > done or not run.kept(epoch).exists()}
+        if settings.init_from and (missing or not has_checkpoint):
+            parent = _read(self.store.run(settings.init_from).checkpoint)
             if parent is None:
                 raise UserError(f"The weights of its parent, {settings.init_from}, are gone.")
         return Stored(
-            checkpoint=_file(run.checkpoint),
+            checkpoint=_read(run.checkpoint),
             shorter=shorter,
             parent=parent,
             record=record,
-            kept={n: file for n in needed - {*unkept} if (file := _file(run.kept(n)))},
-            unkept=tuple(unkept),
-            measured=measured,
-            rows={each: self._rows(each) for each in job.selections()},
+            kept={n: file for n in epochs_to_test - missing if (file := _read(run.kept(n)))},
+            unkept=tuple(sorted(missing)),
+            measured=scores,
+            rows={selection: self._rows(selection) for selection in job.selections()},
             seen={
-                each.id: seen_by(settings, each, self._ancestry, self.catalog)
-                for each in job.measurements
-                if isinstance(each, Evaluation) and each.may_repeat and each.id not in measured
+                test.id: seen_by(settings, test, self._ancestry, self.catalog)
+                for test in job.measurements
+                if isinstance(test, Evaluation) and test.may_repeat and test.id not in scores
             },
         )
 
     def _rows(self, selection: Selection) -> SharedRows:
-        if (file := self.catalog.file(selection)) not in self._shared:
-            self._shared[file] = self.share(self.catalog.rows(selection))
-        return self._shared[file]
+        if (file := self.catalog.file(selection)) not in self._shared_rows:
+            self._shared_rows[file] = self.share(self.catalog.rows(selection))
+        return self._shared_rows[file]
 
-    def _note_failure(self, job: Job, event: Event) -> None:
+    def _save(self, job: Job, run_id: str, event: Event) -> None:
+        run = self.store.run(run_id)
+        match event.keep:
+            case Saved(record, checkpoint, inputs):
+                if record.can_go_on:
+                    self.store.note_length(record.epochs_done)
+                if inputs:
+                    add_to_footprint(run, job.runs[run_id], inputs)
+                if checkpoint is not None:
+                    with replacing(run.checkpoint) as file:
+                        file.write(checkpoint.data)
+                run.save_record(record)
+            case KeptEpoch(epoch, content):
+                with replacing(run.kept(epoch)) as file:
+                    file.write(content.data)
+            case EvaluationResult():
+                run.save_measured(event.keep)
+            case ProbeResult():
+                run.save_probed(event.keep)
+        if event.log:
+            run.append_log(*event.log)
+
+    def _save_failure(self, job: Job, event: Event) -> None:
         for run_id in [event.run_id] if event.run_id else job.runs:
             with suppress(OSError):  # The disk may be full.
                 run = self.store.run(run_id)
@@ -131,23 +148,17 @@ class StoreWriter:
                 run.append_log(f"failed\n{event.traceback}")
 
 
-def _file(file: Path) -> File | None:
-    return File(np.fromfile(file, np.uint8), str(file)) if file.exists() else None
+def _stored_scores(job: Job, run: RunFolder) -> dict[str | None, Score | None]:
+    """Return the job's stored measurements by id: a score for a test, and None for a probe."""
+    scores: dict[str | None, Score | None] = {}
+    for measurement in job.measurements:
+        if isinstance(measurement, Evaluation):
+            if result := run.measured(measurement.id):
+                scores[measurement.id] = result.score(job.metric)
+        elif run.probed(measurement.id):
+            scores[measurement.id] = None
+    return scores
 
 
-def _keep(run: RunFolder, event: Event) -> None:
-    match event.keep:
-        case Saved(record, checkpoint):
-            if checkpoint is not None:
-                with replacing(run.checkpoint) as file:
-                    file.write(checkpoint.data)
-            run.save_record(record)
-        case KeptEpoch(epochs, content):
-            with replacing(run.kept(epochs)) as file:
-                file.write(content.data)
-        case EvaluationResult():
-            run.save_measured(event.keep)
-        case ProbeResult():
-            run.save_probed(event.keep)
-    if event.log:
-        run.append_log(*event.log)
+def _read(path: Path) -> File | None:
+    return File(np.fromfile(path, np.uint8), str(path)) if path.exists() else None

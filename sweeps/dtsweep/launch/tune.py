@@ -1,49 +1,49 @@
-"""Running jobs through Ray Tune. Import this only once `cluster.connected` has prepared Ray.
+"""Running jobs as Ray Tune trials. Import this only after `cluster.connected` has set up Ray.
 
-Tune places the trials, reuses their processes and notices when one is lost. It holds no state
-that matters: what to run comes from a `JobSource`, and where to resume from the `Keeper`.
+Tune places the trials, reuses their processes and notices when one dies. It holds no state that
+matters: its searcher, stopper and callback only pass messages to and from the `Dispatcher`.
 """
 
 import functools
 import logging
 import socket
 import warnings
-from collections.abc import Callable, Generator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Generator, Iterable
+from typing import Any, Self
 
 import ray
 from ray import tune
+from ray.autoscaler.sdk import request_resources
 from ray.tune.experiment import Trial as RayTrial
 
 from dtcore.problems.base import Rows
-from dtsweep.collecting import seldom_collected
 from dtsweep.jobs.messages import Event, Job, SharedRows, Stored, WorkerSetup
+from dtsweep.launch import ray_internals
 from dtsweep.launch.dispatcher import Dispatcher
-from dtsweep.launch.gpu_shares import filling_shares, next_share
-from dtsweep.launch.nodes import Cluster, Shape, node_name
+from dtsweep.launch.gpu_shares import even_shares, next_share
+from dtsweep.launch.nodes import Cluster, node_name
 from dtsweep.launch.stop import Stop
 from dtsweep.store.records import Resources
 from dtsweep.user_code.send_to_worker import admit
 
 Events = Generator[Event, Stored | None, None]
-DATA_SETS_KEPT = 64
+CACHED_DATA_SETS = 64
 
 
 class JobTrainable(tune.Trainable):
-    """Runs a job for Tune, one event in each of Tune's steps."""
+    """Runs a job in a worker's process. Each of Tune's steps advances it by one event."""
 
     _events: Events | None = None
     _answer: Stored | None = None
-    _spoiled = False
+    _must_be_replaced = False
 
     def step(self) -> dict[str, Any]:
-        if self._spoiled:  # Tune reuses any process but one whose trial has raised.
+        if self._must_be_replaced:  # Tune reuses a process unless its trial raises.
             raise RuntimeError("This worker's process must be replaced.")
-        self._events = self._events or self._begin(**self.config)
+        self._events = self._events or self._start_job(**self.config)
         answer, self._answer = self._answer, None
         event = self._events.send(answer)
-        self._spoiled = event.spoiled
+        self._must_be_replaced = event.spoiled
         return {"event": event}
 
     def receive(self, answer: Stored) -> None:
@@ -59,34 +59,24 @@ class JobTrainable(tune.Trainable):
         self._events = self._answer = None
 
     @staticmethod
-    def _begin(job: Job, setup: WorkerSetup, embedded: bool, bundle: object) -> Events:
-        with seldom_collected():
-            from dtsweep.launch.machine import Worker
-            from dtsweep.launch.no_compiler import put_off_the_compiler
-            from dtsweep.launch.worker import work
+    def _start_job(job: Job, setup: WorkerSetup, embedded: bool, bundle: object) -> Events:
+        from dtsweep.launch.machine import Worker
+        from dtsweep.launch.worker import work
 
-        if not setup.code:
-            put_off_the_compiler()
         node = node_name(socket.gethostname(), ray.get_runtime_context().get_node_id(), embedded)
         gpus = tuple(map(str, ray.get_gpu_ids()))
-        return work(
-            job,
-            Worker(setup, node, job.resources.threads, gpus, functools.partial(admit, setup.code)),
-        )
+        import_code = functools.partial(admit, setup.code)
+        return work(job, Worker(setup, node, job.resources.threads, gpus, import_code))
 
 
-@functools.lru_cache(DATA_SETS_KEPT)
-def _pinned(reference: "ray.ObjectRef[Rows]") -> Rows:
-    """A node's workers map one copy of the rows, which stays there while any of them holds it."""
+@functools.lru_cache(CACHED_DATA_SETS)
+def _fetch_rows(reference: "ray.ObjectRef[Rows]") -> Rows:
+    """A node's workers share one copy of the rows, which stays while any of them holds it."""
     return ray.get(reference)
 
 
-def _fetch(reference: "ray.ObjectRef[Rows]") -> Rows:
-    return _pinned(reference)
-
-
 class _Hook:
-    """Tune pickles its searcher, stopper and callbacks for a restore that we never ask for."""
+    """Opts out when Tune copies and pickles its hooks, for a restore that we never ask for."""
 
     def __init__(self, dispatcher: Dispatcher, stop: Stop) -> None:
         super().__init__()
@@ -95,12 +85,14 @@ class _Hook:
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_Hook":
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
 
 
 class _Searcher(_Hook, tune.search.Searcher):
-    metric, mode = "done", "max"  # Tune insists on them.
+    """Gives each new trial the dispatcher's next job."""
+
+    metric, mode = "done", "max"  # Tune requires both.
 
     def __init__(self, dispatcher: Dispatcher, stop: Stop, config_of: Callable[..., Any]) -> None:
         super().__init__(dispatcher, stop)
@@ -119,9 +111,12 @@ class _Searcher(_Hook, tune.search.Searcher):
 
 
 class _Stopper(_Hook, tune.Stopper):
+    """Passes each event to the dispatcher, which decides whether the trial continues."""
+
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        event = result.pop("event")  # Tune would keep every trial's last one for good.
-        return not self.dispatcher.hear(trial_id, event) and not event.spoiled
+        event = result.pop("event")  # Or Tune would hold every trial's last event in memory.
+        continues = self.dispatcher.hear(trial_id, event)
+        return not continues and not event.spoiled  # A broken worker needs a step to raise in.
 
     def stop_all(self) -> bool:
         return bool(self.stop)
@@ -129,68 +124,65 @@ class _Stopper(_Hook, tune.Stopper):
 
 class _Callback(_Hook, tune.Callback):
     def on_trial_result(
-        self,
-        iteration: int,
-        trials: list[RayTrial],
-        trial: RayTrial,
-        result: dict[str, Any],
-        **info: Any,
+        self, iteration: int, trials: list[RayTrial], trial: RayTrial, result: Any, **info: Any
     ) -> None:
-        """An actor takes calls in order, so the answer arrives before Tune's next step."""
+        """Send the answer. An actor takes calls in order, so it arrives before the next step."""
         if answer := self.dispatcher.answers.pop(trial.trial_id, None):
-            actor: Any = trial.temporary_state.ray_actor
-            actor.receive.remote(answer)
+            ray_internals.actor_of(trial).receive.remote(answer)
 
     def on_trial_error(
         self, iteration: int, trials: list[RayTrial], trial: RayTrial, **info: Any
     ) -> None:
-        self.dispatcher.lost(trial.trial_id, str(trial.get_error() or ""))
+        self.dispatcher.worker_died(trial.trial_id, str(trial.get_error() or ""))
 
 
-@dataclass(frozen=True)
 class RayWorkers:
-    cluster: Cluster
-    shapes: dict[Resources, Shape]
-    """What each arm's resources come to."""
-    may_spread: bool
-    """Whether trials may ask for more of a card than they need, which others could be using."""
+    """The workers of a cluster, which is first checked against the resources that jobs need."""
+
+    def __init__(self, cluster: Cluster, resources: Iterable[Resources]) -> None:
+        self.cluster = cluster
+        self.demands = {request: cluster.demand(request) for request in set(resources)}
+        cluster.check(self.demands.values())
+        self.may_spread = cluster.all_gpus_are_free() and not cluster.can_grow()
+        """Whether trials may take more of a GPU than they need, because nobody else wants it."""
 
     def slots(self) -> int:
-        nodes = self.cluster.nodes()
-        return sum(node.slots(shape) for node in nodes for shape in set(self.shapes.values()))
+        demands = set(self.demands.values())
+        return sum(node.slots(demand) for node in self.cluster.nodes() for demand in demands)
 
-    def _cards(self) -> int:
-        """Those to spread over. A card is of no use without the CPUs for a trial."""
-        nodes, shapes = self.cluster.nodes() if self.may_spread else [], self.shapes.values()
-        return sum(min(int(node.gpus), max(map(node.slots, shapes))) for node in nodes)
+    def _gpus_to_fill(self) -> int:
+        """Count the GPUs to spread trials over. A GPU is of no use without CPUs for a trial."""
+        nodes = self.cluster.nodes() if self.may_spread else []
+        demands = self.demands.values()
+        return sum(min(int(node.gpus), max(map(node.slots, demands))) for node in nodes)
 
-    def ask_for(self, trials: int) -> None:
-        """Have a cluster that autoscales grow to hold this many of the largest trials."""
-        self.cluster.ask_for([max(self.shapes.values(), key=lambda s: (s.gpu, s.cpu))] * trials)
+    def request_room(self, trials: int) -> None:
+        """Ask an autoscaler for room for this many of the largest trials, replacing any request."""
+        cpu, gpu = max(self.demands.values(), key=lambda demand: (demand.gpu, demand.cpu))
+        request_resources(bundles=[{"CPU": cpu, "GPU": gpu} if gpu else {"CPU": cpu}] * trials)
 
     def share(self, rows: Rows) -> SharedRows:
-        return functools.partial(_fetch, ray.put(rows))
+        return functools.partial(_fetch_rows, ray.put(rows))
 
     def run(self, dispatcher: Dispatcher, setup: WorkerSetup, stop: Stop) -> None:
         """Run the dispatcher's jobs until there are no more, or until `stop`."""
-        filling = filling_shares(min(dispatcher.slots, dispatcher.source.at_once), self._cards())
-        shares: dict[str, float] = {}
+        shares = even_shares(min(dispatcher.slots, dispatcher.source.at_once), self._gpus_to_fill())
+        share_of: dict[str, float] = {}
 
         def config_of(trial_id: str, job: Job) -> dict[str, Any]:
-            shape = self.shapes[job.resources]
-            taken = (shares[each] for each in dispatcher.running if each in shares)
-            shares[trial_id] = next_share(shape.gpu, filling, taken)
-            given = {"job": job, "setup": setup, "embedded": self.cluster.embedded}
-            return given | {"bundle": shape._replace(gpu=shares[trial_id]).bundle}
+            demand = self.demands[job.resources]
+            taken = (share_of[other] for other in dispatcher.running if other in share_of)
+            share_of[trial_id] = next_share(demand.gpu, shares, taken)
+            bundle = {"CPU": demand.cpu, "GPU": share_of[trial_id]}
+            return {"job": job, "setup": setup, "embedded": self.cluster.embedded, "bundle": bundle}
 
         def resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
             return tune.PlacementGroupFactory([config["bundle"]])
 
-        searcher = _Searcher(dispatcher, stop, config_of)
         tuner = tune.Tuner(
             tune.with_resources(JobTrainable, resources),
             tune_config=tune.TuneConfig(
-                search_alg=searcher,
+                search_alg=_Searcher(dispatcher, stop, config_of),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,

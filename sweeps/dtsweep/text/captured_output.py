@@ -1,33 +1,35 @@
-"""Catching what a user's code prints or warns of, where it has no terminal to itself."""
+"""Capturing the output and warnings of a user's code when it has no terminal."""
 
 import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
-MOST_LINES = 500
+MAX_LINES = 500
 
 
-class _Caught(io.TextIOWrapper):
-    """Unlike a `StringIO`, it has a `buffer`, as the real streams do."""
+class _Capture(io.TextIOWrapper):
+    """Unlike a `StringIO`, this has a `buffer`, as the real standard output does."""
 
 
 def is_captured() -> bool:
-    return isinstance(sys.stderr, _Caught)
+    return isinstance(sys.stderr, _Capture)
 
 
 @contextmanager
 def captured() -> Iterator[list[str]]:
-    """Afterwards, the list has the lines. A breakpoint would wait for ever, so it is skipped."""
+    """Yield a list that gets the lines at the end. A breakpoint would hang, so it is skipped."""
     lines: list[str] = []
-    text, hook = _Caught(content := io.BytesIO(), "utf-8", "replace"), sys.breakpointhook
+    content = io.BytesIO()
+    capture = _Capture(content, "utf-8", "replace")
+    previous_hook = sys.breakpointhook
     sys.breakpointhook = lambda *_, **__: print("To stop at breakpoint(), use `run --debug`.")
     try:
-        with redirect_stdout(text), redirect_stderr(text):
+        with redirect_stdout(capture), redirect_stderr(capture):
             yield lines
     finally:
-        sys.breakpointhook = hook
-        text.flush()
+        sys.breakpointhook = previous_hook
+        capture.flush()
         lines += content.getvalue().decode(errors="replace").splitlines()
-        if len(lines) > MOST_LINES:
-            lines[MOST_LINES:] = [f"... and {len(lines) - MOST_LINES:,} more lines."]
+        if len(lines) > MAX_LINES:
+            lines[MAX_LINES:] = [f"... and {len(lines) - MAX_LINES:,} more lines."]

@@ -5,8 +5,8 @@ import errno
 from collections.abc import Iterable
 
 LESS_MEMORY = (
-    "`--set recompute=true` trains the same run in far less. Or lower batch_size or width, or run "
-    "fewer trials at once by raising their resources."
+    "`--set recompute=true` trains the same run in far less memory. Or lower batch_size or width, "
+    "or run fewer trials at once by raising their resources."
 )
 MOST_MISTAKES = 100
 
@@ -22,7 +22,7 @@ class UserError(Exception):
 
 
 def suggest(wrong: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest of `known`, or all of them."""
+    """Return a sentence that suggests the closest known name, or else lists them all."""
     by_lower = {name.lower(): name for name in known}
     if close := difflib.get_close_matches(wrong.lower(), by_lower, n=1):
         return f'Did you mean "{by_lower[close[0]]}"?'
@@ -31,21 +31,17 @@ def suggest(wrong: str, known: Iterable[str]) -> str:
 
 def explain_os_error(error: OSError) -> str:
     cause = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
-    if is_disk_full(error):
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"{cause} Free some space and run the same command again: finished work is kept."
     return cause
 
 
-def is_disk_full(error: OSError) -> bool:
-    return error.errno in (errno.ENOSPC, errno.EDQUOT)
-
-
 def is_wrong_path(error: OSError) -> bool:
-    """Whether the user named a place that cannot be used, which is a mistake in the input."""
+    """Return whether the user named a path that cannot be used, which counts as bad input."""
     forbidden = (errno.EACCES, errno.EPERM, errno.EROFS)
     return error.errno in (*forbidden, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
 
 
-def unusable_gpu(node: str, trouble: str) -> UserError:
+def unusable_gpu(node: str, cause: str) -> UserError:
     way_out = "Or train on the CPU, with `--set resources.gpu=0`."
-    return UserError(f"torch cannot use the GPU of {node}: {trouble} {way_out}")
+    return UserError(f"torch cannot use the GPU of {node}: {cause} {way_out}")

@@ -18,19 +18,20 @@ from rich.table import Table
 from dtsweep.text.captured_output import is_captured
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-"""Characters that a terminal would obey, and not show."""
+"""The control characters, which a terminal would obey in place of showing them."""
 
 
 class _Console(Console):
     def render(
         self, renderable: RenderableType, options: ConsoleOptions | None = None
     ) -> Iterable[Segment]:
-        """All that is printed comes through here, and only rich's own codes may stay codes."""
-        for each in super().render(renderable, options):
-            yield each if each.control else each._replace(text=_CONTROL.sub("", each.text))
+        """Strip control characters from all that is printed, except from rich's own codes."""
+        for segment in super().render(renderable, options):
+            text = segment.text if segment.control else _CONTROL.sub("", segment.text)
+            yield segment._replace(text=text)
 
     def on_broken_pipe(self) -> None:
-        """A reader such as `head` has had enough. The command goes on, unheard."""
+        """Discard further output and carry on, when a reader such as `head` closes the pipe."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
@@ -45,23 +46,23 @@ def _console(*, stderr: bool) -> Console:
 out, err = _console(stderr=False), _console(stderr=True)
 
 
-class Warnings(logging.Handler):
+class WarningHandler(logging.Handler):
     """Shows each of the package's warnings once."""
 
     def __init__(self) -> None:
         super().__init__()
         self._shown: set[str] = set()
-        self._stream = sys.stderr
+        self._real_stderr = sys.stderr
 
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._shown:
             self._shown.add(message)
-            with redirect_stderr(self._stream) if is_captured() else nullcontext():
+            with redirect_stderr(self._real_stderr) if is_captured() else nullcontext():
                 err.print(f"Warning: {message}", style="yellow")
 
 
 def print_plain(text: str) -> None:
-    """Write output for programs, exactly as it is unless a terminal gets it."""
+    """Print text for programs to read. It is unchanged, unless it goes to a terminal."""
     try:
         print(_CONTROL.sub("", text) if sys.stdout.isatty() else text, end="", flush=True)
     except BrokenPipeError:
@@ -73,11 +74,11 @@ def print_json(content: object, *, compact: bool = False) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    out.print(table_of(headings, rows), soft_wrap=False)
+    out.print(make_table(headings, rows), soft_wrap=False)
 
 
-def table_of(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """A heading that starts with ">" is that of a column aligned to the right."""
+def make_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """Make a table, in which a heading that starts with ">" aligns its column to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_header=bool(headings), show_edge=False, pad_edge=False)
     for heading in headings:
         right = heading.startswith(">")
@@ -88,8 +89,9 @@ def table_of(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table
 
 
 def short(path: Path) -> Path:
+    """Return the path relative to the working folder, if it lies inside it."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def how_to_go_on() -> str:
+def how_to_resume() -> str:
     return f"The work so far is kept. To go on, run:\n  dtsweep {shlex.join(sys.argv[1:])}"

@@ -9,12 +9,12 @@ NAME_RULE = "Start with a letter or digit, and use up to 100 of those, spaces an
 
 
 def is_plain_name(name: str) -> bool:
-    """Whether it may become the name of a file."""
+    """Return whether the name is safe to use as a file name."""
     return re.fullmatch(r"\w[\w .,+=@-]{0,99}", name) is not None and len(name.encode()) <= 200
 
 
 def show(value: Any) -> str:
-    """A setting's value as it is written in a spec."""
+    """Format a setting's value as it is written in a spec."""
     match value:
         case None:
             return "null"
@@ -36,7 +36,7 @@ def qualified(sweep: str | None, label: str) -> str:
 
 
 def size(count: float) -> str:
-    """A number of bytes, such as "1.5 MB"."""
+    """Format a number of bytes, as in "1.5 MB"."""
     power = min(3, max(0, (len(str(int(count))) - 1) // 3))
     return f"{count / 1000**power:,.{min(power, 1)}f} {('B', 'kB', 'MB', 'GB')[power]}"
 
@@ -52,30 +52,30 @@ def duration(seconds: float) -> str:
 
 
 def points(difference: float) -> str:
-    """A difference of shares, in percentage points with its sign."""
+    """Format a difference of two fractions in percentage points, as in "+2.5"."""
     return f"{100 * difference:+.1f}"
 
 
 def listing(names: Sequence[str], most: int = 4) -> str:
     """Join names, as in "a, b and c" or "a, b and 7 more"."""
-    shown = (
-        list(names) if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} more"]
-    )
+    shown = list(names)
+    if len(names) > most:
+        shown[most - 1 :] = [f"{len(names) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def percent(fraction: float) -> str:
-    """A percent to one decimal. Only all is 100%, and only none is 0%."""
+    """Format a percentage to one decimal, but never round it to 0% or 100%."""
     return f"{min(max(fraction, 0.001), 0.999):.1%}" if 0 < fraction < 1 else f"{fraction:.1%}"
 
 
 def with_spread(mean: float, sd: float | None) -> str:
-    """A mean share and its standard deviation in points, as in "92.0% ± 3.1"."""
+    """Format a mean fraction with its standard deviation in points, as in "92.0% ± 3.1"."""
     return percent(mean) + ("" if sd is None else f" ± {100 * sd:.1f}")
 
 
-def p_text(chance: float) -> str:
-    """A p-value, rounded up so that it never seems to meet a threshold that it misses."""
-    digits = 3 if chance < 0.1 else 2
-    rounded = math.ceil(round(chance * 10**digits, 9)) / 10**digits
-    return "< 0.001" if chance < 0.001 else f"{rounded:g}"
+def p_text(p_value: float) -> str:
+    """Format a p-value, rounded up so that it never seems to meet a threshold that it misses."""
+    digits = 3 if p_value < 0.1 else 2
+    rounded = math.ceil(round(p_value * 10**digits, 9)) / 10**digits
+    return "< 0.001" if p_value < 0.001 else f"{rounded:g}"

@@ -71,10 +71,10 @@ def test_remove_frees_what_only_that_sweep_has(project):
         project.run(project.tiny(text, name))
     project.run(project.tiny("base: {init_from: {sweep: a}}\nseeds: [1]", "child"))
     assert "until `dtsweep clean --delete`" in project.cli("remove", "gone").out
-    only_its_own = project.store.run(project.table("runs", "a").run_id[2]).path
-    size = sum(file.stat().st_size for file in only_its_own.rglob("*") if file.is_file())
+    unshared = project.store.run(project.table("runs", "a").run_id[2]).path
+    size = sum(file.stat().st_size for file in unshared.rglob("*") if file.is_file())
     listed = project.json("sweeps")["sweeps"]
-    assert [(each["name"], each["state"]) for each in listed] == [
+    assert [(sweep["name"], sweep["state"]) for sweep in listed] == [
         (name, "finished") for name in ("a", "b", "child")
     ]
     assert listed[0]["own_bytes"] == size < listed[0]["bytes"] / 2
@@ -84,7 +84,7 @@ def test_remove_frees_what_only_that_sweep_has(project):
     for wrong in ("..", "../runs", "", "aa"):
         assert project.cli("remove", wrong, "--delete").status == 2
     assert "Deleted 1 run" in project.cli("remove", "a", "--delete").out
-    assert (only_its_own.exists(), len(project.store.runs())) == (False, 4)
+    assert (unshared.exists(), len(project.store.runs())) == (False, 4)
     (project.store.sweep_folder("b") / "sweep.json").write_text("{")
     assert "damaged" in project.cli("sweeps").out
     assert project.cli("remove", "b").status == 0
@@ -165,13 +165,13 @@ def test_runs_from_takes_seeds_ids_and_several_sweeps(project):
     assert runs(f"runs_from: [a, b]\nwhere: {{run_id: {b[1]}}}") == {"b: baseline": b[1:]}
     assert runs("runs_from: [a, b]") == {"a: baseline": a, "b: baseline": b}
     assert (project.run("spec.yaml").status, project.epochs_trained) == (0, 0)
-    for text, said in (
+    for text, message in (
         ("runs_from: a\nseeds: 1", "where: {seed: [0, 1]}"),
         ("runs_from: a\nwhere: {seeds: 1}", 'Did you mean "seed"?'),
         (f"runs_from: {a[0]}", f"where: {{run_id: {a[0]}}}"),
         (f"runs_from: a\nwhere: {{run_id: [{a[0]}, {b[0]}]}}", f"has {b[0]}, which is none"),
     ):
-        assert said in project.cli("plan", project.write(text)).err
+        assert message in project.cli("plan", project.write(text)).err
 
 
 def test_tiny_runs_give_no_estimate_for_a_large_net(project):
@@ -187,12 +187,14 @@ def test_a_trace_has_the_answers_that_the_test_scored(project, base):
     test = "evaluate: {data: 9, iterations: 5, examples: 30, allow_overlap: true}"
     project.run(project.tiny(f"base: {base}\n{test}"))
     curves = project.table("curves")
-    found = trace(run_id := curves.run_id[0], data=9, iterations=5, examples=30)
-    right = (found.logits.argmax(dim=2) == found.targets).flatten(1).float().mean(dim=1)
+    traced = trace(run_id := curves.run_id[0], data=9, iterations=5, examples=30)
+    right = (traced.logits.argmax(dim=2) == traced.targets).flatten(1).float().mean(dim=1)
     assert right.tolist() == pytest.approx(curves.position_accuracy.tolist())
-    assert (len(found.inputs), found.states.shape[:3]) == (30, (5, 30, 4))
+    assert (len(traced.inputs), traced.states.shape[:3]) == (30, (5, 30, 4))
     if "act" not in base:
         with torch.no_grad():
-            torch.testing.assert_close(load_network(run_id).read(found.states[2]), found.logits[2])
+            torch.testing.assert_close(
+                load_network(run_id).read(traced.states[2]), traced.logits[2]
+            )
     with pytest.raises(UserError, match='iterations is "0"'):
         trace(run_id, iterations=0)

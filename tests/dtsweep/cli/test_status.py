@@ -8,17 +8,15 @@ from tests.dtsweep.made_up import made_up, record
 from tests.project import SEARCH
 
 
-def test_it_has_each_trials_figures_and_watches_until_the_end(project):
-    subject = made_up(
-        project, "base: {epochs: 8}\nseeds: 2", lambda s: "partial" if s.seed else [1]
-    )
+def test_it_has_each_trials_metrics_and_watches_until_the_end(project):
+    report = made_up(project, "base: {epochs: 8}\nseeds: 2", lambda s: "partial" if s.seed else [1])
     for run in project.store.runs():
         zipfile.ZipFile(run.checkpoint, "w").close()
     trial = project.json("status", "spec")["trials"][1]
     assert (trial["loss"], trial["val_accuracy"], trial["seconds_left"]) == (2, 0.5, 50)
 
     def finish(seconds):
-        record(project.store, subject.sweeps[0].sweep.cells[0], 1, [1])
+        record(project.store, report.sweeps[0].sweep.cells[0], 1, [1])
 
     with mock.patch("dtsweep.cli.status.time.sleep", finish):
         ran = project.cli("status", "spec", "--watch")

@@ -17,14 +17,14 @@ PATIENCE = 240
 
 def wait_for(condition, what):
     deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
+    while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.25)
-    return found
+    return result
 
 
 def with_private_disk(folder, size):
-    """A command's prefix, under which it has an empty disk of its own at `folder`; or None."""
+    """Return a prefix that gives a command an empty disk at `folder`, or None if none can."""
     script = f'mount -t tmpfs -o size={size} none "$0" && exec "$@"'
     prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(folder)]
     works = shutil.which("unshare") and subprocess.run([*prefix, "true"]).returncode == 0
@@ -32,7 +32,7 @@ def with_private_disk(folder, size):
 
 
 class Family:
-    """A command in a session of its own, with all its descendants."""
+    """A command and all its descendants, in a new process session."""
 
     def __init__(self, command, cwd, env):
         self._output = tempfile.TemporaryFile("w+")  # noqa: SIM115
@@ -52,12 +52,12 @@ class Family:
         return os.pread(self._output.fileno(), 10**7, 0).decode()
 
     def alive(self):
-        found = []
+        members = []
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
                 if os.getsid(process.pid) == self.leader.pid and process.status() != "zombie":
-                    found.append(process)
-        return found
+                    members.append(process)
+        return members
 
     def observe(self):
         for process in self.alive():
@@ -69,20 +69,20 @@ class Family:
     def wait_until(self, condition, what):
         def check():
             ended = self.leader.poll() is not None
-            found = condition()
-            assert found or not ended, f"it ended before {what}:\n{self.output}"
-            return found
+            result = condition()
+            assert result or not ended, f"it ended before {what}:\n{self.output}"
+            return result
 
         return wait_for(check, what)
 
     def finish(self):
-        """The exit status, once nothing is left. All along, it must have kept to loopback."""
+        """Return the exit status, and check that only loopback was ever used."""
         status = self.ended()
         assert [address for address in self.addresses if not _is_loopback(address)] == []
         return status
 
     def ended(self):
-        """The exit status, once nothing is left."""
+        """Wait until all its processes have ended, and return the exit status."""
 
         def ended():
             self.observe()
@@ -100,7 +100,7 @@ class Family:
         return self.leader.returncode
 
     def _only_agents_are_left(self):
-        """Those two of Ray's do no work, and spend a minute reporting its end before their own."""
+        """Ray's two agents do no work, and spend a minute reporting that Ray has ended."""
         with suppress(psutil.Error):
             return all("Agent" in " ".join(process.cmdline()) for process in self.alive())
 

@@ -29,7 +29,7 @@ class TwoNodes:
         self.home, self.private = home, home / "private"
         self.private.mkdir()
         self.prefix = with_private_disk(self.private, "1m")
-        """Under it, the second node sees another disk at `private`."""
+        """With this prefix, the second node sees another disk at `private`."""
         self.env = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(home / "token")}
         self.address = f"127.0.0.1:{free_port()}"
         self.head = self.second = None
@@ -53,7 +53,7 @@ class TwoNodes:
             | with_card()
             | {
                 "HOME": str(self.home),
-                "CUDA_VISIBLE_DEVICES": "99",  # So that no real card is used.
+                "CUDA_VISIBLE_DEVICES": "99",  # So that no real GPU is used.
                 "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
                 "RAY_USAGE_STATS_ENABLED": "0",
                 "RAY_USAGE_STATS_REPORT_URL": "disabled",
@@ -85,7 +85,7 @@ def on_cluster(nodes, start):
 
 
 def watch(project, spec):
-    """A function that gives the spec's trials as they stand."""
+    """Return a function that reads the current state of the spec's trials."""
     return partial(trials_of, project.plan(spec).sweep.cells, project.store)
 
 

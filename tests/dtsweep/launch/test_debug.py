@@ -31,5 +31,5 @@ def test_it_stores_the_same_bits_though_a_module_changes_our_net(project):
     ran = debug(project.tiny("arms: {Mine: {model: 'mine:Mine'}, Ours: {}}"))
     assert (ran.returncode, "aloud" in ran.stdout) == (0, True), ran.stderr
     (usual,) = (project.root / "usual/runs").glob("*/checkpoint.pt")
-    own = Checkpoint.load(project.store.run(usual.parent.name).checkpoint)
-    torch.testing.assert_close(own.last, Checkpoint.load(usual).last, rtol=0, atol=0)
+    debugged = Checkpoint.load(project.store.run(usual.parent.name).checkpoint)
+    torch.testing.assert_close(debugged.last, Checkpoint.load(usual).last, rtol=0, atol=0)

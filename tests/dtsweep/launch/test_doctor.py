@@ -13,9 +13,9 @@ pytestmark = pytest.mark.skipif(
 
 
 def test_a_sound_machine_passes(project):
-    found = project.json("doctor")
-    (node,) = found["nodes"]
-    assert (found["ok"], list(node)) == (True, ["name", "device", "versions", "checks"])
+    result = project.json("doctor")
+    (node,) = result["nodes"]
+    assert (result["ok"], list(node)) == (True, ["name", "device", "versions", "checks"])
     fast = [check for check in node["checks"] if check["name"].startswith("Winograd")]
     assert [0 < check["difference"] < 0.01 for check in fast] == [True, True]
 

@@ -71,22 +71,22 @@ def test_a_trial_that_raises_spares_the_rest_and_is_the_only_one_retried(project
     assert "Trained 0 runs" in third.output
 
     (project.root / "reports/spec.html").unlink()
-    unheard = start(spec, prefix=["bash", "-o", "pipefail", "-c", '"$@" 2>&1 | true', "bash"])
-    assert (unheard.finish(), "broken" in project.report()) == (0, True)
+    piped = start(spec, prefix=["bash", "-o", "pipefail", "-c", '"$@" 2>&1 | true', "bash"])
+    assert (piped.finish(), "broken" in project.report()) == (0, True)
 
 
 def test_after_any_signal_the_same_command_ends_with_the_same_bits(project, start):
     spec = project.tiny("base: {epochs: 60, train_examples: 100}\ngrid: {alpha: [0.5, 1]}")
-    runs, kept = folders(project, spec), [[0, 0]]
+    runs, progress = folders(project, spec), [[0, 0]]
     for number, status in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
         command = start(spec, env=ONE_WORKER)
-        command.wait_until(lambda: sum(epochs_done(runs)) > sum(kept[-1]) + 2, "training")
+        command.wait_until(lambda: sum(epochs_done(runs)) > sum(progress[-1]) + 2, "training")
         # A terminal sends Ctrl-C to the whole group.
         (os.killpg if number == signal.SIGINT else os.kill)(command.leader.pid, number)
         assert command.finish() == status
         assert status < 0 or "To go on, run:\n  dtsweep run spec.yaml" in command.output
         assert not project.json("status", "spec")["finished"]
-        kept.append(epochs_done(runs))
+        progress.append(epochs_done(runs))
     assert start(spec, env=ONE_WORKER).finish() == 0
 
     for run in runs:

@@ -38,8 +38,8 @@ def test_settling_needs_no_training_and_its_steps_are_plotted_against_size(proje
         > steps["16 bits, until settled for 1 at 0"]
     )
     series = sizes.series_of(ReportData([Results(project.store.sweep("spec"), project.store)]))
-    plots = [halting.against_size(each.lines) for each in series]
-    assert [own[0].series[0].mean[-1] for own in plots if own] == pytest.approx(
+    plots = [halting.against_size(group.lines) for group in series]
+    assert [plot[0].series[0].mean[-1] for plot in plots if plot] == pytest.approx(
         steps.tolist()[:0:-1]
     )
     assert "Steps and error against size" in project.report()
@@ -98,7 +98,7 @@ def test_checkpoints_and_validation_have_the_average_of_the_plain_runs_weights()
     small = {"train_data": 2, "train_examples": 25, "batch_size": 20, "width": 4, "max_iters": 2}
     plain = settings_for("prefix_sums", **small, epochs=6, warmup_epochs=0, lr=0.1)
     splits, average = splits_for(plain), build_network(plain).state_dict()
-    runs = (train_epochs(each, splits, "cpu") for each in (plain, replace(plain, ema=0.75)))
+    runs = (train_epochs(run, splits, "cpu") for run in (plain, replace(plain, ema=0.75)))
     for trained, averaged in zip(*runs, strict=True):  # An epoch is one update.
         average = {name: 0.75 * old + 0.25 * trained.last[name] for name, old in average.items()}
         torch.testing.assert_close(averaged.last, average)

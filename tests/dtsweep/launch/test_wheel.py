@@ -18,7 +18,7 @@ pytestmark = pytest.mark.xdist_group("wheel")
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """The environment's folder."""
+    """Install the wheel in a new environment, and return its folder."""
     folder, pip = tmp_path_factory.mktemp("wheel"), [sys.executable, "-m", "pip", "--quiet"]
     offline = ["--no-index", "--no-deps", "--no-build-isolation"]
     subprocess.run([*pip, "wheel", *offline, "--wheel-dir", folder, ROOT], check=True)
@@ -47,7 +47,7 @@ def test_the_installed_command_runs_the_demo(installed, project):
     where = "import dtcore, dtsweep; print(dtcore.__file__, dtsweep.__file__)"
     assert output([installed / "bin/python", "-c", where]).count(str(installed)) == 2
     small = ["width=8", "max_iters=2", "train_examples=50", "epochs=1", "seeds=1", "evaluate=4"]
-    command = [installed / "bin/dtsweep", "run", "demo", *(f"--set={each}" for each in small)]
+    command = [installed / "bin/dtsweep", "run", "demo", *(f"--set={change}" for change in small)]
     run = Family(command, project.root, {"RAY_OVERRIDE_RESOURCES": '{"CPU": 1}'})
     try:
         assert run.finish() == 0, run.output

@@ -1,1 +1,1 @@
-"""Copying runs' records to where people already look. `feed` says what is new to each logger."""
+"""Copying runs from the store to TensorBoard and W&B. `feed` finds what each has not had yet."""

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from dtcore.config import Settings
@@ -19,7 +18,7 @@ class LoggedRun:
 
 class Point(NamedTuple):
     axis: str
-    """What `step` counts: epoch, or iteration."""
+    """What `step` counts: "epoch" or "iteration"."""
     step: int
     values: Mapping[str, float]
 
@@ -28,10 +27,7 @@ class Logger(ABC):
     """A run is opened, written to any number of times, and closed. It may be opened again later."""
 
     resumes = True
-    """If not, a run that is opened again is written from its start."""
-
-    def __init__(self, sweep: str, folder: Path) -> None:
-        self.sweep, self.folder = sweep, folder
+    """Whether a reopened run continues its log. If not, it is written again from its start."""
 
     @abstractmethod
     def open(self, run: LoggedRun, settings: Settings) -> None: ...

@@ -1,17 +1,16 @@
-"""Bringing each logger up to date with the store, in a thread of its own, so that no trial waits.
+"""Keeping a logger up to date with the store, in a separate thread so that no trial waits.
 
-A file beside the log says how much of each run it has had. So a resumed run goes on in the same
-log, a reused one appears, and a logger that failed catches up the next time.
+A file beside the log records how much of each run has been logged. So a resumed run continues in
+the same log, a reused run appears too, and a logger that failed catches up the next time.
 """
 
-import importlib
 import json
 import logging
 import queue
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from dtcore.config import Settings
 from dtcore.config.settings import Values
@@ -20,30 +19,29 @@ from dtsweep.analysis.overlap_names import marked_name, promises_unseen
 from dtsweep.launch.logs.base import LoggedRun, Logger, Point
 from dtsweep.store.records import EvaluationResult, RunRecord
 from dtsweep.store.redaction import Withholding
-from dtsweep.store.store import RunFolder, Store
+from dtsweep.store.store import Store
 
-LOGGERS = {"tensorboard": "to_tensorboard:TensorBoard", "wandb": "to_wandb:WandB"}
 PATIENCE_SECONDS = 60
-"""At the end, a logger that spends longer on one run is given up."""
+"""When the sweep ends, a logger that spends longer than this on one run is abandoned."""
 
 log = logging.getLogger(__name__)
 
 
-class Feed:
+class LogFeed:
     def __init__(self, name: str, sweep: str, store: Store) -> None:
         self.name, self.sweep, self.store = name, sweep, store
         self.folder = store.sweep_folder(sweep) / name
         self._queue: queue.SimpleQueue[tuple[LoggedRun, bool] | None] = queue.SimpleQueue()
-        self._open: set[str] = set()
+        self._open_runs: set[str] = set()
         self._withholdings: dict[Values, Withholding] = {}
-        self._busy_since = time.monotonic()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._ready = threading.Event()
         self._thread.start()
-        self._ready.wait(PATIENCE_SECONDS)  # A process that it starts after Ray would end with Ray.
+        # Wait, because a process that the logger started after Ray would be killed with Ray's.
+        self._ready.wait(PATIENCE_SECONDS)
 
-    def note(self, run: LoggedRun, *, ended: bool) -> None:
-        """The store may have more of this run."""
+    def update(self, run: LoggedRun, *, ended: bool) -> None:
+        """Have the thread log whatever is new in the store for this run."""
         if self._thread.is_alive():
             self._queue.put((run, ended))
 
@@ -57,21 +55,19 @@ class Feed:
 
     def _serve(self) -> None:
         try:
-            module, _, kind = LOGGERS[self.name].partition(":")
-            found = getattr(importlib.import_module(f"dtsweep.launch.logs.{module}"), kind)
-            logger: Logger = found(self.sweep, self.folder)
+            logger = _make_logger(self.name, self.sweep, self.folder)
             self._ready.set()
             for run, ended in iter(self._queue.get, None):
                 self._busy_since = time.monotonic()
                 self._catch_up(logger, run)
-                if ended and run.id in self._open:
-                    self._open.remove(run.id)
+                if ended and run.id in self._open_runs:
+                    self._open_runs.remove(run.id)
                     logger.close(run.id)
-            for run_id in self._open:
+            for run_id in self._open_runs:
                 logger.close(run_id)
         except ModuleNotFoundError as error:
             self._give_up(f"{error}. Install it, as with `pip install {error.name}`")
-        except Exception as error:  # Whatever it is, the sweep goes on.
+        except Exception as error:  # No error of a logger may stop the sweep.
             self._give_up(str(error).strip().partition("\n")[0] or type(error).__name__)
 
     def _give_up(self, cause: str) -> None:
@@ -79,56 +75,61 @@ class Feed:
         log.warning("Logging to %s has stopped: %s. %s", self.name, cause.rstrip("."), advice)
         self._ready.set()
 
-    def _public(self, settings: Settings) -> Settings:
-        if settings.own not in self._withholdings:  # Finding one may read every sweep's record.
+    def _without_secrets(self, settings: Settings) -> Settings:
+        if settings.own not in self._withholdings:  # Finding them may read every sweep's record.
             sweep = self.store.sweep(self.sweep)
             self._withholdings[settings.own] = Withholding.of(sweep, self.store, [settings])
         return self._withholdings[settings.own].applied(settings)
 
     def _catch_up(self, logger: Logger, run: LoggedRun) -> None:
-        stored, file = self.store.run(run.id), self.folder / ".logged" / f"{run.id}.json"
-        if (record := stored.record()) is None:
+        if (record := self.store.run(run.id).record()) is None:
             return
-        epochs, tests = 0, []
-        with suppress(FileNotFoundError):
-            epochs, tests = json.loads(file.read_bytes())
-        points, done = _points(run, stored, record, epochs, tests)
+        marker = self.folder / ".logged" / f"{run.id}.json"
+        epochs, test_ids = json.loads(marker.read_bytes()) if marker.exists() else (0, [])
+        points, logged_ids = self._new_points(run, record, epochs, test_ids)
         if not points:
             return
-        if run.id not in self._open:
-            points, done = (points, done) if logger.resumes else _points(run, stored, record, 0, [])
-            logger.open(run, self._public(record.settings))
-            self._open.add(run.id)
+        if run.id not in self._open_runs:
+            if not logger.resumes:
+                points, logged_ids = self._new_points(run, record, 0, [])
+            logger.open(run, self._without_secrets(record.settings))
+            self._open_runs.add(run.id)
         logger.write(run, points)
-        with replacing(file) as written:
-            written.write(json.dumps([max(epochs, len(record.history)), done]).encode())
+        with replacing(marker) as file:
+            file.write(json.dumps([max(epochs, len(record.history)), logged_ids]).encode())
+
+    def _new_points(
+        self, run: LoggedRun, record: RunRecord, epochs: int, test_ids: Sequence[str | None]
+    ) -> tuple[list[Point], list[str | None]]:
+        """Return the points beyond these epochs and tests, and the ids of all tests then logged."""
+        points = []
+        for epoch in record.history[epochs:]:
+            values = {k: v for k, v in epoch.columns.items() if k != "epoch" and v is not None}
+            points.append(Point("epoch", epoch.epoch, values))
+        logged_ids = list(test_ids)
+        for test in run.evaluations:
+            if test.id not in logged_ids and (result := self.store.run(run.id).measured(test.id)):
+                seen_shares = [result.seen_and_scored] if promises_unseen(test) else []
+                points += _curve(marked_name(test.name, seen_shares), result)
+                logged_ids.append(test.id)
+        return points, logged_ids
 
 
-def _points(
-    run: LoggedRun, stored: RunFolder, record: RunRecord, epochs: int, tests: list[str | None]
-) -> tuple[list[Point], list[str | None]]:
-    """All that comes after these epochs and tests, and the tests that are then logged."""
-    points, done = list(_history(record, epochs)), list(tests)
-    for evaluation in run.evaluations:
-        if evaluation.id not in done and (measured := stored.measured(evaluation.id)):
-            shares = [measured.seen_and_scored] * promises_unseen(evaluation)
-            points += _curve(marked_name(evaluation.name, shares), measured)
-            done.append(evaluation.id)
-    return points, done
+def _make_logger(name: str, sweep: str, folder: Path) -> Logger:
+    if name == "wandb":
+        from dtsweep.launch.logs.to_wandb import WandB
+
+        return WandB(sweep, folder)
+    from dtsweep.launch.logs.to_tensorboard import TensorBoard
+
+    return TensorBoard(folder)
 
 
-def _history(record: RunRecord, first: int) -> Iterator[Point]:
-    for epoch in record.history[first:]:
-        columns = epoch.columns.items()
-        yield Point(
-            "epoch", epoch.epoch, {n: v for n, v in columns if n != "epoch" and v is not None}
-        )
-
-
-def _curve(name: str, measured: EvaluationResult) -> Iterator[Point]:
-    rows = zip(measured.iterations, measured.accuracy, measured.position_accuracy, strict=False)
-    for at, (iteration, accuracy, by_position) in enumerate(rows):
-        values = {f"accuracy/{name}": accuracy, f"position_accuracy/{name}": by_position}
-        own = {f"{metric}/{name}": each[at] for metric, each in measured.metrics.items()}
-        values |= {tag: value for tag, value in own.items() if value is not None}
-        yield Point("iteration", iteration, values)
+def _curve(test_name: str, result: EvaluationResult) -> Iterator[Point]:
+    rows = zip(result.iterations, result.accuracy, result.position_accuracy, strict=False)
+    for index, (iteration, accuracy, position_accuracy) in enumerate(rows):
+        values = {"accuracy": accuracy, "position_accuracy": position_accuracy}
+        for metric, curve in result.metrics.items():
+            if (value := curve[index]) is not None:
+                values[metric] = value
+        yield Point("iteration", iteration, {f"{k}/{test_name}": v for k, v in values.items()})

@@ -1,4 +1,4 @@
-"""TensorBoard's event files, in a folder for each run."""
+"""Logging to TensorBoard's event files, in a folder for each run."""
 
 import re
 import time
@@ -21,8 +21,8 @@ from dtsweep.text.words import show
 
 
 class TensorBoard(Logger):
-    def __init__(self, sweep: str, folder: Path) -> None:
-        super().__init__(sweep, folder)
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self._writers: dict[str, Any] = {}
 
     def open(self, run: LoggedRun, settings: Settings) -> None:
@@ -32,7 +32,7 @@ class TensorBoard(Logger):
         folder.mkdir(parents=True, exist_ok=True)
         writer = self._writers[run.id] = EventsWriter(str(folder / "events"), f".{time.time_ns()}")
         if is_new:
-            # The first describes the experiment, which TensorBoard can infer from all runs.
+            # The first summary describes the experiment, which TensorBoard can infer from all runs.
             _, *session = hparams(_hyperparameters(settings), {})
             for summary in session:
                 writer.write_event(Event(wall_time=time.time(), summary=summary))
@@ -49,13 +49,15 @@ class TensorBoard(Logger):
 
 
 def _hyperparameters(settings: Settings) -> dict[str, Any]:
-    """TensorBoard has no null, and drops runs where a column mixes numbers with text.
+    """Return the settings, with any that may be null as text in every run.
 
-    So a setting that may be null is text in every run.
+    TensorBoard has no null, and drops runs if a column mixes numbers with text.
     """
     declared = COMMON | all_our_settings()
     with suppress(PluginError):
-        declared |= {n: s for name in settings.classes for n, s in own_settings(name).items()}
-    as_text = {name for name, each in declared.items() if NoneType in get_args(each.kind)}
-    values = settings.flat().items()
-    return {n: v if isinstance(v, int | float) and n not in as_text else show(v) for n, v in values}
+        declared |= {k: v for name in settings.classes for k, v in own_settings(name).items()}
+    nullable = {name for name, setting in declared.items() if NoneType in get_args(setting.kind)}
+    return {
+        name: value if isinstance(value, int | float) and name not in nullable else show(value)
+        for name, value in settings.flat().items()
+    }

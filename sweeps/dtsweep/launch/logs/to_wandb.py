@@ -1,4 +1,4 @@
-"""Weights & Biases, with a run for each of ours, grouped by the sweep."""
+"""Logging to Weights & Biases, with one W&B run for each of ours, grouped by sweep."""
 
 import hashlib
 import os
@@ -15,11 +15,11 @@ from dtsweep.text.words import show
 
 class WandB(Logger):
     def __init__(self, sweep: str, folder: Path) -> None:
-        super().__init__(sweep, folder)
+        self.sweep, self.folder = sweep, folder
         self._runs: dict[str, wandb.Run] = {}
-        self._defined: dict[str, set[str]] = {}
-        # It would take over the terminal, and log the driver's machine as if the run were there.
-        # It would also send the command, which may have a key, and the user's code.
+        self._defined_metrics: dict[str, set[str]] = {}
+        # By default W&B takes over the terminal, logs the driver's machine as if the run were
+        # there, and uploads the user's code and the command line, which may hold a secret.
         self._quiet = wandb.Settings(
             silent=True,
             console="off",
@@ -33,14 +33,15 @@ class WandB(Logger):
             raise UserError("Run `wandb login` first, or set WANDB_MODE=offline.")
 
     def open(self, run: LoggedRun, settings: Settings) -> None:
-        own_id = f"{run.id}-{hashlib.sha256(self.sweep.encode()).hexdigest()[:8]}"
-        self._defined[run.id] = set()
-        for part in () if self.resumes else self.folder.glob(f"offline-run-*-{own_id}"):
-            shutil.rmtree(part)  # An offline run cannot be resumed, so it is written anew.
+        wandb_id = f"{run.id}-{hashlib.sha256(self.sweep.encode()).hexdigest()[:8]}"
+        self._defined_metrics[run.id] = set()
+        if not self.resumes:  # An offline run cannot be resumed, so it is written anew.
+            for earlier in self.folder.glob(f"offline-run-*-{wandb_id}"):
+                shutil.rmtree(earlier)
         self._runs[run.id] = wandb.init(
             project=os.environ.get("WANDB_PROJECT", "dtsweep"),
             group=self.sweep,
-            id=own_id,
+            id=wandb_id,
             name=run.label,
             config={n: show(v) if isinstance(v, tuple) else v for n, v in settings.flat().items()},
             dir=self.folder.parent,
@@ -50,12 +51,12 @@ class WandB(Logger):
         )
 
     def write(self, run: LoggedRun, points: list[Point]) -> None:
-        opened, defined = self._runs[run.id], self._defined[run.id]
+        wandb_run, defined = self._runs[run.id], self._defined_metrics[run.id]
         for point in points:
             for name in point.values.keys() - defined:
-                opened.define_metric(name, step_metric=point.axis)
+                wandb_run.define_metric(name, step_metric=point.axis)
                 defined.add(name)
-            opened.log({point.axis: point.step, **point.values})
+            wandb_run.log({point.axis: point.step, **point.values})
 
     def close(self, run_id: str) -> None:
         self._runs.pop(run_id).finish()

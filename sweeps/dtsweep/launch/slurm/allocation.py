@@ -1,4 +1,4 @@
-"""What Slurm says of the job that this process runs in."""
+"""Asking Slurm about the job that this process runs in."""
 
 import os
 import re
@@ -10,59 +10,58 @@ from dtsweep.text.errors import UserError
 
 @dataclass(frozen=True)
 class Allocation:
-    job: str
-    here: str
+    job_id: str
+    this_node: str
     nodes: tuple[str, ...]
 
     @classmethod
     def current(cls) -> "Allocation":
         if "SLURMD_NODENAME" not in os.environ:
-            raise UserError("This command is for the inside of a job. Use `dtsweep slurm`.")
+            raise UserError("This command only works inside a Slurm job. Use `dtsweep slurm`.")
         nodes = _scontrol("show", "hostnames", os.environ["SLURM_JOB_NODELIST"]).split()
         return cls(os.environ["SLURM_JOB_ID"], os.environ["SLURMD_NODENAME"], tuple(nodes))
 
-    def times(self) -> tuple[float, float] | None:
-        """When it began and when it must end, in seconds since 1970, if it has a limit."""
-        facts = _facts("job", self.job)
-        if not facts["EndTime"].isdecimal() or facts["TimeLimit"] == "UNLIMITED":
+    def start_and_end(self) -> tuple[float, float] | None:
+        """Return the job's start and its deadline as Unix times, or None if it has no limit."""
+        fields = _show("job", self.job_id)
+        if not fields["EndTime"].isdecimal() or fields["TimeLimit"] == "UNLIMITED":
             return None
-        return float(facts["StartTime"]), float(facts["EndTime"])
+        return float(fields["StartTime"]), float(fields["EndTime"])
 
     def was_preempted(self) -> bool:
-        return _facts("job", self.job).get("PreemptTime", "None") != "None"
+        return _show("job", self.job_id).get("PreemptTime", "None") != "None"
 
     def may_requeue(self) -> bool:
-        """Not after `scancel`, and not when Slurm has queued it again by itself."""
-        facts = _facts("job", self.job)
-        return facts["JobState"] == "RUNNING" or facts["Reason"] == "TimeLimit"
+        """Return False after `scancel`, and when Slurm has already requeued the job."""
+        fields = _show("job", self.job_id)
+        return fields["JobState"] == "RUNNING" or fields["Reason"] == "TimeLimit"
 
     def requeue(self) -> None:
-        _scontrol("requeue", self.job)
+        _scontrol("requeue", self.job_id)
 
     def script(self) -> str:
-        return _scontrol("write", "batch_script", self.job, "-")
+        return _scontrol("write", "batch_script", self.job_id, "-")
 
     def gpus_of_tasks(self) -> int:
-        """All its cards, if they were asked for by the task. Otherwise 0."""
-        facts = _facts("job", self.job)
-        by_task = "gpu" in facts.get("TresPerTask", "")
-        return by_task * sum(
-            map(int, re.findall(r"gpu(?::[^:,]+)?:(\d+)", facts.get("JOB_GRES", "")))
-        )
+        """Return the job's number of GPUs if they were requested per task, and otherwise 0."""
+        fields = _show("job", self.job_id)
+        if "gpu" not in fields.get("TresPerTask", ""):
+            return 0
+        return sum(map(int, re.findall(r"gpu(?::[^:,]+)?:(\d+)", fields.get("JOB_GRES", ""))))
 
     def address_of(self, node: str) -> str:
-        return _facts("node", node)["NodeAddr"]
+        return _show("node", node)["NodeAddr"]
 
 
 def resources_here() -> dict[str, int]:
-    """What the job has of this node, under Ray's names. Ray counts any GPUs that Slurm does not."""
+    """Return the job's share of this node, by Ray's names. Ray counts GPUs if Slurm does not."""
     counts = {"CPU": "SLURM_CPUS_ON_NODE", "GPU": "SLURM_GPUS_ON_NODE"}
     return {kind: int(os.environ[name]) for kind, name in counts.items() if name in os.environ}
 
 
-def _facts(kind: str, name: str) -> dict[str, str]:
+def _show(kind: str, name: str) -> dict[str, str]:
     pairs = re.findall(r"(\w+)=(\S*)", _scontrol("--details", "show", kind, name))
-    return dict(reversed(pairs))  # A later one may be part of a comment or a command.
+    return dict(reversed(pairs))  # The first wins: a later one may be in a comment or a command.
 
 
 def _scontrol(*arguments: str) -> str:

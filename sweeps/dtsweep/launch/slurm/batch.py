@@ -1,25 +1,24 @@
-"""Inside the job: start Ray on its nodes, run the sweep until near the limit, and queue again.
+"""Inside the job: start Ray on its nodes, run the sweep until near the time limit, and requeue.
 
-The sweep runs in a process of its own, because Ray ends a driver that has lost its head.
+The sweep runs in a child process, because Ray kills a driver that has lost its head node.
 """
 
-import json
 import math
 import os
 import re
 import secrets
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from subprocess import PIPE
-from typing import NamedTuple
+from subprocess import PIPE, Popen, TimeoutExpired
+from typing import Any, NamedTuple
 
+from dtsweep.launch import ray_internals
 from dtsweep.launch.addresses import address_towards, free_port
+from dtsweep.launch.cluster import scratch_folder
+from dtsweep.launch.slurm import node
 from dtsweep.launch.slurm.allocation import Allocation, resources_here
-from dtsweep.launch.slurm.node import READY
 from dtsweep.launch.slurm.script import submit_again
 from dtsweep.launch.stop import Interrupted, Stop
 from dtsweep.plan.make_plan import Plan
@@ -29,132 +28,128 @@ from dtsweep.text.errors import UserError
 from dtsweep.text.terminal import err
 from dtsweep.text.words import counted
 
-MARGIN_SHARE, LEAST_MARGIN, MOST_MARGIN = 0.05, 20, 300
-"""Of the time limit, and in seconds: what is left for the report, and for ending Ray."""
-STOP_SECONDS = 10
-"""For the driver, and then for the nodes. Slurm usually sends SIGKILL 30 s after SIGTERM."""
-_BY_TASK = re.compile(r"SLURM_(GPUS_PER_TASK|NTASKS_PER_GPU|\w+_BIND.*|TRES_PER_TASK)")
-"""These would give a node's one Ray only the cards and cores of one of the job's tasks."""
+MARGIN_SHARE, MIN_MARGIN_SECONDS, MAX_MARGIN_SECONDS = 0.05, 20, 300
+"""The end of the job's time is set aside for writing the report and shutting Ray down."""
+EXIT_SECONDS = 10
+"""The driver, and then the nodes, get this long. Slurm usually sends SIGKILL 30 s after SIGTERM."""
+_PER_TASK = re.compile(r"SLURM_(GPUS_PER_TASK|NTASKS_PER_GPU|\w+_BIND.*|TRES_PER_TASK)")
+"""These variables would limit a node's Ray to the GPUs and cores of one of the job's tasks."""
 
 
-class NodesError(Exception):
-    """Ray did not start on every node. `srun` has said why."""
+class RayStartError(Exception):
+    """Ray did not start on every node. `srun` has printed why."""
 
 
-class Standing(NamedTuple):
-    done: tuple[int, ...]
-    """Counts that change with any progress."""
+class SweepProgress(NamedTuple):
+    counts: tuple[int, ...]
+    """The numbers of finished epochs, measurements and rungs."""
     pending: bool
     """Whether there is work left besides trials that failed."""
 
 
 def run_job(plan: Plan, store: Store, flags: Sequence[str], stop: Stop) -> int:
-    """`flags` are those of `dtsweep run`. Returns the exit status."""
-    job, before, status = Allocation.current(), _standing(plan, store), 1
-    _say(f"Job {job.job} has {counted(len(job.nodes), 'node')}: {', '.join(job.nodes)}.")
-    if times := job.times():
-        began, ends = times
-        margin = min(max(MARGIN_SHARE * (ends - began), LEAST_MARGIN), MOST_MARGIN)
-        stop.within(ends - margin - time.time())
-    with suppress(Interrupted, NodesError), _ray_on(job) as (ray, joining), stop.deferred():
-        status = _run([*flags, *joining], ray, stop)
+    """Run `dtsweep run` with these flags, requeue if work is left, and return the exit status."""
+    job = Allocation.current()
+    before = _progress(plan, store)
+    _log(f"Job {job.job_id} has {counted(len(job.nodes), 'node')}: {', '.join(job.nodes)}.")
+    if times := job.start_and_end():
+        start, end = times
+        margin = min(max(MARGIN_SHARE * (end - start), MIN_MARGIN_SECONDS), MAX_MARGIN_SECONDS)
+        stop.limit_to(end - margin - time.time())
+    status = 1
+    with suppress(Interrupted, RayStartError), _ray_on(job) as (srun, address), stop.deferred():
+        status = _run_driver([*flags, *address], srun, stop)
     with suppress(Interrupted), stop.deferred():
-        after = _standing(plan, store)
-        if (status == 0 and not stop) or (status in (0, 1) and not after.pending):
+        after = _progress(plan, store)
+        finished = (status == 0 and not stop) or (status in (0, 1) and not after.pending)
+        if finished or not job.may_requeue():
             return status
-        if not job.may_requeue():
-            return status
-        if after.done == before.done and not job.was_preempted():
-            too_short = " An epoch or a test must fit in its time." * (stop.seconds_left <= 0)
-            _say(f"This job made no progress, so it is the last.{too_short}")
+        if after.counts == before.counts and not job.was_preempted():
+            advice = " An epoch or a test must fit in its time." if stop.seconds_left <= 0 else ""
+            _log(f"This job made no progress, so it is the last.{advice}")
             return status or 1
-        return status if _go_on(job) else status or 1
+        return status if _requeue(job) else status or 1
     return status
 
 
-def _go_on(job: Allocation) -> bool:
-    """Queue the job again, or where the cluster forbids that, a new one with the same script."""
-    _say(f"The sweep is not finished, so job {job.job} goes back in the queue.")
+def _requeue(job: Allocation) -> bool:
+    """Requeue the job, or where that is forbidden submit its script anew. Return if one worked."""
+    _log(f"The sweep is not finished, so job {job.job_id} goes back in the queue.")
     try:
         job.requeue()
     except UserError as refusal:
         try:
-            _say(f"{refusal}. Job {submit_again(job.script(), job.job)} goes on in its place.")
+            _log(f"{refusal}. Job {submit_again(job.script(), job.job_id)} goes on in its place.")
         except UserError as error:
-            _say(f"{refusal}, and {error}. To go on, run the same `dtsweep slurm` again.")
+            _log(f"{refusal}, and {error}. To go on, run the same `dtsweep slurm` again.")
             return False
     return True
 
 
-def _run(flags: list[str], ray: "subprocess.Popen[str] | None", stop: Stop) -> int:
-    left = stop.seconds_left
-    limit = [f"--max-hours={max(left, 1) / 3600:.5f}"] if math.isfinite(left) else []
-    command = [sys.executable, "-m", "dtsweep", "run", *flags, *limit]
-    with _scratch() as own:  # Its temporary files go even if it has to be killed.
-        driver = subprocess.Popen(command, env=os.environ | {"TMPDIR": own})
-        while all(each.poll() is None for each in (driver, ray) if each) and stop.signal is None:
+def _run_driver(flags: list[str], srun: Popen[str] | None, stop: Stop) -> int:
+    """Run the sweep until it ends, Ray's nodes end, or a signal comes. Return its exit status."""
+    command = [sys.executable, "-m", "dtsweep", "run", *flags]
+    if math.isfinite(stop.seconds_left):  # This overrides any --max-hours among the flags.
+        command.append(f"--max-hours={max(stop.seconds_left, 1) / 3600:.5f}")
+    with scratch_folder("/tmp") as scratch:  # Its temporary files are deleted even if it is killed.
+        driver = Popen(command, env=os.environ | {"TMPDIR": scratch})
+        while driver.poll() is None and (srun is None or srun.poll() is None) and not stop.signal:
             time.sleep(0.2)
         driver.terminate()
-        return _ended(driver)
+        return _wait_or_kill(driver)
 
 
 @contextmanager
-def _ray_on(job: Allocation) -> "Iterator[tuple[subprocess.Popen[str] | None, list[str]]]":
-    """Yield the `srun` of Ray's nodes once all are up, and the flags that join them."""
+def _ray_on(job: Allocation) -> Iterator[tuple[Popen[str] | None, list[str]]]:
+    """Start Ray on every node. Yield the `srun` process, and the flags that join the cluster."""
     os.environ.pop("RAY_ADDRESS", None)
     os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
-    if len(job.nodes) == 1:  # The driver's own Ray will do, and it keeps to loopback.
-        os.environ["RAY_OVERRIDE_RESOURCES"] = json.dumps(resources_here())
+    if len(job.nodes) == 1:  # The driver's embedded Ray is enough, and stays on loopback.
+        ray_internals.override_resources(resources_here())
         yield None, []
         return
-    neighbour = next(node for node in job.nodes if node != job.here)
-    ip, count = address_towards(job.address_of(neighbour)), len(job.nodes)
+    neighbour = next(name for name in job.nodes if name != job.this_node)
+    ip = address_towards(job.address_of(neighbour))
     port = free_port(ip)
-    command = [
-        *("srun", f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1", "--whole"),
-        *("--export=ALL", "--kill-on-bad-exit=1", "--quiet"),
-        *([f"--gpus={gpus}"] if (gpus := job.gpus_of_tasks()) else []),
-        *(sys.executable, "-m", "dtsweep.launch.slurm.node", job.here, ip, str(port)),
-    ]
-    own = {name: value for name, value in os.environ.items() if not _BY_TASK.fullmatch(name)}
-    # Each node removes Ray's folder, but a driver that outlives the head writes it anew.
-    with _scratch() as folder:
-        ray = subprocess.Popen([*command, folder], stdin=PIPE, stdout=PIPE, text=True, env=own)
-        assert ray.stdin is not None
-        assert ray.stdout is not None
+    command = ["srun", f"--nodes={len(job.nodes)}", f"--ntasks={len(job.nodes)}", "--whole"]
+    command += ["--ntasks-per-node=1", "--export=ALL", "--kill-on-bad-exit=1", "--quiet"]
+    if gpus := job.gpus_of_tasks():
+        command.append(f"--gpus={gpus}")
+    command += [sys.executable, "-m", node.__name__, job.this_node, ip, str(port)]
+    environment = {k: v for k, v in os.environ.items() if not _PER_TASK.fullmatch(k)}
+    # Each node deletes Ray's folder, but a driver that outlives the head node makes it again.
+    with scratch_folder("/tmp") as scratch:
+        srun = Popen([*command, scratch], stdin=PIPE, stdout=PIPE, text=True, env=environment)
+        assert srun.stdin is not None
+        assert srun.stdout is not None
         try:
-            ready = (line for line in ray.stdout if line.strip() == READY)
-            if not all(next(ready, None) for _ in job.nodes):
-                raise NodesError
-            yield ray, ["--address", f"{ip}:{port}"]
+            ready_lines = (line for line in srun.stdout if line.strip() == node.READY)
+            if not all(next(ready_lines, None) for _ in job.nodes):
+                raise RayStartError
+            yield srun, ["--address", f"{ip}:{port}"]
         finally:
-            ray.stdin.close()
-            _ended(ray)
+            srun.stdin.close()
+            _wait_or_kill(srun)
 
 
-def _scratch() -> "tempfile.TemporaryDirectory[str]":
-    """Ray's sockets need a short path."""
-    return tempfile.TemporaryDirectory(prefix="dts-", dir="/tmp", ignore_cleanup_errors=True)
-
-
-def _ended(process: "subprocess.Popen[str] | subprocess.Popen[bytes]") -> int:
-    with suppress(subprocess.TimeoutExpired):
-        return process.wait(STOP_SECONDS)
+def _wait_or_kill(process: Popen[Any]) -> int:
+    with suppress(TimeoutExpired):
+        return process.wait(EXIT_SECONDS)
     process.kill()
     return 128 - process.wait()
 
 
-def _standing(plan: Plan, store: Store) -> Standing:
+def _progress(plan: Plan, store: Store) -> SweepProgress:
     if plan.sweep.name not in store.sweep_names():
-        return Standing((0, 0, 0), pending=True)
+        return SweepProgress((0, 0, 0), pending=True)
     sweep = store.sweep(plan.sweep.name)
     trials = trials_of([cell for cell in sweep.cells if plan.includes(cell.arm)], store)
     epochs = sum(trial.epochs_done for trial in trials)
-    tests = sum(len(trial.measured) + len(trial.probed) for trial in trials)
+    measurements = sum(len(trial.measured) + len(trial.probed) for trial in trials)
     rungs = sum(len(cell.sample.scores) for cell in sweep.cells if cell.sample)
-    others = [trial for trial in trials if trial.state != "failed"]
-    return Standing((epochs, tests, rungs), pending=not is_finished(sweep, others))
+    not_failed = [trial for trial in trials if trial.state != "failed"]
+    return SweepProgress((epochs, measurements, rungs), pending=not is_finished(sweep, not_failed))
 
 
-def _say(line: str) -> None:
+def _log(line: str) -> None:
     err.print(f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {line}")

@@ -1,4 +1,4 @@
-"""The batch script, and handing it to `sbatch`."""
+"""Writing the batch script, and submitting it with `sbatch`."""
 
 import os
 import re
@@ -13,16 +13,14 @@ from dtcore.files import replacing
 from dtsweep.text.errors import UserError
 
 LOG, SCRIPT = "slurm-%j.log", "slurm.sh"
-_OF_A_JOB = re.compile(r"SLURMD?_(?!CONF|JWT|CLUSTERS)|SRUN_|(CUDA|ROCR)_VISIBLE_DEV|RAY_OVERRIDE_")
+_JOB_VARIABLES = r"SLURMD?_(?!CONF|JWT|CLUSTERS)|SRUN_|(CUDA|ROCR)_VISIBLE_DEV|RAY_OVERRIDE_"
 
 
 def batch_script(sweep: str, folder: Path, flags: Sequence[str], options: Sequence[str]) -> str:
-    """`flags` are those of `dtsweep run`, and `options` are sbatch's, which overrule ours."""
+    """`flags` are those of `dtsweep run`, and `options` are sbatch's, which override ours."""
     for word in (str(folder), *options):
         if not word.isprintable():
-            raise UserError(
-                f"{word!r} has a line break or a control character. Slurm cannot take it."
-            )
+            raise UserError(f"Slurm cannot take the line break or control character in {word!r}.")
     if "\\" in str(folder):
         raise UserError(
             f"Slurm cannot write its log in {folder}, which has a backslash. Use another --results."
@@ -45,12 +43,12 @@ def batch_script(sweep: str, folder: Path, flags: Sequence[str], options: Sequen
 
 
 def _directive(words: Sequence[str]) -> str:
-    """Unlike a shell, sbatch takes a backslash for an escape even within single quotes."""
+    """Quote words for sbatch, which unlike a shell reads escapes even within single quotes."""
     return shlex.join(words).replace("\\", "\\\\")
 
 
 def submit(script: str, folder: Path, options: Sequence[str]) -> str:
-    """Returns the job's id. On the command line too, the options overrule SBATCH_ variables."""
+    """Return the job's id. The options are repeated here to override SBATCH_ variables too."""
     with replacing(folder / SCRIPT) as file:
         file.write(os.fsencode(script))
     return _sbatch(*options, str(folder / SCRIPT))
@@ -62,11 +60,11 @@ def submit_again(script: str, after: str) -> str:
 
 
 def _sbatch(*arguments: str, script: str = "") -> str:
-    """sbatch passes its environment on, and what an enclosing job put there misleads `srun`."""
-    inside = "SLURM_JOB_ID" in os.environ
-    own = {name: v for name, v in os.environ.items() if not (inside and _OF_A_JOB.match(name))}
+    environment = dict(os.environ)
+    if "SLURM_JOB_ID" in environment:  # The new job would inherit these, and mislead `srun`.
+        environment = {k: v for k, v in environment.items() if not re.match(_JOB_VARIABLES, k)}
     command = ["sbatch", "--parsable", *arguments]
-    ran = subprocess.run(command, capture_output=True, text=True, input=script, env=own)
+    ran = subprocess.run(command, capture_output=True, text=True, input=script, env=environment)
     job = ran.stdout.strip().rpartition("\n")[2].partition(";")[0]
     if ran.returncode or not job.isdecimal():
         raise UserError(f"sbatch queued no job. {ran.stderr.strip() or ran.stdout.strip()}")

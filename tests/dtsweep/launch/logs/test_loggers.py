@@ -11,7 +11,7 @@ from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin
 from wandb.proto.wandb_internal_pb2 import Record
 
 
-def in_two_goes(project, spec):
+def run_with_an_interruption(project, spec):
     """Seed 0 is reused, and seed 1 is interrupted after two epochs."""
     project.run("tiny.yaml")
     project.halt = lambda job, event: project.epochs_trained == 2
@@ -24,7 +24,9 @@ def in_two_goes(project, spec):
 
 
 def test_tensorboard_has_every_epoch_once_with_the_settings_and_the_curves(project):
-    history, curves = in_two_goes(project, project.tiny("seeds: 2\nlog: [tensorboard]"))
+    history, curves = run_with_an_interruption(
+        project, project.tiny("seeds: 2\nlog: [tensorboard]")
+    )
     folders = sorted(project.root.glob("results/sweeps/spec/tensorboard/[!.]*"))
     assert len(folders) == 2
     for seed, folder in enumerate(folders):
@@ -32,8 +34,8 @@ def test_tensorboard_has_every_epoch_once_with_the_settings_and_the_curves(proje
         expected = {tag: history[history.run_id == run_id][tag] for tag in ("loss", "val_accuracy")}
         expected["accuracy/4 bits"] = curves[curves.run_id == run_id].accuracy
         for tag, values in expected.items():
-            assert [each.value for each in events.Scalars(tag)] == pytest.approx(list(values))
-        assert [each.step for each in events.Scalars("loss")] == [0, 1, 2]
+            assert [scalar.value for scalar in events.Scalars(tag)] == pytest.approx(list(values))
+        assert [scalar.step for scalar in events.Scalars("loss")] == [0, 1, 2]
         started = events.PluginTagToContent("hparams")["_hparams_/session_start_info"]
         settings = parse_session_start_info_plugin_data(started).hparams
         assert (settings["seed"].number_value, settings["model"].string_value) == (seed, "dt")
@@ -48,12 +50,12 @@ def records(file):
         yield Record.FromString(content[at + 7 : (at := at + 7 + length)])
 
 
-def test_wandb_offline_has_each_run_whole_in_one_part_with_its_axes(project, monkeypatch):
+def test_wandb_offline_has_each_run_whole_in_one_file_with_its_axes(project, monkeypatch):
     for name, value in {"MODE": "offline", "ERROR_REPORTING": "false"}.items():
         monkeypatch.setenv(f"WANDB_{name}", value)
     monkeypatch.setenv("HOME", str(project.root))
     try:
-        history, curves = in_two_goes(project, project.tiny("seeds: 2\nlog: wandb"))
+        history, curves = run_with_an_interruption(project, project.tiny("seeds: 2\nlog: wandb"))
     finally:
         wandb.teardown()
     logged, seeds, axes = {}, {}, {}
@@ -61,9 +63,9 @@ def test_wandb_offline_has_each_run_whole_in_one_part_with_its_axes(project, mon
     for file in sorted(project.root.glob("results/sweeps/spec/wandb/offline-*/*.wandb")):
         for record in records(file):
             axes[record.metric.name] = record.metric.step_metric
-            for each in record.run.config.update:
-                if each.key == "seed":
-                    seeds[file.name] = each.value_json
+            for setting in record.run.config.update:
+                if setting.key == "seed":
+                    seeds[file.name] = setting.value_json
             for item in record.history.item:
                 key = file.name, item.key or item.nested_key[0]
                 logged.setdefault(key, []).append(json.loads(item.value_json))

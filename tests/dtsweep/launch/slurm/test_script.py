@@ -1,8 +1,14 @@
 """`dtsweep slurm` without a Slurm. `tests/clusters` runs it on one."""
 
+import importlib
+import inspect
+import os
 import shlex
+from unittest import mock
 
 import pytest
+
+from dtsweep.launch.slurm import batch
 
 
 def test_the_printed_script_passes_every_flag_on_and_nothing_is_written(project):
@@ -29,3 +35,31 @@ def test_what_could_not_run_is_refused_before_it_is_queued(project, monkeypatch,
     monkeypatch.setenv("PATH", "")
     ran = project.cli("slurm", *arguments)
     assert (ran.status, cause in ran.err) == (2, True)
+
+
+def test_the_job_starts_our_module_on_each_node_and_hands_the_driver_its_flags(
+    project, monkeypatch
+):
+    """`srun` and the driver are stand-ins, which only record how they were started."""
+    flags = ["tiny.yaml", "--set=seeds=2", "--parallel=2"]
+    script = project.cli("slurm", *flags, "--print").out
+    _, _, dash_m, package, *arguments = shlex.split(script.splitlines()[-1])
+    assert (dash_m, package) == ("-m", "dtsweep")
+
+    job = mock.Mock(job_id="7", this_node="a", nodes=("a", "b"))
+    job.start_and_end.return_value, job.address_of.return_value = None, "127.0.0.1"
+    job.gpus_of_tasks.return_value = 0
+    popen = mock.Mock()
+    popen.return_value.stdout = ["ready\n", "ready\n"]
+    popen.return_value.wait.return_value = 0
+    monkeypatch.setattr(batch.Allocation, "current", lambda: job)
+    monkeypatch.setattr(batch, "Popen", popen)
+    with mock.patch.dict(os.environ), mock.patch("signal.signal"):
+        assert project.cli(*arguments).status == 0
+
+    srun, driver = (call.args[0] for call in popen.call_args_list)
+    module, *node_arguments = srun[srun.index("-m") + 1 :]
+    inspect.signature(importlib.import_module(module).serve).bind(*node_arguments)
+    head = f"127.0.0.1:{node_arguments[2]}"
+    assert driver[1:] == ["-m", "dtsweep", "run", *arguments[1:], "--address", head]
+    assert set(flags) < set(driver)
