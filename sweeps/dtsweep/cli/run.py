@@ -41,7 +41,8 @@ def run_and_report(plan: Plan, folders: Folders, placement: Placement, stop: Sto
         _print_problems(results, outcome, folders)
         if results.sweep.studies:
             _print_search(results)
-        out.print(f"Report: {short(current_report(results, folders.reports))}", style="bold")
+        report = current_report(results, folders.reports)
+        out.print(f"Report: {short(report)}", style="bold")
     if out_of_time and not is_finished(results.sweep, results.trials):
         err.print(f"Stopped by --max-hours. {how_to_resume()}", style="yellow")
     return 1 if outcome.failures else 0
