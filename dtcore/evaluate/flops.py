@@ -1,10 +1,10 @@
-"""Counting a net's floating-point operations, by running it under torch's own counter.
+"""Count a net's FLOPs by running it under torch's `FlopCounterMode`.
 
-That counts matrix products, convolutions and attention, each multiplication and each addition. The
-fast paths are off, so a count is the net's own, and is the same on every device.
+That counts every multiplication and addition in matrix products, convolutions and attention. The
+fast paths are switched off, so a count is the same on every device.
 
-Large work is counted on the `meta` device, which takes no memory. If it depends on the values of
-its tensors, as under halting, it is really run, unless `may_run` is false.
+Large work is counted on the `meta` device, which takes no memory. Work that depends on the values
+of its tensors, as halting does, has to be run for real, unless `may_run` forbids that.
 """
 
 import warnings
@@ -29,157 +29,79 @@ from dtcore.devices.transfer import tensors
 from dtcore.kernels import fast_paths
 from dtcore.methods import Batch, Progressive, Unrolled
 from dtcore.methods.progressive import Unroll
+from dtcore.networks import Network
 from dtcore.problems import problem_of
 
-UNROLLS, LOSSES = 4000, 8
-"""How many are drawn for a mean: of our methods' unrolls, and of another method's whole loss."""
-
-
-META, CPU = torch.device("meta"), torch.device("cpu")
+UNROLL_DRAWS, LOSS_DRAWS = 4000, 8
+"""A mean is taken over this many unrolls of a built-in method, or whole losses of any other."""
 SMALL_STATE, SMALL_UNROLL = 2**16, 2**20
-"""Up to so many numbers, in one state and in all of an unroll's, a real run is quicker."""
+"""Up to this many numbers in one state, or in all states of an unroll, a real run is quicker."""
+META, CPU = torch.device("meta"), torch.device("cpu")
+
 Count = TypeVar("Count")
 
 
 class NeedsValuesError(Exception):
-    """The net can be counted only by really running it."""
+    """The net can be counted only by running it for real."""
 
 
 class Passes(NamedTuple):
-    """The operations of each part of a net on one example. The last two are on all its tokens."""
+    """The FLOPs of a net's three methods. `step` and `read` are summed over the input's tokens."""
 
     start: float
     step: float
     read: float
 
 
-_passes: dict[tuple[Settings, torch.Size], Passes] = {}
-_updates: dict[tuple[Settings, int], tuple[float, float]] = {}
+_example_counts: dict[tuple[Settings, torch.Size], Passes] = {}
+_update_counts: dict[tuple[Settings, int], tuple[float, float]] = {}
 
 
 def of_an_example(settings: Settings, examples: Examples, *, may_run: bool = True) -> Passes:
-    first = tensors(examples[:1], CPU)[0]
-    if (key := (plain := _as_counted(settings), first.shape)) not in _passes:
-        count = partial(_of_inputs, plain, first)
-        is_small = first.numel() * settings.width <= SMALL_STATE
-        _passes[key] = count(CPU) if is_small else _without_memory(count, may_run)
-    return _passes[key]
+    """Count the FLOPs on the first of the examples."""
+    settings, example = _canonical(settings), tensors(examples[:1], CPU)[0]
+    if (settings, example.shape) not in _example_counts:
+        count = partial(_count_example, settings, example)
+        is_small = example.numel() * settings.width <= SMALL_STATE
+        _example_counts[settings, example.shape] = _on_best_device(count, is_small, may_run)
+    return _example_counts[settings, example.shape]
 
 
-def _without_memory(count: Callable[[torch.device], Count], may_run: bool) -> Count:
-    try:
-        return count(META)
-    except Exception as error:  # Reading a value that is not there raises many kinds.
-        if not may_run:
-            raise NeedsValuesError from error
-    return count(CPU)
-
-
-def _of_inputs(settings: Settings, one: torch.Tensor, device: torch.device) -> Passes:
-    def of_batch(size: int) -> np.ndarray[Any, Any]:
-        inputs = torch.cat([one.to(device)] * size)
-        with _counter() as start:
-            state, context = network.start(inputs)
-        first, *others = network.tokens(context)
-        with _counter() as step:
-            state = network.step(state, first, 0)
-        with _counter() as read:
-            network.read(state)
-        counts = [each.get_total_flops() for each in (start, step, read)]
-        return np.array([counts[0], *(each * (1 + len(others)) for each in counts[1:])])
-
-    with _plainly():
-        # Its weights take no gradient, so no state is kept. torch's own fused layers stay off.
-        network = build_network(settings).to(device).eval().requires_grad_(False)
-        return Passes(*(of_batch(2) - of_batch(1)).tolist())  # Work on weights is no example's.
+def of_a_batch(network: Network, inputs: torch.Tensor) -> Passes:
+    """Count the FLOPs on these inputs. Call it within `plain_kernels`."""
+    with FlopCounterMode(display=False) as start:
+        state, context = network.start(inputs)
+    tokens = network.tokens(context)
+    with FlopCounterMode(display=False) as step:
+        state = network.step(state, tokens[0], 0)
+    with FlopCounterMode(display=False) as read:
+        network.read(state)
+    return Passes(
+        start.get_total_flops(),
+        step.get_total_flops() * len(tokens),
+        read.get_total_flops() * len(tokens),
+    )
 
 
 def of_training(
     settings: Settings, steps: Sequence[float | None] = (), *, may_run: bool = True
 ) -> float:
-    """Of every update's loss and gradient. Validation and the optimizer's step are left out.
+    """Count the FLOPs of every update's loss and gradient, without validation or the optimizer.
 
-    A net that halts needs the mean `steps` of each epoch. Given those, only they are counted.
+    `steps` has each epoch's mean number of steps, which a net that halts needs. If it is given,
+    only that many epochs are counted.
     """
-    total, plain = 0.0, _as_counted(settings)
-    for epoch, taken in enumerate(steps or [None] * settings.epochs):
+    total, canonical = 0.0, _canonical(settings)
+    for epoch, mean_steps in enumerate(steps or [None] * settings.epochs):
         for size, updates in Counter(sizes_in_epoch(settings, epoch)).items():
-            fixed, each_step = _update_counted_once(plain, size, may_run)
-            total += updates * (fixed + each_step * (taken or 0))
+            fixed, per_step = _of_an_update(canonical, size, may_run)
+            total += updates * (fixed + per_step * (mean_steps or 0))
     return total
 
 
-def _as_counted(settings: Settings) -> Settings:
-    """Runs that differ only in these cost the same, and are counted once."""
-    rate: dict[str, Any] = {"lr": 1e-3, "lr_factor": 1.0, "scheduler": "constant", "epochs": 1}
-    rate |= {"lr_milestones": (), "warmup_epochs": 0, "warmup_updates": 0, "weight_decay": 0.0}
-    return replace(settings, seed=0, init_from=None, recompute=False, clip=None, ema=None, **rate)
-
-
-def _update_counted_once(settings: Settings, size: int, may_run: bool) -> tuple[float, float]:
-    if (settings, size) not in _updates:
-        count = partial(_of_an_update, settings, size)
-        states = problem_of(settings).positions(size) * method_of(settings).trained_depth(
-            settings, size
-        )
-        is_small = states * settings.width <= SMALL_UNROLL
-        _updates[settings, size] = count(CPU) if is_small else _without_memory(count, may_run)
-    return _updates[settings, size]
-
-
-def _of_an_update(settings: Settings, size: int, device: torch.device) -> tuple[float, float]:
-    """The mean, and for a net that halts what each step that it takes adds to that."""
-    problem = problem_of(settings)
-    examples = Examples.whole(problem, problem.two_rows(size))
-
-    def counted(unroll: Unroll | None, copies: int = 1, seed: int = 0) -> tuple[float, float]:
-        network = build_network(settings).to(device)
-        if unroll:
-            vars(_unroller(network))["unroll"] = lambda batch: unroll
-        some = [each.to(device) for each in tensors(examples[np.tile([0, 1], copies)], CPU)]
-        with _counter() as counter:
-            loss = carried_method(network).loss(
-                network, Batch(some[0], some[1], np.random.PCG64(seed), size)
-            )
-            torch.autograd.backward(loss.total)
-        return counter.get_total_flops(), float(loss.terms.get("steps", 1))
-
-    with _plainly():
-        if method := _unroller(build_network(settings)):
-            batch = Batch(*tensors(examples, CPU), np.random.PCG64(0), size)
-            n, k = np.mean([method.unroll(batch) for _ in range(UNROLLS)], axis=0).tolist()
-            usual = Unroll(int(n), int(k))
-            least, steps = counted(usual)
-            mean = _between(lambda unroll: counted(unroll)[0], least, n, k)
-        else:
-            usual, (least, steps) = None, counted(None)
-            mean = float(np.mean([counted(None, seed=seed)[0] for seed in range(LOSSES)]))
-        on_weights = 2 * least - counted(usual, copies=2)[0]
-        whole = on_weights + (mean - on_weights) * settings.batch_size / 2
-    if settings.halting == "none":
-        return whole, 0
-    halting = _of_an_update(settings.changed(alpha=0.0), size, device)[1] if settings.alpha else 0
-    return (whole - halting * steps, halting) if halting else (0, whole / steps)
-
-
-def _between(count: Callable[[Unroll], float], least: float, n: float, k: float) -> float:
-    """The cost is linear in both parts of an unroll. `least` is that of the two rounded down."""
-    whole = Unroll(int(n), int(k))
-    longer = ((n % 1, whole._replace(n=whole.n + 1)), (k % 1, whole._replace(k=whole.k + 1)))
-    return least + sum(share * (count(unroll) - least) for share, unroll in longer if share)
-
-
-def _unroller(network: torch.nn.Module) -> Progressive | Unrolled | None:
-    return next((m for m in network.modules() if isinstance(m, Progressive | Unrolled)), None)
-
-
-def _counter() -> FlopCounterMode:
-    return FlopCounterMode(display=False)
-
-
 @contextmanager
-def _plainly() -> Iterator[None]:
-    """The counter cannot see into fused calls, whether ours or torch's."""
+def plain_kernels() -> Iterator[None]:
+    """Switch off fused kernels, both ours and torch's, because a counter cannot see into them."""
     was_fused = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)
     try:
@@ -194,3 +116,83 @@ def _plainly() -> Iterator[None]:
             yield
     finally:
         torch.backends.mha.set_fastpath_enabled(was_fused)
+
+
+def _canonical(settings: Settings) -> Settings:
+    """Reset the settings that change no count, so that runs which differ in them share one."""
+    fixed: dict[str, Any] = {"lr": 1e-3, "lr_factor": 1.0, "scheduler": "constant", "epochs": 1}
+    fixed |= {"lr_milestones": (), "warmup_epochs": 0, "warmup_updates": 0, "weight_decay": 0.0}
+    return replace(settings, seed=0, init_from=None, recompute=False, clip=None, ema=None, **fixed)
+
+
+def _on_best_device(count: Callable[[torch.device], Count], is_small: bool, may_run: bool) -> Count:
+    if not is_small:
+        try:
+            return count(META)
+        except Exception as error:  # Reading a meta tensor's value raises errors of many kinds.
+            if not may_run:
+                raise NeedsValuesError from error
+    return count(CPU)
+
+
+def _count_example(settings: Settings, example: torch.Tensor, device: torch.device) -> Passes:
+    with plain_kernels():
+        # Gradients are on, which rules out torch's fused layers. The weights take none, so that no
+        # state is saved.
+        network = build_network(settings).to(device).eval().requires_grad_(False)
+        two, one = (of_a_batch(network, torch.cat([example.to(device)] * n)) for n in (2, 1))
+    return Passes(*np.subtract(two, one).tolist())  # This leaves out work on the weights alone.
+
+
+def _of_an_update(settings: Settings, size: int, may_run: bool) -> tuple[float, float]:
+    if (settings, size) not in _update_counts:
+        count = partial(_count_update, settings, size)
+        depth = method_of(settings).trained_depth(settings, size)
+        is_small = depth * problem_of(settings).positions(size) * settings.width <= SMALL_UNROLL
+        _update_counts[settings, size] = _on_best_device(count, is_small, may_run)
+    return _update_counts[settings, size]
+
+
+def _count_update(settings: Settings, size: int, device: torch.device) -> tuple[float, float]:
+    """Return an update's mean FLOPs as a fixed amount, and an amount per step if the net halts."""
+    problem = problem_of(settings)
+    examples = Examples.whole(problem, problem.two_rows(size))
+
+    def run(unroll: Unroll | None, copies: int = 1, seed: int = 0) -> tuple[float, float]:
+        """Return the FLOPs of an update on copies of the two examples, and its mean steps."""
+        network = build_network(settings).to(device)
+        if unroll:
+            vars(_unroller(network))["unroll"] = lambda batch: unroll
+        inputs, targets = tensors(examples[np.tile([0, 1], copies)], CPU)
+        batch = Batch(inputs.to(device), targets.to(device), np.random.PCG64(seed), size)
+        with FlopCounterMode(display=False) as counter:
+            loss = carried_method(network).loss(network, batch)
+            torch.autograd.backward(loss.total)
+        return counter.get_total_flops(), float(loss.terms.get("steps", 1))
+
+    with plain_kernels():
+        if method := _unroller(build_network(settings)):
+            batch = Batch(*tensors(examples, CPU), np.random.PCG64(0), size)
+            n, k = np.mean([method.unroll(batch) for _ in range(UNROLL_DRAWS)], axis=0).tolist()
+            unroll = Unroll(int(n), int(k))
+            flops, steps = run(unroll)
+            # FLOPs are linear in n and in k, so interpolate from the unroll that is rounded down.
+            longer = ((n % 1, Unroll(int(n) + 1, int(k))), (k % 1, Unroll(int(n), int(k) + 1)))
+            mean = flops + sum(share * (run(other)[0] - flops) for share, other in longer if share)
+        else:
+            unroll = None
+            flops, steps = run(None)
+            mean = float(np.mean([run(None, seed=seed)[0] for seed in range(LOSS_DRAWS)]))
+        on_weights = 2 * flops - run(unroll, copies=2)[0]  # This does not grow with the batch.
+        total = on_weights + (mean - on_weights) * settings.batch_size / 2
+    if settings.halting == "none":
+        return total, 0
+    # The progressive term does not depend on the steps, so count those without it.
+    if settings.alpha and (per_step := _count_update(settings.changed(alpha=0.0), size, device)[1]):
+        return total - per_step * steps, per_step
+    return 0, total / steps
+
+
+def _unroller(network: Network) -> Progressive | Unrolled | None:
+    """Find the method that draws the unrolls, which a halting method holds as a submodule."""
+    return next((m for m in network.modules() if isinstance(m, Progressive | Unrolled)), None)

@@ -1,1 +1,1 @@
-"""Expanding a spec into cells, checking each cell, and giving its runs and tests their ids."""
+"""Expand a spec into cells, check each cell, and give its runs and tests their ids."""

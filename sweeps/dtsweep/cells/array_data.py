@@ -1,95 +1,80 @@
-"""Problems that read arrays: what a blueprint takes from its data set, and what may not fit it."""
+"""Fill in the defaults that come from an imported data set: what to train and test on."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from dtcore.config import Settings
 from dtcore.config.parts import part
 from dtcore.config.settings import GENERATED
-from dtcore.data import Selection
-from dtcore.problems import Arrays
-from dtcore.problems.arrays import Layout
-from dtsweep.cells.blueprints import Blueprint
-from dtsweep.cells.pooled_data import with_pools
-from dtsweep.spec.document import Key, Mistake
+from dtcore.data import Selection, split_selections
+from dtcore.problems import Arrays, PooledProblem
+from dtcore.problems.difficulty import Span
+from dtsweep.cells.blueprints import Blueprint, SpecValueError
+from dtsweep.cells.data_checks import why_no_arrays
 from dtsweep.spec.load import LoadedSpec
-from dtsweep.spec.schema import EvaluationSpec, Several
-from dtsweep.store.catalog import IMPORTABLE, Catalog
-from dtsweep.store.ids import idle
-from dtsweep.text.errors import UserError, suggest
-from dtsweep.text.words import listing
+from dtsweep.spec.schema import Several
+from dtsweep.store.catalog import Catalog, key_of
+from dtsweep.text.errors import UserError
 
 
 def with_layouts(
     blueprints: list[Blueprint], loaded: LoadedSpec, catalog: Catalog
 ) -> list[Blueprint]:
-    """By default it trains on the set's smallest size, and is tested on every size."""
-    found = []
-    for each in blueprints:
-        if not issubclass(kind := part("problem", each.settings().problem), Arrays):
-            found.append(each)
+    def filled(blueprint: Blueprint) -> Blueprint:
+        problem = part("problem", blueprint.settings().problem)
+        if issubclass(problem, Arrays):
+            return _from_arrays(blueprint, problem, catalog)
+        return _from_pool(blueprint, catalog) if issubclass(problem, PooledProblem) else blueprint
+
+    try:
+        return [filled(blueprint) for blueprint in blueprints]
+    except SpecValueError as error:
+        raise UserError(loaded.document.say(*error.args)) from None
+
+
+def _from_arrays(blueprint: Blueprint, problem: type[Arrays], catalog: Catalog) -> Blueprint:
+    """Train on the data set's smallest size, and test on every size that has a test file."""
+    source, key = blueprint.settings().data_source, blueprint.origin("data_source")
+    if not blueprint.source:
+        if not (layout := catalog.layout(source)) or not layout.sizes("train"):
+            raise SpecValueError(key, why_no_arrays(source, catalog))
+        stated = blueprint.stated
+        if "train_data" not in problem.defaults:
+            stated = {"train_data": (layout.sizes("train")[0], key)} | stated
+        blueprint = replace(blueprint, stated=stated, layout=layout.as_text())
+    tests = dict(blueprint.evaluate)
+    for key, entry in blueprint.evaluate.items():
+        layout = catalog.layout(entry.data_source or source)
+        if entry.data is None and layout and layout.sizes("test"):
+            tests[key] = entry.model_copy(update={"data": Several(tuple(layout.sizes("test")))})
+    return replace(blueprint, evaluate=tests)
+
+
+def _from_pool(blueprint: Blueprint, catalog: Catalog) -> Blueprint:
+    """Train on all of a list of many sizes, and test on all sizes of any separate test examples."""
+    train = split_selections(replace(blueprint.settings(), train_examples=5))[0]  # Any count does.
+    if not blueprint.source:
+        blueprint = _train_on_all(blueprint, train, catalog)
+    tests = dict(blueprint.evaluate)
+    for key, entry in blueprint.evaluate.items():
+        test = replace(train, source=entry.data_source or train.source, stream="test")
+        if entry.data is not None or test.source == GENERATED or catalog.count(test) is None:
             continue
-        source = each.settings().data_source
-        if not each.borrows:
-            if not (layout := catalog.layout(source)) or not layout.sizes("train"):
-                raise UserError(
-                    loaded.document.say(each.origin("data_source"), _absent(source, catalog))
-                )
-            smallest = {"train_data": (layout.sizes("train")[0], each.origin("data_source"))}
-            stated = each.stated if "train_data" in kind.defaults else smallest | each.stated
-            each = replace(each, stated=stated, layout=layout.as_text())
-        tests = {
-            key: _on_test_files(entry, source, catalog) for key, entry in each.evaluate.items()
-        }
-        found.append(replace(each, evaluate=tests))
-    return with_pools(found, loaded, catalog)
+        if test.source != train.source or catalog.keeps_tests_apart(test):
+            sizes = catalog.sizes(test)
+            tests[key] = entry.model_copy(update={"data": Span(min(sizes), max(sizes))})
+    return replace(blueprint, evaluate=tests)
 
 
-def _on_test_files(entry: EvaluationSpec, source: str, catalog: Catalog) -> EvaluationSpec:
-    layout = catalog.layout(entry.data_source or source)
-    if entry.data is not None or not layout or not layout.sizes("test"):
-        return entry
-    return entry.model_copy(update={"data": Several(tuple(layout.sizes("test")))})
-
-
-def misfits(chosen: Selection, settings: Settings, key: Key, catalog: Catalog) -> Iterator[Mistake]:
-    """Why a run cannot take these arrays. They may be of another data set than its own."""
-    if not (layout := catalog.layout(chosen.source)):
-        yield key, _absent(chosen.source, catalog)
-        return
-    own, split = Layout.of(settings.layout), chosen.part.partition("-")[0]
-    its, known = (each.form.get("vocabulary") or 0 for each in (layout, own))
-    if (shape := layout.shapes.get(chosen.part)) is None:
-        sizes = listing(list(map(str, layout.sizes(split))), 20) or "none"
-        yield (
-            key,
-            f'needs {chosen.part}.npz, but the {split} sizes of "{chosen.source}" are {sizes}.',
-        )
-    elif (layout.channels, len(shape)) != (own.channels, len(next(iter(own.shapes.values())))):
-        yield (
-            key,
-            f'is of "{chosen.source}", whose inputs have other channels or axes than the run\'s.',
-        )
-    elif (bool(layout.form), layout.form.get("tolerance") is None) != (
-        bool(own.form),
-        own.form.get("tolerance") is None,
-    ):
-        yield key, f'is of "{chosen.source}", whose examples have another form than the run\'s.'
-    elif bool(its) != bool(known) or its > known:
-        yield key, f"has {its or 'no'} tokens, but the run's net has {known or 'none'}."
-    elif layout.classes > own.classes:
-        yield key, f"has {layout.classes} classes, but the run's net has {own.classes}."
-    elif "patch_size" not in idle(settings) and any(side % settings.patch_size for side in shape):
-        cause = f"patches of {settings.patch_size} do not tile the positions {tuple(shape)}"
-        yield key, f"is {chosen.data}, but {cause}. Use another patch_size."
-
-
-def _absent(source: str, catalog: Catalog) -> str:
-    known = sorted({each.name for each in catalog.data_sets() if each.problem == Arrays.name})
-    way = IMPORTABLE[Arrays.name].format(name="NAME" if source == GENERATED else source)
-    cause = (
-        "needs a data_source"
-        if source == GENERATED
-        else f'is "{source}", which has no training arrays in {catalog.root}'
-    )
-    return f"{cause}. {suggest(source, known) if known else way}"
+def _train_on_all(blueprint: Blueprint, train: Selection, catalog: Catalog) -> Blueprint:
+    settings, key = blueprint.settings(), blueprint.origin("data_source")
+    if catalog.count(train) is None:
+        if settings.train_examples:
+            return blueprint
+        way_out = catalog.how_to_get(key_of(train))
+        raise SpecValueError(key, f"needs an imported data set. {way_out}")
+    counts = catalog.sizes(train)
+    largest = settings.train_data if "train_data" in blueprint.stated else max(counts, default=1)
+    stated = {"train_data": (largest, key)} | blueprint.stated
+    if not settings.train_examples:
+        total = sum(count for size, count in counts.items() if size <= largest)
+        stated["train_examples"] = (max(5, total), blueprint.origin("train_data", "data_source"))
+    return replace(blueprint, stated=stated)

@@ -1,34 +1,27 @@
-"""How many iterations a test runs for."""
+"""`iterations: auto`: how many iterations a test begins with, and how far they may grow."""
 
 import math
-from typing import NamedTuple
 
 from dtcore.config import Settings
 from dtcore.config.evaluation import MAX_ITERATIONS
 from dtcore.config.parts import method_of, part
 from dtcore.problems.difficulty import Difficulty
 
-MOST_GROWTH = 16
-MOST_GROWTH_ON_SEQUENCES = 4
-"""There each cap on the steps is a pass of its own, so the work is the square of the length."""
+MAX_GROWTH = 16
+MAX_GROWTH_ON_SEQUENCES = 4
+"""On a sequence each cap on the steps needs its own pass, so the work grows with the square."""
 
 
-class Length(NamedTuple):
-    iterations: int
-    most: int | None = None
-    """Under `auto`, how far it is doubled while the run is still changing."""
-
-
-def automatic(settings: Settings, difficulty: Difficulty) -> Length:
-    """Under `iterations: auto`, it begins in proportion to the size."""
-    method, on_tokens = method_of(settings), part("model", settings.model).reads_tokens
-    size, largest = difficulty.size, settings.train_sizes[-1]
-    if size and (only := method.only_depth(settings, size)):
-        return Length(only)
-    least = 2 * (trained := method.trained_depth(settings, largest))
-    if method.iterations_possible(settings, least + 1) <= least:
-        return Length(least)
+def auto_iterations(settings: Settings, difficulty: Difficulty) -> tuple[int, int | None]:
+    """Return a first length in proportion to the size, and the cap on doubling it, if it may."""
+    method, size, largest = method_of(settings), difficulty.size, settings.train_sizes[-1]
+    if size and (only_depth := method.only_depth(settings, size)):
+        return only_depth, None
+    trained = method.trained_depth(settings, largest)
+    least = 2 * trained
+    if method.iterations_possible(settings, least + 1) <= least:  # The net cannot go further.
+        return least, None
     scale = size / largest if size else 1
     first = min(max(least, math.ceil(round(trained * scale, 9))), MAX_ITERATIONS)
-    growth = MOST_GROWTH_ON_SEQUENCES if on_tokens else MOST_GROWTH
-    return Length(first, min(growth * first, MAX_ITERATIONS))
+    growth = MAX_GROWTH_ON_SEQUENCES if part("model", settings.model).reads_tokens else MAX_GROWTH
+    return first, min(growth * first, MAX_ITERATIONS)

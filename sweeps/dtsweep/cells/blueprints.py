@@ -1,8 +1,8 @@
-"""Expanding a spec's arms and axes. Each value remembers which key of the spec set it."""
+"""Expand a spec's arms and axes into blueprints. Each value remembers the key that set it."""
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -24,21 +24,21 @@ from dtsweep.text.errors import UserError, suggest
 from dtsweep.text.words import assignments
 
 Stated = dict[str, tuple[Any, Key]]
-"""Settings, each with its value and its key."""
+"""By a setting's name, the value that the spec gives it and the key where it does so."""
 
 
 class SpecValueError(Exception):
-    """A value that a part of the run refuses. Its arguments are a `Mistake`."""
+    """A value of the spec is refused. The arguments are a `Mistake`: a key, and a sentence."""
 
 
-class RunRef(NamedTuple):
+class Parent(NamedTuple):
     id: str
     settings: Settings
 
 
 @dataclass(frozen=True, kw_only=True)
 class Blueprint:
-    """A cell before it has seeds and ids. In a search, its samples are drawn over it."""
+    """A cell before it has seeds and ids. A search draws its samples on top of one."""
 
     arm: str
     axes: tuple[str, ...]
@@ -47,52 +47,50 @@ class Blueprint:
     probes: dict[Key, ProbeSpec]
     resources: Resources
     ancestry: Ancestry
-    borrows: Cell | None = None
-    """Under `runs_from`, the cell whose runs it measures."""
-    own: frozenset[str] = frozenset()
-    """The spec's settings that are those of the user's classes."""
+    source: Cell | None = None
+    """Under `runs_from`, the other sweep's cell whose runs it measures."""
+    user_settings: frozenset[str] = frozenset()
+    """The names of the settings that the user's classes declare."""
     space: Stated = field(default_factory=dict)
     """The ranges of each setting that is searched."""
-    parents: Mapping[int, RunRef] = field(default_factory=dict)
-    """By seed, the run that `init_from` comes to."""
+    parents: Mapping[int, Parent] = field(default_factory=dict)
+    """By seed, the run that `init_from` names."""
     layout: str = ""
-    """That of its data set, if its examples come from arrays."""
+    """The layout of its data set, if its examples come from arrays."""
     keep_epochs: tuple[int, ...] = ()
     constraints: tuple[Formula, ...] = ()
-    """In a search, what every sample must meet."""
+    """The conditions of `search.where`, which every sample must satisfy."""
 
     def settings(self) -> Settings:
         return self._settings
 
     @cached_property
     def _settings(self) -> Settings:
-        if self.borrows:
-            return self.borrows.settings
-        settings = _settings(self.stated, self.own)
+        if self.source:
+            return self.source.settings
+        settings = _with_formulas(self.stated, self.user_settings)
         if not self.layout:
             return settings
-        counts = Layout.of(self.layout).examples
-        fewest = min(
-            filter(None, (counts.get(f"train-{n}") for n in settings.train_sizes)), default=5
-        )
-        return replace(
-            settings, layout=self.layout, train_examples=settings.train_examples or fewest
-        )
+        files = Layout.of(self.layout).examples
+        counts = filter(None, (files.get(f"train-{size}") for size in settings.train_sizes))
+        examples = settings.train_examples or min(counts, default=5)
+        return replace(settings, layout=self.layout, train_examples=examples)
 
     def first_run(self) -> Settings:
-        """Its seeds' ancestors differ only in their seeds, so this one's stand for all."""
-        own = (parent.id for parent in self.parents.values())
-        parents = iter(self.borrows.parents.values()) if self.borrows else own
-        return replace(self.settings(), init_from=next(parents, None))
+        """Return the settings with the first seed's parent. The others differ only in the seed."""
+        parent_ids = [parent.id for parent in self.parents.values()]
+        if self.source:
+            parent_ids = list(self.source.parents.values())
+        return replace(self.settings(), init_from=next(iter(parent_ids), None))
 
     def each_size(self, entries: Mapping[Key, Entry]) -> list[tuple[Key, Entry]]:
-        """The entries of `evaluate` or `probes`, with one for each size and checkpoint listed."""
+        """Split the entries of `evaluate` or `probes` into one for each size and checkpoint."""
         problem, epochs = self.stated["problem"][0], self.settings().epochs
         return [
-            (key, each)
+            (key, single)
             for key, entry in entries.items()
-            for sized in one_for_each_size(entry, problem)
-            for each in one_for_each_checkpoint(sized, epochs)
+            for of_one_size in one_for_each_size(entry, problem)
+            for single in one_for_each_checkpoint(of_one_size, epochs)
         ]
 
     @property
@@ -100,11 +98,11 @@ class Blueprint:
         return {name: v for name, (v, _) in self.stated.items() if isinstance(v, Formula)}
 
     def broken_constraint(self) -> Key | None:
-        """The key of the first that it does not meet."""
-        for index, each in enumerate(self.constraints):
+        """Return the key of the first constraint that its settings do not satisfy."""
+        for index, constraint in enumerate(self.constraints):
             key = ("search", "where", index)
             try:
-                results = each.results(self.settings().flat())
+                results = constraint.results(self.settings().flat())
             except ValueError as error:
                 raise SpecValueError(key, str(error)) from None
             if not all(isinstance(result, bool) for result in results):
@@ -114,30 +112,35 @@ class Blueprint:
         return None
 
     def drawn(self, values: Mapping[str, Any]) -> "Blueprint":
+        """Return a copy that has these values for the settings that are searched."""
         searched = {name: (value, self.space[name][1]) for name, value in values.items()}
         return replace(self, stated=self.stated | searched)
 
     def origin(self, *names: str) -> Key:
-        """The key of the first of these settings that was stated; else the problem's."""
+        """Return the key of the first of these settings that is stated, or else the problem's."""
         return next(self.stated[name][1] for name in (*names, "problem") if name in self.stated)
 
 
-@dataclass(frozen=True)
-class _Arm:
+class _Arm(NamedTuple):
     name: str
     key: Key
     stated: Stated
     sections: dict[str, Any]
 
+    @property
+    def space(self) -> dict[str, Any]:
+        return space if isinstance(space := self.sections.get("space"), dict) else {}
+
 
 def seed_list(seeds: int | tuple[int, ...] | Growing, first: int = 0) -> Sequence[int]:
-    """Every seed that may be used."""
+    """List every seed that may be used."""
     if isinstance(seeds, Growing):
         return seeds.seeds
     return range(first, first + seeds) if isinstance(seeds, int) else seeds
 
 
 def confirming_seeds(spec: Spec) -> Sequence[int]:
+    """List the seeds of `search.confirm`. A number of them starts after the search's own."""
     confirm = spec.search.confirm if spec.search else None
     return seed_list(confirm.seeds, first=max(seed_list(spec.seeds)) + 1) if confirm else ()
 
@@ -147,78 +150,76 @@ def baseline_of(spec: Spec) -> str:
 
 
 def expand(loaded: LoadedSpec, ancestry: Ancestry) -> list[Blueprint]:
-    spec = loaded.spec
-    _refuse(loaded, list(_clashing_sections(spec)))
-    _refuse(loaded, list(_too_large(spec)))
+    """Make a blueprint for each arm at each of its grid points, unless it is excluded."""
+    spec, overrides = loaded.spec, _stated(loaded.overrides, ())
+    _refuse(loaded, _clashing_sections(spec))
+    _refuse(loaded, _too_many_trials(spec))
 
-    overrides = _stated(loaded.overrides, ())
     blueprints: dict[tuple[Any, ...], Blueprint] = {}
     unmatched = set(range(len(spec.exclude)))
-    mistakes: list[Mistake] = []
     for arm in _arms(spec):
-        own = arm.sections
-        evaluate, probes = measuring(spec, own, arm.key)
-        for parts in itertools.product(*_axes(spec, arm)):
-            point = {name: each for part in parts for name, each in part.items()}
+        evaluate, probes = tests_and_probes(spec, arm.sections, arm.key)
+        ablates_an_override = arm.key[:1] == ("ablate",) and arm.key[1] in overrides
+        for point in _grid_points(spec, arm):
             stated = _stated(spec.base, ("base",)) | arm.stated | point
             if "problem" not in stated | overrides:
-                hint = suggest("", PROBLEMS)
-                mistakes.append((("base", "problem"), f"is missing. {hint}"))
+                _refuse(loaded, [(("base", "problem"), f"is missing. {suggest('', PROBLEMS)}")])
+            exclusions = _exclusions(loaded, arm.name, stated | overrides)
+            # An entry of `exclude` that would have matched but for `--set` is not a mistake.
+            as_written = stated if "problem" in stated else overrides | stated
+            unmatched -= exclusions | _exclusions(loaded, arm.name, as_written)
+            if exclusions or ablates_an_override:
                 continue
-            matched = _exclusions(loaded, arm.name, stated | overrides)
-            # An entry whose cells `--set` has changed is not a mistake.
-            unmatched -= matched | _exclusions(
-                loaded, arm.name, stated if "problem" in stated else overrides | stated
+            axes = tuple(name for name in point if name not in overrides)
+            blueprints[arm.name, *(point[name][0] for name in axes)] = Blueprint(
+                arm=arm.name,
+                axes=axes,
+                stated=stated | overrides,
+                evaluate=evaluate,
+                probes=probes,
+                resources=Resources(**spec.resources | arm.sections.get("resources", {})),
+                ancestry=ancestry,
+                user_settings=loaded.own,
+                keep_epochs=spec.keep_epochs,
+                constraints=tuple(spec.search.where if spec.search else ()),
+                space={name: v for name, v in _space(spec, arm).items() if name not in overrides},
             )
-            if not matched and not (arm.key[:1] == ("ablate",) and arm.key[1] in overrides):
-                axes = tuple(name for name in point if name not in overrides)
-                blueprints[arm.name, *(point[name][0] for name in axes)] = Blueprint(
-                    arm=arm.name,
-                    axes=axes,
-                    stated=stated | overrides,
-                    evaluate=evaluate,
-                    probes=probes,
-                    resources=Resources(**spec.resources | own.get("resources", {})),
-                    ancestry=ancestry,
-                    own=loaded.own,
-                    keep_epochs=spec.keep_epochs,
-                    constraints=tuple(spec.search.where if spec.search else ()),
-                    space={n: each for n, each in _space(spec, arm).items() if n not in overrides},
-                )
-    _refuse(loaded, mistakes)
-    mistakes = [(("exclude", i), "matches no cell. Correct or remove it.") for i in unmatched]
+    mistakes: list[Mistake] = [
+        (("exclude", index), "matches no cell. Correct or remove it.") for index in unmatched
+    ]
     if not blueprints:
         mistakes.append((("exclude",), "matches every cell, which leaves nothing to run."))
     _refuse(loaded, mistakes)
     return list(blueprints.values())
 
 
-def measuring(
-    spec: Spec, own: Mapping[str, Any], key: Key
+def tests_and_probes(
+    spec: Spec, arm_sections: Mapping[str, Any], arm_key: Key
 ) -> tuple[dict[Key, EvaluationSpec], dict[Key, ProbeSpec]]:
-    """The entries of `evaluate` and `probes` by their keys. An arm's `own` replace the spec's."""
+    """Return the entries of `evaluate` and `probes` by key. An arm's replace the spec's."""
 
     def section(name: str, shared: list[Any]) -> dict[Key, Any]:
-        place, entries = ((*key, name), own[name]) if name in own else ((name,), shared)
-        return {(*place, index): entry for index, entry in enumerate(entries)}
+        key = (*arm_key, name) if name in arm_sections else (name,)
+        return {(*key, index): entry for index, entry in enumerate(arm_sections.get(name, shared))}
 
     return section("evaluate", spec.evaluate or [EvaluationSpec()]), section("probes", spec.probes)
 
 
-def matches(match: Mapping[str, list[Any]], arm: str, settings: Settings) -> bool:
+def matches(where: Mapping[str, list[Any]], arm: str, settings: Settings) -> bool:
+    """Tell whether a cell has one of the listed values for every name in `where`."""
     values = settings.flat() | {"arm": arm}
-    return all(values.get(name) in wanted for name, wanted in match.items())
+    return all(values.get(name) in allowed for name, allowed in where.items())
 
 
-def _refuse(loaded: LoadedSpec, mistakes: list[Mistake]) -> None:
-    if mistakes:
-        raise UserError(*(loaded.document.say(*mistake) for mistake in mistakes))
+def _refuse(loaded: LoadedSpec, mistakes: Iterable[Mistake]) -> None:
+    if messages := [loaded.document.say(*mistake) for mistake in mistakes]:
+        raise UserError(*messages)
 
 
-def _settings(stated: Stated, own_names: frozenset[str]) -> Settings:
-    """Each formula is worked out after those that it names."""
+def _with_formulas(stated: Stated, user_settings: frozenset[str]) -> Settings:
+    """Build the settings, working out each formula after the formulas that it refers to."""
     needs = {name: v.names for name, (v, _) in stated.items() if isinstance(v, Formula)}
-    known = {name: each for name, each in stated.items() if name not in needs}
+    known = {name: stated[name] for name in stated if name not in needs}
     try:
         order = [name for name in TopologicalSorter(needs).static_order() if name in needs]
     except CycleError as error:
@@ -228,15 +229,15 @@ def _settings(stated: Stated, own_names: frozenset[str]) -> Settings:
     for name in order:
         formula, key = stated[name]
         try:
-            known[name] = formula.value(_of_values(known, own_names).flat()), key
+            known[name] = formula.value(_with_defaults(known, user_settings).flat()), key
         except ValueError as error:
             raise SpecValueError(key, str(error)) from None
-    return _of_values(known, own_names)
+    return _with_defaults(known, user_settings)
 
 
-def _of_values(stated: Stated, own_names: frozenset[str]) -> Settings:
+def _with_defaults(stated: Stated, user_settings: frozenset[str]) -> Settings:
     try:
-        return settings_from({name: value for name, (value, _) in stated.items()}, own_names)
+        return settings_from({name: value for name, (value, _) in stated.items()}, user_settings)
     except SettingError as error:
         if error.name in stated:
             raise SpecValueError(stated[error.name][1], error.cause) from None
@@ -244,22 +245,20 @@ def _of_values(stated: Stated, own_names: frozenset[str]) -> Settings:
 
 
 def _stated(values: Mapping[str, Any], key: Key) -> Stated:
-    settings = (n for n, v in values.items() if n not in ARM_SECTIONS and not isinstance(v, dict))
-    return {name: (values[name], (*key, name)) for name in settings}
-
-
-def _own_space(arm: _Arm) -> dict[str, Any]:
-    return space if isinstance(space := arm.sections.get("space"), dict) else {}
+    """Pick out the settings of the mapping at `key`, leaving out its sections."""
+    names = (n for n, v in values.items() if n not in ARM_SECTIONS and not isinstance(v, dict))
+    return {name: (values[name], (*key, name)) for name in names}
 
 
 def _space(spec: Spec, arm: _Arm) -> Stated:
-    """The search's ranges for what the arm does not fix, and over them the arm's own."""
+    """Return the arm's ranges, and the search's for the settings that the arm leaves open."""
     shared = _stated(spec.search.space if spec.search else {}, ("search", "space"))
-    open_to_it = {name: each for name, each in shared.items() if name not in arm.stated}
-    return open_to_it | _stated(_own_space(arm), (*arm.key, "space"))
+    left_open = {name: ranges for name, ranges in shared.items() if name not in arm.stated}
+    return left_open | _stated(arm.space, (*arm.key, "space"))
 
 
 def _arms(spec: Spec) -> list[_Arm]:
+    """List the arms that the spec names, and then those that `ablate` makes."""
     arms = {
         name: _Arm(name, ("arms", name), _stated(values, ("arms", name)), values)
         for name, values in spec.arms.items()
@@ -273,36 +272,40 @@ def _arms(spec: Spec) -> list[_Arm]:
     return list(arms.values())
 
 
-def _grids(spec: Spec, arm: _Arm) -> list[tuple[Key, dict[str, Any]]]:
-    return [(("grid",), spec.grid), ((*arm.key, "grid"), arm.sections.get("grid", {}))]
+def _axes(spec: Spec, arm: _Arm) -> list[tuple[Key, dict[str, Any]]]:
+    """List the arm's axes: each one's section, and the lists of values that move together."""
+    grids = [(("grid",), spec.grid), ((*arm.key, "grid"), arm.sections.get("grid", {}))]
+    axes: list[Any] = [(key, {name: grid[name]}) for key, grid in grids for name in grid]
+    return [*axes, (("zip",), spec.zip)] if spec.zip else axes
 
 
-def _axes(spec: Spec, arm: _Arm) -> list[list[Stated]]:
-    """Each axis as a list of its points."""
+def _lengths(spec: Spec, arm: _Arm) -> list[int]:
+    return [len(next(iter(lists.values()))) for _, lists in _axes(spec, arm)]
 
-    def axis(key: Key, lists: dict[str, Any]) -> list[Stated]:
-        length = len(next(iter(lists.values())))
-        return [{n: (lists[n][i], (*key, n, i)) for n in lists} for i in range(length)]
 
-    axes = [axis(key, {name: grid[name]}) for key, grid in _grids(spec, arm) for name in grid]
-    return [*axes, axis(("zip",), spec.zip)] if spec.zip else axes
+def _grid_points(spec: Spec, arm: _Arm) -> Iterator[Stated]:
+    for indices in itertools.product(*map(range, _lengths(spec, arm))):
+        yield {
+            name: (values[index], (*key, name, index))
+            for (key, lists), index in zip(_axes(spec, arm), indices, strict=True)
+            for name, values in lists.items()
+        }
 
 
 def _exclusions(loaded: LoadedSpec, arm: str, stated: Stated) -> set[int]:
-    if not (spec := loaded.spec).exclude:
+    """Return the indices of the entries of `exclude` that match this cell."""
+    if not (exclude := loaded.spec.exclude):
         return set()
-    settings = _settings(stated, loaded.own)
-    return {index for index, match in enumerate(spec.exclude) if matches(match, arm, settings)}
+    settings = _with_formulas(stated, loaded.own)
+    return {index for index, where in enumerate(exclude) if matches(where, arm, settings)}
 
 
 def _clashing_sections(spec: Spec) -> Iterator[Mistake]:
     arms = _arms(spec)
     names = [arm.name for arm in arms]
     if spec.baseline is not None and spec.baseline not in names:
-        yield (
-            ("baseline",),
-            f'is "{spec.baseline}", which is no arm. {suggest(spec.baseline, names)}',
-        )
+        hint = suggest(spec.baseline, names)
+        yield ("baseline",), f'is "{spec.baseline}", which is no arm. {hint}'
     if spec.search and isinstance(spec.seeds, Growing):
         yield ("seeds",), "cannot grow in a search. Use a number, and more in `search.confirm`."
     for cost, setting in spec.match:
@@ -313,32 +316,26 @@ def _clashing_sections(spec: Spec) -> Iterator[Mistake]:
     if len({len(values) for values in spec.zip.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(values)}" for name, values in spec.zip.items())
         yield ("zip",), f"needs lists of one length, but {lengths}."
-    if spec.search and not spec.search.space and not any(map(_own_space, arms)):
+    if spec.search and not spec.search.space and not any(arm.space for arm in arms):
         yield ("search", "space"), "is missing or empty. Give a range for at least one setting."
     for arm in arms:
-        if _own_space(arm) and not spec.search:
+        if arm.space and not spec.search:
             yield (*arm.key, "space"), "needs a `search` section, with samples and an objective."
-        seen = {name: key for name, (_, key) in arm.stated.items()}
-        axes = [
-            (n, (*at, n)) for at, own in (*_grids(spec, arm), (("zip",), spec.zip)) for n in own
-        ]
-        for name, key in (*axes, *((name, key) for name, (_, key) in _space(spec, arm).items())):
-            if name in seen:
-                yield seen[name], f"is also varied by {dotted(key)}. Keep one of them."
-            seen[name] = key
+        set_by = {name: key for name, (_, key) in arm.stated.items()}
+        varied = [(name, (*key, name)) for key, lists in _axes(spec, arm) for name in lists]
+        varied += [(name, key) for name, (_, key) in _space(spec, arm).items()]
+        for name, key in varied:
+            if name in set_by:
+                yield set_by[name], f"is also varied by {dotted(key)}. Keep one of them."
+            set_by[name] = key
 
 
-def _too_large(spec: Spec) -> Iterator[Mistake]:
+def _too_many_trials(spec: Spec) -> Iterator[Mistake]:
     per_cell = len(seed_list(spec.seeds))
-    if search := spec.search:
-        confirm = search.confirm
-        per_cell = per_cell * search.samples + (
-            confirm.top * len(seed_list(confirm.seeds)) if confirm else 0
-        )
-    zipped = max(map(len, spec.zip.values()), default=1)
-    cells = sum(
-        zipped * math.prod(len(axis) for _, grid in _grids(spec, arm) for axis in grid.values())
-        for arm in _arms(spec)
-    )
-    if cells * per_cell > MAX_TRIALS:
-        yield (), f"makes {cells * per_cell:,} trials, and the limit is {MAX_TRIALS:,}. Split it."
+    if spec.search:
+        per_cell *= spec.search.samples
+        if confirm := spec.search.confirm:
+            per_cell += confirm.top * len(seed_list(confirm.seeds))
+    trials = per_cell * sum(math.prod(_lengths(spec, arm)) for arm in _arms(spec))
+    if trials > MAX_TRIALS:
+        yield (), f"makes {trials:,} trials, and the limit is {MAX_TRIALS:,}. Split it."

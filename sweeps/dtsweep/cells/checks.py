@@ -1,4 +1,4 @@
-"""Finding a cell's mistakes: values that are each valid, but not together or not for its data."""
+"""Find a cell's mistakes: values that are each valid, but not together or not for its data."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,15 +17,16 @@ from dtcore.data import (
 )
 from dtcore.problems import SizedProblem, problem_of
 from dtcore.problems.difficulty import Window
-from dtsweep.cells import array_data, overlaps
+from dtsweep.cells import overlaps
 from dtsweep.cells.blueprints import Blueprint
 from dtsweep.cells.build import resolve_probes, resolve_tests
-from dtsweep.cells.data_checks import data_mistakes
+from dtsweep.cells.data_checks import data_mistakes, why_arrays_misfit
 from dtsweep.cells.listed_tests import list_mistakes
 from dtsweep.spec.document import Key, Mistake, dotted
 from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, ProbeSpec
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.records import Cell, Measurement, Probe, Weights
+from dtsweep.store.store import Store
 from dtsweep.user_code.checks import check_classes, metric_mistake, size_mistake
 from dtsweep.user_code.net_shapes import net_for_shapes
 
@@ -35,58 +36,32 @@ CHECKED_EFFECTS: tuple[Effect, ...] = ("data", "net", "loss", "other settings")
 
 
 def cell_mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
-    settings, borrowed = blueprint.settings(), blueprint.borrows
-    if not borrowed and (found := list(_in_training(blueprint, settings, catalog))):
-        yield from found
+    """Check the training first, since tests can be worked out only for a run that is sound."""
+    settings, source = blueprint.settings(), blueprint.source
+    mistakes = [] if source else list(_training_mistakes(blueprint, catalog))
+    if not mistakes:
+        for key, written in (*blueprint.evaluate.items(), *blueprint.probes.items()):
+            mistakes += list_mistakes(key, written, settings.problem)
+    if mistakes:
+        yield from mistakes
         return
-    written = (*blueprint.evaluate.items(), *blueprint.probes.items())
-    if found := [each for pair in written for each in list_mistakes(*pair, settings.problem)]:
-        yield from found
-        return
+    tests = resolve_tests(blueprint, settings, catalog)
     probes = resolve_probes(blueprint, settings, catalog)
-    sections: list[tuple[Mapping[Key, MeasurementSpec], Sequence[Measurement]]] = [
-        (blueprint.evaluate, resolve_tests(blueprint, settings, catalog)),
-        (blueprint.probes, probes),
-    ]
-    for entries, resolved in sections:
-        names: dict[str, Key] = {}
-        for (key, entry), wanted in zip(blueprint.each_size(entries), resolved, strict=False):
-            yield from evaluation_mistakes(key, entry, wanted.selection, blueprint, catalog)
-            if wanted.iterations > MAX_ITERATIONS:
-                cause = f"comes to {wanted.iterations:,}, and the limit is {MAX_ITERATIONS:,}."
-                yield (*key, "iterations"), f"{cause} Lower it."
-            if (first := names.setdefault(wanted.name, key)) != key:
-                yield key, f'is named "{wanted.name}", as {dotted(first)} is. Rename or remove one.'
-            if borrowed and (why := _lacking(borrowed, wanted.checkpoint, blueprint)):
-                yield (*key, "checkpoint"), f"is {wanted.checkpoint}, but {why}"
-    if blueprint.evaluate and not sections[0][1]:
+    yield from _section_mistakes(blueprint.evaluate, tests, blueprint, catalog)
+    yield from _section_mistakes(blueprint.probes, probes, blueprint, catalog)
+    if blueprint.evaluate and not tests:
         cause = f"is beyond the run's {settings.epochs} epochs, which leaves it no test."
         yield (*next(iter(blueprint.evaluate)), "checkpoint"), f"{cause} Add best or last."
-    for (key, given), probe in zip(blueprint.each_size(blueprint.probes), probes, strict=False):
-        yield from _in_probe(key, given, probe)
+    for (key, entry), probe in zip(blueprint.each_size(blueprint.probes), probes, strict=False):
+        yield from _probe_mistakes(key, entry, probe)
 
 
-def _lacking(borrowed: Cell, weights: Weights, blueprint: Blueprint) -> str | None:
-    """Why another sweep's runs do not have these weights, if they do not."""
-    if borrowed.imported and weights != "best":
-        return "an imported run has only its best."
-    if isinstance(weights, int) and weights < borrowed.settings.epochs:
-        runs = (blueprint.ancestry.store.run(each or "") for each in borrowed.runs.values())
-        ended = (run for run in runs if (record := run.record()) and record.state == "complete")
-        if not all(run.kept(weights).exists() for run in ended):
-            return (
-                "its runs did not keep that. Add it to their own sweep's keep_epochs, and run that."
-            )
-    return None
-
-
-def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> Iterator[Mistake]:
-    origin = blueprint.origin
-    for chosen in all_selections(settings) if settings.layout else ():
-        own = "train_data" if chosen.data == settings.train_data else "train_mix"
-        key = origin("val_data" if chosen.data == settings.val_data else own)
-        if misfits := list(array_data.misfits(chosen, settings, key, catalog)):
-            yield from misfits
+def _training_mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
+    settings, origin = blueprint.settings(), blueprint.origin
+    for selection in all_selections(settings) if settings.layout else ():
+        if cause := why_arrays_misfit(selection, settings, catalog):
+            name = "train_data" if selection.data == settings.train_data else "train_mix"
+            yield origin("val_data" if selection.data == settings.val_data else name), cause
             return
     try:
         check_classes(settings, catalog)
@@ -101,24 +76,56 @@ def _in_training(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> 
             f"makes a batch of {settings.batch_size:,} from {examples:,} training examples"
             f"{share}. Use a smaller batch, or more examples.",
         )
-    data, source, count = map(origin, ("train_data", "data_source", "train_examples"))
-    train, held_out = split_selections(settings)  # In a stored list, the second ends last.
-    yield from data_mistakes(held_out if held_out.skip else train, data, source, count, catalog)
+    data_key, source_key, count_key = map(origin, ("train_data", "data_source", "train_examples"))
+    train, held_out = split_selections(settings)
+    furthest = held_out if held_out.skip else train  # Held-out examples may follow in one list.
+    yield from data_mistakes(furthest, data_key, source_key, count_key, catalog)
     for mixed in mixed_selections(settings):
-        yield from data_mistakes(mixed, origin("train_mix"), source, count, catalog)
+        yield from data_mistakes(mixed, origin("train_mix"), source_key, count_key, catalog)
         if reason := size_mistake(settings, mixed.difficulty.largest, catalog):
             yield origin("train_mix"), f"has {mixed.data}, but {reason}"
     if (validation := training_selections(settings)[1]) != held_out:
-        data, count = origin("val_data", "val_examples"), origin("val_examples", "val_data")
-        yield from data_mistakes(validation, data, source, count, catalog)
+        data_key, count_key = origin("val_data", "val_examples"), origin("val_examples", "val_data")
+        yield from data_mistakes(validation, data_key, source_key, count_key, catalog)
         if settings.val_data and (reason := size_mistake(settings, settings.val_data, catalog)):
-            yield data, f"is {settings.val_data}, but {reason}"
+            yield data_key, f"is {settings.val_data}, but {reason}"
         if isinstance(validation.difficulty, Window) and validation.count > held_out.count:
-            yield count, f"is more than the {held_out.count:,} that are held out. Lower it."
+            yield count_key, f"is more than the {held_out.count:,} that are held out. Lower it."
 
 
-def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Mistake]:
-    options, chosen = probe.options, probe.selection
+def _section_mistakes(
+    entries: Mapping[Key, MeasurementSpec],
+    measurements: Sequence[Measurement],
+    blueprint: Blueprint,
+    catalog: Catalog,
+) -> Iterator[Mistake]:
+    """Check `evaluate` or `probes`, given the measurements that its entries come to."""
+    source, store = blueprint.source, blueprint.ancestry.store
+    keys_by_name: dict[str, Key] = {}
+    for (key, entry), test in zip(blueprint.each_size(entries), measurements, strict=False):
+        yield from evaluation_mistakes(key, entry, test.selection, blueprint, catalog)
+        if test.iterations > MAX_ITERATIONS:
+            cause = f"comes to {test.iterations:,}, and the limit is {MAX_ITERATIONS:,}."
+            yield (*key, "iterations"), f"{cause} Lower it."
+        if (first := keys_by_name.setdefault(test.name, key)) != key:
+            yield key, f'is named "{test.name}", as {dotted(first)} is. Rename or remove one.'
+        if source and (why := _why_weights_are_missing(source, test.checkpoint, store)):
+            yield (*key, "checkpoint"), f"is {test.checkpoint}, but {why}"
+
+
+def _why_weights_are_missing(source: Cell, weights: Weights, store: Store) -> str | None:
+    if source.imported and weights != "best":
+        return "an imported run has only its best."
+    if isinstance(weights, int) and weights < source.settings.epochs:
+        runs = (store.run(run_id or "") for run_id in source.runs.values())
+        complete = (run for run in runs if (record := run.record()) and record.state == "complete")
+        if not all(run.kept(weights).exists() for run in complete):
+            return "its runs did not keep that. Add it to their sweep's keep_epochs, and run that."
+    return None
+
+
+def _probe_mistakes(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Mistake]:
+    options, selection = probe.options, probe.selection
     for name in entry.stated(PROBE_KEYS):
         if getattr(options, name) is None:
             yield (*key, name), f"is no option of {options.mode or options.kind}. Remove it."
@@ -127,47 +134,49 @@ def _in_probe(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Mistake]:
     if options.after and options.after >= options.iterations:
         cause = f"is {options.iterations}, which ends before the change after {options.after}."
         yield (*key, "iterations"), f"{cause} It counts from the start: raise it."
-    if options.kind == "bit_flip" and not chosen.maker.rows_are_bits:
-        yield (*key, "kind"), f"is bit_flip, but {chosen.problem} has no bits. Use perturb."
-    if chosen.count < 2 and (options.kind == "alignment" or options.mode == "swap"):
+    if options.kind == "bit_flip" and not selection.maker.rows_are_bits:
+        yield (*key, "kind"), f"is bit_flip, but {selection.problem} has no bits. Use perturb."
+    if selection.count < 2 and (options.kind == "alignment" or options.mode == "swap"):
         yield (*key, "examples"), "is 1, but each example needs another's state. Use more."
 
 
 def evaluation_mistakes(
-    key: Key, entry: MeasurementSpec, chosen: Selection, blueprint: Blueprint, catalog: Catalog
+    key: Key, entry: MeasurementSpec, selection: Selection, blueprint: Blueprint, catalog: Catalog
 ) -> Iterator[Mistake]:
-    data, problem = (*key, "data"), problem_of(settings := blueprint.settings())
-    difficulty, sized = chosen.difficulty, isinstance(problem, SizedProblem)
-    if sized == isinstance(difficulty, Window):
-        form = "a size" if sized else "a window, such as [600k, 700k] or {next: 100k}"
+    """Check the options, examples and metrics of one test, probe or objective."""
+    settings, difficulty, data = blueprint.settings(), selection.difficulty, (*key, "data")
+    has_sizes = isinstance(problem_of(settings), SizedProblem)
+    if has_sizes == isinstance(difficulty, Window):
+        form = "a size" if has_sizes else "a window, such as [600k, 700k] or {next: 100k}"
         yield data, f"does not fit {settings.problem}. Use {form}."
         return
-    if found := list(_in_options(key, entry, replace(settings, data_source=chosen.source))):
-        yield from found
+    tested = replace(settings, data_source=selection.source)
+    if mistakes := list(_option_mistakes(key, entry, tested)):
+        yield from mistakes
         return
-    if settings.layout and (misfits := list(array_data.misfits(chosen, settings, data, catalog))):
-        yield from misfits
+    if settings.layout and (cause := why_arrays_misfit(selection, settings, catalog)):
+        yield data, cause
         return
     if difficulty.size and (reason := size_mistake(settings, difficulty.size, catalog)):
         yield data, f"is {difficulty.size}, but {reason}"
         return
-    yield from data_mistakes(chosen, data, (*key, "data_source"), (*key, "examples"), catalog)
+    yield from data_mistakes(selection, data, (*key, "data_source"), (*key, "examples"), catalog)
     if isinstance(difficulty, Window):
-        available = difficulty.length - chosen.skip
-        if chosen.stream == "validation":
+        available = difficulty.length - selection.skip
+        if selection.stream == "validation":
             available = split_selections(settings)[1].count
-        if chosen.count > available:
+        if selection.count > available:
             yield (*key, "examples"), f"is more than the {available:,} that there are. Lower it."
     if isinstance(entry, EvaluationSpec):
-        yield from _in_metrics((*key, "metrics"), entry.metrics, settings, catalog)
+        yield from _metric_mistakes((*key, "metrics"), entry.metrics, settings, catalog)
     if entry.data and not entry.allow_overlap:
-        lessons = overlaps.known_lessons(blueprint, entry.weights)
-        if cause := overlaps.overlap(chosen, lessons, catalog):
+        used = overlaps.examples_used_by(blueprint, entry.weights)
+        if cause := overlaps.overlap(selection, used, catalog):
             allow = "" if key == OBJECTIVE else ", or add `allow_overlap: true`"
             yield data, f"{cause} Choose other examples{allow}."
 
 
-def _in_options(key: Key, entry: MeasurementSpec, settings: Settings) -> Iterator[Mistake]:
+def _option_mistakes(key: Key, entry: MeasurementSpec, settings: Settings) -> Iterator[Mistake]:
     if isinstance(entry, EvaluationSpec):
         real_targets = problem_of(settings).tolerance is not None
         for name, sentence in option_mistakes(entry.stated(OPTION_KEYS), real_targets=real_targets):
@@ -181,7 +190,7 @@ def _in_options(key: Key, entry: MeasurementSpec, settings: Settings) -> Iterato
             yield (*key, error.name), error.cause
 
 
-def _in_metrics(
+def _metric_mistakes(
     key: Key, metrics: Sequence[str], settings: Settings, catalog: Catalog
 ) -> Iterator[Mistake]:
     functions = [name.partition(":")[2] for name in metrics]

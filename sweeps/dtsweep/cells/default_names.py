@@ -1,4 +1,4 @@
-"""The names of tests and probes that a spec does not name itself."""
+"""Name the tests and probes that a spec does not name itself."""
 
 from dtcore.config.evaluation import RESTART_KEYS, EvaluationOptions, ProbeOptions, Restarts
 from dtsweep.cells.listed_tests import checkpoint_words
@@ -18,7 +18,7 @@ SOLVING_ITERATIONS = 50
 
 
 def evaluation_name(entry: EvaluationSpec, examples: str) -> str:
-    """`examples` is the test's data in words. An option without words here is named by its key."""
+    """Name a test of `examples`. An option that has no wording here is named by its key."""
     options, words = entry.options, []
     if options.rule == "max_confidence":
         words.append("most confident answer")

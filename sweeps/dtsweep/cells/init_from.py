@@ -1,10 +1,9 @@
-"""`init_from`: finding the run that each seed starts from, and checking that its weights fit."""
+"""`init_from`: find the run that each seed starts from, and check that its weights fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from dtcore.build import METHOD, build_network, load_parent_weights
@@ -13,9 +12,9 @@ from dtcore.checkpoint.format import CheckpointError
 from dtcore.config import Settings
 from dtcore.config.declaration import About, Setting
 from dtcore.config.parts import settings_affecting
-from dtsweep.cells.blueprints import Blueprint, RunRef, confirming_seeds, matches, seed_list
+from dtsweep.cells.blueprints import Blueprint, Parent, confirming_seeds, matches, seed_list
 from dtsweep.spec import values
-from dtsweep.spec.document import parse
+from dtsweep.spec.document import Mistake, parse
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store.ids import unused_settings
 from dtsweep.store.records import Cell
@@ -28,38 +27,47 @@ from dtsweep.user_code.net_shapes import net_for_shapes
 
 def with_parents(blueprints: list[Blueprint], loaded: LoadedSpec, store: Store) -> list[Blueprint]:
     seeds = [*seed_list(loaded.spec.seeds), *confirming_seeds(loaded.spec)]
-    find, found, refusals = cache(lambda reference: _parents(reference, seeds, store)), [], []
-    for each in blueprints:
-        stated = "init_from" in each.stated and not each.borrows
-        reference = each.stated["init_from"][0] if stated else None
+    find_parents = cache(lambda reference: _parents(reference, seeds, store))
+    results, errors = [], []
+    for blueprint in blueprints:
+        reference, key = blueprint.stated.get("init_from", (None, ()))
+        if reference and not blueprint.source:
+            try:
+                blueprint = replace(blueprint, parents=find_parents(reference))
+            except UserError as error:
+                errors.append(loaded.document.say(key, str(error)))
+        results.append(blueprint)
+    if errors:
+        raise UserError(*dict.fromkeys(errors))
+    return results
+
+
+def parent_mistakes(blueprints: Iterable[Blueprint], store: Store) -> Iterator[Mistake]:
+    """Check that each cell's net can load its first parent's weights. The others are alike."""
+    for blueprint in blueprints:
+        parent = next(iter(blueprint.parents.values()), None)
+        if parent and (cause := _why_weights_misfit(blueprint.settings(), parent, store)):
+            yield blueprint.origin("init_from"), f"names a run of another shape. {cause}"
+
+
+def _why_weights_misfit(child: Settings, parent: Parent, store: Store) -> str | None:
+    if child.code or parent.settings.code:  # The parent's classes may be gone, so try its weights.
         try:
-            found.append(replace(each, parents=find(reference)) if reference else each)
-        except UserError as error:
-            refusals.append(loaded.document.say(each.origin("init_from"), str(error)))
-    if refusals:
-        raise UserError(*dict.fromkeys(refusals))
-    return found
-
-
-def misfit(settings: Settings, parent: RunRef, store: Store) -> str | None:
-    """Why the parent's weights cannot be loaded into this run's net, if they cannot."""
-    before = parent.settings
-    if settings.code or before.code:
-        cause = _weights_misfit(settings, store.run(parent.id).checkpoint)
-    elif _shape(settings) == _shape(before):
-        cause = None
-    else:
-        unread = unused_settings(settings) & unused_settings(before)
-        differing = [
-            n for n, v in settings.flat().items() if v != before.value(n) and n not in unread
-        ]
-        # A feed-forward net grows with its depth, and parity's input with the size of its data.
-        names = [name for name in differing if name in settings_affecting("net")] or [
-            name for name in differing if name in settings_affecting("test length")
-        ]
-        its, own = (assignments({n: each.value(n) for n in names}) for each in (before, settings))
-        cause = f"It has {its}, and this run {own}."
-    return cause and f"names a run of another shape. {cause}"
+            weights = Checkpoint.load(store.run(parent.id).checkpoint).best
+            load_parent_weights(build_network(child), weights)
+        except (CheckpointError, RuntimeError) as error:
+            return str(error).split("\n\t")[:2][-1].strip()
+        return None
+    if _shape(child) == _shape(parent.settings):
+        return None
+    before, now = parent.settings.flat(), child.flat()
+    unused = unused_settings(child) & unused_settings(parent.settings)
+    differing = [name for name in now if now[name] != before.get(name) and name not in unused]
+    names = [name for name in differing if name in settings_affecting("net")]
+    # A feed-forward net grows with its depth, and parity's input with the size of its data.
+    names = names or [name for name in differing if name in settings_affecting("test length")]
+    parent_has = assignments({name: before.get(name) for name in names})
+    return f"It has {parent_has}, and this run {assignments({name: now[name] for name in names})}."
 
 
 def _shape(settings: Settings) -> object:
@@ -67,74 +75,62 @@ def _shape(settings: Settings) -> object:
     return settings.model, {n: w.shape for n, w in weights if not n.startswith(f"{METHOD}.")}
 
 
-def _weights_misfit(settings: Settings, checkpoint: Path) -> str | None:
-    """The parent's own classes may be gone, so its weights must speak for it."""
-    try:
-        load_parent_weights(build_network(settings), Checkpoint.load(checkpoint).best)
-    except (CheckpointError, RuntimeError) as error:
-        return str(error).split("\n\t")[:2][-1].strip()
-    return None
-
-
-def _parents(reference: str, seeds: Sequence[int], store: Store) -> dict[int, RunRef]:
-    wanted = parse(reference.encode(), "init_from").content
-    if not isinstance(wanted, dict):
-        return dict.fromkeys(seeds, _usable(reference, "a run", store))
-    cell, sweep = _cell(wanted["sweep"], wanted.get("where", {}), store), wanted["sweep"]
+def _parents(reference: str, seeds: Sequence[int], store: Store) -> dict[int, Parent]:
+    """Find each seed's parent. `reference` is a run's id, or YAML that names a sweep's cell."""
+    query = parse(reference.encode(), "init_from").content
+    if not isinstance(query, dict):
+        return dict.fromkeys(seeds, _usable_parent(reference, "a run", store))
+    sweep = query["sweep"]
+    cell = _find_cell(sweep, query.get("where", {}), store)
     runs = cell.runs
     if cell.imported:  # Its runs have no seeds, so ours take them in turn.
         runs = {seed: list(runs.values())[seed % len(runs)] for seed in seeds}
     if missing := [str(seed) for seed in seeds if seed not in runs]:
-        has = listing(list(map(str, runs)), 8)
+        available = listing(list(map(str, runs)), 8)
         raise UserError(
-            f'finds no parent for seed {listing(missing)}: the seeds of "{sweep}" are {has}. '
+            f'finds no parent for seed {listing(missing)}: the seeds of "{sweep}" are {available}. '
             "Use those, run it with more, or give one run's id."
         )
-    return {s: _usable(runs[s] or "", f'seed {s} of "{sweep}"', store) for s in seeds}
+    return {s: _usable_parent(runs[s] or "", f'seed {s} of "{sweep}"', store) for s in seeds}
 
 
-def _cell(name: str, where: dict[str, Any], store: Store) -> Cell:
+def _find_cell(name: str, where: dict[str, Any], store: Store) -> Cell:
     try:
         sweep = store.sweep(name)
     except UserError as error:
         raise UserError(f"names a parent that is missing. {error}") from None
     known = ["arm", *sweep.setting_names()]
     for unknown in where.keys() - known:
-        raise UserError(
-            f"has {unknown} under where, which is no setting. {suggest(unknown, known)}"
-        )
+        hint = suggest(unknown, known)
+        raise UserError(f"has {unknown} under where, which is no setting. {hint}")
     cells = sweep.tested_cells
-    matching = [cell for cell in cells if matches(_read(where, cell), cell.arm, cell.settings)]
+    matching = [cell for cell in cells if matches(_typed(where, cell), cell.arm, cell.settings)]
     if len(matching) == 1:
         return matching[0]
     if matching:
         labels = listing([cell.label for cell in matching])
         raise UserError(f'is ambiguous: in "{name}", it matches {labels}. Choose one with `where`.')
     labels = listing([cell.label for cell in cells]) or "none yet"
-    raise UserError(
-        f'names a parent that is missing: no cell of "{name}" matches. It has {labels}.'
-    )
+    cause = f'no cell of "{name}" matches. It has {labels}.'
+    raise UserError(f"names a parent that is missing: {cause}")
 
 
-def _read(where: dict[str, Any], cell: Cell) -> dict[str, list[Any]]:
-    """The parent's classes may be gone, so their settings are read by the types of their values."""
+def _typed(where: dict[str, Any], cell: Cell) -> dict[str, list[Any]]:
+    """Parse the values of `where`. A user's class may be gone, so go by the stored types."""
     readers = values.built_in_settings() | {
         name: values.as_in_a_spec(Setting(name, type(value) | None, None, About()), values.text)
         for name, value in (*cell.settings.own, ("arm", cell.arm))
         if value is not None
     }
-    wanted: dict[str, list[Any]] = {name: [] for name in where}
-    for name in where:
-        with suppress(ValueError):
-            wanted[name].append(
-                readers[name].read(where[name])
-                if name in readers
-                else values.optional(values.text)(where[name])
-            )
-    return wanted
+    typed: dict[str, list[Any]] = {name: [] for name in where}
+    for name, text in where.items():
+        read = readers[name].read if name in readers else values.optional(values.text)
+        with suppress(ValueError):  # A value of the wrong type matches no cell.
+            typed[name].append(read(text))
+    return typed
 
 
-def _usable(run_id: str, what: str, store: Store) -> RunRef:
+def _usable_parent(run_id: str, what: str, store: Store) -> Parent:
     run = store.run(run_id)
     if (record := run.record()) is None or not run.checkpoint.exists():
         raise UserError(f"names {what} that is missing: {store.root} has no weights of {run_id}.")
@@ -143,4 +139,4 @@ def _usable(run_id: str, what: str, store: Store) -> RunRef:
         raise UserError(f"names {what}, which {cause}. Finish it, or choose another.")
     if why := why_unusable(run, record):
         raise UserError(f"names {what}, which cannot be used: {why}.")
-    return RunRef(run_id, record.settings)
+    return Parent(run_id, record.settings)

@@ -1,5 +1,6 @@
-"""Entries of `evaluate` and `probes` that list several sizes or checkpoints."""
+"""Split an entry of `evaluate` or `probes` that lists several sizes or checkpoints."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from fractions import Fraction
@@ -12,48 +13,38 @@ from dtsweep.spec.schema import MeasurementSpec, Next, PerSize, Several, Weights
 from dtsweep.text.words import show
 
 Entry = TypeVar("Entry", bound=MeasurementSpec)
+Values = tuple[object, ...]
 
 
 def one_for_each_size(entry: Entry, problem: str) -> list[Entry]:
-    """The entries that it stands for, each as it would be written alone."""
-    sizes, counts = _listed(entry, problem)
-    named = entry.name and len(sizes) > 1
-    return [
-        entry.model_copy(
-            update={
-                "data": size,
-                "iterations": counts[index % len(counts)],
-                "name": f"{entry.name}, {_shown(size)}" if named else entry.name,
-            }
-        )
-        for index, size in enumerate(sizes)
-    ]
+    """Return one entry for each size, as it would be written alone."""
+    sizes, counts = _sizes_and_iterations(entry, problem)
+    entries = []
+    for size, count in zip(sizes, itertools.cycle(counts)):
+        name = f"{entry.name}, {_size_words(size)}" if entry.name and len(sizes) > 1 else entry.name
+        entries.append(entry.model_copy(update={"data": size, "iterations": count, "name": name}))
+    return entries
 
 
 def one_for_each_checkpoint(entry: Entry, epochs: int) -> list[Entry]:
-    """Those of its checkpoints that a run of so many epochs has."""
-    listed = entry.checkpoint
-    if not isinstance(listed, Several):
-        return [entry] if isinstance(listed, str) or listed <= epochs else []
-    return [
-        entry.model_copy(
-            update={
-                "checkpoint": each,
-                "name": entry.name and ", ".join([entry.name, *checkpoint_words(each)]),
-            }
-        )
-        for each in listed.values
-        if isinstance(each, str) or each <= epochs
-    ]
+    """Return one entry for each listed checkpoint that a run of this many epochs has."""
+    if not isinstance(entry.checkpoint, Several):
+        return [entry] if isinstance(entry.checkpoint, str) or entry.checkpoint <= epochs else []
+    entries = []
+    for checkpoint in entry.checkpoint.values:
+        if isinstance(checkpoint, str) or checkpoint <= epochs:
+            name = entry.name and ", ".join([entry.name, *checkpoint_words(checkpoint)])
+            entries.append(entry.model_copy(update={"checkpoint": checkpoint, "name": name}))
+    return entries
 
 
 def checkpoint_words(weights: Weights) -> list[str]:
-    """What they add to a test's name."""
+    """Return the words that the choice of checkpoint adds to a test's name."""
     return {"best": [], "last": ["last checkpoint"]}.get(str(weights), [f"epoch {weights}"])
 
 
 def list_mistakes(key: Key, entry: MeasurementSpec, problem: str) -> Iterator[Mistake]:
-    sizes, counts = _listed(entry, problem)
+    sizes, counts = _sizes_and_iterations(entry, problem)
     if isinstance(entry.iterations, Several) and len(counts) != len(sizes):
         cause = f"is a list of {len(counts)}, but data has {len(sizes)}."
         yield (*key, "iterations"), f"{cause} Give one for each, or one number for all."
@@ -67,22 +58,22 @@ def list_mistakes(key: Key, entry: MeasurementSpec, problem: str) -> Iterator[Mi
 
 
 def iterations_of(entry: MeasurementSpec, difficulty: Difficulty) -> int | None:
-    """The count that an entry of one size asks for, if it asks for any."""
+    """Return the iterations that an entry of one size asks for, or None for `auto`."""
     if isinstance(entry.iterations, PerSize) and difficulty.size:
         per_size = Fraction(str(entry.iterations.per_size))  # Exact, so that 1.1 * 10 is 11.
         return math.ceil(per_size * difficulty.size)
     return entry.iterations if isinstance(entry.iterations, int) else None
 
 
-def _listed(entry: MeasurementSpec, problem: str) -> tuple[tuple[object, ...], tuple[object, ...]]:
+def _sizes_and_iterations(entry: MeasurementSpec, problem: str) -> tuple[Values, Values]:
     data, iterations = entry.data, entry.iterations
-    if isinstance(data, tuple) and _has_sizes(problem):
+    if isinstance(data, tuple) and _has_sizes(problem):  # Otherwise a pair is a window.
         data = Several(data)
     sizes = data.values if isinstance(data, Several) else (data,)
     return sizes, iterations.values if isinstance(iterations, Several) else (iterations,)
 
 
-def _shown(size: object) -> str:
+def _size_words(size: object) -> str:
     if isinstance(size, Span):
         return f"{size.least} to {size.most}"
     return show(size.next if isinstance(size, Next) else size)

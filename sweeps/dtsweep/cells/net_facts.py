@@ -1,4 +1,4 @@
-"""What a cell records of its net, found by building it. No formula repeats a net's shape."""
+"""Gather what a cell records about its net. The parameters are counted by building the net."""
 
 from contextlib import suppress
 from functools import lru_cache

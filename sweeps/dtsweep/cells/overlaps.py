@@ -1,4 +1,4 @@
-"""What `plan` says of tests whose examples had a part in making the run."""
+"""Tell before training whether a test repeats examples that a run is trained or chosen on."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -17,67 +17,63 @@ from dtsweep.store.catalog import Catalog, key_of
 from dtsweep.store.records import Evaluation, Weights
 
 
-def known_lessons(blueprint: Blueprint, weights: Weights) -> list[ExamplesUsed]:
-    """A search is not held to what other searches chose, which would narrow its space."""
+def examples_used_by(blueprint: Blueprint, weights: Weights) -> list[ExamplesUsed]:
+    """List the examples that trained or chose these weights, or the cell's settings."""
     run, ancestry = blueprint.first_run(), blueprint.ancestry
-    choices = () if blueprint.space else ancestry.choices(run)
-    chosen_on = (
-        ExamplesUsed(c.selection, "objective", f"the search {c.search}'s") for c in choices
-    )
-    return [*ancestry.lessons(run, weights), *chosen_on]
+    used = list(ancestry.lessons(run, weights))
+    if not blueprint.space:  # To hold a search to what other searches chose would narrow its space.
+        for choice in ancestry.choices(run):
+            whose = f"the search {choice.search}'s"
+            used.append(ExamplesUsed(choice.selection, "objective", whose))
+    return used
 
 
-def overlap(test: Selection, lessons: Sequence[ExamplesUsed], catalog: Catalog) -> str | None:
-    """What a test from a stored list repeats, if that is more than a few strays.
+def overlap(test: Selection, used: Sequence[ExamplesUsed], catalog: Catalog) -> str | None:
+    """Say which examples a test from a stored list repeats, if that is more than a few.
 
-    Generated examples and passages repeat by chance, which no spec can avoid.
+    Generated examples and passages of text repeat by chance, which no spec can avoid.
     """
-    masks = ((lesson, _known_repeats(test, lesson, catalog)) for lesson in lessons)
-    found = [(lesson, mask) for lesson, mask in masks if mask.any()]
-    count = int(np.any([mask for _, mask in found], axis=0).sum())
+    masks = [(examples, _known_repeats(test, examples, catalog)) for examples in used]
+    count = int(np.any([mask for _, mask in masks if mask.any()], axis=0).sum())
     if count <= STRAYS * test.count:
         return None
-    most, _ = max(found, key=lambda pair: pair[1].sum())
-    what = f"{most.whose} {most.use} examples"
+    worst, _ = max(masks, key=lambda pair: pair[1].sum())
+    what = f"{worst.whose} {worst.use} examples"
     return f"overlaps {what}: {count:,} of its {test.count:,} are not new to the run."
 
 
-def unchecked(
+def unchecked_overlaps(
     blueprint: Blueprint, tests: Sequence[Evaluation], catalog: Catalog
 ) -> Iterator[Mistake]:
-    """Warnings of lessons that the tests cannot be compared with."""
-    run, ancestry = blueprint.first_run(), blueprint.ancestry
-    own = () if blueprint.borrows else ("the run's",)  # Nothing runs while those are missing.
+    """Warn where the examples of a run or its ancestors are not here to compare the tests with."""
+    run, ancestry, source = blueprint.first_run(), blueprint.ancestry, blueprint.source
     missing = (
-        f'{lesson.whose} data set "{lesson.selection.source}" is not in {catalog.root.name}'
-        for lesson in known_lessons(blueprint, "best")
-        if lesson.whose not in own
-        and not catalog.fingerprint(lesson.selection)
-        and any(may_share(test.selection, lesson.selection) for test in tests)
+        f'{used.whose} data set "{used.selection.source}" is not in {catalog.root.name}'
+        for used in examples_used_by(blueprint, "best")
+        if (source or used.whose != "the run's")  # A run cannot even train without its data.
+        and not catalog.fingerprint(used.selection)
+        and any(may_share(test.selection, used.selection) for test in tests)
     )
-    stored = next(iter(blueprint.borrows.runs.values())) if blueprint.borrows else run.init_from
-    replaced = ancestry.replaced_data(stored, catalog)
+    stored_run = next(iter(source.runs.values())) if source else run.init_from
+    replaced, key = ancestry.replaced_data(stored_run, catalog), blueprint.origin("init_from")
     for cause in dict.fromkeys((*ancestry.gaps(run), *missing, *replaced)):
-        yield (
-            blueprint.origin("init_from"),
-            f"has tests that may repeat training examples: {cause}.",
-        )
+        yield key, f"has tests that may repeat training examples: {cause}."
 
 
-def _known_repeats(test: Selection, lesson: ExamplesUsed, catalog: Catalog) -> Mask:
-    other = lesson.selection
-    if _is_listed(test, catalog) and _is_listed(other, catalog) and may_share(test, other):
-        return repeats(test, lesson, catalog)
+def _known_repeats(test: Selection, used: ExamplesUsed, catalog: Catalog) -> Mask:
+    other = used.selection
+    if _is_stored(test, catalog) and _is_stored(other, catalog) and may_share(test, other):
+        return repeats(test, used, catalog)
     if test.difficulty.size or key_of(test) != key_of(other) or catalog.find(key_of(test)):
         return np.zeros(0, dtype=bool)
-    return np.isin(_places(test), _places(other))  # Until the list is imported, these must do.
+    return np.isin(_indices(test), _indices(other))  # The list is not imported, so compare places.
 
 
 @lru_cache(maxsize=16)
-def _places(window: Selection) -> Indices:
+def _indices(window: Selection) -> Indices:
     return window.examples(np.empty((window.difficulty.largest, 0), dtype=np.uint8)).indices
 
 
-def _is_listed(chosen: Selection, catalog: Catalog) -> bool:
-    drawn = chosen.source == GENERATED or isinstance(chosen.maker, CorpusProblem)
-    return not drawn and catalog.holds(chosen)
+def _is_stored(selection: Selection, catalog: Catalog) -> bool:
+    is_drawn = selection.source == GENERATED or isinstance(selection.maker, CorpusProblem)
+    return not is_drawn and catalog.holds(selection)

@@ -1,4 +1,4 @@
-"""`dtsweep plan`: what would run, what is reused, and for how long."""
+"""`dtsweep plan`: show what would run, what is reused, and how long it would take."""
 
 import itertools
 import logging
@@ -12,18 +12,10 @@ from dtsweep.cells.net_facts import facts_of
 from dtsweep.cli.status import trial_facts
 from dtsweep.jobs.backlog import jobs_for
 from dtsweep.launch.cluster import local_cpus
-from dtsweep.plan.estimate.cost import Timing
-from dtsweep.plan.estimate.forecast import (
-    Estimate,
-    Work,
-    earlier_timings,
-    epochs_left,
-    estimate,
-    remaining_work,
-)
+from dtsweep.plan.estimate.forecast import earlier_timings, epochs_left, estimate, remaining_work
 from dtsweep.plan.estimate.timing import time_updates
 from dtsweep.plan.make_plan import Plan
-from dtsweep.plan.why import Nearest, Neighbours
+from dtsweep.plan.why import Nearest, nearest_runs
 from dtsweep.search.earlier_samples import remembered
 from dtsweep.search.studies import Study
 from dtsweep.store.catalog import Catalog
@@ -34,7 +26,7 @@ from dtsweep.text.captured_output import captured
 from dtsweep.text.terminal import out, print_json, print_table
 from dtsweep.text.words import assignments, counted, duration, show
 
-MOST_ROWS = 40
+MAX_ROWS = 40
 
 log = logging.getLogger(__name__)
 
@@ -42,220 +34,214 @@ log = logging.getLogger(__name__)
 def show_plan(
     plan: Plan, store: Store, catalog: Catalog, *, measure: bool, why: bool, as_json: bool
 ) -> None:
-    missing = plan.missing_data(catalog)
-    for warning in (*plan.warnings, *missing):
+    missing_data = plan.missing_data(catalog)
+    for warning in (*plan.warnings, *missing_data):
         log.warning(warning)
-    whole = plan
+    # If seeds are added as needed, `plan` becomes the least that will run, and this is the most.
+    full_plan = plan
     if plan.first_seeds:
         from dtsweep.analysis.more_seeds import at_next_look  # scipy takes a while to load.
 
         plan = replace(plan, sweep=at_next_look(plan.sweep, plan.first_seeds, store))
-    cells, to_draw = plan.chosen_cells, 0
-    for study in plan.chosen_studies:
-        samples = remembered(study, plan.sweep.name, store) or store.samples(
-            plan.sweep.name, study.id
-        )
-        to_draw += (left := len(study.numbers_left(samples)))
-        cells += [*samples, *(() if left else study.finalists(samples))]
-    trials = trials_of(cells, store)
-
+    trials, samples_to_draw = _known_trials(plan, store)
+    most_trials = trials_of(full_plan.chosen_cells, store) if plan.sweep.growing else trials
     if lost := lost_weights(trials):
         log.warning(lost)
 
-    most = trials_of(whole.chosen_cells, store) if plan.sweep.growing else trials
-    work = [] if missing else remaining_work(plan, trials, store, catalog)
-    most_work = remaining_work(whole, most, store, catalog) if work and plan.sweep.growing else work
-    timings = _timings(most_work, store, catalog, measure) if work else []
-    time = estimate(work, timings, local_cpus()) if work else None
-    longest = estimate(most_work, timings, local_cpus()) if time and plan.sweep.growing else time
-
+    work = [] if missing_data else remaining_work(plan, trials, store, catalog)
+    most_work, time, most_time = work, None, None
+    if work:
+        if plan.sweep.growing:
+            most_work = remaining_work(full_plan, most_trials, store, catalog)
+        with captured():
+            timings = (
+                time_updates(most_work, catalog) if measure else earlier_timings(store, most_work)
+            )
+        time = estimate(work, timings, local_cpus())
+        most_time = time and estimate(most_work, timings, local_cpus())
     epochs = epochs_left(trials, store, catalog)
     new = [t for t in trials if why and t.run_id and not t.record and t.cell.trains]
-    stored = Neighbours(store, catalog)
+    explained = new if as_json else new[:MAX_ROWS]
+    nearest = nearest_runs([t.cell.settings_at(t.seed) for t in explained], store, catalog)
+
     if as_json:
-        unknown = None if work or missing else 0
+        no_estimate = None if work or missing_data else 0
         facts: dict[str, Any] = {
             "trials": list(map(trial_facts, trials)),
-            "samples_to_draw": to_draw,
+            "samples_to_draw": samples_to_draw,
             "epochs_to_train": sum(epochs.values()),
+            "seconds": time.seconds if time else no_estimate,
+            "most_trials": len(most_trials),
+            "most_seconds": most_time.seconds if most_time else no_estimate,
         }
-        facts |= {"seconds": time.seconds if time else unknown, "most_trials": len(most)}
         if why:
-            facts["why"] = {t.run_id: near and near._asdict() for t, near in _nearest(new, stored)}
-        print_json(facts | {"most_seconds": longest.seconds if longest else unknown})
+            pairs = zip(new, nearest, strict=True)
+            facts["why"] = {trial.run_id: run and run._asdict() for trial, run in pairs}
+        print_json(facts)
         return
-    (_describe_search if plan.studies else _describe_grid)(plan, trials)
-    for sentence in plan.matches[:MOST_ROWS]:
+
+    (_print_search if plan.studies else _print_grid)(plan, trials)
+    for sentence in plan.matches[:MAX_ROWS]:
         out.print(sentence)
-    _say_left_out(len(plan.matches), "more choice")
+    _print_rows_left_out(len(plan.matches), "choice", "choices")
     if why:
-        _say_why(new, stored)
-    if shortage := _too_few_seeds(whole):
-        out.print(shortage, style="yellow")
-    if not missing:
-        out.print(_what_is_left(trials, to_draw) + _going_on(trials, epochs))
-    if work:
-        out.print(_how_long(time, measure))
-    if time and any(test.most for trial in trials for test in trial.cell.evaluations):
-        out.print("Tests count at their first length, and go on while a run is still changing.")
-    if len(most) > len(trials):
-        cost = f", {len(most_work):,} of them to do" * bool(work)
-        cost += f", in about {duration(longest.seconds)}" if longest else ""
-        out.print(f"That is the least. With every seed, it is {counted(len(most), 'trial')}{cost}.")
+        _print_why(new, nearest)
+    _warn_of_too_few_seeds(full_plan)
+    if not missing_data:
+        _print_runs_left(trials, samples_to_draw)
+        _print_epochs_left(trials, epochs)
+    if time:
+        out.print(
+            f"About {duration(time.seconds)} here, {time.at_once} at a time "
+            f"({duration(time.trial_seconds)} of trials), "
+            f"going by {'a few timed updates' if measure else 'earlier runs'}."
+        )
+        if any(test.most for trial in trials for test in trial.cell.evaluations):
+            out.print("That counts each test's first length. It grows until the run has converged.")
+    elif work:
+        out.print("Add --measure for an estimate of the time.")
+    if len(most_trials) > len(trials):
+        most = counted(len(most_trials), "trial")
+        if work:
+            most += f", {len(most_work):,} of them to do"
+        if most_time:
+            most += f", in about {duration(most_time.seconds)}"
+        out.print(f"That is the least. With every seed, it is {most}.")
 
 
-def _say_left_out(rows: int, one: str, several: str = "") -> None:
-    if (more := rows - MOST_ROWS) > 0:
-        out.print(f"... and {more:,} {one if more == 1 else several or f'{one}s'}.")
+def _known_trials(plan: Plan, store: Store) -> tuple[list[Trial], int]:
+    """Return the trials that are known so far, and how many samples a search has yet to draw."""
+    cells, samples_to_draw, name = plan.chosen_cells, 0, plan.sweep.name
+    for study in plan.chosen_studies:
+        samples = remembered(study, name, store) or store.samples(name, study.id)
+        undrawn = study.numbers_left(samples)
+        samples_to_draw += len(undrawn)
+        cells += samples if undrawn else [*samples, *study.finalists(samples)]
+    return trials_of(cells, store), samples_to_draw
 
 
-def _nearest(new: list[Trial], stored: Neighbours) -> list[tuple[Trial, Nearest | None]]:
-    return [(trial, stored.nearest(trial.cell.settings_at(trial.seed))) for trial in new]
+def _print_rows_left_out(rows: int, singular: str, plural: str, hint: str = "") -> None:
+    if (more := rows - MAX_ROWS) > 0:
+        out.print(f"... and {more:,} more {singular if more == 1 else plural}.{hint}")
 
 
-def _say_why(new: list[Trial], stored: Neighbours) -> None:
+def _print_why(new: list[Trial], nearest: list[Nearest | None]) -> None:
+    if not new:
+        out.print("No trial that is known so far is new.")
+        return
     rows = [
-        [trial.label, near.run_id, "; ".join(near.differences)]
-        if near
+        [trial.label, run.run_id, "; ".join(run.differences)]
+        if run
         else [trial.label, "none", f"no run of {trial.cell.settings.problem} is stored"]
-        for trial, near in _nearest(new[:MOST_ROWS], stored)
+        for trial, run in zip(new, nearest, strict=False)
     ]
-    if rows:
-        out.print()
-        print_table(["New trial", "Nearest stored run", "What differs"], rows)
-    if len(new) > MOST_ROWS:
-        out.print(f"... and {counted(len(new) - MOST_ROWS, 'more trial')}. --json has them all.")
-    out.print("" if new else "No trial that is known so far is new.")
+    out.print()
+    print_table(["New trial", "Nearest stored run", "What differs"], rows)
+    _print_rows_left_out(len(new), "trial", "trials", " --json has them all.")
+    out.print()
 
 
-def _too_few_seeds(plan: Plan) -> str:
-    """For the evaluation that has the fewest comparisons to be corrected for."""
-    panels = defaultdict(list)
+def _warn_of_too_few_seeds(plan: Plan) -> None:
+    """Warn if no verdict is possible, even on the test with the fewest comparisons to correct."""
+    cells_by_test = defaultdict(list)
     for cell in (*plan.sweep.cells, *(study.finalist_template for study in plan.studies)):
-        for evaluation in cell.evaluations:
-            panels[evaluation.name].append(cell)
-    if not (compared := [cells for cells in panels.values() if len(cells) > 1]):
-        return ""
-    rows = min(rows_among(cells, plan.sweep.baseline) for cells in compared)
+        for test in cell.evaluations:
+            cells_by_test[test.name].append(cell)
+    if not (compared := [cells for cells in cells_by_test.values() if len(cells) > 1]):
+        return
+    comparisons = min(rows_among(cells, plan.sweep.baseline) for cells in compared)
     seeds = max(len(cell.runs) for cells in compared for cell in cells)
-    if seeds >= (fewest := fewest_seeds(rows, plan.sweep.looks)):
-        return ""
-    return (
-        f"With {counted(seeds, 'seed')}, no cell can be called better than the baseline, whatever "
-        f"the results. A verdict in this sweep needs at least {fewest}."
-    )
+    if seeds < (needed := fewest_seeds(comparisons, plan.sweep.looks)):
+        out.print(
+            f"With {counted(seeds, 'seed')}, no cell can be called better than the baseline, "
+            f"whatever the results. A verdict in this sweep needs at least {needed}.",
+            style="yellow",
+        )
 
 
-def _timings(work: list[Work], store: Store, catalog: Catalog, measure: bool) -> list[Timing]:
-    with captured():
-        return time_updates(work, catalog) if measure else earlier_timings(store, work)
-
-
-def _describe_grid(plan: Plan, trials: list[Trial]) -> None:
+def _print_grid(plan: Plan, trials: list[Trial]) -> None:
     cells, varied = plan.chosen_cells, plan.sweep.varied()
     title = f"{counted(len(trials), 'trial')} in {counted(len(cells), 'cell')}"
     out.print(f"{plan.sweep.name}: {title}\n", style="bold")
     by_cell = itertools.groupby(trials, key=lambda trial: id(trial.cell))
-    rows = [
-        [
-            cell.arm,
-            *map(show, cell.values(tuple(varied)).values()),
-            cell.net.parameters and f"{cell.net.parameters:,}",
-            count_states(own),
-        ]
-        for cell, (_, own) in zip(cells[:MOST_ROWS], by_cell, strict=False)
-    ]
+    rows = []
+    for cell, (_, cell_trials) in zip(cells[:MAX_ROWS], by_cell, strict=False):
+        values = map(show, cell.values(tuple(varied)).values())
+        parameters = cell.net.parameters and f"{cell.net.parameters:,}"
+        rows.append([cell.arm, *values, parameters, count_states(cell_trials)])
     print_table(["Arm", *varied, ">Parameters", "Trials"], rows)
-    if len(cells) > MOST_ROWS:
-        out.print(
-            f"... and {counted(len(cells) - MOST_ROWS, 'more cell')}. --json lists every trial."
-        )
-    names = dict.fromkeys(evaluation.name for cell in cells for evaluation in cell.evaluations)
-    out.print(f"\nVaries: {', '.join(varied) or 'only the seed'}\nTests on: {'; '.join(names)}")
-    for reference in dict.fromkeys(filter(None, (cell.settings.init_from for cell in cells))):
-        out.print(f"Fine-tunes: {reference}")
+    _print_rows_left_out(len(cells), "cell", "cells", " --json lists every trial.")
+    tests = dict.fromkeys(test.name for cell in cells for test in cell.evaluations)
+    out.print(f"\nVaries: {', '.join(varied) or 'only the seed'}\nTests on: {'; '.join(tests)}")
+    for parent in dict.fromkeys(filter(None, (cell.settings.init_from for cell in cells))):
+        out.print(f"Fine-tunes: {parent}")
     if probes := dict.fromkeys(probe.name for cell in cells for probe in cell.probes):
         out.print(f"Probes: {'; '.join(probes)}")
 
 
-def _describe_search(plan: Plan, trials: list[Trial]) -> None:
+def _print_search(plan: Plan, trials: list[Trial]) -> None:
     studies = plan.chosen_studies
-    first = studies[0]
-    budget = f"{counted(first.search.samples, 'sample')} of {counted(len(first.seeds), 'seed')}"
+    first, search = studies[0], studies[0].search
+    budget = f"{counted(search.samples, 'sample')} of {counted(len(first.seeds), 'seed')}"
     out.print(f"{plan.sweep.name}: a search with {budget} in each study\n", style="bold")
-    arms: dict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
-    for study in studies:
-        for each in study.space.parameters:
-            arms[each.name, each.text, assignments(each.when)][study.blueprint.arm] = None
-    everyone = len({study.blueprint.arm for study in studies})
-    print_table(
-        ["Varies", "Over", "When", *["Arms"] * (everyone > 1)],
-        ([*row, *[", ".join(own)] * (everyone > 1)] for row, own in arms.items()),
-    )
-    tests = (each.name.removeprefix("objective: ") for each in first.template.objectives)
-    against = f", against {first.search.cost}" if first.search.cost else ""
-    out.print(
-        f"\nObjective: {METRICS[first.search.objective.metric]} on {'; '.join(tests)}{against}\n"
-    )
-    rows = [
-        [
-            study.template.place,
-            _parameter_range(study),
-            ", ".join(map(str, study.rungs(_most_epochs(study)))) or "never",
-            count_states(t for t in trials if t.cell.sample and t.cell.sample.study == study.id),
-        ]
-        for study in studies[:MOST_ROWS]
-    ]
+    _print_ranges(studies)
+    tests = "; ".join(test.name.removeprefix("objective: ") for test in first.template.objectives)
+    against = f", against {search.cost}" if search.cost else ""
+    out.print(f"\nObjective: {METRICS[search.objective.metric]} on {tests}{against}\n")
+    rows = []
+    for study in studies[:MAX_ROWS]:
+        epochs = max(corner.settings().epochs for corner in study.space.corners(("epochs",)))
+        rungs = ", ".join(map(str, study.rungs(epochs))) or "never"
+        drawn = (t for t in trials if t.cell.sample and t.cell.sample.study == study.id)
+        rows.append([study.template.place, _parameter_range(study), rungs, count_states(drawn)])
     print_table(["Study", ">Parameters", "Pruned after epochs", "Trials"], rows)
-    _say_left_out(len(studies), "more study", "more studies")
+    _print_rows_left_out(len(studies), "study", "studies")
     samples = (trial.cell.sample for trial in trials if trial.cell.sample)
-    if known := {(each.study, each.number) for each in samples if not each.is_own}:
-        out.print(f"It knows of {counted(len(known), 'sample')} from earlier searches.")
+    if earlier := {(sample.study, sample.number) for sample in samples if not sample.is_own}:
+        out.print(f"It knows of {counted(len(earlier), 'sample')} from earlier searches.")
     out.print()
 
 
-def _most_epochs(study: Study) -> int:
-    return max(corner.settings().epochs for corner in study.space.corners(("epochs",)))
+def _print_ranges(studies: list[Study]) -> None:
+    """Print each searched range once, with the arms that have it if there are several arms."""
+    arms: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for study in studies:
+        for searched in study.space.parameters:
+            row = searched.name, searched.text, assignments(searched.when)
+            arms[row].append(study.blueprint.arm)
+    if len({study.blueprint.arm for study in studies}) == 1:
+        print_table(["Varies", "Over", "When"], arms)
+    else:
+        rows = ([*row, ", ".join(dict.fromkeys(names))] for row, names in arms.items())
+        print_table(["Varies", "Over", "When", "Arms"], rows)
 
 
 def _parameter_range(study: Study) -> str:
-    corners = study.space.corners((*settings_affecting("net"), *study.blueprint.own))
-    found = (facts_of(corner.settings()).parameters for corner in corners)
-    counts = sorted(filter(None, found))
+    corners = study.space.corners((*settings_affecting("net"), *study.blueprint.user_settings))
+    counts = sorted(filter(None, (facts_of(corner.settings()).parameters for corner in corners)))
     return " to ".join(f"{count:,}" for count in dict.fromkeys(counts[:1] + counts[-1:]))
 
 
-def _what_is_left(trials: list[Trial], to_draw: int) -> str:
+def _print_runs_left(trials: list[Trial], samples_to_draw: int) -> None:
     untrained = {t.run_id for t in trials if not t.done and t.epochs_done < t.cell.settings.epochs}
     reused = {trial.run_id for trial in trials} - untrained
-    unmeasured = [job for job in jobs_for(trials) if job.runs.keys() <= reused]
-    return (
-        (f"{counted(to_draw, 'sample')} to draw, " if to_draw else "")
-        + f"{counted(len(untrained), 'run')} to train, {len(reused):,} reused"
-        + (f", of which {len(unmeasured):,} still to evaluate." if unmeasured else ".")
-    )
+    clauses = [f"{counted(len(untrained), 'run')} to train", f"{len(reused):,} reused"]
+    if samples_to_draw:
+        clauses.insert(0, f"{counted(samples_to_draw, 'sample')} to draw")
+    if unmeasured := sum(job.runs.keys() <= reused for job in jobs_for(trials)):
+        clauses.append(f"of which {unmeasured:,} still to evaluate")
+    out.print(f"{', '.join(clauses)}.")
 
 
-def _going_on(trials: list[Trial], epochs: dict[str, int]) -> str:
-    alone = {t.run_id or "": t.cell.settings.epochs - t.epochs_done for t in trials}
-    if again := sum(left > alone[key] for key, left in epochs.items()):
-        return f"\nTo keep their earlier epochs, it trains {counted(again, 'run')} again."
-    if not (count := sum(left < alone[key] for key, left in epochs.items())):
-        return ""
-    who = (
-        "1 run goes on from a shorter one"
-        if count == 1
-        else f"{count:,} runs go on from shorter ones"
-    )
-    total, without = sum(epochs.values()), sum(alone[key] for key in epochs)
-    return f"\n{who}, which leaves {counted(total, 'epoch')} to train in place of {without:,}."
-
-
-def _how_long(time: Estimate | None, measured: bool) -> str:
-    if time is None:
-        return "Add --measure for an estimate of the time."
-    return (
-        f"About {duration(time.seconds)} here, {time.at_once} at a time "
-        f"({duration(time.trial_seconds)} of trials), "
-        f"going by {'a few timed updates' if measured else 'earlier runs'}."
-    )
+def _print_epochs_left(trials: list[Trial], epochs: dict[str, int]) -> None:
+    """Say why the `epochs` to train are more or fewer than those that the runs lack."""
+    lacking = {t.run_id or "": t.cell.settings.epochs - t.epochs_done for t in trials}
+    if retrained := sum(left > lacking[run_id] for run_id, left in epochs.items()):
+        out.print(f"To keep their earlier epochs, it trains {counted(retrained, 'run')} again.")
+    elif continued := sum(left < lacking[run_id] for run_id, left in epochs.items()):
+        runs = f"{continued:,} runs go on from shorter ones"
+        if continued == 1:
+            runs = "1 run goes on from a shorter one"
+        total = counted(sum(epochs.values()), "epoch")
+        usual = sum(lacking[run_id] for run_id in epochs)
+        out.print(f"{runs}, which leaves {total} to train in place of {usual:,}.")

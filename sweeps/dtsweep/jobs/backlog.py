@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from dtsweep.jobs.messages import Event, Job, JobSource
-from dtsweep.jobs.more_epochs import Shorter
+from dtsweep.jobs.more_epochs import ShorterRun
 from dtsweep.store.locks import is_locked
 from dtsweep.store.status import Trial
 from dtsweep.store.store import Store
@@ -23,46 +23,49 @@ def jobs_for(trials: Iterable[Trial]) -> list[Job]:
             resources=trial.cell.resources,
             trains=trial.cell.trains,
         )
-        wanted = {each.id: each for each in (*job.measurements, *trial.unmeasured)}
-        kept = tuple(sorted({*job.keep_epochs, *trial.cell.keep_epochs}))
-        jobs[trial.run_id] = replace(job, measurements=tuple(wanted.values()), keep_epochs=kept)
+        by_id = {test.id: test for test in (*job.measurements, *trial.unmeasured)}
+        epochs = tuple(sorted({*job.keep_epochs, *trial.cell.keep_epochs}))
+        jobs[trial.run_id] = replace(job, measurements=tuple(by_id.values()), keep_epochs=epochs)
     return list(jobs.values())
 
 
 class Backlog(JobSource):
-    """Runs that another sweep is training come last, by when they are likely to be done.
+    """A grid's jobs, in order.
 
-    One that goes on from a shorter job of these waits until that has ended.
+    A run that another sweep is training comes last, by when it is likely to be done. A run that
+    continues a shorter one of these jobs waits until that job has ended.
     """
 
-    def __init__(self, jobs: Sequence[Job], store: Store, starts: Mapping[str, Shorter]) -> None:
-        self._store, ids = store, {run_id for job in jobs for run_id in job.runs}
-        self._fresh: deque[Job] = deque()
-        self._contested: deque[Job] = deque()
-        self._after: dict[str, list[Job]] = defaultdict(list)
+    def __init__(self, jobs: Sequence[Job], store: Store, starts: Mapping[str, ShorterRun]) -> None:
+        self._store = store
+        self._ready: deque[Job] = deque()
+        self._locked: deque[Job] = deque()
+        self._waiting_for: dict[str, list[Job]] = defaultdict(list)
+        run_ids = {run_id for job in jobs for run_id in job.runs}
         for job in jobs:
             start = starts.get(next(iter(job.runs)))
-            (self._after[start.run_id] if start and start.run_id in ids else self._fresh).append(
-                job
-            )
+            if start and start.run_id in run_ids:
+                self._waiting_for[start.run_id].append(job)
+            else:
+                self._ready.append(job)
 
     def take(self) -> Job | None:
-        while self._fresh:
-            job = self._fresh.popleft()
+        while self._ready:
+            job = self._ready.popleft()
             if not any(is_locked(self._store.run(run_id).lock) for run_id in job.runs):
                 return job
-            self._contested.append(job)
-        return self._contested.popleft() if self._contested else None
+            self._locked.append(job)
+        return self._locked.popleft() if self._locked else None
 
     def hear(self, job: Job, event: Event) -> bool:
         if event.is_last:
-            self._fresh.extendleft(self._after.pop(next(iter(job.runs)), ()))
+            self._ready.extendleft(self._waiting_for.pop(next(iter(job.runs)), ()))
         return True
 
     @property
     def at_once(self) -> int:
-        return len(self._fresh) + len(self._contested)
+        return len(self._ready) + len(self._locked)
 
     @property
     def exhausted(self) -> bool:
-        return not (self._fresh or self._contested or self._after)
+        return not (self._ready or self._locked or self._waiting_for)

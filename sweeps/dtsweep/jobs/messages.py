@@ -1,4 +1,18 @@
-"""What the driver hands to a worker, what comes back, and where jobs come from."""
+"""The protocol between the driver, which owns the store, and a worker, which never touches it.
+
+The driver takes a `Job` from a `JobSource`, and sends it to a worker with a `WorkerSetup`. The
+worker does one step of the job, sends back an `Event`, and waits until the driver has handled it.
+For each run of the job:
+
+    worker's event                  driver
+    asking                          locks the run, and answers with `Stored`
+    started, epoch, epoch, ...      shows progress, and saves a checkpoint if one is attached
+    evaluating, keeping             saves the result; this pair comes once for each measurement
+
+The job then ends with `done`, or earlier with `diverged`, `failed` or `unfit`. A search's job first
+trains all its runs to each rung and sends `rung`, where the driver may prune it. A worker always
+starts from what the driver has stored, so a job that is retried or resumed needs no special case.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping
@@ -18,96 +32,103 @@ from dtsweep.store.records import EvaluationResult, Measurement, ProbeResult, Re
 from dtsweep.store.scores import Cost, Metric, Score
 
 Bytes = NDArray[np.uint8]
-"""Ray moves an array between processes without copying it."""
+"""Bytes are sent as an array, which Ray moves between processes without copying it."""
 SharedRows = Callable[[], Rows]
-"""Fetches a data set to the node that calls it, unless it is there already."""
+"""A function that fetches a data set to the node that calls it, unless it is there already."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Job:
-    """One Ray trial: a run of a grid, or all the seeds of a search's sample."""
+    """The work of one Ray trial: one run of a grid, or all the seeds of one sample of a search."""
 
     label: str
     runs: dict[str, Settings] = field(repr=False)
-    """By run id."""
+    """The settings of each run, by its id."""
     measurements: tuple[Measurement, ...] = field(repr=False)
-    """A sample's are its objective, at each size."""
+    """The tests and probes to make on each run. For a sample, they are the search's objective."""
     resources: Resources = field(repr=False)
     rungs: tuple[int, ...] = field(default=(), repr=False)
-    """After these many epochs the objective is reported, and the job may be pruned."""
+    """The numbers of epochs after which the objective is reported, and the job may be pruned."""
     trains: bool = True
+    """False under `runs_from`, which only measures."""
     metric: Metric = "final"
     cost: Cost | None = None
+    """The metric and the cost that a search scores its samples by."""
     keep_epochs: tuple[int, ...] = ()
-    """Beside those that its measurements need."""
+    """The epochs whose weights are to be stored, besides those that the measurements need."""
 
-    def epochs_read(self, run_id: str, made: Container[str | None] = ()) -> set[int]:
-        """The epochs before a run's last that its measurements need, apart from those `made`."""
-        wanted = (each.checkpoint for each in self.measurements if each.id not in made)
-        return {n for n in wanted if isinstance(n, int) and n < self.runs[run_id].epochs}
+    def epochs_read(self, run_id: str, done: Container[str | None] = ()) -> set[int]:
+        """Return the epochs, before the last, that are read by measurements not yet `done`."""
+        checkpoints = (test.checkpoint for test in self.measurements if test.id not in done)
+        return {n for n in checkpoints if isinstance(n, int) and n < self.runs[run_id].epochs}
 
     def selections(self) -> list[Selection]:
+        """List all the examples that the job trains, validates or measures on."""
         training = all_selections(next(iter(self.runs.values()))) if self.trains else ()
-        return [*training, *(each.selection for each in self.measurements)]
+        return [*training, *(measurement.selection for measurement in self.measurements)]
 
 
 @dataclass(frozen=True, repr=False)
 class WorkerSetup:
-    """What every worker is told besides its job."""
+    """What every worker of a sweep is told besides its job."""
 
     commit: str | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
-    """The driver's."""
+    """The versions of the driver's packages."""
     code: Mapping[str, Sources] = field(default_factory=dict)
-    """The files of each class and function of the user's."""
+    """The source files of each of the user's classes and functions, by its name."""
     has_terminal: bool = False
-    """Whether a user's code may print to it, and stop at a breakpoint."""
+    """Whether a user's code may print to the terminal, and stop at a breakpoint."""
 
 
 class File(NamedTuple):
     content: Bytes
     path: str
-    """On the driver's machine."""
+    """Where it is on the driver's machine, for error messages."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Stored:
-    """The driver's answer to a worker that asks for a run: all that it needs to go on with it."""
+    """The driver's answer to `asking`: all that a worker needs to continue one run."""
 
     checkpoint: File | None
     shorter: File | None = None
-    """The checkpoint of a run with fewer epochs that this one can go on from, if it is further."""
+    """The checkpoint of the same run with fewer `epochs`, if that has trained further."""
     parent: File | None = None
+    """The checkpoint that `init_from` names, if training may have to start from it."""
     record: RunRecord | None
     kept: Mapping[int, File] = field(default_factory=dict)
-    """The weights of the numbered epochs that measurements still need."""
+    """By epoch, the stored weights that measurements still need."""
     unkept: tuple[int, ...] = ()
-    """The epochs whose weights are wanted, and not stored."""
+    """The epochs whose weights are needed and not stored, which the worker must send back."""
     measured: Mapping[str | None, Score | None]
-    """The ids of the job's measurements that exist, with the scores of the evaluations."""
+    """By id, the job's measurements that are already stored: a test's score, or a probe's None."""
     rows: Mapping[Selection, SharedRows]
+    """How to fetch the data set of each of `Job.selections`."""
     seen: Mapping[str | None, Seen]
-    """By the ids of the evaluations still to make that may repeat what the run has met."""
+    """By the id of a test still to make, the examples used for the run that it may repeat."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Saved:
-    """A run's new state. Without a checkpoint, only its record had to be made again."""
+    """A run's new state, for the driver to store. With no checkpoint, it repairs the record."""
 
     record: RunRecord
     checkpoint: Bytes | None = None
     inputs: dict[str, str] = field(default_factory=dict)
-    """What a user's code has read as it trained, apart from what is in the run's id."""
+    """Fingerprints of what a user's code read in training, beyond what is in the run's id."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KeptEpoch:
+    """A run's weights after this many epochs, for the driver to store beside its checkpoint."""
+
     epochs: int
     checkpoint: Bytes
 
 
 class Printed(NamedTuple):
-    """What was printed, and the warnings, while a worker had a run."""
+    """The output and warnings of a worker's last step, for the log of the run that it was on."""
 
     run_id: str
     lines: list[str]
@@ -118,56 +139,58 @@ class Event:
     """What a worker tells the driver after each step of a job."""
 
     kind: Literal[
-        "asking",  # For a run. The answer is `Stored`, or None while another sweep has it.
-        "waiting",
-        "started",
-        "epoch",
-        "evaluating",
-        "keeping",
-        "rung",
+        "asking",  # It wants a run. The answer is `Stored`, or None while another sweep has it.
+        "waiting",  # The answer was None, so it will ask again.
+        "started",  # It begins or resumes training a run.
+        "epoch",  # It has finished `epoch`.
+        "evaluating",  # It begins the measurement that `message` names.
+        "keeping",  # It has no news but `keep`.
+        "rung",  # All runs have trained for `epochs_done`, and have this `score`.
         "done",
-        "diverged",
-        "failed",
-        "unfit",  # The worker has imported other code, so the job must go on in another.
+        "diverged",  # A run diverged. That is a result, and not a failure.
+        "failed",  # The job raised the error in `message`, and is not retried.
+        "unfit",  # This process has imported other code, so the job must move to another.
     ]
     run_id: str | None = None
     node: str | None = None
     epochs_done: int = 0
     epoch: Epoch | None = None
     score: Score | None = None
-    """Over the seeds and the evaluations: at a rung, and when done."""
+    """With `rung` and `done`, the mean over the job's runs and tests."""
     message: str = ""
-    """The error, or what is being evaluated."""
     warnings: tuple[str, ...] = ()
     traceback: str = ""
     keep: Saved | KeptEpoch | EvaluationResult | ProbeResult | None = None
-    """What the driver is to store."""
+    """What the driver must store before the worker goes on."""
     log: tuple[str, ...] = ()
-    """Lines for the run's log."""
+    """Lines to add to the run's log."""
     printed: Printed | None = None
     spoiled: bool = False
-    """Whether the worker's process is of no more use, as when its device has failed."""
+    """Whether the worker's process must not be reused, as after its GPU has failed."""
 
     @property
     def is_last(self) -> bool:
+        """Whether the job is over. After `unfit` it is not, as it will start again."""
         return self.kind in ("done", "diverged", "failed")
 
 
 class JobSource(ABC):
+    """Where the driver gets its jobs: a grid's backlog, or a search that draws samples."""
+
     @abstractmethod
     def take(self) -> Job | None:
-        """The next job, or None when there is none just now."""
+        """Return the next job, or None if none can start just now."""
 
     @property
     @abstractmethod
     def exhausted(self) -> bool:
-        """Whether `take` will never have another."""
+        """Whether `take` will never return another job."""
 
     @property
     @abstractmethod
     def at_once(self) -> int:
-        """The most of its jobs that may run at the same time."""
+        """How many of its jobs may run at the same time."""
 
+    @abstractmethod
     def hear(self, job: Job, event: Event) -> bool:
-        """Whether the job should go on."""
-        return True
+        """Take note of a job's event, and return whether the job should go on."""

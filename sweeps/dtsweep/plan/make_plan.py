@@ -1,7 +1,7 @@
-"""What a spec asks for, checked and named. Nothing here writes or trains."""
+"""Turn a spec into a plan: its cells or studies, checked and with ids. Nothing here writes."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dtcore.config.declaration import Effect
@@ -12,13 +12,13 @@ from dtsweep.cells.array_data import with_layouts
 from dtsweep.cells.blueprints import Blueprint, SpecValueError, baseline_of, expand, seed_list
 from dtsweep.cells.build import build_cell
 from dtsweep.cells.checks import CHECKED_EFFECTS, cell_mistakes
-from dtsweep.cells.init_from import misfit, with_parents
-from dtsweep.cells.overlaps import unchecked
+from dtsweep.cells.init_from import parent_mistakes, with_parents
+from dtsweep.cells.overlaps import unchecked_overlaps
 from dtsweep.plan.estimate.memory import memory_warning
-from dtsweep.plan.match import matched
+from dtsweep.plan.match import match_costs
 from dtsweep.plan.overridden import overridden_values
-from dtsweep.plan.runs_from import borrow
-from dtsweep.plan.warnings import overridden_arms, warnings, without_effect
+from dtsweep.plan.runs_from import blueprints_from_sweeps
+from dtsweep.plan.warnings import overridden_arms, skipped_work, unused_part_settings
 from dtsweep.search.checks import search_mistakes
 from dtsweep.search.space import Space
 from dtsweep.search.studies import Study, studies_of
@@ -39,7 +39,7 @@ from dtsweep.user_code.checks import forget_tryouts
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """A grid has cells and a search has studies, whose cells are not known in advance."""
+    """What a spec asks for. A grid has cells, and a search has studies that will draw theirs."""
 
     sweep: Sweep
     """The whole sweep's record, whatever `--only` says."""
@@ -47,12 +47,12 @@ class Plan:
     only: tuple[str, ...]
     warnings: tuple[str, ...]
     classes: tuple[str, ...]
-    """Those of the user's that its runs may have."""
-    log: tuple[str, ...] = ()
-    """The loggers' names."""
-    matches: tuple[str, ...] = ()
-    """What `match` chose, in sentences."""
-    first_seeds: int | None = None
+    """The names of the user's classes and metrics that its runs may need."""
+    log: tuple[str, ...]
+    """The names of the loggers."""
+    matches: tuple[str, ...]
+    """A sentence on each value that `match` chose."""
+    first_seeds: int | None
     """Under `seeds: {start, most}`, the start. The sweep then has every seed that it may use."""
 
     def includes(self, arm: str) -> bool:
@@ -67,13 +67,12 @@ class Plan:
         return [study for study in self.studies if self.includes(study.blueprint.arm)]
 
     def stored_data(self) -> list[DataKey]:
-        """The imported data sets that are needed."""
-        return [
-            key for key in _data(self.chosen_cells, self.chosen_studies) if key.name != GENERATED
-        ]
+        """List the imported data sets that the chosen arms need."""
+        keys = _data_sets(self.chosen_cells, self.chosen_studies)
+        return [key for key in keys if key.name != GENERATED]
 
     def missing_data(self, catalog: Catalog) -> list[str]:
-        """How to get each data set that is needed and not there."""
+        """Say how to get each data set that is needed and not imported."""
         return [catalog.how_to_get(key) for key in self.stored_data() if not catalog.find(key)]
 
 
@@ -86,95 +85,89 @@ def plan_for(
     *,
     debug: bool = False,
 ) -> Plan:
-    """The plan for the arguments of `dtsweep run`.
+    """Make the plan for the arguments of `dtsweep run`.
 
-    A user's code is tried in silence. With `debug`, code that fails is tried again aloud.
+    What a user's code prints is hidden. With `debug`, code that fails is run again and shown.
     """
-    try:
-        with captured():
-            return _planned(spec, sets, name, only, folders)
-    except UserError:
-        if not debug:
-            raise
-    forget_tryouts()
-    return _planned(spec, sets, name, only, folders)
-
-
-def _planned(
-    spec: str, sets: Sequence[str], name: str | None, only: Sequence[str], folders: Folders
-) -> Plan:
-    words = ["dtsweep", "run", spec, *(word for each in sets for word in ("--set", each))]
-    command = shlex.join(words + (["--name", name] if name else []))
-    store = Store(folders.results)
+    command, store = ["dtsweep", "run", spec], Store(folders.results)
+    for assignment in sets:
+        command += ["--set", assignment]
+    if name:
+        command += ["--name", name]
 
     def classes_of(sweep: str) -> set[str]:
         cells = store.sweep(sweep).cells if sweep in store.sweep_names() else ()
         return {name for cell in cells for name in cell.settings.classes}
 
-    loaded = load_spec(spec, sets, name, classes_of)
+    def attempt() -> Plan:
+        loaded = load_spec(spec, sets, name, classes_of)
+        try:
+            return make_plan(loaded, Catalog(folders.data), store, only, shlex.join(command))
+        except SpecValueError as error:
+            raise UserError(loaded.document.say(*error.args)) from None
+
     try:
-        return make_plan(loaded, Catalog(folders.data), store, only=only, command=command)
-    except SpecValueError as error:
-        raise UserError(loaded.document.say(*error.args)) from None
+        with captured():
+            return attempt()
+    except UserError:
+        if not debug:
+            raise
+    forget_tryouts()
+    return attempt()
 
 
 def make_plan(
-    loaded: LoadedSpec,
-    catalog: Catalog,
-    store: Store,
-    *,
-    only: Sequence[str] = (),
-    command: str = "",
+    loaded: LoadedSpec, catalog: Catalog, store: Store, only: Sequence[str] = (), command: str = ""
 ) -> Plan:
     spec, say = loaded.spec, loaded.document.say
-    blueprints, baseline, notices = (
-        borrow(loaded, store, catalog)
-        if spec.runs_from
-        else (expand(loaded, Ancestry(store)), baseline_of(spec), ())
-    )
-    if not spec.runs_from and (idle := list(overridden_values(loaded, blueprints))):
-        raise UserError(*(say(*mistake) for mistake in idle))
-    seeds, growing = seed_list(spec.seeds), spec.seeds if isinstance(spec.seeds, Growing) else None
-    blueprints, matches = matched(with_layouts(blueprints, loaded, catalog), spec.match, baseline)
+
+    # Expand the spec into one blueprint for each cell or study.
+    if spec.runs_from:
+        blueprints, baseline, notices = blueprints_from_sweeps(loaded, store, catalog)
+    else:
+        blueprints, baseline, notices = expand(loaded, Ancestry(store)), baseline_of(spec), ()
+        if overridden := list(overridden_values(loaded, blueprints)):
+            raise UserError(*(say(*mistake) for mistake in overridden))
+    blueprints = with_layouts(blueprints, loaded, catalog)
+    blueprints, matches = match_costs(blueprints, spec.match, baseline)
     blueprints = with_parents(blueprints, loaded, store)
+    arms = list(dict.fromkeys(blueprint.arm for blueprint in blueprints))
+    if spec.baseline not in (None, *arms) and spec.baseline not in spec.arms:
+        baseline = arms[0]  # The baseline was an arm of `ablate` that `--set` has replaced.
+
+    # Check them. A search is checked at the corners of its space, and a grid's cell is one corner.
     spaces = [Space(blueprint) for blueprint in blueprints]
 
     def corners(*effects: Effect) -> Iterator[Blueprint]:
         return (corner for space in spaces for corner in space.corners_of(*effects))
 
     extremes = list(corners(*CHECKED_EFFECTS))
-    found = dict.fromkeys(m for corner in extremes for m in cell_mistakes(corner, catalog))
-    if not found:
-        found |= dict.fromkeys(_misfits(corners("net", "test length"), store))
-    found |= dict.fromkeys(search_mistakes(loaded, spaces, catalog, cells_run=not found))
-    refusals = [say(*mistake) for mistake in found]
-    arms = list(dict.fromkeys(blueprint.arm for blueprint in blueprints))
-    if spec.baseline not in (None, *arms) and spec.baseline not in spec.arms:
-        baseline = arms[0]  # `--set` has replaced its part of `ablate`.
-    refusals += [
-        f'--only: there is no arm "{a}". {suggest(a, arms)}' for a in only if a not in arms
-    ]
-    if refusals:
-        raise UserError(*refusals)
-    schedules = corners("schedule")
-    doubts = dict.fromkeys(mistake for corner in schedules for mistake in warnings(corner))
-    doubts |= dict.fromkeys(without_effect(corners("other settings")))
-    doubts |= dict.fromkeys((*overridden_arms(loaded), *memory_warning(extremes)))
+    mistakes = [mistake for corner in extremes for mistake in cell_mistakes(corner, catalog)]
+    mistakes = mistakes or list(parent_mistakes(corners("net", "test length"), store))
+    mistakes += list(search_mistakes(loaded, spaces, catalog, cells_run=not mistakes))
+    errors = [say(*mistake) for mistake in dict.fromkeys(mistakes)]
+    errors += [f'--only: there is no arm "{a}". {suggest(a, arms)}' for a in only if a not in arms]
+    if errors := errors or [say(*mistake) for mistake in clashing_labels(spec.report, arms)]:
+        raise UserError(*errors)
+    warnings = [warning for corner in corners("schedule") for warning in skipped_work(corner)]
+    warnings += unused_part_settings(corners("other settings"))
+    warnings += [*overridden_arms(loaded), *memory_warning(extremes)]
     classes = {name for corner in corners("other settings") for name in corner.settings().classes}
-    classes |= {
-        name for each in blueprints for test in each.evaluate.values() for name in test.metrics
-    }
 
+    # Give their runs and tests ids.
     studies = named(studies_of(loaded, blueprints, catalog), loaded, store)
-    cells = [] if spec.search else [build_cell(each, seeds, catalog) for each in blueprints]
-    # `--set` may have changed which cells there are, and `extends` which arms.
-    doubts |= dict.fromkeys(unknown_names(spec.report, [*arms, *(cell.name for cell in cells)]))
-    tested = zip(blueprints, cells or [study.tested_template for study in studies], strict=True)
-    blind = dict.fromkeys(
-        say(*found) for each, cell in tested for found in unchecked(each, cell.evaluations, catalog)
-    )
-    if clashes := [say(*mistake) for mistake in clashing_labels(spec.report, arms)]:
-        raise UserError(*clashes)
+    seeds = seed_list(spec.seeds)
+    cells = [] if spec.search else [build_cell(b, seeds, catalog) for b in blueprints]
+    # These are only warnings, because `--set` and `extends` may have changed the cells and arms.
+    warnings += unknown_names(spec.report, [*arms, *(cell.name for cell in cells)])
+    overlaps: list[Mistake] = []
+    tested_cells = cells or [study.tested_template for study in studies]
+    for blueprint, cell in zip(blueprints, tested_cells, strict=True):
+        overlaps += unchecked_overlaps(blueprint, cell.evaluations, catalog)
+        classes.update(name for test in blueprint.evaluate.values() for name in test.metrics)
+    unchecked = tuple(dict.fromkeys(say(*overlap) for overlap in overlaps))
+
+    growing = spec.seeds if isinstance(spec.seeds, Growing) else None
     sweep = Sweep(
         name=spec.name,
         description=spec.description or "",
@@ -183,10 +176,10 @@ def make_plan(
         command=command,
         cells=tuple(cells),
         notices=notices,
-        unchecked=tuple(blind),
+        unchecked=unchecked,
         fingerprints={
             "/".join(filter(None, key)): catalog.fingerprint(selection) or "missing"
-            for key, selection in _data(cells, studies).items()
+            for key, selection in _data_sets(cells, studies).items()
         },
         studies={study.id: study.search.samples for study in studies},
         looks=growing.looks if growing else 1,
@@ -199,21 +192,15 @@ def make_plan(
         matches=matches,
         first_seeds=growing.first_count if growing else None,
         classes=tuple(sorted(filter(is_plugin, classes))),
-        warnings=(*(say(*mistake) for mistake in doubts), *blind, *notices),
+        warnings=(*(say(*warning) for warning in dict.fromkeys(warnings)), *unchecked, *notices),
     )
 
 
-def _data(cells: Sequence[Cell], studies: Sequence[Study]) -> dict[DataKey, Selection]:
-    """Each data set that the cells and the studies use, with some of its examples."""
-    used: list[Selection] = []
+def _data_sets(cells: Sequence[Cell], studies: Sequence[Study]) -> dict[DataKey, Selection]:
+    """Map each data set that the cells and the studies use to one selection of its examples."""
+    selections: list[Selection] = []
     for cell in (*cells, *(study.tested_template for study in studies)):
-        used += all_selections(cell.settings) if cell.trains else ()
-        used += [each.selection for each in cell.measurements]
-    return {key_of(selection): selection for selection in used}
-
-
-def _misfits(blueprints: Iterable[Blueprint], store: Store) -> Iterator[Mistake]:
-    """A cell's parents are of one shape, so the first stands for all."""
-    for each in (each for each in blueprints if each.parents):
-        if cause := misfit(each.settings(), next(iter(each.parents.values())), store):
-            yield each.origin("init_from"), cause
+        if cell.trains:
+            selections += all_selections(cell.settings)
+        selections += [measurement.selection for measurement in cell.measurements]
+    return {key_of(selection): selection for selection in selections}

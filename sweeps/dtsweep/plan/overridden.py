@@ -1,63 +1,65 @@
-"""Values that a spec gives to all its cells, and that no cell gets."""
+"""Refuse a value that a spec gives to all its cells, if every cell overrides it."""
 
 from collections.abc import Iterator, Sequence
 
 from dtsweep.cells.blueprints import Blueprint
 from dtsweep.spec.document import Key, Mistake, dotted
 from dtsweep.spec.load import LoadedSpec
+from dtsweep.spec.schema import Spec
 from dtsweep.spec.values import listed
 
 Override = tuple[Key, bool]
-"""The key that decides a value for one cell, and whether that repeats the shared value."""
+"""The key that decides a value for one cell, and whether it repeats the shared value."""
 
 
 def overridden_values(loaded: LoadedSpec, blueprints: Sequence[Blueprint]) -> Iterator[Mistake]:
-    """It is no mistake to override what a spec inherits, or to vary a value of its own `base`."""
+    """Find such values. A spec may override what it inherits, and vary a value of its `base`."""
     document = loaded.document
-    for key, overrides in _shared_values(loaded, blueprints):
-        if key not in document.places or any(winner[: len(key)] == key for winner, _ in overrides):
+    for key, overrides in _shared_values(loaded.spec, blueprints):
+        winners, repeats = zip(*overrides, strict=True)
+        is_used = all(repeats) or any(winner[: len(key)] == key for winner in winners)
+        if is_used or key not in document.places:
             continue
-        own = document.layer_of(key)
-        layers = [document.layer_of(winner) for winner, _ in overrides]
-        repeats = [is_same for _, is_same in overrides]
-        by_arms = all(winner[0] == "arms" and winner[2] != "grid" for winner, _ in overrides)
-        if all(repeats) or max(layers) > own:
+        layer, winning_layers = document.layer_of(key), list(map(document.layer_of, winners))
+        if max(winning_layers) > layer:
             continue
-        if min(layers) < own or (by_arms and not any(repeats)):
-            first = overrides[0][0]
-            first = first[:-1] if isinstance(first[-1], int) else first  # An axis as a whole.
+        by_arms = all(winner[0] == "arms" and winner[2] != "grid" for winner in winners)
+        if min(winning_layers) < layer or (by_arms and not any(repeats)):
+            first = winners[0]
+            if isinstance(first[-1], int):  # Name the whole axis.
+                first = first[:-1]
             place = f"{dotted(first)} at {document.places[document.nearest(first)]}"
             cause = f"has no effect, since every cell overrides it, as with {place}."
             yield key, f"{cause} Remove one of them, or change the value there."
 
 
 def _shared_values(
-    loaded: LoadedSpec, blueprints: Sequence[Blueprint]
+    spec: Spec, blueprints: Sequence[Blueprint]
 ) -> Iterator[tuple[Key, list[Override]]]:
-    spec = loaded.spec
-    arms = {each.arm: spec.arms.get(each.arm, {}) for each in blueprints}.items()
+    """Yield the key of each shared value, with what decides that value in each cell or arm."""
+    arms = {blueprint.arm: spec.arms.get(blueprint.arm, {}) for blueprint in blueprints}
     for name, value in spec.base.items():
-        if all(name in each.stated for each in blueprints):
-            yield ("base", name), [_setting(each, name, value) for each in blueprints]
+        if all(name in blueprint.stated for blueprint in blueprints):
+            yield ("base", name), [_override(blueprint, name, value) for blueprint in blueprints]
     for name in spec.search.space if spec.search else ():
-        deciding = (each.space.get(name) or each.stated[name] for each in blueprints)
+        deciding = (blueprint.space.get(name) or blueprint.stated[name] for blueprint in blueprints)
         yield ("search", "space", name), [(key, False) for _, key in deciding]
     for name in ("evaluate", "probes"):
-        if all(name in own for _, own in arms):
+        if all(name in sections for sections in arms.values()):
             shared = getattr(spec, name)
-            yield (name,), [(("arms", arm, name), own[name] == shared) for arm, own in arms]
+            yield (name,), [(("arms", arm, name), arms[arm][name] == shared) for arm in arms]
+    resources = {arm: sections.get("resources", {}) for arm, sections in arms.items()}
     for name, value in spec.resources.items():
-        given = {arm: own.get("resources", {}) for arm, own in arms}.items()
-        if all(name in own for _, own in given):
+        if all(name in resources[arm] for arm in arms):
             key = "resources", name
-            yield key, [(("arms", arm, *key), own[name] == value) for arm, own in given]
+            yield key, [(("arms", arm, *key), resources[arm][name] == value) for arm in arms]
 
 
-def _setting(blueprint: Blueprint, name: str, value: object) -> Override:
-    """A range that has a `when` leaves the shared value to the samples that do not meet it."""
+def _override(blueprint: Blueprint, name: str, shared: object) -> Override:
     if name in blueprint.space:
         ranges, key = blueprint.space[name]
-        if any("when" not in each for each in listed(ranges)):
+        # A range with a `when` leaves the shared value to the samples that do not satisfy it.
+        if any("when" not in entry for entry in listed(ranges)):
             return key, False
-    own, key = blueprint.stated[name]
-    return key, own == value
+    value, key = blueprint.stated[name]
+    return key, value == shared

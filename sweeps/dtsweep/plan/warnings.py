@@ -1,5 +1,6 @@
-"""Warnings about parts of a spec that will run, but without the effect that was meant."""
+"""Warn of things in a spec that will run, but without the effect that was meant."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -14,60 +15,58 @@ from dtsweep.store.ids import unused_settings
 from dtsweep.text.words import listing
 
 
-def warnings(blueprint: Blueprint) -> Iterator[Mistake]:
+def skipped_work(blueprint: Blueprint) -> Iterator[Mistake]:
+    """Warn of probes, checkpoints, milestones and warm-up epochs that a run will never reach."""
     settings = blueprint.settings()
+    epochs, stated = settings.epochs, blueprint.stated.keys()
     if blueprint.probes and not can_be_probed(settings):
         section = next(iter(blueprint.probes))[:-1]
         yield section, f"skips {settings.model} nets, which cannot iterate on and on."
     for key, entry in (*blueprint.evaluate.items(), *blueprint.probes.items()):
-        every, had = (one_for_each_checkpoint(entry, n) for n in (2**62, settings.epochs))
-        if len(had) < len(every):
-            yield (*key, "checkpoint"), f"is skipped beyond a run's {settings.epochs} epochs."
-    if blueprint.borrows:
+        if one_for_each_checkpoint(entry, epochs) != one_for_each_checkpoint(entry, sys.maxsize):
+            yield (*key, "checkpoint"), f"is skipped beyond a run's {epochs} epochs."
+    if blueprint.source:
         return
-    epochs, stated = settings.epochs, blueprint.stated.keys()
     late = [milestone for milestone in settings.lr_milestones if milestone >= epochs]
     if late and settings.scheduler == "step" and stated & {"lr_milestones", "epochs"}:
         cause = f"leaves the milestone at {late[0]} beyond the last epoch, where it has no effect."
         yield blueprint.origin("lr_milestones", "epochs"), cause
     if settings.warmup_epochs > epochs:
-        cause = (
-            f"leaves {epochs} of a warm-up of {settings.warmup_epochs} epochs, so lr is never met."
-        )
-        yield blueprint.origin("warmup_epochs", "epochs"), cause
+        cause = f"makes a warm-up of {settings.warmup_epochs} epochs in a run of {epochs}"
+        yield blueprint.origin("warmup_epochs", "epochs"), f"{cause}, so lr is never reached."
 
 
-def without_effect(blueprints: Iterable[Blueprint]) -> Iterator[Mistake]:
-    """A method's or an optimizer's own settings, where no cell that states them uses them."""
-    idle: dict[Key, str] = {}
+def unused_part_settings(blueprints: Iterable[Blueprint]) -> list[Mistake]:
+    """Warn of a method's or an optimizer's setting if no cell that is given it uses it."""
+    unused: dict[Key, str] = {}
     used = set()
-    for blueprint in (each for each in blueprints if not each.borrows):
+    for blueprint in (blueprint for blueprint in blueprints if not blueprint.source):
         settings = blueprint.settings()
-        for name in blueprint.stated.keys() & chosen_settings().keys() - blueprint.own:
+        for name in blueprint.stated.keys() & _setting_owners().keys() - blueprint.user_settings:
             key = blueprint.origin(name)
-            key = key[: key.index(name) + 1]  # An axis as a whole.
+            key = key[: key.index(name) + 1]  # Name the whole axis.
             if name in unused_settings(settings):
-                idle[key] = f"has no effect {_why_idle(name, settings)}."
+                unused[key] = f"has no effect {_why_unused(name, settings)}."
             else:
                 used.add(key)
-    yield from sorted((key, sentence) for key, sentence in idle.items() if key not in used)
+    return sorted((key, sentence) for key, sentence in unused.items() if key not in used)
 
 
 @cache
-def chosen_settings() -> dict[str, str]:
-    """The settings that only some methods or optimizers have, each with the first that has it."""
-    found: dict[str, str] = {}
+def _setting_owners() -> dict[str, str]:
+    """Map each setting of a method or an optimizer to the first built-in one that declares it."""
+    owners: dict[str, str] = {}
     for role in ("method", "optimizer"):
         for name in BUILT_IN[role]:
-            found = dict.fromkeys(our_settings(part(role, name)), name) | found
-    return found
+            owners = dict.fromkeys(our_settings(part(role, name)), name) | owners
+    return owners
 
 
-def _why_idle(name: str, settings: Settings) -> str:
-    for kind in parts_of(settings):
-        if why := kind.idle_settings(settings).get(name):
+def _why_unused(name: str, settings: Settings) -> str:
+    for part_class in parts_of(settings):
+        if why := part_class.idle_settings(settings).get(name):
             return str(why)
-    if (owner := chosen_settings()[name]) in BUILT_IN["optimizer"]:
+    if (owner := _setting_owners()[name]) in BUILT_IN["optimizer"]:
         return f"on the optimizer {settings.optimizer}"
     if settings.halting != "none":
         return f"under `halting: {settings.halting}`. Remove it"
@@ -75,8 +74,8 @@ def _why_idle(name: str, settings: Settings) -> str:
 
 
 def overridden_arms(loaded: LoadedSpec) -> Iterator[Mistake]:
-    """`--set` wins over an arm's own value, which may be what the arm is named after."""
+    """Warn where `--set` replaces an arm's value, which the arm may be named after."""
     for name, value in loaded.overrides.items():
-        arms = [arm for arm, own in loaded.spec.arms.items() if own.get(name, value) != value]
+        arms = [arm for arm, values in loaded.spec.arms.items() if values.get(name, value) != value]
         if arms and len(loaded.spec.arms) > 1:
             yield (name,), f"replaces the value in {listing(arms)}, so their names may mislead."

@@ -1,7 +1,6 @@
-"""`plan --why`: how a run that is to be trained differs from the nearest one that is stored."""
+"""`plan --why`: say how a run that is to be trained differs from the nearest stored run."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from dtcore.config import Settings
@@ -12,68 +11,65 @@ from dtsweep.store.store import Store
 from dtsweep.text.words import listing, show
 from dtsweep.user_code.reuse import what_changed
 
-Stored = tuple[str, Settings, dict[str, Any]]
-
 
 class Nearest(NamedTuple):
     run_id: str
     differences: list[str]
 
 
-class Neighbours:
-    def __init__(self, store: Store, catalog: Catalog) -> None:
-        self.store, self.catalog = store, catalog
+def nearest_runs(new: list[Settings], store: Store, catalog: Catalog) -> list[Nearest | None]:
+    """Find each new run's nearest stored run of the same problem. The latest wins a tie."""
+    records = {run.path.name: run.record(quiet=True) for run in store.recent_runs() if new}
+    stored = {key: r.settings for key, r in records.items() if r and not r.origin}
+    stored_values = {run_id: settings.flat() for run_id, settings in stored.items()}
 
-    @cached_property
-    def _stored(self) -> list[Stored]:
-        """From the latest back, which wins a tie."""
-        records = ((run.path.name, run.record(quiet=True)) for run in self.store.recent_runs())
-        return [(name, r.settings, r.settings.flat()) for name, r in records if r and not r.origin]
+    def nearest(run: Settings) -> Nearest | None:
+        ignored = ids.unused_settings(run) | {"recompute"}
+        values = {name: value for name, value in run.flat().items() if name not in ignored}
 
-    def nearest(self, run: Settings) -> Nearest | None:
-        values = run.flat()
-        names = values.keys() - ids.unused_settings(run) - {"recompute"}
+        def differing(run_id: str) -> list[str]:
+            return [name for name, v in values.items() if stored_values[run_id].get(name, v) != v]
 
-        def differing(other: dict[str, Any]) -> list[str]:
-            return [name for name in names if other.get(name, values[name]) != values[name]]
+        def distance(run_id: str) -> tuple[int, bool]:
+            other = stored[run_id]
+            has_other_code = (other.code, other.depends_on) != (run.code, run.depends_on)
+            return len(differing(run_id)) + has_other_code, other.seed != run.seed
 
-        def distance(stored: Stored) -> tuple[int, bool]:
-            _, other, its = stored
-            unlike = (other.code, other.depends_on) != (run.code, run.depends_on)
-            return len(differing(its)) + unlike, other.seed != run.seed
-
-        alike = (each for each in self._stored if each[1].problem == run.problem)
-        if (found := min(alike, key=distance, default=None)) is None:
+        if not (candidates := [key for key in stored if stored[key].problem == run.problem]):
             return None
-        run_id, other, its = found
-        said = [
-            f"{name} is {show(values[name])}, and was {show(its[name])}"
-            for name in sorted(differing(its))
-            if _matters(run, name, its[name])
+        run_id = min(candidates, key=distance)
+        before = stored_values[run_id]
+        reasons = [
+            f"{name} is {show(values[name])}, and was {show(before[name])}"
+            for name in sorted(differing(run_id))
+            if _changes_id(run, name, before[name])
         ]
-        said += self._in_code(run, other)
-        if not said and (changed := what_changed(self.store.run(run_id), run, self.catalog)):
-            said = [f"{name} is not what it was when that run trained" for name in changed]
-        return Nearest(run_id, said or ["its data set or `resources.fast` is not what it was"])
+        reasons += _code_differences(run, stored[run_id], store)
+        if not reasons:
+            changed = what_changed(store.run(run_id), run, catalog)
+            reasons = [f"{name} is not what it was when that run trained" for name in changed]
+        return Nearest(run_id, reasons or ["its data set or `resources.fast` is not what it was"])
 
-    def _in_code(self, run: Settings, other: Settings) -> Iterator[str]:
-        if run.classes != other.classes:
-            return
-        if run.code != other.code:
-            copy = self.store.code / ids.code_name(other.code, other.depends_on)
-            edited = [
-                str(source.relative)
-                for source in all_sources(run.classes)
-                if not (kept := copy / source.relative).exists() or kept.read_bytes() != source.text
-            ]
-            yield f"{listing(edited) or 'your code'} was edited, and {copy} has what it was"
-        now, then = dict(run.depends_on), dict(other.depends_on)
-        changed = sorted(name for name in now | then if now.get(name) != then.get(name))
-        yield from (f"{name}, which your code uses, has changed" for name in changed)
+    return [nearest(run) for run in new]
 
 
-def _matters(run: Settings, name: str, value: Any) -> bool:
-    """Two values may act alike, as milestones do under a cosine."""
+def _code_differences(run: Settings, stored: Settings, store: Store) -> Iterator[str]:
+    if run.classes != stored.classes:
+        return
+    if run.code != stored.code:
+        copy = store.code / ids.code_name(stored.code, stored.depends_on)
+        edited = [
+            str(source.relative)
+            for source in all_sources(run.classes)
+            if not (file := copy / source.relative).exists() or file.read_bytes() != source.text
+        ]
+        yield f"{listing(edited) or 'your code'} was edited, and {copy} has what it was"
+    for name in sorted(dict(set(run.depends_on) ^ set(stored.depends_on))):
+        yield f"{name}, which your code uses, has changed"
+
+
+def _changes_id(run: Settings, name: str, value: Any) -> bool:
+    """Tell whether this value gives another run. Other milestones do not under a cosine."""
     if name in ("data_source", *dict(run.own)) or run.code:
         return True
     return ids.settings_in_id(run.changed(**{name: value})) != ids.settings_in_id(run)

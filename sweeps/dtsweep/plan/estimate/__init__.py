@@ -1,1 +1,1 @@
-"""How long a plan will take: the arithmetic that is left, at the speed of timed runs."""
+"""The time and the memory that a plan needs, from counts on the `meta` device and timed runs."""

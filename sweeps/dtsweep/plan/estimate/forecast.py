@@ -1,15 +1,16 @@
-"""How long a plan's remaining work will take on this machine."""
+"""Estimate how long a plan's remaining work will take: its FLOPs, at the speed of timed runs."""
 
 import heapq
+import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from dtcore.config import Settings
+from dtcore.problems import problem_of
 from dtsweep.jobs.backlog import jobs_for
 from dtsweep.jobs.more_epochs import planned_starts
-from dtsweep.plan.estimate.cost import Timing, epoch_cost, evaluation_cost
+from dtsweep.plan.estimate.cost import epoch_flops, measurement_flops, step_and_head
 from dtsweep.plan.make_plan import Plan
 from dtsweep.search import pruning
 from dtsweep.search.studies import Study
@@ -19,109 +20,130 @@ from dtsweep.store.status import Trial
 from dtsweep.store.store import Store
 
 START_SECONDS = 15
-"""For Ray and its first workers, which import torch."""
+"""The time to start Ray and its first workers, which import torch."""
 RECENT_RUNS = 200
+LARGE_STEP_FLOPS = 4e8
+"""From this many FLOPs in one step on a batch, the time goes on arithmetic and not on calls."""
+SIMILAR_WITHIN = 4
+"""Small nets run at about the same speed if their FLOPs are within this factor."""
 
 
 @dataclass(frozen=True)
 class Work:
+    """What is left to do for one run, or is expected for one sample of a search."""
+
     settings: Settings
     resources: Resources
     epochs: float
-    tests: tuple[Measurement, ...]
-    times: float = 1
-    """How often the tests are expected to be made."""
+    measurements: tuple[Measurement, ...]
+    repeats: float = 1
+    """How often the measurements are expected to be made."""
 
-    @property
-    def multiplications(self) -> float:
-        """Counting them takes seconds, so it waits until there is a timing to use them with."""
-        plain = replace(self.settings, seed=0, init_from=None)
-        return self.epochs * _epoch_cost(plain) + self.times * _tests_cost(plain, self.tests)
-
-
-_epoch_cost = lru_cache(maxsize=4096)(epoch_cost)
+    def flops(self) -> float:
+        settings = replace(self.settings, seed=0, init_from=None)  # So all seeds share one count.
+        measuring = sum(measurement_flops(settings, test) for test in self.measurements)
+        return self.epochs * epoch_flops(settings) + self.repeats * measuring
 
 
-@lru_cache(maxsize=4096)
-def _tests_cost(settings: Settings, wanted: tuple[Measurement, ...]) -> float:
-    return sum(evaluation_cost(settings, each) for each in wanted)
+@dataclass(frozen=True)
+class Timing:
+    """The speed at which a net with these settings trained."""
+
+    settings: Settings
+    threads: int
+    device: str
+    seconds_per_flop: float
+    is_from_this_plan: bool = False
+    """Whether `--measure` timed it, as opposed to its being an earlier run."""
+
+    def applies_to(self, work: Work) -> bool:
+        """Tell whether it says anything of the work's speed. A tiny net's does not of a large."""
+        needs_cpu = work.resources.gpu == 0
+        if self.settings.problem != work.settings.problem or (needs_cpu and self.device != "cpu"):
+            return False
+        small, large = sorted(map(_step_flops, (self.settings, work.settings)))
+        return self.is_from_this_plan or min(large, LARGE_STEP_FLOPS) <= SIMILAR_WITHIN * small
+
+    def distance(self, work: Work) -> float:
+        """Score how unlike the work it is, in the things that decide the seconds per FLOP."""
+        timed, planned = self.settings, work.settings
+        ratios = (
+            (timed.width / planned.width) ** 2,
+            timed.batch_size / planned.batch_size,
+            timed.patch_size / planned.patch_size,
+            _positions(timed) / _positions(planned),
+            (self.threads / work.resources.threads) ** 3,
+        )
+        penalties = {"precision": 4, "halting": 2, "model": 1, "group_norm": 1}
+        unlike = sum(p for name, p in penalties.items() if timed.value(name) != planned.value(name))
+        alphas = abs(float(timed.alpha - planned.alpha)) / 10
+        return sum(abs(math.log(ratio)) for ratio in ratios) + unlike + alphas
 
 
 @dataclass(frozen=True)
 class Estimate:
     seconds: float
     trial_seconds: float
+    """The sum over all trials, of which `at_once` run at the same time."""
     at_once: int
 
 
 def epochs_left(trials: Sequence[Trial], store: Store, catalog: Catalog) -> dict[str, int]:
-    """For each run with work to do. One that goes on from a shorter run trains only the rest.
+    """Return the epochs to train, by the id of each run that has work to do.
 
-    One that has passed an epoch which it is to keep is trained again up to that.
+    A run that continues a shorter one trains only the rest. A run that has passed an epoch whose
+    weights are needed and not stored is trained again up to that epoch.
     """
-    jobs, done = jobs_for(trials), {trial.run_id: trial.epochs_done for trial in trials}
+    jobs, left = jobs_for(trials), {}
+    done = {trial.run_id: trial.epochs_done for trial in trials}
     starts = {key: start.epochs for key, start in planned_starts(jobs, store, catalog).items()}
-    runs = (run for job in jobs for run in job.runs.items())
-    left = {key: settings.epochs - max(done[key], starts.get(key, 0)) for key, settings in runs}
     for job in jobs:
-        for key in job.runs:
-            passed = (n for n in {*job.keep_epochs, *job.epochs_read(key)} if n <= done[key])
-            left[key] += max((n for n in passed if not store.run(key).kept(n).exists()), default=0)
+        for run_id, settings in job.runs.items():
+            passed = (n for n in {*job.keep_epochs, *job.epochs_read(run_id)} if n <= done[run_id])
+            again = max((n for n in passed if not store.run(run_id).kept(n).exists()), default=0)
+            left[run_id] = settings.epochs - max(done[run_id], starts.get(run_id, 0)) + again
     return left
 
 
 def remaining_work(
     plan: Plan, trials: Sequence[Trial], store: Store, catalog: Catalog
 ) -> list[Work]:
-    """The work that `trials` lack, and for a search that of samples drawn at random."""
-    left, work = epochs_left(trials, store, catalog), []
+    """List the work that the trials lack, and the work expected of a search's future samples."""
+    epochs, work = epochs_left(trials, store, catalog), []
     for job in jobs_for(trials):
         ((run_id, settings),) = job.runs.items()
-        work.append(Work(settings, job.resources, left[run_id], job.measurements))
+        work.append(Work(settings, job.resources, epochs[run_id], job.measurements))
     for study in plan.chosen_studies:
-        work += _expected(study, store.samples(plan.sweep.name, study.id))
+        work += _expected_work(study, store.samples(plan.sweep.name, study.id))
     return work
 
 
 def earlier_timings(store: Store, work: Sequence[Work]) -> list[Timing]:
-    """The speeds of recent runs. Runs of users' classes count only if the work has the same."""
-    codes = {each.settings.code for each in work}
-    return [
-        Timing(
-            record.settings,
-            record.segments[-1].threads,
-            record.segments[-1].device,
-            record.seconds / (len(record.history) * epoch_cost(record.settings)),
-        )
-        for folder in store.recent_runs(RECENT_RUNS)
-        if (record := folder.record()) and record.state != "diverged" and not record.origin
-        if record.settings.code in codes | {""}
-    ]
+    """Read the speeds of recent runs. A run of a user's code counts only for the same code."""
+    codes, timings = {"", *(item.settings.code for item in work)}, []
+    for run in store.recent_runs(RECENT_RUNS):
+        record = run.record()
+        if record and record.state != "diverged" and not record.origin:
+            settings, segment = record.settings, record.segments[-1]
+            if settings.code in codes:
+                speed = record.seconds / (len(record.history) * epoch_flops(settings))
+                timings.append(Timing(settings, segment.threads, segment.device, speed))
+    return timings
 
 
 def estimate(work: Sequence[Work], timings: Sequence[Timing], cpus: int) -> Estimate | None:
-    """The time for `work`, or None if some of it has no timing. GPU trials share one card."""
+    """Estimate the time on this machine, with one GPU. Return None if some work has no timing."""
     nearest: dict[tuple[object, ...], Timing] = {}
     seconds, slots = [], []
-    for each in work:
-        settings, resources = each.settings, each.resources
-        if (key := (*shape(settings), resources)) not in nearest:
-            usable = [
-                timing
-                for timing in timings
-                if timing.settings.problem == settings.problem
-                and (resources.gpu != 0 or timing.device == "cpu")
-                and timing.stands_for(settings)
-            ]
-            if not usable:
+    for item in work:
+        if (group := speed_group(item)) not in nearest:
+            if not (usable := [timing for timing in timings if timing.applies_to(item)]):
                 return None
-            nearest[key] = min(
-                usable, key=lambda timing: timing.distance(settings, resources.threads)
-            )
-        seconds.append(each.multiplications * nearest[key].seconds)
-        share = 1.0 if resources.gpu == "auto" else resources.gpu
-        by_cpu = max(1, int(cpus / resources.cpu))
-        slots.append(by_cpu if nearest[key].device == "cpu" else min(by_cpu, int(1 / share)))
+            nearest[group] = min(usable, key=lambda timing: timing.distance(item))
+        seconds.append(item.flops() * nearest[group].seconds_per_flop)
+        slots.append(max(1, int(cpus / item.resources.cpu)))
+        if nearest[group].device != "cpu":
+            slots.append(1 if item.resources.gpu == "auto" else int(1 / item.resources.gpu))
 
     free_at = [0.0] * min(slots)
     for length in seconds:
@@ -129,39 +151,43 @@ def estimate(work: Sequence[Work], timings: Sequence[Timing], cpus: int) -> Esti
     return Estimate(START_SECONDS + max(free_at), sum(seconds), min(len(free_at), len(work)))
 
 
-def shape(settings: Settings) -> tuple[object, ...]:
-    """Settings that agree in this run at the same speed."""
+def speed_group(work: Work) -> tuple[object, ...]:
+    """Return a key that is equal for work which runs at the same speed. Resources come last."""
+    settings = work.settings
     size = (settings.train_data, settings.width, settings.patch_size, settings.batch_size)
     kind = (settings.model, settings.halting, settings.group_norm, settings.precision)
-    return (settings.problem, *size, *kind, settings.alpha == 1)
+    return (settings.problem, *size, *kind, settings.alpha == 1, work.resources)
 
 
-def _expected(study: Study, samples: Sequence[Candidate]) -> Iterator[Work]:
-    """The samples to come and their finalists, if each were as likely to survive as any other."""
-    numbers, reduction = study.numbers_left(samples), study.search.reduction
-    draws, resources, drawn = random.Random(0), study.blueprint.resources, []
-    for number in numbers:
+def _positions(settings: Settings) -> int:
+    return problem_of(settings).positions(settings.train_data)
+
+
+def _step_flops(settings: Settings) -> float:
+    return settings.batch_size * _positions(settings) * step_and_head(settings)[0]
+
+
+def _expected_work(study: Study, samples: Sequence[Candidate]) -> Iterator[Work]:
+    """Draw the future samples at random, and give each the same chance to survive a rung."""
+    draws, resources, cells = random.Random(0), study.blueprint.resources, []
+    for number in study.numbers_left(samples):
         values = study.space.draw(lambda parameter: parameter.at(draws.random()))
         if study.refusal(values):
             continue
-        drawn.append(cell := study.sample(number, values))
-        settings = cell.settings
-        chance, rivals, done, epochs, times = 1.0, number, 0, 0.0, 0.0
-        for rung in (*study.rungs(settings.epochs), settings.epochs):
-            epochs, times = epochs + chance * (rung - done), times + chance
-            passing = pruning.places(rivals + 1, reduction) / (rivals + 1)
-            chance, rivals, done = chance * passing, int(rivals * passing), rung
-        yield Work(
-            settings, resources, epochs * len(cell.runs), cell.objectives, times * len(cell.runs)
-        )
+        cell = study.sample(number, values)
+        cells.append(cell)
+        surviving_runs, rivals = float(len(cell.runs)), number
+        done, epochs, tests = 0, 0.0, 0.0
+        for rung in (*study.rungs(cell.settings.epochs), cell.settings.epochs):
+            epochs += surviving_runs * (rung - done)
+            tests += surviving_runs
+            chance = pruning.places(rivals + 1, study.search.reduction) / (rivals + 1)
+            surviving_runs *= chance
+            rivals, done = int(rivals * chance), rung
+        yield Work(cell.settings, resources, epochs, cell.objectives, tests)
 
     confirm = study.search.confirm
-    for cell in drawn[: confirm.top if confirm else 1]:
-        finalist = study.finalist(cell)
-        own = Work(
-            finalist.settings,
-            resources,
-            finalist.settings.epochs * bool(confirm),
-            finalist.measurements,
-        )
-        yield from [own] * len(finalist.runs)
+    for finalist in map(study.finalist, cells[: confirm.top if confirm else 1]):
+        epochs = finalist.settings.epochs if confirm else 0  # Else it has been trained already.
+        for _ in finalist.runs:
+            yield Work(finalist.settings, resources, epochs, finalist.measurements)

@@ -1,14 +1,21 @@
-"""A rough estimate of a trial's memory, to warn of one that this machine cannot hold."""
+"""Warn of a trial that this machine cannot hold, by counting the bytes that autograd saves."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import pairwise
 
 import psutil
+import torch
+from torch import Tensor
 
 from dtcore.config import Settings
+from dtcore.config.parts import method_of
+from dtcore.evaluate.flops import plain_kernels
 from dtcore.problems import problem_of
 from dtsweep.cells.blueprints import Blueprint
 from dtsweep.cells.net_facts import facts_of
-from dtsweep.plan.estimate.steps import typical_unroll
+from dtsweep.plan.estimate.calls import calls_in_update
+from dtsweep.plan.estimate.cost import net_settings, on_meta
 from dtsweep.spec.document import Mistake
 from dtsweep.text.errors import LESS_MEMORY
 from dtsweep.text.words import size
@@ -16,19 +23,8 @@ from dtsweep.text.words import size
 PROCESS_BYTES = 400_000_000
 COPIES_OF_THE_WEIGHTS = 10
 """The net, its gradient, the optimizer's state, and a checkpoint of them on its way to the disk."""
-STATES_IN_AN_ITERATION = 6
-
-
-def training_bytes(settings: Settings) -> int:
-    """With the longest unroll that an update can draw."""
-    problem, net = problem_of(settings), facts_of(settings)
-    patch = 1 if net.reads_tokens else int(settings.patch_size**problem.dimensions)
-    state = settings.batch_size * settings.width * problem.positions(settings.train_data) // patch
-    steps = typical_unroll(settings).k * (2 if 0 < settings.alpha < 1 else 1)
-    kept = (
-        steps + 2 * STATES_IN_AN_ITERATION if settings.recompute else steps * STATES_IN_AN_ITERATION
-    )
-    return PROCESS_BYTES + 4 * (COPIES_OF_THE_WEIGHTS * (net.parameters or 0) + kept * state)
+SAFE_MARGIN = 32
+"""A trial is not counted if its states fit this many times: torch is slow to set up for `meta`."""
 
 
 def machine_bytes() -> int:
@@ -36,14 +32,54 @@ def machine_bytes() -> int:
 
 
 def memory_warning(blueprints: Iterable[Blueprint]) -> Iterator[Mistake]:
-    """For the largest trial, if it is too large."""
-    needs = [(training_bytes(each.settings()), each) for each in blueprints if not each.borrows]
-    needed, largest = max(needs, key=lambda pair: pair[0], default=(0, None))
-    if largest and needed > machine_bytes():
-        cause = (
-            f"makes a trial of about {size(needed)}, and this machine has {size(machine_bytes())}."
-        )
-        yield (
-            largest.origin("width", "batch_size", "max_iters", "train_data"),
-            f"{cause} {LESS_MEMORY}",
-        )
+    """Warn of the largest trial, if it needs more memory than the machine has."""
+    available = machine_bytes()
+    at_risk = [b for b in blueprints if not b.source and _may_exceed(b.settings(), available)]
+    largest = max(at_risk, key=lambda blueprint: training_bytes(blueprint.settings()), default=None)
+    if largest and (needed := training_bytes(largest.settings())) > available:
+        key = largest.origin("width", "batch_size", "max_iters", "train_data")
+        cause = f"makes a trial of about {size(needed)}, and this machine has {size(available)}."
+        yield key, f"{cause} {LESS_MEMORY}"
+
+
+def training_bytes(settings: Settings) -> float:
+    """Estimate a trial's peak memory, which it reaches in the longest update that it can draw."""
+    iterate, step, read = _saved_per_position(
+        net_settings(settings), settings.batch_size, settings.recompute
+    )
+    _, steps, reads = calls_in_update(settings, longest=True)
+    saved = steps * iterate + reads * read + step  # The backward pass works on one more step.
+    return _fixed_bytes(settings) + saved * problem_of(settings).positions(settings.train_data)
+
+
+def _fixed_bytes(settings: Settings) -> int:
+    return PROCESS_BYTES + 4 * COPIES_OF_THE_WEIGHTS * (facts_of(settings).parameters or 0)
+
+
+def _may_exceed(settings: Settings, available: int) -> bool:
+    positions = settings.batch_size * problem_of(settings).positions(settings.train_data)
+    depth: int = method_of(settings).trained_depth(settings, settings.train_data)
+    return _fixed_bytes(settings) + SAFE_MARGIN * 4 * depth * positions * settings.width > available
+
+
+@lru_cache(maxsize=1024)
+def _saved_per_position(settings: Settings, batch_size: int, recompute: bool) -> list[float]:
+    """Count the bytes that autograd saves in one `iterate`, one plain `step` and one `read`."""
+    storages: set[torch.UntypedStorage] = set()  # Several saved tensors may share one.
+    totals = []
+
+    def save(tensor: Tensor) -> Tensor:
+        storages.add(tensor.untyped_storage())
+        return tensor
+
+    with plain_kernels(), torch.autograd.graph.saved_tensors_hooks(save, lambda tensor: tensor):
+        network, example, positions = on_meta(settings)
+        network.recomputes = recompute
+        storages.update(weight.untyped_storage() for weight in network.parameters())
+        state, context = network.start(torch.cat([example] * batch_size))
+        tokens = network.tokens(context)
+        # The first call also saves what all iterations share, so it only sets the starting total.
+        for call in (network.iterate, network.iterate, network.step, None):
+            state = call(state, tokens[0], 1) if call else network.read(state)
+            totals.append(sum(storage.nbytes() for storage in storages))
+    return [(after - before) * len(tokens) / positions for before, after in pairwise(totals)]
