@@ -1,4 +1,4 @@
-"""Torch's counts against counts by hand. A product of matrices is two operations a term."""
+"""Torch's counts against counts by hand. A product of matrices is two FLOPs a term."""
 
 import pytest
 import torch

@@ -38,14 +38,14 @@ def test_each_size_is_the_evaluation_that_it_would_be_alone(project, entry, alon
     ],
 )
 def test_auto_is_the_default_and_begins_in_proportion_to_the_size(project, text, lengths):
-    assert [(each.iterations, each.most) for each in evaluations(project, text)] == lengths
+    assert [(test.iterations, test.most) for test in evaluations(project, text)] == lengths
 
 
 def test_the_samples_of_a_search_share_one_cap_so_a_longer_test_gains_nothing(project):
     search = "{space: {max_iters: {int: [2, 10]}}, samples: 2, objective: {data: 8, metric: mean}}"
     (study,) = project.plan(project.tiny(f"search: {search}")).studies
     short, long = (study.sample(0, {"max_iters": n}).objectives[0] for n in (2, 10))
-    assert [(each.iterations, each.most) for each in (short, long)] == [(4, 320), (20, 320)]
+    assert [(test.iterations, test.most) for test in (short, long)] == [(4, 320), (20, 320)]
     assert short.score([0, 1, 1, 1], [1], "mean") == long.score([0] + [1] * 19, [1], "mean")
 
 

@@ -66,7 +66,7 @@ def test_weights_from_a_training_that_rounded_otherwise_are_named(project):
     project.run(project.tiny(BASE))
     (run,) = project.store.runs()
     stored = Checkpoint.load(run.checkpoint)
-    other = tuple(replace(each, loss=each.loss + 1e-7) for each in stored.history)
+    other = tuple(replace(epoch, loss=epoch.loss + 1e-7) for epoch in stored.history)
     replace(stored, history=other).save(run.checkpoint)
     assert "In 4 results, an epoch's weights are from a second training" in (
         project.run(project.tiny(BASE + TESTS)).out
@@ -82,10 +82,10 @@ def test_epochs_are_drawn_as_one_run_and_the_tables_name_the_best(project):
     assert (project.table("comparisons").baseline == "alpha=0").all()
     summary, plots = project.table("summary"), epochs.plots(epochs.by_test(subject))
     assert [plot.title for plot in plots] == ["7 bits", "8 bits"]
-    own = summary[(summary.cell == "alpha=1") & summary.evaluation.str.startswith("8 bits, epoch")]
+    rows = summary[(summary.cell == "alpha=1") & summary.evaluation.str.startswith("8 bits, epoch")]
     assert plots[1].series[1].x == [1, 2, 4]
-    assert plots[1].series[1].mean == pytest.approx(own["mean"].tolist())
-    assert (own.train_flops / own.train_flops.min()).tolist() == pytest.approx([1, 2, 4])
+    assert plots[1].series[1].mean == pytest.approx(rows["mean"].tolist())
+    assert (rows.train_flops / rows.train_flops.min()).tolist() == pytest.approx([1, 2, 4])
     assert "Accuracy against the epoch" in project.report()
 
     runs, curves = project.table("runs"), project.table("curves")

@@ -61,7 +61,8 @@ def test_the_memory_of_a_trial_is_what_a_real_update_saves(changes, monkeypatch)
     inputs, targets = map(torch.from_numpy, generate("prefix_sums", 32, 50).encode())
 
     def save(tensor):
-        storages.add(tensor.untyped_storage())
+        if tensor.shape[-2:] != (32, 32):  # Only the plain attention saves pairs of positions.
+            storages.add(tensor.untyped_storage())
         return tensor
 
     with flops.plain_kernels(), torch.autograd.graph.saved_tensors_hooks(save, lambda t: t):

@@ -17,7 +17,7 @@ def test_a_users_net_is_counted_as_by_hand(project):
     curves = project.table("curves").groupby("restarts").flops
     one = [7 * (first + n * cell + last) for n in (1, 2, 3)]
     assert curves.get_group(1).tolist()[:3] == one
-    assert curves.get_group(2).tolist() == [2 * each for each in one]
+    assert curves.get_group(2).tolist() == [2 * count for count in one]
     (trained,) = project.table("runs").train_flops
     examples = 3 * 40  # A string's first position has no earlier state to pass a gradient to.
     assert trained == pytest.approx(examples * 4 * (2 * first + 3 * (2 * cell + last)), rel=0.05)
@@ -59,10 +59,10 @@ def test_match_keeps_to_widths_that_a_net_takes_and_to_each_grid_point(project):
     arms = "arms: {DT: {}, Looped: {model: transformer, heads: 2}}\ngrid: {blocks: [1, 4]}"
     text = f"base: {{width: 64, lr: '= 0.64 / width'}}\n{arms}\nmatch: {{parameters: width}}"
     cells = project.plan(project.tiny(text)).sweep.cells
-    for standard, own in zip(cells[:2], cells[2:], strict=True):
-        assert own.net.parameters == pytest.approx(standard.net.parameters, rel=0.1)
-        assert own.settings.width % 2 == 0
-        assert own.settings.lr == pytest.approx(0.64 / own.settings.width)
+    for baseline, cell in zip(cells[:2], cells[2:], strict=True):
+        assert cell.net.parameters == pytest.approx(baseline.net.parameters, rel=0.1)
+        assert cell.settings.width % 2 == 0
+        assert cell.settings.lr == pytest.approx(0.64 / cell.settings.width)
 
 
 def test_matched_training_costs_what_the_baselines_does(project):
@@ -121,7 +121,7 @@ class Mine(Network):
 
 
 @pytest.mark.parametrize("baseline", ["Mine", "Ours"])
-def test_operations_that_cannot_be_counted_are_not_matched(project, baseline):
+def test_flops_that_cannot_be_counted_are_not_matched(project, baseline):
     (project.root / "mine.py").write_text(UNCOUNTED)
     arms = f"arms: {{Mine: {{model: 'mine:Mine'}}, Ours: {{}}}}\nbaseline: {baseline}"
     ran = project.cli("plan", project.tiny(f"{arms}\nmatch: {{train_flops: epochs}}"))

@@ -138,10 +138,10 @@ SUMS = settings_for("prefix_sums")
 
 
 def test_ids_never_drift(project):
-    """Users' stores are found by these. If this fails, read the head of identity.py."""
+    """Users' stores are found by these. If this fails, read the head of store/ids.py."""
     text = "base: {problem: prefix_sums}\nevaluate: [{}, {data: 48, iterations: 60}]"
     (cell,) = project.plan(project.write(text)).sweep.cells
-    ids = (cell.runs[0], *(each.id for each in cell.evaluations))
+    ids = (cell.runs[0], *(test.id for test in cell.evaluations))
     assert ids == ("fwidliuavqfm4mvm", "nvhocnptxvl7zpki", "hwwk6fururijecib")
 
 
@@ -177,13 +177,13 @@ def test_every_setting_with_an_effect_changes_the_id():
     of_halting = (our_settings(ACT) | our_settings(PonderNet)).keys() - our_settings(
         Progressive
     ).keys()
-    idle = {"data_source", "recompute", "input_bits", *of_halting}
-    idle |= {"curriculum", "scattered", "loops", "method", "momentum"}  # These are tried apart.
-    idle |= {
-        n for each in (Transformer, Unrolled, GroupProducts, Sudoku) for n in our_settings(each)
+    unused = {"data_source", "recompute", "input_bits", *of_halting}
+    unused |= {"curriculum", "scattered", "loops", "method", "momentum"}  # These are tried apart.
+    unused |= {
+        n for part in (Transformer, Unrolled, GroupProducts, Sudoku) for n in our_settings(part)
     } - {"recall", "label_smoothing"}
     ids = [run_id(SUMS, "data"), run_id(SUMS, "other data")]
-    for name in {*SUMS.flat(), "code", "layout"} - idle:
+    for name in {*SUMS.flat(), "code", "layout"} - unused:
         old = getattr(SUMS, name)
         new = words.get(name) or (not old if isinstance(old, bool) else old + 1)
         ids.append(run_id(SUMS.changed(**{name: new}), "data"))
@@ -212,4 +212,4 @@ def test_every_setting_of_a_looped_run_changes_the_id():
     }
     usual = settings_for("group_products", method="unrolled", carry=True)
     runs = [usual, *(usual.changed(**{name: value}) for name, value in changes.items())]
-    assert len({run_id(each, "data") for each in runs}) == len(runs)
+    assert len({run_id(run, "data") for run in runs}) == len(runs)

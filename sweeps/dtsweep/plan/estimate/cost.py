@@ -68,8 +68,9 @@ def net_settings(settings: Settings) -> Settings:
     if is_plugin(settings.model):
         problem = "mazes" if problem_of(settings).dimensions == 2 else "prefix_sums"
         return settings_for(problem, width=settings.width)
-    plain_loss = {"method": None, "halting": "none", "max_iters": 1, "alpha": 0.0}
-    return as_built(settings).changed(batch_size=1, **plain_loss)
+    loss = {"method": None, "halting": "none", "max_iters": 1, "alpha": 0.0, "label_smoothing": 0.0}
+    schedule = {"scheduler": "constant", "lr_milestones": (), "warmup_epochs": 0, "epochs": 1}
+    return as_built(settings).changed(batch_size=1, optimizer="adam", **loss, **schedule)
 
 
 def on_meta(settings: Settings) -> tuple[Network, torch.Tensor, int]:
@@ -83,7 +84,7 @@ def on_meta(settings: Settings) -> tuple[Network, torch.Tensor, int]:
 
 @lru_cache(maxsize=1024)
 def _count_per_position(settings: Settings) -> tuple[float, float]:
+    network, example, positions = on_meta(settings)
     with flops.plain_kernels():
-        network, example, positions = on_meta(settings)
         _, step, read = flops.of_a_batch(network.eval().requires_grad_(False), example)
     return step / positions, read / positions

@@ -65,18 +65,18 @@ def _may_exceed(settings: Settings, available: int) -> bool:
 @lru_cache(maxsize=1024)
 def _saved_per_position(settings: Settings, batch_size: int, recompute: bool) -> list[float]:
     """Count the bytes that autograd saves in one `iterate`, one plain `step` and one `read`."""
-    storages: set[torch.UntypedStorage] = set()  # Several saved tensors may share one.
+    network, example, positions = on_meta(settings)
+    network.recomputes = recompute
+    storages = {weight.untyped_storage() for weight in network.parameters()}  # Views share these.
     totals = []
 
     def save(tensor: Tensor) -> Tensor:
-        storages.add(tensor.untyped_storage())
+        if tensor.shape[-2:] != (positions, positions):  # A CPU's attention does not save these.
+            storages.add(tensor.untyped_storage())
         return tensor
 
     with plain_kernels(), torch.autograd.graph.saved_tensors_hooks(save, lambda tensor: tensor):
-        network, example, positions = on_meta(settings)
-        network.recomputes = recompute
-        storages.update(weight.untyped_storage() for weight in network.parameters())
-        state, context = network.start(torch.cat([example] * batch_size))
+        state, context = network.start(example.new_empty(batch_size, *example.shape[1:]))
         tokens = network.tokens(context)
         # The first call also saves what all iterations share, so it only sets the starting total.
         for call in (network.iterate, network.iterate, network.step, None):
