@@ -1,6 +1,6 @@
 """The best that a net which ignores its input can do on the tests of the quick ACT specs.
 
-It may know how many answers are due. `python -m benchmarks.constant FILE` also scores a text.
+The net may know how many answers are due. `python -m benchmarks.constant FILE` also scores a text.
 """
 
 import sys

@@ -44,7 +44,7 @@ def epochs(problem: str, width: int, batch: int, updates: int, turns: int, gpu: 
 
 
 def _recorded(base: dict[str, Any], gpu: bool) -> list[float]:
-    """The seconds of each epoch, whose sum is the run's `train_seconds`."""
+    """Return the seconds of each epoch, whose sum is the run's `train_seconds`."""
     test = {"iterations": 1, "examples": 1, "allow_overlap": True}
     spec = {"base": base, "seeds": [0], "resources": {"gpu": int(gpu)}, "evaluate": test}
     with tempfile.TemporaryDirectory() as name:

@@ -52,8 +52,8 @@ class Plain(nn.Module):
 
     def iterate(self, state: Tensor, embedded: Tensor, mask: Tensor) -> Tensor:
         only_causal = self.settings.window is None
-        following: Tensor = self.norm(self.layer(state + embedded, mask, is_causal=only_causal))
-        return following
+        next_state: Tensor = self.norm(self.layer(state + embedded, mask, is_causal=only_causal))
+        return next_state
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         back = torch.arange(inputs.shape[1])[:, None] - torch.arange(inputs.shape[1])
@@ -61,10 +61,10 @@ class Plain(nn.Module):
         embedded = self.embed(inputs)
         return torch.zeros_like(embedded), embedded, torch.where(hidden, -torch.inf, 0.0)
 
-    def update(self, batch: Batch, silent: int, count: int) -> None:
+    def update(self, batch: Batch, without_gradient: int, count: int) -> None:
         state, *given = self.train().start(batch.inputs)
-        for done in range(silent + count):
-            with torch.set_grad_enabled(done >= silent):
+        for done in range(without_gradient + count):
+            with torch.set_grad_enabled(done >= without_gradient):
                 state = self.step(state, *given)
         scored, smoothing = self.problem.scored(batch.inputs), self.settings.label_smoothing
         logits, targets = self.head(state)[scored], batch.targets[scored]
@@ -89,17 +89,17 @@ def raced(name: str) -> list[list[str]]:
     nowhere = Path("nowhere").absolute()
     cells = plan_for(name, (), None, (), Folders(nowhere, nowhere, nowhere)).sweep.cells
     settings = next(cell.settings for cell in cells if cell.arm == "Looped")
-    mixed = [each.examples() for each in mixed_selections(settings)]
+    mixed = [selection.examples() for selection in mixed_selections(settings)]
     batches = MixedBatches(settings, splits_for(settings).train, mixed, CPU)
     ours = Update(build_network(settings), settings)
     set_rate(ours.optimizer, 1e-3)
-    plains = [Plain(settings, compiled=each) for each in (False, True)]
+    plains = [Plain(settings, compiled=compiled) for compiled in (False, True)]
     method, (size, count) = Unrolled(settings), TESTS[name]
     examples = generate(settings.problem, size, count)
 
     def epoch(update: Callable[[Batch], object]) -> Callable[[], object]:
         last = settings.epochs - 1
-        return lambda: [update(each) for each in batches.epoch(last, epoch_stream(settings, last))]
+        return lambda: list(map(update, batches.epoch(last, epoch_stream(settings, last))))
 
     def works(plain: Plain) -> list[Callable[[], object]]:
         return [
@@ -107,14 +107,14 @@ def raced(name: str) -> list[list[str]]:
             lambda: plain.test(*tensors(examples, CPU), size),
         ]
 
-    own = [epoch(ours), lambda: evaluate(ours.network, settings, examples, size)]
+    our_works = [epoch(ours), lambda: evaluate(ours.network, settings, examples, size)]
     rows = []
     for title, *ways in zip(
-        ("last epoch", f"test on {size}"), *map(works, plains), own, strict=True
+        ("last epoch", f"test on {size}"), *map(works, plains), our_works, strict=True
     ):
         rounds = [[_seconds(way) for way in ways] for _ in range(1 + ROUNDS)][1:]  # One compiles.
         eager, compiled, dtsweep = map(statistics.median, zip(*rounds, strict=True))
-        times = (f"{each:.2f} s" for each in (eager, compiled, dtsweep))
+        times = (f"{seconds:.2f} s" for seconds in (eager, compiled, dtsweep))
         rows.append([f"{name}, {title}", *times, f"{min(eager, compiled) / dtsweep:.2f}"])
     return rows
 
@@ -126,7 +126,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def peak_of_an_update(changes: dict[str, Any]) -> float:
-    """In MB, of the whole process."""
+    """Return the peak memory of the whole process, in MB."""
     settings = settings_for("group_products", method="unrolled", width=256, **changes)
     batch = Batch(*tensors(generate("group_products", 64, 32), CPU), np.random.PCG64(0))
     Update(build_network(settings), settings)(batch)
@@ -136,8 +136,8 @@ def peak_of_an_update(changes: dict[str, Any]) -> float:
 def main() -> None:
     """The arguments may be `speed` or `memory`, for only that."""
     torch.set_num_threads(1)
-    wanted = sys.argv[1:] or ["memory", "speed"]
-    if "memory" in wanted:
+    sections = sys.argv[1:] or ["memory", "speed"]
+    if "memory" in sections:
         cases = [
             {"max_iters": n, "gradient_steps": k} for n, k in ((8, 8), (32, 8), (128, 8), (32, 32))
         ]
@@ -147,7 +147,7 @@ def main() -> None:
             [*case.values(), f"{peak:,.0f} MB"] for case, peak in zip(cases, peaks, strict=True)
         )
         print_table([">Depth", ">gradient_steps", ">Peak"], rows)
-    if "speed" in wanted:
+    if "speed" in sections:
         headings = ["Work", ">Plain", ">Compiled", ">dtsweep", ">Times the faster"]
         print_table(headings, [row for name in TESTS for row in raced(name)])
 

@@ -1,6 +1,6 @@
 """The peak memory of a test on 201x201 mazes, and of a chess update at the published size.
 
-Each is measured in a process of its own, so torch's share is included.
+Each is measured in a separate process, so torch's share is included.
 """
 
 import sys
@@ -26,7 +26,7 @@ def solve_mazes(count: int, iterations: int) -> None:
 
 
 def update_chess(recompute: bool) -> None:
-    """With the longest unroll that it can draw."""
+    """Take one update, with the longest unroll that can be drawn."""
     settings = settings_for("chess", recompute=recompute)
     batch = tensors(examples_for(settings, 8, settings.batch_size), torch.device("cpu"))
     update = Update(build_network(settings), settings)

@@ -26,30 +26,30 @@ from dtcore.train.replay import replayed
 from dtcore.train.update import Update
 from dtsweep.plan.estimate.cost import step_and_head
 
-RATE = 1e-4
+LEARNING_RATE = 1e-4
 Work = Callable[[], object]
-"""It is timed from outside, unless it returns a `Took`."""
+"""Work is timed from outside, unless it returns a `Took`."""
 
 
 class Took(NamedTuple):
     seconds: float
     validating: float = 0
-    """The part of them that went on validation, where that is known."""
+    """How many of the seconds went on validation, where that is known."""
 
 
 class Race(NamedTuple):
     title: str
     contestants: dict[str, Work]
-    """Among them `plain`, and `compiled`, which compiles when it is first called."""
+    """They include `plain`, and `compiled`, which compiles when it is first called."""
     multiplications: float = 0
-    """Those of the tuned path with no tile at rest, if its convolutions were direct."""
+    """How many dtsweep would make with direct convolutions, and without skipping any tile."""
     saving: int = 1
     """How many times fewer Winograd's convolution makes."""
     note: str = ""
 
 
 def examples_for(settings: Settings, size: int, count: int) -> Examples:
-    """For chess, boards with a random piece on every third square."""
+    """Generate examples. For chess, they are boards with a random piece on every third square."""
     if settings.problem != "chess":
         return generate(settings.problem, size, count)
     draws = np.random.default_rng(0)
@@ -83,23 +83,25 @@ def training(settings: Settings, updates: int, device: torch.device) -> Race:
     nets = peers(build_network(settings).to(device), settings)
     contestants = {name: all_plainly(net) for name, net in nets.items()}
     for precision in precisions(device):
-        own = replace(settings, precision=precision)
-        update = Update(build_network(own).to(device), own)
-        set_rate(update.optimizer, RATE)
+        variant = replace(settings, precision=precision)
+        update = Update(build_network(variant).to(device), variant)
+        set_rate(update.optimizer, LEARNING_RATE)
         contestants[precision] = partial(all_updates, replayed(update, 10**6))
 
     step, head = step_and_head(settings)
     full = 3 * (settings.max_iters * step + head)  # Forward, and twice that backward.
-    each = (3 * (k * step + head) + (n * step if settings.alpha == 1 else full) for n, k in unrolls)
+    costs = (
+        3 * (k * step + head) + (n * step if settings.alpha == 1 else full) for n, k in unrolls
+    )
     title = f"{settings.problem}, width {settings.width}, batch {settings.batch_size}"
     saving = 2 ** PROBLEMS[settings.problem].dimensions
-    return Race(f"{updates} updates, {title}", contestants, targets.numel() * sum(each), saving)
+    return Race(f"{updates} updates, {title}", contestants, targets.numel() * sum(costs), saving)
 
 
 def evaluation(
     network: Network, settings: Settings, examples: Examples, iterations: int, title: str
 ) -> Race:
-    """`restless` is float32 with every tile convolved, as for a net that never settles."""
+    """`no skipping` is float32 with every tile convolved, as for a net that never converges."""
     device = next(network.parameters()).device
     inputs, targets = tensors(examples, device)
     contestants: dict[str, Work] = {
@@ -107,11 +109,12 @@ def evaluation(
         for name, net in peers(network, settings, frozen=True).items()
     }
     for precision in precisions(device):
-        own = replace(settings, precision=precision)
-        test = partial(evaluate, network, own, examples, iterations, precision="trained")
+        variant = replace(settings, precision=precision)
+        test = partial(evaluate, network, variant, examples, iterations, precision="trained")
         contestants[precision] = test
     if device.type == "cpu":
-        contestants["restless"] = fast_paths.without("rest")(partial(contestants["float32"]))
+        without_skipping = fast_paths.without("converged tiles")
+        contestants["no skipping"] = without_skipping(contestants["float32"])
     total = targets.numel() * iterations * sum(step_and_head(settings))
     title = f"{title}, width {settings.width}, {iterations} iterations"
     return Race(title, contestants, total, 2**examples.problem.dimensions)
@@ -124,5 +127,7 @@ def peers(network: Network, settings: Settings, frozen: bool = False) -> dict[st
 
 def plain_optimizer(net: PlainNet, settings: Settings) -> torch.optim.Optimizer:
     if settings.optimizer == "sgd":
-        return torch.optim.SGD(net.parameters(), RATE, 0.9, weight_decay=settings.weight_decay)
-    return torch.optim.Adam(net.parameters(), RATE, weight_decay=settings.weight_decay)
+        return torch.optim.SGD(
+            net.parameters(), LEARNING_RATE, 0.9, weight_decay=settings.weight_decay
+        )
+    return torch.optim.Adam(net.parameters(), LEARNING_RATE, weight_decay=settings.weight_decay)

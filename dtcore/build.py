@@ -1,7 +1,7 @@
-"""Building a run's net and method from its settings. To check the settings is to build them.
+"""Building a run's net and method from its settings, which is also how settings are checked.
 
-A net carries its method as `trained_by`, so the method's layers are trained, averaged, moved and
-saved with the net's own.
+The method is the net's submodule `trained_by`, so any layers that it has are trained, averaged,
+moved and saved with the net's.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,20 +17,21 @@ from dtcore.config.declaration import SettingError
 from dtcore.config.parts import (
     BUILT_IN,
     USUAL_METHODS,
+    all_our_settings,
     method_of,
     our_settings,
     own_arguments,
     part,
     usual_method,
 )
-from dtcore.config.settings import GENERATED
+from dtcore.config.settings import COMMON, GENERATED
 from dtcore.data import Examples
 from dtcore.devices.seeding import seeded_with
 from dtcore.devices.transfer import tensors
-from dtcore.kernels import channels_last
+from dtcore.kernels import accelerate
+from dtcore.kernels.conv_nets import store_kernels_channels_last
 from dtcore.methods import Batch, Method
 from dtcore.networks import Network
-from dtcore.networks.convolutional import Convolutional
 from dtcore.optim.build import adapter_for
 from dtcore.plugins.classes import PluginError, is_ours, is_plugin
 from dtcore.problems import GeneratedProblem, SequenceProblem, SizedProblem, options_of, problem_of
@@ -39,37 +40,29 @@ METHOD = "trained_by"
 
 
 def build_network(settings: Settings) -> Network:
-    """A new net on the CPU, whose weights depend on the settings alone."""
+    """Build a net on the CPU. Its weights depend on the settings alone."""
     kind = part("model", settings.model)
-    if kind.reads_tokens != isinstance(problem_of(settings), SequenceProblem):
-        fitting = (
-            n for n in BUILT_IN["model"] if part("model", n).reads_tokens != kind.reads_tokens
-        )
+    reads_tokens = isinstance(problem_of(settings), SequenceProblem)
+    if kind.reads_tokens != reads_tokens:
+        fitting = [n for n in BUILT_IN["model"] if part("model", n).reads_tokens == reads_tokens]
         cause = f'is "{settings.model}", which does not fit {settings.problem}.'
         raise SettingError("model", f"{cause} Choose from: {', '.join(fitting)}.")
+
     with seeded_with(settings.seed):
         network: Network = kind(settings, **own_arguments(settings.model, settings))
         network.recomputes = settings.recompute
-        _give_shapes(
-            network,
-            settings,
-            lambda inputs, _: network.read(
-                network.advance(*network.start(inputs), 0, settings.max_iters)
-            ),
-        )
-        for weight in (
-            each for each in network.parameters() if each.dim() > 1 and not each.is_meta
-        ):
-            scaled = weight.data * settings.init_gain
-            is_kernel = isinstance(network, Convolutional) and scaled.dim() == 4
-            is_kernel &= not is_plugin(settings.optimizer)  # Some take flat views of the weights.
-            weight.data = channels_last(scaled) if is_kernel else scaled
-        network.add_module(METHOD, method := _build_method(settings))  # Last, so all start alike.
-        _give_shapes(
-            network,
-            settings,
-            lambda x, y: method.loss(network, Batch(x, y, np.random.PCG64(0))),
-        )
+        accelerate(network)
+        _initialise_lazy_layers(network, settings)
+        for weight in network.parameters():
+            if weight.dim() > 1 and not weight.is_meta:
+                weight.data = weight.data * settings.init_gain
+        if not is_plugin(settings.optimizer):  # Some optimizers take flat views of the weights.
+            store_kernels_channels_last(network)
+
+        # The method comes last, so that the net's first weights do not depend on it.
+        method = _build_method(settings)
+        network.add_module(METHOD, method)
+        _initialise_lazy_layers(network, settings, method)
     return network
 
 
@@ -80,7 +73,7 @@ def carried_method(network: Network) -> Method:
 
 
 def method_for_test(network: Network, settings: Settings) -> Method:
-    """A new method with the layers of the net's own. A test then leaves no trace in training."""
+    """Build a new method with the trained one's weights, so that a test cannot affect training."""
     with seeded_with(settings.seed):
         method = _build_method(settings)
     layers = carried_method(network).state_dict() if hasattr(network, METHOD) else {}
@@ -92,26 +85,39 @@ def method_for_test(network: Network, settings: Settings) -> Method:
 def load_weights(
     module: torch.nn.Module, weights: Mapping[str, Tensor], *, strict: bool = True
 ) -> list[str]:
-    """`load_state_dict`, where a buffer may have begun as None. Returns the missing names."""
+    """Call `load_state_dict`, also for buffers that began as None. Return the missing names."""
     for prefix, owner in module.named_modules():
-        for name in (name for name, buffer in owner._buffers.items() if buffer is None):
-            if (stored := weights.get(f"{prefix}.{name}".lstrip("."))) is not None:
+        for name, buffer in list(owner._buffers.items()):
+            stored = weights.get(f"{prefix}.{name}".lstrip("."))
+            if buffer is None and stored is not None:
                 setattr(owner, name, stored.to(next(module.parameters(), stored).device, copy=True))
     return list(module.load_state_dict(weights, strict=strict).missing_keys)
 
 
 def load_parent_weights(network: Network, weights: Mapping[str, Tensor]) -> None:
-    """Load another run's weights. Either may lack the layers of the other's method."""
-    own, prefix = network.state_dict(), f"{METHOD}."
-    fresh = {name: weight for name, weight in own.items() if name.startswith(prefix)}
-    given = {n: weight for n, weight in weights.items() if n in own or not n.startswith(prefix)}
-    load_weights(network, fresh | given)
+    """Load another run's weights. Either run may lack the layers of the other's method."""
+    initial, prefix = network.state_dict(), f"{METHOD}."
+    merged = {name: weight for name, weight in initial.items() if name.startswith(prefix)}
+    merged |= {n: w for n, w in weights.items() if n in initial or not n.startswith(prefix)}
+    load_weights(network, merged)
 
 
 def build_for_shapes(settings: Settings) -> Network:
-    """The run's net, for its shapes. Ours take no memory, but a user's class may need values."""
+    """Build the net on the `meta` device, unless a user's class may need real weights."""
     with nullcontext() if settings.code else torch.device("meta"):
         return build_network(settings)
+
+
+def checked_settings(settings: Settings) -> Settings:
+    """Check settings that came from Python, one by one and together. Return them normalised."""
+    values = {
+        name: setting.checked(getattr(settings, name))
+        for name, setting in (COMMON | all_our_settings()).items()
+        if hasattr(settings, name)
+    }
+    settings = settings.changed(**values)
+    check_settings(settings)
+    return settings
 
 
 def check_settings(
@@ -122,30 +128,31 @@ def check_settings(
     problem_of(settings).check(settings)
     sizes = [("train_data", "is", settings.train_data)]
     sizes += [("train_mix", "has", size) for size in settings.train_mix]
-    sizes += [("val_data", "is", settings.val_data)] if settings.val_data else []
+    if settings.val_data:
+        sizes.append(("val_data", "is", settings.val_data))
     if len(sizes) > 1 and not isinstance(problem_of(settings), SizedProblem):
         cause = f"needs a problem with sizes, and {settings.problem} has none."
         raise SettingError(sizes[1][0], f"{cause} Remove it.")
-    for name, verb, size in sizes:  # A net may ask the problem for examples of these.
-        if reason := size_refusal(None, settings, size):
-            raise SettingError(name, f"{verb} {size}, but {reason}")
-    network = build(settings)
-    for name, verb, size in sizes:
-        if reason := size_refusal(network, settings, size):
-            raise SettingError(name, f"{verb} {size}, but {reason}")
+
+    def check_sizes(network: Network | None) -> None:
+        for name, verb, size in sizes:
+            if reason := size_refusal(network, settings, size):
+                raise SettingError(name, f"{verb} {size}, but {reason}")
+
+    check_sizes(None)  # Building a net may ask the problem for examples of these sizes.
+    check_sizes(build(settings))
     if is_plugin(settings.optimizer):
         adapter_for(settings)
     if settings.curriculum and not settings.train_mix:
-        raise SettingError(
-            "curriculum", "is true, but there is only one size. Give more in train_mix."
-        )
+        cause = "is true, but there is only one size."
+        raise SettingError("curriculum", f"{cause} Give more in train_mix.")
     if settings.curriculum and settings.epochs < (count := len(settings.train_sizes)):
         cause = f"needs an epoch for each of its {count} sizes, but epochs is {settings.epochs}."
-        raise SettingError("curriculum", f"{cause} Raise that.")
+        raise SettingError("curriculum", f"{cause} Raise epochs.")
 
 
 def check_problem_options(settings: Settings) -> None:
-    """Refuse a setting that would change another problem's examples, or stored ones."""
+    """Refuse a problem's option if the run has another problem, or reads stored examples."""
     for owner in BUILT_IN["problem"]:
         kind = part("problem", owner)
         for name in kind.options_in(settings).keys() & our_settings(kind).keys():
@@ -153,43 +160,48 @@ def check_problem_options(settings: Settings) -> None:
                 cause = f"is for {owner}, and the problem is {settings.problem}. Remove it."
                 raise SettingError(name, cause)
             generates = owner == settings.problem and issubclass(kind, GeneratedProblem)
-            if generates and (source := settings.data_source) != GENERATED:
-                raise SettingError(
-                    name, f'is for generated examples, and those of "{source}" are stored.'
-                )
+            if generates and settings.data_source != GENERATED:
+                cause = f'is for generated examples, and those of "{settings.data_source}"'
+                raise SettingError(name, f"{cause} are stored.")
 
 
 def size_refusal(network: Network | None, settings: Settings, size: int) -> str | None:
-    """Why this run's net cannot take examples of this size, if it cannot."""
+    """Return the reason why the problem or the net cannot take this size, or None if both can."""
     problem = problem_of(settings)
     refusal = problem.refuse_size(size) if isinstance(problem, SizedProblem) else None
     refusal = refusal or problem.refuse_for(size, settings)
     return refusal or (None if network is None else network.refuse_input(size, settings))
 
 
-def _give_shapes(
-    network: Network, settings: Settings, run: Callable[[Tensor, Tensor], object]
+def _initialise_lazy_layers(
+    network: Network, settings: Settings, method: Method | None = None
 ) -> None:
-    """A lazy module makes its weights when it is first run, so run it on two examples."""
-    if any(map(is_lazy, (*network.parameters(), *network.buffers()))):
-        problem = problem_of(settings)
-        examples = Examples.whole(problem, problem.two_rows(settings.train_data))
-        with torch.no_grad():
-            network.eval()
-            run(*tensors(examples, torch.device("cpu")))
-        network.train()
+    """A lazy layer makes its weights when it first runs, so run the net or the method once."""
+    if not any(map(is_lazy, (*network.parameters(), *network.buffers()))):
+        return
+    problem = problem_of(settings)
+    examples = Examples.whole(problem, problem.two_rows(settings.train_data))
+    with torch.no_grad():
+        network.eval()
+        inputs, targets = tensors(examples, torch.device("cpu"))
+        if method is None:
+            network.read(network.advance(*network.start(inputs), 0, settings.max_iters))
+        else:
+            method.loss(network, Batch(inputs, targets, np.random.PCG64(0)))
+    network.train()
 
 
 def _build_method(settings: Settings) -> Method:
-    kind, usual = method_of(settings), usual_method(settings.model, settings.halting)
-    ours = tuple(part("method", name) for name in USUAL_METHODS)
-    if not issubclass(kind, usual) and (issubclass(kind, ours) or settings.halting != "none"):
+    kind = method_of(settings)
+    usual = usual_method(settings.model, settings.halting)
+    usual_kinds = tuple(part("method", name) for name in USUAL_METHODS)
+    must_be_usual = issubclass(kind, usual_kinds) or settings.halting != "none"
+    if must_be_usual and not issubclass(kind, usual):
         if is_ours(kind):
-            raise SettingError(
-                "halting",
-                f"is {settings.halting}, but {settings.method} does not halt. Remove one.",
-            )
-        chosen = f"Under `halting: {settings.halting}` with this model"
-        raise PluginError(f"{chosen}, {kind.__name__} must be a subclass of {usual.__name__}.")
+            cause = f"is {settings.halting}, but {settings.method} does not halt."
+            raise SettingError("halting", f"{cause} Remove one.")
+        condition = f"Under `halting: {settings.halting}` with this model"
+        raise PluginError(f"{condition}, {kind.__name__} must be a subclass of {usual.__name__}.")
     method: Method = kind(settings, **own_arguments(settings.method or "", settings))
+    accelerate(method)
     return method

@@ -1,4 +1,4 @@
-"""The GPU's tests and whole sweeps, on the pretend card. Each has processes of its own."""
+"""The GPU's tests and whole sweeps, on the pretend GPU. Each runs in separate processes."""
 
 import json
 import os
@@ -17,9 +17,9 @@ from tests.pretend_gpu import with_card
 __all__ = ["start"]
 
 
-def ray_with(cpus, cards):
-    visible = ",".join(map(str, range(90, 90 + cards)))  # So that no real card is used.
-    counts = json.dumps({"CPU": cpus, "GPU": cards})
+def ray_with(cpus, gpus):
+    visible = ",".join(map(str, range(90, 90 + gpus)))  # So that no real GPU is used.
+    counts = json.dumps({"CPU": cpus, "GPU": gpus})
     return {"RAY_OVERRIDE_RESOURCES": counts, "CUDA_VISIBLE_DEVICES": visible}
 
 
@@ -41,7 +41,7 @@ def test_a_real_sweep_of_everything(project, start):
     assert project.table("probes").kind.nunique() == 4
 
 
-def test_trials_with_a_quarter_of_a_card_are_spread_over_all_the_cards(project, start):
+def test_trials_with_a_quarter_of_a_gpu_are_spread_over_all_the_gpus(project, start):
     spec = project.tiny("base: {epochs: 1M}\nseeds: 9\nresources: {gpu: 0.25}")
     cells, command = project.plan(spec).sweep.cells, start(spec, env=with_card() | ray_with(4, 3))
 
@@ -49,18 +49,18 @@ def test_trials_with_a_quarter_of_a_card_are_spread_over_all_the_cards(project, 
         return [trial.segment for trial in trials_of(cells, project.store) if trial.record]
 
     command.wait_until(lambda: len(segments()) == 4, "four trained")
-    assert sorted(Counter(each.gpus_assigned for each in segments()).values()) == [1, 1, 2]
+    assert sorted(Counter(segment.gpus_assigned for segment in segments()).values()) == [1, 1, 2]
 
 
 @pytest.fixture
 def old_driver(project):
-    """A machine whose card torch cannot use."""
+    """A machine whose GPU torch cannot use."""
     (program := project.root / "nvidia-smi").write_text("#!/bin/sh\necho 'Tesla T4, 470.82'")
     program.chmod(0o755)
     return ray_with(1, 1) | {"PATH": f"{project.root}{os.pathsep}{os.environ['PATH']}"}
 
 
-def test_a_sweep_that_cannot_use_its_cards_stops_before_it_trains(project, start, old_driver):
+def test_a_sweep_that_cannot_use_its_gpus_stops_before_it_trains(project, start, old_driver):
     command = start("tiny.yaml", env=old_driver)
     assert command.finish() == 2
     said = " ".join(command.output.split())
@@ -72,5 +72,6 @@ def test_a_sweep_that_cannot_use_its_cards_stops_before_it_trains(project, start
 def test_the_doctor_fails_there(old_driver):
     command = [sys.executable, "-m", "dtsweep", "doctor", "--json"]
     ran = subprocess.run(command, env=os.environ | old_driver, capture_output=True)
-    (failed,) = (each for each in json.loads(ran.stdout)["nodes"][0]["checks"] if not each["ok"])
+    checks = json.loads(ran.stdout)["nodes"][0]["checks"]
+    (failed,) = (check for check in checks if not check["ok"])
     assert (ran.returncode, "the driver 470.82" in failed["note"]) == (1, True)

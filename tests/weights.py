@@ -12,9 +12,9 @@ def checkpoint_of(project, run_id, results="results"):
 
 
 def assert_same_bits(one, other):
-    for part in ("last", "best"):
-        torch.testing.assert_close(getattr(one, part), getattr(other, part), rtol=0, atol=0)
-    timeless = [[replace(epoch, seconds=0) for epoch in each.history] for each in (one, other)]
+    torch.testing.assert_close(one.last, other.last, rtol=0, atol=0)
+    torch.testing.assert_close(one.best, other.best, rtol=0, atol=0)
+    timeless = [[replace(epoch, seconds=0) for epoch in run.history] for run in (one, other)]
     assert timeless[0] == timeless[1]
     assert one.train_accuracy == other.train_accuracy
 

@@ -1,4 +1,4 @@
-"""Using a GPU: whether torch can, making its results repeat, and clearing up after a run."""
+"""Using a GPU: whether torch can, making its results repeat, and cleaning up after a run."""
 
 import gc
 import os
@@ -13,13 +13,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from dtcore.kernels import fast_paths
 
 UNREPEATABLE = "does not have a deterministic implementation"
-"""In torch's warning of an operation that a card cannot repeat. None of ours is such."""
+"""Words from torch's warning that a GPU cannot repeat an operation. No built-in net causes it."""
 _CONVOLUTIONS = torch.backends.cudnn.conv  # type: ignore[attr-defined]
 
 
 @cache
 def installed_gpus() -> list[tuple[str, str]]:
-    """The name and the driver of each card, which are known even where torch cannot use them."""
+    """Return each GPU's name and driver version, even if torch cannot use the GPU."""
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles"):
         return []
@@ -32,26 +32,26 @@ def installed_gpus() -> list[tuple[str, str]]:
 
 @cache
 def why_gpu_is_unusable(index: int = 0) -> str:
-    """Why torch cannot use the card and what to do, or nothing."""
+    """Return why torch cannot use the GPU and what to do about it, or "" if it can."""
     try:
         torch.ones(2, device=torch.device("cuda", index)).sum().item()
-    except (RuntimeError, AssertionError) as error:  # The second is of a build without CUDA.
+    except (RuntimeError, AssertionError) as error:  # A build without CUDA raises the second.
         cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
     else:
         return ""
-    cuda = torch.version.cuda
-    wheel = f"torch {torch.__version__} is built for {f'CUDA {cuda}' if cuda else 'the CPU alone'}"
-    if not (cards := installed_gpus()):
+    target = f"CUDA {torch.version.cuda}" if torch.version.cuda else "the CPU alone"
+    wheel = f"torch {torch.__version__} is built for {target}"
+    if not (gpus := installed_gpus()):
         return f"{cause}. {wheel}, and nvidia-smi finds no driver. Install NVIDIA's driver."
-    name, driver = cards[0]
-    way_out = (
-        "Install a build of torch for that card, and for the CUDA version that nvidia-smi shows."
+    name, driver = gpus[0]
+    return (
+        f"{cause}. {wheel}, and the {name} has the driver {driver}. "
+        "Install a build of torch for that GPU, and for the CUDA version that nvidia-smi shows."
     )
-    return f"{cause}. {wheel}, and the {name} has the driver {driver}. {way_out}"
 
 
 def has_failed(device: torch.device, error: BaseException) -> bool:
-    """After an error on the device, every later call to it from this process fails."""
+    """Check whether the error has left the GPU unusable for the rest of this process."""
     try:
         if device.type == "cuda":
             torch.cuda.synchronize(device)
@@ -61,25 +61,25 @@ def has_failed(device: torch.device, error: BaseException) -> bool:
 
 
 def free_memory(device: torch.device) -> None:
-    """Give back what earlier runs took, with the pools of their graphs."""
+    """Release the GPU memory of earlier runs, including that of their CUDA graphs."""
     if device.type == "cuda":
         gc.collect()
         torch.cuda.empty_cache()
 
 
 def rounds_to_tf32(device: torch.device) -> bool:
-    """Whether convolutions in float32 keep only 10 bits of their operands in training."""
-    recent = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-    wanted = _CONVOLUTIONS.fp32_precision == "tf32" and "tf32" not in fast_paths.switched_off
-    return recent and wanted
+    """Check whether training in float32 rounds the operands of convolutions to TF32's 10 bits."""
+    allowed = _CONVOLUTIONS.fp32_precision == "tf32" and "tf32" not in fast_paths.switched_off
+    has_tf32 = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    return has_tf32 and allowed
 
 
 @contextmanager
-def repeatable(device: torch.device, *, may_round: bool = True) -> Iterator[None]:
-    """Within this, the same kind of card gives the same bits each time.
+def repeatable(device: torch.device, *, allow_tf32: bool = True) -> Iterator[None]:
+    """Within this block, the same kind of GPU gives the same bits each time.
 
-    An operation that cannot repeat only warns, so that a user's net still trains. torch then keeps
-    its unrepeatable gradient of fused attention, so training takes the plain one.
+    An operation that cannot repeat only warns, so that a user's net still trains. In that mode,
+    fused attention has an unrepeatable gradient, so training uses unfused attention.
     """
     with ExitStack() as stack:
         if device.type == "cuda":
@@ -90,7 +90,7 @@ def repeatable(device: torch.device, *, may_round: bool = True) -> Iterator[None
                 warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
             )
             torch.use_deterministic_algorithms(True, warn_only=True)
-            rounding = "tf32" if may_round and rounds_to_tf32(device) else "ieee"
+            rounding = "tf32" if allow_tf32 and rounds_to_tf32(device) else "ieee"
             for owner, name, value in (
                 (torch.backends.cudnn, "benchmark", False),
                 (torch.utils.deterministic, "fill_uninitialized_memory", False),

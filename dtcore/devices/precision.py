@@ -13,11 +13,11 @@ from dtcore.problems import SequenceProblem, problem_of
 Arithmetic = Literal["float32", "bfloat16", "float16"]
 
 NARROWEST_FOR_AMX = 32
-"""The least width at which `benchmarks.speed` finds bfloat16 faster there."""
+"""The least width at which `benchmarks.speed` finds bfloat16 faster on a CPU with AMX."""
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether bfloat16 is in the hardware. Emulated, it is many times slower than float32."""
+    """Check for bfloat16 in hardware. Emulated, it is many times slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(_cpu_flags() & {"avx512_bf16", "amx_bf16"})
@@ -25,13 +25,12 @@ def has_bfloat16(device: torch.device) -> bool:
 
 @cache
 def _cpu_flags() -> set[str]:
-    """Only Linux lists them."""
-    listed = Path("/proc/cpuinfo")
-    return set(listed.read_text().split()) if listed.exists() else set()
+    cpuinfo = Path("/proc/cpuinfo")  # Only Linux has it.
+    return set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
 
 
 def arithmetic_for(settings: Settings, device: torch.device, begun_in: str = "") -> Arithmetic:
-    """The precision to train in. `auto` is as the run began, if it has, or else what is faster."""
+    """Choose the training precision. `auto` keeps to `begun_in`, or else takes the faster one."""
     if settings.precision != "auto":
         return settings.precision
     if begun_in == "float32" or not (begun_in or _faster_in_16_bits(settings, device)):
@@ -43,19 +42,18 @@ def arithmetic_for(settings: Settings, device: torch.device, begun_in: str = "")
 
 
 def _faster_in_16_bits(settings: Settings, device: torch.device) -> bool:
-    """On a CPU, only AMX outruns float32, whose convolution makes fewer multiplications."""
-    has_amx = "amx_bf16" in _cpu_flags()
-    in_tokens = isinstance(problem_of(settings), SequenceProblem)
-    return device.type == "cuda" or (
-        has_amx and settings.width >= NARROWEST_FOR_AMX and not in_tokens
-    )
+    """On a CPU, only AMX beats float32, in which Winograd's convolution saves multiplications."""
+    if device.type == "cuda":
+        return True
+    is_sequence = isinstance(problem_of(settings), SequenceProblem)
+    return "amx_bf16" in _cpu_flags() and settings.width >= NARROWEST_FOR_AMX and not is_sequence
 
 
 def tested_in(settings: Settings, trained_in: Arithmetic) -> Settings:
-    """The settings with `auto` decided for a test. A state may outgrow float16 in a long one."""
+    """Set the precision for a test. It is never float16, which a long test may overflow."""
     return replace(settings, precision="bfloat16" if trained_in == "bfloat16" else "float32")
 
 
-def computing_in(arithmetic: str, device: torch.device) -> torch.autocast:
+def autocast_to(arithmetic: str, device: torch.device) -> torch.autocast:
     half = torch.float16 if arithmetic == "float16" else torch.bfloat16
     return torch.autocast(device.type, dtype=half, enabled=arithmetic != "float32")

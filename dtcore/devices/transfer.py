@@ -12,10 +12,11 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 def tensors(examples: Examples, device: torch.device) -> tuple[Tensor, Tensor]:
-    inputs, targets = (to_device(torch.from_numpy(each), device) for each in examples.encode())
-    return for_torch(inputs), for_torch(targets)
+    """Encode the examples, and return their inputs and targets on the device."""
+    inputs, targets = (to_device(torch.from_numpy(array), device) for array in examples.encode())
+    return integers_to_long(inputs), integers_to_long(targets)
 
 
-def for_torch(values: Tensor) -> Tensor:
-    """Tokens and classes become the 64-bit numbers that torch wants."""
+def integers_to_long(values: Tensor) -> Tensor:
+    """Convert tokens and classes to the 64-bit integers that torch needs."""
     return values if values.is_floating_point() else values.long()

@@ -8,24 +8,23 @@ import torch
 from dtcore.config import Settings
 from dtcore.config.evaluation import TestPrecision
 from dtcore.devices.cuda import repeatable
-from dtcore.devices.precision import arithmetic_for, computing_in, tested_in
+from dtcore.devices.precision import arithmetic_for, autocast_to, tested_in
 from dtcore.devices.seeding import seeded
-from dtcore.kernels import weights_fixed
+from dtcore.kernels import accelerate, weights_fixed
 
 
 @contextmanager
 def eval_mode(
     network: torch.nn.Module, settings: Settings, precision: TestPrecision
 ) -> Iterator[None]:
-    """Put a net to the test. One that draws random numbers then draws the same each time."""
+    """Set a net up for a test. If it draws random numbers, it draws the same in every test."""
     device = next(network.parameters()).device
-    as_trained = computing_in(
-        tested_in(settings, arithmetic_for(settings, device)).precision, device
-    )
+    test_settings = tested_in(settings, arithmetic_for(settings, device))
+    accelerate(network)  # The caller may have built it without `build_network`.
     network.eval()
     with (
-        repeatable(device, may_round=precision == "trained"),
-        as_trained if precision == "trained" else nullcontext(),
+        repeatable(device, allow_tf32=precision == "trained"),
+        autocast_to(test_settings.precision, device) if precision == "trained" else nullcontext(),
         weights_fixed(network),
         seeded(device, 0),
     ):

@@ -1,13 +1,44 @@
 """Code that exists only for speed. Without it, results are the same but for rounding.
 
-A net asks for it with one call: `fused` for convolutions, `resting` for a long test of them, and
-`fused_block` for a transformer.
+`accelerate` speeds up a net's methods. Three more fast paths replace work outside the net:
+`replay.py` runs updates as CUDA graphs, `resident_data.py` holds a training set on the GPU, and
+`converged_tiles.py` skips whatever has stopped changing in a long test.
 
-The gain over a plain loop has other sources too. The head runs only where it is read, a term of
-weight 0 is skipped, and the recalled input is convolved once and not in every iteration.
+The gain over a plain loop has other sources too. The head runs only where it is read, a loss term
+of weight 0 is skipped, and the recalled input is convolved once and not in every iteration.
 """
 
-from dtcore.kernels.convolution import Conv, channels_last, fused, is_plain, resting, weights_fixed
-from dtcore.kernels.encoder import fused_block
+from torch import nn
 
-__all__ = ["Conv", "channels_last", "fused", "fused_block", "is_plain", "resting", "weights_fixed"]
+from dtcore.kernels import conv_nets, convolution, encoder, spectral_norm
+from dtcore.kernels.convolution import weights_fixed
+from dtcore.networks import Conv, Transformer
+from dtcore.networks.convolutional import Convolutional
+from dtcore.networks.fast_path_hook import FAST_PATHS
+from dtcore.networks.transformer import Block
+
+__all__ = ["accelerate", "weights_fixed"]
+
+REPLACEMENTS = {
+    "Conv.forward": convolution.forward,
+    "Convolutional.through_head": conv_nets.through_head,
+    "DeepThinking.start": conv_nets.start,
+    "DeepThinking.step": conv_nets.step,
+    "Network.advance": conv_nets.advance,
+    "Lipschitz.start": conv_nets.start,
+    "NormalisedConv.spectral_norm": spectral_norm.spectral_norm,
+    "Transformer.start": encoder.start,
+    "Block.forward": encoder.forward,
+}
+"""The faster function for each method that is marked `has_fast_path`."""
+
+
+def accelerate(network: nn.Module) -> None:
+    """Turn on the fast paths of the built-in nets and layers, wherever they are in this module.
+
+    No class or weight changes, and a copy of the module stays fast. Each path checks at every call
+    that it applies, so it never skips a subclass's code or a hook.
+    """
+    for module in network.modules():
+        if isinstance(module, Conv | Convolutional | Transformer | Block):
+            vars(module)[FAST_PATHS] = REPLACEMENTS

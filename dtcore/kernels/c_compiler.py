@@ -1,4 +1,4 @@
-"""Compiling our C for this CPU. Each process does so for itself, in under a second."""
+"""Compiling the C kernels for this CPU. Each process does so for itself, in under a second."""
 
 import ctypes
 import os
@@ -10,23 +10,15 @@ from pathlib import Path
 import torch
 
 LANES = {"AVX2": 8, "AVX512": 16}.get(torch.backends.cpu.get_cpu_capability(), 0)
-"""The numbers in one of the CPU's vectors, or 0 where our C does not suit it."""
+"""How many floats one of the CPU's vectors holds, or 0 if the C kernels cannot run on it."""
 ADVICE = "Install a C compiler with OpenMP, or name one in $CC."
-_FLAGS = (
-    "-O2",
-    "-march=native",
-    "-ffp-contract=fast",
-    "-fopenmp",
-    "-shared",
-    "-fPIC",
-    "-fno-math-errno",
-)
+_FLAGS = "-O2 -march=native -ffp-contract=fast -fopenmp -shared -fPIC -fno-math-errno"
 
 
 def library(source: str | Path, **definitions: object) -> ctypes.CDLL | str:
-    """That file of this folder as a library, or the reason why it could not be built."""
+    """Compile and load a file of this folder, or return the reason why that failed."""
     compiler = shlex.split(os.environ.get("CC") or "cc")
-    flags = [*_FLAGS, *(f"-D{name}={value}" for name, value in definitions.items())]
+    flags = [*_FLAGS.split(), *(f"-D{name}={value}" for name, value in definitions.items())]
     try:
         with tempfile.TemporaryDirectory() as folder:
             built = Path(folder, "library.so")

@@ -20,12 +20,12 @@ typedef struct {
     long relu, batch, height, width, inputs, outputs, threads;
 } Convolution;
 
-/* Some of an image's tiles. For each, the convolution says whether it moved by more than
- * rounding, for which resting.py has the rule. gains is [inputs, outputs in whole vectors]. */
+/* A list of tiles to convolve. The convolution reports whether each moved by more than rounding,
+ * by the rule in converged_tiles.py. gains is [inputs, outputs in whole vectors]. */
 typedef struct {
     const Tile *tiles;
     char *moved;
     long count;
     float tolerance;
     const float *gains;
-} Chosen;
+} TileList;

@@ -9,55 +9,55 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UP_TO(index, count) for (long index = 0; index < (count); index++)
-#define SHARED _Pragma("omp parallel for num_threads(threads) if (threads > 1)")
+#define PARALLEL _Pragma("omp parallel for num_threads(threads) if (threads > 1)")
 
 typedef float Vector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
-typedef int Whole __attribute__((vector_size(4 * LANES)));
+typedef int Ints __attribute__((vector_size(4 * LANES)));
 static const Vector ZERO;
 
-INLINE Vector chosen(Whole first, Vector one, Vector other) {
-    return (Vector)((first & (Whole)one) | (~first & (Whole)other));
+INLINE Vector where(Ints first, Vector one, Vector other) {
+    return (Vector)((first & (Ints)one) | (~first & (Ints)other));
 }
 
 /* For x <= 0, as 2^n times a series in what is left. A NaN stays one. */
 INLINE Vector exponential(Vector x) {
-    Vector held = chosen(x < -87.f, ZERO - 87.f, x), shifted = held * 1.44269504f + 12582912.f;
+    Vector held = where(x < -87.f, ZERO - 87.f, x), shifted = held * 1.44269504f + 12582912.f;
     Vector n = shifted - 12582912.f, r = held - n * 0.693359375f + n * 2.12194440e-4f;
     Vector tail = 1.f / 24 + r * (1.f / 120 + r * (1.f / 720 + r * (1.f / 5040)));
     Vector series = 1.f + r * (1.f + r * (0.5f + r * (1.f / 6 + r * tail)));
-    return chosen(x < -60.f, ZERO, series * (Vector)(((Whole)shifted + 127) << 23));
+    return where(x < -60.f, ZERO, series * (Vector)(((Ints)shifted + 127) << 23));
 }
 
-/* The normal distribution and its density (Abramowitz and Stegun, 26.2.17). */
+/* Return the normal CDF, and store the density (Abramowitz and Stegun, 26.2.17). */
 INLINE Vector normal(Vector x, Vector *density) {
-    Vector t = 1.f / (1.f + 0.2316419f * chosen(x < 0.f, -x, x));
+    Vector t = 1.f / (1.f + 0.2316419f * where(x < 0.f, -x, x));
     Vector tail = 1.781477937f + t * (-1.821255978f + t * 1.330274429f);
     *density = 0.39894228f * exponential(-0.5f * x * x);
     tail = *density * t * (0.319381530f + t * (-0.356563782f + t * tail));
-    return chosen(x < 0.f, tail, 1.f - tail);
+    return where(x < 0.f, tail, 1.f - tail);
 }
 
 int gelu(const Vector *in, Vector *out, long count, long threads) {
-    SHARED UP_TO(at, count) {
+    PARALLEL UP_TO(at, count) {
         Vector density;
         out[at] = in[at] * normal(in[at], &density);
     }
     return 1;
 }
 
-/* `slope` is that of the output, and becomes that of the input. */
-int gelu_back(const Vector *in, Vector *slope, long count, long threads) {
-    SHARED UP_TO(at, count) {
+/* `grad` is the output's gradient, and becomes the input's. */
+int gelu_back(const Vector *in, Vector *grad, long count, long threads) {
+    PARALLEL UP_TO(at, count) {
         Vector density, below = normal(in[at], &density);
-        slope[at] *= below + in[at] * density;
+        grad[at] *= below + in[at] * density;
     }
     return 1;
 }
 
-/* `moments` gets each column's mean, and then the inverse of each one's deviation. */
+/* `moments` gets the columns' means, and then the inverses of their standard deviations. */
 int norm(const Vector *in, const float *gain, const float *bias, Vector *out, Vector *moments,
          long channels, long columns, long threads) {
-    SHARED UP_TO(at, columns) {
+    PARALLEL UP_TO(at, columns) {
         Vector mean = ZERO, scale = ZERO;
         UP_TO(c, channels) mean += in[c * columns + at];
         mean /= (float)channels;
@@ -71,31 +71,31 @@ int norm(const Vector *in, const float *gain, const float *bias, Vector *out, Ve
     return 1;
 }
 
-/* `slope` becomes that of the input, plus `added` if there is any. `sums` is [2, channels]. */
+/* `grad` becomes the input's gradient, plus `added` if there is any. `sums` is [2, channels]. */
 int norm_back(const Vector *in, const float *gain, const Vector *moments, const Vector *added,
-              Vector *slope, float *sums, long channels, long columns, long threads) {
-    SHARED UP_TO(c, channels) {
-        Vector of_gain = ZERO, of_bias = ZERO;
+              Vector *grad, float *sums, long channels, long columns, long threads) {
+    PARALLEL UP_TO(c, channels) {
+        Vector gain_grad = ZERO, bias_grad = ZERO;
         UP_TO(at, columns) {
-            Vector own = slope[c * columns + at];
-            of_gain += own * (in[c * columns + at] - moments[at]) * moments[columns + at];
-            of_bias += own;
+            Vector value = grad[c * columns + at];
+            gain_grad += value * (in[c * columns + at] - moments[at]) * moments[columns + at];
+            bias_grad += value;
         }
         sums[c] = sums[channels + c] = 0;
-        UP_TO(lane, LANES) sums[c] += of_gain[lane], sums[channels + c] += of_bias[lane];
+        UP_TO(lane, LANES) sums[c] += gain_grad[lane], sums[channels + c] += bias_grad[lane];
     }
-    SHARED UP_TO(at, columns) {
+    PARALLEL UP_TO(at, columns) {
         Vector mean = moments[at], scale = moments[columns + at], level = ZERO, along = ZERO;
         UP_TO(c, channels) {
-            Vector own = slope[c * columns + at] * gain[c];
-            level += own, along += own * (in[c * columns + at] - mean);
+            Vector value = grad[c * columns + at] * gain[c];
+            level += value, along += value * (in[c * columns + at] - mean);
         }
         level /= (float)channels, along *= scale * scale / (float)channels;
         UP_TO(c, channels) {
-            long own = c * columns + at;
-            Vector back = (slope[own] * gain[c] - level - (in[own] - mean) * along) * scale;
-            if (added) back += added[own];
-            slope[own] = back;
+            long i = c * columns + at;
+            Vector back = (grad[i] * gain[c] - level - (in[i] - mean) * along) * scale;
+            if (added) back += added[i];
+            grad[i] = back;
         }
     }
     return 1;
@@ -103,9 +103,9 @@ int norm_back(const Vector *in, const float *gain, const Vector *moments, const 
 
 typedef struct {
     const Vector *projected; /* The queries, the keys and the values, one after another. */
-    const float *turns;      /* [positions, size / 2] complex numbers, or none. */
-    Vector *mixed;           /* The result. Going back, its slope. */
-    Vector *slopes;          /* Going back, those of `projected`. */
+    const float *rotations;  /* [positions, size / 2] complex numbers, or none. */
+    Vector *mixed;           /* The result, or in the backward pass its gradient. */
+    Vector *grads;           /* In the backward pass, the gradients of `projected`. */
     long heads, height, width, groups, causal, window, threads;
 } Attention;
 
@@ -122,15 +122,15 @@ INLINE void scatter(const Attention *a, const Vector *from, Vector *to) {
         to[(c * positions + at) * a->groups] = from[at * SIZE + c];
 }
 
-INLINE void turn(const Attention *a, Vector *pairs, float way) {
-    if (a->turns) UP_TO(at, a->height * a->width * SIZE / 2) {
-        float cosine = a->turns[2 * at], sine = way * a->turns[2 * at + 1];
+INLINE void rotate(const Attention *a, Vector *pairs, float direction) {
+    if (a->rotations) UP_TO(at, a->height * a->width * SIZE / 2) {
+        float cosine = a->rotations[2 * at], sine = direction * a->rotations[2 * at + 1];
         Vector x = pairs[2 * at], y = pairs[2 * at + 1];
         pairs[2 * at] = x * cosine - y * sine, pairs[2 * at + 1] = x * sine + y * cosine;
     }
 }
 
-/* The positions that one attends to, each times `size`. It returns their number. */
+/* List the keys that position `at` attends to, each times SIZE. Returns their number. */
 INLINE long in_reach(const Attention *a, long at, long *keys) {
     long y = at / a->width, x = at % a->width, w = a->window, count = 0;
     for (long row = y > w ? y - w : 0; row < a->height && row <= y + w; row++)
@@ -147,21 +147,21 @@ INLINE Vector dot(const Vector *one, const Vector *other, long size) {
     return sum;
 }
 
-/* `room` has the queries, keys and values, then the result or its slope, then their slopes. */
-INLINE void one_head(const Attention *a, Vector *restrict room) {
+/* `scratch` has the queries, keys and values, then the result or its gradient, then their grads. */
+INLINE void one_head(const Attention *a, Vector *restrict scratch) {
     long size = SIZE, whole = a->height * a->width * size, keys[MOST_KEYS];
-    Vector *k = room + whole, *v = k + whole, share[MOST_KEYS], pull[MOST_KEYS];
+    Vector *k = scratch + whole, *v = k + whole, share[MOST_KEYS], pull[MOST_KEYS];
     float scale = 1 / __builtin_sqrtf(size);
     UP_TO(at, a->height * a->width) {
-        Vector *q = room + at * size, *out = q + 3 * whole, top = ZERO - 3e38f, sum = ZERO;
+        Vector *q = scratch + at * size, *out = q + 3 * whole, top = ZERO - 3e38f, sum = ZERO;
         long count = in_reach(a, at, keys);
         UP_TO(n, count) {
             share[n] = dot(q, k + keys[n], size) * scale;
-            top = chosen(share[n] > top, share[n], top);
+            top = where(share[n] > top, share[n], top);
         }
         UP_TO(n, count) sum += share[n] = exponential(share[n] - top);
         sum = 1.f / sum;
-        if (!a->slopes) {
+        if (!a->grads) {
             UP_TO(c, size) {
                 Vector mixed = ZERO;
                 UP_TO(n, count) mixed += share[n] * v[keys[n] + c];
@@ -172,10 +172,10 @@ INLINE void one_head(const Attention *a, Vector *restrict room) {
         Vector mean = ZERO;
         UP_TO(n, count) mean += (share[n] *= sum) * (pull[n] = dot(out, v + keys[n], size));
         UP_TO(n, count) {
-            Vector of_score = share[n] * (pull[n] - mean) * scale;
+            Vector score_grad = share[n] * (pull[n] - mean) * scale;
             _Pragma("GCC unroll 16") UP_TO(c, size) {
-                q[4 * whole + c] += of_score * k[keys[n] + c];
-                k[4 * whole + keys[n] + c] += of_score * q[c];
+                q[4 * whole + c] += score_grad * k[keys[n] + c];
+                k[4 * whole + keys[n] + c] += score_grad * q[c];
                 v[4 * whole + keys[n] + c] += share[n] * out[c];
             }
         }
@@ -183,24 +183,24 @@ INLINE void one_head(const Attention *a, Vector *restrict room) {
 }
 
 int attention(const Attention *a) {
-    long whole = a->height * a->width * SIZE, part = a->heads * whole * a->groups;
+    long whole = a->height * a->width * SIZE, stride = a->heads * whole * a->groups;
     long threads = a->threads, failed = 0;
-    SHARED UP_TO(job, a->heads * a->groups) {
+    PARALLEL UP_TO(job, a->heads * a->groups) {
         long first = job / a->groups * whole * a->groups + job % a->groups;
-        Vector *room = aligned_alloc(sizeof(Vector), 7 * whole * sizeof(Vector));
-        if (!room) { failed = 1; continue; }
-        UP_TO(n, 3) gather(a, a->projected + n * part + first, room + n * whole);
-        UP_TO(n, 2) turn(a, room + n * whole, 1);
-        if (a->slopes) {
-            gather(a, a->mixed + first, room + 3 * whole);
-            UP_TO(at, 3 * whole) room[4 * whole + at] = ZERO;
+        Vector *scratch = aligned_alloc(sizeof(Vector), 7 * whole * sizeof(Vector));
+        if (!scratch) { failed = 1; continue; }
+        UP_TO(n, 3) gather(a, a->projected + n * stride + first, scratch + n * whole);
+        UP_TO(n, 2) rotate(a, scratch + n * whole, 1);
+        if (a->grads) {
+            gather(a, a->mixed + first, scratch + 3 * whole);
+            UP_TO(at, 3 * whole) scratch[4 * whole + at] = ZERO;
         }
-        one_head(a, room);
-        if (a->slopes) {
-            UP_TO(n, 2) turn(a, room + (4 + n) * whole, -1);
-            UP_TO(n, 3) scatter(a, room + (4 + n) * whole, a->slopes + n * part + first);
-        } else scatter(a, room + 3 * whole, a->mixed + first);
-        free(room);
+        one_head(a, scratch);
+        if (a->grads) {
+            UP_TO(n, 2) rotate(a, scratch + (4 + n) * whole, -1);
+            UP_TO(n, 3) scatter(a, scratch + (4 + n) * whole, a->grads + n * stride + first);
+        } else scatter(a, scratch + 3 * whole, a->mixed + first);
+        free(scratch);
     }
     return !failed;
 }

@@ -8,33 +8,100 @@ work on whole vectors of examples. The products are still torch's.
 import ctypes
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.kernels import fast_paths
 from dtcore.kernels.c_compiler import ADVICE, LANES, library
+from dtcore.kernels.convolution import is_plain
+from dtcore.networks.attention import rotations
+from dtcore.networks.transformer import Block, Layer, Transformer
 
 MOST_KEYS = 128
-"""Where a position attends to more, torch's attention is as fast."""
-WEIGHTS_IN_A_LAYER = 12
+"""If a position attends to more keys than this, torch's attention is as fast."""
 _ATTENTION = struct.Struct("4P7l")
-"""The C structure of that name."""
+"""The C structure `Attention`."""
 
 
-class _Work(NamedTuple):
-    routines: ctypes.CDLL
-    turns: Tensor | None
+def start(plain: Callable[..., Any], network: Transformer, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    """Put the batch last in memory, so that no iteration has to move the state."""
+    state, context = plain(network, inputs)
+    if not context.is_cpu:
+        return state, context
+    moved = context.transpose(0, -1).contiguous().transpose(0, -1)
+    return moved if state is context else torch.zeros_like(moved), moved
+
+
+def forward(plain: Callable[..., Tensor], block: Block, state: Tensor) -> Tensor:
+    """Run a block on `[batch, *positions, width]`."""
+    weights = _plain_weights(block)
+    if not weights or "encoder" in fast_paths.switched_off:
+        return plain(block, state)
+    layer: Any = block[0]
+    batch, *shape, width = state.shape
+    window = layer.window or max(shape)
+    keys = math.prod(min(side, 2 * window + 1) for side in shape)
+    if not (
+        0 < LANES <= 2 * batch
+        and keys <= MOST_KEYS
+        and width == len(weights[0])
+        and all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in (state, *weights))
+        and all(weight.is_contiguous() for weight in weights)
+        and not torch.is_autocast_enabled("cpu")
+    ):
+        return plain(block, state)
+    head_size = width // layer.heads
+    if isinstance(built := _compiled(head_size), str):
+        fast_paths.warn(f"The fast transformer could not be built ({built}). {ADVICE}")
+        return plain(block, state)
+
+    columns = state.transpose(0, -1)
+    if padding := -batch % LANES:
+        columns = functional.pad(columns, (0, padding))
+    grid = shape if len(shape) == 2 else [1, *shape]
+    routines = _Routines(
+        built,
+        rotations(tuple(shape), head_size, state.device) if layer.rotary else None,
+        (layer.heads, *grid, columns.shape[-1] // LANES, layer.causal, window),
+    )
+    flat = columns.reshape(width, -1).contiguous()
+    out: Tensor = _FusedBlock.apply(routines, flat, *weights)  # type: ignore[no-untyped-call]
+    return out.view(columns.shape)[..., :batch].transpose(0, -1)
+
+
+def _plain_weights(block: Block) -> list[Any]:
+    """Return each module's weight and bias in order, or `[]` if a module has been changed."""
+    *layers, norm = block
+    modules = [*(module for layer in layers for module in layer.children()), norm]
+    kinds = [nn.LayerNorm, nn.Linear, nn.Linear] * 2 * len(layers) + [nn.LayerNorm]
+    if len(kinds) != len(modules) or not all(map(is_plain, modules, kinds)):
+        return []
+    if not all(is_plain(layer, Layer) for layer in layers):
+        return []
+    return [weight for module in modules for weight in (module.weight, module.bias)]
+
+
+@cache
+def _compiled(head_size: int) -> ctypes.CDLL | str:
+    return library("encoder.c", LANES=LANES, MOST_KEYS=MOST_KEYS, SIZE=head_size)
+
+
+class _Routines(NamedTuple):
+    """The functions of `encoder.c`, for one shape of state."""
+
+    library: ctypes.CDLL
+    rotations: Tensor | None
     sizes: tuple[int, ...]
     """The fields of `Attention` from `heads` to `window`."""
 
-    def call(self, name: str, *given: Tensor | int | None) -> None:
-        numbers = (each.data_ptr() if isinstance(each, Tensor) else each or 0 for each in given)
-        getattr(self.routines, name)(*map(ctypes.c_long, (*numbers, torch.get_num_threads())))
+    def call(self, name: str, *arguments: Tensor | int | None) -> None:
+        numbers = (*map(_for_c, arguments), torch.get_num_threads())
+        getattr(self.library, name)(*map(ctypes.c_long, numbers))
 
     def norm(self, state: Tensor, gain: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         out, moments = torch.empty_like(state), state.new_empty(2, state.shape[1])
@@ -42,145 +109,72 @@ class _Work(NamedTuple):
         return out, moments
 
     def norm_back(
-        self, slope: Tensor, state: Tensor, gain: Tensor, moments: Tensor, added: Tensor | None
-    ) -> Sequence[Tensor]:
-        """`slope` becomes that of the state. Those of the gain and the bias are returned."""
+        self, grad: Tensor, state: Tensor, gain: Tensor, moments: Tensor, added: Tensor | None
+    ) -> list[Tensor]:
+        """Overwrite `grad` with the state's gradient, and return those of the gain and the bias."""
         sums, columns = state.new_empty(2, len(state)), state.shape[1] // LANES
-        self.call("norm_back", state, gain, moments, added, slope, sums, len(state), columns)
-        return sums.unbind()
+        self.call("norm_back", state, gain, moments, added, grad, sums, len(state), columns)
+        return list(sums.unbind())
 
-    def attend(self, projected: Tensor, mixed: Tensor, slopes: Tensor | None = None) -> None:
-        arrays = (
-            0 if each is None else each.data_ptr()
-            for each in (projected, self.turns, mixed, slopes)
-        )
-        if not self.routines.attention(
-            _ATTENTION.pack(*arrays, *self.sizes, torch.get_num_threads())
-        ):
+    def attend(self, projected: Tensor, mixed: Tensor, grads: Tensor | None = None) -> None:
+        arrays = map(_for_c, (projected, self.rotations, mixed, grads))
+        job = _ATTENTION.pack(*arrays, *self.sizes, torch.get_num_threads())
+        if not self.library.attention(job):
             raise MemoryError
 
 
-def fused_block(
-    state: Tensor,
-    weights: Sequence[Tensor],
-    heads: int,
-    causal: bool,
-    window: int | None,
-    turns: Tensor | None,
-) -> Tensor | None:
-    """Layers and then a norm, on `[batch, *positions, width]`, if there is a fast way here.
+def _for_c(argument: Tensor | int | None) -> int:
+    return argument.data_ptr() if isinstance(argument, Tensor) else argument or 0
 
-    `weights` are a weight and a bias for each layer's first norm, projection, merge, second norm,
-    widening and narrowing, and then for the last norm. `turns` are the rotary positions.
+
+class _FusedBlock(torch.autograd.Function):
+    """Sublayers and then a norm, on a state `[width, positions * batch]`.
+
+    Each sublayer has six weights, and adds `linear(f(linear(norm(state))))` to the state. `f` is
+    attention and GELU in turn.
     """
-    (batch, *shape, width), reach = state.shape, window or max(state.shape[1:-1])
-    usual = all(
-        each.is_cpu and each.dtype == torch.float32 and each.is_contiguous() for each in weights
-    )
-    usual &= state.is_cpu and state.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    keys = math.prod(min(side, 2 * reach + 1) for side in shape)
-    if not (
-        usual and LANES and 2 * batch >= LANES and keys <= MOST_KEYS and width == len(weights[0])
-    ):
-        return None
-    if "encoder" in fast_paths.switched_off:
-        return None
-    if isinstance(routines := _compiled(width // heads), str):
-        fast_paths.warn(f"The fast transformer could not be built ({routines}). {ADVICE}")
-        return None
-    columns = state.transpose(0, -1)
-    columns = functional.pad(columns, (0, spare)) if (spare := -batch % LANES) else columns
-    sizes = (heads, *[1, *shape][-2:], columns.shape[-1] // LANES, causal, reach)
-    out: Tensor = _Block.apply(
-        _Work(routines, turns, sizes), columns.reshape(width, -1).contiguous(), *weights
-    )  # type: ignore[no-untyped-call]
-    return out.view(columns.shape)[..., :batch].transpose(0, -1)
-
-
-@cache
-def _compiled(size: int) -> ctypes.CDLL | str:
-    return library("encoder.c", LANES=LANES, MOST_KEYS=MOST_KEYS, SIZE=size)
-
-
-class _Block(torch.autograd.Function):
-    """The state is `[width, positions * batch]`."""
 
     @staticmethod
-    def forward(ctx: Any, work: _Work, state: Tensor, *weights: Tensor) -> Tensor:
-        kept = []
-        for first in range(0, len(weights) - 2, WEIGHTS_IN_A_LAYER):
-            gain1, bias1, project, b1, merge, b2, gain2, bias2, widen, b3, narrow, b4 = weights[
-                first : first + WEIGHTS_IN_A_LAYER
-            ]
-            normed1, moments1 = work.norm(state, gain1, bias1)
-            projected, mixed = torch.addmm(b1[:, None], project, normed1), torch.empty_like(state)
-            work.attend(projected, mixed)
-            between = (state + b2[:, None]).addmm_(merge, mixed)
-            normed2, moments2 = work.norm(between, gain2, bias2)
-            wide = torch.addmm(b3[:, None], widen, normed2)
-            work.call("gelu", wide, active := torch.empty_like(wide), wide.numel() // LANES)
-            kept += [
-                state,
-                moments1,
-                normed1,
-                projected,
-                mixed,
-                between,
-                moments2,
-                normed2,
-                wide,
-                active,
-            ]
-            state = (between + b4[:, None]).addmm_(narrow, active)
-        out, moments = work.norm(state, *weights[-2:])
-        ctx.work, ctx.count = work, len(weights)
-        ctx.save_for_backward(*weights, *kept, state, moments)
+    def forward(ctx: Any, routines: _Routines, state: Tensor, *weights: Tensor) -> Tensor:
+        saved = []
+        for sublayer in range(len(weights) // 6):
+            gain, bias, weight_in, bias_in, weight_out, bias_out = weights[6 * sublayer :][:6]
+            normed, moments = routines.norm(state, gain, bias)
+            hidden = torch.addmm(bias_in[:, None], weight_in, normed)
+            if sublayer % 2 == 0:
+                activated = torch.empty_like(state)
+                routines.attend(hidden, activated)
+            else:
+                activated = torch.empty_like(hidden)
+                routines.call("gelu", hidden, activated, hidden.numel() // LANES)
+            saved += [state, moments, normed, hidden, activated]
+            state = (state + bias_out[:, None]).addmm_(weight_out, activated)
+        out, moments = routines.norm(state, *weights[-2:])
+        ctx.routines, ctx.weight_count = routines, len(weights)
+        ctx.save_for_backward(*weights, *saved, state, moments)
         return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
-        work, saved, slope = (
-            ctx.work,
-            ctx.saved_tensors,
-            slope.clone(memory_format=torch.contiguous_format),
-        )
-        weights, (*kept, state, moments) = saved[: ctx.count], saved[ctx.count :]
-        slopes = [*work.norm_back(slope, state, weights[-2], moments, None)]
-        for first in reversed(range(0, len(weights) - 2, WEIGHTS_IN_A_LAYER)):
-            gain1, project, merge, gain2, widen, narrow = weights[
-                first : first + WEIGHTS_IN_A_LAYER : 2
-            ]
-            (
-                *kept,
-                state,
-                moments1,
-                normed1,
-                projected,
-                mixed,
-                between,
-                moments2,
-                normed2,
-                wide,
-                active,
-            ) = kept
-            work.call("gelu_back", wide, of_wide := narrow.T @ slope, wide.numel() // LANES)
-            of_norm2 = work.norm_back(
-                of_between := widen.T @ of_wide, between, gain2, moments2, slope
-            )
-            work.attend(
-                projected, merge.T @ of_between, of_projected := torch.empty_like(projected)
-            )
-            of_norm1 = work.norm_back(
-                of_state := project.T @ of_projected, state, gain1, moments1, of_between
-            )
-            slopes[:0] = [
-                *(*of_norm1, *_of_linear(of_projected, normed1), *_of_linear(of_between, mixed)),
-                *(*of_norm2, *_of_linear(of_wide, normed2), *_of_linear(slope, active)),
-            ]
-            slope = of_state
-        return None, slope, *slopes
-
-
-def _of_linear(slope: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
-    return slope @ given.T, slope.sum(dim=1)
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        routines, tensors = ctx.routines, ctx.saved_tensors
+        weights = tensors[: ctx.weight_count]
+        *saved, state, moments = tensors[ctx.weight_count :]
+        grad = grad.clone(memory_format=torch.contiguous_format)
+        weight_grads = routines.norm_back(grad, state, weights[-2], moments, None)
+        for sublayer in reversed(range(len(weights) // 6)):
+            gain, _, weight_in, _, weight_out, _ = weights[6 * sublayer :][:6]
+            state, moments, normed, hidden, activated = saved[5 * sublayer :][:5]
+            if sublayer % 2 == 0:
+                hidden_grad = torch.empty_like(hidden)
+                routines.attend(hidden, weight_out.T @ grad, hidden_grad)
+            else:
+                hidden_grad = weight_out.T @ grad
+                routines.call("gelu_back", hidden, hidden_grad, hidden.numel() // LANES)
+            state_grad = weight_in.T @ hidden_grad
+            norm_grads = routines.norm_back(state_grad, state, gain, moments, grad)
+            in_grads = [hidden_grad @ normed.T, hidden_grad.sum(dim=1)]
+            out_grads = [grad @ activated.T, grad.sum(dim=1)]
+            weight_grads = norm_grads + in_grads + out_grads + weight_grads
+            grad = state_grad
+        return None, grad, *weight_grads

@@ -1,11 +1,11 @@
-"""The faster ways of doing the same work: switching them off, and giving one up."""
+"""The names of the fast paths, how to switch them off, and the warning when one fails."""
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
 
-FastPath = Literal["winograd", "rest", "encoder", "replay", "resident data", "tf32"]
+FastPath = Literal["winograd", "converged tiles", "encoder", "replay", "resident data", "tf32"]
 
 ALL: tuple[FastPath, ...] = get_args(FastPath)
 DIFFERS = "its result differs from the plain one"
@@ -14,7 +14,7 @@ switched_off: set[FastPath] = set()
 
 
 class SlowPathWarning(RuntimeWarning):
-    """A faster way could not be used. The results differ only in rounding."""
+    """A fast path could not be used. The results differ only in rounding."""
 
 
 def warn(message: str) -> None:
@@ -23,6 +23,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def without(*paths: FastPath) -> Iterator[None]:
+    """Switch these fast paths off within the block."""
     added = set(paths) - switched_off
     switched_off.update(added)
     try:

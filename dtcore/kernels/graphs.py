@@ -1,4 +1,4 @@
-"""CUDA graphs that are kept only while they are measured to be exact, and to save time.
+"""CUDA graphs that are used only while they are measured to be exact, and to save time.
 
 Whether a graph is used depends on the clock, so it must not change one bit of the result.
 """
@@ -16,7 +16,7 @@ from dtcore.kernels.fast_paths import DIFFERS, warn
 Work = Callable[[], object]
 
 LEAST_SAVING = 0.2
-"""Of the time. Splitting an update into graphs adds about a tenth, and the clock has noise."""
+"""The share of time that a replay must save. Splitting an update adds a tenth, and clocks vary."""
 
 
 class Graphs:
@@ -25,27 +25,29 @@ class Graphs:
     def __init__(
         self, device: torch.device, state: Callable[[], Sequence[Tensor]], reset: Work
     ) -> None:
-        """`state` gives those tensors, and `reset` clears up after work that raised."""
-        self.recorder, self.state, self.reset = Recorder(device), state, reset
+        """`state` returns those tensors, and `reset` cleans up after work that raised."""
+        self.recorder = Recorder(device)
+        self.state, self.reset = state, reset
         self.recorded: dict[Hashable, Work] = {}
         self.uses, self.replays = Counter[Hashable](), Counter[Hashable]()
         self.saving, self.price = 0.5, 3.0
-        """What a replay saves and a recording costs, in plain runs. These are first guesses."""
+        """First guesses of what a replay saves and a recording costs, relative to the plain time."""
         self.given_up = False
 
     def pays(self, key: Hashable, ahead: float) -> bool:
         """Count a use of this key, and say whether to `run` it.
 
         `ahead` is the work that is still to come, as a multiple of what has been done. A key is
-        recorded once its uses to come will repay that, and never at its first, when cuDNN and the
-        optimizer set up.
+        recorded once its expected uses will repay the recording, and never at its first use, when
+        cuDNN and the optimizer set themselves up.
         """
-        before, self.uses[key] = self.uses[key], self.uses[key] + 1
-        repays = (before - 1) * ahead * self.saving > self.price  # One repeat may be luck.
+        repeats = self.uses[key] - 1  # One repeat may be luck, so it is not counted.
+        self.uses[key] += 1
+        repays = repeats * ahead * self.saving > self.price
         return not self.given_up and (repays or key in self.recorded)
 
     def run(self, key: Hashable, work: Work) -> None:
-        """Do what was recorded for `work`. Replays 1, 2, 4, 8 and so on are checked and timed."""
+        """Do `work` by replaying its graph. Replays 1, 2, 4, 8 and so on are checked and timed."""
         self.replays[key] += 1
         if self.given_up:
             work()
@@ -55,7 +57,7 @@ class Graphs:
             self._check(key, work)
 
     def _check(self, key: Hashable, work: Work) -> None:
-        """Do it both ways, and leave what the plain way gave."""
+        """Do the work plainly and by replay. If the results differ, stop using graphs."""
         before = []
         try:
             before = self._copies()
@@ -73,14 +75,14 @@ class Graphs:
             self.reset()
             _restore(before)
             work()
-            warn(f"A CUDA graph was given up, so updates are slower: {fault}.")
+            warn(f"A CUDA graph could not be used, so updates are slower: {fault}.")
         elif self.replays[key] > 1:  # The first replay also uploads the graph.
             self.saving = 1 - replay / plain
             if self.saving < LEAST_SAVING:
                 self._give_up()
 
     def _copies(self) -> list[tuple[Tensor, Tensor]]:
-        return [(each, each.clone()) for each in self.state()]
+        return [(tensor, tensor.clone()) for tensor in self.state()]
 
     def _record(self, key: Hashable, work: Work) -> None:
         self.recorded[key] = self.recorder.record(work)
@@ -92,7 +94,7 @@ class Graphs:
 
 
 class Recorder:
-    """All that is asked of CUDA. A graph cannot be recorded on the main stream."""
+    """Makes all the calls to CUDA, on a side stream because the main one cannot be recorded."""
 
     def __init__(self, device: torch.device) -> None:
         self.device, self.pool = device, torch.cuda.graph_pool_handle()
@@ -130,12 +132,12 @@ class Recorder:
 
 @cache
 def _side_stream(device: torch.device) -> torch.cuda.Stream:
-    """One for the process: torch keeps freed memory for the stream that used it."""
+    """A process has only one, because torch reserves freed memory for the stream that used it."""
     return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
 
 
-def _same(found: Tensor, expected: Tensor) -> bool:
-    return bool(((found == expected) | (found.isnan() & expected.isnan())).all())
+def _same(actual: Tensor, expected: Tensor) -> bool:
+    return bool(((actual == expected) | (actual.isnan() & expected.isnan())).all())
 
 
 def _restore(copies: Sequence[tuple[Tensor, Tensor]]) -> None:

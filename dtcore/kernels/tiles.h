@@ -2,9 +2,9 @@
 #include "convolution.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define APART static __attribute__((noinline)) /* So that it has all the registers. */
+#define NO_INLINE static __attribute__((noinline)) /* So that a function has all the registers. */
 #define EACH(index, count) _Pragma("GCC unroll 8") for (int index = 0; index < (count); index++)
-#define KEEP(address) __asm__("" : "+r"(address)) /* Or GCC works out all, and spills them. */
+#define KEEP(address) __asm__("" : "+r"(address)) /* Stops GCC from precomputing addresses. */
 #define POINTS (TALL(6) * 6)
 #define VECTORS(channels) (((channels) + LANES - 1) / LANES)
 
@@ -65,7 +65,7 @@ INLINE void output_to_points(const Vector *y, Vector *out, int s) {
 
 INLINE int inside(long at, long size) { return (size_t)at < (size_t)size; }
 
-/* A tile into a block. A side of 6 includes the border. */
+/* Transform a tile into a block. A side of 6 includes the border. */
 INLINE void read_tile(Transform *transform, int side, const Convolution *job, const float *image,
                       long channels, Tile tile, Block block) {
     const long border = (side - 4) / 2, above = DIMENSIONS == 2 ? border : 0;
@@ -98,18 +98,18 @@ INLINE void read_tile(Transform *transform, int side, const Convolution *job, co
     }
 }
 
-APART void read_image(const Convolution *job, const Tile *tile, const Block *block, long row) {
-    Block own = {block->data + row, block->point, block->vector};
-    read_tile(input_to_points, 6, job, job->image, job->inputs, *tile, own);
+NO_INLINE void read_image(const Convolution *job, const Tile *tile, const Block *block, long row) {
+    Block at_row = {block->data + row, block->point, block->vector};
+    read_tile(input_to_points, 6, job, job->image, job->inputs, *tile, at_row);
 }
 
-APART void read_partner(const Convolution *job, const Tile *tile, const Block *block, long row) {
-    Block own = {block->data + row, block->point, block->vector};
-    read_tile(output_to_points, 4, job, job->partner, job->outputs, *tile, own);
+NO_INLINE void read_partner(const Convolution *job, const Tile *tile, const Block *block, long row) {
+    Block at_row = {block->data + row, block->point, block->vector};
+    read_tile(output_to_points, 4, job, job->partner, job->outputs, *tile, at_row);
 }
 
-/* The largest number and the largest change in each lane. As whole numbers, sizes keep their
- * order, and NaN is the largest of all. */
+/* The largest number and the largest change in each lane. Read as integers, absolute values
+ * keep their order, and NaN is the largest of all. */
 typedef struct { Mask size, change; } Extremes;
 #define SIZE(value) ((Mask)(value) & 0x7fffffff)
 
@@ -119,7 +119,7 @@ INLINE float largest(Mask sizes) {
     return ((union { int bits; float value; }){most}).value;
 }
 
-/* A line of four pixels, `step` numbers apart. Unless it is whole, `lanes` say what it has. */
+/* Write four pixels, `step` numbers apart. Unless the line is whole, `lanes` masks each pixel. */
 INLINE void write_line(const Convolution *job, Vector *pixels, long at, long step, int is_whole,
                        const Lanes *lanes, Extremes *seen) {
 #define AT(image, i) \
@@ -130,9 +130,9 @@ INLINE void write_line(const Convolution *job, Vector *pixels, long at, long ste
     else if (job->relu) /* NaN stays NaN. */
         EACH(i, 4) pixels[i] = (Vector)((Mask)pixels[i] & ~(pixels[i] <= 0));
     if (seen) EACH(i, 4) {
-        Vector own = is_whole ? pixels[i] : ONLY(pixels[i], lanes[i]);
-        seen->size = LARGER(seen->size, SIZE(own));
-        seen->change = LARGER(seen->change, SIZE(own - AT(job->out, i)));
+        Vector value = is_whole ? pixels[i] : ONLY(pixels[i], lanes[i]);
+        seen->size = LARGER(seen->size, SIZE(value));
+        seen->change = LARGER(seen->change, SIZE(value - AT(job->out, i)));
     }
     EACH(i, 4) {
         if (is_whole) *(Vector *)(job->out + at + i * step) = pixels[i];
@@ -140,12 +140,12 @@ INLINE void write_line(const Convolution *job, Vector *pixels, long at, long ste
     }
 }
 
-/* A tile out of a block. A grid's goes column by column. `all` has room for each vector. */
+/* Transform a tile back from a block, column by column. `all` gets each vector's extremes. */
 INLINE void write_tile(const Convolution job, Tile tile, Block block, Extremes *all) {
     const long channels = job.outputs, step = DIMENSIONS == 2 ? job.width * channels : channels;
     const long length = DIMENSIONS == 2 ? job.height - tile.top : job.width - tile.left;
     for (long c = 0; c < channels; c += LANES, block.data += block.vector) {
-        Extremes own = {0}, *seen = all ? &own : 0;
+        Extremes extremes = {0}, *seen = all ? &extremes : 0;
         Vector half[6][4], line[6], *from = block.data;
         EACH(y, TALL(6)) {
             EACH(x, 6) line[x] = from[x * block.point];
@@ -166,18 +166,18 @@ INLINE void write_tile(const Convolution job, Tile tile, Block block, Extremes *
                 write_line(&job, pixels, at, step, 1, lanes, seen);
             else write_line(&job, pixels, at, step, 0, lanes, seen);
         }
-        if (all) all[c / LANES] = own;
+        if (all) all[c / LANES] = extremes;
     }
 }
 
-APART void write_out(const Convolution *job, const Tile *tile, const Block *block, long row) {
+NO_INLINE void write_out(const Convolution *job, const Tile *tile, const Block *block, long row) {
     write_tile(*job, *tile, (Block){block->data + row, block->point, block->vector}, 0);
 }
 
-/* Whether a channel changed by more than the rounding of its own sum, in which each input has a
+/* Whether a channel changed by more than the rounding of its sum, in which each input has a
  * term of up to its gain times its largest number in the tile. */
-APART int any_channel_moved(const Convolution *job, Tile tile, const Extremes *seen,
-                            const Chosen *chosen) {
+NO_INLINE int any_channel_moved(const Convolution *job, Tile tile, const Extremes *seen,
+                                const TileList *listed) {
     const long inputs = job->inputs, vectors = VECTORS(job->outputs);
     Mask sizes[VECTORS(inputs)], moved = {0};
     for (long c = 0; c < inputs; c += LANES) {
@@ -192,21 +192,21 @@ APART int any_channel_moved(const Convolution *job, Tile tile, const Extremes *s
     for (long v = 0; v < vectors; v++) {
         Vector terms = (Vector)seen[v].size;
         for (long c = 0; c < inputs; c++)
-            terms += ((const Vector *)chosen->gains)[c * vectors + v]
+            terms += ((const Vector *)listed->gains)[c * vectors + v]
                      * ((Vector)sizes[c / LANES])[c % LANES];
-        moved |= (Vector)seen[v].change > chosen->tolerance * terms;
+        moved |= (Vector)seen[v].change > listed->tolerance * terms;
     }
     return largest(moved & (Mask)((Vector){0} + 1)) > 0;
 }
 
-/* The same as write_out. It returns whether the tile moved, as one that is not finite always does. */
-APART int write_over(const Convolution *job, const Tile *tile, const Block *block, long row,
-                     const Chosen *chosen) {
+/* Like write_out, but returns whether the tile moved. A tile that is not finite always has. */
+NO_INLINE int write_over(const Convolution *job, const Tile *tile, const Block *block, long row,
+                         const TileList *listed) {
     Extremes seen[VECTORS(job->outputs)], all = {0};
     write_tile(*job, *tile, (Block){block->data + row, block->point, block->vector}, seen);
     for (long v = 0; v < VECTORS(job->outputs); v++)
         all = (Extremes){LARGER(all.size, seen[v].size), LARGER(all.change, seen[v].change)};
     float change = largest(all.change);
-    if (!(change <= chosen->tolerance * LEAST(largest(all.size), 3e38f))) return 1;
-    return change > 0 && any_channel_moved(job, *tile, seen, chosen);
+    if (!(change <= listed->tolerance * LEAST(largest(all.size), 3e38f))) return 1;
+    return change > 0 && any_channel_moved(job, *tile, seen, listed);
 }

@@ -12,7 +12,7 @@
 
 #include "tiles.h"
 
-#define ROWS (LANES / 2) /* Of a product, at a time: three vectors of each fill the registers. */
+#define ROWS (LANES / 2) /* Rows multiplied at once: three vectors each fill the registers. */
 #define WHOLE (LANES == 8 ? 12 : 8) /* A multiple of the rows that any product takes. */
 #define MOST 96                     /* Tiles in a block. */
 
@@ -74,18 +74,18 @@ INLINE void correlate(Block in, const Vector *partner, Vector *gradient, long ti
     }
 }
 
-APART void at_point(const Convolution *job, long point, Block in, Vector *out, long tiles) {
+NO_INLINE void at_point(const Convolution *job, long point, Block in, Vector *out, long tiles) {
     long inputs = job->inputs, all = VECTORS(job->outputs);
     const Vector *kernel = job->kernel;
     Vector *gradient = job->gradient;
     in.data += point * in.point;
     for (long first = 0, vectors; first < all; first += vectors) {
         long at = (point * all + first) * inputs;
-        Vector *own = out + first * in.vector;
+        Vector *result = out + first * in.vector;
         vectors = all - first == 4 ? 2 : LEAST(3, all - first);
         EACH(less, 3) if (vectors == 3 - less) {
-            if (job->partner) correlate(in, own, gradient + at, tiles, inputs, 3 - less);
-            multiply(in, kernel + at, own, tiles, inputs, 3 - less);
+            if (job->partner) correlate(in, result, gradient + at, tiles, inputs, 3 - less);
+            multiply(in, kernel + at, result, tiles, inputs, 3 - less);
         }
     }
 }
@@ -103,15 +103,15 @@ INLINE void fetch(const Convolution *job, const float *image, long channels, lon
         __builtin_prefetch(image + (corner + y * job->width) * channels + c, 0, 2);
 }
 
-/* The share of all blocks that is one thread's. They meet between the three stages. */
-static void take_part(const Convolution *job, const Chosen *chosen, Block in, Block result,
+/* Do one thread's share of every block. The threads wait for each other after each stage. */
+static void do_share(const Convolution *job, const TileList *listed, Block in, Block result,
                       long thread, long threads) {
 #define SHARE(index, count) \
     for (long index = (count) * thread / threads, end = (count) * (thread + 1) / threads; \
          index < end; index++)
-#define MEET if (threads > 1) { _Pragma("omp barrier") }
+#define BARRIER if (threads > 1) { _Pragma("omp barrier") }
     long all = job->batch * ((job->height + 3) / 4) * ((job->width + 3) / 4), most = in.vector;
-    long tiles = chosen ? chosen->count : all;
+    long tiles = listed ? listed->count : all;
     unsigned mode = __builtin_ia32_stmxcsr();
     __builtin_ia32_ldmxcsr(mode | 0x8040); /* Numbers under 1e-38 are slow, so count as 0. */
     Tile two[2][MOST], next = {0};
@@ -119,7 +119,7 @@ static void take_part(const Convolution *job, const Chosen *chosen, Block in, Bl
         Tile *placed = two[turn], *coming = two[!turn];
         long count = LEAST(most, tiles - first), later = LEAST(most, tiles - first - most);
         for (long row = 0; row < later; row++) {
-            coming[row] = chosen ? chosen->tiles[first + most + row] : next;
+            coming[row] = listed ? listed->tiles[first + most + row] : next;
             next = after(next, job->height, job->width);
         }
         if (first < 0) continue;
@@ -127,7 +127,7 @@ static void take_part(const Convolution *job, const Chosen *chosen, Block in, Bl
             read_image(job, placed + (row < count ? row : 0), &in, row);
             if (job->partner) read_partner(job, placed + (row < count ? row : 0), &result, row);
         }
-        MEET
+        BARRIER
         SHARE(at, POINTS) {
             /* While the products keep the CPU busy, memory brings what is read and written next. */
             for (long row = at * count / POINTS; row < (at + 1) * count / POINTS; row++) {
@@ -140,32 +140,32 @@ static void take_part(const Convolution *job, const Chosen *chosen, Block in, Bl
             }
             at_point(job, at, in, result.data + at * result.point, count);
         }
-        MEET
+        BARRIER
         SHARE(row, count) {
-            if (!chosen) write_out(job, placed + row, &result, row);
-            else chosen->moved[first + row] =
-                     write_over(job, placed + row, &result, row, chosen);
+            if (!listed) write_out(job, placed + row, &result, row);
+            else listed->moved[first + row] =
+                     write_over(job, placed + row, &result, row, listed);
         }
-        MEET
+        BARRIER
     }
     __builtin_ia32_ldmxcsr(mode);
 }
 
-/* Convolves the chosen tiles, or all if there is no choice. Returns 0 if there is no memory. */
-int convolve(const Convolution *job, const Chosen *chosen) {
+/* Convolve the listed tiles, or all tiles if there is no list. Returns 0 if out of memory. */
+int convolve(const Convolution *job, const TileList *listed) {
     long vectors = VECTORS(job->inputs > job->outputs ? job->inputs : job->outputs);
     /* A narrow block should fit the cache. A wide one must repay reading the kernel from memory. */
     long most = job->inputs * POINTS > 2304 ? MOST : DIMENSIONS == 2 ? 24 : 48;
     long point = vectors * most + 1; /* Odd, so that the points fall in all sets of the cache. */
-    /* Alone, a point's result can take the place of the point before, which is still in cache. */
+    /* On one thread, a point's result can take the place of the cached point before it. */
     long ahead = job->partner || job->threads > 1 ? POINTS : 1;
-    Vector *room = aligned_alloc(64, (ahead + POINTS + 1) * point * sizeof(Vector) / 64 * 64);
-    if (!room) return 0;
-    Block result = {room, point, most}, in = {room + ahead * point, point, most};
-    if (job->threads == 1) take_part(job, chosen, in, result, 0, 1);
+    Vector *memory = aligned_alloc(64, (ahead + POINTS + 1) * point * sizeof(Vector) / 64 * 64);
+    if (!memory) return 0;
+    Block result = {memory, point, most}, in = {memory + ahead * point, point, most};
+    if (job->threads == 1) do_share(job, listed, in, result, 0, 1);
     else
 #pragma omp parallel num_threads(job->threads)
-        take_part(job, chosen, in, result, omp_get_thread_num(), omp_get_num_threads());
-    free(room);
+        do_share(job, listed, in, result, omp_get_thread_num(), omp_get_num_threads());
+    free(memory);
     return 1;
 }

@@ -15,15 +15,14 @@ from torch.nn import functional
 
 from dtcore.kernels import fast_paths
 from dtcore.kernels.c_compiler import ADVICE, LANES, library
-from dtcore.kernels.chain import Link, through
 
 Routine = Callable[[bytes, None], int]
 
 FEWEST_CHANNELS = 8
-"""A net that is narrower all through does too little work to repay the compiler."""
+"""A net that is narrower throughout does too little work to repay the time to compile."""
 
 _CONVOLUTION = struct.Struct("6P7l")
-"""The C structure of that name."""
+"""The C structure `Convolution`."""
 _P, _Q = 5 / 8, 3 / 2
 """Where the polynomials are evaluated. The usual 1 and 2 round about twice as badly."""
 _FINITE = (0, _P, -_P, _Q, -_Q)
@@ -33,18 +32,18 @@ _G = torch.tensor(
     dtype=torch.float32,
 )
 _TO_POINTS = {1: _G, 2: torch.kron(_G, _G)}
-"""By dimensions: from a kernel's taps to the points of a tile."""
+"""The matrix from a kernel's taps to the points of a tile, for a string and for a grid."""
 
 
 @cache
 def compiled(dimensions: int, lanes: int) -> Routine | str:
-    """The C routine, or the reason why it could not be built."""
+    """Return the C routine, or the reason why it could not be built."""
     built = library("winograd.c", DIMENSIONS=dimensions, LANES=lanes, P=f"{_P}f", Q=f"{_Q}f")
     return built if isinstance(built, str) else built.convolve
 
 
 def prepared(weight: Tensor) -> "Winograd | None":
-    """The convolution with this `[out, in, 1 or 3, 3]` kernel, if it can be done here."""
+    """Prepare a kernel `[out, in, 1 or 3, 3]`, or return None if this path does not apply."""
     if not weight.is_cpu or weight.dtype != torch.float32 or "winograd" in fast_paths.switched_off:
         return None
     if not LANES or max(weight.shape[:2]) < FEWEST_CHANNELS:
@@ -62,20 +61,19 @@ class Winograd:
 
     def __init__(self, weight: Tensor, routine: Routine) -> None:
         self.outputs, self.inputs = weight.shape[:2]
-        self.dimensions, self.threads = 1 if weight.shape[2] == 1 else 2, torch.get_num_threads()
-        self.routine, self.points = routine, _Points(weight.detach(), LANES)
-        self.tie = _Tie.apply(weight, self.points)  # type: ignore[no-untyped-call]
-
-    def __call__(self, image: Tensor, added: Tensor | None, relu: bool) -> Tensor:
-        return through([Link(self, None if added is None else "context", relu)], image, added)
+        self.dimensions = 1 if weight.shape[2] == 1 else 2
+        self.threads = torch.get_num_threads()
+        self.routine = routine
+        self.points = _Points(weight.detach(), LANES)
+        self.anchor = _Anchor.apply(weight, self.points)  # type: ignore[no-untyped-call]
 
     def gains(self) -> Tensor:
-        """`[inputs, outputs in whole vectors]`: the sum of the sizes of the weights between two."""
+        """Sum the absolute weights between channels: `[inputs, outputs in whole vectors]`."""
         sums = self.points.weight.abs().sum(dim=(2, 3)).T
         return functional.pad(sums, (0, -self.outputs % self.points.lanes)).contiguous()
 
     def job(self, image: int, added: int, out: int, relu: bool, size: tuple[int, ...]) -> bytes:
-        """Images are addresses, of which 0 is none. `size` is the batch, height and width."""
+        """Pack a `Convolution`. Images are addresses, or 0. `size` is (batch, height, width)."""
         arrays = (image, added, 0, out, self.points.forward.data_ptr(), 0)
         return _CONVOLUTION.pack(*arrays, relu, *size, self.inputs, self.outputs, self.threads)
 
@@ -84,12 +82,12 @@ class Winograd:
             raise MemoryError
 
     def backward(
-        self, upstream: int, added: int, image: int, out: int, relu: bool, size: tuple[int, ...]
+        self, out_grad: int, added: int, image: int, out: int, relu: bool, size: tuple[int, ...]
     ) -> None:
-        """The image's gradient. `sum(upstream * conv(image))` is `sum(image * back(upstream))`."""
+        """Write the image's gradient to `out`, and add to the kernel's gradient."""
         kernels = (self.points.mirrored.data_ptr(), self.points.gradient.data_ptr())
         sizes = (*size, self.outputs, self.inputs, self.threads)
-        job = _CONVOLUTION.pack(upstream, added, image, out, *kernels, relu, *sizes)
+        job = _CONVOLUTION.pack(out_grad, added, image, out, *kernels, relu, *sizes)
         if not self.routine(job, None):
             raise MemoryError
 
@@ -112,7 +110,7 @@ class _Points:
 
     @cached_property
     def gradient(self) -> Tensor:
-        """Of `mirrored`, summed over the uses. Autograd would allocate one for each."""
+        """The gradient of `mirrored`, summed over its uses. Autograd would allocate one per use."""
         return torch.zeros_like(self.mirrored)
 
     def take_gradient(self) -> Tensor | None:
@@ -124,14 +122,14 @@ class _Points:
         return gradient.permute(0, 3, 1, 2)
 
     def _transformed(self, to_points: Tensor, weight: Tensor) -> Tensor:
-        if spare := -len(weight) % self.lanes:
-            weight = functional.pad(weight, (0, 0, 0, 0, 0, 0, 0, spare))
+        if padding := -len(weight) % self.lanes:
+            weight = functional.pad(weight, (0, 0, 0, 0, 0, 0, 0, padding))
         by_tap = weight.reshape(-1, self.lanes, *weight.shape[1:]).permute(3, 4, 0, 2, 1)
         return to_points @ by_tap.reshape(to_points.shape[1], -1)
 
 
-class _Tie(torch.autograd.Function):
-    """Every use of a kernel depends on this, so its backward pass comes after every use's."""
+class _Anchor(torch.autograd.Function):
+    """Every use of a kernel depends on this node, so it runs last and can collect the gradient."""
 
     @staticmethod
     def forward(ctx: Any, weight: Tensor, points: _Points) -> Tensor:

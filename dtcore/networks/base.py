@@ -1,4 +1,4 @@
-"""What the methods and the probes need of a net."""
+"""The interface of a net: `start` once, `step` for each iteration, and `read` the answer."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -10,26 +10,23 @@ from torch.utils.checkpoint import checkpoint
 
 from dtcore.config import Settings
 from dtcore.config.settings import Part
+from dtcore.networks.fast_path_hook import has_fast_path
 from dtcore.networks.states import State, tensors_of
-
-
-def weight_sets(settings: Settings) -> int:
-    """2 where a net that halts has other weights for the steps after a token's first."""
-    return 2 if settings.halting != "none" and settings.unshared_steps else 1
 
 
 class Network(Part, nn.Module, ABC):
     reads_tokens = False
-    """Whether it reads a sequence, as opposed to a whole string or grid at once."""
+    """Whether the net reads one token at a time, as opposed to a whole string or grid at once."""
     iterates = True
-    """Whether it can go on past `max_iters`."""
-    states_in_a_position = 1
-    """How many vectors of its width it has there, by which batches are fitted to the cache."""
+    """Whether the net can run for more than `max_iters` iterations."""
+    states_per_position = 1
+    """How many vectors of `width` numbers a position has. A test sizes its batches by this."""
     recomputes = False
+    """Whether the backward pass runs each step again, to save memory."""
     replayable = False
-    """Whether a GPU may record its work and replay it: no choice in it depends on a tensor.
+    """A promise that no branch depends on a tensor's values, so a GPU may replay the updates.
 
-    That is a promise about a class's own code, so a subclass does not inherit it.
+    The promise is about one class's code, so a subclass does not inherit it.
     """
 
     def __init_subclass__(cls) -> None:
@@ -38,52 +35,25 @@ class Network(Part, nn.Module, ABC):
 
     @abstractmethod
     def start(self, inputs: Tensor) -> tuple[State, State]:
-        """The state before iteration 1, and the context that every iteration is given."""
+        """Return the state before iteration 1, and the context that every iteration is given."""
 
     @abstractmethod
     def step(self, state: State, context: State, done: int) -> State:
-        """The next state, when `done` iterations on this token came before."""
+        """Return the next state, after `done` earlier iterations on this token."""
 
     @abstractmethod
     def read(self, state: State) -> Tensor:
-        """Logits `[batch, classes, *positions]`. Those of successive tokens join along axis 2."""
-
-    def refuse_input(self, size: int, settings: Settings) -> str | None:
-        """Why it cannot take examples of this size, if it cannot."""
-        return None
-
-    def tokens(self, context: State) -> Sequence[State]:
-        """Each token's own context. A maze is a sequence of one token."""
-        return [context]
-
-    def stage(self, done: int) -> int:
-        """The least count of iterations done from which `step` goes on as it does from `done`."""
-        return done
-
-    def features(self, state: State, scored: Tensor | None) -> Tensor:
-        """What the halting unit reads, `[batch, width]`: the mean over scored positions."""
-        channels, mask = self.by_position(state, scored)
-        if mask is None:
-            return channels.mean(dim=2)
-        return (channels * mask[:, None]).sum(dim=2) / mask[:, None].sum(dim=2)
-
-    def by_position(self, state: State, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:
-        """The state as `[batch, width, positions]`, and which of those are scored."""
-        channels = tensors_of(state)[0].flatten(2).float()
-        aligned = scored is not None and scored[0].numel() == channels.shape[2]
-        return channels, scored.reshape(len(scored), -1) if scored is not None and aligned else None
-
-    def recurrent_parameters(self) -> list[nn.Parameter]:
-        """Those whose rate `lr_throttle` divides."""
-        return []
+        """Return logits `[batch, classes, *positions]`. Successive tokens join along axis 2."""
 
     def iterate(self, state: State, context: State, done: int) -> State:
-        """`step`, keeping only its input for the backward pass if the net `recomputes`."""
+        """Take a `step`. With `recompute`, only its input is saved for the backward pass."""
         if not (self.recomputes and torch.is_grad_enabled()):
             return self.step(state, context, done)
-        # Running the step again must see the buffers that it saw, and not update them twice.
-        before = [
-            (m, n, b.clone()) for m in self.modules() for n, b in m.named_buffers(recurse=False)
+        # The repeated step must see the buffers that the first saw, and not update them twice.
+        buffers = [
+            (module, name, buffer.clone())
+            for module in self.modules()
+            for name, buffer in module.named_buffers(recurse=False)
         ]
         return checkpoint(
             self.step,
@@ -91,23 +61,59 @@ class Network(Part, nn.Module, ABC):
             context,
             done,
             use_reentrant=False,
-            context_fn=lambda: (nullcontext(), _standing_in(before)),
+            context_fn=lambda: (nullcontext(), _using_buffers(buffers)),
         )
 
+    @has_fast_path
     def advance(self, state: State, context: State, done: int, count: int) -> State:
+        """Run `count` more iterations."""
         for iteration in range(done, done + count):
             state = self.iterate(state, context, iteration)
         return state
 
+    def refuse_input(self, size: int, settings: Settings) -> str | None:
+        """Return the reason why the net cannot take examples of this size, or None if it can."""
+        return None
+
+    def tokens(self, context: State) -> Sequence[State]:
+        """Split the context by token. A whole string or grid counts as one token."""
+        return [context]
+
+    def stage(self, done: int) -> int:
+        """Return the lowest `done` from which `step` goes on exactly as it does from this one."""
+        return done
+
+    def features(self, state: State, scored: Tensor | None) -> Tensor:
+        """Return what the halting unit reads, `[batch, width]`: the mean over scored positions."""
+        channels, mask = self.by_position(state, scored)
+        if mask is None:
+            return channels.mean(dim=2)
+        return (channels * mask[:, None]).sum(dim=2) / mask[:, None].sum(dim=2)
+
+    def by_position(self, state: State, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """Return the state as `[batch, width, positions]`, and a mask of the scored positions."""
+        channels = tensors_of(state)[0].flatten(2).float()
+        if scored is None or scored[0].numel() != channels.shape[2]:
+            return channels, None
+        return channels, scored.reshape(len(scored), -1)
+
+    def recurrent_parameters(self) -> list[nn.Parameter]:
+        """Return the parameters whose learning rate `lr_throttle` lowers."""
+        return []
+
+
+def weight_sets(settings: Settings) -> int:
+    """Return 2 if a halting net has separate weights for a token's first step, and otherwise 1."""
+    return 2 if settings.halting != "none" and settings.unshared_steps else 1
+
 
 @contextmanager
-def _standing_in(buffers: list[tuple[nn.Module, str, Tensor]]) -> Iterator[None]:
-    """Give modules these buffers for a while, and then their own again."""
-    own = [(module, name, getattr(module, name)) for module, name, _ in buffers]
+def _using_buffers(buffers: list[tuple[nn.Module, str, Tensor]]) -> Iterator[None]:
+    originals = [(module, name, getattr(module, name)) for module, name, _ in buffers]
     try:
         for module, name, buffer in buffers:
             setattr(module, name, buffer)
         yield
     finally:
-        for module, name, buffer in own:
+        for module, name, buffer in originals:
             setattr(module, name, buffer)

@@ -1,4 +1,4 @@
-"""What the convolutional nets share: patches, the pairs of blocks, and the head."""
+"""What the convolutional nets share: patches, the residual blocks and the head."""
 
 from typing import Annotated
 
@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from dtcore.config import Settings
 from dtcore.config.declaration import About, inheritable
-from dtcore.kernels import Conv, fused, is_plain
 from dtcore.networks.base import Network
 from dtcore.networks.ends import Ends
+from dtcore.networks.fast_path_hook import has_fast_path
 from dtcore.networks.states import State
 from dtcore.problems import problem_of
 
@@ -23,76 +23,75 @@ PATCH_SIZE = About(
 
 
 class Convolutional(Network):
+    """A net whose state is an image, `[batch, width, y, x]`, with one pixel for each patch."""
+
     pairs: nn.ModuleList
-    """Pairs of blocks: one for each of the first iterations, and the last for all that follow."""
+    """The blocks of each iteration, two by default. The last entry serves all later iterations."""
     head: nn.Module
 
     @inheritable
     def __init__(self, settings: Settings, patch_size: Annotated[int, PATCH_SIZE] = 1) -> None:
         super().__init__()
-        self._ends, width = Ends.of(settings), settings.width
-        self.dimensions, self._area = self._ends.dimensions, patch_size**self._ends.dimensions
+        self._problem_shape = shape = Ends.of(settings)
+        self.dimensions = shape.dimensions
         self.patch = (1, patch_size) if self.dimensions == 1 else (patch_size, patch_size)
-        self._inputs = self._ends.inputs * self._area
-        hidden = (width, width // 2) if self.dimensions == 1 else (32, 8)
-        self._head_widths = (width, *hidden, self._ends.outputs * self._area)
+        self._patch_area = patch_size**self.dimensions
+        self._input_channels = shape.inputs * self._patch_area
+        hidden = (settings.width, settings.width // 2) if self.dimensions == 1 else (32, 8)
+        self._head_widths = (*hidden, shape.outputs * self._patch_area)
 
-    def refuse_input(self, size: int, settings: Settings) -> str | None:
-        if problem_of(settings).positions(size) % self._area:
-            return f"patches of {self.patch[1]} do not tile its input. Use another patch_size."
-        return None
-
-    def _patches(self, size: int, settings: Settings) -> int:
-        return int(problem_of(settings).positions(size) // self._area)
-
-    def prepare(self) -> None:
-        for module in self.modules():
-            if isinstance(module, Conv):
-                module.prepare()
-
-    def begin_pass(self, inputs: Tensor) -> Tensor:
-        """Prepare every convolution, and return the inputs as an image of patches."""
-        self.prepare()
-        if self._ends.has_tokens:  # The first convolution is then an embedding.
-            hot = inputs.new_zeros(
-                len(inputs), self._ends.inputs, *inputs.shape[1:], dtype=torch.float32
-            )
-            inputs = hot.scatter_(1, inputs[:, None], 1)
+    def as_image(self, inputs: Tensor) -> Tensor:
+        """Return the inputs as an image of patches. Tokens become one-hot channels."""
+        if self._problem_shape.has_tokens:
+            shape = (len(inputs), self._problem_shape.inputs, *inputs.shape[1:])
+            inputs = inputs.new_zeros(shape, dtype=torch.float32).scatter_(1, inputs[:, None], 1)
         return self.to_patches(inputs)
-
-    def to_patches(self, positions: Tensor) -> Tensor:
-        """`[batch, channels, *positions]`, laid out as the state is."""
-        return _to_patches(
-            positions[:, :, None] if self.dimensions == 1 else positions, *self.patch
-        )
-
-    def from_patches(self, patches: Tensor) -> Tensor:
-        positions = _from_patches(patches, *self.patch)
-        return positions.squeeze(2) if self.dimensions == 1 else positions
 
     def stage(self, done: int) -> int:
         return min(done, len(self.pairs) - 1)
 
     def through_blocks(self, state: Tensor, done: int) -> Tensor:
-        following: Tensor = self.pairs[self.stage(done)](state)
-        return following
+        next_state: Tensor = self.pairs[self.stage(done)](state)
+        return next_state
+
+    @has_fast_path
+    def through_head(self, state: Tensor) -> Tensor:
+        patches: Tensor = self.head(state)
+        return patches
 
     def read(self, state: State) -> Tensor:
-        layers = self.head if is_plain(self.head, nn.Sequential) else ()
-        patches = (fused((layer, None) for layer in layers) or self.head)(state)
-        logits = self.from_patches(patches.float())
-        return logits.mean(dim=tuple(range(2, logits.dim()))) if self._ends.one_label else logits
+        logits = self.from_patches(self.through_head(state).float())
+        if self._problem_shape.one_label:
+            return logits.mean(dim=tuple(range(2, logits.dim())))
+        return logits
+
+    def to_patches(self, positions: Tensor) -> Tensor:
+        """Lay `[batch, channels, *positions]` out as the state is."""
+        image = positions[:, :, None] if self.dimensions == 1 else positions
+        return _to_patches(image, *self.patch)
+
+    def from_patches(self, patches: Tensor) -> Tensor:
+        image = _from_patches(patches, *self.patch)
+        return image.squeeze(2) if self.dimensions == 1 else image
 
     def by_position(self, state: State, scored: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """A patch is scored if any of its positions is."""
-        if scored is not None and not self._ends.one_label:
+        if scored is not None and not self._problem_shape.one_label:
             image = scored.reshape(len(scored), 1, -1, scored.shape[-1])
             scored = _to_patches(image, *self.patch).any(dim=1)
         return super().by_position(state, scored)
 
+    def refuse_input(self, size: int, settings: Settings) -> str | None:
+        if problem_of(settings).positions(size) % self._patch_area:
+            return f"patches of {self.patch[1]} do not tile its input. Use another patch_size."
+        return None
+
+    def _patch_count(self, size: int, settings: Settings) -> int:
+        return int(problem_of(settings).positions(size) // self._patch_area)
+
 
 def _to_patches(image: Tensor, tall: int, wide: int) -> Tensor:
-    """`[batch, channels, y, x]` to `[batch, channels * tall * wide, y / tall, x / wide]`."""
+    """Turn `[batch, channels, y, x]` into `[batch, channels * tall * wide, y / tall, x / wide]`."""
     split = image.reshape(*image.shape[:2], -1, tall, image.shape[3] // wide, wide)
     return split.permute(0, 1, 3, 5, 2, 4).flatten(1, 3) if wide > 1 else image
 

@@ -1,6 +1,6 @@
-"""What our nets need to know of a problem's inputs and targets, on a line or a grid."""
+"""What the built-in nets need to know of a problem's inputs and targets, on a line or a grid."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from dtcore.config import Settings
 from dtcore.config.declaration import SettingError
@@ -11,26 +11,30 @@ from dtcore.problems import Arrays, problem_of
 class Ends(NamedTuple):
     dimensions: int
     inputs: int
-    """Channels, or the size of the vocabulary."""
+    """The number of input channels, or the size of the vocabulary."""
     has_tokens: bool
     outputs: int
     one_label: bool
-    """Whether a whole example has one target, as opposed to each position."""
+    """Whether an example has a single target, as opposed to one at each position."""
 
     @classmethod
-    def of(cls, settings: Settings) -> "Ends":
-        problem, one_label = problem_of(settings), False
-        if isinstance(problem, Arrays) or not is_ours(type(problem)):
-            inputs, targets = problem.encode(problem.two_rows(settings.train_data))
-            positions, one_label = problem.positions_in(inputs), targets.ndim == 1
-            if len(positions) not in (1, 2) or targets.shape[1:] not in (positions, ()):
-                found = f"inputs of the shape {inputs.shape[1:]} and targets of {targets.shape[1:]}"
-                way_out = "Ours need a target at each position of a line or a grid, or one in all."
-                raise SettingError(
-                    "model", f"is {settings.model}, which cannot take {found}. {way_out}"
-                )
-            given, dimensions = problem.vocabulary or inputs.shape[1], len(positions)
-        else:
-            given, dimensions = problem.vocabulary or problem.channels, problem.dimensions
+    def of(cls, settings: Settings) -> Self:
+        problem = problem_of(settings)
+        has_tokens = bool(problem.vocabulary)
         outputs = problem.classes if problem.tolerance is None else 1
-        return cls(dimensions, given, bool(problem.vocabulary), outputs, one_label)
+        if is_ours(type(problem)) and not isinstance(problem, Arrays):
+            channels = problem.vocabulary or problem.channels
+            return cls(problem.dimensions, channels, has_tokens, outputs, one_label=False)
+
+        # A user's problem need not declare its shapes, so read them from two examples.
+        inputs, targets = problem.encode(problem.two_rows(settings.train_data))
+        positions = problem.positions_in(inputs)
+        if len(positions) not in (1, 2) or targets.shape[1:] not in (positions, ()):
+            raise SettingError(
+                "model",
+                f"is {settings.model}, which cannot take inputs of the shape {inputs.shape[1:]} "
+                f"and targets of {targets.shape[1:]}. The built-in nets need a line or a grid, "
+                "with a target at each position or one for the whole example.",
+            )
+        channels = problem.vocabulary or inputs.shape[1]
+        return cls(len(positions), channels, has_tokens, outputs, one_label=targets.ndim == 1)

@@ -10,39 +10,30 @@ from torch.nn import functional
 
 from dtcore.config import Settings
 from dtcore.config.declaration import SettingError, inheritable
-from dtcore.kernels import Conv, channels_last
 from dtcore.networks.base import weight_sets
+from dtcore.networks.conv import Conv
 from dtcore.networks.convolutional import Blocks, Convolutional, Recall
-
-SQUARINGS = 20
-"""However near the top singular values are, the error is then that of float32."""
+from dtcore.networks.fast_path_hook import has_fast_path
 
 
 class NormalisedConv(Conv):
     def kernel(self) -> Tensor:
-        flat = self.weight.flatten(1).nan_to_num()  # A run that diverges must not raise in the SVD.
-        norm: Tensor = norm_by_squaring(flat) if flat.is_cuda else torch.linalg.matrix_norm(flat, 2)
-        return self.weight / norm
+        matrix = self.weight.flatten(1).nan_to_num()  # A diverged run must not raise in the SVD.
+        return self.weight / self.spectral_norm(matrix)
 
-
-def norm_by_squaring(matrix: Tensor) -> Tensor:
-    """The spectral norm without a decomposition, for which a GPU would have to be waited on.
-
-    A high power of the Gram matrix, with a trace of 1, projects on its top eigenvector.
-    """
-    with torch.autocast(matrix.device.type, enabled=False):
-        gram = matrix @ matrix.T
-        power = gram.detach() / gram.detach().diagonal().sum()
-        for _ in range(SQUARINGS):
-            power = power @ power
-            power = power / power.diagonal().sum()
-        return (power * gram).sum().sqrt()
+    @has_fast_path
+    def spectral_norm(self, matrix: Tensor) -> Tensor:
+        norm: Tensor = torch.linalg.matrix_norm(matrix, 2)
+        return norm
 
 
 class GatedBlock(nn.Module):
+    """Computes `(1 - g) * state + g * elu(conv(elu(conv(state))))`, with a gate `g` per channel."""
+
     def __init__(self, dimensions: int, width: int) -> None:
         super().__init__()
-        self.conv1, self.conv2 = (NormalisedConv(dimensions, width, width) for _ in range(2))
+        self.conv1 = NormalisedConv(dimensions, width, width)
+        self.conv2 = NormalisedConv(dimensions, width, width)
         self.gate = nn.Parameter(torch.zeros(width))
 
     def forward(self, state: Tensor) -> Tensor:
@@ -51,38 +42,41 @@ class GatedBlock(nn.Module):
 
 
 class Lipschitz(Convolutional):
-    replayable = False  # A replay starts twice, which batch norm would count.
+    replayable = False  # A replayed update calls `start` twice, which batch norm would count.
 
     @inheritable
     def __init__(self, settings: Settings, recall: Recall = True, blocks: Blocks = 2) -> None:
         super().__init__(settings)
-        axes, (width, first, second, logits) = self.dimensions, self._head_widths
-        if settings.batch_size * self._patches(settings.train_sizes[0], settings) == 1:
+        dimensions, width = self.dimensions, settings.width
+        if settings.batch_size * self._patch_count(settings.train_sizes[0], settings) == 1:
             cause = "is 1, which with a single patch leaves batch norm nothing to average."
             raise SettingError("batch_size", f"{cause} Use 2 or more.")
 
-        def normed(inputs: int, outputs: int) -> list[nn.Module]:
-            return [Conv(axes, inputs, outputs), nn.BatchNorm2d(outputs), nn.ELU()]
+        def conv_norm_elu(inputs: int, outputs: int) -> list[nn.Module]:
+            return [Conv(dimensions, inputs, outputs), nn.BatchNorm2d(outputs), nn.ELU()]
 
-        self.projection = nn.Sequential(*normed(self._inputs, width))
-        self.state = NormalisedConv(axes, width, width)
-        self.input = Conv(axes, self._inputs, width, bias=True) if recall else None
+        self.projection = nn.Sequential(*conv_norm_elu(self._input_channels, width))
+
+        self.state = NormalisedConv(dimensions, width, width)
+        self.input = Conv(dimensions, self._input_channels, width, bias=True) if recall else None
         self.pairs = nn.ModuleList(
-            nn.Sequential(*(GatedBlock(axes, width) for _ in range(blocks)))
+            nn.Sequential(*(GatedBlock(dimensions, width) for _ in range(blocks)))
             for _ in range(weight_sets(settings))
         )
-        last = Conv(axes, second, logits, bias=True)
-        self.head = nn.Sequential(*normed(width, first), *normed(first, second), last)
 
+        first, second, logits = self._head_widths
+        last = Conv(dimensions, second, logits, bias=True)
+        self.head = nn.Sequential(*conv_norm_elu(width, first), *conv_norm_elu(first, second), last)
+
+    @has_fast_path
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        image = self.begin_pass(inputs)
-        state = channels_last(self.projection(image))
-        return state, channels_last(self.input(image)) if self.input else inputs
+        image = self.as_image(inputs)
+        return self.projection(image), self.input(image) if self.input else inputs
 
     def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
         state = functional.elu(self.state(state, added=context if self.input else None))
         return self.through_blocks(state, done)
 
     def recurrent_parameters(self) -> list[nn.Parameter]:
-        parts = (self.state, self.input, self.pairs)
-        return [weight for part in parts if part is not None for weight in part.parameters()]
+        recall = self.input.parameters() if self.input else ()
+        return [*self.state.parameters(), *recall, *self.pairs.parameters()]

@@ -1,8 +1,8 @@
 """A small net for Sudoku, which passes messages between the candidates that compete.
 
-Each digit in each cell has a state. It hears of four groups that it is in: its cell's nine digits,
-and its digit in the same row, column and box. So the net is told which candidates belong together,
-and treats all digits alike. It has to learn that each group has exactly one true candidate.
+A candidate is a digit in a cell, and has a state. It gets a message from each of its four groups:
+the cell's nine digits, and the same digit in the row, the column and the box. So the net is told
+the groups and treats all digits alike, but must learn that a group has exactly one true candidate.
 """
 
 import torch
@@ -18,23 +18,23 @@ from dtcore.problems.sudoku import BLANK, Sudoku
 class Peers(Network):
     """The state is `[batch, band, row, stack, column, digit, width]`.
 
-    In memory and within a step, the first and the last of those are swapped. So narrow a net is
-    over twice as fast with whole vectors of examples.
+    In memory and within a step, the first and last axes are swapped. A net this narrow is over
+    twice as fast when the CPU's vectors run across the examples.
     """
 
-    states_in_a_position = 9
+    states_per_position = 9
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         if not isinstance(problem_of(settings), Sudoku):
-            raise SettingError(
-                "model", f"is peers, which is for sudoku, and not {settings.problem}."
-            )
+            raise SettingError("model", f"is peers, which is for sudoku, not {settings.problem}.")
         width = settings.width
         self.embed = nn.Embedding(3, width)  # The cell is blank, has another digit, or has this.
-        self.own, self.change = _Dense(width, 2 * width), _Dense(2 * width, width)
-        self.tell = _Dense(width, width)
-        self.of_cell, self.of_unit = _Group(width), _Group(width)
+        self.own = _Dense(width, 2 * width)  # A candidate's message to itself.
+        self.change = _Dense(2 * width, width)
+        self.tell = _Dense(width, width)  # A candidate's message to its groups.
+        self.of_cell = _Group(width)
+        self.of_unit = _Group(width)  # A unit is a row, a column or a box.
         self.head = _Dense(width, 1)
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,14 +44,15 @@ class Peers(Network):
         return torch.zeros_like(embedded), embedded
 
     def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
-        own = (context + state).transpose(0, -1)
-        told = self.tell(own).relu()
-        triples = told.sum(dim=4, keepdim=True)
-        rows, boxes = (self.of_unit(triples.sum(dim=axis, keepdim=True)) for axis in (3, 2))
-        columns = self.of_unit(told.sum(dim=(1, 2), keepdim=True))
-        heard = self.own(own) + self.of_cell(told.sum(dim=5, keepdim=True))
-        own = own + self.change(heard.add_(rows + boxes).add_(columns).relu_())
-        normed: Tensor = own * (own.square().mean(dim=0) + 1e-6).rsqrt()
+        h = (context + state).transpose(0, -1)
+        sent = self.tell(h).relu()
+        triples = sent.sum(dim=4, keepdim=True)  # Three cells, which share a row and a box.
+        rows = self.of_unit(triples.sum(dim=3, keepdim=True))
+        boxes = self.of_unit(triples.sum(dim=2, keepdim=True))
+        columns = self.of_unit(sent.sum(dim=(1, 2), keepdim=True))
+        received = self.own(h) + self.of_cell(sent.sum(dim=5, keepdim=True))
+        h = h + self.change(received.add_(rows + boxes).add_(columns).relu_())
+        normed: Tensor = h * (h.square().mean(dim=0) + 1e-6).rsqrt()
         return normed.transpose(0, -1)
 
     def read(self, state: Tensor) -> Tensor:
@@ -69,13 +70,13 @@ class Peers(Network):
 class _Dense(nn.Linear):
     """A linear layer along the first axis."""
 
-    def forward(self, given: Tensor) -> Tensor:
-        flat = torch.addmm(self.bias[:, None], self.weight, given.flatten(1))
-        return flat.view(-1, *given.shape[1:])
+    def forward(self, inputs: Tensor) -> Tensor:
+        flat = torch.addmm(self.bias[:, None], self.weight, inputs.flatten(1))
+        return flat.view(-1, *inputs.shape[1:])
 
 
 class _Group(nn.Sequential):
-    """What a group says to its members, from the sum of what they told it."""
+    """Computes a group's message to its members from the sum of their messages."""
 
     def __init__(self, width: int) -> None:
         super().__init__(_Dense(width, 2 * width), nn.ReLU(), _Dense(2 * width, 2 * width))

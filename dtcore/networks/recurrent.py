@@ -17,20 +17,18 @@ from dtcore.problems import SequenceProblem, problem_of
 
 
 class Recurrent(Network):
-    """A tanh RNN. The gated nets change only `follow`, and the sizes."""
+    """A tanh RNN. The gated nets change only `next_state` and the two counts below."""
 
     reads_tokens = True
-    gates = state_parts = 1
+    gates = 1
+    state_vectors = 1
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        problem, sets = problem_of(settings), weight_sets(settings)
+        problem = problem_of(settings)
         assert isinstance(problem, SequenceProblem)
-        self.width, self.classes, gates = (
-            settings.width,
-            problem.classes,
-            self.gates * settings.width,
-        )
+        self.width, self.classes = settings.width, problem.classes
+        sets, gates = weight_sets(settings), self.gates * self.width
         self.input = nn.Linear(problem.input_channels(settings), sets * gates)
         self.flag = nn.Parameter(torch.empty(gates))
         self.state = nn.ModuleList(nn.Linear(self.width, gates) for _ in range(sets))
@@ -46,23 +44,25 @@ class Recurrent(Network):
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         used = self.input.weight[:, : inputs.shape[1]]  # Channels that are not given are 0.
         context = functional.linear(inputs.transpose(1, 2), used, self.input.bias)
-        return inputs.new_zeros(len(inputs), self.state_parts * self.width), context
+        return inputs.new_zeros(len(inputs), self.state_vectors * self.width), context
 
     def tokens(self, context: Tensor) -> Sequence[Tensor]:
         return context.unbind(dim=1)
 
     def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
-        which = min(done, len(self.state) - 1)
-        given = context.chunk(2, dim=1)[which] if len(self.state) == 2 else context
-        recalled = self.state[which](self.features(state, None))
-        return self.follow(state, given + self.flag if done == 0 else given, recalled)
+        weight_set = min(done, len(self.state) - 1)
+        from_input = context.chunk(2, dim=1)[weight_set] if len(self.state) == 2 else context
+        from_state = self.state[weight_set](self.features(state, None))
+        if done == 0:
+            from_input = from_input + self.flag
+        return self.next_state(state, from_input, from_state)
 
-    def follow(self, state: Tensor, given: Tensor, recalled: Tensor) -> Tensor:
-        """The next state, from the input's and the state's shares of the gates."""
-        return (given + recalled).tanh()
+    def next_state(self, state: Tensor, from_input: Tensor, from_state: Tensor) -> Tensor:
+        """Combine the input's and the state's shares of the gates."""
+        return (from_input + from_state).tanh()
 
     def features(self, state: Tensor, scored: Tensor | None) -> Tensor:
-        return state if self.state_parts == 1 else state[:, : self.width]
+        return state if self.state_vectors == 1 else state[:, : self.width]
 
     def read(self, state: Tensor) -> Tensor:
         logits: Tensor = self.head(self.features(state, None))
@@ -72,19 +72,20 @@ class Recurrent(Network):
 class LSTM(Recurrent):
     """An LSTM, whose state is its output and then its memory. ACT mixes both."""
 
-    gates, state_parts = 4, 2
+    gates = 4
+    state_vectors = 2
 
-    def follow(self, state: Tensor, given: Tensor, recalled: Tensor) -> Tensor:
-        admit, keep, candidate, emit = (given + recalled).chunk(4, dim=1)
-        memory = keep.sigmoid() * state[:, self.width :] + admit.sigmoid() * candidate.tanh()
+    def next_state(self, state: Tensor, from_input: Tensor, from_state: Tensor) -> Tensor:
+        admit, forget, candidate, emit = (from_input + from_state).chunk(4, dim=1)
+        memory = forget.sigmoid() * state[:, self.width :] + admit.sigmoid() * candidate.tanh()
         return torch.cat([emit.sigmoid() * memory.tanh(), memory], dim=1)
 
 
 class GRU(Recurrent):
     gates = 3
 
-    def follow(self, state: Tensor, given: Tensor, recalled: Tensor) -> Tensor:
+    def next_state(self, state: Tensor, from_input: Tensor, from_state: Tensor) -> Tensor:
         gated = 2 * self.width
-        reset, keep = (given[:, :gated] + recalled[:, :gated]).sigmoid().chunk(2, dim=1)
-        candidate = (given[:, gated:] + reset * recalled[:, gated:]).tanh()
-        return candidate + keep * (state - candidate)
+        reset, update = (from_input[:, :gated] + from_state[:, :gated]).sigmoid().chunk(2, dim=1)
+        candidate = (from_input[:, gated:] + reset * from_state[:, gated:]).tanh()
+        return candidate + update * (state - candidate)

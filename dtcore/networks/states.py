@@ -13,7 +13,7 @@ def tensors_of(state: State) -> tuple[Tensor, ...]:
 
 
 def map_state(change: Callable[..., Tensor], *states: State) -> State:
-    """`change` is given the first part of every state, then the second of every one, and so on."""
+    """Apply `change` to the first tensors of all the states, then to the second, and so on."""
     if not isinstance(states[0], tuple):
         return change(*states)
     changed = map(change, *states)
@@ -21,4 +21,4 @@ def map_state(change: Callable[..., Tensor], *states: State) -> State:
 
 
 def select_rows(state: State, rows: Any) -> State:
-    return map_state(lambda part: part[rows], state)
+    return map_state(lambda tensor: tensor[rows], state)

@@ -4,7 +4,7 @@ An iteration is `h = norm(block(h + e))`, where `e` is the embedded input, and `
 Without recall, `h` begins as `e`, which is not added again. The state has its channels last.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import torch
 from torch import Tensor, nn
@@ -12,11 +12,11 @@ from torch.nn import functional
 
 from dtcore.config import Settings
 from dtcore.config.declaration import About, SettingError, inheritable
-from dtcore.kernels import fused_block, is_plain
-from dtcore.networks.attention import Reach, attend, rotated, turns
+from dtcore.networks.attention import Reach, attend, rotated
 from dtcore.networks.base import Network, weight_sets
 from dtcore.networks.convolutional import Recall
 from dtcore.networks.ends import Ends
+from dtcore.networks.fast_path_hook import has_fast_path
 from dtcore.networks.states import tensors_of
 from dtcore.problems import problem_of
 
@@ -36,45 +36,37 @@ class Layer(nn.Module):
         super().__init__()
         self.heads, self.causal, self.window, self.rotary = heads, causal, window, rotary
         self.norm1 = nn.LayerNorm(width)
-        self.project, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.project = nn.Linear(width, 3 * width)  # To queries, keys and values.
+        self.merge = nn.Linear(width, width)
         self.norm2 = nn.LayerNorm(width)
-        self.widen, self.narrow = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
+        self.widen = nn.Linear(width, 2 * width)
+        self.narrow = nn.Linear(2 * width, width)
 
     def forward(self, state: Tensor) -> Tensor:
-        shape, flat = tuple(state.shape[1:-1]), state.flatten(1, -2)
-        flat = flat + self.merge(self._attention(self.project(self.norm1(flat)), shape))
-        changed: Tensor = flat + self.narrow(functional.gelu(self.widen(self.norm2(flat))))
-        return changed.view(state.shape)
+        shape = tuple(state.shape[1:-1])
+        h = state.flatten(1, -2)  # [batch, positions, width]
+        h = h + self.merge(self._attention(self.project(self.norm1(h)), shape))
+        h = h + self.narrow(functional.gelu(self.widen(self.norm2(h))))
+        return h.view(state.shape)
 
     def _attention(self, projected: Tensor, shape: tuple[int, ...]) -> Tensor:
         by_head = torch.unflatten(projected, 2, (3 * self.heads, -1))
-        matched, values = torch.split(by_head, 2 * self.heads, dim=2)
-        queries, keys = (
-            (rotated(matched, shape) if self.rotary else matched).transpose(1, 2).chunk(2, 1)
-        )
-        mixed = attend(
-            queries, keys, values.transpose(1, 2), Reach(shape, self.causal, self.window)
-        )
-        return mixed.transpose(1, 2).flatten(2)
+        queries_and_keys, values = torch.split(by_head, 2 * self.heads, dim=2)
+        if self.rotary:
+            queries_and_keys = rotated(queries_and_keys, shape)
+        queries, keys = queries_and_keys.transpose(1, 2).chunk(2, 1)
+        reach = Reach(shape, self.causal, self.window)
+        return attend(queries, keys, values.transpose(1, 2), reach).transpose(1, 2).flatten(2)
 
 
 class Block(nn.Sequential):
-    """Layers and a closing norm. They run as one fast call, unless any has been changed."""
+    """What one iteration runs: some layers, and then a norm."""
 
+    @has_fast_path
     def forward(self, state: Tensor) -> Tensor:
-        *layers, norm = self
-        first, modules = layers[0], [*(each for own in layers for each in own.children()), norm]
-        kinds = [nn.LayerNorm, nn.Linear, nn.Linear] * 2 * len(layers) + [nn.LayerNorm]
-        plain = len(kinds) == len(modules) and all(map(is_plain, modules, kinds))
-        if plain and is_plain(first, Layer) and all(is_plain(each, Layer) for each in layers):
-            shape, size = tuple(state.shape[1:-1]), state.shape[-1] // first.heads
-            angles = turns(shape, size, state.device) if first.rotary else None
-            weights: list[Any] = [w for each in modules for w in (each.weight, each.bias)]
-            fast = fused_block(state, weights, first.heads, first.causal, first.window, angles)
-            if fast is not None:
-                return fast
-        following: Tensor = super().forward(state)  # type: ignore[no-untyped-call]
-        return following
+        for module in self:
+            state = module(state)
+        return state
 
 
 class Transformer(Network):
@@ -92,47 +84,47 @@ class Transformer(Network):
         coda: Annotated[int, CODA] = 0,
     ) -> None:
         super().__init__()
-        ends, width, rotary = Ends.of(settings), settings.width, positions == "rotary"
-        if width % (multiple := heads * (2 * ends.dimensions if rotary else 1)):
+        self._problem_shape = shape = Ends.of(settings)
+        self._recall, self._causal = recall, causal
+        width, rotary = settings.width, positions == "rotary"
+        multiple = heads * 2 * shape.dimensions if rotary else heads
+        if width % multiple:
             cause = f"is {width}. With {heads} heads and `positions: {positions}`,"
             raise SettingError("width", f"{cause} use a multiple of {multiple}.")
 
         def stack(count: int) -> list[nn.Module]:
             return [Layer(width, heads, causal, window, rotary) for _ in range(count)]
 
-        self._ends, self._recall, self._causal = ends, recall, causal
-        self.embed = (nn.Embedding if ends.has_tokens else nn.Linear)(ends.inputs, width)
-        self.places = _learned_places(settings) if positions == "learned" else nn.ParameterList()
+        self.embed = (nn.Embedding if shape.has_tokens else nn.Linear)(shape.inputs, width)
+        self.places = _position_tables(settings) if positions == "learned" else nn.ParameterList()
         self.prelude = nn.Sequential(*stack(prelude))
         self.blocks = nn.ModuleList(
             Block(*stack(layers), nn.LayerNorm(width)) for _ in range(weight_sets(settings))
         )
-        self.coda = nn.Sequential(*stack(coda), *[nn.LayerNorm(width)] * bool(coda))
-        self.head = nn.Linear(width, ends.outputs)
+        self.coda = nn.Sequential(*stack(coda), nn.LayerNorm(width)) if coda else nn.Sequential()
+        self.head = nn.Linear(width, shape.outputs)
 
+    @has_fast_path
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        embedded = self.embed(inputs if self._ends.has_tokens else inputs.movedim(1, -1))
+        embedded = self.embed(inputs if self._problem_shape.has_tokens else inputs.movedim(1, -1))
         for axis, table in enumerate(self.places, start=1):
-            side = embedded.shape[axis]  # Places that training never had are 0.
-            places = functional.pad(table, (0, 0, 0, side - len(table)))
-            embedded = embedded + places.view(side, *[1] * (embedded.dim() - axis - 2), -1)
+            side = embedded.shape[axis]  # Positions beyond those of training get zeros.
+            padded = functional.pad(table, (0, 0, 0, side - len(table)))
+            embedded = embedded + padded.view(side, *[1] * (embedded.dim() - axis - 2), -1)
         embedded = self.prelude(embedded).float()
-        if embedded.is_cpu:  # As `fused_block` has it in memory, so that no iteration moves it.
-            embedded = embedded.transpose(0, -1).contiguous().transpose(0, -1)
         return torch.zeros_like(embedded) if self._recall else embedded, embedded
 
     def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
-        following: Tensor = self.blocks[self.stage(done)](
-            state + context if self._recall else state
-        )
-        return following
+        block = self.blocks[self.stage(done)]
+        next_state: Tensor = block(state + context if self._recall else state)
+        return next_state
 
     def stage(self, done: int) -> int:
         return min(done, len(self.blocks) - 1)
 
     def read(self, state: Tensor) -> Tensor:
         logits: Tensor = self.head(self.coda(state)).float().movedim(-1, 1)
-        if not self._ends.one_label:
+        if not self._problem_shape.one_label:
             return logits
         by_position = logits.flatten(2)  # Where attention is causal, only the last has seen all.
         return by_position[:, :, -1] if self._causal else by_position.mean(dim=2)
@@ -144,9 +136,10 @@ class Transformer(Network):
         return list(self.blocks.parameters())
 
 
-def _learned_places(settings: Settings) -> nn.ParameterList:
-    """A table for each axis, as long as that axis ever is in training."""
+def _position_tables(settings: Settings) -> nn.ParameterList:
+    """Make an embedding table for each axis, as long as that axis ever is in training."""
     problem = problem_of(settings)
-    inputs = (problem.encode(problem.two_rows(size))[0] for size in settings.train_sizes)
-    sides = map(max, zip(*map(problem.positions_in, inputs), strict=True))
+    inputs = [problem.encode(problem.two_rows(size))[0] for size in settings.train_sizes]
+    shapes = [problem.positions_in(batch) for batch in inputs]
+    sides = [max(lengths) for lengths in zip(*shapes, strict=True)]
     return nn.ParameterList(torch.randn(side, settings.width) for side in sides)

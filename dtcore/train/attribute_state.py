@@ -1,8 +1,8 @@
-"""What a method, a net or an optimizer keeps in its attributes from one update to the next.
+"""Saving what a method, a net or an optimizer holds in its attributes between updates.
 
-That is asked of every class of a user's, and of those of ours that set `keeps_state`.
-Whatever has changed since it was built goes in the checkpoint, as values that load without
-unpickling. An attribute that has changed and cannot be put that way is refused.
+This covers all of a user's classes, and the built-in ones that set `keeps_state`. Each attribute
+that has changed since the object was built goes in the checkpoint, as values that load without
+unpickling. A changed attribute that cannot be saved in that way is an error.
 """
 
 import hashlib
@@ -26,15 +26,15 @@ from dtcore.problems import Problem
 
 Convert = Callable[[Any], Any]
 
-_OF_ANY_MODULE = {*vars(nn.Module()), "recomputes"}
-_OF_ANY_OPTIMIZER = {"state", "param_groups", "defaults"}
+_MODULE_INTERNALS = {*vars(nn.Module()), "recomputes"}
+_OPTIMIZER_INTERNALS = {"state", "param_groups", "defaults"}
 _OPTIMIZER = "the optimizer"
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, dict, OrderedDict, Counter)}
 
 
 class AttributeState:
     def __init__(self, network: nn.Module, optimizer: object, saved: dict[str, Any]) -> None:
-        """They must be as they were built, and are given the attributes in `saved`."""
+        """Record the attributes of a newly built net and optimizer, and then restore `saved`."""
         self._modules = {
             prefix: module
             for prefix, module in (*network.named_modules(), (_OPTIMIZER, optimizer))
@@ -42,29 +42,27 @@ class AttributeState:
             or getattr(module, "keeps_state", False)
         }
         self._as_built = {key: _digest(value) for key, value in self._attributes().items()}
-        restored = _once(partial(_restored, device=next(network.parameters()).device))
+        decode = _memoized(partial(_decode, device=next(network.parameters()).device))
         for key, stored in saved.items():
             prefix, _, name = key.rpartition(".")
-            setattr(self._modules[prefix], name, restored(stored))
+            setattr(self._modules[prefix], name, decode(stored))
             self._as_built.pop(key, None)
 
-    def saved(self) -> dict[str, Any]:
-        changed, plain = {}, _once(_plain)
+    def state_dict(self) -> dict[str, Any]:
+        changed, encode = {}, _memoized(_encode)
         for key, value in self._attributes().items():
-            if key not in self._as_built or _digest(value) != self._as_built[key]:
-                try:
-                    changed[key] = plain(value)
-                except TypeError as error:
-                    prefix, _, name = key.rpartition(".")
-                    if prefix == _OPTIMIZER:  # Its own `state_dict` may well have it.
-                        continue
-                    cause = (
-                        f"{type(self._modules[prefix]).__name__} changes self.{name} as it trains"
-                    )
-                    way_out = (
+            if key in self._as_built and _digest(value) == self._as_built[key]:
+                continue
+            try:
+                changed[key] = encode(value)
+            except TypeError as error:
+                prefix, _, name = key.rpartition(".")
+                if prefix != _OPTIMIZER:  # An optimizer's `state_dict` may well save it.
+                    raise PluginError(
+                        f"{type(self._modules[prefix]).__name__} changes self.{name} as it trains, "
+                        f"and {error} cannot be saved. "
                         "Keep tensors, arrays and numbers, or lists, tuples and dicts of them."
-                    )
-                    raise PluginError(f"{cause}, and {error} cannot be saved. {way_out}") from None
+                    ) from None
         return changed
 
     def _attributes(self) -> dict[str, Any]:
@@ -72,15 +70,15 @@ class AttributeState:
             f"{prefix}.{name}": value
             for prefix, module in self._modules.items()
             for name, value in vars(module).items()
-            if name not in (_OF_ANY_OPTIMIZER if prefix == _OPTIMIZER else _OF_ANY_MODULE)
+            if name not in (_OPTIMIZER_INTERNALS if prefix == _OPTIMIZER else _MODULE_INTERNALS)
         }
 
 
 class _Hasher(pickle.Pickler):
     def persistent_id(self, value: Any) -> int | None:
-        """These count by who they are. Weights are saved elsewhere, and the rest are not state."""
-        elsewhere = (nn.Module, nn.Parameter, FunctionType, ModuleType, type, Settings, Problem)
-        return id(value) if isinstance(value, elsewhere) else None
+        """Hash these types by identity. Weights are saved elsewhere, and the rest are not state."""
+        kinds = (nn.Module, nn.Parameter, FunctionType, ModuleType, type, Settings, Problem)
+        return id(value) if isinstance(value, kinds) else None
 
 
 def _digest(value: Any) -> bytes | int:
@@ -91,23 +89,21 @@ def _digest(value: Any) -> bytes | int:
     return hashlib.sha256(buffer.getbuffer()).digest()
 
 
-def _once(convert: Callable[[Any, Convert], Any]) -> Convert:
-    """Convert each object once, so that one which is in two places stays a single object."""
+def _memoized(convert: Callable[[Any, Convert], Any]) -> Convert:
+    """Convert each object once, so that an object which is in two places stays a single object."""
     done: dict[int, tuple[Any, Any]] = {}
 
     def converted(value: Any) -> Any:
         if id(value) not in done:
-            done[id(value)] = (
-                value,
-                convert(value, converted),
-            )  # It is held, to keep its id its own.
+            # Holding on to the value stops Python from reusing its id.
+            done[id(value)] = value, convert(value, converted)
         return done[id(value)][1]
 
     return converted
 
 
-def _plain(value: Any, inner: Convert) -> Any:
-    """A plain value as it is, and any other as a tuple that begins with its kind."""
+def _encode(value: Any, inner: Convert) -> Any:
+    """Return a scalar as it is, and any other value as a tuple that begins with its kind."""
     kind = type(value)
     if value is None or kind in (bool, int, float, str, bytes):
         return value
@@ -133,7 +129,7 @@ def _plain(value: Any, inner: Convert) -> Any:
     raise TypeError(f"a {kind.__name__}")
 
 
-def _restored(stored: Any, inner: Convert, device: torch.device) -> Any:
+def _decode(stored: Any, inner: Convert, device: torch.device) -> Any:
     if not isinstance(stored, tuple):
         return stored
     kind, content, *details = stored
@@ -149,14 +145,16 @@ def _restored(stored: Any, inner: Convert, device: torch.device) -> Any:
         case "deque":
             return deque(content, *details)
         case "bits":
-            (bits := np.random.PCG64()).state = content
+            bits = np.random.PCG64()
+            bits.state = content
             return bits
         case "generator":
             return np.random.Generator(inner(content))
         case "torch":
             return torch.Generator("cpu" if details[0] else device).set_state(content)
         case "random":
-            (draws := random.Random()).setstate(content)
-            return draws
+            generator = random.Random()
+            generator.setstate(content)
+            return generator
     collection = _COLLECTIONS[kind]
     return collection(dict(content) if issubclass(collection, dict) else content)

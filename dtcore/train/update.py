@@ -11,7 +11,7 @@ from torch import Tensor
 from dtcore.build import build_network, carried_method, load_weights
 from dtcore.config import Settings
 from dtcore.data import Examples
-from dtcore.devices.precision import arithmetic_for, computing_in
+from dtcore.devices.precision import arithmetic_for, autocast_to
 from dtcore.kernels import weights_fixed
 from dtcore.methods import Batch, Loss
 from dtcore.networks import Network
@@ -22,7 +22,7 @@ from dtcore.train.attribute_state import AttributeState
 
 
 class Update:
-    """Moves a net's weights by one batch. Nothing here waits for a GPU."""
+    """Trains a net on one batch at each call, without ever waiting for a GPU."""
 
     def __init__(
         self,
@@ -31,94 +31,105 @@ class Update:
         saved: dict[str, Any] | None = None,
         begun_in: str = "",
     ) -> None:
-        """For a run that is resumed, give what `saved` returned, and its `arithmetic`."""
-        self.network, self.settings, self.method = network, settings, carried_method(network)
+        """To resume a run, give its `state_dict()` as `saved`, and its precision as `begun_in`."""
+        self.network = network
+        self.settings = settings
+        self.method = carried_method(network)
         self.device = next(network.parameters()).device
         self.arithmetic = arithmetic_for(settings, self.device, begun_in)
+
         self.optimizer = build_optimizer(network, settings, saved)
-        self.average = (
-            Average(network, build_network(settings), settings.ema) if settings.ema else None
-        )
-        self.two_modes = has_two_modes(self.optimizer)
-        if self.two_modes:
+        self.uses_closure = needs_closure(self.optimizer)
+        scales_loss = self.arithmetic == "float16" and not self.uses_closure
+        self.scaler = torch.GradScaler(self.device.type, enabled=scales_loss)
+
+        # With `ema` or a schedule-free optimizer, the evaluated weights are not the trained ones.
+        self.ema = Average(network, build_network(settings), settings.ema) if settings.ema else None
+        self.evaluated_network = self.ema.network if self.ema else network
+        self.schedule_free = has_two_modes(self.optimizer)
+        if self.schedule_free:
             self.optimizer.train()  # type: ignore[attr-defined]
-        if saved and "trained" in saved:  # The net came with the weights that are tested.
+
+        saved = saved or {}
+        if "trained" in saved:  # The net arrived with the evaluated weights.
             load_weights(network, saved["trained"])
-        self.kept = AttributeState(network, self.optimizer, saved.get("kept", {}) if saved else {})
-        self.repeats, half = needs_closure(self.optimizer), self.arithmetic == "float16"
-        self.scaler = torch.GradScaler(self.device.type, enabled=half and not self.repeats)
-        if self.scaler.is_enabled() and saved and saved.get("scaler"):
+        if scales_loss and saved.get("scaler"):
             self.scaler.load_state_dict(saved["scaler"])
-
-    def saved(self) -> dict[str, Any]:
-        """All that the next update depends on, apart from the weights of `tested`."""
-        scaler = {"scaler": self.scaler.state_dict()} if self.scaler.is_enabled() else {}
-        trained = {"trained": self.network.state_dict()} if self.average or self.two_modes else {}
-        return (
-            dict(_on_cpu(self.optimizer.state_dict() | trained))
-            | scaler
-            | {"kept": self.kept.saved()}
-        )
-
-    @property
-    def tested(self) -> Network:
-        """The net that is validated and stored."""
-        return self.average.network if self.average else self.network
-
-    def ready_for_tests(self, examples: Examples) -> AbstractContextManager[None]:
-        """Within this, `tested` has the weights to test. `examples` are those of training."""
-        sizes = self.settings.batch_size, self.settings.max_iters
-        return (
-            in_test_mode(self.optimizer, self.network, examples, *sizes)
-            if self.two_modes
-            else nullcontext()
-        )
+        self.attributes = AttributeState(network, self.optimizer, saved.get("kept", {}))
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
-        drawn_from = batch.stream.state if self.repeats else None
-
-        def again() -> Tensor:
-            batch.stream.state = drawn_from  # type: ignore[assignment]
-            self._gradient(loss := self._loss(batch))
-            return loss.total
-
+        """Update the weights, and return the batch's metrics."""
+        closure = self._closure(batch) if self.uses_closure else None
         with weights_fixed(self.network):
-            return self.descend(self._loss(batch), again if self.repeats else None)
+            loss = self._loss(batch)
+            return self.step(loss, closure)
 
-    def descend(self, loss: Loss, again: Callable[[], Any] | None = None) -> dict[str, Tensor]:
-        """Take the optimizer's step, and return the batch's columns of the history."""
-        norm, scaler = self._gradient(loss), self.scaler
-        scaler.step(self.optimizer, *([again] if again else []))
-        scaler.update()
-        if self.average:
-            self.average.follow()
-        # In float16, a gradient that overflows is routine: the scaler skips its step.
-        norm = norm.nan_to_num(0, 0) if scaler.is_enabled() else norm
+    def step(self, loss: Loss, closure: Callable[[], Tensor] | None = None) -> dict[str, Tensor]:
+        grad_norm = self._backward(loss)
+        if closure:
+            self.scaler.step(self.optimizer, closure)
+        else:
+            self.scaler.step(self.optimizer)
+        self.scaler.update()
+        if self.ema:
+            self.ema.follow()
+
+        if self.scaler.is_enabled():  # An overflow is routine in float16: the step is skipped.
+            grad_norm = grad_norm.nan_to_num(0, 0)
         terms = {name: term.detach().float().mean() for name, term in loss.terms.items()}
-        return terms | {"loss": loss.total.detach(), "grad_norm": norm}
+        return terms | {"loss": loss.total.detach(), "grad_norm": grad_norm}
 
     def _loss(self, batch: Batch) -> Loss:
-        with computing_in(self.arithmetic, self.device):
+        with autocast_to(self.arithmetic, self.device):
             return self.method.loss(self.network, batch)
 
-    def _gradient(self, loss: Loss) -> Tensor:
-        """Returns its norm, before it is clipped."""
-        self.optimizer.zero_grad(set_to_none=True)  # A parameter that gets none is not updated.
+    def _backward(self, loss: Loss) -> Tensor:
+        """Compute the gradient and clip it. Return its norm before clipping."""
+        self.optimizer.zero_grad(set_to_none=True)  # A parameter with no gradient is not updated.
         torch.autograd.backward(self.scaler.scale(loss.total))
         self.scaler.unscale_(self.optimizer)
-        reached = [p for p in self.network.parameters() if p.grad is not None]
-        norm = torch.nn.utils.get_total_norm([p.grad for p in reached if p.grad is not None])
+        parameters = list(self.network.parameters())
+        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
         if self.settings.clip is not None:
-            torch.nn.utils.clip_grads_with_norm_(reached, self.settings.clip, norm)
+            torch.nn.utils.clip_grads_with_norm_(parameters, self.settings.clip, norm)
         return norm
 
+    def _closure(self, batch: Batch) -> Callable[[], Tensor]:
+        """Let an optimizer such as L-BFGS compute the loss again, with the same random draws."""
+        stream_state = batch.stream.state
 
-def _on_cpu(state: Any) -> Any:
-    """A copy that takes no room on a card, and loads where there is none."""
+        def closure() -> Tensor:
+            batch.stream.state = stream_state
+            loss = self._loss(batch)
+            self._backward(loss)
+            return loss.total
+
+        return closure
+
+    def evaluation_weights(self, train_examples: Examples) -> AbstractContextManager[None]:
+        """Within this block, `evaluated_network` has the weights to validate and to store."""
+        if not self.schedule_free:
+            return nullcontext()
+        batch_size, iterations = self.settings.batch_size, self.settings.max_iters
+        return in_test_mode(self.optimizer, self.network, train_examples, batch_size, iterations)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return all that the next update depends on, apart from the evaluated weights."""
+        state: dict[str, Any] = _copy_to_cpu(dict(self.optimizer.state_dict()))
+        if self.ema or self.schedule_free:
+            state["trained"] = _copy_to_cpu(self.network.state_dict())
+        if self.scaler.is_enabled():
+            state["scaler"] = self.scaler.state_dict()
+        state["kept"] = self.attributes.state_dict()
+        return state
+
+
+def _copy_to_cpu(state: Any) -> Any:
+    """Make a deep copy that takes no GPU memory, and loads on a machine without a GPU."""
     if isinstance(state, Tensor):
         return state.detach().to("cpu", copy=True)
     if isinstance(state, dict):
-        return {name: _on_cpu(value) for name, value in state.items()}
-    return (
-        type(state)(map(_on_cpu, state)) if type(state) in (list, tuple) else copy.deepcopy(state)
-    )
+        return {name: _copy_to_cpu(value) for name, value in state.items()}
+    if type(state) in (list, tuple):
+        return type(state)(map(_copy_to_cpu, state))
+    return copy.deepcopy(state)

@@ -1,4 +1,4 @@
-"""Our nets, losses and rates against the outputs of the authors' code."""
+"""Our nets, losses and learning rates against the outputs of the authors' code."""
 
 import json
 from functools import partial
@@ -73,7 +73,7 @@ def test_logits_and_predictions_match_at_every_iteration(reference):
 def with_ties_broken_alike(network, compute):
     """A maze's vector has a ReLU whose input is 6e-8, so rounding decides if it passes a gradient.
 
-    Such ties go the way of torch's own convolution, with which the vectors were made.
+    Such ties go the way of torch's convolution, with which the vectors were made.
     """
     direct = []
 
@@ -105,8 +105,7 @@ def test_losses_and_gradients_match_in_every_case(reference, convolution, monkey
     for case, (alpha, n, k) in enumerate(vectors["cases"].tolist()):
         network.zero_grad()
         unroll = Unroll(int(n), int(k))
-        own = settings.changed(alpha=alpha)
-        method = Progressive(own)
+        method = Progressive(settings.changed(alpha=alpha))
         method.fixed_unroll = unroll
         compute = partial(method.loss, network, seeded_batch(inputs, targets))
         loss = with_ties_broken_alike(network, compute).total

@@ -1,4 +1,4 @@
-"""Replayed updates. A clock of the test's own says what they cost."""
+"""Replayed updates. A fake clock says what they cost."""
 
 import warnings
 
@@ -23,15 +23,15 @@ GPU = torch.device("cuda")
 
 @pytest.fixture(autouse=True)
 def seconds(monkeypatch):
-    """Those of a replay. All other work takes 1."""
+    """Set the seconds that a replay takes. All other work takes 1."""
 
     def timed(self, work):
         work()
-        return own["replay"] if work.__name__ == "replay" else 1
+        return durations["replay"] if work.__name__ == "replay" else 1
 
-    own = {"replay": 0.2}
+    durations = {"replay": 0.2}
     monkeypatch.setattr(graphs.Recorder, "timed", timed)
-    return own
+    return durations
 
 
 def both_ways(count=10**6, **changes):
@@ -45,9 +45,9 @@ def both_ways(count=10**6, **changes):
             set_rate(owner.optimizer, 0.01)
             stream = np.random.PCG64(0)
             columns = [update(Batch(*tensors(b, GPU), stream)) for b in examples.batches(4)]
-            measured.append([*columns, owner.tested.state_dict()])
+            measured.append([*columns, owner.evaluated_network.state_dict()])
     assert all(torch.equal(a[name], b[name]) for a, b in zip(*measured, strict=True) for name in a)
-    return replay.graphs, [str(each.message) for each in said]
+    return replay.graphs, [str(warning.message) for warning in said]
 
 
 @pytest.mark.parametrize(
@@ -62,15 +62,15 @@ def both_ways(count=10**6, **changes):
     ids=str,
 )
 def test_replayed_updates_are_the_plain_ones(changes):
-    kept, said = both_ways(**changes)
-    assert (said, kept.given_up) == ([], False)
-    assert kept.replays.total() > 15
+    recorded, said = both_ways(**changes)
+    assert (said, recorded.given_up) == ([], False)
+    assert recorded.replays.total() > 15
 
 
 def test_a_replay_that_is_no_faster_is_dropped_without_a_word(seconds):
     seconds["replay"] = 0.9
-    kept, said = both_ways(alpha=0.5)
-    assert (said, kept.given_up, max(kept.replays.values())) == ([], True, 2)
+    recorded, said = both_ways(alpha=0.5)
+    assert (said, recorded.given_up, max(recorded.replays.values())) == ([], True, 2)
 
 
 def test_nothing_is_recorded_that_will_not_be_used_enough():
@@ -96,9 +96,9 @@ def out_of_memory(state):
 def test_what_cannot_be_replayed_is_found_out_at_once(monkeypatch, change, cause):
     usual = DeepThinking.step
     monkeypatch.setattr(DeepThinking, "step", lambda *given: change(usual(*given)))
-    kept, (warning,) = both_ways(alpha=0.5, optimizer="sgd")
+    recorded, (warning,) = both_ways(alpha=0.5, optimizer="sgd")
     assert cause in warning
-    assert max(kept.replays.values()) == 1
+    assert max(recorded.replays.values()) == 1
 
 
 def test_a_subclass_must_promise_anew_that_it_can_be_replayed():
@@ -108,4 +108,4 @@ def test_a_subclass_must_promise_anew_that_it_can_be_replayed():
     class Promising(Changed):
         replayable = True
 
-    assert [each.replayable for each in (DeepThinking, Changed, Promising)] == [True, False, True]
+    assert [kind.replayable for kind in (DeepThinking, Changed, Promising)] == [True, False, True]

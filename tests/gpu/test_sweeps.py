@@ -1,4 +1,4 @@
-"""Every kind of run on a card, as the jobs of a sweep."""
+"""Every kind of run on a GPU, as the jobs of a sweep."""
 
 from functools import partial
 
@@ -23,7 +23,7 @@ class Pooling(DeepThinking):
 
 
 @pytest.fixture(autouse=True)
-def _given_a_card(monkeypatch):
+def _given_a_gpu(monkeypatch):
     monkeypatch.setattr(tests.project, "Worker", partial(Worker, gpus=("0",)))
 
 
@@ -59,12 +59,12 @@ def test_without_fast_paths_it_is_the_same_run_in_full_float32(project):
 def test_the_doctor_passes(project, monkeypatch):
     for name, value in {"UNTIMED": 4, "TIMED": 1, "ON_CPU": []}.items():
         monkeypatch.setattr(doctor, name, value)
-    found = project.json("doctor")
-    on_card = [each for each in found["nodes"][0]["checks"] if each["device"] == "cuda:0"]
-    assert (found["ok"], len(on_card)) == (True, 8)
+    report = project.json("doctor")
+    on_gpu = [check for check in report["nodes"][0]["checks"] if check["device"] == "cuda:0"]
+    assert (report["ok"], len(on_gpu)) == (True, 8)
 
 
-def test_the_pretend_card_refuses_a_tensor_on_the_cpu(project, pretend):
+def test_the_pretend_gpu_refuses_a_tensor_on_the_cpu(project, pretend):
     stray = POOLING.replace("functional.adaptive_avg_pool2d(state, (1, 3)).mean()", "torch.ones(1)")
     (project.root / "pooling.py").write_text(f"import torch{stray}")
     assert project.run(project.tiny("base: {model: pooling:Pooling}")).status == 1

@@ -16,7 +16,7 @@ from dtcore.devices.precision import arithmetic_for
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.evaluate.probes import probe
-from dtcore.kernels import fast_paths
+from dtcore.kernels import fast_paths, resident_data
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Unroll
 from dtcore.optim.build import set_rate
@@ -104,8 +104,8 @@ def test_a_nan_in_the_state_stays_one():
 
 @pytest.mark.parametrize("share", [1 / 8, 0])
 def test_batches_are_the_cpus_whether_or_not_the_data_fits(share, monkeypatch):
-    monkeypatch.setattr(batches, "RESIDENT_SHARE", share)
-    monkeypatch.setattr(batches, "ENCODED_AT_ONCE", 300)
+    monkeypatch.setattr(resident_data, "RESIDENT_SHARE", share)
+    monkeypatch.setattr(resident_data, "ENCODED_AT_ONCE", 300)
     feeds = [batches.Batches(SUMS, splits_for(SUMS).train, device) for device in (CPU, GPU)]
     assert (feeds[1].resident is not None) == (share > 0)
     for expected, ours in zip(*(feed.epoch(np.random.PCG64(0)) for feed in feeds), strict=True):
@@ -113,7 +113,7 @@ def test_batches_are_the_cpus_whether_or_not_the_data_fits(share, monkeypatch):
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "radam", "muon"])
-def test_a_card_without_bfloat16_learns_in_float16(optimizer):
+def test_a_gpu_without_bfloat16_learns_in_float16(optimizer):
     settings = SUMS.changed(precision="auto", optimizer=optimizer, epochs=3, train_data=2)
     with mock.patch.object(precision, "has_bfloat16", return_value=False):
         assert arithmetic_for(settings, GPU) == "float16"
@@ -161,17 +161,17 @@ def run():
 @pytest.mark.parametrize("kind", ["alignment", "bit_flip", "perturb", "convergence"])
 def test_curves_and_probes_are_the_cpus(run, kind):
     examples = generate("prefix_sums", 6, 100)
-    networks, options = (run.network(), run.network().to(GPU)), {"after": 3, "scale": 0.1}
-    expected, ours = (evaluate(each, SUMS, examples, 6).accuracy for each in networks)
+    networks = run.network(), run.network().to(GPU)
+    expected, ours = (evaluate(network, SUMS, examples, 6).accuracy for network in networks)
     assert ours == pytest.approx(expected, abs=0.011)
-    wanted = ProbeOptions(kind=kind, iterations=8, mode="noise", **options)
-    expected, ours = (probe(each, SUMS, examples, wanted).metrics for each in networks)
-    for name in expected:
-        found, wanted = (np.array(each[name], dtype=float) for each in (ours, expected))
-        assert found == pytest.approx(wanted, rel=0.03, abs=0.02, nan_ok=True)
+    options = ProbeOptions(kind=kind, iterations=8, mode="noise", after=3, scale=0.1)
+    on_cpu, on_gpu = (probe(network, SUMS, examples, options).metrics for network in networks)
+    for name in on_cpu:
+        expected, ours = np.array(on_cpu[name], dtype=float), np.array(on_gpu[name], dtype=float)
+        assert ours == pytest.approx(expected, rel=0.03, abs=0.02, nan_ok=True)
 
 
-@pytest.mark.skipif("PRETEND_CARDS" in os.environ, reason="needs a card's own memory")
+@pytest.mark.skipif("PRETEND_GPUS" in os.environ, reason="needs a real GPU's memory")
 def test_runs_in_one_process_strand_no_memory():
     reserved = []
     for seed in range(4):
@@ -182,10 +182,8 @@ def test_runs_in_one_process_strand_no_memory():
 
 
 def test_a_small_net_learns_short_sums_in_mixed_precision():
-    assert (
-        train(SUMS.changed(precision="auto", train_data=3, epochs=4), device=GPU).train_accuracy
-        > 0.95
-    )
+    run = train(SUMS.changed(precision="auto", train_data=3, epochs=4), device=GPU)
+    assert run.train_accuracy > 0.95
 
 
 def test_a_test_does_not_round_to_tf32_and_leaves_torch_as_it_was():
@@ -195,7 +193,7 @@ def test_a_test_does_not_round_to_tf32_and_leaves_torch_as_it_was():
             torch.are_deterministic_algorithms_enabled(),
         )
 
-    network, found, before = build_network(SUMS).to(GPU), set(), flags()
-    network.head.register_forward_hook(lambda *_: found.add(flags()))
+    network, seen, before = build_network(SUMS).to(GPU), set(), flags()
+    network.head.register_forward_hook(lambda *_: seen.add(flags()))
     evaluate(network, SUMS, generate("prefix_sums", 6, 2), 2)
-    assert (found, flags()) == ({("ieee", True)}, before)
+    assert (seen, flags()) == ({("ieee", True)}, before)

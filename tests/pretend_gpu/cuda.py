@@ -1,4 +1,4 @@
-"""Making torch believe in the card: kernels for new tensors, and what is used of `torch.cuda`."""
+"""Making torch believe in the GPU: kernels for new tensors, and what is used of `torch.cuda`."""
 
 import ctypes
 import hashlib
@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import torch
 
 from tests.pretend_gpu.graphs import Graph
-from tests.pretend_gpu.tensors import CARD, card, compute, wait
+from tests.pretend_gpu.tensors import GPU, compute, gpu, wait
 
 MAKERS = (
     "empty.memory_format",
@@ -42,17 +42,19 @@ def install():
     for name in MAKERS:
         packet, _, overload = name.partition(".")
         maker = getattr(getattr(torch.ops.aten, packet), overload or "default")
-        with warnings.catch_warnings(action="ignore"):  # A build for CUDA has kernels of its own.
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # A build for CUDA has these kernels already.
             _kernels.impl(name, lambda *a, _maker=maker, **k: compute(_maker, a, k), "CUDA")
     torch.Tensor.pin_memory = lambda tensor: tensor
     torch.tensor, torch.as_tensor = map(_through_the_cpu, (torch.tensor, torch.as_tensor))
 
     def set_sync_debug_mode(mode):
-        card.forbids_waiting = mode == "error"
+        gpu.forbids_waiting = mode == "error"
 
     constants = {
-        **{"is_available": True, "device_count": int(os.environ["PRETEND_CARDS"])},
-        **{"current_device": CARD.index, "get_device_name": "Pretend card"},
+        **{"is_available": True, "device_count": int(os.environ["PRETEND_GPUS"])},
+        **{"current_device": GPU.index, "get_device_name": "Pretend GPU"},
         **{"get_device_capability": (8, 0), "is_bf16_supported": True, "memory_reserved": 0},
         **{"mem_get_info": (2**33, 2**33), "current_stream": Stream()},
         **{"stream": nullcontext(), "device": nullcontext()},
@@ -64,19 +66,17 @@ def install():
         CUDAGraph=Graph,
         set_sync_debug_mode=set_sync_debug_mode,
         synchronize=lambda device=None: wait("synchronize"),
-        is_current_stream_capturing=lambda: card.tape is not None,
+        is_current_stream_capturing=lambda: gpu.tape is not None,
         default_generators=(torch.default_generator,),
         get_rng_state=lambda device=None: torch.get_rng_state(),
         set_rng_state=lambda state, device=None: torch.set_rng_state(state),
     )
     torch.accelerator.current_accelerator = lambda *_, **__: torch.device("cuda")
-    torch.accelerator.current_stream = _giving(
-        SimpleNamespace(is_capturing=lambda: bool(card.tape))
-    )
+    torch.accelerator.current_stream = _giving(SimpleNamespace(is_capturing=lambda: bool(gpu.tape)))
 
 
 def _through_the_cpu(make):
-    """torch copies Python's numbers to a card without asking the tensor."""
+    """torch copies Python's numbers to a GPU without asking the tensor."""
 
     def made(data, *args, device=None, **kwargs):
         if device is None or torch.device(device).type != "cuda":
@@ -91,12 +91,12 @@ def _giving(value):
 
 
 def _guard():
-    """It is compiled once for each build of torch."""
+    """Compile `guard.cpp`, once for each build of torch."""
     source, root = Path(__file__).with_name("guard.cpp"), Path(torch.__file__).parent
     key = hashlib.sha256(f"{root}{torch.__version__}{source.read_text()}".encode()).hexdigest()
-    if not (built := Path(tempfile.gettempdir(), f"pretend-card-{key[:16]}.so")).exists():
-        own = built.with_suffix(f".{os.getpid()}")
+    if not (built := Path(tempfile.gettempdir(), f"pretend-gpu-{key[:16]}.so")).exists():
+        partial = built.with_suffix(f".{os.getpid()}")
         flags = ["-std=c++20", "-shared", "-fPIC", f"-I{root}/include", f"-L{root}/lib"]
-        subprocess.run(["c++", *flags, source, "-lc10", "-ltorch_cpu", "-o", own], check=True)
-        own.replace(built)
+        subprocess.run(["c++", *flags, source, "-lc10", "-ltorch_cpu", "-o", partial], check=True)
+        partial.replace(built)
     return built

@@ -2,7 +2,7 @@
 
 import torch
 
-from tests.pretend_gpu.tensors import card, leaves
+from tests.pretend_gpu.tensors import gpu, leaves
 
 
 class Graph:
@@ -12,17 +12,17 @@ class Graph:
         self.operations, self._before = [], []
 
     def capture_begin(self, pool=None, capture_error_mode=None):
-        card.tape = self
+        gpu.tape = self
 
     def before_change(self, tensors):
-        self._before += [(each, each.clone()) for each in tensors if 0 not in each.stride()]
+        self._before += [(tensor, tensor.clone()) for tensor in tensors if 0 not in tensor.stride()]
 
     def add(self, *operation):
         self.operations.append(operation)
 
     def capture_end(self):
         """Recording changes nothing."""
-        card.tape = None
+        gpu.tape = None
         while self._before:
             tensor, value = self._before.pop()
             tensor.copy_(value)

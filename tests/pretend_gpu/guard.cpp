@@ -1,4 +1,4 @@
-// Autograd asks a device for its streams and events. This answers for the pretend card.
+// Autograd asks a device for its streams and events. This answers for the pretend GPU.
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 

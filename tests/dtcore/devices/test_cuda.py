@@ -1,4 +1,4 @@
-"""What is worked out differently for a card, on a machine that may have none."""
+"""What is worked out differently for a GPU, on a machine that may have none."""
 
 from dataclasses import replace
 from unittest import mock
@@ -9,7 +9,7 @@ import torch
 from dtcore.checkpoint import Checkpoint
 from dtcore.data import splits_for
 from dtcore.devices import cuda
-from dtcore.networks.lipschitz import norm_by_squaring
+from dtcore.kernels.spectral_norm import norm_by_squaring
 from dtcore.problems import settings_for
 from dtcore.train import loop, update
 

@@ -45,8 +45,8 @@ def test_auto_is_the_faster_unless_the_run_has_begun(
     having, flags, problem, width, begun_in, expected
 ):
     having(flags)
-    chosen = settings_for(problem, width=width, precision="auto")
-    assert precision.arithmetic_for(chosen, CPU, begun_in or "") == expected
+    settings = settings_for(problem, width=width, precision="auto")
+    assert precision.arithmetic_for(settings, CPU, begun_in or "") == expected
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

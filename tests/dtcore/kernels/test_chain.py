@@ -11,9 +11,8 @@ import torch
 from dtcore.build import build_network
 from dtcore.data import generate
 from dtcore.devices.transfer import tensors
-from dtcore.kernels import chain, winograd
-from dtcore.kernels.convolution import Conv, weights_fixed
-from dtcore.networks import DeepThinking
+from dtcore.kernels import accelerate, chain, weights_fixed, winograd
+from dtcore.networks import Conv, DeepThinking
 from dtcore.problems import settings_for
 
 pytestmark = pytest.mark.skipif(
@@ -22,7 +21,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def outcome(network, inputs):
-    """The logits without and with a graph, and every gradient."""
+    """Return the logits without and with a graph, and every gradient."""
     with weights_fixed(network):
         state, context = network.start(inputs)
         with torch.no_grad():
@@ -34,7 +33,7 @@ def outcome(network, inputs):
 
 
 def assert_rounds_to_float64(network, problem="prefix_sums"):
-    """Now and then, rounding opens a ReLU that was all but open. A fault shows in every batch."""
+    """Now and then, rounding flips a ReLU whose input is almost 0. A bug shows in every batch."""
     errors = []
     for batch in generate(problem, 3 if problem == "mazes" else 13, 10).batches(2):
         inputs, _ = tensors(batch, torch.device("cpu"))
@@ -64,12 +63,12 @@ def test_values_and_gradients_move_only_by_rounding(problem, changes):
     assert max(len(call.args[0]) for call in forward.call_args_list) >= 9
 
 
-class OwnStep(DeepThinking):
+class HalvedStep(DeepThinking):
     def step(self, state, context, done):
         return super().step(state, context, done) / 2
 
 
-class OwnBlocks(DeepThinking):
+class HalvedBlocks(DeepThinking):
     def through_blocks(self, state, done):
         return super().through_blocks(state, done) / 2
 
@@ -78,23 +77,26 @@ def halved(module, inputs, output):
     return output / 2
 
 
-@pytest.mark.parametrize("kind", [OwnStep, OwnBlocks])
-def test_a_subclasss_own_code_is_not_skipped(kind):
-    assert_rounds_to_float64(kind(settings_for("prefix_sums", width=16)))
+@pytest.mark.parametrize("kind", [HalvedStep, HalvedBlocks])
+def test_a_method_that_a_subclass_overrides_is_not_skipped(kind):
+    network = kind(settings_for("prefix_sums", width=16))
+    accelerate(network)
+    assert_rounds_to_float64(network)
 
 
 @pytest.mark.parametrize(
-    "part", ["recall.state", "pairs.0", "pairs.0.1", "pairs.0.0.conv1", "head", "head.2"]
+    "layer", ["recall.state", "pairs.0", "pairs.0.1", "pairs.0.0.conv1", "head", "head.2"]
 )
-def test_a_hook_is_not_skipped(part):
+def test_a_hook_is_not_skipped(layer):
     network = build_network(settings_for("prefix_sums", width=16))
-    network.get_submodule(part).register_forward_hook(halved)
+    network.get_submodule(layer).register_forward_hook(halved)
     assert_rounds_to_float64(network)
 
 
 def test_a_layer_that_does_not_fit_never_reaches_the_c():
     network = build_network(settings_for("prefix_sums", width=16))
     network.pairs[0][0].conv2 = Conv(1, 32, 16)
+    accelerate(network)
     with pytest.raises(ValueError, match="A convolution needs"):
         outcome(network, torch.zeros(1, 1, 8))
 
@@ -102,5 +104,6 @@ def test_a_layer_that_does_not_fit_never_reaches_the_c():
 def test_a_grid_large_enough_to_be_fetched_ahead_gives_torchs_values():
     image, kernel = torch.randn(1, 16, 101, 103), torch.randn(16, 16, 3, 3)
     expected = torch.conv2d(image.double(), kernel.double(), padding=1) + image
-    found = winograd.prepared(kernel)(image, image, False)
-    assert (found - expected).norm() <= 1e-5 * expected.norm()
+    link = chain.Link(winograd.prepared(kernel), adds="context", relu=False)
+    actual = chain.run_chain([link], image, image)
+    assert (actual - expected).norm() <= 1e-5 * expected.norm()

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from dtcore.kernels import c_compiler, encoder, fast_paths
+from dtcore.kernels import accelerate, c_compiler, encoder, fast_paths
 from dtcore.networks.transformer import Block, Layer
 
 pytestmark = pytest.mark.skipif(not c_compiler.LANES, reason="needs AVX2")
@@ -20,14 +20,15 @@ def block_of(width, heads, causal=True, window=None, rotary=True, layers=2):
     )
     for weight in block.parameters():
         weight.data += 0.3 * torch.randn_like(weight)
+    accelerate(block)
     return block
 
 
-def with_slopes(block, state):
+def with_gradients(block, state):
     state = state.clone().requires_grad_()
     out = block(state)
-    pull = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(out)
-    return [out, *torch.autograd.grad((out * pull).sum(), [state, *block.parameters()])]
+    out_grad = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(out)
+    return [out, *torch.autograd.grad((out * out_grad).sum(), [state, *block.parameters()])]
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -45,15 +46,15 @@ def with_slopes(block, state):
 )
 def test_its_result_and_its_gradients_are_torchs(shape, options, threads):
     block, state = block_of(shape[-1], **options), 3 * torch.randn(shape)
-    expected = with_slopes(copy.deepcopy(block).double(), state.double())
+    expected = with_gradients(copy.deepcopy(block).double(), state.double())
     torch.set_num_threads(threads)
     try:
         with mock.patch.object(Layer, "forward", side_effect=AssertionError):
-            found = with_slopes(block, state)
+            actual = with_gradients(block, state)
     finally:
         torch.set_num_threads(1)
-    for own, exact in zip(found, expected, strict=True):
-        assert (own - exact).norm() <= 1e-4 * exact.norm() + 1e-4
+    for ours, exact in zip(actual, expected, strict=True):
+        assert (ours - exact).norm() <= 1e-4 * exact.norm() + 1e-4
 
 
 def test_a_nan_stays_in_its_own_example():

@@ -14,6 +14,7 @@ from dtcore.build import build_network
 from dtcore.data import generate
 from dtcore.evaluate import evaluate
 from dtcore.kernels import winograd
+from dtcore.kernels.chain import Link, run_chain
 from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.problems import settings_for
 
@@ -24,6 +25,15 @@ pytestmark = pytest.mark.skipif(
 
 def normal(*shape):
     return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def convolution(kernel):
+    prepared = winograd.prepared(kernel)
+
+    def convolve(image, added, relu):
+        return run_chain([Link(prepared, None if added is None else "context", relu)], image, added)
+
+    return convolve
 
 
 def assert_close(ours, exact):
@@ -47,13 +57,14 @@ def test_two_uses_of_a_kernel_give_torchs_values_and_gradients(
     size, padding = (max(height, 1), width), (min(height, 1), 1)
     shapes = [(outputs, inputs, 3 if height else 1, 3), (2, batch, inputs, *size)]
     given = [normal(*shape).requires_grad_() for shape in (*shapes, (batch, outputs, *size))]
-    kernel, images, added = exact = [each.detach().double().requires_grad_() for each in given]
+    kernel, images, added = exact = [leaf.detach().double().requires_grad_() for leaf in given]
     with mock.patch.object(winograd, "LANES", lanes):
-        convolve = winograd.prepared(given[0])
+        convolve = convolution(given[0])
 
     ours = torch.stack([convolve(image, given[2] if adds else None, False) for image in given[1]])
     expected = torch.stack([functional.conv2d(i, kernel, padding=padding) for i in images])
-    expected = expected + added * adds
+    if adds:
+        expected = expected + added
     assert_close(ours, expected)
     for result in (ours, expected):
         (result * normal(*ours.shape)).sum().backward()
@@ -64,13 +75,13 @@ def test_two_uses_of_a_kernel_give_torchs_values_and_gradients(
 def test_the_relu_keeps_a_nan_in_its_own_example():
     images, kernel = normal(3, 8, 6, 6), normal(8, 8, 3, 3)
     images[1, 0, 2, 2] = torch.nan
-    out = winograd.prepared(kernel)(images, None, True)
+    out = convolution(kernel)(images, None, True)
     assert out[1, :, 2, 2].isnan().all()
     assert_close(out[::2], functional.conv2d(images[::2], kernel, padding=1).relu())
 
 
 def test_a_result_depends_on_neither_its_batch_nor_the_threads():
-    images, convolve = normal(9, 16, 10, 10), winograd.prepared(normal(16, 16, 3, 3))
+    images, convolve = normal(9, 16, 10, 10), convolution(normal(16, 16, 3, 3))
     alone = torch.cat([convolve(image[None], None, True) for image in images])
     torch.set_num_threads(3)
     try:
@@ -82,7 +93,7 @@ def test_a_result_depends_on_neither_its_batch_nor_the_threads():
 @pytest.mark.parametrize("image", [normal(1, 4, 4, 4), normal(1, 8, 4, 4).double()])
 def test_an_image_that_does_not_fit_never_reaches_the_c(image):
     with pytest.raises(ValueError, match="A convolution needs"):
-        winograd.prepared(normal(8, 8, 3, 3))(image, None, False)
+        convolution(normal(8, 8, 3, 3))(image, None, False)
 
 
 @pytest.mark.parametrize("compiler", ["false", "no-such-compiler"])

@@ -1,4 +1,4 @@
-"""What holds for every net of ours: its declarations, its cost and its count of parameters."""
+"""What holds for every built-in net: its declarations, its cost and its count of parameters."""
 
 import math
 from dataclasses import replace
@@ -27,7 +27,7 @@ class Mine(DeepThinking):
 
 
 def example(name, **changes):
-    """Its settings, and one input."""
+    """Return settings for the named net, and one input."""
     if name == "peers":
         return settings_for("sudoku", train_examples=5, **changes), torch.full((1, 9, 9), 9)
     problem = "parity" if part("model", name).reads_tokens else "mazes"
@@ -48,11 +48,11 @@ def test_a_models_cost_is_what_torch_counts(name, changes, monkeypatch):
         lambda: network.step(state, network.tokens(context)[0], 0),
         lambda: network.read(state),
     )
-    for work, each_position in zip(works, step_and_head(settings), strict=True):
+    for work, per_position in zip(works, step_and_head(settings), strict=True):
         with FlopCounterMode(display=False) as counter:
             work()
         positions = math.prod(problem_of(settings).positions_in(inputs))
-        assert counter.get_total_flops() == pytest.approx(2 * positions * each_position)
+        assert counter.get_total_flops() == pytest.approx(2 * positions * per_position)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -67,14 +67,14 @@ def test_a_setting_that_a_model_ignores_changes_nothing_in_its_net(name):
     others = {"recall": False, "group_norm": True, "patch_size": 2, "lr_throttle": True}
     others["blocks"] = 1
     plain = facts(lr_throttle=False)
-    idle = {n for n, value in others.items() if facts(**{"lr_throttle": False, n: value}) == plain}
-    assert idle == unused_settings(example(name)[0]) & others.keys()
+    unused = {n for n in others if facts(**{"lr_throttle": False, n: others[n]}) == plain}
+    assert unused == unused_settings(example(name)[0]) & others.keys()
 
 
 def test_a_subclass_of_the_deep_thinking_net_is_that_net(project):
     (project.root / "mine.py").write_text(SUBCLASS)
     project.run(project.tiny("grid: {model: [dt, mine:Mine]}"))
-    built_in, subclass = (list(own) for _, own in project.table("history").groupby("run_id").loss)
+    built_in, subclass = project.table("history").groupby("run_id").loss.apply(list)
     assert built_in == subclass
 
 

@@ -16,7 +16,7 @@ MAZES = settings_for("mazes", width=8, patch_size=2)
 def test_patches_are_torchs_pixel_shuffle(model):
     network = build_network(MAZES.changed(model=model)).eval()
     inputs, _ = tensors(generate("mazes", 5, 2), CPU)
-    assert torch.equal(network.begin_pass(inputs), functional.pixel_unshuffle(inputs, 2))
+    assert torch.equal(network.as_image(inputs), functional.pixel_unshuffle(inputs, 2))
     state = network.step(*network.start(inputs), 0)
     assert state.shape == (2, 8, 8, 8)
     assert torch.equal(network.read(state), functional.pixel_shuffle(network.head(state), 2))
@@ -24,9 +24,7 @@ def test_patches_are_torchs_pixel_shuffle(model):
 
 def test_a_strings_patch_is_a_run_of_bits():
     network = build_network(settings_for("prefix_sums", width=4, patch_size=2))
-    assert network.begin_pass(torch.arange(6.0)[None, None]).tolist() == [
-        [[[0, 2, 4]], [[1, 3, 5]]]
-    ]
+    assert network.as_image(torch.arange(6.0)[None, None]).tolist() == [[[[0, 2, 4]], [[1, 3, 5]]]]
     network.head = torch.nn.Identity()
     state = torch.arange(8.0).view(1, 4, 1, 2)
     assert network.read(state).tolist() == [[[0, 2, 1, 3], [4, 6, 5, 7]]]

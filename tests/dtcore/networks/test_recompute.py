@@ -26,8 +26,8 @@ def test_recomputing_changes_no_bit(problem, changes):
     assert all(torch.equal(plain[name], lean[name]) for name in plain)
 
 
-def test_recomputing_keeps_under_a_third_as_much_for_the_backward_pass():
-    def kept(recompute):
+def test_recomputing_saves_under_a_third_as_much_for_the_backward_pass():
+    def saved_bytes(recompute):
         saved = {}
 
         def keep(tensor):
@@ -39,4 +39,4 @@ def test_recomputing_keeps_under_a_third_as_much_for_the_backward_pass():
             train(settings_for("prefix_sums", recompute=recompute, **sizes))
         return sum(tensor.nbytes for tensor in saved.values())
 
-    assert 3 * kept(recompute=True) < kept(recompute=False)
+    assert 3 * saved_bytes(recompute=True) < saved_bytes(recompute=False)

@@ -26,7 +26,7 @@ def torchs_layer(layer, width):
     )
     weights = layer.state_dict()
     for ours, theirs in NAMES.items():
-        weights = {name.replace(ours, theirs): each for name, each in weights.items()}
+        weights = {name.replace(ours, theirs): weight for name, weight in weights.items()}
     twin.load_state_dict(weights)
     return twin
 
@@ -47,7 +47,8 @@ def test_an_iteration_is_torchs_layers_and_a_norm(recall, causal, window):
     embedded = network.embed(inputs)
     expected = 0 if recall else embedded
     for _ in range(3):
-        expected = expected + embedded * recall
+        if recall:
+            expected = expected + embedded
         for layer in layers:
             expected = torchs_layer(layer, 16)(expected, ~allowed((9,), causal, window))
         expected = norm(expected)
@@ -68,17 +69,17 @@ def test_a_window_is_a_mask_with_the_same_gradients(shape, window, causal):
 
 @pytest.mark.parametrize("shapes", [[(240,), (960,)], [(24, 24), (48, 48)]])
 def test_a_window_costs_in_proportion_to_the_positions(shapes):
-    def operations(shape):
+    def flops(shape):
         given = torch.empty(3, 1, 1, math.prod(shape), 4, device="meta")
         with FlopCounterMode(display=False) as counter:
             attend(*given, Reach(shape, False, 2))
         return counter.get_total_flops()
 
-    assert operations(shapes[1]) == 4 * operations(shapes[0]) > 0
+    assert flops(shapes[1]) == 4 * flops(shapes[0]) > 0
 
 
 def test_rotary_scores_depend_on_the_offset_along_each_axis():
-    query, key = (rotated(each.expand(1, 30, 1, 8), (5, 6))[0, :, 0] for each in torch.randn(2, 8))
+    query, key = (rotated(row.expand(1, 30, 1, 8), (5, 6))[0, :, 0] for row in torch.randn(2, 8))
     scores = (query @ key.T).view(5, 6, 5, 6)
     torch.testing.assert_close(scores[:-1, :-2, :-1, :-2], scores[1:, 2:, 1:, 2:])
     assert len({round(float(scores[0, 0, y, x]), 4) for y, x in ((0, 0), (0, 1), (1, 0))}) == 3

@@ -1,4 +1,4 @@
-"""Put the pretend card in when torch is imported. Most of Ray's processes never import it."""
+"""Put the pretend GPU in when torch is imported. Most of Ray's processes never import it."""
 
 import importlib.util
 import sys
@@ -13,11 +13,11 @@ class _AfterTorch:
         sys.meta_path.insert(0, self)
         load = spec.loader.exec_module
 
-        def with_card(module):
+        def load_and_install(module):
             load(module)
             importlib.import_module("tests.pretend_gpu.cuda").install()
 
-        spec.loader.exec_module = with_card
+        spec.loader.exec_module = load_and_install
         return spec
 
 

@@ -1,4 +1,4 @@
-"""Whether leaving out tiles at rest changes a result: stored tests, made again in full."""
+"""Whether skipping converged tiles changes a result: stored tests, repeated with and without."""
 
 import argparse
 from pathlib import Path
@@ -18,25 +18,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sweeps", nargs="+")
     parser.add_argument("--examples", type=int, help="take only so many of each test")
-    given, store, catalog = parser.parse_args(), Store(Path("results")), Catalog(Path("data"))
+    arguments = parser.parse_args()
+    store, catalog = Store(Path("results")), Catalog(Path("data"))
     torch.set_num_threads(1)
-    for name in given.sweeps:
-        scores, gaps = 0, []
+    for name in arguments.sweeps:
+        same_accuracy, gaps = 0, []
         for trial in trials_of(store.sweep(name).cells, store):
             for measured in trial.measured.values() if trial.run_id else ():
                 run = Checkpoint.load(store.run(str(trial.run_id)).checkpoint)
                 catalog.prepare(measured.evaluation.selection)
-                examples = catalog.examples(measured.evaluation.selection)[: given.examples]
+                examples = catalog.examples(measured.evaluation.selection)[: arguments.examples]
                 test = run.network(), run.settings, examples, measured.length
-                with fast_paths.without("rest"):
+                with fast_paths.without("converged tiles"):
                     full = evaluate(*test)
-                own = evaluate(*test)
-                scores += own.accuracy == full.accuracy
-                gap = np.subtract(own.position_accuracy, full.position_accuracy)
+                skipped = evaluate(*test)
+                same_accuracy += skipped.accuracy == full.accuracy
+                gap = np.subtract(skipped.position_accuracy, full.position_accuracy)
                 gaps.append(np.abs(gap).max())
         print(
-            f"{name}: of {len(gaps)} tests, {scores} have the same accuracy at every iteration, "
-            f"and {gaps.count(0)} the same share of right positions. That is at most "
+            f"{name}: of {len(gaps)} tests, {same_accuracy} have the same accuracy at every "
+            f"iteration, and {gaps.count(0)} the same share of right positions. That is at most "
             f"{100 * max(gaps):.2g} points off.",
             flush=True,
         )

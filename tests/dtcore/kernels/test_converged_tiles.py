@@ -1,4 +1,4 @@
-"""A test that leaves out what is at rest, against one that reads every iteration's logits."""
+"""A test that skips converged tiles, against one that reads every iteration's logits."""
 
 import shutil
 from unittest import mock
@@ -10,7 +10,7 @@ from dtcore.build import build_network
 from dtcore.data import generate
 from dtcore.evaluate import evaluate
 from dtcore.kernels import fast_paths, winograd
-from dtcore.kernels.resting import Resting
+from dtcore.kernels.converged_tiles import TiledBatch
 from dtcore.networks.deep_thinking import DeepThinking
 from dtcore.problems import settings_for
 from dtcore.problems.mazes import Mazes
@@ -22,15 +22,16 @@ pytestmark = pytest.mark.skipif(
 
 
 def in_full(*given, **options):
-    with mock.patch("dtcore.evaluate.loop.may_rest", return_value=False):
+    with mock.patch("dtcore.evaluate.loop.tile_skipper", return_value=None):
         return evaluate(*given, **options)
 
 
 def with_work(*given, **options):
-    """The result, and how many tiles were convolved for it."""
-    with mock.patch.object(Resting, "step", autospec=True, side_effect=Resting.step) as step:
+    """Return the result, and how many tiles were convolved for it."""
+    iterate = TiledBatch.iterate
+    with mock.patch.object(TiledBatch, "iterate", autospec=True, side_effect=iterate) as spy:
         curve = evaluate(*given, **options)
-    return curve, sum(run.convolved for run in {call.args[0] for call in step.call_args_list})
+    return curve, sum(batch.convolved for batch in {call.args[0] for call in spy.call_args_list})
 
 
 @pytest.fixture(scope="module")
@@ -42,12 +43,12 @@ def adder():
     return train(settings).network(), settings
 
 
-def test_a_trained_net_gets_the_same_result_for_a_part_of_the_work(adder):
+def test_a_trained_net_gets_the_same_result_for_a_fraction_of_the_work(adder):
     examples = generate("prefix_sums", 203, 20)
     curve, work = with_work(*adder, examples, 200)
-    with fast_paths.without("rest"):
-        restless, all_work = with_work(*adder, examples, 200)
-    assert curve == restless == in_full(*adder, examples, 200)
+    with fast_paths.without("converged tiles"):
+        unskipped, all_work = with_work(*adder, examples, 200)
+    assert curve == unskipped == in_full(*adder, examples, 200)
     assert curve.position_accuracy[0] < 0.6 < curve.position_accuracy[-1]
     assert all_work == 20 * 51 * 8 * 200
     assert work < all_work / 2
@@ -78,7 +79,7 @@ def test_every_shape_of_net_gets_the_same_result(problem, size, changes, threads
 
 
 @pytest.mark.parametrize("tap", [(0, 0), (0, 2), (2, 0), (2, 2), (1, 0), (0, 1), (1, 2), (2, 1)])
-def test_a_tile_at_rest_wakes_when_something_comes_to_it(tap):
+def test_a_converged_tile_is_convolved_again_when_its_neighbour_moves(tap):
     """The net moves a maze's start along, a pixel in each iteration, and answers 1 there."""
     settings = settings_for("mazes", width=8, recall=False)
     network = build_network(settings).requires_grad_(False)
@@ -99,7 +100,7 @@ def test_a_tile_at_rest_wakes_when_something_comes_to_it(tap):
     assert 0 < work < 6 * 81 * 7 * 30
 
 
-def test_a_state_that_shrinks_towards_nothing_is_not_at_rest():
+def test_a_state_that_shrinks_towards_zero_has_not_converged():
     """Only the signs of its logits count, and those may change at any scale."""
     settings = settings_for("prefix_sums", width=16, recall=False, blocks=1)
     network = build_network(settings).requires_grad_(False)
@@ -121,7 +122,7 @@ class Damped(DeepThinking):
         return super().step(state, context, done) / 2
 
 
-def test_what_a_subclass_a_hook_or_loops_change_is_never_left_out():
+def test_what_a_subclass_a_hook_or_loops_change_is_never_skipped():
     settings = settings_for("mazes", width=8)
     mazes, hooked = generate("mazes", 5, 2), build_network(settings)
     hooked.head[0].register_forward_hook(lambda *_: None)
@@ -151,7 +152,7 @@ def counting_net():
     return network, settings, one_bit[one_bit.encode()[1][:, 0] == 1]
 
 
-def test_a_counter_beside_a_far_larger_channel_is_not_at_rest():
+def test_a_counter_beside_a_far_larger_channel_has_not_converged():
     curve, work = with_work(*counting_net(), 60)
     assert work
     assert curve.accuracy == in_full(*counting_net(), 60).accuracy == [0] * 50 + [1] * 10

@@ -1,7 +1,7 @@
-/* One iteration of a net and its head, on the tiles that need it. resting.py says which those are.
+/* One iteration of a net and its head, skipping converged tiles. See converged_tiles.py.
  *
- * A map has a byte for each tile, and spare ones all round each image, so that a tile's neighbours
- * can be marked without a look at the edges.
+ * A map has a byte for i tile, and a border around i image, so that a tile's neighbours can
+ * be marked without checking for the edges.
  */
 #include <string.h>
 
@@ -18,26 +18,26 @@ typedef struct {
 } Layer;
 
 typedef struct {
-    int (*convolve)(const Convolution *, const Chosen *);
+    int (*convolve)(const Convolution *, const TileList *);
     const Layer *layers;
-    const Tile *tiles;       /* By their places in a map. A spare place has a negative corner. */
-    Tile *chosen;            /* Room for as many. */
-    long *chosen_at;         /* Likewise. */
-    char *due, *moved;       /* Room for two maps. */
+    const Tile *tiles;       /* One for i place in a map. The border has a negative corner. */
+    Tile *listed;            /* Scratch space for the tiles to convolve, */
+    long *listed_at;         /* for their places in the map, */
+    char *due, *moved;       /* and for two maps. */
     const signed char *cost; /* How the count of wrong positions changes as a 0 becomes a 1. */
     char *answer;            /* Like cost, it is [batch, height, width, positions in a pixel]. */
-    long *wrong;             /* For each example. */
+    long *wrong;             /* For i example. */
     long count, places, row;
     double tolerance;
 } Net;
 
 static inline long next(const char *map, long from, long end) {
     if (from < end && map[from]) return from;
-    const char *found = memchr(map + from, 1, end - from);
-    return found ? found - map : end;
+    const char *mark = memchr(map + from, 1, end - from);
+    return mark ? mark - map : end;
 }
 
-/* The tiles that see one which moved, or all. Returns their number. */
+/* Choose the tiles that read a tile which moved, or else all. Returns their number. */
 static long choose(const Net *net, const Layer *layer, int all) {
     char *due = net->due;
     long count = 0, row = DIMENSIONS == 2 ? net->row : 0;
@@ -46,11 +46,12 @@ static long choose(const Net *net, const Layer *layer, int all) {
         for (long y = 0; y < TALL(3); y++) memset(due + at + (y - 1) * row - 1, 1, 3);
     if (layer->added_moved) MARKED(at, layer->added_moved) due[at] = 1;
     MARKED(at, due) if (net->tiles[at].corner >= 0)
-        net->chosen[count] = net->tiles[at], net->chosen_at[count++] = at;
+        net->listed[count] = net->tiles[at], net->listed_at[count++] = at;
     return count;
 }
 
-/* A pixel of the last layer has the logits of class 0 for its positions, and then those of 1. */
+/* Update the answers and the count of wrong positions. A pixel of the last layer has the logits of
+ * class 0 for all its positions, and then those of class 1. */
 static void recount(const Net *net, const Convolution *job, Tile tile) {
     const long area = job->outputs / 2, wide = LEAST(4, job->width - tile.left);
     for (long y = 0; y < LEAST(4, job->height - tile.top); y++)
@@ -68,15 +69,15 @@ static void recount(const Net *net, const Convolution *job, Tile tile) {
 long iterate(const Net *net, int all) {
     long total = 0;
     for (const Layer *layer = net->layers; layer < net->layers + net->count; layer++) {
-        Chosen chosen = {net->chosen, net->moved, choose(net, layer, all), net->tolerance,
+        TileList listed = {net->listed, net->moved, choose(net, layer, all), net->tolerance,
                          layer->gains};
-        if (chosen.count && !net->convolve(&layer->job, &chosen)) return -1;
+        if (listed.count && !net->convolve(&layer->job, &listed)) return -1;
         memset(layer->moved, 0, net->places);
-        for (long each = 0; each < chosen.count; each++) {
-            layer->moved[net->chosen_at[each]] = chosen.moved[each];
-            if (layer == net->layers + net->count - 1) recount(net, &layer->job, net->chosen[each]);
+        for (long i = 0; i < listed.count; i++) {
+            layer->moved[net->listed_at[i]] = listed.moved[i];
+            if (layer == net->layers + net->count - 1) recount(net, &layer->job, net->listed[i]);
         }
-        total += chosen.count;
+        total += listed.count;
     }
     return total;
 }
