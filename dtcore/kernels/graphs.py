@@ -31,7 +31,7 @@ class Graphs:
         self.recorded: dict[Hashable, Work] = {}
         self.uses, self.replays = Counter[Hashable](), Counter[Hashable]()
         self.saving, self.price = 0.5, 3.0
-        """First guesses of what a replay saves and a recording costs, relative to the plain time."""
+        """First guesses of what a replay saves and a recording costs, in plain runs."""
         self.given_up = False
 
     def pays(self, key: Hashable, ahead: float) -> bool:

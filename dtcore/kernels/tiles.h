@@ -103,7 +103,8 @@ NO_INLINE void read_image(const Convolution *job, const Tile *tile, const Block 
     read_tile(input_to_points, 6, job, job->image, job->inputs, *tile, at_row);
 }
 
-NO_INLINE void read_partner(const Convolution *job, const Tile *tile, const Block *block, long row) {
+NO_INLINE void read_partner(const Convolution *job, const Tile *tile, const Block *block,
+                            long row) {
     Block at_row = {block->data + row, block->point, block->vector};
     read_tile(output_to_points, 4, job, job->partner, job->outputs, *tile, at_row);
 }

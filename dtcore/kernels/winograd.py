@@ -5,7 +5,6 @@ Where the C cannot be compiled, nets use torch's convolution, which differs only
 
 import math
 import struct
-from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
 
@@ -16,7 +15,8 @@ from torch.nn import functional
 from dtcore.kernels import fast_paths
 from dtcore.kernels.c_compiler import ADVICE, LANES, library
 
-Routine = Callable[[bytes, None], int]
+Routine = Any
+"""The C function `convolve`."""
 
 FEWEST_CHANNELS = 8
 """A net that is narrower throughout does too little work to repay the time to compile."""

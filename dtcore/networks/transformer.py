@@ -46,8 +46,8 @@ class Layer(nn.Module):
         shape = tuple(state.shape[1:-1])
         h = state.flatten(1, -2)  # [batch, positions, width]
         h = h + self.merge(self._attention(self.project(self.norm1(h)), shape))
-        h = h + self.narrow(functional.gelu(self.widen(self.norm2(h))))
-        return h.view(state.shape)
+        out: Tensor = h + self.narrow(functional.gelu(self.widen(self.norm2(h))))
+        return out.view(state.shape)
 
     def _attention(self, projected: Tensor, shape: tuple[int, ...]) -> Tensor:
         by_head = torch.unflatten(projected, 2, (3 * self.heads, -1))
