@@ -26,7 +26,8 @@ def ray_with(cpus, gpus):
 @pytest.mark.parametrize("file", sorted(ROOT.glob("tests/gpu/test_*.py")), ids=lambda f: f.stem)
 def test_the_gpus_tests_pass(file):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-rs", file]
-    ran = subprocess.run(command, cwd=ROOT, env=os.environ | with_card(), capture_output=True)
+    env = os.environ | with_card()
+    ran = subprocess.run(command, cwd=ROOT, env=env, capture_output=True)
     assert (ran.returncode, b"needs a GPU" in ran.stdout) == (0, False), ran.stdout.decode()
 
 
@@ -43,7 +44,8 @@ def test_a_real_sweep_of_everything(project, start):
 
 def test_trials_with_a_quarter_of_a_gpu_are_spread_over_all_the_gpus(project, start):
     spec = project.tiny("base: {epochs: 1M}\nseeds: 9\nresources: {gpu: 0.25}")
-    cells, command = project.plan(spec).sweep.cells, start(spec, env=with_card() | ray_with(4, 3))
+    cells = project.plan(spec).sweep.cells
+    command = start(spec, env=with_card() | ray_with(4, 3))
 
     def segments():
         return [trial.segment for trial in trials_of(cells, project.store) if trial.record]

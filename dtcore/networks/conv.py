@@ -22,8 +22,8 @@ class Conv(nn.Conv2d):
     @has_fast_path
     def forward(self, image: Tensor, added: Tensor | None = None) -> Tensor:
         if image.dim() == 3 and self.kernel_size[0] == 1:  # Strings, as `Conv1d` takes them.
-            added = None if added is None else added[:, :, None]
-            return self.forward(image[:, :, None], added)[:, :, 0]
+            image = image[:, :, None]
+            return self.forward(image, None if added is None else added[:, :, None])[:, :, 0]
         return convolve(self.kernel(), self.bias, image, added, self.relu)
 
 

@@ -155,7 +155,8 @@ def _accuracy(
     """Measure the accuracy after `iterations`, by default as many as training gives this size."""
     settings = update.settings
     depth = iterations or update.method.trained_depth(settings, size or settings.train_data)
-    network, test_settings = update.evaluated_network, tested_in(settings, update.arithmetic)
+    network = update.evaluated_network
+    test_settings = tested_in(settings, update.arithmetic)
     curve = evaluate(network, test_settings, examples, depth, first=depth, precision="trained")
     return curve.accuracy[0]
 
