@@ -46,12 +46,11 @@ def test_a_users_operation_that_cannot_repeat_is_named(project):
     assert "will not repeat on a GPU, because of" in project.report()
 
 
-def test_without_fast_paths_it_is_the_same_run_in_full_float32(project):
+def test_without_fast_paths_it_is_another_run_in_full_float32(project):
     spec = project.tiny()
     assert project.run(spec, "--set=resources.fast=false").status == 0
     assert project.table("runs").actual_precision.tolist() == ["float32"]
-    assert (project.run(spec).status, project.epochs_trained) == (0, 0)
-    project.run(spec, "--set=seeds=[1]")
+    assert (project.run(spec).status, project.epochs_trained) == (0, 3)
     rounds = torch.cuda.get_device_capability()[0] >= 8
     assert project.table("runs").actual_precision.tolist() == ["tf32" if rounds else "float32"]
 
