@@ -48,11 +48,11 @@ def test_a_models_cost_is_what_torch_counts(name, changes, monkeypatch):
         lambda: network.step(state, network.tokens(context)[0], 0),
         lambda: network.read(state),
     )
-    for work, per_position in zip(works, step_and_head(settings), strict=True):
+    for work, each_position in zip(works, step_and_head(settings), strict=True):
         with FlopCounterMode(display=False) as counter:
             work()
         positions = math.prod(problem_of(settings).positions_in(inputs))
-        assert counter.get_total_flops() == pytest.approx(2 * positions * per_position)
+        assert counter.get_total_flops() == pytest.approx(2 * positions * each_position)
 
 
 @pytest.mark.parametrize("name", MODELS)
