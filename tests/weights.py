@@ -30,7 +30,8 @@ def assert_as_if_trained_at_once(project, spec, *flags):
 def assert_resumes(project, spec):
     """Killed after its second epoch, the sweep goes on to the bits of an uninterrupted one."""
     project.halt = lambda job, event: event.kind == "epoch" and event.epochs_done == 2
-    assert project.run(spec).status == 137
+    ran = project.run(spec)
+    assert ran.status == 137, ran.out + ran.err
     project.halt = lambda job, event: False
     ran = project.run(spec)
     assert ran.status == 0, ran.out + ran.err

@@ -39,6 +39,9 @@ def spec_of(arms, epochs, tests=True):
     spec = yaml.safe_load(TESTS if tests else "evaluate: {examples: 2, iterations: 1}")
     spec["base"] = yaml.safe_load(f"{{{BASE}, epochs: {epochs}}}")
     spec["arms"] = {name: yaml.safe_load(f"{{{ARMS[name]}}}") for name in arms}
+    for name in list(spec["base"]):
+        if all(name in arm for arm in spec["arms"].values()):  # `plan` would refuse it as unused.
+            del spec["base"][name]
     if tests:
         flip = {"kind": "bit_flip", "examples": 2, "iterations": 2}
         spec["arms"]["default"]["probes"] = [*spec["probes"], flip]
