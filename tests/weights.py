@@ -12,9 +12,9 @@ def checkpoint_of(project, run_id, results="results"):
 
 
 def assert_same_bits(one, other):
-    for part in ("last", "best"):
-        torch.testing.assert_close(getattr(one, part), getattr(other, part), rtol=0, atol=0)
-    timeless = [[replace(epoch, seconds=0) for epoch in each.history] for each in (one, other)]
+    torch.testing.assert_close(one.last, other.last, rtol=0, atol=0)
+    torch.testing.assert_close(one.best, other.best, rtol=0, atol=0)
+    timeless = [[replace(epoch, seconds=0) for epoch in run.history] for run in (one, other)]
     assert timeless[0] == timeless[1]
     assert one.train_accuracy == other.train_accuracy
 
@@ -30,7 +30,8 @@ def assert_as_if_trained_at_once(project, spec, *flags):
 def assert_resumes(project, spec):
     """Killed after its second epoch, the sweep goes on to the bits of an uninterrupted one."""
     project.halt = lambda job, event: event.kind == "epoch" and event.epochs_done == 2
-    assert project.run(spec).status == 137
+    ran = project.run(spec)
+    assert ran.status == 137, ran.out + ran.err
     project.halt = lambda job, event: False
     ran = project.run(spec)
     assert ran.status == 0, ran.out + ran.err
