@@ -1,4 +1,4 @@
-"""The colours, order and size that a report is given, from the `report` sections of its specs."""
+"""A report's colours, order and width, from the `report` sections of its specs."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,76 +13,86 @@ from dtsweep.text.words import assignments, qualified, show
 
 
 class Look:
-    """The first sweep that states a width or a scale decides it."""
+    """How a report appears. The first sweep that states a width or a scale decides it."""
 
     def __init__(self, sweeps: Sequence[Results]) -> None:
-        self.sweeps = sweeps
+        self.sweeps = [results.sweep for results in sweeps]
         self.sections = {
-            each.sweep.name: Report.model_validate(each.sweep.spec.get("report") or {})
-            for each in sweeps
+            sweep.name: Report.model_validate(sweep.spec.get("report") or {})
+            for sweep in self.sweeps
         }
         sections = self.sections.values()
-        self.width = next((each.width for each in sections if each.width), None)
-        self.xscale = next((each.xscale for each in sections if each.xscale), None)
-        labels = (label for each in sections for label in each.labels.values())
+        self.width = next((section.width for section in sections if section.width), None)
+        self.xscale = next((section.xscale for section in sections if section.xscale), None)
+        labels = (label for section in sections for label in section.labels.values())
         self.maths = {plain: label for label in labels if (plain := as_plain_text(label)) != label}
         """The labels that have maths, as they were written, by their plain text."""
 
     def place(self, results: Results, cell: Cell) -> int:
-        """Where a cell goes among its sweep's. Those that `order` does not name come last."""
+        """Return a cell's position in its sweep. Cells that `order` does not name come last."""
         order = self.sections[results.sweep.name].order
         return next((order.index(n) for n in (cell.name, cell.arm) if n in order), len(order))
 
     @cached_property
     def colours(self) -> dict[str, str]:
-        """By the labels of cells and arms.
+        return {label: style.colour for label, style in self.styles.items()}
+
+    @cached_property
+    def styles(self) -> dict[str, LineStyle]:
+        """The style of each cell and arm, by its label.
 
         One axis of a grid is shown by dashes. An arm has one colour, of which any further axes take
         shades. Where there is one arm, or there are very many, those axes take the colours.
         """
-        cells, given = [], dict[str, str]()
-        for results in self.sweeps:
-            sweep = results.sweep.name if len(self.sweeps) > 1 else None
-            stated = self.sections[results.sweep.name].colors
-            for cell in results.sweep.tested_cells:
-                arm, label = qualified(sweep, cell.arm_label), qualified(sweep, cell.label)
+        cells, stated = [], dict[str, str]()
+        for sweep in self.sweeps:
+            prefix = sweep.name if len(self.sweeps) > 1 else None
+            colours = self.sections[sweep.name].colors
+            for cell in sweep.tested_cells:
+                arm, label = qualified(prefix, cell.arm_label), qualified(prefix, cell.label)
                 cells.append((label, arm, cell))
-                pairs = ((cell.name, label), (cell.arm, arm))
-                given |= {key: stated[name] for name, key in pairs if name in stated}
+                names = ((cell.name, label), (cell.arm, arm))
+                stated |= {shown: colours[name] for name, shown in names if name in colours}
         arms = list(dict.fromkeys(arm for _, arm, _ in cells))
         by_arm = 1 < len(arms) <= len(COLOURS)
         axis, levels = _dashed_axis([cell for *_, cell in cells], by_arm)
 
-        def hue_of(arm: str, cell: Cell) -> tuple[str, str]:
-            rest = (name for name in cell.varied if name != axis and name not in cell.constant)
-            return arm, assignments(cell.values(tuple(rest))) + f"#{cell.name}" * bool(cell.sample)
-
-        keys = list(dict.fromkeys(hue_of(arm, cell) for _, arm, cell in cells))
-        # Shades of the third colour, orange, are too like those of the first.
-        order = sorted(COLOURS, key=lambda hue: hue == COLOURS[2] and len(keys) > len(arms))
-        spare = (hue for hue in order if hue.lower() not in given.values())
-        found = {arm: given.get(arm) or next(spare) for arm in arms if by_arm or arm in given}
-        hues = colours_for(keys)
-        for arm, hue in found.items():
-            own = [key for key in keys if key[0] == arm]
-            hues |= zip(own, shades_of(hue, len(own)), strict=True)
+        # Cells that agree in their arm and their undashed settings share a colour.
+        keys = list(dict.fromkeys((arm, _undashed(cell, axis)) for _, arm, cell in cells))
+        spare = [colour for colour in COLOURS if colour.lower() not in stated.values()]
+        if len(keys) > len(arms):  # Shades of orange are too like those of the first colour.
+            spare.sort(key=lambda colour: colour == COLOURS[2])
+        styles, shades = {}, colours_for(keys)
+        for arm in arms:
+            if by_arm or arm in stated:
+                styles[arm] = LineStyle(stated.get(arm) or spare.pop(0))
+                arm_keys = [key for key in keys if key[0] == arm]
+                shades |= zip(arm_keys, shades_of(styles[arm].colour, len(arm_keys)), strict=True)
         for label, arm, cell in cells:
-            level, key = show(cell.settings.value(axis)), hue_of(arm, cell)
-            dashed = axis in cell.axes
-            hue = key[1] if len(arms) == 1 else f"{arm} ({key[1]})".removesuffix(" ()")
-            names = label if cell.sample else hue, f"{axis}={level}" * dashed
-            found[label] = LineStyle(
-                given.get(label, hues[key]), dashed and levels.index(level), names
-            )
-        return found
+            settings = _undashed(cell, axis)
+            name = settings if len(arms) == 1 else f"{arm} ({settings})".removesuffix(" ()")
+            colour = stated.get(label, shades[arm, settings])
+            style = LineStyle(colour, colour_name=label if cell.sample else name)
+            if axis in cell.axes:
+                level = show(cell.settings.value(axis))
+                dashes = DASHES[levels.index(level)]
+                style = style._replace(dashes=dashes, dash_name=f"{axis}={level}")
+            styles[label] = style
+        return styles
+
+
+def _undashed(cell: Cell, dashed_axis: str) -> str:
+    """Describe what sets a cell apart within its arm, other than the dashed axis."""
+    names = tuple(name for name in cell.varied if name != dashed_axis and name not in cell.constant)
+    return assignments(cell.values(names)) + (f"#{cell.name}" if cell.sample else "")
 
 
 def _dashed_axis(cells: Sequence[Cell], by_arm: bool) -> tuple[str, list[str]]:
-    """The axis with the fewest values, and those, if dashes are needed and can tell them apart."""
+    """Return the axis with the fewest values, and its values, if dashes are needed and suffice."""
     levels: dict[str, dict[str, None]] = defaultdict(dict)
     for cell in cells:
         for name in (name for name in cell.axes if name not in cell.constant):
             levels[name][show(cell.settings.value(name))] = None
-    few = {name: list(own) for name, own in levels.items() if 1 < len(own) <= len(DASHES)}
+    few = {name: list(values) for name, values in levels.items() if 1 < len(values) <= len(DASHES)}
     needed = by_arm or (len(levels) > 1 and len(cells) > len(COLOURS))
     return min(few.items() if needed else (), key=lambda pair: len(pair[1]), default=("", []))

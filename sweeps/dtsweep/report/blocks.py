@@ -1,13 +1,13 @@
 """What a report is made of. The page and the files beside it are both written from these."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
 from dtcore.results.records import Character
-from dtsweep.report.figures.plots import Plot
+from dtsweep.report.figures.chart import Chart
 from dtsweep.text.words import percent
 
 if TYPE_CHECKING:
@@ -15,13 +15,15 @@ if TYPE_CHECKING:
 
 
 class Entry(NamedTuple):
+    """One field of a table."""
+
     text: str = ""
     value: float | None = None
-    """What a number sorts by, and is in CSV."""
+    """The number that sorting and the CSV file use."""
     colour: str | None = None
-    """That of the cell whose label it is."""
+    """The colour of a cell, if the text is its label."""
     high: float | None = None
-    """For an interval, of which `value` is the low end."""
+    """The high end of an interval whose low end is `value`."""
 
     @classmethod
     def share(cls, value: float | None) -> "Entry":
@@ -46,34 +48,34 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         return any(entry.value is not None for entry in self.columns[name])
 
-    def frame(self, *, as_shown: bool) -> pd.DataFrame:
+    def frame(self) -> pd.DataFrame:
+        """Return the table with its numbers unrounded."""
         columns: dict[str, list[Any]] = {}
-        for name, own in self.columns.items():
-            numbers = self.is_numeric(name) and not as_shown
-            columns[name] = [each.value if numbers else each.text for each in own]
-            if numbers and any(each.high is not None for each in own):
-                columns[f"{name}, high end"] = [each.high for each in own]
+        for name, entries in self.columns.items():
+            numeric = self.is_numeric(name)
+            columns[name] = [entry.value if numeric else entry.text for entry in entries]
+            if any(entry.high is not None for entry in entries):
+                columns[f"{name}, high end"] = [entry.high for entry in entries]
         return pd.DataFrame(columns)
 
 
 @dataclass(frozen=True)
 class Drawing:
-    """A figure for a paper, perhaps in parts. With scripts, the page shows `plots` in its place."""
+    """A figure, which may fill several files. With scripts, the page draws `chart` itself."""
 
     title: str
-    parts: Sequence[Callable[[], "Figure"]]
+    pages: Sequence[Callable[[], "Figure"]]
     caption: str = ""
-    plots: Sequence[Plot] = ()
-    colours: Mapping[str, str] = field(default_factory=dict)
+    chart: Chart | None = None
     heading: str = ""
-    """What the page calls it, where that says more than the title that names its files."""
+    """What the page calls the figure, if that says more than the title that names its files."""
 
 
 @dataclass(frozen=True)
 class Passage:
     label: str
     characters: list[tuple[str, Character]]
-    """Each with how it is shown."""
+    """Each character, after the sign that is printed for it."""
 
     def most(self, measure: str) -> float:
         return max(getattr(character, measure) for _, character in self.characters) or 1.0
@@ -81,7 +83,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class Viewer:
-    """The slider, and what `viewer.js` draws for it."""
+    """The runs whose answers `viewer.js` shows at each iteration."""
 
     runs: list[dict[str, Any]]
 

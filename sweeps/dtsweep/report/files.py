@@ -1,9 +1,9 @@
 """Each figure and table as files for a paper: beside the page, and inside it to download."""
 
 import base64
+import itertools
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -15,40 +15,40 @@ from dtsweep.report.blocks import Drawing, Table
 from dtsweep.report.figures.style import WIDTH, render
 
 LISTING = ".made"
-"""Names the files that the last report made, which alone may be cleared away."""
+"""This file lists what the last report made. Nothing else is ever deleted."""
 _TYPES = {"pdf": "application/pdf", "csv": "text/csv", "tex": "application/x-tex"}
 
 
-class Drawn(NamedTuple):
-    stem: str
-    svg: Markup
-
-
 class Files:
-    """Gathered as the page is rendered, and named after their titles."""
+    """Gathers the files while the page is rendered, and names them after their titles."""
 
-    def __init__(self, look: Look) -> None:
-        self.look, self.inches = look, look.width or WIDTH
+    def __init__(self, appearance: Look) -> None:
+        self.inches = appearance.width or WIDTH
+        self._table_inches = appearance.width or latex.TEXT_WIDTH
+        self._maths = appearance.maths
         self._contents: dict[str, bytes] = {}
 
-    def figures(self, drawing: Drawing) -> list[Drawn]:
-        drawn = []
-        for draw in drawing.parts:
-            stem = self._stem(drawing.title, "svg")
-            svg, pdf = render(draw, stem, self.inches, self.look.maths)
+    def add_figure(self, drawing: Drawing) -> dict[str, Markup]:
+        """Return the SVG of each of its files, by the file's stem."""
+        pictures = {}
+        for draw in drawing.pages:
+            stem = self._free_stem(drawing.title, "svg")
+            svg, pdf = render(draw, stem, self.inches, self._maths)
             self._contents |= {f"{stem}.svg": svg.encode(), f"{stem}.pdf": pdf}
-            drawn.append(Drawn(stem, Markup(svg)))
-        return drawn
+            pictures[stem] = Markup(svg)
+        return pictures
 
-    def table(self, table: Table) -> str:
-        stem, numeric = self._stem(table.title, "csv"), [*filter(table.is_numeric, table.columns)]
-        shown = {name: [entry.text for entry in own] for name, own in table.columns.items()}
-        tex = latex.fitted(shown, numeric, self.look.maths, self.look.width or latex.TEXT_WIDTH)
-        self._contents[f"{stem}.csv"] = as_csv(table.frame(as_shown=False)).encode()
+    def add_table(self, table: Table) -> str:
+        """Return the stem of its files."""
+        stem = self._free_stem(table.title, "csv")
+        texts = {name: [entry.text for entry in column] for name, column in table.columns.items()}
+        numeric = list(filter(table.is_numeric, table.columns))
+        tex = latex.fitted(texts, numeric, self._maths, self._table_inches)
+        self._contents[f"{stem}.csv"] = as_csv(table.frame()).encode()
         self._contents[f"{stem}.tex"] = tex.encode()
         return stem
 
-    def address(self, stem: str, suffix: str) -> str:
+    def data_url(self, stem: str, suffix: str) -> str:
         content = base64.b64encode(self._contents[f"{stem}.{suffix}"]).decode()
         return f"data:{_TYPES[suffix]};base64,{content}"
 
@@ -62,12 +62,9 @@ class Files:
                 file.unlink(missing_ok=True)
         write(listing, "\n".join(self._contents).encode())
 
-    def _stem(self, title: str, suffix: str) -> str:
-        stem = first = slug(title)
-        number = 1
-        while f"{stem}.{suffix}" in self._contents:
-            stem = f"{first}-{(number := number + 1)}"
-        return stem
+    def _free_stem(self, title: str, suffix: str) -> str:
+        stems = (slug(title) if n == 1 else f"{slug(title)}-{n}" for n in itertools.count(1))
+        return next(stem for stem in stems if f"{stem}.{suffix}" not in self._contents)
 
 
 def slug(title: str) -> str:

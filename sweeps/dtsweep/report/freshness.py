@@ -13,7 +13,7 @@ STAMP = ".stamp"
 
 
 def current_report(results: Results, folder: Path) -> Path:
-    """The sweep's report, which is written unless it is whole and shows these very results."""
+    """Write the sweep's report, unless it is intact and already shows these results."""
     name = results.sweep.name
     page, stamp = folder / f"{name}.html", folder / f"{name}_files" / STAMP
     sources = _sources(results)
@@ -33,22 +33,21 @@ def current_report(results: Results, folder: Path) -> Path:
 
 
 def _sources(results: Results) -> str:
-    """A digest of what a report is made from: the sweep, its runs, and the code that draws it."""
+    """Hash what a report is made from: the sweep, its runs, and the code that draws it."""
     store, sweep = results.store, results.sweep
     samples = store.sweep_folder(sweep.name) / "samples"
     runs = {run for cell in sweep.cells for run in cell.runs.values() if run}
     records = (file for run in runs for file in store.run(run).path.rglob("*.*"))
     code = (file for file in Path(dtsweep.__file__).parent.rglob("*.*") if file.suffix != ".pyc")
-    shown = repr([(trial.state, trial.unmeasured) for trial in results.trials]).encode()
-    read = hashlib.sha256(store.sweep_file(sweep.name).read_bytes() + shown).hexdigest()
-    return read + _digest(*samples.glob("*.json"), *records, *code)
+    states = repr([(trial.state, trial.unmeasured) for trial in results.trials]).encode()
+    sweep_hash = hashlib.sha256(store.sweep_file(sweep.name).read_bytes() + states).hexdigest()
+    return sweep_hash + _digest(*samples.glob("*.json"), *records, *code)
 
 
 def _digest(*files: Path) -> str:
-    whole = hashlib.sha256()
+    digest = hashlib.sha256()
     for file in sorted(files):
         with suppress(FileNotFoundError):  # Another sweep may be writing in a run that it shares.
-            whole.update(
-                repr((file.absolute(), (at := file.stat()).st_size, at.st_mtime_ns)).encode()
-            )
-    return whole.hexdigest()
+            stat = file.stat()
+            digest.update(repr((file.absolute(), stat.st_size, stat.st_mtime_ns)).encode())
+    return digest.hexdigest()

@@ -14,8 +14,7 @@ from markupsafe import Markup
 
 import dtsweep
 from dtsweep.analysis.tables import Results
-from dtsweep.report import charts
-from dtsweep.report.figures.line_styles import DASHES
+from dtsweep.report import page_data
 from dtsweep.report.files import Files, slug, write
 from dtsweep.report.opening.notes import notes
 from dtsweep.report.opening.summary import answer
@@ -27,7 +26,7 @@ from dtsweep.store.store import now
 from dtsweep.text.words import counted
 
 EDITION = "edition.js"
-"""Tells an open page that there is a newer one. A page on disk may load a script, and no more."""
+"""Tells an open page that there is a newer one. A page on disk can load scripts, but not data."""
 
 
 def write_report(
@@ -35,22 +34,24 @@ def write_report(
 ) -> Path:
     """With `follows`, the page reloads itself when it is written again, until the sweep ends."""
     sweeps = list(map(for_sharing, sweeps))
-    name, subject, edition = name or sweeps[0].sweep.name, ReportData(sweeps), str(time.time_ns())
-    files, beside = Files(subject.look), folder / f"{name}_files"
-    follows |= (beside / EDITION).exists() and not subject.has_ended
+    name = name or sweeps[0].sweep.name
+    report = ReportData(sweeps)
+    edition = str(time.time_ns())
+    files, beside = Files(report.look), folder / f"{name}_files"
+    follows |= (beside / EDITION).exists() and not report.has_ended
     page = _template().render(
         sweeps=sweeps,
-        answer=answer(subject),
-        sections=list(Sections(subject)),
-        cells=charts.cells(subject),
-        chart=charts.chart,
-        dashes=DASHES,
+        answer=answer(report),
+        sections=list(Sections(report)),
+        cells=page_data.cells(report),
+        chart=page_data.chart,
+        style=page_data.STYLE,
         plotly=_plotly(),
         files=files,
         folder=beside.name,
         follows=follows and {"edition": edition, "file": EDITION},
         notes=notes,
-        tally=count_states,
+        count_states=count_states,
         version=dtsweep.__version__,
         made=now(),
     )

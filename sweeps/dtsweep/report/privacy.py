@@ -11,28 +11,27 @@ from dtsweep.store.redaction import Withholding, each_text
 
 
 def without_home(text: str) -> str:
-    """Paths within this folder become relative, and any home folder becomes `~`."""
-    here, home = (re.escape(str(each)) for each in (Path.cwd(), Path.home()))
+    """Make paths within the current folder relative, and write any home folder as `~`."""
+    here, home = (re.escape(str(folder)) for folder in (Path.cwd(), Path.home()))
     start = r"(?<![\w/.~+-])"
     text = re.sub(rf"{start}{here}/", "", text)
     return re.sub(rf"{start}(?:{home}|/(?:home|Users)/[\w.@-]+|/root)(?![\w.-])", "~", text)
 
 
 def for_sharing(results: Results) -> Results:
-    """The results without home folders, or any text that is withheld."""
+    """Return the results without home folders, and without text that may be a secret."""
     withholding = Withholding.of(results.sweep, results.store)
     sweep = withholding.applied(results.sweep)
     words = shlex.split(sweep.command)
     if len(words) > 2 and Path(without_home(words[2])).is_absolute():
         words[2] = Path(words[2]).name
     cells = tuple(map(_for_showing, sweep.cells, results.sweep.cells))
-    command, spec = shlex.join(map(without_home, words)), each_text(sweep.spec, without_home)
-    return results.retold(
-        replace(sweep, command=command, spec=spec, cells=cells), withholding.applied
-    )
+    command = shlex.join(map(without_home, words))
+    sweep = replace(sweep, command=command, spec=each_text(sweep.spec, without_home), cells=cells)
+    return results.retold(sweep, withholding.applied)
 
 
-def _for_showing(public: Cell, whole: Cell) -> Cell:
-    """Its tests keep their problem's settings, which are never shown, to draw their examples."""
+def _for_showing(public: Cell, original: Cell) -> Cell:
+    """Keep the original tests, whose settings are never shown but are needed to draw examples."""
     settings = replace(public.settings, own=each_text(public.settings.own, without_home))
-    return replace(whole, settings=settings)
+    return replace(original, settings=settings)

@@ -10,21 +10,22 @@ from numpy.typing import NDArray
 from dtcore.problems import Problem
 from dtcore.results.records import Snapshots
 from dtsweep.analysis.groups import Group
+from dtsweep.analysis.ranking import best_first
 from dtsweep.report.problems import problem_as_it_was
 from dtsweep.text.words import qualified
 
 MOST_POSITIONS = 500_000
-"""Of all the runs' examples together, which bounds the page's size."""
+"""The limit for all the runs' examples together, which bounds the page's size."""
 STRING_WIDTH = 32
 """A bit string is folded into lines of this length."""
 
 
 def viewer_runs(panels: Mapping[str, Sequence[Group]]) -> tuple[list[dict[str, Any]], list[str]]:
-    """A run of each cell on its first test that can be drawn, and the labels of those left out.
+    """Return a run of each cell on its first drawable test, and the labels of cells left out.
 
     The best cell of every arm is shown, and others as far as there is room.
     """
-    ranked = (g for own in panels.values() for g in sorted(own, key=_merit) if g.measured)
+    ranked = (g for groups in panels.values() for g in best_first(groups) if g.measured)
     shown: dict[str, Group] = {}
     for group in ranked:
         if group.label not in shown or not shown[group.label].measured[0].snapshots:
@@ -34,28 +35,24 @@ def viewer_runs(panels: Mapping[str, Sequence[Group]]) -> tuple[list[dict[str, A
         problem = group.measured[0].snapshots and problem_as_it_was(group.cell)
         if problem and (positions < MOST_POSITIONS or group.arm_label not in arms):
             runs.append(_run(group, problem))
-            positions += sum(each["positions"] for each in runs[-1]["examples"])
+            positions += sum(example["positions"] for example in runs[-1]["examples"])
             arms.add(group.arm_label)
         else:
             left_out.append(group.label)
     return runs, left_out
 
 
-def _merit(group: Group) -> float:
-    return -group.mean if group.scores else 0
-
-
 def _run(group: Group, problem: Problem) -> dict[str, Any]:
-    """Its first seed that gets an example wrong, or else its first."""
+    """Show the first seed that gets an example wrong, or else the first seed."""
     name = group.evaluation.name
     tested = [trial for trial in group.trials if name in trial.measured]
-    trial = next((each for each in tested if each.measured[name].misses), tested[0])
+    trial = next((trial for trial in tested if trial.measured[name].misses), tested[0])
     measured = trial.measured[name]
     numbers = dict.fromkeys([measured.first_example, *(number for number, _ in measured.misses)])
     shown = zip(numbers, filter(None, (measured.snapshots, measured.miss_snapshots)), strict=False)
     wrong = dict(measured.misses)
-    examples = [_example(each, problem, n not in wrong) | {"number": n} for n, each in shown]
-    if all(each.accuracy[-1] == 1 for each in group.measured):
+    examples = [_example(frames, problem, n not in wrong) | {"number": n} for n, frames in shown]
+    if all(final == 1 for final in group.finals.values()):
         note = "Every seed of this cell gets every example right."
     elif not measured.misses:
         note = "No wrong example was stored with this test."
@@ -69,7 +66,7 @@ def _run(group: Group, problem: Problem) -> dict[str, Any]:
 
 
 def _example(snapshots: Snapshots, problem: Problem, ends_right: bool) -> dict[str, Any]:
-    """Images go row by row, from the top. Of several right answers, the net's own is the target."""
+    """Images go row by row, from the top. If the net ends right, its answer is the target."""
     picture = problem.picture(snapshots.row())
     height, width = picture.colours.shape[:2]
     rows = slice(None, None, -1 if picture.upwards else 1)
@@ -80,27 +77,28 @@ def _example(snapshots: Snapshots, problem: Problem, ends_right: bool) -> dict[s
     answers = snapshots.answers((height, width))[:, rows]
     targets = target.reshape(height, width)[rows]
     targets = answers[-1] if ends_right else targets
-    named = problem.classes > 2 or bool(problem.vocabulary)
-    scored = snapshots.scored((height, width))[rows]
-    shown = np.unique([*answers.ravel(), *targets.ravel().clip(0)]).tolist() if named else []
-    return {
-        "width": min(width, STRING_WIDTH // (1 + named)) if height == 1 else width,
+    example = {
+        "width": min(width, STRING_WIDTH) if height == 1 else width,
         "positions": height * width,
-        "colours": _text(picture.colours[rows]),
-        "bits": _text(np.packbits(inputs > 0)) if is_bits else None,
+        "colours": _base64(picture.colours[rows]),
+        "bits": _base64(np.packbits(inputs > 0)) if is_bits else None,
         "glyphs": np.reshape(picture.glyphs, (height, -1))[rows].ravel().tolist(),
         "overlay": height > 1,
-        "symbols": {number: problem.symbol(number) for number in shown} if named else None,
-        "target": np.where(scored, targets.astype(int), -1).ravel().tolist()
-        if named
-        else _text(np.packbits(targets > 0)),
         "iterations": snapshots.iterations,
         "right_at": snapshots.right_at,
-        "answers": [
-            each.ravel().tolist() if named else _text(np.packbits(each)) for each in answers
-        ],
+    }
+    if problem.classes <= 2 and not problem.vocabulary:
+        frames = [_base64(np.packbits(answer)) for answer in answers]
+        return example | {"target": _base64(np.packbits(targets > 0)), "answers": frames}
+    scored = snapshots.scored((height, width))[rows]
+    classes = np.unique([*answers.ravel(), *targets.ravel().clip(0)]).tolist()
+    return example | {
+        "width": min(width, STRING_WIDTH // 2) if height == 1 else width,
+        "symbols": {number: problem.symbol(number) for number in classes},
+        "target": np.where(scored, targets.astype(int), -1).ravel().tolist(),
+        "answers": [answer.ravel().tolist() for answer in answers],
     }
 
 
-def _text(array: NDArray[np.uint8]) -> str:
+def _base64(array: NDArray[np.uint8]) -> str:
     return base64.b64encode(array.tobytes()).decode()

@@ -8,14 +8,14 @@ _MATHS = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$")
 
 
 def split_maths(label: str) -> list[tuple[str, bool]]:
-    """Its text and its maths in turn, each with whether it is maths."""
+    """Split a label into pieces of text and of maths, and say of each whether it is maths."""
     pieces = enumerate(_MATHS.split(label))
-    return [(text, True) if at % 2 else (text.replace("\\$", "$"), False) for at, text in pieces]
+    return [(text, True) if n % 2 else (text.replace("\\$", "$"), False) for n, text in pieces]
 
 
 @cache
 def as_plain_text(label: str) -> str:
-    """For the terminal and the page, where `$\\alpha$` is the Greek letter."""
+    """Convert a label for the terminal and the page, so that `$\\alpha$` is the Greek letter."""
     from pylatexenc.latex2text import LatexNodes2Text
 
     convert = LatexNodes2Text().latex_to_text
@@ -38,12 +38,12 @@ def checked_label(label: str) -> str:
 
 
 def restored(text: str, labels: Mapping[str, str]) -> str:
-    """The text with the maths of its labels back in, and every other dollar sign escaped.
+    """Put the maths of labels back into a text, and escape every other dollar sign.
 
-    `labels` has each label as it was written, by its plain text. One may span two lines.
+    `labels` has each label as it was written, by its plain text. A label may span two lines.
     """
     longest_first = sorted(labels, key=len, reverse=True)
     either = "|".join(r"\s+".join(map(re.escape, plain.split())) for plain in longest_first)
     written = {"".join(plain.split()): label for plain, label in labels.items()}
     pattern = rf"(?<!\w)({either})(?!\w)|\$" if labels else r"\$"
-    return re.sub(pattern, lambda found: written.get("".join(found[0].split()), r"\$"), text)
+    return re.sub(pattern, lambda match: written.get("".join(match[0].split()), r"\$"), text)

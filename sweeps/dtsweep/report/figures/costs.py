@@ -1,14 +1,14 @@
-"""What each cell's accuracy cost, and whether a winner had more to spend than its rival."""
+"""What each cell's accuracy cost, and whether a winner had more to spend than its rivals."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from dtsweep.analysis.groups import Group
-from dtsweep.report.figures.plots import Plot, Series, log_spaced_reads, marks_among
+from dtsweep.report.figures.plots import Plot, Series, log_spaced
 from dtsweep.report.opening.phrases import name_of
 
-UNEVEN = 1.2
-MOST_POINTS, MOST_WITH_SEEDS = 40, 8
+UNFAIR_RATIO = 1.2
+MOST_POINTS = 40
 UNITS = ("FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP")
 CAPTION = (
     "A test's operations are those of one example, up to each iteration. Training's are those of "
@@ -17,44 +17,47 @@ CAPTION = (
 
 
 def advantages(winner: Group, rivals: Sequence[Group]) -> Iterator[str]:
+    """Yield a sentence for each rival that had fewer parameters or less training."""
     for rival in rivals:
-        pairs = {
-            "parameters": (winner.parameters, rival.parameters),
-            "operations in training": (winner.train_flops, rival.train_flops),
-        }
-        ratios = {name: own / its for name, (own, its) in pairs.items() if own and its}
-        more = [f"{n:,.1f} times the {name}" for name, n in ratios.items() if n > UNEVEN]
+        extras = [
+            f"{spent / rival_spent:,.1f} times the {cost}"
+            for cost, spent, rival_spent in (
+                ("parameters", winner.parameters, rival.parameters),
+                ("operations in training", winner.train_flops, rival.train_flops),
+            )
+            if spent and rival_spent and spent / rival_spent > UNFAIR_RATIO
+        ]
         if winner.cell.parents and not rival.cell.parents:
-            more.append("the training of its parent")
-        if more:
-            had = f"{name_of(winner)} had {' and '.join(more)}"
+            extras.append("the training of its parent")
+        if extras:
+            had = f"{name_of(winner)} had {' and '.join(extras)}"
             yield f"Against {name_of(rival)}, {had}, which may account for its lead."
 
 
 def plots(groups: Sequence[Group]) -> list[Plot]:
-    counted = [group for group in groups if group.flops is not None]
-    in_training = [
-        Series(g.label, [g.train_flops], [g.scores], "points", **marks_among([g]))
-        for g in counted
-        if g.train_flops
+    """Plot accuracy against the FLOPs of a test, and against those of training."""
+    testing, training = [], []
+    for group in groups:
+        if group.flops is None:
+            continue
+        indices = log_spaced(len(group.iterations), MOST_POINTS)
+        flops = group.flops[:, indices].mean(axis=0).tolist()
+        scores = group.scored_curves[:, indices].T.tolist()
+        testing.append(Series(group.label, flops, scores, groups=[group]))
+        if group.train_flops:
+            training.append(
+                Series(group.label, [group.train_flops], [group.scores], groups=[group])
+            )
+    return [
+        _plot(stage, series)
+        for stage, series in (("a test", testing), ("training", training))
+        if series and all(line.x[0] > 0 for line in series)
     ]
-    in_a_test = [_in_a_test(each, len(counted) <= MOST_WITH_SEEDS) for each in counted]
-    found = (("a test", in_a_test), ("training", in_training))
-    return [_plot(what, own) for what, own in found if own and min(s.x[0] for s in own) > 0]
 
 
-def _in_a_test(group: Group, with_seeds: bool) -> Series:
-    reads = log_spaced_reads(group, MOST_POINTS)
-    assert group.flops is not None
-    work = group.flops[:, reads].mean(axis=0).tolist()
-    curves = group.scored_curves[:, reads]
-    scores = (curves if with_seeds else curves.mean(axis=0, keepdims=True)).T.tolist()
-    return Series(group.label, work, scores, **marks_among([group], [len(reads) - 1]))
-
-
-def _plot(what: str, series: list[Series]) -> Plot:
-    least, most = min(each.x[0] for each in series), max(each.x[-1] for each in series)
+def _plot(stage: str, series: list[Series]) -> Plot:
+    least, most = min(line.x[0] for line in series), max(line.x[-1] for line in series)
     power = min(len(UNITS) - 1, (len(str(int(most))) - 1) // 3)
-    scaled = [replace(each, x=[x / 1000**power for x in each.x]) for each in series]
-    label = f"{UNITS[power]} in {what}"
-    return Plot(label, "Accuracy", scaled, shares=True, log_x=most > 10 * least, whole=True)
+    scaled = [replace(line, x=[x / 1000**power for x in line.x]) for line in series]
+    label = f"{UNITS[power]} in {stage}"
+    return Plot(label, "Accuracy", scaled, percent=True, up_to_100=True, log_x=most > 10 * least)

@@ -1,4 +1,4 @@
-"""Drawing plots for a paper."""
+"""Drawing a chart for a paper, with seaborn. `web/traces.js` does the same for the page."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,221 +6,256 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import (
-    FuncFormatter,
-    LogLocator,
-    MaxNLocator,
-    NullFormatter,
-    PercentFormatter,
-)
+from matplotlib.patches import Patch
 
+from dtsweep.report.figures.chart import MARKS, MOST_LABELS, Chart, thinned
 from dtsweep.report.figures.labels import breadth, fitted, lines_in, wrapped
-from dtsweep.report.figures.line_styles import (
-    COLOURS,
-    DASHES,
-    GREY,
-    LineStyle,
-    colours_for,
-    dashes_of,
-)
-from dtsweep.report.figures.plots import Plot, Series
-from dtsweep.report.figures.style import CHARACTERS_AN_INCH, characters, width
-from dtsweep.store.scores import Floats
+from dtsweep.report.figures.line_styles import GREY, LineStyle
+from dtsweep.report.figures.plots import Plot
+from dtsweep.report.figures.style import CHARACTERS_AN_INCH, LINE_INCHES, characters, width
 
-MOST_MARKERS = 40
-MOST_IN_LEGEND = MOST_WITH_SEEDS = 12
-LINE = 0.125
-"""The height of a line of text, in inches."""
+TRAINING_SHADE = "#e4e7ec"
+ROUND_STEPS = [1, 2, 5, 10]
+SHAPES = ("band", "bars", "cut short", "diverged")
+
+Styles = Mapping[str, LineStyle]
 
 
-def draw_plots(plots: Sequence[Plot], colours: Mapping[str, str], best: str = "") -> Figure:
-    """Draw plots side by side, over one legend, which has the `best` label whatever it lacks."""
-    palette = palette_of(plots, colours)
-    columns = min(len(plots), 2 if len(plots) == 4 else 3, max(1, int(width() / 2.1)))
-    rows = -(-len(plots) // columns)
+def draw_chart(chart: Chart, best: str | None) -> Figure:
+    """Draw the plots side by side over one legend, which always names the `best` label."""
+    count = len(chart.plots)
+    columns = min(count, 2 if count == 4 else 3, max(1, int(width() / 2.1)))
+    rows = math.ceil(count / columns)
     figure = Figure(figsize=(width(), 0.2 + 1.95 * rows), layout="constrained")
-    for index, plot in enumerate(plots):
+    table = chart.table
+    if len(chart.styles) > MOST_LABELS:
+        table = _without_detail(table).replace({"mark": {"line": "thin", "curve": "thin"}})
+    for index, plot in enumerate(chart.plots):
         axes = figure.add_subplot(rows, columns, index + 1)
-        for series in _side_by_side(plot) if plot.at else plot.series:
-            _draw_series(axes, plot, series, palette[series.label])
-        _frame(axes, plot, characters(1 / columns))
-
-    entries, heading = palette, None
-    if len(palette) > MOST_IN_LEGEND:
-        entries, heading = _key(palette, best)
-    if list(entries) != [""]:
-        handles = [Line2D([], [], color=ink, lw=1.4, ls=dashes_of(ink)) for ink in entries.values()]
-        legend(figure, handles, list(entries), heading)
+        _draw_plot(axes, table[table.subplot == index], plot, chart.styles, characters(1 / columns))
+    if len(chart.styles) > MOST_LABELS:
+        _add_short_legend(figure, chart.styles, best)
+    elif list(chart.styles) != [""]:
+        _add_legend(figure, _handles(chart.styles))
     return figure
 
 
-def _key(palette: Mapping[str, str], best: str) -> tuple[dict[str, str], str | None]:
-    """For many lines: the best, and what the colours and the dashes stand for."""
-    inks = {
-        n: ink if isinstance(ink, LineStyle) else LineStyle(ink, 0, (n, ""))
-        for n, ink in palette.items()
-    }
-    hues: dict[str, str] = {ink.keys[0]: LineStyle(ink) for ink in inks.values()}
-    dashes = {ink.keys[1]: LineStyle("black", ink.dash) for ink in inks.values() if ink.keys[1]}
-    count, names = min(len(hues), MOST_IN_LEGEND), list(hues)
-    some = {names[at]: hues[names[at]] for at in np.linspace(0, len(hues) - 1, count).astype(int)}
-    heading = (
-        f"{count} of the {len(hues)} colours, which run in order" if count < len(hues) else None
-    )
-    return ({f"Best: {best}": palette[best]} if best in palette else {}) | some | dashes, heading
+def draw_curves(chart: Chart, labels: Sequence[str]) -> Figure:
+    """Draw all the means in one plot, and under it a small plot of each label with its seeds."""
+    rows = math.ceil(len(labels) / int(width() / 1.25)) if len(labels) > 1 else 0
+    columns = math.ceil(len(labels) / rows) if rows else 1
+    titles = fitted(labels, characters(1 / columns) - 4)
+    height = 2.2 + rows * (1 + LINE_INCHES * lines_in(titles.values()))
+    figure = Figure(figsize=(width(), height), layout="constrained")
+    grid = figure.add_gridspec(1 + rows, columns, height_ratios=[2.4] + [1] * rows)
+    table = _without_detail(chart.table) if rows else chart.table
+    _draw_plot(figure.add_subplot(grid[0, :]), table, chart.plots[0], chart.styles, characters())
+    _add_legend(figure, _handles(chart.styles) | {"Training range": Patch(color=TRAINING_SHADE)})
+    if rows:
+        _draw_small_plots(figure, grid[1:, :].subgridspec(rows, columns), chart, titles, {})
+    return figure
 
 
-def legend(
-    figure: Figure, handles: Sequence[Artist], labels: Sequence[str], title: str | None = None
+def draw_many_curves(chart: Chart, labels: Sequence[str], baselines: Mapping[str, str]) -> Figure:
+    """Draw a small plot of each label, with its seeds and the mean of its baseline."""
+    columns, plot_height = max(2, int(width() / 1.6)), 0.75
+    titles = fitted(labels, characters(1 / columns) - 3)
+    rows, above = math.ceil(len(labels) / columns), 0.08 + LINE_INCHES * lines_in(titles.values())
+    height = 0.2 + (plot_height + above + 0.25) * rows
+    figure = Figure(figsize=(width(), height))  # A constrained layout of so many takes seconds.
+    figure.subplots_adjust(0.58 / width(), 0.42 / height, 1 - 0.15 / width(), 1 - above / height)
+    figure.supxlabel(chart.plots[0].x_label, fontsize="medium", y=0.05 / height)
+    figure.supylabel(chart.plots[0].y_label, fontsize="medium", x=0.03 / width())
+    grid = figure.add_gridspec(rows, columns, wspace=0.18, hspace=(above + 0.25) / plot_height)
+    _draw_small_plots(figure, grid, chart, titles, baselines)
+    return figure
+
+
+def _draw_small_plots(
+    figure: Figure, grid: Any, chart: Chart, titles: Mapping[str, str], baselines: Mapping[str, str]
 ) -> None:
-    """Put it under the plots, and make the figure taller by its height."""
-    texts = list(fitted(labels, min(42, characters() - 12)).values())
-    longest = math.ceil(max(map(breadth, texts)))
-    rows = -(-len(texts) // max(1, characters() // (longest + 9)))
-    columns = -(-len(texts) // rows)
-    figure.legend(handles, texts, loc="outside lower center", ncols=columns, title=title)
-    figure.set_figheight(figure.get_figheight() + LINE * (rows * lines_in(texts) + bool(title)))
+    (plot,), by_label = chart.plots, chart.table.groupby("label")
+    for index, (label, title) in enumerate(titles.items()):
+        axes = figure.add_subplot(grid[index])
+        if baselines.get(label) in chart.styles:
+            baseline = by_label.get_group(baselines[label])
+            means = baseline[baseline.mark.isin(["curve", "held", "level"])]
+            axes.plot(means.x, means.y, color=GREY, lw=1, ls=":")
+        trained = {label: plot.trained_iterations[label]}
+        small = replace(plot, x_label="", y_label="", trained_iterations=trained)
+        _draw_plot(axes, by_label.get_group(label), small, chart.styles, characters())
+        axes.locator_params("y" if plot.log_x else "both", nbins=3)
+        axes.tick_params(labelleft=index % grid.ncols == 0)
+        axes.set_title(title, fontsize=7, pad=3)
 
 
-def _side_by_side(plot: Plot) -> list[Series]:
-    """Shift each series a little, so that those which agree do not hide each other."""
-    ends, count = (min(*plot.at, *plot.trained), max(*plot.at, *plot.trained)), len(plot.series)
-    shifts = (np.arange(count) - (count - 1) / 2) * min(0.008, 0.04 / count)
-    ratio, span = ends[1] / ends[0], ends[1] - ends[0]
-    return [
-        replace(each, x=[x * ratio**by if plot.log_x else x + span * by for x in each.x])
-        for each, by in zip(plot.series, shifts, strict=True)
-    ]
+def _without_detail(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table.mark.isin([name for name, mark in MARKS.items() if not mark.is_detail])]
 
 
-def palette_of(plots: Sequence[Plot], colours: Mapping[str, str]) -> dict[str, str]:
-    """The colour of each label: its own, or its arm's, or else one that no arm has."""
-    arms = {series.label: series.arm for plot in plots for series in plot.series}
-    labels, given = list(arms), {"": GREY, **colours}
-    known = {label: given[label] for label in labels if label in given}
-    for arm in {arm for arm in arms.values() if arm and arm in colours}:
-        own = [label for label in labels if arms[label] == arm]
-        if len(own) <= len(DASHES):
-            known |= {
-                label: LineStyle(colours[arm], at, (label, "")) for at, label in enumerate(own)
-            }
-    free = sorted(set(COLOURS) - set(known.values()), key=COLOURS.index)
-    free.sort(key=lambda colour: colour in colours.values())
-    new = [label for label in labels if label not in known]
-    known |= dict(zip(new, free, strict=False)) if len(new) <= len(free) else colours_for(new)
-    return {label: known[label] for label in labels}
-
-
-def _draw_series(axes: Axes, plot: Plot, series: Series, colour: str) -> None:
-    x, mean, sparse = series.x, series.mean, len(series.x) <= MOST_MARKERS
-    if series.style == "level":
-        axes.axhline(mean[0], color=colour, ls="--", lw=1.5)
-        for value in series.seeds[0]:
-            axes.axhline(value, color=colour, alpha=0.3, lw=0.6)
-        return
-    if plot.scales:
-        axes.plot(x, mean, color=colour, lw=2.4 if series.strong else 0.8, marker="o", ms=2)
-        return
-    if series.style == "bars":
-        axes.bar(x, mean, color=colour, width=0.6)
-        return
-    crowded = len(plot.series) > MOST_WITH_SEEDS
-    if plot.spreads and max(map(len, series.seeds)) > 1:
-        low, high = series.spreads()
-        axes.vlines(x, low, high, color=colour, alpha=0.25, lw=3)
-    if sparse and not crowded:
-        each_x = np.repeat(x, [len(values) for values in series.seeds])
-        axes.scatter(each_x, np.concatenate(series.seeds), color=colour, alpha=0.4, s=7, lw=0)
-    elif len({len(values) for values in series.seeds}) == 1 and not crowded:
-        axes.plot(x, series.by_seed.T, color=colour, alpha=0.35, lw=0.6)
-    if series.style == "points" or len(x) == 1:
-        axes.plot(x, mean, "o", color=colour, ms=4.5, alpha=0.85, mew=0)
-    else:
-        steps = "steps-post" if series.style == "stairs" else "default"
-        weight, marker = (0.9, "") if crowded else (1.4, "o" * sparse)
-        draw_mean(
-            axes,
-            x,
-            mean,
-            series.whole,
-            color=colour,
-            lw=weight,
-            marker=marker,
-            ms=3,
-            drawstyle=steps,
-            ls=dashes_of(colour),
-        )
-    mark(axes, x, mean, colour, series.cut, series.lost)
-    for text, *point in zip(series.texts, x, mean, strict=False):
-        axes.annotate(
-            text, (point[0], point[1]), (0, 4), textcoords="offset points", ha="center", size=7
-        )
-
-
-def draw_mean(axes: Axes, x: Any, mean: Floats, whole: int, **style: Any) -> None:
-    """It is dotted after the `whole` places at which every seed was measured."""
-    axes.plot(x[:whole], mean[:whole], **style)
-    if whole < len(x):
-        style |= {"ls": (0, (0.1, 2)), "marker": "", "dash_capstyle": "round"}
-        axes.plot(x[whole - 1 :], mean[whole - 1 :], **style)
-
-
-def mark(
-    axes: Axes, x: Any, y: Floats, colour: str, cut: Sequence[int], lost: Sequence[int]
-) -> None:
-    for shape, places in ((">", list(cut)), ("x", list(lost))):
-        if places:
-            point = np.asarray(x)[places], y[places]
-            axes.plot(*point, shape, color=colour, ms=7, mfc="none", mew=1, clip_on=False)
-
-
-def _frame(axes: Axes, plot: Plot, room: int) -> None:
-    """`room` is its width in characters."""
-    axes.set(xlabel=wrapped(plot.x_label, room - 8), ylabel=wrapped(plot.y_label, 28))
+def _draw_plot(axes: Axes, table: pd.DataFrame, plot: Plot, styles: Styles, room: int) -> None:
+    """`room` is the plot's width in characters."""
+    axes.set(xticks=[], yticks=[])  # Otherwise seaborn lays them out at every call, which is slow.
+    if plot.sizes:
+        table = _dodged(table, plot)
+    by_mark = dict(list(table.groupby("mark")))
+    for name in filter(by_mark.__contains__, MARKS):
+        draw = _draw_shapes if name in SHAPES else _draw_lines
+        draw(axes, by_mark[name], name, styles)
+    if not plot.scales:
+        for x, y, text in zip(table.x, table.y, table.text, strict=True):
+            if text:
+                axes.annotate(text, (x, y), (0, 4), textcoords="offset points", ha="center", size=7)
+    _draw_guides(axes, plot)
+    _set_x_axis(axes, plot, bool((table.x % 1 == 0).all()), room)
+    _set_y_axis(axes, plot)
     axes.set_title(wrapped(plot.title, room - 6))
-    if plot.mark is not None:
-        axes.axvline(plot.mark, color=GREY, ls=":", lw=1)
-    if plot.ticks:
-        share = (room - 8) // len(plot.ticks)
-        upright = share < 8 and max(map(len, plot.ticks)) >= share
-        names = list(fitted(plot.ticks, 24 if upright else share - 1).values())
-        axes.set_xticks(range(len(names)), names, rotation=90 * upright)
-        figure, longest = axes.get_figure(root=True), max(map(breadth, names))
-        below = longest / CHARACTERS_AN_INCH if upright else LINE * (lines_in(names) - 1)
-        figure.set_figheight(figure.get_figheight() + below)  # type: ignore[union-attr]
-        axes.set_xlim(-0.5, len(names) - 0.5)
-    elif not plot.log_x and all(float(x).is_integer() for each in plot.series for x in each.x):
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    for logarithmic, axis, name in ((plot.log_x, axes.xaxis, "x"), (plot.log_y, axes.yaxis, "y")):
-        if logarithmic:
-            axes.set(**{f"{name}scale": "log"})
-            if name == "y" and plot.ceiling:
-                axes.set_ylim(top=min(plot.ceiling, axes.get_ylim()[1]))
-            low, high = axis.get_view_interval()
-            plain = FuncFormatter(lambda value, _: f"{value:g}")  # The usual one writes maths.
-            axis.set_major_formatter(plain)
-            axis.set_minor_formatter(plain if high < 150 * low else NullFormatter())
-            if 3 * low < high < 150 * low:
-                axis.set_minor_locator(LogLocator(subs=(2, 5)))
-    if plot.at:
-        axes.set_xticks(list(plot.at), list(plot.at.values()))
-        axes.set_xticks([], minor=True)
-    for x in plot.trained:
-        axes.axvline(x, color=GREY, ls=":", lw=1)
-    for x in plot.trained[-1:]:
+
+
+def _draw_lines(axes: Axes, table: pd.DataFrame, name: str, styles: Styles) -> None:
+    """Draw the rows of one mark as lines, as dots, or as both."""
+    mark = MARKS[name]
+    if name == "seed line":
+        position = table.groupby("stroke").cumcount()
+        table = table[position.isin(thinned(position.max() + 1))]
+    options: dict[str, Any] = {"alpha": mark.opacity, "marker": mark.marker, "ms": mark.size}
+    options |= {"lw": mark.width, "mew": 0, "estimator": None, "sort": False, "legend": False}
+    if mark.width:
+        options |= {"units": "stroke", "drawstyle": "steps-post" if name == "stairs" else "default"}
+    first, *others = (styles[label] for label in table.label.unique())
+    if others:
+        options |= {"hue": "label", "palette": {n: style.colour for n, style in styles.items()}}
+    else:  # This is twice as fast, and there may be hundreds of small plots.
+        options |= {"color": first.colour}
+    if mark.dashes is None and others:
+        options |= {"style": "label", "dashes": {n: style.dashes for n, style in styles.items()}}
+    else:
+        options["dashes"] = first.dashes if mark.dashes is None else mark.dashes
+    sns.lineplot(table, x="x", y="y", ax=axes, **options)
+
+
+def _draw_shapes(axes: Axes, table: pd.DataFrame, name: str, styles: Styles) -> None:
+    mark = MARKS[name]
+    for label, rows in table.groupby("label", sort=False):
+        x, y, colour = rows.x.to_numpy(), rows.y.to_numpy(), styles[str(label)].colour
+        if name == "band":
+            axes.fill(x, y, color=colour, alpha=mark.opacity, linewidth=0)
+        elif name == "bars":
+            axes.bar(x, y, color=colour, width=0.6)
+        else:
+            axes.plot(x, y, mark.marker, color=colour, ms=mark.size, mfc="none", clip_on=False)
+
+
+def _dodged(table: pd.DataFrame, plot: Plot) -> pd.DataFrame:
+    """Shift each label's points a little along x, so that equal ones do not hide each other."""
+    sizes = [*plot.sizes, *plot.trained_sizes]
+    order, labels = pd.factorize(table.label)
+    shift = (order - (len(labels) - 1) / 2) * min(0.008, 0.04 / max(1, len(labels)))
+    if plot.log_x:
+        return table.assign(x=table.x * (max(sizes) / min(sizes)) ** shift)
+    return table.assign(x=table.x + (max(sizes) - min(sizes)) * shift)
+
+
+def _draw_guides(axes: Axes, plot: Plot) -> None:
+    """Draw the training range, the dotted lines, and the axes of parallel coordinates."""
+    ends = set(plot.trained_iterations.values())
+    for end in ends:  # The shade deepens towards the range that all cells trained on.
+        start = 0.9 if plot.log_x else 0
+        axes.axvspan(start, end, color=TRAINING_SHADE, alpha=1 / len(ends), lw=0, zorder=0)
+    for x in (*plot.trained_sizes, plot.event_x):
+        if x is not None:
+            axes.axvline(x, color=GREY, ls=":", lw=1)
+    for x in plot.trained_sizes[-1:]:
         above = axes.get_xaxis_transform()
         axes.text(x, 1.02, "trained", transform=above, ha="center", color=GREY, fontsize=7)
-    for at, marks in enumerate(plot.scales):
-        axes.axvline(at, color=GREY, lw=0.6)
-        axes.set_yticks([])
-        axes.spines[["left", "bottom"]].set_visible(False)
-        for height, text in marks.items():
-            behind = {"color": "white", "alpha": 0.75, "pad": 0.5, "lw": 0}
-            axes.text(at + 0.04, height, text, va="center", fontsize=7, bbox=behind)
-    if plot.shares:
-        axes.set_ylim(-0.03 * plot.top, 1.03 * plot.top)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    for x, ticks in enumerate(plot.scales):
+        axes.axvline(x, color=GREY, lw=0.6)
+        for y, text in ticks.items():
+            backing = {"color": "white", "alpha": 0.75, "pad": 0.5, "lw": 0}
+            axes.text(x + 0.04, y, text, va="center", fontsize=7, bbox=backing)
+
+
+def _set_x_axis(axes: Axes, plot: Plot, integers: bool, room: int) -> None:
+    axes.set_xlabel(wrapped(plot.x_label, room - 8), visible=True)
+    if plot.log_x:
+        axes.set_xscale("log")
+    if plot.x_max:
+        axes.set_xlim(0.9 if plot.log_x else 0, plot.x_max)
+    if plot.log_x:
+        _set_log_ticks(axes.xaxis)
+    else:
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(7, integer=integers, steps=ROUND_STEPS))
+    if plot.sizes:
+        axes.set_xticks(list(plot.sizes), list(plot.sizes.values()))
+        axes.set_xticks([], minor=True)
+    if plot.ticks:
+        tick_room = (room - 8) // len(plot.ticks)
+        upright = tick_room < 8 and max(map(len, plot.ticks)) >= tick_room
+        names = list(fitted(plot.ticks, 24 if upright else tick_room - 1).values())
+        axes.set_xticks(range(len(names)), names, rotation=90 if upright else 0)
+        axes.set_xlim(-0.5, len(names) - 0.5)
+        if upright:
+            _make_taller(axes.figure, max(map(breadth, names)) / CHARACTERS_AN_INCH)
+        else:
+            _make_taller(axes.figure, LINE_INCHES * (lines_in(names) - 1))
+
+
+def _set_y_axis(axes: Axes, plot: Plot) -> None:
+    axes.set_ylabel(wrapped(plot.y_label, 28), visible=True)
+    if plot.scales:
+        sns.despine(ax=axes, left=True, bottom=True)
+    elif plot.log_y:
+        axes.set_yscale("log")
+        axes.set_ylim(top=min(plot.y_max or math.inf, axes.get_ylim()[1]))
+        _set_log_ticks(axes.yaxis)
+    else:
+        axes.yaxis.set_major_locator(ticker.MaxNLocator("auto", steps=ROUND_STEPS))
+    if plot.percent and plot.y_max:
+        axes.set_ylim(-0.03 * plot.y_max, 1.03 * plot.y_max)
+        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+
+
+def _set_log_ticks(axis: Axis) -> None:
+    """Write plain numbers, and not powers of ten. A short range also gets its 2s and 5s."""
+    low, high = axis.get_view_interval()
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("{x:g}" if high < 150 * low else "")
+    if 3 * low < high < 150 * low:
+        axis.set_minor_locator(ticker.LogLocator(subs=(2, 5)))
+
+
+def _handles(styles: Styles) -> dict[str, Artist]:
+    return {n: Line2D([], [], color=s.colour, dashes=s.dashes, lw=1.4) for n, s in styles.items()}
+
+
+def _add_short_legend(figure: Figure, styles: Styles, best: str | None) -> None:
+    """For many lines, name only the best, and what the colours and the dashes stand for."""
+    colours = {s.colour_name or label: LineStyle(s.colour) for label, s in styles.items()}
+    names = list(colours)
+    indices = np.linspace(0, len(names) - 1, min(len(names), MOST_LABELS), dtype=int)
+    entries = {f"Best: {best}": styles[best]} if best else {}
+    entries |= {names[index]: colours[names[index]] for index in indices}
+    entries |= {s.dash_name: LineStyle("black", s.dashes) for s in styles.values() if s.dash_name}
+    title = f"{len(indices)} of the {len(names)} colours, which run in order"
+    _add_legend(figure, _handles(entries), title if len(indices) < len(names) else None)
+
+
+def _add_legend(figure: Figure, handles: Mapping[str, Artist], title: str | None = None) -> None:
+    texts = list(fitted(handles, min(42, characters() - 12)).values())
+    longest = math.ceil(max(map(breadth, texts)))
+    rows = math.ceil(len(texts) / max(1, characters() // (longest + 9)))
+    columns = math.ceil(len(texts) / rows)
+    figure.legend(handles.values(), texts, loc="outside lower center", ncols=columns, title=title)
+    _make_taller(figure, LINE_INCHES * (rows * lines_in(texts) + bool(title)))
+
+
+def _make_taller(figure: Any, inches: float) -> None:
+    figure.set_figheight(figure.get_figheight() + inches)

@@ -1,17 +1,22 @@
-"""Accuracy as a colour: by two axes of a grid, and by size and iterations."""
+"""Accuracy as a colour: by two axes of a grid, or by size and iterations."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from dtsweep.analysis.groups import Group
+from dtsweep.report.figures.chart import accuracy_limit
 from dtsweep.report.figures.labels import breadth, fitted, lines_in, wrapped
-from dtsweep.report.figures.plots import share_limit
+from dtsweep.report.figures.plots import DIVERGED_CAPTION, STAR_CAPTION
 from dtsweep.report.figures.style import characters, width
+
+STAR, CROSS = "*", "\u00d7"
+PLAIN = {"cmap": "cividis", "cbar": False, "xticklabels": False, "yticklabels": False}
 
 
 @dataclass(frozen=True)
@@ -21,59 +26,67 @@ class HeatMap:
     columns: list[str]
     rows: list[str]
     finals: list[list[float]]
-    """NaN where there is no such cell, or no result."""
+    """The accuracies by row and column, with NaN where there is no cell or no result."""
     title: str
     marks: Mapping[tuple[int, int], str]
-    """By column and row."""
+    """The stars and crosses, by column and row."""
 
 
 def marks_of(group: Group) -> str:
-    return "*" * bool(group.cut_short) + "\u00d7" * bool(group.count("diverged"))
+    return (STAR if group.cut_short else "") + (CROSS if group.count("diverged") else "")
+
+
+def marks_caption(maps: Sequence[HeatMap]) -> str:
+    used = "".join(marks for heat_map in maps for marks in heat_map.marks.values())
+    captions = {STAR: STAR_CAPTION, CROSS: DIVERGED_CAPTION}
+    return "".join(f" {caption}" for mark, caption in captions.items() if mark in used)
 
 
 def by_size_and_iterations(label: str, line: Sequence[Group], last: int) -> HeatMap:
-    """A test that had stopped changing keeps its last accuracy, and one that was cut short ends."""
-    steps = np.arange(math.ceil(2 * math.log2(last)) + 1)
-    at = sorted({min(last, round(2 ** (step / 2))) for step in steps})
+    """A test that had converged keeps its last accuracy, and one that was cut short ends."""
+    half_doublings = range(math.ceil(2 * math.log2(last)) + 1)
+    iterations = sorted({min(last, round(2 ** (step / 2))) for step in half_doublings})
 
     def accuracy(group: Group, iteration: int) -> float:
         if not group.measured:  # Every seed diverged.
             return 0
-        read = np.searchsorted(group.iterations, iteration, "right") - 1
-        unknown = read < 0 or (group.cut_short and iteration > group.length)
-        return math.nan if unknown else float(group.scored_curves[:, read].mean())
+        index = np.searchsorted(group.iterations, iteration, "right") - 1
+        unknown = index < 0 or (group.cut_short and iteration > group.length)
+        return math.nan if unknown else float(group.scored_curves[:, index].mean())
 
-    line = line[::-1]
-    finals, sizes = [[accuracy(g, n) for n in at] for g in line], [f"{g.size:,.0f}" for g in line]
-    marks = {(len(at) - 1, row): marks_of(group) for row, group in enumerate(line)}
-    return HeatMap("Iterations", "Size", [f"{n:,}" for n in at], sizes, finals, label, marks)
+    groups = line[::-1]
+    finals = [[accuracy(group, iteration) for iteration in iterations] for group in groups]
+    columns, rows = [f"{n:,}" for n in iterations], [f"{group.size:,.0f}" for group in groups]
+    marks = {(len(columns) - 1, row): marks_of(group) for row, group in enumerate(groups)}
+    return HeatMap("Iterations", "Size", columns, rows, finals, label, marks)
 
 
 def draw_heat_maps(maps: Sequence[HeatMap], inches_each: float = 2.6) -> Figure:
     columns = min(len(maps), max(1, int(width() / inches_each)))
-    room, rows = characters(0.88 / columns), -(-len(maps) // columns)
-    names = [list(fitted(each.rows, room // 3).values()) for each in maps]
-    titles = fitted((each.title for each in maps), room * 2 // 3)
-    tallest = max(min(len(own), 20) * (0.06 + 0.12 * lines_in(own)) for own in names)
+    room, rows = characters(0.88 / columns), math.ceil(len(maps) / columns)
+    row_names = [list(fitted(heat_map.rows, room // 3).values()) for heat_map in maps]
+    titles = fitted((heat_map.title for heat_map in maps), room * 2 // 3)
+    tallest = max(min(len(names), 20) * (0.06 + 0.12 * lines_in(names)) for names in row_names)
     height = 0.7 + max(0.7, tallest) + 0.12 * lines_in(titles.values())
     figure = Figure(figsize=(width(), rows * height), layout="constrained")
-    top = share_limit(max(v for each in maps for row in each.finals for v in [0, *row] if v >= 0))
-    for index, each in enumerate(maps):
-        axes = figure.add_subplot(rows, columns, index + 1)
-        mesh = axes.pcolormesh(each.finals, vmin=0, vmax=top, cmap="cividis", lw=0)
-        share = int(room - max(map(breadth, names[index])) - 4) // len(each.columns)
-        for (row, column), value in np.ndenumerate(each.finals):
-            text = format(value, ".0%" if top == 1 else ".1%") * bool(share >= 7 and value >= 0)
-            if text := text + each.marks.get((column, row), ""):
-                ink = "white" if value < top / 2 else "black"
-                axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=7, c=ink)
-        across = fitted(each.columns, max(7, share - 1)).values()
-        axes.set_xticks(np.arange(len(each.columns)) + 0.5, across)
-        axes.set_yticks(np.arange(len(each.rows)) + 0.5, names[index])
-        axes.set(xlabel=wrapped(each.x_label, room // 2), ylabel=wrapped(each.y_label, 14))
-        axes.set_title(titles[each.title], fontsize=7)
-        axes.invert_yaxis()
+    top = accuracy_limit(max(np.nan_to_num(heat_map.finals).max() for heat_map in maps))
+    for number, (heat_map, names) in enumerate(zip(maps, row_names, strict=True), start=1):
+        axes = figure.add_subplot(rows, columns, number)
+        sns.heatmap(heat_map.finals, vmin=0, vmax=top, ax=axes, **PLAIN)
+        square_room = int(room - max(map(breadth, names)) - 4) // len(heat_map.columns)
+        for (row, column), value in np.ndenumerate(heat_map.finals):
+            text = heat_map.marks.get((column, row), "")
+            if square_room >= 7 and value >= 0:
+                text = format(value, ".0%" if top == 1 else ".1%") + text
+            if text:
+                colour = "white" if value < top / 2 else "black"
+                axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=7, c=colour)
+        column_names = fitted(heat_map.columns, max(7, square_room - 1)).values()
+        axes.set_xticks(np.arange(len(column_names)) + 0.5, column_names)
+        axes.set_yticks(np.arange(len(names)) + 0.5, names)
+        axes.set(xlabel=wrapped(heat_map.x_label, room // 2), ylabel=wrapped(heat_map.y_label, 14))
+        axes.set_title(titles[heat_map.title], fontsize=7)
         axes.tick_params(length=0)
-        axes.spines[:].set_visible(False)
+    mesh = axes.collections[0]
     figure.colorbar(mesh, ax=figure.axes, format=PercentFormatter(1), aspect=20 * rows, pad=0.02)
     return figure

@@ -6,19 +6,19 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 LEAST_DROPPED = 8
-"""Fewer shared characters than this help a reader more than their room does."""
+"""A shared stretch with fewer characters than this is not worth leaving out."""
 _ARM = re.compile(r"(?:(?!(?:^| \()\w+=).)*", re.DOTALL)
 
 
 def shortened(labels: Iterable[str], width: int) -> dict[str, str]:
-    """Each label with less of its arm's name, if that is long. Its settings are kept whole."""
-    parts = {label: _ARM.match(label)[0] for label in labels}  # type: ignore[index]
-    arms = _without_shared(parts.values(), width)
-    return {label: arms[arm] + label[len(arm) :] for label, arm in parts.items()}
+    """Map each label to one with less of its arm's name, if that is long. Settings stay whole."""
+    arm_of = {label: _ARM.match(label)[0] for label in labels}  # type: ignore[index]
+    short = _without_shared(arm_of.values(), width)
+    return {label: short[arm] + label[len(arm) :] for label, arm in arm_of.items()}
 
 
 def _without_shared(labels: Iterable[str], width: int) -> dict[str, str]:
-    """Each label. If any is longer than `width`, what all the long ones share is left out."""
+    """Leave out what all the labels longer than `width` share, if they then still differ."""
     whole = {label: label for label in labels}
     long = {label: re.findall(r"[^\W_]+|.", label) for label in whole if len(label) > width}
     if len(long) < 2:
@@ -27,8 +27,9 @@ def _without_shared(labels: Iterable[str], width: int) -> dict[str, str]:
     start = len(os.path.commonprefix(list(long)))  # noqa: RUF071
 
     def short(label: str) -> str:
+        # A null character masks each character that can go.
         marked = "".join("\0" * len(word) if word in shared else word for word in long[label])
-        if start > width:  # It may be one long word.
+        if start > width:  # The shared start may be one long word.
             marked = "\0" * (start - LEAST_DROPPED) + marked[start - LEAST_DROPPED :]
         for run in reversed(list(re.finditer(f"\0{{{LEAST_DROPPED},}}", marked))):
             begin, end = run.span()
@@ -36,8 +37,8 @@ def _without_shared(labels: Iterable[str], width: int) -> dict[str, str]:
             label = f"{label[:begin]}\u2026{named[0] if named else ''}{label[end:]}"
         return label
 
-    found = whole | {label: short(label) for label in long}
-    return found if len(set(found.values())) == len(found) else whole
+    result = whole | {label: short(label) for label in long}
+    return result if len(set(result.values())) == len(result) else whole
 
 
 def wrapped(label: str, width: int) -> str:
@@ -46,13 +47,13 @@ def wrapped(label: str, width: int) -> str:
 
 
 def breadth(text: str) -> float:
-    """That of its widest line, in ordinary characters."""
+    """Return the width of the widest line, in ordinary characters."""
     lines = text.splitlines() or [""]
     return max(len(line) + 0.6 * len(re.findall(r"[MWmw%\u2e80-\uffff]", line)) for line in lines)
 
 
 def fitted(labels: Iterable[str], width: int) -> dict[str, str]:
-    """Each label, shortened and then broken into lines of this many characters."""
+    """Shorten each label, and then break it into lines of `width` characters."""
     return {label: wrapped(short, width) for label, short in shortened(labels, width).items()}
 
 
@@ -61,7 +62,7 @@ def lines_in(texts: Iterable[str]) -> int:
 
 
 def in_order(values: Sequence[str]) -> list[str]:
-    """Numbers by size, and all else as it was written."""
+    """Return the distinct values: by size if they are numbers, and else as they were written."""
     distinct = list(dict.fromkeys(values))
     try:
         return sorted(distinct, key=float)

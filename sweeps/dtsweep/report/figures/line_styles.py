@@ -1,52 +1,63 @@
-"""The colours and dashes of lines. A command that draws nothing does not load matplotlib."""
+"""The colours and dashes of lines. Matplotlib is imported late, as not every command draws."""
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+
+from dtsweep.report.figures.plots import Plot
 
 # The first six are Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#8A63D2", "#8C6D31")
 DASHES = ((), (6, 2), (5, 1.5, 1, 1.5), (2.5, 1.5), (7, 1.5, 1, 1.5, 1, 1.5))
-"""In widths of the line. Dots are kept for a mean that was not measured for every seed."""
+"""In widths of the line. Dots are reserved for a mean that was not measured for every seed."""
 GREY = "#5b6575"
 
 Key = TypeVar("Key")
 
 
-class LineStyle(str):
-    """A line's colour, with its dashes, and what each of the two stands for."""
+class LineStyle(NamedTuple):
+    """A line's colour and dashes, and what each of the two stands for in a legend."""
 
-    dash: int
-    keys: tuple[str, str]
-
-    def __new__(cls, colour: str, dash: int = 0, keys: tuple[str, str] = ("", "")) -> "LineStyle":
-        ink = super().__new__(cls, colour)
-        ink.dash, ink.keys = dash, keys
-        return ink
+    colour: str
+    dashes: tuple[float, ...] = ()
+    colour_name: str = ""
+    dash_name: str = ""
 
 
-def dashes_of(colour: str) -> Any:
-    dashes = DASHES[getattr(colour, "dash", 0)]
-    return (0, dashes) if dashes else "-"
+def styles_for(plots: Sequence[Plot], known: Mapping[str, LineStyle]) -> dict[str, LineStyle]:
+    """Give each label its known style, or its arm's colour, or else a colour that is not in use."""
+    arm_of = {series.label: series.arm for plot in plots for series in plot.series}
+    known = {"": LineStyle(GREY), **known}
+    styles = {label: known[label] for label in arm_of if label in known}
+    for arm in {arm for arm in arm_of.values() if arm and arm in known}:
+        labels = [label for label in arm_of if arm_of[label] == arm]
+        if len(labels) <= len(DASHES):
+            for label, dashes in zip(labels, DASHES, strict=False):
+                styles[label] = LineStyle(known[arm].colour, dashes)
+    used_here = {style.colour for style in styles.values()}
+    used_elsewhere = {style.colour for style in known.values()}
+    free = sorted((c for c in COLOURS if c not in used_here), key=used_elsewhere.__contains__)
+    colours = colours_for([label for label in arm_of if label not in styles], free)
+    return {label: styles.get(label) or LineStyle(colours[label]) for label in arm_of}
 
 
-def colours_for(labels: Sequence[Key]) -> dict[Key, str]:
-    """A colour for each label. Very many run from purple to green, which suits a grid."""
-    if len(labels) <= len(COLOURS):
-        return dict(zip(labels, COLOURS, strict=False))
+def colours_for(keys: Sequence[Key], free: Sequence[str] = COLOURS) -> dict[Key, str]:
+    """Give each key a colour. Very many run from purple to green, which suits a grid."""
+    if len(keys) <= len(COLOURS):
+        return dict(zip(keys, free if len(keys) <= len(free) else COLOURS, strict=False))
     from matplotlib import colormaps, colors
 
-    shades = colormaps["viridis"](np.linspace(0.15, 0.88, len(labels)))
-    return dict(zip(labels, map(colors.to_hex, shades), strict=True))
+    shades = colormaps["viridis"](np.linspace(0.15, 0.88, len(keys)))
+    return dict(zip(keys, map(colors.to_hex, shades), strict=True))
 
 
-def shades_of(hue: str, count: int) -> list[str]:
-    """From lighter to darker."""
+def shades_of(colour: str, count: int) -> list[str]:
+    """Return shades from lighter to darker."""
     if count == 1:
-        return [hue]
+        return [colour]
     from matplotlib.colors import to_hex, to_rgb
 
-    base = np.array(to_rgb(hue))
-    shifts = np.linspace(0.45, -0.35, count)
-    return [to_hex(tuple(base + abs(by) * ((by > 0) - base))) for by in shifts]
+    rgb = np.array(to_rgb(colour))
+    shifts = np.linspace(0.45, -0.35, count)  # Towards white if positive, and else towards black.
+    return [to_hex(tuple(rgb + shift * (1 - rgb if shift > 0 else rgb))) for shift in shifts]

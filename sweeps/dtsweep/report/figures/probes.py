@@ -1,4 +1,4 @@
-"""The data of the probes' plots."""
+"""The plots of the probes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,34 +31,32 @@ CAPTIONS = {
 
 
 def by_probe(cells: Mapping[str, Sequence[Trial]]) -> dict[str, dict[str, list[ProbeResult]]]:
-    """The seeds' results, by the probe's name and then by the cell's label."""
-    found: dict[str, dict[str, list[ProbeResult]]] = defaultdict(lambda: defaultdict(list))
+    """Gather the seeds' results by the probe's name, and then by the cell's label."""
+    results: dict[str, dict[str, list[ProbeResult]]] = defaultdict(lambda: defaultdict(list))
     for label, trials in cells.items():
         for trial in trials:
-            for name, probed in trial.probed.items():
-                found[name][label].append(probed)
-    return found
+            for name, result in trial.probed.items():
+                results[name][label].append(result)
+    return results
 
 
 def probe_plots(results: Mapping[str, Sequence[ProbeResult]]) -> list[Plot]:
-    """A plot for each metric, against the iteration or the bit."""
+    """Plot each metric against the iteration, or against the flipped bit."""
     first = next(iter(results.values()))[0]
-    options, flips = first.probe.options, first.probe.options.kind == "bit_flip"
+    flips = first.probe.options.kind == "bit_flip"
     plots = []
     for metric in (name for name in first.readings.metrics if name != "solved"):
-        series = [_series(label, own, metric) for label, own in results.items()]
-        positive = any(value > 0 for each in series for seeds in each.seeds for value in seeds)
-        plots.append(
-            Plot(
-                "Flipped bit" if flips else "Iteration",
-                METRICS[metric],
-                series,
-                shares=metric in ("accuracy", "recovered"),
-                whole=True,
-                log_y=metric == "state_change" and positive,
-                mark=None if flips else options.after,
-            )
+        series = [_series(label, seeds, metric) for label, seeds in results.items()]
+        plot = Plot(
+            "Flipped bit" if flips else "Iteration",
+            METRICS[metric],
+            series,
+            percent=metric in ("accuracy", "recovered"),
+            up_to_100=True,
+            log_y=metric == "state_change" and any((line.values > 0).any() for line in series),
+            event_x=None if flips else first.probe.options.after,
         )
+        plots.append(plot)
     return plots
 
 
@@ -66,28 +64,27 @@ def alignment_plot(
     results: Mapping[str, Sequence[ProbeResult]], cells: Mapping[str, Sequence[Trial]]
 ) -> list[Plot]:
     """Plot alignment against the one axis in which the cells differ, or else cell by cell."""
-    chosen = [cells[label][0].cell for label in results]
-    scores = [_series("", own, "score").seeds[0] for own in results.values()]
-    (axes, _), *others = {(cell.axes, cell.arm) for cell in chosen}
+    probed = [cells[label][0].cell for label in results]
+    (axes, _), *others = {(cell.axes, cell.arm) for cell in probed}
     if len(axes) == 1 and not others:
-        x_label, ticks = axes[0], [show(*cell.values(axes).values()) for cell in chosen]
+        x_label, ticks = axes[0], [show(*cell.values(axes).values()) for cell in probed]
     else:
         x_label, ticks = "", list(results)
     series = [
-        Series(label, [x], [seeds], "points")
-        for x, (label, seeds) in enumerate(zip(results, scores, strict=True))
+        Series(label, [x], _series(label, seeds, "score").seeds[:1])
+        for x, (label, seeds) in enumerate(results.items())
     ]
     return [Plot(x_label, METRICS["score"], series, ticks=ticks)]
 
 
 def left_out(results: Mapping[str, Sequence[ProbeResult]]) -> Iterator[str]:
-    """Sentences on the seeds that have no alignment, and on the examples that were not flipped."""
+    """Yield sentences on seeds that have no alignment, and on examples that were not flipped."""
     unaligned, unsolved = [], []
     for label, seeds in results.items():
         metrics = [seed.readings.metrics for seed in seeds]
-        if lost := sum(own.get("score") == [None] for own in metrics):
-            unaligned.append(f"{label} ({lost} of {counted(len(seeds), 'seed')})")
-        shares = [own["solved"][0] or 0 for own in metrics if "solved" in own]
+        if missing := sum(values.get("score") == [None] for values in metrics):
+            unaligned.append(f"{label} ({missing} of {counted(len(seeds), 'seed')})")
+        shares = [values["solved"][0] or 0 for values in metrics if "solved" in values]
         if min(shares, default=1) < 1:
             unsolved.append(f"{percent(fmean(shares))} for {label}")
     if unaligned:
@@ -97,6 +94,7 @@ def left_out(results: Mapping[str, Sequence[ProbeResult]]) -> Iterator[str]:
 
 
 def _series(label: str, results: Sequence[ProbeResult], metric: str) -> Series:
-    """A mean of norms would fall where an overflowed seed dropped out, so there it ends."""
-    seeds = np.array([each.readings.metrics[metric] for each in results], dtype=float).T.tolist()
-    return Series(label, results[0].readings.x, seeds, needs_all=metric == "state_change")
+    seeds = np.array([seed.readings.metrics[metric] for seed in results], dtype=float).T.tolist()
+    # A mean of norms would fall where an overflowed seed dropped out, so the line ends there.
+    average = np.mean if metric == "state_change" else np.nanmean
+    return Series(label, results[0].readings.x, seeds, average=average)

@@ -1,11 +1,13 @@
 """Whether work is better spent on more iterations or on more restarts."""
 
 from collections.abc import Sequence
-from statistics import fmean
+
+import numpy as np
 
 from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Entry, Table
-from dtsweep.report.figures.plots import Plot, Series, log_spaced_reads
+from dtsweep.report.figures.plots import Plot, Series, log_spaced
+from dtsweep.store.scores import Floats
 from dtsweep.text.words import counted, percent
 
 MOST_CELLS, MOST_POINTS = 4, 200
@@ -16,53 +18,35 @@ CAPTION = (
 )
 
 
-def restarted(groups: Sequence[Group]) -> list[Group]:
-    """Those that had several restarts, from the best down."""
-    own = (group for group in groups if group.measured and group.evaluation.runs > 1)
-    return sorted(own, key=lambda group: -group.mean)
-
-
 def against_work(group: Group) -> Plot:
-    counts = [each.count for each in group.measured[0].by_restarts]
-    reads = log_spaced_reads(group, MOST_POINTS)
+    indices = log_spaced(len(group.iterations), MOST_POINTS)
 
-    def line(label: str, count: int, seeds: list[list[float]]) -> Series:
-        work = [count * group.iterations[read] for read in reads]
-        return Series(label, work, [[seed[read] for seed in seeds] for read in reads])
+    def line(label: str, count: int, curves: Floats) -> Series:
+        work = [count * group.iterations[index] for index in indices]
+        return Series(label, work, curves[:, indices].T.tolist())
 
-    lines = [line(counted(n, "restart"), n, _seeds(group, at)) for at, n in enumerate(counts)]
-    lines = lines[:1] + lines[1:][-6:]  # As many as there are colours.
-    if group.measured[0].by_restarts[-1].ceiling:
-        lines.append(line(CEILING, counts[-1], _seeds(group, -1, "ceiling")))
+    lines = [line(counted(n, "restart"), n, curves) for n, curves in _by_count(group).items()]
+    lines = lines[:1] + lines[1:][-6:]  # There are no more colours.
+    if (ceilings := _ceilings(group)) is not None:
+        lines.append(line(CEILING, group.evaluation.runs, ceilings))
     work = "Work: iterations \u00d7 restarts"
-    return Plot(work, "Accuracy", lines, shares=True, log_x=True, whole=True, title=group.label)
+    return Plot(
+        work, "Accuracy", lines, percent=True, up_to_100=True, log_x=True, title=group.label
+    )
 
 
 def at_equal_work(group: Group) -> dict[int, float]:
-    """By the count of restarts, the mean accuracy when they share the iterations of one run."""
-    counts = enumerate(each.count for each in group.measured[0].by_restarts)
+    """Return the mean accuracy of each count of restarts, if they share one run's iterations."""
     return {
-        count: fmean(seed[group.length // count - 1] for seed in _seeds(group, at))
-        for at, count in counts
+        count: float(curves[:, group.length // count - 1].mean())
+        for count, curves in _by_count(group).items()
         if count <= group.length
     }
 
 
 def table(name: str, groups: Sequence[Group]) -> Table:
-    shared = [at_equal_work(group) for group in groups]
-    best = [max(own, key=own.__getitem__) for own in shared]
-    ceilings = (_seeds(group, -1, "ceiling") for group in groups)
-    columns = {
-        "Cell": [Entry(group.label) for group in groups],
-        "Iterations": [Entry.number(group.length) for group in groups],
-        "One run": [Entry.share(own[1]) for own in shared],
-        "Best split": [
-            Entry(f"{n:,} \u00d7 {g.length // n:,}", n) for n, g in zip(best, groups, strict=True)
-        ],
-        "Its accuracy": [Entry.share(max(own.values())) for own in shared],
-        "All restarts": [Entry.share(group.mean) for group in groups],
-        "Ceiling": [Entry.share(fmean(s[-1] for s in own) if own[0] else None) for own in ceilings],
-    }
+    rows = list(map(_row, groups))
+    columns = {heading: [row[heading] for row in rows] for heading in rows[0]}
     caption = (
         "A split is restarts times iterations, with no more work than the one run. The best is "
         "picked on this test, which flatters it a little. The last two columns take every restart "
@@ -79,9 +63,30 @@ def sentence(group: Group) -> str:
     )
 
 
-def _seeds(group: Group, place: int, curve: str = "accuracy") -> list[list[float]]:
-    """Each seed's curve for one count of restarts. A seed that diverged scores 0."""
-    own = [getattr(each.by_restarts[place], curve) for each in group.measured]
-    if not own[0]:
-        return [[]]
-    return [*map(group.held, own), *[[0.0] * len(group.iterations)] * group.count("diverged")]
+def _row(group: Group) -> dict[str, Entry]:
+    accuracies, ceilings = at_equal_work(group), _ceilings(group)
+    best = max(accuracies, key=accuracies.__getitem__)
+    return {
+        "Cell": Entry(group.label),
+        "Iterations": Entry.number(group.length),
+        "One run": Entry.share(accuracies[1]),
+        "Best split": Entry(f"{best:,} \u00d7 {group.length // best:,}", best),
+        "Its accuracy": Entry.share(accuracies[best]),
+        "All restarts": Entry.share(group.mean),
+        "Ceiling": Entry.share(None if ceilings is None else float(ceilings[:, -1].mean())),
+    }
+
+
+def _by_count(group: Group) -> dict[int, Floats]:
+    by_count = zip(*(result.by_restarts for result in group.measured), strict=True)
+    return {seeds[0].count: _scored(group, [s.accuracy for s in seeds]) for seeds in by_count}
+
+
+def _ceilings(group: Group) -> Floats | None:
+    curves = [result.by_restarts[-1].ceiling for result in group.measured]
+    return _scored(group, curves) if curves[0] else None
+
+
+def _scored(group: Group, curves: Sequence[Sequence[float]]) -> Floats:
+    """Return `[seeds, iterations]`, with a row of zeros for each seed that diverged."""
+    return np.pad(list(map(group.held, curves)), [(0, group.count("diverged")), (0, 0)])

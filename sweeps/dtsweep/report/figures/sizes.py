@@ -3,12 +3,14 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from dtcore.problems.difficulty import Span, Window
 from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Entry, Table
-from dtsweep.report.figures.plots import STAR_CAPTION, Plot, Series, marks_among
+from dtsweep.report.figures.plots import STAR_CAPTION, Plot, Series
 from dtsweep.report.report_data import ReportData
 from dtsweep.store.scores import SOLVED
 from dtsweep.text.words import with_spread
@@ -22,61 +24,61 @@ class SizeSeries:
     """Evaluations that differ only in their size, their iterations and their count of examples."""
 
     panels: dict[str, list[Group]]
-    """Their groups by their names, from the smallest size up."""
+    """The groups of each evaluation by its name, from the smallest size up."""
 
     @property
     def lines(self) -> dict[str, list[Group]]:
         """Each cell's results by size. Of two tests of one size, the longer is taken."""
-        by_size: dict[str, dict[float, Group]] = defaultdict(dict)
-        groups = (group for own in self.panels.values() for group in own if group.scores)
+        groups = list(itertools.chain.from_iterable(self.panels.values()))
+        by_size: dict[str, dict[float, Group]] = {group.label: {} for group in groups}
         for group in sorted(groups, key=_order):
-            by_size[group.label][group.size] = group
-        labels = dict.fromkeys(group.label for own in self.panels.values() for group in own)
-        return {label: list(by_size[label].values()) for label in labels if label in by_size}
+            if group.scores:
+                by_size[group.label][group.size] = group
+        return {label: list(line.values()) for label, line in by_size.items() if line}
 
 
-def series_of(subject: ReportData) -> list[SizeSeries]:
+def series_of(report: ReportData) -> list[SizeSeries]:
     alike: dict[object, dict[str, list[Group]]] = defaultdict(dict)
-    for name, groups in subject.panels.items():
+    for name, groups in report.panels.items():
         test = groups[0].evaluation
         is_span = isinstance(test.selection.difficulty, Span)
-        if not (test.is_objective or is_span or subject.is_on_the_way(name)):
+        if not (test.is_objective or is_span or report.is_on_the_way(name)):
             alike[test.apart_from_size][name] = groups
-    found = [
+    candidates = [
         SizeSeries(dict(sorted(panels.items(), key=lambda panel: _order(panel[1][0]))))
         for panels in alike.values()
     ]
-    return [each for each in found if any(len(line) > 1 for line in each.lines.values())]
+    return [series for series in candidates if any(len(line) > 1 for line in series.lines.values())]
 
 
-def line_through(subject: ReportData, group: Group) -> list[Group]:
-    """The results of a group's cell at every size of the group's series."""
-    own = (each for each in series_of(subject) if group.evaluation.name in each.panels)
-    return next((each.lines.get(group.label, []) for each in own), [])
+def line_through(report: ReportData, group: Group) -> list[Group]:
+    """Return the results of a group's cell at every size of the group's series."""
+    matches = (series for series in series_of(report) if group.evaluation.name in series.panels)
+    return next((series.lines.get(group.label, []) for series in matches), [])
 
 
 def reach(line: Sequence[Group]) -> Group | None:
-    """The largest test up to which every one is solved."""
+    """Return the largest test that is solved together with all smaller ones."""
     solved = list(itertools.takewhile(lambda group: group.mean >= SOLVED, line))
     return solved[-1] if solved else None
 
 
 def accuracy_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
     series = [
-        Series(label, [g.size for g in line], [g.scores for g in line], **marks_among(line))
+        Series(label, [g.size for g in line], [g.scores for g in line], groups=line)
         for label, line in lines.items()
     ]
-    return [_plot(lines, "Accuracy", series, shares=True)]
+    return [_plot(lines, "Accuracy", series, percent=True)]
 
 
 def iterations_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
-    """Only nets that can iterate, at the sizes that some seed solves."""
-    series = [
-        Series(label, [g.size for g in own], [g.solving_iterations for g in own], medians=True)
-        for label, line in lines.items()
-        if (own := [g for g in line if g.solving_iterations and g.cell.net.depth(2**30) == 2**30])
-    ]
-    return [_plot(lines, "Iterations needed", series, shares=False)] if series else []
+    """Plot only nets that can iterate freely, at the sizes that some seed solves."""
+    series = []
+    for label, line in lines.items():
+        if solved := [g for g in line if g.solving_iterations and g.cell.net.depth(2**30) == 2**30]:
+            iterations = [group.solving_iterations for group in solved]
+            series.append(Series(label, [g.size for g in solved], iterations, average=np.nanmedian))
+    return [_plot(lines, "Iterations needed", series, percent=False)] if series else []
 
 
 def size_table(series: SizeSeries, colours: Mapping[str, str], title: str) -> Table:
@@ -90,34 +92,26 @@ def size_table(series: SizeSeries, colours: Mapping[str, str], title: str) -> Ta
 
 
 def marked(group: Group) -> str:
-    return with_spread(group.mean, group.sd) + "*" * bool(group.cut_short)
+    """Write a group's mean and spread, with a star if its test was cut short."""
+    return with_spread(group.mean, group.sd) + ("*" if group.cut_short else "")
 
 
 def cut_note(series: SizeSeries) -> str:
     cut = any(group.cut_short for groups in series.panels.values() for group in groups)
-    return STAR_CAPTION * cut
+    return STAR_CAPTION if cut else ""
 
 
 def _plot(
-    lines: Mapping[str, Sequence[Group]], y_label: str, series: list[Series], *, shares: bool
+    lines: Mapping[str, Sequence[Group]], y_label: str, series: list[Series], *, percent: bool
 ) -> Plot:
     groups = [group for line in lines.values() for group in line]
-    at = {group.size: _tick(group) for group in groups}
+    sizes = {group.size: _tick(group) for group in groups}
     trained = sorted({size for group in groups for size in group.cell.settings.train_sizes})
     windows = isinstance(groups[0].evaluation.selection.difficulty, Window)
-    log_x = not windows and max(*at, *trained) >= WIDE_RANGE * min(*at, *trained)
+    log_x = not windows and max(*sizes, *trained) >= WIDE_RANGE * min(*sizes, *trained)
     x_label = "Test examples, from easy to hard" if windows else "Size of the test examples"
-    return Plot(
-        x_label,
-        y_label,
-        series,
-        shares,
-        log_x=log_x,
-        log_y=log_x and not shares,
-        whole=True,
-        at=at,
-        trained=trained,
-    )
+    plot = Plot(x_label, y_label, series, percent=percent, sizes=sizes, trained_sizes=trained)
+    return replace(plot, up_to_100=True, log_x=log_x, log_y=log_x and not percent)
 
 
 def _tick(group: Group) -> str:

@@ -1,13 +1,14 @@
-"""What all figures share: their style and their files."""
+"""The style that all figures for a paper share, and saving them as SVG and PDF."""
 
 import io
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib
+import seaborn as sns
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -17,58 +18,37 @@ from matplotlib.transforms import Bbox
 from dtsweep.text.labels import restored
 
 WIDTH = 6.5
-"""In inches, unless the spec says. Text has 7 or 8 points at any width."""
+"""In inches, unless the spec gives one. Text has 7 or 8 points at any width."""
 CHARACTERS_AN_INCH = 15
+LINE_INCHES = 0.125
+"""The height of a line of text."""
+_STYLE: dict[Any, Any] = {
+    **sns.axes_style("ticks"),
+    **sns.plotting_context("paper"),
+    **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), 8),
+    **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), 7),
+    **dict.fromkeys(("legend.fontsize", "legend.title_fontsize"), 7),
+    **dict.fromkeys(("xtick.major.size", "ytick.major.size"), 3),
+    **dict.fromkeys(("xtick.minor.size", "ytick.minor.size"), 2),
+    **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
+    "axes.titlelocation": "left",
+    "legend.handlelength": 2.6,
+    "legend.columnspacing": 1.2,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "text.parse_math": False,  # Labels are the user's text.
+}
 _SVG_METADATA = ("Date", "Creator", "Format", "Type")
-_NEEDLESS = re.compile(r"(?<=\.\d\d)\d+|\n")
-
-
-class Rendered(NamedTuple):
-    svg: str
-    pdf: bytes
-
-
-@contextmanager
-def _styled(name: str, inches: float) -> Iterator[None]:
-    style: dict[Any, Any] = {
-        **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor"), ".15"),
-        **dict.fromkeys(("xtick.color", "ytick.color"), ".15"),
-        **dict.fromkeys(("axes.linewidth", "xtick.major.width", "ytick.major.width"), 1),
-        **dict.fromkeys(("patch.linewidth", "xtick.minor.width", "ytick.minor.width"), 0.8),
-        "axes.axisbelow": True,
-        "font.sans-serif": ["Arial", "DejaVu Sans", "Liberation Sans", "sans-serif"],
-        "lines.linewidth": 1.2,
-        "lines.markersize": 4.8,
-        "lines.solid_capstyle": "round",
-        "patch.edgecolor": "w",
-        "patch.force_edgecolor": True,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.titlelocation": "left",
-        "figure.figsize": (inches, 3),
-        "legend.frameon": False,
-        "legend.handlelength": 2.6,
-        "legend.columnspacing": 1.2,
-        **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), 8),
-        **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), 7),
-        **dict.fromkeys(("legend.fontsize", "legend.title_fontsize"), 7),
-        **dict.fromkeys(("xtick.major.size", "ytick.major.size"), 3),
-        "pdf.fonttype": 42,
-        "svg.fonttype": "none",
-        "svg.hashsalt": name,
-        "text.parse_math": False,  # Labels are the user's text.
-    }
-    with matplotlib.rc_context(style):
-        yield
+_NEEDLESS_DIGITS = re.compile(r"(?<=\.\d\d)\d+|\n")
 
 
 def width() -> float:
-    """That of the figure which is being drawn."""
+    """Return the width, in inches, of the figure that is being drawn."""
     return float(matplotlib.rcParams["figure.figsize"][0])
 
 
 def characters(share: float = 1) -> int:
-    """How many fit in this share of the width."""
+    """Return how many characters fit in this share of the figure's width."""
     return int(CHARACTERS_AN_INCH * width() * share)
 
 
@@ -76,8 +56,9 @@ def characters(share: float = 1) -> int:
 def laid_out(
     draw: Callable[[], Figure], name: str, inches: float, maths: Mapping[str, str]
 ) -> Iterator[Figure]:
-    """The figure as it is saved. `name` keeps its ids apart from other figures' on the page."""
-    with _styled(name, inches), warnings.catch_warnings():
+    """Yield the figure as it is saved. `name` keeps its SVG ids apart from other figures'."""
+    style = _STYLE | {"figure.figsize": (inches, 3), "svg.hashsalt": name}
+    with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has more fonts.
         figure = draw()
         FigureCanvasAgg(figure)
@@ -88,39 +69,42 @@ def laid_out(
             engine.execute(figure)
             figure.set_layout_engine(None)
         for axes in figure.axes:
-            for axis in (axes.xaxis, axes.yaxis):
-                _thin(tick_labels(axis))
-            _thin(axes.texts)
+            for labels in (tick_labels(axes.xaxis), tick_labels(axes.yaxis), axes.texts):
+                _hide_overlaps(labels)
         yield figure
 
 
 def tick_labels(axis: Axis) -> list[Text]:
-    """Those that are in view: the major ones, from the last, and then the minor."""
-    (low, high), along = sorted(axis.get_view_interval()), axis.axis_name == "y"  # type: ignore[attr-defined]
+    """Return the tick labels in view: the major ones from the last, and then the minor ones."""
+    low, high = sorted(axis.get_view_interval())
+    coordinate = 0 if axis is axis.axes.xaxis else 1
     labels = [*axis.get_majorticklabels()[::-1], *axis.get_minorticklabels()]
-    return [each for each in labels if low <= each.get_position()[along] <= high]
+    return [label for label in labels if low <= label.get_position()[coordinate] <= high]
 
 
-def _thin(labels: Sequence[Text]) -> None:
+def _hide_overlaps(labels: Sequence[Text]) -> None:
     """Hide each label that would touch an earlier one."""
-    kept: list[Bbox] = []
-    for label in (each for each in labels if each.get_visible() and each.get_text()):
-        box = label.get_window_extent().expanded(1, 0.8).padded(3, 0)
-        label.set_visible(not any(map(box.overlaps, kept)))
-        kept += [box] * label.get_visible()
+    taken: list[Bbox] = []
+    for label in labels:
+        if label.get_visible() and label.get_text():
+            box = label.get_window_extent().expanded(1, 0.8).padded(3, 0)
+            if any(map(box.overlaps, taken)):
+                label.set_visible(False)
+            else:
+                taken.append(box)
 
 
 def render(
     draw: Callable[[], Figure], name: str, inches: float, maths: Mapping[str, str]
-) -> Rendered:
+) -> tuple[str, bytes]:
+    """Return the figure as SVG and as PDF."""
     svg = io.StringIO()
     with laid_out(draw, name, inches, maths) as figure:
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(_SVG_METADATA))
         pdf = as_pdf(figure)
     text = svg.getvalue()
-    text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])  # Each numbers them from 1.
-    text = re.sub(r' d="[^"]*"', lambda path: _NEEDLESS.sub("", path[0]), text)
-    return Rendered(text, pdf)
+    text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])  # Ids repeat across figures.
+    return re.sub(r' d="[^"]*"', lambda path: _NEEDLESS_DIGITS.sub("", path[0]), text), pdf
 
 
 def as_pdf(figure: Figure) -> bytes:

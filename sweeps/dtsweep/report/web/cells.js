@@ -1,5 +1,5 @@
 // Which cells the charts show. There is one choice for the whole page.
-const places = new Map(CELLS.places), onChoice = [];
+const cellPoints = new Map(CELLS.points), onChoice = [];
 let chosen = new Set(state.chosen ?? CELLS.first);
 
 function choose(labels, filters = {}) {
@@ -8,7 +8,7 @@ function choose(labels, filters = {}) {
   onChoice.forEach((listener) => listener());
 }
 
-const toggle = (label) => choose(chosen.has(label) ? [...chosen].filter((each) => each !== label) : [...chosen, label]);
+const toggle = (label) => choose(chosen.has(label) ? [...chosen].filter((other) => other !== label) : [...chosen, label]);
 
 function addTableBoxes() {
   for (const label of all("label.cell")) {
@@ -21,16 +21,16 @@ function addTableBoxes() {
 
 // A menu for each axis on which the cells differ.
 function axisMenus() {
-  const points = [...places.values()], axes = [...new Set(points.flatMap(Object.keys))];
+  const points = [...cellPoints.values()], axes = [...new Set(points.flatMap(Object.keys))];
   return axes.flatMap((axis) => {
     const values = [...new Set(points.map((point) => point[axis]))].filter((value) => value !== undefined);
-    if (values.length < 2 || values.length === places.size) return [];
+    if (values.length < 2 || values.length === cellPoints.size) return [];
     const menu = element("select", { ariaLabel: axis }, new Option(`any ${axis}`, ""),
       ...values.map((value) => new Option(["arm", "sweep"].includes(axis) ? value : `${axis}=${value}`, value)));
     menu.addEventListener("change", () => {
       const filters = { ...state.filters, [axis]: menu.value };
       const fits = (point) => Object.entries(filters).every(([name, value]) => !value || point[name] === value);
-      choose([...places.keys()].filter((label) => fits(places.get(label))), filters);
+      choose([...cellPoints.keys()].filter((label) => fits(cellPoints.get(label))), filters);
     });
     onChoice.push(() => (menu.value = state.filters[axis] ?? ""));
     return [menu];

@@ -7,7 +7,7 @@ function startTheme() {
     const dark = state.dark ?? system.matches;
     document.documentElement.dataset.theme = dark ? "dark" : "light";
     Object.assign(button, { hidden: false, textContent: dark ? "Light" : "Dark" });
-    const paper = SCREEN()[3];
+    const { paper } = screenTheme();
     for (const swatch of all("[data-colour]")) swatch.style.background = readable(swatch.dataset.colour, paper);
     onChoice.forEach((listener) => listener());
   };
@@ -31,11 +31,11 @@ function startLinks() {
 }
 
 function reloadInPlace() {
-  const top = (each) => each.getBoundingClientRect().top;
-  const near = all("figure.drawing, table, #viewer").filter((each) => each.checkVisibility())
+  const top = (node) => node.getBoundingClientRect().top;
+  const near = all("figure.drawing, table, #viewer").filter((node) => node.checkVisibility())
     .sort((a, b) => Math.abs(top(a)) - Math.abs(top(b)))[0];
   state.place = scrollY && near ? { id: near.id, top: top(near), scrollY } : { scrollY };
-  state.folds = all("details[id]").map((each) => [each.id, each.open]);
+  state.folds = all("details[id]").map((node) => [node.id, node.open]);
   history.scrollRestoration = "manual";
   history.replaceState(state, "");
   location.reload();

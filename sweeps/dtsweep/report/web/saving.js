@@ -1,33 +1,49 @@
-// A chart as it is shown, as a file for a paper: on white, with a legend, and with text of 8 points.
-const PIXELS_AN_INCH = 120, PLOT_HEIGHT = 270, ROW = 18, PAPER_FONT = "Helvetica, Arial, sans-serif";
-const ON_PAPER = { theme: ["#1b2330", "#5b6575", "#dde1e7", "#ffffff"], font: PAPER_FONT };
+// Downloads that the browser makes: a plot as it is shown, and the data of the cells that are shown.
+const PIXELS_AN_INCH = 120, PLOT_HEIGHT = 300, LEGEND_ROW = 20, PNG_SCALE = 4;
+const ON_PAPER = { theme: { ink: "#1b2330", soft: "#5b6575", rule: "#dde1e7", paper: "#ffffff" }, font: "Helvetica, Arial, sans-serif" };
+
+const stemOf = (chart) => chart.figure.id.replace("figure-", "");
 
 function offerAsShown(chart) {
-  const link = (suffix, type, convert) => element("a", { href: "#", onclick: async (event) => {
-    event.preventDefault();
-    const href = URL.createObjectURL(new Blob([convert(await pictureOf(chart))], { type }));
-    element("a", { href, download: `${chart.figure.id.replace("figure-", "")}-as-shown.${suffix}` }).click();
-  } }, suffix.toUpperCase());
-  chart.figure.querySelector(".files").prepend(element("span", { className: "as-shown" },
-    link("pdf", "application/pdf", pdfOf), link("svg", "image/svg+xml", (svg) => new XMLSerializer().serializeToString(svg))));
+  const several = chart.data.plots.length > 1;
+  const offers = chart.data.plots.map((_, index) => {
+    const filename = `${stemOf(chart)}-${several ? `${index + 1}-` : ""}as-shown`;
+    const link = (format) => element("a", { href: "#", onclick: (event) => {
+      event.preventDefault();
+      saveAsShown(chart, index, format, filename);
+    } }, format.toUpperCase());
+    return element("span", { className: "as-shown" }, several ? `Plot ${index + 1} as shown:` : "As shown:", link("svg"), link("png"));
+  });
+  chart.figure.querySelector(".whole").before(...offers.flatMap((offer) => [" ", offer]), " ");
 }
 
-async function pictureOf(chart) {
-  const whole = INCHES * PIXELS_AN_INCH, count = chart.data.plots.length;
-  const columns = Math.min(count, count === 4 ? 2 : 3, Math.max(1, Math.floor(INCHES / 2.1))), width = Math.floor(whole / columns);
-  let content = "", x = 0, y = PLOT_HEIGHT * Math.ceil(count / columns) + ROW / 2, below = y;
-  for (let at = 0; at < count; at++) {
-    const address = await Plotly.toImage(chart.figureOf(at, width, ON_PAPER), { format: "svg", width, height: PLOT_HEIGHT });
-    const inside = decodeURIComponent(address).replace(/^.*?<svg[^>]*>|<\/svg>$/gs, "");
-    content += `<g transform="translate(${width * (at % columns)},${PLOT_HEIGHT * Math.floor(at / columns)})">${inside}</g>`;
-  }
-  const ruler = Object.assign(element("canvas").getContext("2d"), { font: `13px ${PAPER_FONT}` });
-  for (const { short, colour, dashes } of [...chart.looks.values()].filter(({ label }) => label)) {
-    const lines = wrapped(short, Math.floor(whole / 9) - 8).split("\n"), room = 62 + Math.max(...lines.map((line) => ruler.measureText(line).width));
-    if (x + room > whole) [x, y] = [0, below];
-    content += stroke(readable(colour, "#ffffff"), dashes, x + 10, y) + lines.map((line, at) => `<text x="${x + 52}" y="${y + 4 + ROW * at}">${escaped(line)}</text>`).join("");
-    [x, below] = [x + room, Math.max(below, y + ROW * lines.length)];
-  }
-  const size = `width="${INCHES}in" height="${below / PIXELS_AN_INCH}in" viewBox="0 0 ${whole} ${below}"`;
-  return new DOMParser().parseFromString(`<svg xmlns="http://www.w3.org/2000/svg" ${size} font-family="${PAPER_FONT}" font-size="13">${content}</svg>`, "image/svg+xml").documentElement;
+// The picture is on white, at the report's width, and has plotly's legend in place of the page's buttons.
+function saveAsShown(chart, index, format, filename) {
+  const width = INCHES * PIXELS_AN_INCH, { data, layout } = chart.figureOf(index, width, ON_PAPER);
+  const present = new Set(chart.strokesOf(index).map(({ label }) => label));
+  const entries = [...chart.styles.values()].filter(({ label }) => label && present.has(label)).map(({ short, colour, dashes }) => ({
+    x: [null], y: [null], mode: "lines", showlegend: true, name: wrapped(short, Math.floor(width / 9) - 8).map(escaped).join("<br>"),
+    line: { color: readable(colour, ON_PAPER.theme.paper), width: LINE_WIDTH, dash: dashArray(dashes, LINE_WIDTH) || "solid" },
+  }));
+  const lines = entries.flatMap(({ name }) => name.split("<br>"));
+  const columns = Math.max(1, Math.floor(width / (70 + 8 * Math.max(0, ...lines.map((line) => line.length)))));
+  const height = PLOT_HEIGHT + LEGEND_ROW * Math.ceil(lines.length / columns);
+  const legend = { orientation: "h", x: 0.5, xanchor: "center", y: 0, yref: "container", yanchor: "bottom", maxheight: height };
+  Plotly.downloadImage({ data: [...data, ...entries], layout: { ...layout, showlegend: true, legend } },
+    { format, filename, width, height, scale: format === "png" ? PNG_SCALE : 1 });
+}
+
+// A CSV file is offered where every line is a named seed's, and every plot has its own measure.
+function offerData(chart) {
+  const { plots, strokes } = chart.data, ofSeeds = strokes.filter(({ seed }) => seed);
+  if (!ofSeeds.length || new Set(plots.map((plot) => plot.y_label)).size < plots.length) return;
+  const quoted = (text) => `"${text.replace(/^ *[=+@-]/, "'$&").replaceAll('"', '""')}"`;
+  const rows = ({ subplot, label, seed, x, y }) => {
+    const head = [label, seed, plots[subplot].y_label].map(quoted).join();
+    return y.map((value, index) => `${head},${x[index]},${value}\n`);
+  };
+  const link = element("a", { download: `${stemOf(chart)}-data.csv` }, "Data");
+  const header = `cell,seed,measure,${plots[0].x_label === "Epoch" ? "epoch" : "iteration"},value\n`;
+  offer(link, "text/csv", () => header + ofSeeds.filter(({ label }) => chart.isShown(label)).flatMap(rows).join(""));
+  chart.figure.querySelector(".files").prepend(link);
 }

@@ -1,7 +1,7 @@
 // Sorting a table by any column: numbers by their value, and words with their numbers in order.
 function sortTable(table, column, descending) {
   const headings = [...table.tHead.rows[0].cells], numeric = headings[column].classList.contains("number");
-  headings.forEach((each) => each.removeAttribute("aria-sort"));
+  headings.forEach((heading) => heading.removeAttribute("aria-sort"));
   headings[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
   const pieces = (cell) => cell.textContent.split(/(\d+\.?\d*(?:e-?\d+)?)/);
   const byWords = (a, b) => {

@@ -1,135 +1,137 @@
-// From one of our plots to plotly's traces and layout.
-const MOST_MARKERS = 40, MOST_IN_ONE_TIP = 10, MOST_POINTS = 12000;
-const LINE = 2.4, LEAST_CONTRAST = 2.2;
-const SCREEN = () => ["--ink", "--soft", "--rule", "--paper"].map((name) => getComputedStyle(document.body).getPropertyValue(name));
-const dashArray = (dashes) => dashes.map((each) => `${each * LINE}px`).join();
-const escaped = (text) => text.replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+// From a chart's table and description to plotly's traces and layout. figures/draw.py does the same for the files.
+const MOST_UNTHINNED = 40, MOST_IN_ONE_TIP = 10, MOST_POINTS = 12000, LEAST_CONTRAST = 2.2;
+const PIXELS_A_POINT = 1.75, LINE_WIDTH = PIXELS_A_POINT * STYLE.marks.line.width;
+const SYMBOLS = { o: "circle", ">": "triangle-right-open", x: "x-thin-open" };
+const WARNINGS = ["cut short", "diverged"], MEAN_LINES = ["line", "curve"];
 
-// The colour, made lighter or darker until it stands out from the paper.
+const screenTheme = () => Object.fromEntries(["ink", "soft", "rule", "paper"].map((name) => [name, getComputedStyle(document.body).getPropertyValue(`--${name}`)]));
+const dashArray = (dashes, width) => dashes.map((length) => `${length * width}px`).join();
+const escaped = (text) => text.replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+const wrapped = (text, width) => text.match(new RegExp(`\\S.{0,${Math.max(5, width) - 1}}(?=\\s|$)|\\S{1,${Math.max(5, width)}}`, "gu")) ?? [];
+const isDetail = ({ mark }) => STYLE.marks[mark].is_detail;
+const extent = (values) => values.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, -Infinity]);
+
+// Make a colour lighter or darker until it stands out from the paper.
 function readable(colour, paper) {
-  const channels = (hex) => hex.match(/\w\w/g).map((each) => parseInt(each, 16));
-  const light = (rgb) => 0.05 + [0.2126, 0.7152, 0.0722].reduce((sum, share, at) => sum + share * (rgb[at] / 255) ** 2.2, 0);
+  const channels = (hex) => hex.match(/\w\w/g).map((digits) => parseInt(digits, 16));
+  const light = (rgb) => 0.05 + [0.2126, 0.7152, 0.0722].reduce((sum, share, index) => sum + share * (rgb[index] / 255) ** 2.2, 0);
   const behind = light(channels(paper)), dark = behind < 0.5;
   let rgb = channels(colour);
-  while (dark ? light(rgb) < 2 * LEAST_CONTRAST * behind : LEAST_CONTRAST * light(rgb) > behind) rgb = rgb.map((each) => each + 0.05 * (255 * dark - each));
+  while (dark ? light(rgb) < 2 * LEAST_CONTRAST * behind : LEAST_CONTRAST * light(rgb) > behind) rgb = rgb.map((value) => value + 0.05 * (255 * dark - value));
   return `rgb(${rgb.map(Math.round)})`;
 }
 
-// One tip for all the lines is true only where all were measured at the same places.
-function sharesOneTip(plot, series, withSeeds) {
-  const alike = ({ x, mean, style }) => style === "line" && !mean.includes(null) && x.length === series[0].x.length && x.every((at, index) => at === series[0].x[index]);
-  return !plot.scales.length && series.length <= MOST_IN_ONE_TIP && !(withSeeds && series.length < 3) && series.every(alike);
+// One tooltip for all the lines is true only if all were measured at the same x.
+function sharesOneTip(strokes, withSeeds) {
+  const means = strokes.filter((stroke) => !isDetail(stroke) && !WARNINGS.includes(stroke.mark));
+  const alike = ({ x, mark }) => MEAN_LINES.includes(mark) && x.length === means[0].x.length && x.every((value, index) => value === means[0].x[index]);
+  return means.length <= MOST_IN_ONE_TIP && !(withSeeds && means.length < 3) && means.every(alike);
 }
 
-// Where a plot has very many points, its lines are drawn from every few. Zooming in brings them back.
-function thinned(traces, layout, zoom) {
+// Where a plot has very many points, draw its lines from every few. Zooming in brings the others back.
+function thinned(strokes, layout, zoom) {
   const [low, high] = zoom.xaxis?.map((end) => (layout.xaxis.type === "log" ? 10 ** end : end)) ?? [-Infinity, Infinity];
-  for (const faint of [false, true]) {
-    const long = traces.filter((each) => each.x.length > MOST_MARKERS && each.mode === "lines" && Boolean(each.opacity) === faint);
-    const spans = long.map(({ x }) => [x.findLastIndex((at) => at <= low), x.findIndex((at) => at >= high)])
-      .map(([first, last], index) => [Math.max(0, first), last < 0 ? long[index].x.length - 1 : last]);
+  const result = new Map();
+  for (const marks of [["curve", "held"], ["seed line"]]) {
+    const long = strokes.filter(({ x, mark }) => x.length > MOST_UNTHINNED && marks.includes(mark));
+    const spans = long.map(({ x }) => {
+      const end = x.findIndex((value) => value >= high);
+      return [Math.max(0, x.findLastIndex((value) => value <= low)), end < 0 ? x.length - 1 : end];
+    });
     const stride = Math.ceil(spans.reduce((sum, [first, last]) => sum + last - first, 0) / MOST_POINTS) || 1;
-    long.forEach((trace, index) => {
-      const [first, last] = spans[index], kept = (_, at) => at === last || (at >= first && at < last && (at - first) % stride === 0);
-      if (stride > 1 || zoom.xaxis) Object.assign(trace, { x: trace.x.filter(kept), y: trace.y.filter(kept) });
+    long.forEach((stroke, number) => {
+      const [first, last] = spans[number], stays = (_, index) => index === last || (index >= first && index < last && (index - first) % stride === 0);
+      if (stride > 1 || zoom.xaxis) result.set(stroke, { ...stroke, x: stroke.x.filter(stays), y: stroke.y.filter(stays) });
     });
   }
-  return traces;
+  return strokes.map((stroke) => result.get(stroke) ?? stroke);
 }
 
-function tracesOf(plot, series, look, options) {
-  const { x, mean, style } = series, name = escaped(series.title || look.short), color = readable(look.colour, options.theme[3]);
-  const value = plot.shares ? "%{y:.2~%}" : "%{y:.4~g}";
+function traceOf(plot, stroke, style, options) {
+  const { x, y, text } = stroke, color = readable(style.colour, options.theme.paper);
+  const mark = STYLE.marks[options.crowded && MEAN_LINES.includes(stroke.mark) ? "thin" : stroke.mark], width = PIXELS_A_POINT * mark.width;
+  const trace = { x, y, opacity: mark.opacity, showlegend: false, ...tooltipOf(plot, stroke, style, options) };
+  if (stroke.mark === "bars") return { ...trace, type: "bar", marker: { color }, width: 0.6 };
+  if (stroke.mark === "band") return { ...trace, mode: "none", fill: "toself", fillcolor: color };
+  const hasText = text.length > 0 && !plot.scales.length;
+  return {
+    ...trace, text, textposition: "top center", cliponaxis: !hasText && !WARNINGS.includes(stroke.mark),
+    mode: [width && "lines", mark.marker && "markers", hasText && width && "text"].filter(Boolean).join("+"),
+    line: { color, width, dash: dashArray(mark.dashes ?? style.dashes, width) || "solid", shape: stroke.mark === "stairs" ? "hv" : "linear" },
+    marker: { color, size: PIXELS_A_POINT * mark.size, symbol: SYMBOLS[mark.marker], line: { color, width: mark.marker === "o" ? 0 : 1.5 } },
+  };
+}
+
+function tooltipOf(plot, stroke, style, options) {
+  const { mark, seed, text } = stroke, ofSeed = mark.startsWith("seed");
+  const isSilent = ["band", "spread", ...WARNINGS].includes(mark);
+  let name = escaped(stroke.name || style.short);
+  if (isSilent) name += `, ${mark}`;
+  else if (ofSeed) name += seed ? `, seed ${seed}` : ", one seed";
+  else if (mark === "held") name += ", with some seeds held";
+  else if (mark === "level") name += ", level";
+  if (isSilent || (ofSeed && options.oneTip)) return { name, hoverinfo: "skip" };
   if (plot.scales.length) {
-    const text = x.map((at, index) => escaped(`${plot.ticks[at][1]} = ${series.texts[index]}`)).join("<br>");
-    return [{
-      x, y: mean, name, mode: "lines+markers", opacity: series.strong ? 1 : 0.6, marker: { size: 5 },
-      line: { color, width: series.strong ? 4.5 : 1.4 }, hovertemplate: `<b>${name}, ${series.label}</b><br>${text}<extra></extra>`,
-    }];
+    const settings = stroke.x.map((x, index) => escaped(`${plot.ticks[x]} = ${text[index]}`)).join("<br>");
+    return { name, hovertemplate: `<b>${name}, ${stroke.label}</b><br>${settings}<extra></extra>` };
   }
-  const at = options.oneTip ? "" : `<br>${escaped(plot.x_label)}: %{x}`;
-  const tip = (who) => ({ name: who, hovertemplate: `${who}: <b>${value}</b>${at}<extra></extra>` });
-  if (style === "bars") return [{ type: "bar", x, y: mean, marker: { color }, width: 0.6, ...tip(name) }];
-  if (style === "level") {
-    const span = [...new Set(plot.series.flatMap((each) => each.x))].sort((a, b) => a - b);
-    return [{ x: span, y: span.map(() => mean[0]), mode: "lines", line: { color, dash: "dash" }, name,
-      hovertemplate: `${name}: <b>${value}</b><br>It has no ${escaped(plot.x_label)}.<extra></extra>` }];
-  }
-  const points = style === "points" || x.length === 1, sparse = x.length <= MOST_MARKERS;
-  const seeds = options.seeds && series.seeds.length > 1 ? series.seeds : [];
-  const traces = seeds.map((y, index) => ({
-    x, y, opacity: 0.45, mode: series.names.length && !points ? "lines" : "markers",
-    line: { color, width: 1 }, marker: { color, size: 5 },
-    ...tip(`${name}, ${series.names.length ? `seed ${series.names[index]}` : "one seed"}`),
-    ...(options.oneTip && { hovertemplate: null, hoverinfo: "skip" }),
-  }));
-  const { whole, cut, lost, texts } = series;
-  traces.push({
-    x: x.slice(0, whole), y: mean.slice(0, whole), mode: points ? "markers" : sparse ? "lines+markers" : "lines", ...tip(name),
-    ...(texts.length && { text: texts, textposition: "top center", cliponaxis: false, ...tip(`%{text}, ${name}`), name }),
-    ...(texts.length && !points && { mode: "lines+markers+text" }),
-    line: { color, width: LINE, dash: dashArray(look.dashes) || "solid", shape: style === "stairs" ? "hv" : "linear" },
-    marker: { color, size: points ? 9 : 6 },
-  });
-  if (whole < x.length) {
-    const line = { color, width: 2.4, dash: "2px,3px" };
-    traces.push({ x: x.slice(whole - 1), y: mean.slice(whole - 1), mode: "lines", line, ...tip(`${name}, with some seeds held`) });
-  }
-  for (const [places, symbol, words] of [[cut, "triangle-right-open", "cut short"], [lost, "x-thin-open", "diverged"]]) {
-    const [own, y] = [x, mean].map((values) => places.map((at) => values[at])), marker = { color, size: 14, symbol };
-    if (places.length) traces.push({ x: own, y, name: `${name}, ${words}`, mode: "markers", marker, hoverinfo: "skip", cliponaxis: false });
-  }
-  if (series.until) {
-    const last = mean.at(-1);
-    traces.push({ x: [x.at(-1), series.until], y: [last, last], mode: "lines", line: { color, dash: "dash" }, hoverinfo: "skip" });
-  }
-  return traces;
+  const value = plot.percent ? "%{y:.2~%}" : "%{y:.4~g}";
+  const where = options.oneTip || mark === "level" ? "" : `<br>${escaped(plot.x_label)}: %{x}`;
+  return { name, hovertemplate: `${text.length ? "%{text}, " : ""}${name}: <b>${value}</b>${where}<extra></extra>` };
 }
 
-// Names of choices are wrapped, or stood upright. Of sizes, those are left out that would touch the next.
+// Names of choices are wrapped, or stood upright. A size is left out if it would touch the next.
 function ticksOf(plot, log, width) {
-  const room = (width - 70) / 7.5, isChoice = plot.ticks[0][0] === 0, share = Math.floor(room / plot.ticks.length);
-  const upright = isChoice && share < 8 && plot.ticks.some(([, text]) => text.length >= share);
-  const places = plot.ticks.map(([at]) => (log ? Math.log(at) : at)), ends = [...places, ...plot.trained.map((at) => (log ? Math.log(at) : at))];
-  const scale = (0.85 * room) / (Math.max(...ends) - Math.min(...ends) || 1), needs = (text) => (upright ? 1.8 : 1 + Math.max(...text.split("\n").map((line) => line.length)));
-  let last = Infinity;
-  const kept = plot.ticks.map((tick, at) => [...tick, places[at]]).sort((a, b) => b[2] - a[2])
-    .filter(([, text, place]) => (isChoice && !upright) || ((last - place) * scale >= needs(text) && ((last = place), true)));
-  const shown = (text) => (upright ? (text.length > 24 ? `\u2026${text.slice(-23)}` : text) : isChoice ? wrapped(text, share - 1) : text);
-  return { tickvals: kept.map(([at]) => at), ticktext: kept.map(([, text]) => escaped(shown(text)).replaceAll("\n", "<br>")), tickangle: upright ? -90 : 0 };
+  const isChoice = plot.ticks.length > 0, position = (x) => (log ? Math.log(x) : x);
+  const ticks = isChoice ? [...plot.ticks.entries()] : Object.entries(plot.sizes).map(([x, text]) => [Number(x), text]);
+  if (!ticks.length) return null;
+  const room = (width - 70) / 7.5, tickRoom = Math.floor(room / ticks.length);
+  const upright = isChoice && tickRoom < 8 && ticks.some(([, text]) => text.length >= tickRoom);
+  const [low, high] = extent([...ticks.map(([x]) => x), ...plot.trained_sizes].map(position)), scale = (0.85 * room) / (high - low || 1);
+  const needs = (text) => (upright ? 1.8 : 1 + Math.max(...text.split("\n").map((line) => line.length)));
+  const shown = [];
+  for (const [x, text] of ticks.sort((a, b) => b[0] - a[0])) {
+    if ((isChoice && !upright) || !shown.length || (position(shown.at(-1)[0]) - position(x)) * scale >= needs(text)) shown.push([x, text]);
+  }
+  const linesOf = (text) => {
+    if (upright) return [text.length > 24 ? `\u2026${text.slice(-23)}` : text];
+    return isChoice ? wrapped(text, tickRoom - 1) : text.split("\n");
+  };
+  return { tickvals: shown.map(([x]) => x), ticktext: shown.map(([, text]) => linesOf(text).map(escaped).join("<br>")), tickangle: upright ? -90 : 0 };
 }
 
-const wrapped = (text, width) => (text.match(new RegExp(`\\S.{0,${Math.max(5, width) - 1}}(?=\\s|$)|\\S{1,${Math.max(5, width)}}`, "gu")) ?? []).join("\n");
-
-function layoutOf(plot, options, zoom, width) {
-  const [ink, soft, rule, paper] = options.theme, lines = (text, room) => escaped(wrapped(text, Math.floor(room))).replaceAll("\n", "<br>");
-  const logX = options.logX ?? plot.log_x, logY = options.logY ?? plot.log_y;
+// `strokes` are all of the plot's, so that its ticks do not change with the cells that are shown.
+function layoutOf(plot, strokes, options, zoom, width) {
+  const { ink, soft, rule, paper } = options.theme, lines = (text, room) => wrapped(text, Math.floor(room)).map(escaped).join("<br>");
+  const logX = options.logX ?? plot.log_x, logY = options.logY ?? plot.log_y, means = strokes.filter((stroke) => !isDetail(stroke));
   const axis = (title, log) => ({
     title: { text: lines(title, 30), standoff: 6 }, type: log ? "log" : "linear", automargin: true,
     gridcolor: rule, linecolor: soft, zeroline: false, exponentformat: "e",
     ...(log && { minorloglabels: "complete", tickformat: "~g", nticks: 6 }),
   });
   const xaxis = { ...axis(plot.x_label, logX), showgrid: false, showline: true }, yaxis = axis(plot.y_label, logY);
-  if (plot.ticks.length) Object.assign(xaxis, ticksOf(plot, logX, width));
-  const xs = plot.series.flatMap(({ x, until }) => [x[0], until ?? x.at(-1)]);
-  if (!plot.ticks.length && !logX && xs.every((x) => Number.isInteger(x) && x < 10)) xaxis.dtick = 1;
-  const span = xs.reduce((most, x) => Math.max(most, x), 0) / xs.reduce((least, x) => Math.min(least, x), Infinity);
-  if (!plot.ticks.length && logX && span > 7 && span < 1000) xaxis.dtick = "D2"; // Only 1, 2 and 5 have room.
-  const ys = plot.series.flatMap(({ mean }) => mean).filter((y) => y > 0);
-  const height = ys.reduce((most, y) => Math.max(most, y), 0) / ys.reduce((least, y) => Math.min(least, y), Infinity);
-  if (logY && height > 7 && height < 1000) yaxis.dtick = "D2";
-  if (plot.shares) Object.assign(yaxis, { tickformat: ".3~%" }, !logY && { range: [-0.03 * plot.top, 1.03 * plot.top] });
-  if (plot.ceiling && logY) yaxis.autorangeoptions = { clipmax: plot.ceiling };
-  if (plot.scales.length) {
-    yaxis.visible = false;
-    xaxis.range = [-0.3, plot.scales.length - 0.55];
-  }
-  for (const [name, each] of Object.entries({ xaxis, yaxis })) {
-    if (zoom[name]) Object.assign(each, { range: [...zoom[name]], autorange: false });
+  // Over a range of one to three decades, only the ticks at 1, 2 and 5 have room.
+  const isMidRange = (values) => {
+    const [low, high] = extent(values);
+    return high > 7 * low && high < 1000 * low;
+  };
+  const ticks = ticksOf(plot, logX, width), ends = means.flatMap(({ x }) => [x[0], x.at(-1)]);
+  if (ticks) Object.assign(xaxis, ticks);
+  else if (!logX && ends.every((x) => Number.isInteger(x) && x < 10)) xaxis.dtick = 1;
+  else if (logX && isMidRange(ends)) xaxis.dtick = "D2";
+  if (logY && isMidRange(means.flatMap(({ y }) => y).filter((y) => y > 0))) yaxis.dtick = "D2";
+  if (plot.percent) Object.assign(yaxis, { tickformat: ".3~%" }, !logY && { range: [-0.03 * plot.y_max, 1.03 * plot.y_max] });
+  else if (plot.y_max && logY) yaxis.autorangeoptions = { clipmax: plot.y_max };
+  if (plot.ticks.length) xaxis.range = [-0.5, plot.ticks.length - 0.5];
+  if (plot.x_max) xaxis.range = logX ? [0.9, plot.x_max].map(Math.log10) : [0, plot.x_max];
+  if (plot.scales.length) yaxis.visible = false;
+  for (const [name, zoomed] of Object.entries({ xaxis, yaxis })) {
+    if (zoom[name]) Object.assign(zoomed, { range: [...zoom[name]], autorange: false });
   }
   const upright = (x0, x1, style) => ({ x0, x1, y0: 0, y1: 1, yref: "paper", layer: "below", ...style });
   const line = (x, dash) => upright(x, x, { type: "line", line: { color: soft, width: 1, dash } });
-  const shade = { type: "rect", fillcolor: soft, opacity: 0.16 / plot.shaded_to.length, line: { width: 0 } };
+  const trained = [...new Set(Object.values(plot.trained_iterations))];
+  const shade = { type: "rect", fillcolor: soft, opacity: 0.16 / trained.length, line: { width: 0 } };
   const title = lines(plot.title, width / 8), note = { showarrow: false, font: { size: 12, color: soft } };
   return {
     xaxis, yaxis, showlegend: false, font: { family: options.font ?? getComputedStyle(document.body).fontFamily, size: 13, color: ink },
@@ -139,14 +141,14 @@ function layoutOf(plot, options, zoom, width) {
     // A finger scrolls the page, until the reader picks zooming from the chart's bar.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     shapes: [
-      ...plot.shaded_to.map((end) => upright(1, end, shade)),
-      ...[...plot.trained, ...(plot.mark === null ? [] : [plot.mark])].map((x) => line(x, "dot")),
+      ...trained.map((end) => upright(logX ? 0.9 : 0, end, shade)),
+      ...[...plot.trained_sizes, plot.event_x].filter((x) => x !== null).map((x) => line(x, "dot")),
       ...plot.scales.map((_, x) => line(x, "solid")),
     ],
     annotations: [
-      ...plot.trained.slice(-1).map((x) => ({ ...note, text: "trained", x: logX ? Math.log10(x) : x, y: 1, yref: "paper", yanchor: "bottom" })),
-      ...plot.scales.flatMap((marks, x) => marks.map(([y, text]) =>
-        ({ ...note, text: escaped(text), x, y, xanchor: "left", xshift: 4, bgcolor: paper }))),
+      ...plot.trained_sizes.slice(-1).map((x) => ({ ...note, text: "trained", x: logX ? Math.log10(x) : x, y: 1, yref: "paper", yanchor: "bottom" })),
+      ...plot.scales.flatMap((ticks, x) => Object.entries(ticks).map(([y, text]) =>
+        ({ ...note, text: escaped(text), x, y: Number(y), xanchor: "left", xshift: 4, bgcolor: paper }))),
     ],
   };
 }

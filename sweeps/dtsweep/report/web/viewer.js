@@ -2,9 +2,9 @@
 const RIGHT = [0, 114, 178], EXTRA = [213, 94, 0], MISSING = [240, 228, 66], BLANK = [232, 234, 238];
 
 function bits(text, count) {
-  const packed = bytes(text), each = new Uint8Array(count);
-  for (let at = 0; at < count; at++) each[at] = (packed[at >> 3] >> (7 - (at & 7))) & 1;
-  return each;
+  const packed = bytes(text), unpacked = new Uint8Array(count);
+  for (let at = 0; at < count; at++) unpacked[at] = (packed[at >> 3] >> (7 - (at & 7))) & 1;
+  return unpacked;
 }
 
 // One pixel for each position. A large maze has millions, which are too many to draw one by one.
@@ -12,8 +12,8 @@ function picture(example, showsInput, mark) {
   const { width, positions } = example, canvas = new OffscreenCanvas(width, Math.ceil(positions / width));
   const image = new ImageData(width, canvas.height), pixels = image.data, input = (example.rgb ??= bytes(example.colours));
   for (let at = 0; at < positions; at++) {
-    const own = mark(at) || (!showsInput && BLANK);
-    for (let part = 0; part < 3; part++) pixels[4 * at + part] = own ? own[part] : input[3 * at + part];
+    const colour = mark(at) || (!showsInput && BLANK);
+    for (let part = 0; part < 3; part++) pixels[4 * at + part] = colour ? colour[part] : input[3 * at + part];
     pixels[4 * at + 3] = 255;
   }
   canvas.getContext("2d").putImageData(image, 0, 0);
@@ -22,7 +22,7 @@ function picture(example, showsInput, mark) {
 
 // `mark` gives a position's colour, or nothing to leave it as it is. `glyphs` are written over that.
 function paint(canvas, example, showsInput, mark, glyphs = example.glyphs) {
-  const { width } = example, longest = Math.max(1, ...new Set(glyphs.map((each) => each.length)));
+  const { width } = example, longest = Math.max(1, ...new Set(glyphs.map((glyph) => glyph.length)));
   const small = picture(example, showsInput, mark), side = Math.ceil(512 / width), pen = canvas.getContext("2d");
   Object.assign(canvas, { width: side * width, height: side * small.height });
   Object.assign(pen, { font: `${side * Math.min(0.8, 1.5 / longest)}px ${example.symbols ? "sans-serif" : "serif"}`, textAlign: "center", textBaseline: "middle", imageSmoothingEnabled: false });
@@ -41,8 +41,8 @@ function paint(canvas, example, showsInput, mark, glyphs = example.glyphs) {
 function paintClasses(canvas, example, classes) {
   const { target, symbols } = example, scored = (at) => target[at] >= 0;
   paint(canvas, example, example.overlay, (at) => scored(at) && (classes[at] === target[at] ? RIGHT : EXTRA),
-    classes.map((each, at) => (scored(at) ? symbols[each] : (example.overlay && example.glyphs[at]) || "")));
-  return classes.filter((each, at) => scored(at) && each !== target[at]).length;
+    classes.map((value, at) => (scored(at) ? symbols[value] : (example.overlay && example.glyphs[at]) || "")));
+  return classes.filter((value, at) => scored(at) && value !== target[at]).length;
 }
 
 function paintBits(canvas, example, frame) {
@@ -62,7 +62,7 @@ function paintFixed(boards, example) {
 
 // Under halting, the answers end once nothing can change, and the last one holds.
 function paintAnswer(boards, example, iteration) {
-  const at = Math.max(0, example.iterations.findLastIndex((each) => each <= iteration)), frame = example.answers[at];
+  const at = Math.max(0, example.iterations.findLastIndex((stored) => stored <= iteration)), frame = example.answers[at];
   const judged = example.right_at.includes(example.iterations[at]) && !example.symbols ? { ...example, target: frame } : example;
   const wrong = painterOf(example)(boards.querySelector(".answer canvas"), judged, frame);
   boards.querySelector(".answer figcaption").textContent = `Example ${example.number}: ${wrong ? `${wrong} wrong` : "solved"}`;
@@ -72,7 +72,7 @@ async function startViewer() {
   const viewer = document.getElementById("viewer");
   if (!viewer) return;
   const runs = await unpacked(viewer.querySelector("script")).json(), boards = all(".boards", viewer);
-  const [choice, slider, output, note] = ["select", "input", "output", ".note"].map((each) => viewer.querySelector(each));
+  const [choice, slider, output, note] = ["select", "input", "output", ".note"].map((selector) => viewer.querySelector(selector));
   let examples, iterations;
 
   const showFrame = () => {
@@ -82,13 +82,13 @@ async function startViewer() {
   const showRun = () => {
     const run = runs[choice.selectedIndex];
     examples = run.examples;
-    iterations = examples.map((each) => each.iterations).sort((a, b) => b.at(-1) - a.at(-1))[0];
+    iterations = examples.map((example) => example.iterations).sort((a, b) => b.at(-1) - a.at(-1))[0];
     state.viewer.run = run.label;
     slider.max = iterations.length - 1;
-    slider.value = Math.max(0, iterations.findLastIndex((each) => each <= (state.viewer.iteration ?? Infinity)));
+    slider.value = Math.max(0, iterations.findLastIndex((stored) => stored <= (state.viewer.iteration ?? Infinity)));
     note.textContent = run.note;
     for (const key of all(".key", viewer)) key.hidden = key.classList.contains("of-bits") === Boolean(examples[0].symbols);
-    boards.forEach((own, index) => (own.hidden = !examples[index]));
+    boards.forEach((board, index) => (board.hidden = !examples[index]));
     examples.forEach((example, index) => paintFixed(boards[index], example));
     showFrame();
   };

@@ -1,0 +1,53 @@
+"""The JSON that the page's scripts draw from: each chart, and the cells to choose among."""
+
+from typing import Any
+
+from dtsweep.report.figures.chart import MARKS, MOST_LABELS, Chart
+from dtsweep.report.figures.labels import shortened
+from dtsweep.report.figures.line_styles import DASHES
+from dtsweep.report.report_data import ReportData
+from dtsweep.text.words import qualified, show
+
+STROKE_COLUMNS = ["subplot", "label", "mark", "name", "seed"]
+STYLE = {
+    "marks": {name: mark._asdict() for name, mark in MARKS.items()},
+    "backToFront": list(MARKS),
+    "dashes": DASHES,
+    "mostLabels": MOST_LABELS,
+}
+
+
+def chart(chart: Chart) -> dict[str, Any]:
+    """To save room, the table's rows are gathered by stroke."""
+    strokes = [
+        dict(zip(STROKE_COLUMNS, shared, strict=True))
+        | {
+            "x": rows.x.tolist(),
+            "y": [float(f"{y:.6g}") for y in rows.y.tolist()],
+            "text": rows.text.tolist() if rows.text.iloc[0] else [],
+        }
+        for (_, *shared), rows in chart.table.groupby(["stroke", *STROKE_COLUMNS])
+    ]
+    labels = [
+        {"label": label, "short": short, **chart.styles[label]._asdict()}
+        for label, short in shortened(chart.styles, 30).items()
+    ]
+    return {"strokes": strokes, "plots": list(map(vars, chart.plots)), "labels": labels}
+
+
+def cells(report: ReportData) -> dict[str, Any]:
+    """Give each cell's value on every axis, the ranking, and the cells that are shown at first."""
+    points = {}
+    for results in report.sweeps:
+        axes = list(dict.fromkeys(axis for cell in results.sweep.cells for axis in cell.axes))
+        for cell in results.sweep.tested_cells:
+            point = {"sweep": results.sweep.name, "arm": cell.arm_label}
+            point |= {axis: show(cell.settings.value(axis)) for axis in axes}
+            points[qualified(report.qualifier(results), cell.label)] = point
+    ranking = sorted(report.cells, key=report.rank)
+    likely_baseline = list(report.cells)[:1]
+    return {
+        "points": [[label, points[label]] for label in report.cells],
+        "ranking": ranking,
+        "first": ranking if len(ranking) <= MOST_LABELS else ranking[:5] + likely_baseline,
+    }
