@@ -1,4 +1,4 @@
-"""The report of many runs of 1,000 iterations. Their curves are made up and noisy, to cost most."""
+"""Time the report of many runs of 1,000 iterations. The made-up curves are noisy, to cost most."""
 
 import shutil
 import tempfile
@@ -29,8 +29,8 @@ TIMED_CLICK = """async (target) => {
 }"""
 
 
-def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
-    grid = {"lr": [(1 + n) / 1e4 for n in range(rates)], "alpha": [n / 10 for n in range(alphas)]}
+def fill(folder: Path, lrs: int, alphas: int, seeds: int) -> None:
+    grid = {"lr": [(1 + n) / 1e4 for n in range(lrs)], "alpha": [n / 10 for n in range(alphas)]}
     test = f"evaluate: {{data: 512, iterations: {ITERATIONS}}}"
     (spec := folder / "spec.yaml").write_text(
         f"base: {{problem: prefix_sums}}\ngrid: {grid}\nseeds: {seeds}\n{test}"
@@ -74,7 +74,7 @@ def fill(folder: Path, rates: int, alphas: int, seeds: int) -> None:
 
 
 def clicks(file: Path) -> dict[str, float]:
-    """The median milliseconds from a click until the next frame has been drawn, in Chromium."""
+    """Return the median milliseconds from a click until the next frame is drawn, in Chromium."""
     targets = {
         "ticking a cell": "label.cell input >> nth=3",
         "seeds": "label:text('Seeds') >> nth=0",
@@ -90,20 +90,20 @@ def clicks(file: Path) -> dict[str, float]:
         def click(target: str) -> float:
             return float(page.locator(target).evaluate(TIMED_CLICK))
 
-        times = {what: median(click(each) for _ in range(6)) for what, each in targets.items()}
+        times = {what: median(click(css) for _ in range(6)) for what, css in targets.items()}
         page.locator("label:text('Seeds') input").first.uncheck()
         pairs = [[click(f"button:text('{b}') >> nth=0") for b in ("None", "All")] for _ in range(3)]
         return times | {"all cells": median(shown for _, shown in pairs)}
 
 
 def main() -> None:
-    for rates, alphas, seeds in SHAPES:
+    for lrs, alphas, seeds in SHAPES:
         with tempfile.TemporaryDirectory() as name:
-            fill(folder := Path(name), rates, alphas, seeds)
+            fill(folder := Path(name), lrs, alphas, seeds)
             usage = run_module("dtsweep", "report", "spec", cwd=folder)
             size = (folder / "reports/spec.html").stat().st_size / 1e6
-            line = f"{rates * alphas} cells of {seeds} seeds: {usage}, {size:.1f} MB"
-            times = clicks(folder / "reports/spec.html") if rates > 1 else {}
+            line = f"{lrs * alphas} cells of {seeds} seeds: {usage}, {size:.1f} MB"
+            times = clicks(folder / "reports/spec.html") if lrs > 1 else {}
             print(
                 line, *(f"{what} {ms:.0f} ms" for what, ms in times.items()), sep="; ", flush=True
             )

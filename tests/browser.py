@@ -17,7 +17,7 @@ PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touc
 
 @contextmanager
 def opened(file, **options):
-    """The page, once its scripts have run. It must not complain, or use the network."""
+    """Yield the page once its scripts have run. It must not log anything, or use the network."""
     if not (program := shutil.which(NAME) or shutil.which(f"{NAME}-browser")):
         pytest.skip(f"needs {NAME}")
     with sync_playwright() as playwright:
@@ -41,12 +41,12 @@ def opened(file, **options):
         if options.get("java_script_enabled", True):
             page.wait_for_selector("body[data-ready]")
         yield page
-        own = (file.as_uri(), f"{file.with_suffix('').as_uri()}_files/edition.js", "blob:")
-        assert (said, [url for url in asked if not url.startswith(own)]) == ([], [])
+        allowed = (file.as_uri(), f"{file.with_suffix('').as_uri()}_files/edition.js", "blob:")
+        assert (said, [url for url in asked if not url.startswith(allowed)]) == ([], [])
 
 
 def plot_of(page, title):
-    """A figure's first plot, once it is in view and drawn."""
+    """Return a figure's first plot, once it is in view and drawn."""
     plot = page.locator(f"#figure-{title} .plot").first
     plot.scroll_into_view_if_needed()
     plot.locator(".main-svg").first.wait_for()
@@ -55,8 +55,8 @@ def plot_of(page, title):
 
 
 def traces(page, title):
-    """The values of each line that is drawn, by its name."""
-    return dict(plot_of(page, title).evaluate("box => box.data.map((each) => [each.name, each.y])"))
+    """Return the values of each line that is drawn, by its name."""
+    return dict(plot_of(page, title).evaluate("box => box.data.map((line) => [line.name, line.y])"))
 
 
 def downloaded(link):

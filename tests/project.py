@@ -87,13 +87,13 @@ def running_maximum(count, length, seed):
 
 
 def sudoku_lines(count, blanks, seed=0):
-    """`puzzle,solution`, of one solved board with other digits and blanks. Those may be a range."""
+    """Lines of `puzzle,solution`, all made from one solved board. `blanks` may be a range."""
     draws, cells = np.random.default_rng(seed), np.arange(9)
     board, lines = (3 * cells[:, None] + cells[:, None] // 3 + cells).ravel() % 9, []
-    for own in np.repeat(blanks, count):
+    for blank_count in np.repeat(blanks, count):
         solution = 1 + draws.permutation(9)[board]
-        puzzle = solution * (draws.permutation(81) >= own)
-        lines.append(",".join("".join(map(str, each)) for each in (puzzle, solution)))
+        puzzle = solution * (draws.permutation(81) >= blank_count)
+        lines.append(",".join("".join(map(str, grid)) for grid in (puzzle, solution)))
     return lines
 
 
@@ -152,9 +152,8 @@ class Project:
         with ExitStack() as patches:
             patches.enter_context(mock.patch.object(Launch, "_workers", workers))
             patches.enter_context(mock.patch("signal.signal"))
-            patches.enter_context(
-                mock.patch("dtcore.checkpoint.format.SAVING_SHARE", 1)
-            )  # Every epoch.
+            # This saves a checkpoint at every epoch.
+            patches.enter_context(mock.patch("dtcore.checkpoint.format.SAVING_SHARE", 1))
             if not figures:  # Drawing takes longer than the runs do.
                 patches.enter_context(
                     mock.patch("dtsweep.report.files.render", return_value=("", b""))
@@ -163,7 +162,7 @@ class Project:
 
     @property
     def epochs_trained(self):
-        """By the last `run`."""
+        """How many epochs the last `run` trained."""
         return sum(event.kind == "epoch" for event in self.events)
 
     def json(self, *arguments):

@@ -21,19 +21,18 @@ SHAPES = {
     "arms and two axes": (3, 4, 2),
     "a hundred": (1, 10, 10),
 }
-"""Arms, rates and alphas."""
+"""The numbers of arms, learning rates and alphas."""
 ENDED, ANY = ["diverged"], ["diverged", "failed", "new", "partial"]
 
 
 def generated(project, shape, states=ENDED, seed=0, sizes=(8, 9, 10, 12, 100, 1000), more=""):
     """A fifth of the runs have one of these `states`, and a tenth are cut short."""
-    arms, rates, alphas = SHAPES[shape]
+    arms, lrs, alphas = SHAPES[shape]
     names = random.Random(seed).sample(NAMES, arms)
     grid = {
-        "lr": [3 * 10 ** -(1 + n) for n in range(rates)],
+        "lr": [float(f"3e-{1 + n}") for n in range(lrs)],
         "alpha": [n / 10 for n in range(alphas)],
     }
-    grid["lr"] = [float(f"{each:.1g}") for each in grid["lr"]]
     spec = {
         "arms": {name: {"width": 4 + n} for n, name in enumerate(names)},
         "grid": grid,
@@ -42,10 +41,10 @@ def generated(project, shape, states=ENDED, seed=0, sizes=(8, 9, 10, 12, 100, 10
 
     def curve(settings):
         cell = random.Random(f"{seed} {settings.width} {settings.lr} {settings.alpha}")
-        own, pace = random.Random(f"{cell.random()} {settings.seed}"), cell.uniform(0.3, 12)
-        if own.random() < 0.2:
-            return own.choice(states)
-        kind, top = Changing if own.random() < 0.1 else list, own.uniform(0.9, 1)
+        run, pace = random.Random(f"{cell.random()} {settings.seed}"), cell.uniform(0.3, 12)
+        if run.random() < 0.2:
+            return run.choice(states)
+        kind, top = Changing if run.random() < 0.1 else list, run.uniform(0.9, 1)
         return lambda size: kind(
             round(min(top, (pace * n / (8 + size)) ** 2), 3) for n in range(1, 41)
         )

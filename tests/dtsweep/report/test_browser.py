@@ -48,7 +48,7 @@ def test_the_page_works_offline_and_users_text_stays_text(page, project):
     plot_of(page, "curves-on-4-bits").hover()
     tip = page.locator(".hoverlayer .legendtext").all_text_contents
     page.wait_for_selector(".hoverlayer .legendtext")
-    assert [each.rpartition(": ")[0] for each in tip()] == NAMES
+    assert [line.rpartition(": ")[0] for line in tip()] == NAMES
     assert "<script>x</script>" in page.inner_text("body")
 
     peaks = project.table("summary").set_index(pd.Index(NAMES)).peak
@@ -80,7 +80,7 @@ def test_the_page_works_offline_and_users_text_stays_text(page, project):
 def test_the_files_for_a_paper_keep_users_text_as_text(hostile):
     files = hostile / "spec_files"
     svg = ElementTree.parse(files / "curves-on-4-bits.svg")
-    assert set(NAMES) < {each.text for each in svg.findall(".//{*}text")}
+    assert set(NAMES) < {node.text for node in svg.findall(".//{*}text")}
     assert (files / "curves-on-4-bits.pdf").read_bytes().startswith(b"%PDF")
     arms = pd.read_csv(files / "accuracy-on-4-bits.csv").Arm
     assert arms.tolist() == [name.replace("=", "'=") for name in NAMES]
@@ -111,7 +111,7 @@ def test_the_viewer_writes_out_tokens_and_counts_the_wrong_classes(project):
         page.evaluate("written.length = 0")
         page.locator("#viewer select").dispatch_event("change")
         inputs, targets = (
-            each[0].tolist() for each in generate("group_products", 20, 1, group="s5").encode()
+            batch[0].tolist() for batch in generate("group_products", 20, 1, group="s5").encode()
         )
         assert page.evaluate("written")[:41] == ["\u25b8", *map(str, inputs[1:] + targets[1:])]
         assert page.locator("#viewer .key:visible").inner_text().startswith("A right answer is")

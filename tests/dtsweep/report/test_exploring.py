@@ -11,11 +11,15 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_rgb
+from PIL import Image
 
+from dtsweep.report.figures.style import laid_out
+from dtsweep.report.sections import Sections
 from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
 from tests.browser import IS_FIREFOX, PHONE, downloaded, fits_the_window, opened, plot_of, traces
-from tests.dtsweep.made_up import made_up, record
+from tests.dtsweep.made_up import Changing, made_up, record
 from tests.dtsweep.report.generated import generated
 from tests.project import SEARCH
 
@@ -76,12 +80,14 @@ def test_in_a_grid_of_twenty_cells_can_be_chosen_read_and_taken_away(project):
         for name in (f"{CURVES}-2.pdf", "accuracy-on-9-bits.csv", "accuracy-on-9-bits.tex"):
             assert downloaded(page.locator(f"a[download='{name}']")) == (beside / name).read_bytes()
         svg = ElementTree.fromstring(downloaded(figure.get_by_role("link", name="SVG 1")))
-        assert one in {each.text for each in svg.findall(".//{*}text")}
-        shown = downloaded(figure.get_by_role("link", name="PDF", exact=True))
-        written = subprocess.check_output(["pdftotext", "-", "-"], input=shown).decode()
-        assert sorted(re.findall(r"alpha=.*?width=\d+", written)) == [one, other]
+        assert one in {node.text for node in svg.findall(".//{*}text")}
+        png = downloaded(figure.get_by_role("link", name="PNG", exact=True))
+        assert Image.open(io.BytesIO(png)).width == 6.5 * 480
         svg = ElementTree.fromstring(downloaded(figure.get_by_role("link", name="SVG", exact=True)))
-        assert len([each for each in svg.iter() if each.get("class") == "js-line"]) == 6
+        legend = [node.text for node in svg.iter() if node.get("class") == "legendtext"]
+        assert sorted(legend) == [one, other]
+        (lines,) = (node for node in svg.iter() if node.get("class") == "scatterlayer mlayer")
+        assert sum(node.get("class") == "js-line" for node in lines.iter()) == 6
         data = pd.read_csv(io.BytesIO(downloaded(figure.get_by_role("link", name="Data"))))
         stored = project.table("curves")
         assert data[["cell", "seed", "iteration", "value"]].values.tolist() == (
@@ -103,6 +109,30 @@ def test_in_a_grid_of_twenty_cells_can_be_chosen_read_and_taken_away(project):
         assert plot_of(page, CURVES).evaluate("box => box.layout.paper_bgcolor") == "#151a21"
 
 
+def test_the_page_and_the_file_have_the_same_lines_bands_and_marks(project):
+    curves = ([0.2, 0.4], Changing([0, 0.1, 0.6, 0.7]), "diverged")
+    report = made_up(
+        project, "seeds: 3\nreport: {colors: {baseline: navy}}", lambda s: curves[s.seed]
+    )
+    with laid_out(next(iter(Sections(report))).blocks[0].pages[0], "", 6.5, {}) as figure:
+        (axes,) = figure.axes
+    project.cli("report", "spec")
+    with opened(project.root / "reports/spec.html") as page:
+        (band, *lines), layout = plot_of(page, CURVES).evaluate("box => [box.data, box.layout]")
+
+    assert axes.patches[0].get_xy()[:-1, 1] == pytest.approx(band["y"], abs=1e-6)
+    assert len(lines) == 7  # Three seeds, the mean, its dotted end, an arrowhead and a cross.
+    for drawn, trace in zip(axes.lines, lines, strict=True):
+        assert pytest.approx(np.array([trace["x"], trace["y"]]), abs=1e-6) == drawn.get_xydata().T
+        assert (drawn.get_linestyle() == "--") == (trace["line"]["dash"] != "solid")
+        assert (drawn.get_marker() != "") == ("markers" in trace["mode"])
+        assert to_rgb(drawn.get_color()) == (0, 0, 128 / 255)
+        assert trace["line"]["color"] == "rgb(0,0,128)"
+    assert [*axes.get_xlim(), *axes.get_ylim()] == layout["xaxis"]["range"] + layout["yaxis"][
+        "range"
+    ]
+
+
 @pytest.fixture
 def mazes(project):
     text = "base: {problem: mazes, train_data: 3}\nevaluate: {data: 5, examples: 4, iterations: 6}"
@@ -117,7 +147,7 @@ def test_it_can_be_read_on_a_phone_without_scripts_and_on_paper(mazes, project):
         plot.hover() if IS_FIREFOX else plot.tap()
         plot.locator(".hoverlayer text").first.wait_for()
         page.locator("#viewer .controls").evaluate("each => each.scrollIntoView()")
-        boxes = [each.bounding_box() for each in page.locator("#viewer .answer canvas").all()]
+        boxes = [canvas.bounding_box() for canvas in page.locator("#viewer .answer canvas").all()]
         assert [0 < box["y"] < box["y"] + box["height"] < 640 for box in boxes] == [True, True]
         assert fits_the_window(page) == 360
 
@@ -129,13 +159,11 @@ def test_it_can_be_read_on_a_phone_without_scripts_and_on_paper(mazes, project):
 
     with opened(mazes) as page:
         page.pdf(path=project.root / "printed.pdf")
-        tables = [each.locator("th").all_text_contents() for each in page.locator("table").all()]
+        headings = page.locator("th").all_text_contents()
     if not shutil.which("pdftotext"):
         pytest.skip("needs pdftotext")
     text = subprocess.check_output(["pdftotext", "-raw", "printed.pdf", "-"], text=True)
-    assert [
-        h for own in tables for h in own if h.replace(" ", "") not in "".join(text.split())
-    ] == []
+    assert [name for name in headings if name.replace(" ", "") not in "".join(text.split())] == []
     assert all(run_id in "".join(text.split()) for run_id in project.table("runs").run_id)
 
 
@@ -210,9 +238,11 @@ def test_on_a_phone_in_the_dark_nothing_is_cut_covered_or_faint(project, shape):
             plot.scroll_into_view_if_needed()
             plot.locator(".main-svg").first.wait_for()
         assert page.evaluate(TROUBLE) == []
-        inks = page.locator(".js-line").evaluate_all("all => all.map((each) => each.style.stroke)")
+        colours = page.locator(".js-line").evaluate_all(
+            "all => all.map((each) => each.style.stroke)"
+        )
         paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
-        assert min(map(luminance, inks)) > 4 * luminance(paper)
+        assert min(map(luminance, colours)) > 4 * luminance(paper)
 
 
 def test_a_tip_has_only_values_that_were_measured_where_it_points(project):

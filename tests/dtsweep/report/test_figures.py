@@ -45,7 +45,7 @@ def test_every_kind_of_figure_is_drawn_and_saved(project):
     project.cli("report", "spec")
 
     figures = list(project.root.glob("reports/*/*.svg"))
-    assert {re.match("|".join(KINDS.split()), each.name)[0] for each in figures} == {*KINDS.split()}
-    for each in figures:
-        assert len(ElementTree.parse(each).findall(".//{*}path")) > 5
-        assert each.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+    assert {re.match("|".join(KINDS.split()), file.name)[0] for file in figures} == {*KINDS.split()}
+    for file in figures:
+        assert len(ElementTree.parse(file).findall(".//{*}path")) > 5
+        assert file.with_suffix(".pdf").read_bytes().startswith(b"%PDF")

@@ -26,11 +26,11 @@ def test_the_first_hundred_are_kept_and_one_is_filmed(monkeypatch, batch):
     network, examples = train(settings).network().eval(), generate("prefix_sums", 5, 300)
     monkeypatch.setattr(evaluation, "batch_size_for", lambda *_: batch)
     curve = evaluation.evaluate(network, settings, examples, 3)
-    expected = [each for each in enumerate(wrong_positions(network, examples, 3)) if each[1]]
+    expected = [miss for miss in enumerate(wrong_positions(network, examples, 3)) if miss[1]]
     assert 100 < len(expected) < 300
     assert list(curve.misses) == expected[:100]
 
-    number, count = next(each for each in expected if each[0])
+    number, count = next(miss for miss in expected if miss[0])
     assert (curve.miss_snapshots.row() == examples.rows[number]).all()
     target = examples[number : number + 1].encode()[1]
     assert (curve.miss_snapshots.answers(target.shape)[-1] != target).sum() == count

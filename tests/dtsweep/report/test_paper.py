@@ -9,6 +9,7 @@ import pytest
 
 from dtsweep.analysis.latex import fitted
 from dtsweep.report.figures import curves, labels
+from dtsweep.report.figures.chart import Chart
 from dtsweep.report.sections import Sections
 from dtsweep.text.labels import as_plain_text
 from tests.dtsweep.made_up import made_up
@@ -34,19 +35,18 @@ def rising(settings):
 
 
 def texts(file):
-    found = ElementTree.parse(file).findall(".//{*}text")
-    return ["".join(part.strip() for part in each.itertext()) for each in found]
+    nodes = ElementTree.parse(file).findall(".//{*}text")
+    return ["".join(part.strip() for part in node.itertext()) for node in nodes]
 
 
 def built(folder, inches):
-    """What pdflatex finds too wide or cannot print, with every table and figure in the folder."""
+    """Build the folder's tables and figures, and return what is too large or cannot be printed."""
     parts = [rf"\input{{{file.name}}}\clearpage" for file in folder.glob("*.tex")]
     parts += [
         rf"\noindent\includegraphics[width=2in]{{{f.name}}}\par" for f in folder.glob("*.pdf")
     ]
-    head = (
-        r"\documentclass[12pt]{article}\usepackage{booktabs,graphicx}" + rf"\textwidth={inches}in"
-    )
+    head = r"\documentclass[12pt]{article}\usepackage{array,booktabs,longtable,graphicx}"
+    head += rf"\textwidth={inches}in"
     (folder / "paper.tex").write_text(
         "\n".join([head, r"\begin{document}", *parts, r"\end{document}"])
     )
@@ -61,9 +61,11 @@ def test_the_report_section_changes_the_look_and_no_id(project):
     subject = made_up(project, ARMS + LOOK, rising, evaluate=[5, 9])
     label = "Recall, \N{GREEK SMALL LETTER ALPHA}=1"
     assert list(subject.cells) == [label, "Plain"]
-    drawings = [b for section in Sections(subject) for b in section.blocks if hasattr(b, "plots")]
-    assert {each.colours["Plain"] for each in drawings if "Plain" in each.colours} == {"#808080"}
-    assert [each.plots[0].log_x for each in drawings if each.title == "Curves on 9 bits"] == [True]
+    blocks = (block for section in Sections(subject) for block in section.blocks)
+    charts = {block.title: block.chart for block in blocks if getattr(block, "chart", None)}
+    styles = [chart.styles["Plain"] for chart in charts.values() if "Plain" in chart.styles]
+    assert {style.colour for style in styles} == {"#808080"}
+    assert charts["Curves on 9 bits"].plots[0].log_x
 
     project.cli("report", "spec")
     assert f"{label} " in project.report()
@@ -83,7 +85,7 @@ def test_the_cells_of_an_arm_have_shades_of_its_colour(project):
     colours = made_up(project, text, rising).look.colours
     shades = [colour for label, colour in colours.items() if label.startswith("Plain (")]
     assert len(set(shades)) == 3
-    assert all(each[3:5] == each[5:] < each[1:3] for each in shades)
+    assert all(shade[3:5] == shade[5:] < shade[1:3] for shade in shades)
 
 
 @pytest.mark.parametrize(
@@ -145,10 +147,8 @@ def test_long_names_keep_the_part_that_differs(project):
 
 def test_arms_that_all_score_little_fill_the_plot(project):
     (groups,) = made_up(project, ARMS, lambda s: [0, 0.02 + 0.03 * s.recall]).panels.values()
-    assert curves.curve_plot(groups, False).top == pytest.approx(0.055)
-    assert curves.Canvas.of([*map(curves.curve_data, groups)], {}, False).top == pytest.approx(
-        0.055
-    )
+    (plot,) = Chart.of([curves.curve_plot(groups, False)], {}).plots
+    assert plot.y_max == pytest.approx(0.055)
 
 
 def test_export_takes_columns_in_the_order_given(project):
@@ -161,18 +161,16 @@ def test_export_takes_columns_in_the_order_given(project):
 def test_a_joint_report_replaces_no_other_and_can_have_a_name(project):
     for name in ("one", "other"):
         project.run("tiny.yaml", "--name", name)
-    own = project.report("one")
+    first = project.report("one")
     ran = project.cli("report", "one", "other", "--name", "both")
-    assert (ran.err, project.report("one")) == ("", own)
+    assert (ran.err, project.report("one")) == ("", first)
     assert (project.root / "reports/both_files").is_dir()
-    assert (
-        "one+other.html" in project.cli("report", "one", "other").out,
-        project.report("one"),
-    ) == (True, own)
+    assert "one+other.html" in project.cli("report", "one", "other").out
+    assert project.report("one") == first
 
 
 @needs_latex
-def test_a_long_table_is_split_into_pages_and_labels_need_no_package(tmp_path):
+def test_a_long_table_runs_over_pages_and_its_maths_needs_no_package(tmp_path):
     label = r"$\mathbb{R}^2 \text{ and } \operatorname{tr}$"
     names = [as_plain_text(label), *(f"{LONG[0]} (lr={n})" for n in range(100))]
     table = fitted({"Arm": names, "Against": names}, (), {names[0]: label}, 4.77)
@@ -181,10 +179,8 @@ def test_a_long_table_is_split_into_pages_and_labels_need_no_package(tmp_path):
 
 
 def test_long_names_keep_all_their_settings():
-    labels = [f"{LONG[n]} (learning_rate=0.0{m}, alpha=0.5)" for n in (0, 1) for m in (1, 3)]
-    assert (
-        labels.shortened(labels, 30)[labels[3]]
-        == "\u2026variant_01\u2026 (learning_rate=0.03, alpha=0.5)"
-    )
+    names = [f"{LONG[n]} (learning_rate=0.0{m}, alpha=0.5)" for n in (0, 1) for m in (1, 3)]
+    short = labels.shortened(names, 30)[names[3]]
+    assert short == "\u2026variant_01\u2026 (learning_rate=0.03, alpha=0.5)"
     plain = [f"label_smoothing=0.1, weight_decay=0.0{n}, lr=0.03" for n in (1, 3)]
     assert list(labels.shortened(plain, 30).values()) == plain

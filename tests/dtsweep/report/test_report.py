@@ -1,16 +1,25 @@
+"""The report's numbers and its files, from real runs."""
+
 from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from dtsweep.analysis.tables import Results
-from dtsweep.report.figures.curves import curve_data
+from dtsweep.report.figures.chart import Chart
+from dtsweep.report.figures.curves import curve_plot
 from dtsweep.report.page import write_report
 from dtsweep.text.words import percent
 
 
 def results(project):
     return Results(project.store.sweep("spec"), project.store)
+
+
+def points(project, mark):
+    """The `[x, y]` of one mark in the table of the curves."""
+    table = Chart.of([curve_plot(results(project).groups, log_x=False)], {}).table
+    return table.loc[table.mark == mark, ["x", "y"]].to_numpy()
 
 
 def test_the_summary_is_worked_out_from_each_seeds_curve(project):
@@ -24,9 +33,9 @@ def test_the_summary_is_worked_out_from_each_seeds_curve(project):
     expected = {"seeds": 3, "peak": 1, "peak_iteration": 4, "mean": 0.6667, "iterations": 5}
     assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-4)
 
-    line = curve_data(results(project).groups[0])
-    assert line.mean.tolist() == pytest.approx([0, 0.4, 1.4 / 3, 2 / 3, 2 / 3])
-    assert (line.trained_to, line.band()[1][-1]) == (2, pytest.approx(2 / 3 - 3**-0.5))
+    assert points(project, "curve")[:, 1] == pytest.approx([0, 0.4, 1.4 / 3, 2 / 3, 2 / 3])
+    assert [y for x, y in points(project, "band") if x == 5] == pytest.approx([2 / 3 - 3**-0.5, 1])
+    assert curve_plot(results(project).groups, log_x=False).trained_iterations == {"baseline": 2}
     project.cli("report", "spec")
     assert "66.7% ± 57.7" in project.report()
 
@@ -51,9 +60,8 @@ def test_a_feed_forward_net_is_a_level_line(project):
     project.run(project.tiny("base: {model: feedforward}"))
     curves = project.table("curves")
     assert curves.iteration.tolist() == [1, 2]
-    line = curve_data(results(project).groups[0])
-    assert line.level
-    assert (line.x.tolist(), line.mean.tolist()) == ([1, 5], [curves.accuracy.iloc[-1]] * 2)
+    final = curves.accuracy.iloc[-1]
+    assert points(project, "level").tolist() == [[2, final], [5, final]]
 
 
 def test_runs_that_diverged_or_never_ran_are_named_and_not_averaged(project):

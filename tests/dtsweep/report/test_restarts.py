@@ -21,8 +21,8 @@ def test_the_tables_and_the_plot_have_each_count_and_name_the_ceiling(project):
     names = ["6 bits, most confident of 4 restarts, noise 3", "6 bits, vote of 4 restarts"]
     summary, curves = project.table("summary").set_index("evaluation"), project.table("curves")
     assert summary.index.tolist() == ["5 bits", "6 bits", *names, "6 bits, noise 3"]
-    own = curves[curves.evaluation == names[0]].groupby(["restarts", "iteration"])
-    means, ceilings = own.accuracy.mean(), own.ceiling.mean()
+    by_count = curves[curves.evaluation == names[0]].groupby(["restarts", "iteration"])
+    means, ceilings = by_count.accuracy.mean(), by_count.ceiling.mean()
     assert summary["mean"][names[0]] == pytest.approx(means[4, 8])
     assert summary["mean"]["6 bits, noise 3"] == pytest.approx(means[1, 8])
     assert set(curves[curves.evaluation == "6 bits"].restarts) == {1}

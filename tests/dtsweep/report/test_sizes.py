@@ -25,7 +25,7 @@ def test_the_report_leads_with_the_sizes_and_folds_each_away(project):
         ([4, 8, 16], [[1], [1], [1]]),
     ]
     assert [(s.x, s.seeds) for s in needed.series] == [([4], [[2]]), ([4, 8, 16], [[2], [3], [5]])]
-    assert (accuracy.trained, accuracy.log_x) == ([4], True)
+    assert (accuracy.trained_sizes, accuracy.log_x) == ([4], True)
 
     project.cli("report", "spec")
     assert re.findall("(<summary>)?<h2>(.*?)</h2>", project.report())[:5] == [
@@ -44,7 +44,7 @@ def test_windows_of_chess_puzzles_are_sizes_too(project):
     tests = "{data: [[60, 80], [80, 120]]}"
     subject = made_up(project, text, lambda s: lambda window: [60 / window[1]], evaluate=tests)
     (plot,) = sizes.accuracy_plot(sizes.series_of(subject)[0].lines)
-    assert (plot.at, plot.trained) == ({70: "60 to\n80", 100: "80 to\n120"}, [60])
+    assert (plot.sizes, plot.trained_sizes) == ({70: "60 to\n80", 100: "80 to\n120"}, [60])
     assert plot.series[0].seeds == [[0.75], [0.5]]
     assert project.cli("report", "spec").status == 0
 

@@ -48,7 +48,8 @@ def table(tests: Mapping[str, Cells], colours: Mapping[str, str]) -> Table:
         "Test": [Entry(name) for name, _ in rows],
     }
     epochs = sorted({epoch for groups in results for epoch in _numbered(groups)})
-    for checkpoint in (*epochs, "last", "best"):
+    checkpoints: list[int | str] = [*epochs, "last", "best"]
+    for checkpoint in checkpoints:
         column = [groups.get(checkpoint) for groups in results]
         if any(column):
             heading = checkpoint.title() if isinstance(checkpoint, str) else f"Epoch {checkpoint}"

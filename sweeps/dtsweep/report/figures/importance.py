@@ -1,6 +1,7 @@
 """Which of a search's parameters mattered, by Optuna's PED-ANOVA (Watanabe et al. 2023)."""
 
 import warnings
+from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
@@ -28,7 +29,7 @@ def importances(samples: Samples, sweep: Sweep) -> dict[str, float]:
     ]
 
     def distribution(name: str) -> BaseDistribution:
-        values = sorted({row[name] for row in rows if name in row})
+        values: list[Any] = sorted({row[name] for row in rows if name in row})
         if name in ranges:
             return FloatDistribution(values[0], values[-1], log=name in logs)
         return CategoricalDistribution(values)

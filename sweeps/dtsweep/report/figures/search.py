@@ -68,7 +68,7 @@ def progress(samples: Samples) -> list[Plot]:
         return []
     if complete := [point for point in points if point.label == "complete"]:
         better = max if _is_accuracy(samples) else min
-        best = list(accumulate((point.seeds[0] for point in complete), better))
+        best = [[y] for y in accumulate((point.seeds[0][0] for point in complete), better)]
         x = [point.x[0] for point in (*complete, points[-1])]
         points.insert(0, Series("best so far", x, [*best, best[-1]], "stairs"))
     plots = [_objective_plot(samples, "Epochs spent", points, title="Against cost")]

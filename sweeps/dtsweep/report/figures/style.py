@@ -57,7 +57,7 @@ def laid_out(
     draw: Callable[[], Figure], name: str, inches: float, maths: Mapping[str, str]
 ) -> Iterator[Figure]:
     """Yield the figure as it is saved. `name` keeps its SVG ids apart from other figures'."""
-    style = _STYLE | {"figure.figsize": (inches, 3), "svg.hashsalt": name}
+    style: Any = _STYLE | {"figure.figsize": (inches, 3), "svg.hashsalt": name}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has more fonts.
         figure = draw()
