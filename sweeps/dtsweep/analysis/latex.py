@@ -15,8 +15,9 @@ from dtsweep.text.labels import as_plain_text, restored, split_maths
 
 TEXT_WIDTH = 345 / 72.27
 """The width of LaTeX's article, in inches."""
-CHARACTERS_AN_INCH = 15
-GAP, NARROWEST_TEXT = 1.5, 13
+CHARACTERS_AN_INCH = 17
+"""That many digits fill an inch in 8-point type."""
+GAP, NARROWEST_TEXT = 1.4, 15
 """In characters: the gap between columns, and the least width that words are wrapped to."""
 MOST_LINES = 40
 """A table with more is a longtable, which LaTeX breaks across pages."""
@@ -67,7 +68,8 @@ def fitted(
     Words are wrapped. Columns that still do not fit go in a table below, after the first again.
     """
     room = CHARACTERS_AN_INCH * inches
-    full = {name: 1.0 + max(map(len, [*name.split(), *texts])) for name, texts in columns.items()}
+    longest = {name: max(map(len, [*name.split(), *texts])) for name, texts in columns.items()}
+    full = {name: longest[name] + (1.0 if name in numeric else 2.0) for name in columns}
     least = {name: full[name] if name in numeric else NARROWEST_TEXT for name in columns}
     first, *others = columns
     least[first] = max(least[first], room / 4)

@@ -19,15 +19,12 @@ STYLE = {
 
 def chart(chart: Chart) -> dict[str, Any]:
     """To save room, the table's rows are gathered by stroke."""
-    strokes = [
-        dict(zip(STROKE_COLUMNS, shared, strict=True))
-        | {
-            "x": rows.x.tolist(),
-            "y": [float(f"{y:.6g}") for y in rows.y.tolist()],
-            "text": rows.text.tolist() if rows.text.iloc[0] else [],
-        }
-        for (_, *shared), rows in chart.table.groupby(["stroke", *STROKE_COLUMNS])
-    ]
+    strokes = chart.table.drop_duplicates("stroke")[STROKE_COLUMNS].to_dict("records")
+    x, y, text = (chart.table[name].to_numpy() for name in ("x", "y", "text"))
+    for stroke, rows in zip(strokes, chart.table.groupby("stroke").indices.values(), strict=True):
+        stroke["x"] = x[rows].tolist()
+        stroke["y"] = [float(f"{value:.6g}") for value in y[rows].tolist()]
+        stroke["text"] = text[rows].tolist() if text[rows[0]] else []
     labels = [
         {"label": label, "short": short, **chart.styles[label]._asdict()}
         for label, short in shortened(chart.styles, 30).items()
