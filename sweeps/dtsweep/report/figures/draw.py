@@ -60,7 +60,7 @@ def draw_curves(chart: Chart, labels: Sequence[str]) -> Figure:
     _draw_plot(figure.add_subplot(grid[0, :]), table, chart.plots[0], chart.styles, characters())
     _add_legend(figure, _handles(chart.styles) | {"Training range": Patch(color=TRAINING_SHADE)})
     if rows:
-        _draw_small_plots(figure, grid[1:, :].subgridspec(rows, columns), chart, titles, {})
+        _draw_small_plots(figure, grid, chart, titles, {})
     return figure
 
 
@@ -82,9 +82,11 @@ def draw_many_curves(chart: Chart, labels: Sequence[str], baselines: Mapping[str
 def _draw_small_plots(
     figure: Figure, grid: Any, chart: Chart, titles: Mapping[str, str], baselines: Mapping[str, str]
 ) -> None:
+    """Fill the last rows of the grid with a plot for each title's label."""
     (plot,), by_label = chart.plots, chart.table.groupby("label")
+    first = grid.ncols * (grid.nrows - math.ceil(len(titles) / grid.ncols))
     for index, (label, title) in enumerate(titles.items()):
-        axes = figure.add_subplot(grid[index])
+        axes = figure.add_subplot(grid[first + index])
         if baselines.get(label) in chart.styles:
             baseline = by_label.get_group(baselines[label])
             means = baseline[baseline.mark.isin(["curve", "held", "level"])]
