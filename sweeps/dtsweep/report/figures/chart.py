@@ -96,7 +96,7 @@ def accuracy_limit(highest: float) -> float:
 
 def thinned(count: int) -> list[int]:
     """Pick enough of `count` indices to draw a faint line, on a linear or a logarithmic axis."""
-    return sorted({*np.linspace(0, count - 1, 160, dtype=int).tolist(), *log_spaced(count, 20)})
+    return sorted({*np.linspace(0, count - 1, 80, dtype=int).tolist(), *log_spaced(count, 20)})
 
 
 def _y_max(plot: Plot, highest: float) -> float | None:

@@ -89,7 +89,8 @@ def _draw_small_plots(
         axes = figure.add_subplot(grid[first + index])
         if baselines.get(label) in chart.styles:
             baseline = by_label.get_group(baselines[label])
-            means = baseline[baseline.mark.isin(["curve", "held", "level"])]
+            means = baseline[baseline.mark.isin(["curve", "points", "held", "level"])]
+            means = means.iloc[thinned(len(means))]
             axes.plot(means.x, means.y, color=GREY, lw=1, ls=":")
         trained = {label: plot.trained_iterations[label]}
         small = replace(plot, x_label="", y_label="", trained_iterations=trained)
