@@ -12,7 +12,7 @@ from benchmarks import coverage_examples
 from dtsweep.analysis.groups import SUCCESS
 from dtsweep.analysis.seed_counts import next_seeds
 from dtsweep.analysis.verdicts import ALL_EXAMPLES, Spread, adjusted, is_tied, p_value
-from dtsweep.spec.schema import Growing
+from dtsweep.spec.field_types import GrowingSeeds
 from dtsweep.store.scores import SIGNIFICANCE, TIE_MARGIN, Floats
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], Floats]
@@ -75,22 +75,22 @@ def share_called_on_advice(draw: Draw, seeds: int, comparisons: int, sweeps: int
     The user follows each printed command until there is none. Here any undecided row gets a
     command, and not only the leader's.
     """
-    steps: list[int | Growing] = [seeds]
+    steps: list[int | GrowingSeeds] = [seeds]
     while isinstance(last := steps[-1], int) and (more := next_seeds(last, 1, comparisons)):
         steps.append(more)
-    assert isinstance(last, Growing)
+    assert isinstance(last, GrowingSeeds)
     assert next_seeds(last.most, last.looks, comparisons) is None
     scores = draw(np.random.default_rng(0), (last.most, 1 + comparisons, sweeps))
     called, going = np.zeros(sweeps, dtype=bool), np.ones(sweeps, dtype=bool)
     for step in steps:
-        growing = step if isinstance(step, Growing) else Growing(step, step)
+        growing = step if isinstance(step, GrowingSeeds) else GrowingSeeds(step, step)
         wins, is_open = _last_look(scores, growing)
         called |= going & wins.any(axis=0)
         going &= is_open.any(axis=0)
     return float(called.mean())
 
 
-def _last_look(scores: Floats, seeds: Growing) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def _last_look(scores: Floats, seeds: GrowingSeeds) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Grow the seeds, and mark rows with a winner and undecided rows. Cell 0 is the baseline."""
     lowest, highest = np.minimum.accumulate(scores), np.maximum.accumulate(scores)
     sums, squares = scores.cumsum(axis=0), np.square(scores).cumsum(axis=0)

@@ -10,14 +10,14 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.commands import run_module
-from dtsweep.datasets.compressed import unpacked, zstd
+from dtsweep.datasets.compressed import decompressed, zstd
 from dtsweep.store.catalog import Catalog, Content, DataKey
 
 IMPORTED, STORED = 3_000_000, 1_500_000
 
 
 def repeat_rows(source: Path, target: Path) -> None:
-    with source.open("rb") as file, unpacked(file, source) as content:
+    with source.open("rb") as file, decompressed(file, source) as content:
         header, *rows = itertools.islice(io.TextIOWrapper(content), 1 + 300_000)
     with zstd.open(target, "wt") as written:
         written.writelines(

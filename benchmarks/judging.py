@@ -9,7 +9,7 @@ from dtsweep.analysis import verdicts
 from dtsweep.analysis.comparisons import Comparison
 from dtsweep.analysis.example_variance import largest_spread
 from dtsweep.analysis.groups import Group
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 
 HOLDS, FAILS, OPEN = "Holds", "Does not hold", "Undecided"
 CONSISTENT, NOT_SEEN = "Consistent", "Not seen"
@@ -68,7 +68,7 @@ def together(verdicts: Iterable[str]) -> str:
 def compared(test: Test, results: Results) -> Comparison:
     """Use the report's comparison if it has one. Judge any other pair alone, by the same rule."""
     one, other = (_group(side, results, test.unit) for side in (test.one, test.other))
-    row = results.contest(one.evaluation.name).between(one, other)
+    row = results.comparison_set(one.evaluation.name).between(one, other)
     if one.evaluation.selection.data == other.evaluation.selection.data:
         return row
     # The report does not compare scores on different puzzles, but a claim is about just that.

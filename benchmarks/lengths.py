@@ -15,7 +15,7 @@ import torch
 from dtcore.checkpoint import Checkpoint
 from dtcore.evaluate import evaluate
 from dtsweep.store.catalog import Catalog
-from dtsweep.store.records import EvaluationResult
+from dtsweep.store.measurements import EvaluationResult
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
 

@@ -22,7 +22,7 @@ from benchmarks.judging import (
 )
 from dtsweep.analysis.comparisons import Comparison
 from dtsweep.analysis.groups import Group
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.store.status import is_finished
 from dtsweep.store.store import Store
 from dtsweep.text.errors import UserError

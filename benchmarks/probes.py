@@ -7,9 +7,9 @@ import torch
 
 from dtcore.config.evaluation import ProbeOptions
 from dtcore.data import Examples, generate
+from dtcore.devices import fast_paths
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate.probes import probe
-from dtcore.kernels import fast_paths
 from dtcore.kernels.convolution import weights_fixed
 from dtcore.networks import Network
 from dtcore.problems import settings_for

@@ -13,18 +13,18 @@ from dtcore.build import build_network
 from dtcore.config import Settings
 from dtcore.config.settings import Precision
 from dtcore.data import Examples, generate
+from dtcore.devices import fast_paths
 from dtcore.devices.precision import has_bfloat16
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels import fast_paths
+from dtcore.kernels.replay import replayed
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Unroll
 from dtcore.networks import Network
-from dtcore.optim.build import set_rate
+from dtcore.optim.build import set_learning_rate
 from dtcore.problems import PROBLEMS
-from dtcore.train.replay import replayed
 from dtcore.train.update import Update
-from dtsweep.plan.estimate.cost import step_and_head
+from dtsweep.plan.estimate.cost import flops_per_position
 
 LEARNING_RATE = 1e-4
 Work = Callable[[], object]
@@ -85,10 +85,10 @@ def training(settings: Settings, updates: int, device: torch.device) -> Race:
     for precision in precisions(device):
         variant = replace(settings, precision=precision)
         update = Update(build_network(variant).to(device), variant)
-        set_rate(update.optimizer, LEARNING_RATE)
+        set_learning_rate(update.optimizer, LEARNING_RATE)
         contestants[precision] = partial(all_updates, replayed(update, 10**6))
 
-    step, head = step_and_head(settings)
+    step, head = (flops / 2 for flops in flops_per_position(settings))
     full = 3 * (settings.max_iters * step + head)  # Forward, and twice that backward.
     costs = (
         3 * (k * step + head) + (n * step if settings.alpha == 1 else full) for n, k in unrolls
@@ -115,7 +115,7 @@ def evaluation(
     if device.type == "cpu":
         without_skipping = fast_paths.without("converged tiles")
         contestants["no skipping"] = without_skipping(contestants["float32"])
-    total = targets.numel() * iterations * sum(step_and_head(settings))
+    total = targets.numel() * iterations * sum(flops_per_position(settings)) / 2
     title = f"{title}, width {settings.width}, {iterations} iterations"
     return Race(title, contestants, total, 2**examples.problem.dimensions)
 

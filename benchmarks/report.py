@@ -15,7 +15,8 @@ from dtsweep.launch.machine import Worker
 from dtsweep.plan.make_plan import make_plan
 from dtsweep.spec.load import load_spec
 from dtsweep.store.catalog import Catalog
-from dtsweep.store.records import EvaluationResult, Flops, RunRecord
+from dtsweep.store.measurements import EvaluationResult, Flops
+from dtsweep.store.run_records import RunRecord
 from dtsweep.store.store import Store
 
 ITERATIONS, EPOCHS = 1000, 150

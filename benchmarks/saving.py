@@ -33,7 +33,7 @@ def measure(epochs: int, folder: Path) -> str:
     total, saves = 0.0, []
     while True:
         began = time.perf_counter()
-        event, answer = writer.hear(job, steps.send(answer))
+        event, answer = writer.handle_event(job, steps.send(answer))
         seconds = time.perf_counter() - began
         if event.is_last:
             break

@@ -24,8 +24,8 @@ from dtsweep.search import pruning
 from dtsweep.search.sampler import Tried, proposals
 from dtsweep.search.studies import Study
 from dtsweep.store.folders import Folders
-from dtsweep.store.records import Sample
 from dtsweep.store.scores import Score
+from dtsweep.store.sweep_records import Sample
 
 REPLAYS = 200
 BUDGETS = [60, 120, 180, 360]

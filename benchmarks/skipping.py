@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from dtcore.checkpoint import Checkpoint
+from dtcore.devices import fast_paths
 from dtcore.evaluate import evaluate
-from dtcore.kernels import fast_paths
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from dtcore.data import Selection, generate
-from dtcore.problems.sudoku import GIVEN, turned
+from dtcore.problems.sudoku import GIVEN, augmented
 from dtsweep.store.catalog import Catalog
 from dtsweep.text.terminal import print_table
 
@@ -30,7 +30,7 @@ def write_boards(file: Path) -> None:
         out.write(b"quizzes,solutions\n")
         for _ in range(BOARDS // AT_ONCE):
             given = draws.permuted(np.tile(np.arange(81) < 30, (AT_ONCE, 1)), axis=1)
-            cells = turned((solved + GIVEN * given).astype(np.uint8), draws.bit_generator)
+            cells = augmented((solved + GIVEN * given).astype(np.uint8), draws.bit_generator)
             digits = cells % GIVEN + 1
             text = np.hstack(
                 [digits * (cells >= GIVEN), digits[:, :1], digits, digits[:, :1]]

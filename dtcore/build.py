@@ -16,13 +16,13 @@ from dtcore.config import Settings
 from dtcore.config.declaration import SettingError
 from dtcore.config.parts import (
     BUILT_IN,
-    USUAL_METHODS,
-    all_our_settings,
+    DEFAULT_METHODS,
+    all_part_settings,
+    built_in_settings_of,
+    default_method,
     method_of,
-    our_settings,
-    own_arguments,
     part,
-    usual_method,
+    user_arguments,
 )
 from dtcore.config.settings import COMMON, GENERATED
 from dtcore.data import Examples
@@ -33,7 +33,7 @@ from dtcore.kernels.conv_nets import store_kernels_channels_last
 from dtcore.methods import Batch, Method
 from dtcore.networks import Network
 from dtcore.optim.build import adapter_for
-from dtcore.plugins.classes import PluginError, is_ours, is_plugin
+from dtcore.plugins.classes import PluginError, is_built_in, is_plugin
 from dtcore.problems import GeneratedProblem, SequenceProblem, SizedProblem, options_of, problem_of
 
 METHOD = "trained_by"
@@ -49,7 +49,7 @@ def build_network(settings: Settings) -> Network:
         raise SettingError("model", f"{cause} Choose from: {', '.join(fitting)}.")
 
     with seeded_with(settings.seed):
-        network: Network = kind(settings, **own_arguments(settings.model, settings))
+        network: Network = kind(settings, **user_arguments(settings.model, settings))
         network.recomputes = settings.recompute
         accelerate(network)
         _initialise_lazy_layers(network, settings)
@@ -66,7 +66,7 @@ def build_network(settings: Settings) -> Network:
     return network
 
 
-def carried_method(network: Network) -> Method:
+def attached_method(network: Network) -> Method:
     method = network.get_submodule(METHOD)
     assert isinstance(method, Method)
     return method
@@ -76,7 +76,7 @@ def method_for_test(network: Network, settings: Settings) -> Method:
     """Build a new method with the trained one's weights, so that a test cannot affect training."""
     with seeded_with(settings.seed):
         method = _build_method(settings)
-    layers = carried_method(network).state_dict() if hasattr(network, METHOD) else {}
+    layers = attached_method(network).state_dict() if hasattr(network, METHOD) else {}
     if missing := load_weights(method, layers, strict=False):
         raise ValueError(f"The net was not trained by this method, and lacks {missing[0]}.")
     return method.to(next(network.parameters()).device).eval()
@@ -112,7 +112,7 @@ def checked_settings(settings: Settings) -> Settings:
     """Check settings that came from Python, one by one and together. Return them normalised."""
     values = {
         name: setting.checked(getattr(settings, name))
-        for name, setting in (COMMON | all_our_settings()).items()
+        for name, setting in (COMMON | all_part_settings()).items()
         if hasattr(settings, name)
     }
     settings = settings.changed(**values)
@@ -155,7 +155,7 @@ def check_problem_options(settings: Settings) -> None:
     """Refuse a problem's option if the run has another problem, or reads stored examples."""
     for owner in BUILT_IN["problem"]:
         kind = part("problem", owner)
-        for name in kind.options_in(settings).keys() & our_settings(kind).keys():
+        for name in kind.options_in(settings).keys() & built_in_settings_of(kind).keys():
             if name not in dict(options_of(settings)) and name not in dict(settings.own):
                 cause = f"is for {owner}, and the problem is {settings.problem}. Remove it."
                 raise SettingError(name, cause)
@@ -169,7 +169,7 @@ def size_refusal(network: Network | None, settings: Settings, size: int) -> str 
     """Return the reason why the problem or the net cannot take this size, or None if both can."""
     problem = problem_of(settings)
     refusal = problem.refuse_size(size) if isinstance(problem, SizedProblem) else None
-    refusal = refusal or problem.refuse_for(size, settings)
+    refusal = refusal or problem.refuse_for_run(size, settings)
     return refusal or (None if network is None else network.refuse_input(size, settings))
 
 
@@ -193,15 +193,15 @@ def _initialise_lazy_layers(
 
 def _build_method(settings: Settings) -> Method:
     kind = method_of(settings)
-    usual = usual_method(settings.model, settings.halting)
-    usual_kinds = tuple(part("method", name) for name in USUAL_METHODS)
+    usual = default_method(settings.model, settings.halting)
+    usual_kinds = tuple(part("method", name) for name in DEFAULT_METHODS)
     must_be_usual = issubclass(kind, usual_kinds) or settings.halting != "none"
     if must_be_usual and not issubclass(kind, usual):
-        if is_ours(kind):
+        if is_built_in(kind):
             cause = f"is {settings.halting}, but {settings.method} does not halt."
             raise SettingError("halting", f"{cause} Remove one.")
         condition = f"Under `halting: {settings.halting}` with this model"
         raise PluginError(f"{condition}, {kind.__name__} must be a subclass of {usual.__name__}.")
-    method: Method = kind(settings, **own_arguments(settings.method or "", settings))
+    method: Method = kind(settings, **user_arguments(settings.method or "", settings))
     accelerate(method)
     return method

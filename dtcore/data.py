@@ -26,7 +26,7 @@ from dtcore.problems.base import (
 from dtcore.problems.difficulty import Difficulty, Size, Span, Window
 
 Indices = NDArray[np.intp]
-FIXED_SAMPLE = 1000
+FIXED_SAMPLE_SIZE = 1000
 """How many examples measure training accuracy, and with `fresh_examples` validation accuracy."""
 
 
@@ -56,7 +56,7 @@ class Examples:
 
     def encode(self) -> Encoded:
         """Return inputs and targets. A test seeds each example, so its batch size is irrelevant."""
-        if self.problem.draws_as_it_encodes and self.split in ("search", "test") and len(self) > 1:
+        if self.problem.encodes_randomly and self.split in ("search", "test") and len(self) > 1:
             inputs, targets = zip(*map(Examples.encode, self.batches(1)), strict=True)
             return np.concatenate(inputs), np.concatenate(targets)
         key = [*self.key, *self.indices[:1].tolist()]
@@ -111,24 +111,24 @@ class Selection:
         return range(self.least or self.difficulty.largest, self.difficulty.largest + 1)
 
     @property
-    def maker(self) -> Problem:
+    def problem_object(self) -> Problem:
         return problem_with(self.problem, self.options)
 
     @property
     def part(self) -> str:
         """The name of the stored list that holds the examples, if the data set has several."""
-        if self.source == GENERATED or not isinstance(problem := self.maker, SizedProblem):
+        if self.source == GENERATED or not isinstance(problem := self.problem_object, SizedProblem):
             return ""
         return problem.part(self.difficulty.largest, self.stream)
 
     @property
-    def list_of(self) -> Stream:
+    def source_stream(self) -> Stream:
         """The stream whose list holds the examples. With `skip`, it is the rest of training's."""
         return "train" if self.skip else self.stream
 
     def examples(self, stored: Rows | None = None) -> Examples:
         """Generate the examples, or take them from `stored`, a corpus or a list of rows."""
-        problem, size = self.maker, self.difficulty.size
+        problem, size = self.problem_object, self.difficulty.size
         if self.source == GENERATED and size:
             return _generate(problem, self.problem, size, self.count, self.stream)
         if stored is None:
@@ -144,14 +144,14 @@ class Selection:
 
     def _shuffled_indices(self, stored: Rows) -> Indices:
         """Return the indices of all stored examples of this difficulty, in a fixed shuffle."""
-        problem, difficulty = self.maker, self.difficulty
+        problem, difficulty = self.problem_object, self.difficulty
         start, stop = difficulty.as_numbers if isinstance(difficulty, Window) else (0, len(stored))
         if len(stored) < stop:
             raise ValueError(f"{self.problem} needs a stored set of at least {stop:,} examples.")
         order = start + shuffled(stop - start, np.random.PCG64(0))
         if not isinstance(problem, PooledProblem):
             return order
-        sizes = problem.sizes_for(stored, self.list_of)[order]
+        sizes = problem.sizes_for(stored, self.source_stream)[order]
         return _interleaved([order[sizes == size] for size in self.sizes])
 
 
@@ -238,7 +238,7 @@ def split_selections(settings: Settings) -> tuple[Selection, Selection]:
     train_count = epoch_size(settings)
     held_out = total - train_count
     if settings.fresh_examples:
-        train_count = held_out = min(total, FIXED_SAMPLE)
+        train_count = held_out = min(total, FIXED_SAMPLE_SIZE)
     train = Selection(
         problem=settings.problem,
         source=settings.data_source,

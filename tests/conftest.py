@@ -36,7 +36,7 @@ def project(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name in ("RESULTS", "REPORTS", "DATA"):
         monkeypatch.delenv(f"DTSWEEP_{name}", raising=False)
-    monkeypatch.setattr(folders, "used", [()])  # Reading a spec adds its folder.
+    monkeypatch.setattr(folders, "history", [()])  # Reading a spec adds its folder.
     monkeypatch.setattr(memory, "machine_bytes", lambda: 64 * 10**9)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # No test cuts the power.
     reload_plugins()

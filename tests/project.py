@@ -142,7 +142,7 @@ class Project:
                 steps = work(job, Worker(setup, "here", threads=1))
                 while trial_id in dispatcher.running:
                     event = steps.send(dispatcher.answers.pop(trial_id, None))
-                    dispatcher.hear(trial_id, event)
+                    dispatcher.handle_event(trial_id, event)
                     if event.kind not in ("asking", "keeping"):
                         self.events.append(event)
                         if self.halt(job, event):

@@ -6,7 +6,7 @@ from benchmarks import judging, papers
 from benchmarks.claims import CLAIMS
 from benchmarks.judging import CONSISTENT, FAILS, HOLDS, NOT_SEEN, OPEN, Claim, Side
 from dtcore.results.records import Readings
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.spec.load import load_spec
 from dtsweep.text.errors import UserError
 from tests.dtsweep.made_up import made_up, with_finals

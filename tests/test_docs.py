@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from dtcore.config.parts import all_our_settings
+from dtcore.config.parts import all_part_settings
 from dtcore.config.settings import COMMON
 from dtcore.problems import PROBLEMS, settings_for
 from dtsweep.text.words import show
@@ -42,7 +42,7 @@ def test_the_python_examples_run_as_one_script(project):
 def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
     table, others = (ROOT / "docs/settings.md").read_text().split("## Other defaults")
     rows = re.findall(r"^\| `(\w+)` \| (.*?) \| (.*) \|$", table, re.MULTILINE)
-    declared = COMMON | all_our_settings()
+    declared = COMMON | all_part_settings()
     assert sorted(name for name, *_ in rows) == sorted(declared.keys() - {"problem", "seed"})
     assert all(declared[name].about.meaning in meaning for name, _, meaning in rows)
     entries = [entry.split(": ") for entry in others.split("\n## ")[0].split("\n- ")[1:]]

@@ -12,7 +12,7 @@ from dtsweep.store.status import trials_of
 from tests.dtsweep.launch.conftest import start
 from tests.gpu.everything import ARMS, spec_of
 from tests.manual import ROOT
-from tests.pretend_gpu import with_card
+from tests.pretend_gpu import with_pretend_gpu
 
 __all__ = ["start"]
 
@@ -26,14 +26,14 @@ def ray_with(cpus, gpus):
 @pytest.mark.parametrize("file", sorted(ROOT.glob("tests/gpu/test_*.py")), ids=lambda f: f.stem)
 def test_the_gpus_tests_pass(file):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-rs", file]
-    env = os.environ | with_card()
+    env = os.environ | with_pretend_gpu()
     ran = subprocess.run(command, cwd=ROOT, env=env, capture_output=True)
     assert (ran.returncode, b"needs a GPU" in ran.stdout) == (0, False), ran.stdout.decode()
 
 
 def test_a_real_sweep_of_everything(project, start):
     project.import_easy_and_hard_sudoku()
-    command = start(project.write(spec_of(ARMS, epochs=1)), env=with_card() | ray_with(1, 1))
+    command = start(project.write(spec_of(ARMS, epochs=1)), env=with_pretend_gpu() | ray_with(1, 1))
     assert command.finish() == 0, command.output
     runs = project.table("runs")
     assert {*zip(runs.state, runs.device, strict=True)} == {("complete", "cuda")}
@@ -45,7 +45,7 @@ def test_a_real_sweep_of_everything(project, start):
 def test_trials_with_a_quarter_of_a_gpu_are_spread_over_all_the_gpus(project, start):
     spec = project.tiny("base: {epochs: 1M}\nseeds: 9\nresources: {gpu: 0.25}")
     cells = project.plan(spec).sweep.cells
-    command = start(spec, env=with_card() | ray_with(4, 3))
+    command = start(spec, env=with_pretend_gpu() | ray_with(4, 3))
 
     def segments():
         return [trial.segment for trial in trials_of(cells, project.store) if trial.record]

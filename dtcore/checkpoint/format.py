@@ -21,8 +21,8 @@ from dtcore.build import build_network, load_weights
 from dtcore.checkpoint import migrate
 from dtcore.config import Settings
 from dtcore.config.migrate import is_current
-from dtcore.config.parts import all_our_settings
-from dtcore.files import replacing
+from dtcore.config.parts import all_part_settings
+from dtcore.files import atomic_write
 from dtcore.networks import Network
 from dtcore.results.records import EPOCH_COLUMNS, Epoch
 
@@ -70,7 +70,7 @@ class Checkpoint:
             digest.update(weight.contiguous().view(-1).view(torch.uint8).numpy().data)
         return digest.hexdigest()[:16]
 
-    def is_of(self, settings: Settings) -> bool:
+    def matches_settings(self, settings: Settings) -> bool:
         """Return whether these settings and the user's current code would train the same run."""
         stored, given = self.settings.flat(), settings.flat()
         compared = stored.keys() & given.keys() - {"recompute"}
@@ -93,7 +93,7 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         content = self.as_bytes()  # Writing with torch.save would hide why a write failed.
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             file.write(content)
 
     def as_bytes(self) -> memoryview:
@@ -120,7 +120,7 @@ class Checkpoint:
             if (version := plain.pop("format")) < FORMAT:
                 plain = migrate.upgrade(plain, version)
             settings = Settings(**plain.pop("settings"))
-            if version <= FORMAT and dict(settings.of_parts).keys() <= all_our_settings().keys():
+            if version <= FORMAT and dict(settings.of_parts).keys() <= all_part_settings().keys():
                 history = tuple(Epoch.of(**row) for row in _rows(plain.pop("history")))
                 return cls(settings=settings, history=history, **plain)
         cause = "is intact, but this version of dtsweep does not know its format."
@@ -133,7 +133,7 @@ class SavingSchedule:
     def __init__(self) -> None:
         self._due = 0.0
 
-    def wants(self, checkpoint: Checkpoint) -> bool:
+    def is_due(self, checkpoint: Checkpoint) -> bool:
         return checkpoint.finished or time.monotonic() >= self._due
 
     @contextmanager
@@ -144,7 +144,9 @@ class SavingSchedule:
 
 
 @contextmanager
-def saving(save: Callable[[Checkpoint], object]) -> Iterator[Callable[[Checkpoint], None]]:
+def saving_on_schedule(
+    save: Callable[[Checkpoint], object],
+) -> Iterator[Callable[[Checkpoint], None]]:
     """Yield a function to call with every checkpoint, which saves on a `SavingSchedule`.
 
     The last checkpoint is always saved, even if training is interrupted.
@@ -154,7 +156,7 @@ def saving(save: Callable[[Checkpoint], object]) -> Iterator[Callable[[Checkpoin
 
     def offer(checkpoint: Checkpoint) -> None:
         unsaved[:] = [checkpoint]
-        if schedule.wants(checkpoint):
+        if schedule.is_due(checkpoint):
             with schedule.timed():
                 save(unsaved.pop())
 

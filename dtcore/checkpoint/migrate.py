@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dtcore.config.migrate import settings
-from dtcore.networks.convolutional import Convolutional
+from dtcore.networks import DeepThinking, Network
 
 
 def upgrade(stored: dict[str, Any], version: int) -> dict[str, Any]:
@@ -33,9 +33,9 @@ def upgrade(stored: dict[str, Any], version: int) -> dict[str, Any]:
     }
 
 
-def add_untied_blocks(network: Any, weights: Mapping[str, Any]) -> None:
+def add_untied_blocks(network: Network, weights: Mapping[str, Any]) -> None:
     """Subclasses of `DeepThinking` once had separate blocks for each iteration. Add them back."""
-    if not isinstance(network, Convolutional):
+    if not isinstance(network, DeepThinking):
         return
     while f"pairs.{len(network.pairs)}.0.conv1.weight" in weights:
         network.pairs.append(copy.deepcopy(network.pairs[0]))

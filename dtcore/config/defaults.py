@@ -12,12 +12,12 @@ import numpy as np
 from dtcore.config.declaration import SettingError
 from dtcore.config.parts import (
     BUILT_IN,
-    all_our_settings,
+    all_part_settings,
+    built_in_settings_of,
     method_of,
-    our_settings,
-    own_settings,
     part,
     parts_of,
+    user_settings_of,
 )
 from dtcore.config.settings import COMMON, Settings
 from dtcore.plugins.classes import code_of, is_plugin, plugin
@@ -50,7 +50,7 @@ def settings_from(stated: Mapping[str, Any], of_other_runs: Collection[str] = ()
     user_values = _user_values(settings, parts, values)
     for name in (stated.keys() & of_other_runs) - user_values.keys():
         user_values[name] = values[name]
-    if unknown := values.keys() - all_our_settings().keys() - user_values.keys():
+    if unknown := values.keys() - all_part_settings().keys() - user_values.keys():
         raise SettingError(min(unknown), "is not a setting.")
     return replace(
         settings,
@@ -64,8 +64,8 @@ def _built_in_values(
     parts: list[Any], values: dict[str, Any], user_values: dict[str, Any]
 ) -> dict[str, Any]:
     """Return a checked value for every setting of every built-in part."""
-    declared = all_our_settings()
-    used = {name for part_class in parts for name in our_settings(part_class)}
+    declared = all_part_settings()
+    used = {name for part_class in parts for name in built_in_settings_of(part_class)}
     checked = {name: setting.default for name, setting in declared.items()}
     for name, value in (values | user_values).items():
         try:
@@ -82,13 +82,17 @@ def _user_values(settings: Settings, parts: list[Any], values: Mapping[str, Any]
     """A subclass's default replaces its base's. If two parts disagree, the spec must decide."""
     user_values = {}
     for role, name in zip(BUILT_IN, settings.classes, strict=True):
-        for key, setting in own_settings(name).items():
+        for key, setting in user_settings_of(name).items():
             if key in COMMON:
                 raise SettingError(role, f"names {name}, whose setting {key} is taken. Rename it.")
             for other in parts:
-                if key in values or other is plugin(name).kind or key not in our_settings(other):
+                if (
+                    key in values
+                    or other is plugin(name).kind
+                    or key not in built_in_settings_of(other)
+                ):
                     continue
-                if our_settings(other)[key].default != setting.default:
+                if built_in_settings_of(other)[key].default != setting.default:
                     cause = f"names {name}, which has another default for {key} than"
                     way_out = "Set one value for both, or rename your setting."
                     raise SettingError(role, f"{cause} {other.__name__} has. {way_out}")

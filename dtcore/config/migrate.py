@@ -12,7 +12,7 @@ from dtcore.plugins.classes import all_sources, code_of
 from dtcore.plugins.sources import Sources
 from dtcore.plugins.syntax import CallRules, fingerprint, words_in
 
-OF_PARTS = {
+OLD_PART_DEFAULTS = {
     **{"loops": 0.0, "input_bits": None, "scattered": False},
     **{"patch_size": 1, "recall": True, "blocks": 2, "group_norm": False},
     **{"label_smoothing": 0.0, "alpha": 0.0, "tau": 0.01, "tau_start": None, "halting_bias": 1.0},
@@ -24,8 +24,10 @@ OF_PARTS = {
 
 
 def settings(stored: Mapping[str, Any]) -> dict[str, Any]:
-    common = {name: value for name, value in stored.items() if name not in OF_PARTS}
-    of_parts = tuple((name, stored.get(name, default)) for name, default in OF_PARTS.items())
+    common = {name: value for name, value in stored.items() if name not in OLD_PART_DEFAULTS}
+    of_parts = tuple(
+        (name, stored.get(name, default)) for name, default in OLD_PART_DEFAULTS.items()
+    )
     return common | {"of_parts": of_parts}
 
 

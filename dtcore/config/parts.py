@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from dtcore.config.declaration import Effect, Setting, SettingError, settings_in
 from dtcore.config.settings import COMMON, Settings
-from dtcore.plugins.classes import PluginError, is_ours, is_plugin, plugin
+from dtcore.plugins.classes import PluginError, is_built_in, is_plugin, plugin
 
 Role = Literal["problem", "model", "method", "optimizer"]
 
@@ -57,7 +57,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "muon": "dtcore.optim.muon:Muon",
     },
 }
-USUAL_METHODS = ("progressive", "token_by_token", "act", "ponder")
+DEFAULT_METHODS = ("progressive", "token_by_token", "act", "ponder")
 """A run that names no `method` gets one of these, according to its net and its `halting`."""
 BASES: dict[Role, tuple[str, ...]] = {
     "problem": ("dtcore.problems.base:GeneratedProblem", "dtcore.problems.arrays:Arrays"),
@@ -92,7 +92,7 @@ def part(role: Role, name: str) -> Any:
     return kind
 
 
-def usual_method(model: str, halting: str) -> Any:
+def default_method(model: str, halting: str) -> Any:
     """Return the class of the method for a run that names none."""
     no_halting = "token_by_token" if part("model", model).reads_tokens else "progressive"
     return part("method", no_halting if halting == "none" else halting)
@@ -100,8 +100,8 @@ def usual_method(model: str, halting: str) -> Any:
 
 def method_of(settings: Settings) -> Any:
     if not (name := settings.method):
-        return usual_method(settings.model, settings.halting)
-    if name in USUAL_METHODS:
+        return default_method(settings.model, settings.halting)
+    if name in DEFAULT_METHODS:
         way_out = f"Write `halting: {name}`." if name in ("act", "ponder") else "Remove it."
         raise SettingError("method", f"cannot be {name}, which is chosen for you. {way_out}")
     return part("method", name)
@@ -116,10 +116,10 @@ def parts_of(settings: Settings) -> list[Any]:
 
 
 @cache
-def our_settings(kind: type) -> dict[str, Setting]:
+def built_in_settings_of(kind: type) -> dict[str, Setting]:
     """Return the built-in settings that a class declares or inherits."""
     settings: dict[str, Setting] = {}
-    for base in filter(is_ours, reversed(kind.__mro__)):
+    for base in filter(is_built_in, reversed(kind.__mro__)):
         init = vars(base).get("__init__")
         if init and (hasattr(init, "is_inheritable") or init is kind.__init__):  # type: ignore[misc]
             settings |= settings_in(init)
@@ -127,7 +127,7 @@ def our_settings(kind: type) -> dict[str, Setting]:
 
 
 @cache
-def all_our_settings() -> dict[str, Setting]:
+def all_part_settings() -> dict[str, Setting]:
     """Return the settings of every built-in part. This loads torch."""
     return {setting.name: setting for _, setting in _settings_by_role()}
 
@@ -145,15 +145,17 @@ def settings_affecting(*effects: Effect) -> tuple[str, ...]:
 def _settings_by_role() -> Iterator[tuple[Role, Setting]]:
     for role, names in BUILT_IN.items():
         for name in names:
-            yield from ((role, setting) for setting in our_settings(part(role, name)).values())
+            yield from (
+                (role, setting) for setting in built_in_settings_of(part(role, name)).values()
+            )
 
 
-def own_settings(name: str) -> dict[str, Setting]:
+def user_settings_of(name: str) -> dict[str, Setting]:
     """Return the settings that a user's class declares itself, or none for any other name."""
     if not is_plugin(name) or not plugin(name).sources:
         return {}
     kind = plugin(name).kind
-    if not isinstance(kind, type) or is_ours(kind.__init__):  # type: ignore[misc]
+    if not isinstance(kind, type) or is_built_in(kind.__init__):  # type: ignore[misc]
         return {}
     declared = settings_in(kind)
     if not any(base.__module__ == "torch.optim.optimizer" for base in kind.__mro__):
@@ -161,12 +163,14 @@ def own_settings(name: str) -> dict[str, Setting]:
     if "__init__" not in vars(kind):
         return {}
     # An optimizer also takes built-in settings, such as `lr`, and values that no spec can hold.
-    built_in = {*COMMON, *our_settings(_import_class(ADAPTER))}
+    built_in = {*COMMON, *built_in_settings_of(_import_class(ADAPTER))}
     plain = (s for s in declared.values() if isinstance(s.default, bool | int | float | str))
     return {setting.name: setting for setting in plain if setting.name not in built_in}
 
 
-def own_arguments(name: str, settings: Settings) -> dict[str, Any]:
+def user_arguments(name: str, settings: Settings) -> dict[str, Any]:
     """Return the run's values of the settings that the user's class `name` declares."""
     values = dict(settings.own)
-    return {key: values.get(key, setting.default) for key, setting in own_settings(name).items()}
+    return {
+        key: values.get(key, setting.default) for key, setting in user_settings_of(name).items()
+    }

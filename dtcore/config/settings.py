@@ -244,7 +244,7 @@ class Part:
     """The base of problems, nets, methods and optimizers, through which they shape a run's id."""
 
     @classmethod
-    def idle_settings(cls, settings: Settings) -> dict[str, str]:
+    def unused_settings(cls, settings: Settings) -> dict[str, str]:
         """Return the settings to leave out of the id, each with words to follow "has no effect"."""
         return {}
 

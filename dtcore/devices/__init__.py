@@ -1,1 +1,1 @@
-"""Running on a CPU or a GPU: precision, random numbers and moving tensors."""
+"""Running on a CPU or a GPU: precision, seeding, moving tensors, and the fast paths' switches."""

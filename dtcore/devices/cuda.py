@@ -10,7 +10,7 @@ from functools import cache
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from dtcore.kernels import fast_paths
+from dtcore.devices import fast_paths
 
 UNREPEATABLE = "does not have a deterministic implementation"
 """Words from torch's warning that a GPU cannot repeat an operation. No built-in net causes it."""

@@ -49,7 +49,7 @@ def _faster_in_16_bits(settings: Settings, device: torch.device) -> bool:
     return "amx_bf16" in _cpu_flags() and settings.width >= NARROWEST_FOR_AMX and not is_sequence
 
 
-def tested_in(settings: Settings, trained_in: Arithmetic) -> Settings:
+def with_test_precision(settings: Settings, trained_in: Arithmetic) -> Settings:
     """Set the precision for a test. It is never float16, which a long test may overflow."""
     return replace(settings, precision="bfloat16" if trained_in == "bfloat16" else "float32")
 

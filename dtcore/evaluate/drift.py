@@ -34,7 +34,7 @@ def overriding(network: Network, **functions: Callable[..., Any]) -> Iterator[No
             del vars(network)[name]
 
 
-def noting_states(network: Network, latest: list[Tensor]) -> AbstractContextManager[None]:
+def recording_states(network: Network, latest: list[Tensor]) -> AbstractContextManager[None]:
     """In this context, `latest` holds the tensors of the last state that the net's `read` got."""
     read = network.read
 

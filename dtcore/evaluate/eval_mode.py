@@ -8,7 +8,7 @@ import torch
 from dtcore.config import Settings
 from dtcore.config.evaluation import TestPrecision
 from dtcore.devices.cuda import repeatable
-from dtcore.devices.precision import arithmetic_for, autocast_to, tested_in
+from dtcore.devices.precision import arithmetic_for, autocast_to, with_test_precision
 from dtcore.devices.seeding import seeded
 from dtcore.kernels import accelerate, weights_fixed
 
@@ -19,7 +19,7 @@ def eval_mode(
 ) -> Iterator[None]:
     """Set a net up for a test. If it draws random numbers, it draws the same in every test."""
     device = next(network.parameters()).device
-    test_settings = tested_in(settings, arithmetic_for(settings, device))
+    test_settings = with_test_precision(settings, arithmetic_for(settings, device))
     accelerate(network)  # The caller may have built it without `build_network`.
     network.eval()
     with (

@@ -20,13 +20,13 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from dtcore.build import build_network, carried_method
+from dtcore.build import attached_method, build_network
 from dtcore.config import Settings
 from dtcore.config.parts import method_of
 from dtcore.data import Examples, sizes_in_epoch
+from dtcore.devices import fast_paths
 from dtcore.devices.seeding import seeded_with
 from dtcore.devices.transfer import tensors
-from dtcore.kernels import fast_paths
 from dtcore.methods import Batch, Progressive, Unrolled
 from dtcore.methods.progressive import Unroll
 from dtcore.networks import Network
@@ -166,7 +166,7 @@ def _count_update(settings: Settings, size: int, device: torch.device) -> tuple[
         inputs, targets = tensors(examples[np.tile([0, 1], copies)], CPU)
         batch = Batch(inputs.to(device), targets.to(device), np.random.PCG64(seed), size)
         with FlopCounterMode(display=False) as counter:
-            loss = carried_method(network).loss(network, batch)
+            loss = attached_method(network).loss(network, batch)
             torch.autograd.backward(loss.total)
         return counter.get_total_flops(), float(loss.terms.get("steps", 1))
 

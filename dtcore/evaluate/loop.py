@@ -15,16 +15,16 @@ from dtcore.config.evaluation import PLAIN_OPTIONS, EvaluationOptions
 from dtcore.data import Examples
 from dtcore.devices.batch_size import batch_size_for
 from dtcore.devices.transfer import tensors
-from dtcore.evaluate.drift import noting_states
+from dtcore.evaluate.drift import recording_states
 from dtcore.evaluate.eval_mode import eval_mode
 from dtcore.evaluate.restarts import RestartScorer
-from dtcore.evaluate.rules import Settling, most_confident
+from dtcore.evaluate.rules import SettledRule, most_confident
 from dtcore.evaluate.scoring import Metric, Scorer
 from dtcore.evaluate.skipping_scorer import SkippingScorer
 from dtcore.kernels.converged_tiles import tile_skipper
 from dtcore.methods import Answer, Batch
 from dtcore.networks import Network
-from dtcore.results.convergence import has_moved, may_yet_move
+from dtcore.results.convergence import has_changed, may_still_change
 from dtcore.results.records import Curve
 
 MOST_SNAPSHOTS = 100
@@ -92,7 +92,7 @@ class _Test:
 
         with eval_mode(network, settings, options.precision):
             scorer = self._scorer(first, last)
-            with noting_states(network, scorer.latest_state) if watch_states else nullcontext():
+            with recording_states(network, scorer.latest_state) if watch_states else nullcontext():
                 for batch in self.examples.batches(scorer.batch_size(self.batch_size)):
                     inputs, targets = tensors(batch, self.device)
                     inputs = inputs.contiguous()  # Scoring reads across its channels many times.
@@ -104,16 +104,16 @@ class _Test:
             if halts and not stops_by_rule:
                 changing = scorer.most_steps >= last  # Some example was cut off by the cap.
             else:
-                changing = last == 1 or has_moved(np.concatenate(scorer.moves))
+                changing = last == 1 or has_changed(np.concatenate(scorer.moves))
                 is_wrong = np.concatenate(scorer.wrong) > 0
-                drifting = may_yet_move(np.concatenate(scorer.may_change), is_wrong)
+                drifting = may_still_change(np.concatenate(scorer.may_change), is_wrong)
         return scorer.curve(halts or stops_by_rule, changing), changing or drifting
 
     def _answers(self, batch: Batch, first: int, last: int) -> Iterator[Answer]:
         """Yield the answer that the test's rule gives at each iteration."""
         problem, options = self.examples.problem, self.options
         if options.rule == "settled":
-            rule = Settling(problem, batch, options.patience, options.confidence)
+            rule = SettledRule(problem, batch, options.patience, options.confidence)
             return rule.answers(self.network, self.method, first, last)
         answers = self.method.answers(self.network, batch, first, last)
         if options.rule == "latest":

@@ -19,12 +19,12 @@ from torch import Tensor
 
 from dtcore.config.evaluation import Restarts
 from dtcore.evaluate.drift import may_change, overriding
-from dtcore.evaluate.scoring import Answering, Scorer
+from dtcore.evaluate.scoring import RunNet, Scorer
 from dtcore.methods import Answer
 from dtcore.methods.targets import by_example, confidences
 from dtcore.networks import Network
 from dtcore.networks.states import State, map_state
-from dtcore.results.records import Curve, Restarted
+from dtcore.results.records import Curve, RestartsResult
 
 STEADY_OVER = 3
 """`choose: steadiest` measures how far the logits moved in this many iterations."""
@@ -48,7 +48,7 @@ class RestartScorer(Scorer):
         per_example = iterations * (self.ballot_size + columns)
         return max(1, min(fitting, MAX_STORED_NUMBERS // per_example))
 
-    def add(self, inputs: Tensor, targets: Tensor, answering: Answering) -> None:
+    def add(self, inputs: Tensor, targets: Tensor, answering: RunNet) -> None:
         ballot = _Ballot(len(self.sums), inputs, self.ballot_size)
         indices = self.test_set.indices[self.examples :][: len(inputs)].tolist()
         for run in range(self.restarts.count):
@@ -65,7 +65,7 @@ class RestartScorer(Scorer):
                 self.by_count[run + 1] += torch.cat([best[..., :2], any_solved], dim=2).sum(dim=1)
         self.sums += best[..., :-1].sum(dim=1)
         wrong, drifting = best[..., 1].long(), best[-1, :, -1] > 0
-        self.end_batch(inputs, targets, wrong[self.compared_read], wrong[-1], drifting)
+        self.end_batch(inputs, targets, wrong[self.last_quarter_index], wrong[-1], drifting)
 
     def _one_run(self, inputs: Tensor, targets: Tensor, answers: Iterator[Answer]) -> list[Tensor]:
         """Return the scores, the merit and a hash of the answer, by iteration and example.
@@ -96,7 +96,7 @@ class RestartScorer(Scorer):
             merit[index] = (by_position * mask).sum(dim=1) / mask.sum(dim=1).clamp(min=1) / 2
             if self.ballot_size:
                 hashes[index] = (by_example(predicted).long() * hash_weights * mask).sum(dim=1)
-            if index == self.compared_read:
+            if index == self.last_quarter_index:
                 earlier = self.moment(logits).copy()
         self.most_steps = max(self.most_steps, int(answer.steps.max()))
         last = self.moment(logits)
@@ -111,7 +111,7 @@ class RestartScorer(Scorer):
             solved, wrong, any_solved = sums.T.tolist()
             shares = [examples / self.examples for examples in any_solved]
             ceiling = [] if self.problem.scores_each_token else shares
-            results.append(Restarted(count, *self._accuracies(solved, wrong), ceiling))
+            results.append(RestartsResult(count, *self._accuracies(solved, wrong), ceiling))
         return replace(super().curve(halts, changing), by_restarts=tuple(results))
 
 

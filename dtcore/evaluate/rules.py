@@ -28,7 +28,7 @@ def most_confident(
         yield Answer(best, steps)
 
 
-class Settling:
+class SettledRule:
     """`rule: settled`: stop an example once it is confident and unchanged for `patience` steps."""
 
     def __init__(self, problem: Problem, batch: Batch, patience: int, confidence: float) -> None:

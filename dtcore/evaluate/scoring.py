@@ -20,7 +20,7 @@ from dtcore.results.convergence import last_quarter_begins
 from dtcore.results.records import Character, Curve, Level, Snapshots, pack_scores
 
 Metric = Callable[[Tensor, Tensor, Tensor], Any]
-Answering = Callable[[int], Iterator[Answer]]
+RunNet = Callable[[int], Iterator[Answer]]
 """A function that runs the net on the current batch, given the index of the restart."""
 
 MAX_PASSAGE_LENGTH, MAX_MISSES = 200, 100
@@ -47,7 +47,7 @@ class Scorer:
         """Score iterations `first` to `last`, and take snapshots at the iterations in `shown`."""
         self.problem, self.test_set = examples.problem, examples
         self.shown, self.metrics = shown, metrics
-        self.compared_read = max(0, last_quarter_begins(last) - first)
+        self.last_quarter_index = max(0, last_quarter_begins(last) - first)
         """The index of the iteration that begins the last quarter of the test."""
         columns = 4 + len(metrics)
         self.sums = torch.zeros(last - first + 1, columns, dtype=torch.float64, device=device)
@@ -72,7 +72,7 @@ class Scorer:
         """Return the batch size to use, given how many examples' states fit the device's cache."""
         return fitting
 
-    def add(self, inputs: Tensor, targets: Tensor, answering: Answering) -> None:
+    def add(self, inputs: Tensor, targets: Tensor, answering: RunNet) -> None:
         """Run the net on one batch, and add its results."""
         problem, first_index = self.problem, self.examples
         present, scored = problem.present(inputs), problem.counted_positions(inputs, targets)
@@ -82,7 +82,7 @@ class Scorer:
             predicted = problem.predict(logits, inputs)
             wrong = problem.wrong_positions(predicted, inputs, targets)
             wrong = wrong.reshape(*present.shape, -1).sum(dim=2)  # [batch, tokens]
-            if index == self.compared_read:
+            if index == self.last_quarter_index:
                 at_last_quarter = wrong, self.moment(logits).copy()
             if index + 1 in shown:
                 frames[index + 1] = predicted * (targets >= 0), wrong

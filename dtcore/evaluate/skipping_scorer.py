@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dtcore.evaluate.drift import Moment, may_change
-from dtcore.evaluate.scoring import Answering, Frame, Scorer
+from dtcore.evaluate.scoring import Frame, RunNet, Scorer
 from dtcore.kernels.converged_tiles import TileSkipper
 
 
@@ -20,15 +20,15 @@ class SkippingScorer(Scorer):
         """Every layer stores its output, so fewer examples fit."""
         return max(1, fitting // 4)
 
-    def add(self, inputs: Tensor, targets: Tensor, answering: Answering) -> None:
+    def add(self, inputs: Tensor, targets: Tensor, answering: RunNet) -> None:
         shown = self.shown if len(self.snapshots) < 2 else set()
         wrong, earlier, last, answers_of = self.skipper.run(
-            inputs, targets, len(self.sums), self.compared_read + 1, shown
+            inputs, targets, len(self.sums), self.last_quarter_index + 1, shown
         )
         self.sums[:, :2] += torch.stack([wrong == 0, wrong], dim=2).sum(dim=1)
         examples_before = self.examples
         drifting = may_change(self.problem, inputs, targets, Moment(*earlier), Moment(*last))
-        self.end_batch(inputs, targets, wrong[self.compared_read], wrong[-1], drifting)
+        self.end_batch(inputs, targets, wrong[self.last_quarter_index], wrong[-1], drifting)
 
         def frames(example: int) -> Iterator[Frame]:
             for iteration, answer in answers_of(example).items():

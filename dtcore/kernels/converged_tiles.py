@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dtcore.kernels import fast_paths
+from dtcore.devices import fast_paths
 from dtcore.kernels.c_compiler import library
 from dtcore.kernels.chain import Link, checked_for_c, fit_together, zero_images
 from dtcore.kernels.conv_nets import head_links, inherits, iteration_links
@@ -103,7 +103,7 @@ def tile_skipper(network: Network, method: Method, problem: Problem) -> TileSkip
         and len(network.pairs) == 1
         and inherits(network, "step", "iterate", "advance", "read", "through_head")
         and type(method).answers is Progressive.answers
-        and problem.judges_each_bit()
+        and problem.scores_each_bit()
     ):
         return None
     prepare_kernels(network)

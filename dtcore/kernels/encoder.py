@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dtcore.kernels import fast_paths
+from dtcore.devices import fast_paths
 from dtcore.kernels.c_compiler import ADVICE, LANES, library
 from dtcore.kernels.convolution import is_plain
 from dtcore.networks.attention import rotations

@@ -11,7 +11,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from dtcore.kernels.fast_paths import DIFFERS, warn
+from dtcore.devices.fast_paths import DIFFERS, warn
 
 Work = Callable[[], object]
 

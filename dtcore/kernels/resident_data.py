@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from dtcore.data import Examples
-from dtcore.kernels import fast_paths
+from dtcore.devices import fast_paths
 from dtcore.problems import SequenceProblem
 
 RESIDENT_SHARE = 1 / 8
@@ -17,7 +17,7 @@ def resident_data(examples: Examples, device: torch.device) -> list[Tensor] | No
     problem = examples.problem
     if device.type != "cuda" or "resident data" in fast_paths.switched_off:
         return None
-    is_random = problem.draws_as_it_encodes or problem.draws_in_training
+    is_random = problem.encodes_randomly or problem.augments_training
     if is_random or isinstance(problem, SequenceProblem):
         return None
     first = [torch.from_numpy(array) for array in examples[:1].encode()]

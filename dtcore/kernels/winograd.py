@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dtcore.kernels import fast_paths
+from dtcore.devices import fast_paths
 from dtcore.kernels.c_compiler import ADVICE, LANES, library
 
 Routine = Any

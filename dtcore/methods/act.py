@@ -43,7 +43,7 @@ class ACT(Halting):
         self.sampled = sampled_halting
 
     @classmethod
-    def idle_settings(cls, settings: Settings) -> dict[str, str]:
+    def unused_settings(cls, settings: Settings) -> dict[str, str]:
         replaced = () if settings.ponder_target is None else ("tau", "tau_start")
         return dict.fromkeys(replaced, "beside ponder_target. Keep one")
 

@@ -121,7 +121,7 @@ class Method(Part, nn.Module, ABC):
         return {}
 
     @classmethod
-    def follows_epochs(cls, settings: Settings) -> bool:
+    def depends_on_total_epochs(cls, settings: Settings) -> bool:
         """Return whether an epoch's training depends on the total number of epochs."""
         return False
 
@@ -131,7 +131,7 @@ class Method(Part, nn.Module, ABC):
         return settings.max_iters
 
     @classmethod
-    def only_depth(cls, settings: Settings, size: int) -> int | None:
+    def only_answer_depth(cls, settings: Settings, size: int) -> int | None:
         """If the net is trained to answer this size at just one iteration, return that one."""
         return None
 

@@ -119,9 +119,9 @@ class Halting(Method):
         return {"tau_start": None} if is_constant else {}
 
     @classmethod
-    def follows_epochs(cls, settings: Settings) -> bool:
+    def depends_on_total_epochs(cls, settings: Settings) -> bool:
         tau_changes = settings.tau_start not in (None, settings.tau)
-        return tau_changes and "tau_start" not in cls.idle_settings(settings)
+        return tau_changes and "tau_start" not in cls.unused_settings(settings)
 
     def begin_epoch(self, history: Sequence[Epoch]) -> None:
         self.tau = self._last_tau

@@ -29,7 +29,7 @@ class TokenByToken(Method):
         yield Answer(_read_tokens(network, batch.inputs)[1], steps)
 
     @classmethod
-    def idle_settings(cls, settings: Settings) -> dict[str, str]:
+    def unused_settings(cls, settings: Settings) -> dict[str, str]:
         return {"max_iters": "on a net that takes one step"}
 
     @classmethod

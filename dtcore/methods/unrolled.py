@@ -148,13 +148,13 @@ class Unrolled(Method):
         return _nominal_depth(settings, size) * (int(settings.segments) if adds_up else 1)
 
     @classmethod
-    def only_depth(cls, settings: Settings, size: int) -> int | None:
+    def only_answer_depth(cls, settings: Settings, size: int) -> int | None:
         """Head starts and carried states train a net to answer at later iterations too."""
         trained_to_continue = settings.head_start or settings.carry
         return size if settings.depth == "size" and not trained_to_continue else None
 
     @classmethod
-    def idle_settings(cls, settings: Settings) -> dict[str, str]:
+    def unused_settings(cls, settings: Settings) -> dict[str, str]:
         unused = {}
         by_size = settings.depth == "size" and part("model", settings.model).iterates
         if by_size and not settings.lr_throttle:

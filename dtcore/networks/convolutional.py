@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from dtcore.config import Settings
 from dtcore.config.declaration import About, inheritable
 from dtcore.networks.base import Network
-from dtcore.networks.ends import Ends
 from dtcore.networks.fast_path_hook import has_fast_path
+from dtcore.networks.problem_shape import ProblemShape
 from dtcore.networks.states import State
 from dtcore.problems import problem_of
 
@@ -32,7 +32,7 @@ class Convolutional(Network):
     @inheritable
     def __init__(self, settings: Settings, patch_size: Annotated[int, PATCH_SIZE] = 1) -> None:
         super().__init__()
-        self._problem_shape = shape = Ends.of(settings)
+        self._problem_shape = shape = ProblemShape.of(settings)
         self.dimensions = shape.dimensions
         self.patch = (1, patch_size) if self.dimensions == 1 else (patch_size, patch_size)
         self._patch_area = patch_size**self.dimensions

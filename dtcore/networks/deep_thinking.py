@@ -116,5 +116,5 @@ class FeedForward(DeepThinking):
     iterates = False
 
     @classmethod
-    def idle_settings(cls, settings: Settings) -> dict[str, str]:
+    def unused_settings(cls, settings: Settings) -> dict[str, str]:
         return {"lr_throttle": "on a net without a recurrent block"}

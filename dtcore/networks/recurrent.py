@@ -38,7 +38,7 @@ class Recurrent(Network):
             nn.init.uniform_(weight, -bound, bound)
 
     @classmethod
-    def idle_settings(cls, settings: Settings) -> dict[str, str]:
+    def unused_settings(cls, settings: Settings) -> dict[str, str]:
         return {"lr_throttle": "on a net without a recurrent block"}
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:

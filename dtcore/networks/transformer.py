@@ -15,8 +15,8 @@ from dtcore.config.declaration import About, SettingError, inheritable
 from dtcore.networks.attention import Reach, attend, rotated
 from dtcore.networks.base import Network, weight_sets
 from dtcore.networks.convolutional import Recall
-from dtcore.networks.ends import Ends
 from dtcore.networks.fast_path_hook import has_fast_path
+from dtcore.networks.problem_shape import ProblemShape
 from dtcore.networks.states import tensors_of
 from dtcore.problems import problem_of
 
@@ -84,7 +84,7 @@ class Transformer(Network):
         coda: Annotated[int, CODA] = 0,
     ) -> None:
         super().__init__()
-        self._problem_shape = shape = Ends.of(settings)
+        self._problem_shape = shape = ProblemShape.of(settings)
         self._recall, self._causal = recall, causal
         width, rotary = settings.width, positions == "rotary"
         multiple = heads * 2 * shape.dimensions if rotary else heads

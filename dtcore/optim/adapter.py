@@ -7,10 +7,10 @@ import torch
 
 from dtcore.config import Settings
 from dtcore.config.declaration import SettingError
-from dtcore.config.parts import own_arguments, part
+from dtcore.config.parts import part, user_arguments
 from dtcore.config.settings import Part
 from dtcore.optim.adam import Beta1, Beta2, Groups
-from dtcore.optim.schedule_free import has_two_modes
+from dtcore.optim.schedule_free import is_schedule_free
 from dtcore.optim.sgd import Momentum
 
 BETAS = ("beta1", "beta2")
@@ -30,7 +30,7 @@ class Adapter(Part):
         if settings.weight_decay and "weight_decay" not in accepted:
             cause = f"is {settings.optimizer}, which takes no weight decay."
             raise SettingError("optimizer", f"{cause} Add `weight_decay: 0`.")
-        if settings.ema and has_two_modes(self.optimizer_class):
+        if settings.ema and is_schedule_free(self.optimizer_class):
             cause = f"is set, but {settings.optimizer} has its own weights for tests."
             raise SettingError("ema", f"{cause} Remove it.")
         values = _option_defaults(settings)
@@ -47,12 +47,12 @@ class Adapter(Part):
         if not self.settings.lr_throttle:
             groups = [{"params": [w for group in groups for w in group["params"]], "divisor": 1}]
         groups = [group for group in groups if group["params"]]
-        arguments = self.arguments | own_arguments(self.settings.optimizer, self.settings)
+        arguments = self.arguments | user_arguments(self.settings.optimizer, self.settings)
         optimizer: torch.optim.Optimizer = self.optimizer_class(groups, **arguments)
         return optimizer
 
     @classmethod
-    def idle_settings(cls, settings: Settings) -> dict[str, str]:
+    def unused_settings(cls, settings: Settings) -> dict[str, str]:
         unused = (name for name in OPTIONS if name not in _option_defaults(settings))
         return dict.fromkeys(unused, f"on the optimizer {settings.optimizer}")
 

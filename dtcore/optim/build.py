@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from dtcore.config import Settings
-from dtcore.config.parts import our_settings, part
+from dtcore.config.parts import built_in_settings_of, part
 from dtcore.networks import Network
 from dtcore.optim.adapter import Adapter
 from dtcore.plugins.classes import is_plugin
@@ -46,7 +46,7 @@ def adapter_for(settings: Settings) -> Adapter:
 
 
 def _arguments(optimizer_class: type, settings: Settings) -> dict[str, Any]:
-    return {name: getattr(settings, name) for name in our_settings(optimizer_class)}
+    return {name: getattr(settings, name) for name in built_in_settings_of(optimizer_class)}
 
 
 def needs_closure(optimizer: torch.optim.Optimizer) -> bool:
@@ -55,7 +55,7 @@ def needs_closure(optimizer: torch.optim.Optimizer) -> bool:
     return closure is not None and closure.default is closure.empty
 
 
-def set_rate(optimizer: torch.optim.Optimizer, lr: float) -> None:
+def set_learning_rate(optimizer: torch.optim.Optimizer, lr: float) -> None:
     for group in optimizer.param_groups:
         if isinstance(group["lr"], torch.Tensor):
             group["lr"].fill_(lr / group["divisor"])

@@ -5,7 +5,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from dtcore.networks import Network
 
 
-class Average:
+class MovingAverage:
     def __init__(self, trained: Network, twin: Network, decay: float) -> None:
         """`twin` is another net with the same settings, which will hold the average."""
         self._trained = trained

@@ -17,6 +17,6 @@ def learning_rate(settings: Settings, epoch: int) -> float:
     return lr
 
 
-def warmed_up(settings: Settings, updates_done: int) -> float:
+def warmup_factor(settings: Settings, updates_done: int) -> float:
     """Return the fraction of the epoch's learning rate that the next update uses."""
     return min(1.0, (updates_done + 1) / max(1, settings.warmup_updates))

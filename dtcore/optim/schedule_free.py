@@ -17,12 +17,12 @@ BATCH_NORM_BATCHES = 50
 """How many batches adapt batch norm's statistics to the weights that are tested."""
 
 
-def has_two_modes(optimizer: Any) -> bool:
+def is_schedule_free(optimizer: Any) -> bool:
     return all(callable(getattr(optimizer, name, None)) for name in ("train", "eval"))
 
 
 @contextmanager
-def in_test_mode(
+def eval_weights(
     optimizer: Any, network: Network, examples: Examples, batch_size: int, iterations: int
 ) -> Iterator[None]:
     """Switch to the weights to test. Restore a copy afterwards, since switching back may round."""

@@ -17,7 +17,7 @@ from dtcore.plugins.syntax import fingerprint
 
 OUR_LIBRARIES = ("torch", "dtcore")
 """A run records the versions of these, so their source is not fingerprinted."""
-USERS_ERRORS = (Exception, SystemExit)
+USER_ERRORS = (Exception, SystemExit)
 """What a user's code may raise. A call of `sys.exit` in it must not end our process."""
 _imported: dict[str, Source] = {}
 """The source of each of the user's modules, as it was when it was last read."""
@@ -35,7 +35,7 @@ class Plugin(NamedTuple):
     sources: Sources
 
 
-def is_ours(code: Any) -> bool:
+def is_built_in(code: Any) -> bool:
     return str(getattr(code, "__module__", "")).partition(".")[0] == "dtcore"
 
 
@@ -59,7 +59,7 @@ def plugin(name: str) -> Plugin:
             inspect.signature(kind, eval_str=True)  # This fails on an undefined annotation.
     except PluginError:
         raise
-    except USERS_ERRORS as error:
+    except USER_ERRORS as error:
         raise PluginError(f"Importing it raised {describe_error(error)}") from error
     if not callable(kind):
         raise PluginError(f"{sys.modules[module].__file__} has no class or function {attribute}.")
@@ -93,14 +93,14 @@ def reload_plugins(*, anew: bool = False) -> None:
         _forget(*_imported)
 
 
-def users_files() -> set[str]:
+def user_files() -> set[str]:
     """Return the paths of the user's modules that have been imported."""
     return {str(source.file) for source in _imported.values()}
 
 
 def describe_error(error: BaseException) -> str:
     """Describe an error in one line, with the innermost line of the user's code that it passed."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in users_files()]
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in user_files()]
     place = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     first_line = str(error).partition("\n")[0]
     return f"{type(error).__name__}: {first_line}{place}"

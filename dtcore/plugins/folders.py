@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 RESERVED_MODULES = {"__main__", "dtcore", "dtsweep", *sys.stdlib_module_names}
-used: list[tuple[Path, ...]] = [()]
+history: list[tuple[Path, ...]] = [()]
 """Every tuple of folders that this process has passed to `look_in`. The last one is in force."""
 _PIP_FOLDERS = {"site-packages", "dist-packages"}
 _DTCORE = Path(__file__).parents[1]
@@ -24,7 +24,7 @@ _added_paths: set[str] = set()
 def look_in(*folders: Path) -> None:
     """From now on, find a user's modules in these folders, in place of the earlier ones."""
     latest = tuple(dict.fromkeys(folder.resolve() for folder in folders))
-    used[:] = [*(earlier for earlier in used if earlier != latest), latest]
+    history[:] = [*(earlier for earlier in history if earlier != latest), latest]
     if Finder not in sys.meta_path:
         sys.meta_path.insert(0, Finder)
 
@@ -86,7 +86,7 @@ class Finder:
     ) -> ModuleSpec | None:
         if path is not None or name in RESERVED_MODULES:
             return None
-        in_folders = PathFinder.find_spec(name, list(map(str, used[-1])))
+        in_folders = PathFinder.find_spec(name, list(map(str, history[-1])))
         if in_folders is None:
             return None
         on_path = PathFinder.find_spec(name)

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from dtcore.config import Settings
 from dtcore.config.defaults import settings_for
-from dtcore.config.parts import BUILT_IN, own_arguments, part
+from dtcore.config.parts import BUILT_IN, part, user_arguments
 from dtcore.config.settings import Values
 from dtcore.problems.arrays import Arrays
 from dtcore.problems.base import (
@@ -35,7 +35,7 @@ PROBLEMS: dict[str, Problem] = {name: part("problem", name)() for name in BUILT_
 def options_of(settings: Settings) -> Values:
     """Return the settings that change a run's examples: a user's first, then the built-in ones."""
     built_in = part("problem", settings.problem).options_in(settings)
-    return (*own_arguments(settings.problem, settings).items(), *built_in.items())
+    return (*user_arguments(settings.problem, settings).items(), *built_in.items())
 
 
 def problem_of(settings: Settings) -> Problem:

@@ -2,7 +2,7 @@
 
 A row is `[*positions, bytes]`. A position's bytes are its inputs, as uint8 or as float32, and then
 its target as int16, which is `UNSCORED` where it does not count. Examples of any other form,
-such as tokens, are stored as `free_rows.py` describes.
+such as tokens, are stored as `any_shape.py` describes.
 """
 
 import json
@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from dtcore.config import Settings
 from dtcore.config.defaults import USER_PROBLEM_DEFAULTS
+from dtcore.problems.any_shape import pack_rows, unpack_rows
 from dtcore.problems.base import Encoded, Rows, SizedProblem, Stream, Tensor, part_by_split
-from dtcore.problems.free_rows import packed, unpacked
 
 UNSCORED = -100
 """The target that torch's cross-entropy leaves out."""
@@ -89,7 +89,7 @@ class Arrays(SizedProblem):
         return max(map(len, self.layout.shapes.values()), default=1)
 
     @cached_property
-    def draws_as_it_encodes(self) -> bool:  # type: ignore[override]
+    def encodes_randomly(self) -> bool:  # type: ignore[override]
         return type(self).transform is not Arrays.transform
 
     def transform(
@@ -102,7 +102,7 @@ class Arrays(SizedProblem):
         return self.encode_for(rows, "test", [0])
 
     def encode_for(self, rows: Rows, split: Stream, key: Sequence[int]) -> Encoded:
-        inputs, targets = unpacked(rows) if rows.ndim == 2 else self._unpacked(rows)
+        inputs, targets = unpack_rows(rows) if rows.ndim == 2 else self._unpacked(rows)
         inputs, targets = self.transform(inputs, targets, split, np.random.default_rng(key))
         input_type = None if self.vocabulary else np.float32
         target_type = None if self.tolerance is None else np.float32
@@ -133,7 +133,7 @@ class Arrays(SizedProblem):
         else:
             inputs = np.zeros((2, layout.channels, *layout.shapes[name]), np.float32)
         target_type = np.int32 if layout.form.get("tolerance") is None else np.float32
-        return packed(inputs, np.zeros((2, *layout.form["targets"][name]), target_type))
+        return pack_rows(inputs, np.zeros((2, *layout.form["targets"][name]), target_type))
 
     def _list_for(self, size: int) -> str:
         """Name a list of this size, or else any: a test may use a size of another data set."""

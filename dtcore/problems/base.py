@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from dtcore.config import Settings
 from dtcore.config.declaration import SettingError
-from dtcore.config.parts import our_settings
+from dtcore.config.parts import built_in_settings_of
 from dtcore.config.settings import GENERATED, Part
-from dtcore.plugins.classes import is_ours
+from dtcore.plugins.classes import is_built_in
 
 if TYPE_CHECKING:
     from torch import Tensor as Tensor
@@ -26,7 +26,7 @@ else:
 Rows = NDArray[np.uint8]
 Encoded = tuple[NDArray[Any], NDArray[Any]]
 Stream = Literal["train", "validation", "search", "test"]
-WHOLE = "all"
+ONLY_LIST = "all"
 """The name of the list in a data set that has only one."""
 
 
@@ -62,17 +62,17 @@ class Problem(Part, ABC):
     """Whether a row is a bit string of which any bit can be flipped."""
     scores_each_token: ClassVar[bool] = False
     """Whether it is scored as a language model is: by accuracy and bits for each token."""
-    draws_as_it_encodes = False
+    encodes_randomly = False
     """Whether `encode_for` may draw random numbers in every split."""
-    draws_in_training = False
+    augments_training = False
     """Whether `encode_for` draws random numbers in training alone."""
 
     @classmethod
     def options_in(cls, settings: Settings) -> dict[str, Any]:
         """Return the problem's built-in settings that the run does not leave at their defaults."""
         options = {}
-        for base in filter(is_ours, cls.__mro__):
-            for name, setting in our_settings(base).items():
+        for base in filter(is_built_in, cls.__mro__):
+            for name, setting in built_in_settings_of(base).items():
                 if (value := getattr(settings, name, setting.default)) != setting.default:
                     options[name] = value
         return options
@@ -132,7 +132,7 @@ class Problem(Part, ABC):
         scored = self.scored(inputs)
         return answer if scored is None else answer * scored
 
-    def judges_each_bit(self) -> bool:
+    def scores_each_bit(self) -> bool:
         """Whether an answer is a bit at each position, which is right or wrong by itself."""
         return self._scores_bits_like(Problem)
 
@@ -169,7 +169,7 @@ class Problem(Part, ABC):
         """Return the shape of the positions in a batch of inputs."""
         return tuple(inputs.shape[1 if self.vocabulary else 2 :])
 
-    def refuse_for(self, size: int, settings: Settings) -> str | None:
+    def refuse_for_run(self, size: int, settings: Settings) -> str | None:
         """Say why a run with these settings cannot take examples of this size, if it cannot."""
         return None
 
@@ -248,7 +248,7 @@ class PooledProblem(SizedProblem):
         """Return each example's size, or 0 for one that this stream may not use."""
 
     def part(self, size: int, stream: Stream) -> str:
-        return WHOLE
+        return ONLY_LIST
 
     def check(self, settings: Settings) -> None:
         super().check(settings)

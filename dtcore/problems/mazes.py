@@ -65,7 +65,7 @@ class Mazes(GeneratedProblem):
             wrong &= ~_is_a_shortest_path(predicted.bool(), inputs, targets)[:, None, None]
         return wrong
 
-    def judges_each_bit(self) -> bool:
+    def scores_each_bit(self) -> bool:
         return not self.loops and self._scores_bits_like(Mazes)
 
     def describe(self, size: int) -> str:

@@ -61,7 +61,7 @@ class Parity(SequenceProblem, GeneratedProblem):
     def input_channels(self, settings: Settings) -> int:
         return int(self.values_in_id(settings)["input_bits"])
 
-    def refuse_for(self, size: int, settings: Settings) -> str | None:
+    def refuse_for_run(self, size: int, settings: Settings) -> str | None:
         if size > (bits := self.input_channels(settings)):
             return f"the net's vector has {bits} entries. Set input_bits to {size} or more."
         return None

@@ -2,7 +2,7 @@
 
 Tokens and classes 0 to 8 are the digits 1 to 9, and the token 9 is a blank. A row is 91 bytes: the
 solution's 81 digits, with `GIVEN` added where the puzzle shows them, the number of blanks, the
-board's `Use`, and 8 bytes that are the same for every copy of it under the symmetries.
+board's `BoardUse`, and 8 bytes that are the same for every copy of it under the symmetries.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ AUGMENT = About("In training, apply a random symmetry of Sudoku to each board.")
 _BOX_COLOURS = np.array([[250, 250, 250], [222, 226, 232]], dtype=np.uint8)
 
 
-class Use(IntFlag):
+class BoardUse(IntFlag):
     """Whether a board may be used for training, for tests or for both."""
 
     TRAINING = 1
@@ -60,7 +60,7 @@ class Sudoku(PooledProblem):
     )
 
     def __init__(self, augment: Annotated[bool, AUGMENT] = False) -> None:
-        self.augment = self.draws_in_training = augment
+        self.augment = self.augments_training = augment
 
     def encode(self, rows: Rows) -> Encoded:
         cells = rows[:, :CELLS].reshape(-1, 9, 9)
@@ -69,7 +69,7 @@ class Sudoku(PooledProblem):
 
     def encode_for(self, rows: Rows, split: Stream, key: Sequence[int]) -> Encoded:
         if self.augment and split == "train":
-            rows = turned(rows[:, :CELLS], np.random.PCG64(key))
+            rows = augmented(rows[:, :CELLS], np.random.PCG64(key))
         return self.encode(rows)
 
     def scored(self, inputs: Tensor) -> Tensor:
@@ -79,7 +79,7 @@ class Sudoku(PooledProblem):
         return rows[:, DIGEST_AT:]
 
     def sizes_for(self, rows: Rows, stream: Stream) -> NDArray[np.uint8]:
-        use = Use.TRAINING if stream in ("train", "validation") else Use.TESTS
+        use = BoardUse.TRAINING if stream in ("train", "validation") else BoardUse.TESTS
         return np.where(rows[:, USE_AT] & use.value, rows[:, BLANKS_AT], 0)
 
     def two_rows(self, size: int) -> Rows:
@@ -102,7 +102,7 @@ class Sudoku(PooledProblem):
         return CELLS
 
 
-def turned(cells: Rows, stream: np.random.BitGenerator) -> Rows:
+def augmented(cells: Rows, stream: np.random.BitGenerator) -> Rows:
     """Permute each board's digits, rows and columns at random, and transpose half the boards."""
     count = len(cells)
 

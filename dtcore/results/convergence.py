@@ -14,13 +14,13 @@ def last_quarter_begins(iterations: int) -> int:
     return iterations - math.ceil(iterations / 4)
 
 
-def may_yet_move(may_change: NDArray[np.bool_], is_wrong: NDArray[np.bool_]) -> bool:
+def may_still_change(may_change: NDArray[np.bool_], is_wrong: NDArray[np.bool_]) -> bool:
     """Return whether some right answers are drifting, or the net still works on most wrong ones."""
     drifting, working = (may_change & ~is_wrong).mean(), (may_change & is_wrong).mean()
     return bool(drifting > NEGLIGIBLE or working > max(NEGLIGIBLE, is_wrong.mean() / 2))
 
 
-def has_moved(changes: NDArray[np.int64]) -> bool:
+def has_changed(changes: NDArray[np.int64]) -> bool:
     """Return whether the changes in each example's number of wrong positions are more than noise.
 
     A test of their mean finds a trend among many examples. The last few examples to be solved are

@@ -134,7 +134,7 @@ class Character:
 
 
 @dataclass(frozen=True)
-class Restarted:
+class RestartsResult:
     """The result, by iteration, of choosing among the first `count` restarts."""
 
     count: int
@@ -171,7 +171,7 @@ class Curve:
     """The mean of each of the user's metrics, or None where it is not finite."""
     changing: bool = False
     """Whether the test ended too soon: more iterations would probably change its result."""
-    by_restarts: tuple[Restarted, ...] = ()
+    by_restarts: tuple[RestartsResult, ...] = ()
     """With restarts, the results of using the first 1, 2, 4, ... of them, and then all."""
 
 

@@ -15,19 +15,26 @@ from torch import Tensor
 
 from dtcore.build import build_network, checked_settings, load_parent_weights, load_weights
 from dtcore.checkpoint import Checkpoint
-from dtcore.checkpoint.format import CheckpointError, saving
+from dtcore.checkpoint.format import CheckpointError, saving_on_schedule
 from dtcore.config import Settings
-from dtcore.data import FIXED_SAMPLE, Examples, Splits, epoch_stream, mixed_selections, splits_for
+from dtcore.data import (
+    FIXED_SAMPLE_SIZE,
+    Examples,
+    Splits,
+    epoch_stream,
+    mixed_selections,
+    splits_for,
+)
 from dtcore.devices.cuda import repeatable
-from dtcore.devices.precision import tested_in
+from dtcore.devices.precision import with_test_precision
 from dtcore.devices.seeding import seeded
 from dtcore.evaluate import evaluate
+from dtcore.kernels.replay import replayed
 from dtcore.networks import Network
-from dtcore.optim.build import set_rate
-from dtcore.optim.learning_rate import learning_rate, warmed_up
+from dtcore.optim.build import set_learning_rate
+from dtcore.optim.learning_rate import learning_rate, warmup_factor
 from dtcore.results.records import Epoch
 from dtcore.train.batches import MixedBatches
-from dtcore.train.replay import replayed
 from dtcore.train.update import Update
 
 
@@ -73,13 +80,13 @@ def train_epochs(
         # Train on every batch. The global seed is for noise in the state, dropout and the like.
         with seeded(update.device, settings.seed, epoch), repeatable(update.device):
             update.method.begin_epoch(history)
-            set_rate(update.optimizer, lr)
+            set_learning_rate(update.optimizer, lr)
             network.train()
             batch_metrics = defaultdict(list)
             epoch_batches = batches.epoch(epoch, epoch_stream(settings, epoch))
             for step, batch in enumerate(epoch_batches, start=epoch * len(batches)):
                 if step < settings.warmup_updates:
-                    set_rate(update.optimizer, lr * warmed_up(settings, step))
+                    set_learning_rate(update.optimizer, lr * warmup_factor(settings, step))
                 for name, value in train_on(batch).items():
                     batch_metrics[name].append(value)
             metrics = {name: _finite_mean(values) for name, values in batch_metrics.items()}
@@ -96,7 +103,7 @@ def train_epochs(
                     update, splits.validation, settings.val_data, settings.val_iterations
                 )
                 if epoch == settings.epochs - 1:
-                    train_accuracy = _accuracy(update, splits.train[:FIXED_SAMPLE])
+                    train_accuracy = _accuracy(update, splits.train[:FIXED_SAMPLE_SIZE])
         if val_accuracy is not None and val_accuracy >= best_accuracy:
             best_weights, best_accuracy = weights, val_accuracy
 
@@ -134,7 +141,7 @@ def train(
     settings = checked_settings(settings)
     file = None if path is None else Path(path)
     checkpoint = Checkpoint.load(file) if file and file.exists() else None
-    if checkpoint and not checkpoint.is_of(settings):
+    if checkpoint and not checkpoint.matches_settings(settings):
         raise CheckpointError(f"{path} holds a run with other settings. Choose another path.")
     if (parent is None) != (settings.init_from is None):
         raise ValueError("To fine-tune, give both `parent` and a name for it in `init_from`.")
@@ -142,7 +149,7 @@ def train(
     splits = splits or splits_for(settings)
     mixed = [selection.examples() for selection in mixed_selections(settings)]
     epochs = train_epochs(settings, splits, device, checkpoint, mixed=mixed, parent=parent)
-    with saving(lambda latest: latest.save(file) if file else None) as save_when_due:
+    with saving_on_schedule(lambda latest: latest.save(file) if file else None) as save_when_due:
         for checkpoint in epochs:
             save_when_due(checkpoint)
     assert checkpoint is not None
@@ -156,7 +163,7 @@ def _accuracy(
     settings = update.settings
     depth = iterations or update.method.trained_depth(settings, size or settings.train_data)
     network = update.evaluated_network
-    test_settings = tested_in(settings, update.arithmetic)
+    test_settings = with_test_precision(settings, update.arithmetic)
     curve = evaluate(network, test_settings, examples, depth, first=depth, precision="trained")
     return curve.accuracy[0]
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dtcore.build import build_network, carried_method, load_weights
+from dtcore.build import attached_method, build_network, load_weights
 from dtcore.config import Settings
 from dtcore.data import Examples
 from dtcore.devices.precision import arithmetic_for, autocast_to
@@ -16,8 +16,8 @@ from dtcore.kernels import weights_fixed
 from dtcore.methods import Batch, Loss
 from dtcore.networks import Network
 from dtcore.optim.build import build_optimizer, needs_closure
-from dtcore.optim.ema import Average
-from dtcore.optim.schedule_free import has_two_modes, in_test_mode
+from dtcore.optim.ema import MovingAverage
+from dtcore.optim.schedule_free import eval_weights, is_schedule_free
 from dtcore.train.attribute_state import AttributeState
 
 
@@ -34,7 +34,7 @@ class Update:
         """To resume a run, give its `state_dict()` as `saved`, and its precision as `begun_in`."""
         self.network = network
         self.settings = settings
-        self.method = carried_method(network)
+        self.method = attached_method(network)
         self.device = next(network.parameters()).device
         self.arithmetic = arithmetic_for(settings, self.device, begun_in)
 
@@ -44,9 +44,11 @@ class Update:
         self.scaler = torch.GradScaler(self.device.type, enabled=scales_loss)
 
         # With `ema` or a schedule-free optimizer, the evaluated weights are not the trained ones.
-        self.ema = Average(network, build_network(settings), settings.ema) if settings.ema else None
+        self.ema = (
+            MovingAverage(network, build_network(settings), settings.ema) if settings.ema else None
+        )
         self.evaluated_network = self.ema.network if self.ema else network
-        self.schedule_free = has_two_modes(self.optimizer)
+        self.schedule_free = is_schedule_free(self.optimizer)
         if self.schedule_free:
             self.optimizer.train()  # type: ignore[attr-defined]
 
@@ -111,7 +113,7 @@ class Update:
         if not self.schedule_free:
             return nullcontext()
         batch_size, iterations = self.settings.batch_size, self.settings.max_iters
-        return in_test_mode(self.optimizer, self.network, train_examples, batch_size, iterations)
+        return eval_weights(self.optimizer, self.network, train_examples, batch_size, iterations)
 
     def state_dict(self) -> dict[str, Any]:
         """Return all that the next update depends on, apart from the evaluated weights."""

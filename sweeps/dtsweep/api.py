@@ -17,14 +17,15 @@ from pydantic import ValidationError
 
 from dtcore.config import Settings
 from dtcore.config.settings import GENERATED
+from dtsweep.analysis.results import Results
 from dtsweep.analysis.table_names import TableName
-from dtsweep.analysis.tables import Results
 from dtsweep.launch.stop import Interrupted, Stop
 from dtsweep.spec.document import MAX_BYTES, parse
 from dtsweep.store.folders import Folders, local_folder
-from dtsweep.store.records import Sweep, Weights
+from dtsweep.store.run_records import Weights
 from dtsweep.store.status import is_finished
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Sweep
 from dtsweep.text.errors import UserError, explain_os_error, is_wrong_path, suggest
 from dtsweep.text.words import is_plain_name
 
@@ -128,8 +129,9 @@ def trace(
     """Return a run's states and logits at every iteration, on the first test examples of `data`."""
     from dtcore.build import size_refusal
     from dtcore.evaluate import traces
-    from dtsweep.cells.build import resolve
-    from dtsweep.spec.schema import EvaluationSpec, Several
+    from dtsweep.cells.build import resolve_test
+    from dtsweep.spec.field_types import Several
+    from dtsweep.spec.schema import EvaluationSpec
     from dtsweep.store.catalog import Catalog
 
     arguments = {"data": data, "iterations": iterations, "examples": examples}
@@ -145,7 +147,7 @@ def trace(
     with _stored_net(run_id, weights, results) as (network, settings), _as_user_errors(ValueError):
         if isinstance(entry.data, int) and (reason := size_refusal(network, settings, entry.data)):
             raise UserError(f"data is {entry.data}, but {reason}")
-        test = resolve(entry, settings, "test", catalog)
+        test = resolve_test(entry, settings, "test", catalog)
         is_generated = test.selection.source == GENERATED
         batch = test.selection.examples() if is_generated else catalog.examples(test.selection)
         return traces.trace(network, settings, replace(batch, split="test"), test.iterations)
@@ -169,9 +171,11 @@ def _stored_net(
         if checkpoint.imported and weights != "best":
             raise UserError(f"{run_id} was imported, and has only its best weights.")
         if isinstance(weights, int) and weights != len(checkpoint.history):
-            if not run.kept(weights).exists():
+            if not run.epoch_checkpoint(weights).exists():
                 raise UserError(f"{run_id} has not kept epoch {weights}. Add it to keep_epochs.")
-            checkpoint = replace(checkpoint, last=Checkpoint.load(run.kept(weights)).last)
+            checkpoint = replace(
+                checkpoint, last=Checkpoint.load(run.epoch_checkpoint(weights)).last
+            )
     with trained_net(checkpoint, "best" if weights == "best" else "last", store) as network:
         yield network, checkpoint.settings
 

@@ -13,7 +13,7 @@ from dtsweep.store.status import trials_of
 from tests.clusters import lab
 from tests.dtsweep.launch.processes import wait_for
 from tests.manual import write_own_classes
-from tests.pretend_gpu import with_card
+from tests.pretend_gpu import with_pretend_gpu
 from tests.project import SEARCH
 
 NO_DASHBOARD = "--include-dashboard=false"
@@ -144,7 +144,7 @@ def test_an_autoscaler_adds_as_many_gpus_as_parallel_asks_for(project, hosts, ve
     config |= {f"{stage}_commands": [] for stage in commands}
     (project.root / "scaling.yaml").write_text(yaml.safe_dump(config))
     env = {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
-    env |= with_card() | {"CUDA_VISIBLE_DEVICES": "99"}  # So that no real GPU is used.
+    env |= with_pretend_gpu() | {"CUDA_VISIBLE_DEVICES": "99"}  # So that no real GPU is used.
     if version == 2:
         head_id = "f" * 51 + "00000"
         env |= {"RAY_enable_autoscaler_v2": "1", "RAY_CLOUD_INSTANCE_ID": head_id}

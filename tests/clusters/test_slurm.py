@@ -11,7 +11,7 @@ import pytest
 from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
 from tests.dtsweep.launch.processes import wait_for
-from tests.pretend_gpu import with_card
+from tests.pretend_gpu import with_pretend_gpu
 
 
 def slurm(*command):
@@ -123,7 +123,7 @@ def test_what_sbatch_refuses_is_passed_on(project):
 
 @pytest.mark.parametrize(("nodes", "tasks"), [(1, 2), (2, 3)])
 def test_the_gpus_of_every_task_are_used(project, monkeypatch, nodes, tasks):
-    for name, value in with_card().items():
+    for name, value in with_pretend_gpu().items():
         monkeypatch.setenv(name, value)
     spec = project.tiny(f"base: {{epochs: 1M}}\nseeds: {tasks}")
     job = Job(project, spec, "--", f"-N{nodes}", f"--ntasks={tasks}", "--gpus-per-task=1")

@@ -12,7 +12,7 @@ import torch
 from dtcore.build import build_network
 from dtcore.kernels import winograd
 from dtcore.methods.progressive import Progressive, Unroll
-from dtcore.optim.build import build_optimizer, set_rate
+from dtcore.optim.build import build_optimizer, set_learning_rate
 from dtcore.optim.learning_rate import learning_rate
 from dtcore.problems import PROBLEMS, settings_for
 from dtcore.problems.chess import puzzle_row
@@ -124,7 +124,7 @@ def test_default_learning_rates_match_in_every_epoch(problem):
     optimizer = build_optimizer(build_network(settings), settings)
     rates = []
     for epoch in range(settings.epochs):
-        set_rate(optimizer, learning_rate(settings, epoch))
+        set_learning_rate(optimizer, learning_rate(settings, epoch))
         rates.append([group["lr"] for group in optimizer.param_groups])
     expected = np.transpose([theirs["lr"], theirs["recurrent_lr"]])
     np.testing.assert_allclose(rates, expected, rtol=1e-8)

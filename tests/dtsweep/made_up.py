@@ -3,9 +3,10 @@
 import numpy as np
 
 from dtcore.results.records import Epoch, pack_scores
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.report_data import ReportData
-from dtsweep.store.records import EvaluationResult, Failure, ProbeResult, RunRecord, Segment
+from dtsweep.store.measurements import EvaluationResult, ProbeResult
+from dtsweep.store.run_records import Failure, RunRecord, Segment
 
 
 def segment(node, first_epoch):

@@ -5,7 +5,7 @@ import pytest
 
 from dtcore.problems import settings_for
 from dtcore.results.records import Level
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.figures import halting, sizes
 from dtsweep.report.report_data import ReportData
 from dtsweep.store.ids import run_id
@@ -38,8 +38,8 @@ def groups(project):
         ("problem: sort, model: dt", "does not fit sort. Choose from: rnn, lstm, gru"),
         ("problem: sort, alpha: 0.5", "lstm has no progressive loss"),
         ("problem: sort, train_data: 16", "sorts from 2 to 15"),
-        ("problem: logic, train_data: 11", "room for 10 gates"),
-        ("problem: addition, train_data: 6", "room for 5 digits"),
+        ("problem: logic, train_data: 11", "at most 10 gates"),
+        ("problem: addition, train_data: 6", "at most 5 digits"),
         ("problem: addition, halting: act, ponder_target: 21", "caps the steps at 20"),
         ("problem: parity, input_bits: 8", "Set input_bits to 64"),
         ("problem: chess, fresh_examples: true", "is a fixed list"),

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from dtsweep.analysis.export import as_csv
-from dtsweep.analysis.latex import as_latex, fitted
+from dtsweep.analysis.latex import as_latex, paper_table
 from tests.manual import write_own_classes
 
 
@@ -54,13 +54,13 @@ def test_a_heading_is_no_formula():
     ],
 )
 def test_maths_in_a_table_is_kept(label, written):
-    assert written in fitted({"Arm": ["plain"]}, [], {"plain": label}, 5)
+    assert written in paper_table({"Arm": ["plain"]}, [], {"plain": label}, 5)
 
 
 @pytest.mark.parametrize("label", [r"$\text{\input{x}}$", r"$^^5cinput x$", r"$\mathrm{\write18}$"])
 def test_no_label_reaches_latex_as_a_command(label):
     assert not re.search(
-        r"\\input|\\write|\^\^", fitted({"Arm": ["plain"]}, [], {"plain": label}, 5)
+        r"\\input|\\write|\^\^", paper_table({"Arm": ["plain"]}, [], {"plain": label}, 5)
     )
 
 

@@ -11,11 +11,11 @@ from dtcore.data import generate
 from dtcore.devices.cuda import repeatable
 from dtcore.devices.transfer import tensors
 from dtcore.kernels import graphs
+from dtcore.kernels.replay import replayed
 from dtcore.methods.base import Batch
 from dtcore.networks.deep_thinking import DeepThinking
-from dtcore.optim.build import set_rate
+from dtcore.optim.build import set_learning_rate
 from dtcore.problems import settings_for
-from dtcore.train.replay import replayed
 from dtcore.train.update import Update
 
 GPU = torch.device("cuda")
@@ -42,7 +42,7 @@ def both_ways(count=10**6, **changes):
     replay, measured = replayed(other, count), []
     with warnings.catch_warnings(record=True, action="always") as said, repeatable(GPU):
         for owner, update in ((plain, plain), (other, replay)):
-            set_rate(owner.optimizer, 0.01)
+            set_learning_rate(owner.optimizer, 0.01)
             stream = np.random.PCG64(0)
             columns = [update(Batch(*tensors(b, GPU), stream)) for b in examples.batches(4)]
             measured.append([*columns, owner.evaluated_network.state_dict()])

@@ -11,22 +11,22 @@ from dtcore.build import build_network
 from dtcore.checkpoint import Checkpoint
 from dtcore.config.evaluation import ProbeOptions
 from dtcore.data import generate, splits_for
-from dtcore.devices import cuda, precision
+from dtcore.devices import cuda, fast_paths, precision
 from dtcore.devices.precision import arithmetic_for
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.evaluate.probes import probe
-from dtcore.kernels import fast_paths, resident_data
+from dtcore.kernels import resident_data
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Unroll
-from dtcore.optim.build import set_rate
+from dtcore.optim.build import set_learning_rate
 from dtcore.problems import settings_for
 from dtcore.train import batches, train
 from dtcore.train.loop import train_epochs
 from dtcore.train.update import Update
 from tests.dtcore.batches import batch_with
 
-pytestmark = pytest.mark.filterwarnings("error::dtcore.kernels.fast_paths.SlowPathWarning")
+pytestmark = pytest.mark.filterwarnings("error::dtcore.devices.fast_paths.SlowPathWarning")
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
 SUMS = settings_for(
     "prefix_sums",
@@ -62,7 +62,7 @@ def test_updates_are_the_cpus(changes, exact):
         network = build_network(settings).to(device)
         update = Update(network, settings)
         for done, (batch, unroll) in enumerate(zip(examples.batches(20), unrolls, strict=True)):
-            set_rate(update.optimizer, 1e-4 * done)
+            set_learning_rate(update.optimizer, 1e-4 * done)
             with cuda.repeatable(device):
                 update(batch_with(*tensors(batch, device), unroll))
         pairs = zip(network.parameters(), build_network(settings).parameters(), strict=True)

@@ -14,7 +14,7 @@ def as_csv(table: pd.DataFrame) -> str:
     return safe.rename(columns=_escape_formula).to_csv(index=False, lineterminator="\n")
 
 
-def with_columns(table: pd.DataFrame, comma_separated: str) -> pd.DataFrame:
+def select_columns(table: pd.DataFrame, comma_separated: str) -> pd.DataFrame:
     names = list(dict.fromkeys(filter(None, map(str.strip, comma_separated.split(",")))))
     for name in names or [""]:
         if name not in table:

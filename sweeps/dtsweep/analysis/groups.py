@@ -11,11 +11,12 @@ import numpy as np
 from dtcore.results.records import unpack_scores
 from dtsweep.analysis.lengths import shortened, was_changing
 from dtsweep.analysis.verdicts import Spread
-from dtsweep.seen.unseen import STRAYS
-from dtsweep.store.records import Cell, Evaluation, EvaluationResult
-from dtsweep.store.scores import SOLVED, Floats, reads_to_solve
+from dtsweep.seen.unseen import STRAY_SHARE
+from dtsweep.store.measurements import Evaluation, EvaluationResult
+from dtsweep.store.scores import SOLVED, Floats, points_before_solved
 from dtsweep.store.status import Trial
-from dtsweep.text.words import qualified
+from dtsweep.store.sweep_records import Cell
+from dtsweep.text.words import with_sweep_name
 
 Value = TypeVar("Value")
 
@@ -50,11 +51,11 @@ class Group:
 
     @property
     def label(self) -> str:
-        return qualified(self.sweep, self.cell.label)
+        return with_sweep_name(self.sweep, self.cell.label)
 
     @property
     def arm_label(self) -> str:
-        return qualified(self.sweep, self.cell.arm_label)
+        return with_sweep_name(self.sweep, self.cell.arm_label)
 
     @cached_property
     def measured(self) -> list[EvaluationResult]:
@@ -115,7 +116,7 @@ class Group:
 
     @property
     def scored_on_seen(self) -> bool:
-        return any(result.seen_and_scored > STRAYS for result in self.measured)
+        return any(result.seen_and_scored > STRAY_SHARE for result in self.measured)
 
     @property
     def shares_a_parent(self) -> bool:
@@ -200,7 +201,11 @@ class Group:
     @cached_property
     def solving_iterations(self) -> list[int]:
         """For each seed that solves the test, the iteration from which it stays solved."""
-        return [self.iterations[reads_to_solve(c.tolist())] for c in self.curves if c[-1] >= SOLVED]
+        return [
+            self.iterations[points_before_solved(c.tolist())]
+            for c in self.curves
+            if c[-1] >= SOLVED
+        ]
 
     @property
     def solved_at(self) -> float | None:

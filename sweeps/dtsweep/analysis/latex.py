@@ -57,7 +57,7 @@ def as_latex(table: pd.DataFrame) -> str:
     return _environment("tabular", layout, [[_escaped(_shown(v)) for v in row] for row in rows])
 
 
-def fitted(
+def paper_table(
     columns: Mapping[str, Sequence[str]],
     numeric: Collection[str],
     labels: Mapping[str, str],

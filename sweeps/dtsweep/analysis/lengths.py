@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import replace
 
 from dtcore.results.convergence import last_quarter_begins
-from dtsweep.store.records import EvaluationResult
+from dtsweep.store.measurements import EvaluationResult
 
 LEAST_CHANGE = 0.01
 

@@ -7,12 +7,12 @@ then. So the result depends neither on interruptions nor on other runs that the 
 from dataclasses import replace
 
 from dtsweep.analysis.headline import headline
-from dtsweep.analysis.tables import Results
-from dtsweep.store.records import Cell, Sweep
+from dtsweep.analysis.results import Results
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Cell, Sweep
 
 
-def at_next_look(with_all_seeds: Sweep, start: int, store: Store) -> Sweep:
+def with_current_seeds(with_all_seeds: Sweep, start: int, store: Store) -> Sweep:
     """Cut the sweep's seeds to the first round that is unfinished, or else to the last round."""
     counts = [start] * len(with_all_seeds.cells)
     while True:
@@ -42,7 +42,7 @@ def _undecided_cells(results: Results) -> set[int]:
     Cells that do not have that test are judged on the headline of the remaining tests.
     """
     undecided: set[int] = set()
-    tests = [results.contest(name) for name in reversed(results.panels)]
+    tests = [results.comparison_set(name) for name in reversed(results.panels)]
     while test := headline(tests):
         best, *others = test.ranking
         for row in [*test.rows, *(test.between(best, second) for second in others[:1])]:

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dtsweep.seen.unseen import STRAYS
-from dtsweep.store.records import Cell, Evaluation
+from dtsweep.seen.unseen import STRAY_SHARE
+from dtsweep.store.measurements import Evaluation
 from dtsweep.store.status import Trial
+from dtsweep.store.sweep_records import Cell
 
 ByCell = list[tuple[Cell, list[Trial]]]
 
@@ -18,7 +19,7 @@ def with_overlap_in_names(by_cell: ByCell) -> ByCell:
         for test in filter(promises_unseen, cell.evaluations):
             results = (trial.measured[test.name] for trial in trials if test.name in trial.measured)
             shares[test.name] += [result.seen_and_scored for result in results]
-    names = {name: new for name in shares if (new := marked_name(name, shares[name])) != name}
+    names = {name: new for name in shares if (new := name_with_overlap(name, shares[name])) != name}
     return [_renamed(cell, trials, names) for cell, trials in by_cell] if names else by_cell
 
 
@@ -27,9 +28,9 @@ def promises_unseen(test: Evaluation) -> bool:
     return test.repeats == "left out" and test.selection.stream != "validation"
 
 
-def marked_name(name: str, shares: Sequence[float]) -> str:
+def name_with_overlap(name: str, shares: Sequence[float]) -> str:
     """Mark the name, given the share of scored examples that each run was trained or chosen on."""
-    if max(shares, default=0) <= STRAYS:
+    if max(shares, default=0) <= STRAY_SHARE:
         return name
     return f"{name} ({'training' if min(shares) > 0.5 else 'partly training'} examples)"
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.spec.values import number
 from dtsweep.store.store import Store
 from dtsweep.text.errors import UserError, suggest
 from dtsweep.text.words import show
 
 
-def gathered(store: Store, sweep: str | None, table: str, where: Sequence[str]) -> pd.DataFrame:
+def select_rows(store: Store, sweep: str | None, table: str, where: Sequence[str]) -> pd.DataFrame:
     """Join a table of every sweep, or of one, and keep the rows that match each NAME=VALUE."""
     filters: dict[str, list[str]] = defaultdict(list)
     for condition in where:

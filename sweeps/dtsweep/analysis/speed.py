@@ -13,7 +13,7 @@ from dtsweep.analysis import verdicts
 from dtsweep.analysis.example_variance import largest_spread
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.verdicts import Spread
-from dtsweep.store.scores import Floats, reads_to_solve
+from dtsweep.store.scores import Floats, points_before_solved
 
 
 class Speed(NamedTuple):
@@ -67,7 +67,7 @@ def _work(group: Group, unit: str) -> Floats:
 def _log_work_to_solve(group: Group, unit: str) -> Spread:
     """Take logarithms, because nets differ in their work by a factor."""
     seeds = zip(_work(group, unit), group.curves.tolist(), strict=True)
-    return Spread.of([math.log(work[reads_to_solve(curve)]) for work, curve in seeds])
+    return Spread.of([math.log(work[points_before_solved(curve)]) for work, curve in seeds])
 
 
 def _accuracies_after(budget: float, group: Group, unit: str) -> list[float]:

@@ -15,8 +15,8 @@ MAX_GROWTH_ON_SEQUENCES = 4
 def auto_iterations(settings: Settings, difficulty: Difficulty) -> tuple[int, int | None]:
     """Return a first length in proportion to the size, and the cap on doubling it, if it may."""
     method, size, largest = method_of(settings), difficulty.size, settings.train_sizes[-1]
-    if size and (only_depth := method.only_depth(settings, size)):
-        return only_depth, None
+    if size and (only_answer_depth := method.only_answer_depth(settings, size)):
+        return only_answer_depth, None
     trained = method.trained_depth(settings, largest)
     least = 2 * trained
     if method.iterations_possible(settings, least + 1) <= least:  # The net cannot go further.

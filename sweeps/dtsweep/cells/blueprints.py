@@ -16,10 +16,11 @@ from dtcore.problems.arrays import Layout
 from dtsweep.cells.listed_tests import Entry, one_for_each_checkpoint, one_for_each_size
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.document import Key, Mistake, dotted
+from dtsweep.spec.field_types import MAX_TRIALS, GrowingSeeds
 from dtsweep.spec.formulas import Formula
 from dtsweep.spec.load import LoadedSpec
-from dtsweep.spec.schema import ARM_SECTIONS, MAX_TRIALS, EvaluationSpec, Growing, ProbeSpec, Spec
-from dtsweep.store.records import DEFAULT_ARM, Cell, Resources
+from dtsweep.spec.schema import ARM_SECTIONS, EvaluationSpec, ProbeSpec, Spec
+from dtsweep.store.sweep_records import DEFAULT_ARM, Cell, Resources
 from dtsweep.text.errors import UserError, suggest
 from dtsweep.text.words import assignments
 
@@ -83,7 +84,7 @@ class Blueprint:
             parent_ids = list(self.source.parents.values())
         return replace(self.settings(), init_from=next(iter(parent_ids), None))
 
-    def each_size(self, entries: Mapping[Key, Entry]) -> list[tuple[Key, Entry]]:
+    def split_entries(self, entries: Mapping[Key, Entry]) -> list[tuple[Key, Entry]]:
         """Split the entries of `evaluate` or `probes` into one for each size and checkpoint."""
         problem, epochs = self.stated["problem"][0], self.settings().epochs
         return [
@@ -132,9 +133,9 @@ class _Arm(NamedTuple):
         return space if isinstance(space := self.sections.get("space"), dict) else {}
 
 
-def seed_list(seeds: int | tuple[int, ...] | Growing, first: int = 0) -> Sequence[int]:
+def seed_list(seeds: int | tuple[int, ...] | GrowingSeeds, first: int = 0) -> Sequence[int]:
     """List every seed that may be used."""
-    if isinstance(seeds, Growing):
+    if isinstance(seeds, GrowingSeeds):
         return seeds.seeds
     return range(first, first + seeds) if isinstance(seeds, int) else seeds
 
@@ -179,7 +180,7 @@ def expand(loaded: LoadedSpec, ancestry: Ancestry) -> list[Blueprint]:
                 probes=probes,
                 resources=Resources(**spec.resources | arm.sections.get("resources", {})),
                 ancestry=ancestry,
-                user_settings=loaded.own,
+                user_settings=loaded.user_settings,
                 keep_epochs=spec.keep_epochs,
                 constraints=tuple(spec.search.where if spec.search else ()),
                 space={name: v for name, v in _space(spec, arm).items() if name not in overrides},
@@ -296,7 +297,7 @@ def _exclusions(loaded: LoadedSpec, arm: str, stated: Stated) -> set[int]:
     """Return the indices of the entries of `exclude` that match this cell."""
     if not (exclude := loaded.spec.exclude):
         return set()
-    settings = _with_formulas(stated, loaded.own)
+    settings = _with_formulas(stated, loaded.user_settings)
     return {index for index, where in enumerate(exclude) if matches(where, arm, settings)}
 
 
@@ -306,7 +307,7 @@ def _clashing_sections(spec: Spec) -> Iterator[Mistake]:
     if spec.baseline is not None and spec.baseline not in names:
         hint = suggest(spec.baseline, names)
         yield ("baseline",), f'is "{spec.baseline}", which is no arm. {hint}'
-    if spec.search and isinstance(spec.seeds, Growing):
+    if spec.search and isinstance(spec.seeds, GrowingSeeds):
         yield ("seeds",), "cannot grow in a search. Use a number, and more in `search.confirm`."
     for cost, setting in spec.match:
         if setting and spec.search:

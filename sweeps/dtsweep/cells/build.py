@@ -14,16 +14,17 @@ from dtsweep.cells.auto_iterations import auto_iterations
 from dtsweep.cells.blueprints import Blueprint
 from dtsweep.cells.default_names import SOLVING_ITERATIONS, evaluation_name, probe_name
 from dtsweep.cells.listed_tests import iterations_of, one_for_each_size
-from dtsweep.cells.net_facts import facts_of
+from dtsweep.cells.net_facts import net_facts_of
 from dtsweep.cells.select_examples import select_examples
-from dtsweep.seen.contents import may_share
-from dtsweep.seen.unseen import lessons_for
+from dtsweep.seen.duplicates import may_share
+from dtsweep.seen.unseen import possible_overlaps
 from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, ProbeSpec
 from dtsweep.store import migrate
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.ids import measurement_id, run_id
-from dtsweep.store.records import Cell, Evaluation, Probe
+from dtsweep.store.measurements import Evaluation, Probe
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Cell
 from dtsweep.text.words import counted
 from dtsweep.user_code.checks import metric_code, with_dependencies
 from dtsweep.user_code.reuse import reusable_id, what_changed
@@ -78,7 +79,7 @@ def build_cell(
         imported=bool(source and source.imported),
         parents=parents,
         keep_epochs=tuple(n for n in blueprint.keep_epochs if tests and n < settings.epochs),
-        net=facts_of(settings),
+        net=net_facts_of(settings),
     )
 
 
@@ -96,7 +97,7 @@ def _run_id(settings: Settings, data: str, store: Store, catalog: Catalog, fast:
 def _objective(
     entry: EvaluationSpec, settings: Settings, rivals: Sequence[Settings], catalog: Catalog
 ) -> Evaluation:
-    test = resolve(entry, settings, "search", catalog)
+    test = resolve_test(entry, settings, "search", catalog)
     if iterations_of(entry, test.selection.difficulty) is None:
         caps = (auto_iterations(run, test.selection.difficulty)[1] for run in (settings, *rivals))
         test = replace(test, most=max(filter(None, caps), default=None))
@@ -110,7 +111,7 @@ def _with_overlaps(test: Evaluation, cell: Blueprint, objectives: list[Evaluatio
     chosen_on += [choice.selection for choice in ancestry.choices(run)]
     shared = (other for other in dict.fromkeys(chosen_on) if may_share(test.selection, other))
     test = replace(test, chosen_on=tuple(shared))
-    may_repeat = lessons_for(test, ancestry.lessons(run, test.checkpoint))
+    may_repeat = possible_overlaps(test, ancestry.examples_used(run, test.checkpoint))
     return test if may_repeat else replace(test, repeats="impossible")
 
 
@@ -120,18 +121,20 @@ def can_be_probed(settings: Settings) -> bool:
 
 
 def resolve_tests(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> list[Evaluation]:
-    entries = [entry for _, entry in blueprint.each_size(blueprint.evaluate)]
-    return _name_apart(entries, [resolve(entry, settings, "test", catalog) for entry in entries])
+    entries = [entry for _, entry in blueprint.split_entries(blueprint.evaluate)]
+    return _name_apart(
+        entries, [resolve_test(entry, settings, "test", catalog) for entry in entries]
+    )
 
 
 def resolve_probes(blueprint: Blueprint, settings: Settings, catalog: Catalog) -> list[Probe]:
     if not can_be_probed(settings):
         return []
-    entries = [entry for _, entry in blueprint.each_size(blueprint.probes)]
+    entries = [entry for _, entry in blueprint.split_entries(blueprint.probes)]
     return _name_apart(entries, [_resolve_probe(entry, settings, catalog) for entry in entries])
 
 
-def resolve(
+def resolve_test(
     entry: EvaluationSpec, settings: Settings, stream: Stream, catalog: Catalog
 ) -> Evaluation:
     """Make the test, still without an id, that an entry of one size asks of a run."""

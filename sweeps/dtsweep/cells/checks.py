@@ -25,8 +25,10 @@ from dtsweep.cells.listed_tests import list_mistakes
 from dtsweep.spec.document import Key, Mistake, dotted
 from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, ProbeSpec
 from dtsweep.store.catalog import Catalog
-from dtsweep.store.records import Cell, Measurement, Probe, Weights
+from dtsweep.store.measurements import Measurement, Probe
+from dtsweep.store.run_records import Weights
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Cell
 from dtsweep.user_code.checks import check_classes, metric_mistake, size_mistake
 from dtsweep.user_code.net_shapes import net_for_shapes
 
@@ -52,7 +54,7 @@ def cell_mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
     if blueprint.evaluate and not tests:
         cause = f"is beyond the run's {settings.epochs} epochs, which leaves it no test."
         yield (*next(iter(blueprint.evaluate)), "checkpoint"), f"{cause} Add best or last."
-    for (key, entry), probe in zip(blueprint.each_size(blueprint.probes), probes, strict=False):
+    for (key, entry), probe in zip(blueprint.split_entries(blueprint.probes), probes, strict=False):
         yield from _probe_mistakes(key, entry, probe)
 
 
@@ -102,7 +104,7 @@ def _section_mistakes(
     """Check `evaluate` or `probes`, given the measurements that its entries come to."""
     source, store = blueprint.source, blueprint.ancestry.store
     keys_by_name: dict[str, Key] = {}
-    for (key, entry), test in zip(blueprint.each_size(entries), measurements, strict=False):
+    for (key, entry), test in zip(blueprint.split_entries(entries), measurements, strict=False):
         yield from evaluation_mistakes(key, entry, test.selection, blueprint, catalog)
         if test.iterations > MAX_ITERATIONS:
             cause = f"comes to {test.iterations:,}, and the limit is {MAX_ITERATIONS:,}."
@@ -119,7 +121,7 @@ def _why_weights_are_missing(source: Cell, weights: Weights, store: Store) -> st
     if isinstance(weights, int) and weights < source.settings.epochs:
         runs = (store.run(run_id or "") for run_id in source.runs.values())
         complete = (run for run in runs if (record := run.record()) and record.state == "complete")
-        if not all(run.kept(weights).exists() for run in complete):
+        if not all(run.epoch_checkpoint(weights).exists() for run in complete):
             return "its runs did not keep that. Add it to their sweep's keep_epochs, and run that."
     return None
 
@@ -134,7 +136,7 @@ def _probe_mistakes(key: Key, entry: ProbeSpec, probe: Probe) -> Iterator[Mistak
     if options.after and options.after >= options.iterations:
         cause = f"is {options.iterations}, which ends before the change after {options.after}."
         yield (*key, "iterations"), f"{cause} It counts from the start: raise it."
-    if options.kind == "bit_flip" and not selection.maker.rows_are_bits:
+    if options.kind == "bit_flip" and not selection.problem_object.rows_are_bits:
         yield (*key, "kind"), f"is bit_flip, but {selection.problem} has no bits. Use perturb."
     if selection.count < 2 and (options.kind == "alignment" or options.mode == "swap"):
         yield (*key, "examples"), "is 1, but each example needs another's state. Use more."

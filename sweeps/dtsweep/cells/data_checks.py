@@ -8,8 +8,8 @@ from dtcore.data import Selection
 from dtcore.problems import Arrays, CorpusProblem, GeneratedProblem, PooledProblem
 from dtcore.problems.arrays import Layout
 from dtsweep.spec.document import Key, Mistake
-from dtsweep.store.catalog import IMPORTABLE, Catalog, key_of
-from dtsweep.store.ids import idle
+from dtsweep.store.catalog import IMPORTABLE, Catalog
+from dtsweep.store.ids import unread_settings
 from dtsweep.text.errors import suggest
 from dtsweep.text.words import listing
 
@@ -17,32 +17,32 @@ MAX_GENERATED_POSITIONS = 2**35
 
 
 def data_mistakes(
-    selection: Selection, data_key: Key, source_key: Key, count_key: Key, catalog: Catalog
+    selection: Selection, size_key: Key, source_key: Key, count_key: Key, catalog: Catalog
 ) -> Iterator[Mistake]:
-    problem, source, difficulty = selection.maker, selection.source, selection.difficulty
+    problem, source, difficulty = selection.problem_object, selection.source, selection.difficulty
     size, words = difficulty.size, difficulty.in_words(problem)
     if source == GENERATED and not isinstance(problem, GeneratedProblem):
         cause = f"{selection.problem} takes an imported data set's name"
         yield source_key, f'is "{source}", but {cause}.'
-    elif source != GENERATED and key_of(selection).problem not in IMPORTABLE:
+    elif source != GENERATED and data_key(selection).problem not in IMPORTABLE:
         yield source_key, f'is "{source}", but {selection.problem} takes "{GENERATED}".'
     elif size and selection.count * problem.positions(size) > MAX_GENERATED_POSITIONS:
         cause = f"asks for {selection.count:,} examples of {words}, which will not fit in memory."
-        yield data_key, f"{cause} Use fewer or smaller ones."
-    if source == GENERATED or not (stored := catalog.find(key_of(selection))):
+        yield size_key, f"{cause} Use fewer or smaller ones."
+    if source == GENERATED or not (stored := catalog.find(data_key(selection))):
         return
     available = catalog.count(selection) or 0
     has = f'"{stored.name}" has {available:,}'
     if not size:
         if difficulty.largest > stored.examples:
-            yield data_key, f"reaches example {difficulty.largest:,}, but {has}. Lower it."
+            yield size_key, f"reaches example {difficulty.largest:,}, but {has}. Lower it."
     elif isinstance(problem, CorpusProblem):
         if (needed := problem.smallest_corpus(size)) > stored.examples:
-            yield data_key, f"needs a text of {needed:,} bytes, but {has}. Use shorter passages."
+            yield size_key, f"needs a text of {needed:,} bytes, but {has}. Use shorter passages."
     elif not available and isinstance(problem, PooledProblem):
         sizes = catalog.sizes(selection)
         there = f"only {problem.describe_range(min(sizes), max(sizes))}" if sizes else "none"
-        yield data_key, f'asks for {words}, but "{stored.name}" has {there}.'
+        yield size_key, f'asks for {words}, but "{stored.name}" has {there}.'
     elif (needed := selection.skip + selection.count) > available:
         yield count_key, f"needs {needed:,} examples of {words}, but {has}. Lower it."
 
@@ -68,7 +68,9 @@ def why_arrays_misfit(selection: Selection, settings: Settings, catalog: Catalog
         return f"has {tokens or 'no'} tokens, but the run's net has {net_tokens or 'none'}."
     if layout.classes > trained.classes:
         return f"has {layout.classes} classes, but the run's net has {trained.classes}."
-    if "patch_size" not in idle(settings) and any(side % settings.patch_size for side in shape):
+    if "patch_size" not in unread_settings(settings) and any(
+        side % settings.patch_size for side in shape
+    ):
         cause = f"patches of {settings.patch_size} do not tile the positions {tuple(shape)}"
         return f"is {selection.data}, but {cause}. Use another patch_size."
     return None

@@ -17,8 +17,8 @@ from dtsweep.spec import values
 from dtsweep.spec.document import Mistake, parse
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store.ids import unused_settings
-from dtsweep.store.records import Cell
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Cell
 from dtsweep.store.weights import why_unusable
 from dtsweep.text.errors import UserError, suggest
 from dtsweep.text.words import assignments, listing
@@ -118,7 +118,7 @@ def _find_cell(name: str, where: dict[str, Any], store: Store) -> Cell:
 def _typed(where: dict[str, Any], cell: Cell) -> dict[str, list[Any]]:
     """Parse the values of `where`. A user's class may be gone, so go by the stored types."""
     readers = values.built_in_settings() | {
-        name: values.as_in_a_spec(Setting(name, type(value) | None, None, About()), values.text)
+        name: values.spec_setting(Setting(name, type(value) | None, None, About()), values.text)
         for name, value in (*cell.settings.own, ("arm", cell.arm))
         if value is not None
     }

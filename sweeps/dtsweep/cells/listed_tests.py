@@ -9,7 +9,9 @@ from typing import TypeVar
 from dtcore.problems import PROBLEMS, PooledProblem, SizedProblem
 from dtcore.problems.difficulty import Difficulty, Span
 from dtsweep.spec.document import Key, Mistake
-from dtsweep.spec.schema import MeasurementSpec, Next, PerSize, Several, Weights
+from dtsweep.spec.field_types import NextPuzzles, PerSize, Several
+from dtsweep.spec.schema import MeasurementSpec
+from dtsweep.store.run_records import Weights
 from dtsweep.text.words import show
 
 Entry = TypeVar("Entry", bound=MeasurementSpec)
@@ -76,7 +78,7 @@ def _sizes_and_iterations(entry: MeasurementSpec, problem: str) -> tuple[Values,
 def _size_words(size: object) -> str:
     if isinstance(size, Span):
         return f"{size.least} to {size.most}"
-    return show(size.next if isinstance(size, Next) else size)
+    return show(size.next if isinstance(size, NextPuzzles) else size)
 
 
 def _has_sizes(problem: str) -> bool:

@@ -6,16 +6,16 @@ from functools import lru_cache
 from dtcore.config import Settings
 from dtcore.config.evaluation import MAX_ITERATIONS
 from dtcore.config.parts import method_of, part
-from dtcore.plugins.classes import USERS_ERRORS
+from dtcore.plugins.classes import USER_ERRORS
 from dtsweep.store.ids import unused_settings
-from dtsweep.store.records import NetFacts
-from dtsweep.user_code.net_shapes import as_built, net_for_shapes
+from dtsweep.store.sweep_records import NetFacts
+from dtsweep.user_code.net_shapes import net_for_shapes, without_training_settings
 
 
-def facts_of(settings: Settings) -> NetFacts:
+def net_facts_of(settings: Settings) -> NetFacts:
     method, parameters = method_of(settings), None
-    with suppress(*USERS_ERRORS):  # A search asks about nets that it would never train.
-        parameters = _parameters(as_built(settings))
+    with suppress(*USER_ERRORS):  # A search asks about nets that it would never train.
+        parameters = _parameters(without_training_settings(settings))
     deepest = method.iterations_possible(settings, MAX_ITERATIONS)
     trained = method.trained_depth(settings, settings.train_sizes[-1])
     return NetFacts(

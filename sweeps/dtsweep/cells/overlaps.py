@@ -10,17 +10,18 @@ from dtcore.data import Indices, Selection
 from dtcore.problems import CorpusProblem
 from dtsweep.cells.blueprints import Blueprint
 from dtsweep.seen.ancestry import ExamplesUsed
-from dtsweep.seen.contents import Mask, may_share, repeats
-from dtsweep.seen.unseen import STRAYS
+from dtsweep.seen.duplicates import Mask, may_share, repeats
+from dtsweep.seen.unseen import STRAY_SHARE
 from dtsweep.spec.document import Mistake
-from dtsweep.store.catalog import Catalog, key_of
-from dtsweep.store.records import Evaluation, Weights
+from dtsweep.store.catalog import Catalog, data_key
+from dtsweep.store.measurements import Evaluation
+from dtsweep.store.run_records import Weights
 
 
 def examples_used_by(blueprint: Blueprint, weights: Weights) -> list[ExamplesUsed]:
     """List the examples that trained or chose these weights, or the cell's settings."""
     run, ancestry = blueprint.first_run(), blueprint.ancestry
-    used = list(ancestry.lessons(run, weights))
+    used = list(ancestry.examples_used(run, weights))
     if not blueprint.space:  # To hold a search to what other searches chose would narrow its space.
         for choice in ancestry.choices(run):
             whose = f"the search {choice.search}'s"
@@ -35,7 +36,7 @@ def overlap(test: Selection, used: Sequence[ExamplesUsed], catalog: Catalog) -> 
     """
     masks = [(examples, _known_repeats(test, examples, catalog)) for examples in used]
     count = int(np.any([mask for _, mask in masks if mask.any()], axis=0).sum())
-    if count <= STRAYS * test.count:
+    if count <= STRAY_SHARE * test.count:
         return None
     worst, _ = max(masks, key=lambda pair: pair[1].sum())
     what = f"{worst.whose} {worst.use} examples"
@@ -64,7 +65,7 @@ def _known_repeats(test: Selection, used: ExamplesUsed, catalog: Catalog) -> Mas
     other = used.selection
     if _is_stored(test, catalog) and _is_stored(other, catalog) and may_share(test, other):
         return repeats(test, used, catalog)
-    if test.difficulty.size or key_of(test) != key_of(other) or catalog.find(key_of(test)):
+    if test.difficulty.size or data_key(test) != data_key(other) or catalog.find(data_key(test)):
         return np.zeros(0, dtype=bool)
     return np.isin(_indices(test), _indices(other))  # The list is not imported, so compare places.
 
@@ -75,5 +76,5 @@ def _indices(window: Selection) -> Indices:
 
 
 def _is_stored(selection: Selection, catalog: Catalog) -> bool:
-    is_drawn = selection.source == GENERATED or isinstance(selection.maker, CorpusProblem)
+    is_drawn = selection.source == GENERATED or isinstance(selection.problem_object, CorpusProblem)
     return not is_drawn and catalog.holds(selection)

@@ -7,7 +7,8 @@ from dtcore.data import Selection, split_selections
 from dtcore.problems import problem_of
 from dtcore.problems.base import Stream
 from dtcore.problems.difficulty import Difficulty, Size, Span, Window
-from dtsweep.spec.schema import MeasurementSpec, Next
+from dtsweep.spec.field_types import NextPuzzles
+from dtsweep.spec.schema import MeasurementSpec
 from dtsweep.store.catalog import Catalog
 from dtsweep.text.words import show
 
@@ -35,7 +36,7 @@ def select_examples(
         else:
             count = (catalog.count(selection) if selection.part else None) or GENERATED_EXAMPLES
         selection = replace(selection, count=entry.examples or count)
-        is_next = isinstance(entry.data, Next)
+        is_next = isinstance(entry.data, NextPuzzles)
         name = f"the next {count:,}" if is_next else difficulty.in_words(problem)
     return selection, f"{name} with loops {show(tested.loops)}" if tested.loops else name
 
@@ -46,7 +47,7 @@ def _difficulty(entry: MeasurementSpec, settings: Settings, default: Difficulty)
             return Size(size)
         case (start, stop):
             return Window(start, stop)
-        case Next(count):
+        case NextPuzzles(count):
             return Window(settings.train_data, settings.train_data + count)
         case Span():
             return entry.data

@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option, Typer
 
 import dtsweep
-from dtcore.plugins.classes import describe_error, users_files
+from dtcore.plugins.classes import describe_error, user_files
 from dtsweep.analysis.table_names import TableName
 from dtsweep.cli import cluster_commands, data_commands, options, store_commands
 from dtsweep.launch.stop import Interrupted, Stop
@@ -172,15 +172,15 @@ def export(
     columns: Annotated[str | None, Option(metavar="A,B", help="Only these, in order.")] = None,
 ) -> None:
     """Print one of a sweep's tables."""
-    from dtsweep.analysis.export import as_csv, with_columns
+    from dtsweep.analysis.export import as_csv, select_columns
     from dtsweep.analysis.latex import as_latex
-    from dtsweep.analysis.select_rows import gathered
+    from dtsweep.analysis.select_rows import select_rows
     from dtsweep.store.store import Store
 
     if all_sweeps == bool(sweep):
         raise UserError("Name one sweep, or use --all. `dtsweep sweeps` lists them.")
-    frame = gathered(Store(folders.results), sweep, table, where or [])
-    frame = frame if columns is None else with_columns(frame, columns)
+    frame = select_rows(Store(folders.results), sweep, table, where or [])
+    frame = frame if columns is None else select_columns(frame, columns)
     print_plain(as_csv(frame) if form == "csv" else as_latex(frame))
 
 
@@ -227,7 +227,7 @@ def main() -> None:
         app(prog_name="dtsweep")
     except SystemExit as error:
         frames = traceback.extract_tb(error.__traceback__)
-        if any(frame.filename in users_files() for frame in frames):
+        if any(frame.filename in user_files() for frame in frames):
             err.print(f"Your code ended the command, with {describe_error(error)}", style="red")
             sys.exit(2)
         raise

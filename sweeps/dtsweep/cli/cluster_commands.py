@@ -11,7 +11,7 @@ from dtsweep.cli import options
 from dtsweep.launch.stop import Interrupted, Stop
 from dtsweep.store.folders import Folders
 from dtsweep.text.errors import UserError
-from dtsweep.text.terminal import out, print_plain, short
+from dtsweep.text.terminal import out, print_plain, short_path
 
 app = Typer()
 
@@ -34,7 +34,7 @@ def slurm(
     only_print: Annotated[bool, Option("--print", help="Only print the script.")] = False,
 ) -> None:
     """Run a spec as a Slurm job, which queues itself again until the sweep is finished."""
-    from dtsweep.analysis.more_seeds import at_next_look
+    from dtsweep.analysis.more_seeds import with_current_seeds
     from dtsweep.launch.driver import Placement, check_ready
     from dtsweep.launch.slurm import script
     from dtsweep.plan.make_plan import plan_for
@@ -59,13 +59,13 @@ def slurm(
     if only_print:
         print_plain(text)
         return
-    with store.driving(sweep):
+    with store.lock_sweep(sweep):
         job = script.submit(text, folder, sbatch_options or [])
         if sweep not in store.sweep_names():  # Save it, so that it can be watched while queued.
             start = plan.first_seeds
-            store.save_sweep(at_next_look(plan.sweep, start, store) if start else plan.sweep)
+            store.save_sweep(with_current_seeds(plan.sweep, start, store) if start else plan.sweep)
     out.print(f"Queued job {job}. It queues itself again until the sweep is finished.")
-    out.print(f"  Log:    {short(folder / script.LOG.replace('%j', job))}")
+    out.print(f"  Log:    {short_path(folder / script.LOG.replace('%j', job))}")
     out.print(f"  Watch:  dtsweep status {shlex.quote(sweep)}{folders.flags()}")
     out.print(f"  Cancel: scancel {job}")
 

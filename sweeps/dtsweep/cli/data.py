@@ -10,19 +10,19 @@ from rich.progress import DownloadColumn, Progress
 from dtcore.config.settings import GENERATED
 from dtcore.data import generate
 from dtcore.problems import PROBLEMS, GeneratedProblem
-from dtcore.problems.base import WHOLE, Stream
-from dtcore.problems.sudoku import BLANKS_AT, USE_AT, Use
+from dtcore.problems.base import ONLY_LIST, Stream
+from dtcore.problems.sudoku import BLANKS_AT, USE_AT, BoardUse
 from dtsweep.datasets import archives
-from dtsweep.datasets.array_shapes import Reading
+from dtsweep.datasets.array_shapes import ArrayFlags
 from dtsweep.datasets.arrays import array_files, import_arrays
 from dtsweep.datasets.sudoku import holds_sudoku, read_sudoku
 from dtsweep.datasets.text import is_text, read_text
-from dtsweep.seen.contents import in_other_parts
-from dtsweep.seen.unseen import STRAYS
+from dtsweep.seen.duplicates import count_in_other_files
+from dtsweep.seen.unseen import STRAY_SHARE
 from dtsweep.store.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
 from dtsweep.store.folders import Folders
 from dtsweep.text.errors import UserError, suggest
-from dtsweep.text.terminal import err, out, print_json, print_table, short
+from dtsweep.text.terminal import err, out, print_json, print_table, short_path
 from dtsweep.text.words import counted
 
 ARCHIVE_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.zst", ".tar.bz2", ".tar.xz")
@@ -36,7 +36,7 @@ def import_data(
     folders: Folders,
     *,
     skip_bad_rows: bool,
-    reading: Reading,
+    reading: ArrayFlags,
 ) -> None:
     """Import the file or folder as whichever kind of data it holds."""
     catalog = Catalog(folders.data)
@@ -49,7 +49,7 @@ def import_data(
         raise UserError(f"{path} is one file. Name the folder of train-N.npz and test-N.npz.")
     if arrays:
         added = _import_arrays(path, name, catalog, reading)
-    elif reading != Reading():
+    elif reading != ArrayFlags():
         raise UserError(f"{path} is not a folder of arrays, so the flags for arrays do not apply.")
     elif sudoku:
         added = _import_sudoku(path, name, catalog, skip_bad_rows)
@@ -83,7 +83,7 @@ def fetch_data(problem: str, parts: Sequence[str], url: str | None, folders: Fol
             try:
                 _import_layout(folder, OFFICIAL, catalog)
             except UserError as error:
-                kept = f"The download is kept as {short(archive)}"
+                kept = f"The download is kept as {short_path(archive)}"
                 advice = "and the same command uses it again. Delete it to download it anew."
                 raise UserError(str(error), f"{kept}, {advice}") from None
         archive.unlink()
@@ -109,7 +109,7 @@ def export_data(
         for file, target in moves.items():
             target.parent.mkdir(exist_ok=True)
             file.rename(target)
-    out.print(f"Wrote {counted(len(moves), 'file')} in {short(root)}.")
+    out.print(f"Wrote {counted(len(moves), 'file')} in {short_path(root)}.")
 
 
 def list_data(folders: Folders, *, as_json: bool) -> None:
@@ -120,7 +120,9 @@ def list_data(folders: Folders, *, as_json: bool) -> None:
     elif data_sets:
         _print_data_sets(data_sets)
     else:
-        out.print(f"Nothing is imported in {short(catalog.root)}. Sums and mazes need no import.")
+        out.print(
+            f"Nothing is imported in {short_path(catalog.root)}. Sums and mazes need no import."
+        )
 
 
 def _import_puzzles(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool) -> list[DataSet]:
@@ -138,15 +140,15 @@ def _import_puzzles(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool
 def _import_sudoku(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool) -> list[DataSet]:
     with err.status("Reading boards"):
         rows, skipped, copies = read_sudoku(path, skip_bad_rows=skip_bad_rows)
-    added = catalog.add(name, [Content("sudoku", rows, WHOLE)])
+    added = catalog.add(name, [Content("sudoku", rows, ONLY_LIST)])
     blanks, uses = rows[:, BLANKS_AT], rows[:, USE_AT]
     boards = f"{counted(len(rows), 'board')} with {blanks.min()} to {blanks.max()} blanks"
     out.print(f"Imported {boards}{_skips(skipped)}.")
     if copies:
         cause = f"Copies of an earlier board, under Sudoku's symmetries: {copies:,}."
         out.print(f"{cause} Training leaves those out, and `augment` makes its own.")
-    if (uses == Use.TRAINING).any():
-        out.print(f"Kept for tests: {(uses == Use.TESTS).sum():,}.")
+    if (uses == BoardUse.TRAINING).any():
+        out.print(f"Kept for tests: {(uses == BoardUse.TESTS).sum():,}.")
     return added
 
 
@@ -154,18 +156,22 @@ def _skips(count: int) -> str:
     return f", and skipped {counted(count, 'bad row')}" if count else ""
 
 
-def _import_arrays(folder: Path, name: str, catalog: Catalog, reading: Reading) -> list[DataSet]:
+def _import_arrays(folder: Path, name: str, catalog: Catalog, reading: ArrayFlags) -> list[DataSet]:
     with _scratch(catalog.root) as scratch:
         added = import_arrays(folder, name, catalog, scratch, reading)
     _print_data_sets(added)
     keys = [data_set.key for data_set in catalog.array_parts(added[0].name)]
     training = [key for key in keys if key.part.startswith("train")]
-    repeats = {key: in_other_parts(key, training, catalog) for key in keys if key not in training}
+    repeats = {
+        key: count_in_other_files(key, training, catalog) for key in keys if key not in training
+    }
     for key, count in repeats.items():
         if count:
             verb = "occurs" if count == 1 else "occur"
             cause = f"{counted(count, 'example')} of {key.part} also {verb} in training."
-            effect = f"A test leaves them out, and is refused if they are over {STRAYS:.0%} of it."
+            effect = (
+                f"A test leaves them out, and is refused if they are over {STRAY_SHARE:.0%} of it."
+            )
             out.print(f"{cause} {effect}", style="yellow")
     if repeats and training and not any(repeats.values()):
         out.print("No test example occurs in training.")

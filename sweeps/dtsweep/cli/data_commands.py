@@ -38,9 +38,9 @@ def data_import(
 ) -> None:
     """Import a folder of .npz files, Lichess puzzles, Sudoku, a text, or easy-to-hard data."""
     from dtsweep.cli.data import import_data
-    from dtsweep.datasets.array_shapes import Reading
+    from dtsweep.datasets.array_shapes import ArrayFlags
 
-    reading = Reading(channels, tokens, unscored, classes, tolerance)
+    reading = ArrayFlags(channels, tokens, unscored, classes, tolerance)
     import_data(path, name, problem, folders, skip_bad_rows=skip_bad_rows, reading=reading)
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from dtsweep.store.folders import Folders, local_folder
 from dtsweep.store.merge import Merged, merge
-from dtsweep.store.pack import unpacked
+from dtsweep.store.pack import unpacked_store
 from dtsweep.store.store import Store
 from dtsweep.text.errors import UserError
-from dtsweep.text.terminal import err, out, short
+from dtsweep.text.terminal import err, out, short_path
 from dtsweep.text.words import counted
 
 
@@ -19,7 +19,9 @@ def merge_stores(paths: Sequence[Path], folders: Folders) -> int:
     status = 0
     with ExitStack() as stack:
         sources = [
-            stack.enter_context(unpacked(path, store)) if path.is_file() else _open(path, store)
+            stack.enter_context(unpacked_store(path, store))
+            if path.is_file()
+            else _open(path, store)
             for path in paths
         ]
         for path, source in zip(paths, sources, strict=True):
@@ -43,7 +45,7 @@ def _open(path: Path, target: Store) -> Store:
 def _summarise(source: Path, merged: Merged) -> None:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in merged.runs.items())
     runs = counted(merged.runs.total(), "run") + (f" ({kinds})" if kinds else "")
-    out.print(f"From {short(source)}: {counted(len(merged.sweeps), 'sweep')} and {runs}.")
+    out.print(f"From {short_path(source)}: {counted(len(merged.sweeps), 'sweep')} and {runs}.")
     for name, new_name in merged.sweeps.items():
         if new_name != name:
             out.print(f'  This store has a different "{name}", so that sweep is "{new_name}" here.')

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from dtcore.config.parts import settings_affecting
-from dtsweep.analysis.seed_counts import fewest_seeds, rows_among
-from dtsweep.cells.net_facts import facts_of
+from dtsweep.analysis.seed_counts import count_comparisons, fewest_seeds
+from dtsweep.cells.net_facts import net_facts_of
 from dtsweep.cli.status import trial_facts
 from dtsweep.jobs.backlog import jobs_for
 from dtsweep.launch.cluster import local_cpus
@@ -16,11 +16,11 @@ from dtsweep.plan.estimate.forecast import earlier_timings, epochs_left, estimat
 from dtsweep.plan.estimate.timing import time_updates
 from dtsweep.plan.make_plan import Plan
 from dtsweep.plan.why import Nearest, nearest_runs
-from dtsweep.search.earlier_samples import remembered
+from dtsweep.search.earlier_samples import remembered_samples
 from dtsweep.search.studies import Study
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.scores import METRICS
-from dtsweep.store.status import Trial, count_states, lost_weights, trials_of
+from dtsweep.store.status import Trial, count_states, lost_weights_note, trials_of
 from dtsweep.store.store import Store
 from dtsweep.text.captured_output import captured
 from dtsweep.text.terminal import out, print_json, print_table
@@ -40,12 +40,12 @@ def show_plan(
     # If seeds are added as needed, `plan` becomes the least that will run, and this is the most.
     full_plan = plan
     if plan.first_seeds:
-        from dtsweep.analysis.more_seeds import at_next_look  # scipy takes a while to load.
+        from dtsweep.analysis.more_seeds import with_current_seeds  # scipy takes a while to load.
 
-        plan = replace(plan, sweep=at_next_look(plan.sweep, plan.first_seeds, store))
+        plan = replace(plan, sweep=with_current_seeds(plan.sweep, plan.first_seeds, store))
     trials, samples_to_draw = _known_trials(plan, store)
     most_trials = trials_of(full_plan.chosen_cells, store) if plan.sweep.growing else trials
-    if lost := lost_weights(trials):
+    if lost := lost_weights_note(trials):
         log.warning(lost)
 
     work = [] if missing_data else remaining_work(plan, trials, store, catalog)
@@ -113,7 +113,7 @@ def _known_trials(plan: Plan, store: Store) -> tuple[list[Trial], int]:
     """Return the trials that are known so far, and how many samples a search has yet to draw."""
     cells, samples_to_draw, name = plan.chosen_cells, 0, plan.sweep.name
     for study in plan.chosen_studies:
-        samples = remembered(study, name, store) or store.samples(name, study.id)
+        samples = remembered_samples(study, name, store) or store.samples(name, study.id)
         undrawn = study.numbers_left(samples)
         samples_to_draw += len(undrawn)
         cells += samples if undrawn else [*samples, *study.finalists(samples)]
@@ -149,7 +149,7 @@ def _warn_of_too_few_seeds(plan: Plan) -> None:
             cells_by_test[test.name].append(cell)
     if not (compared := [cells for cells in cells_by_test.values() if len(cells) > 1]):
         return
-    comparisons = min(rows_among(cells, plan.sweep.baseline) for cells in compared)
+    comparisons = min(count_comparisons(cells, plan.sweep.baseline) for cells in compared)
     seeds = max(len(cell.runs) for cells in compared for cell in cells)
     if seeds < (needed := fewest_seeds(comparisons, plan.sweep.looks)):
         out.print(
@@ -197,7 +197,7 @@ def _print_search(plan: Plan, trials: list[Trial]) -> None:
     print_table(["Study", ">Parameters", "Pruned after epochs", "Trials"], rows)
     _print_rows_left_out(len(studies), "study", "studies")
     samples = (trial.cell.sample for trial in trials if trial.cell.sample)
-    if earlier := {(sample.study, sample.number) for sample in samples if not sample.is_own}:
+    if earlier := {(sample.study, sample.number) for sample in samples if not sample.drawn_here}:
         out.print(f"It knows of {counted(len(earlier), 'sample')} from earlier searches.")
     out.print()
 
@@ -218,7 +218,9 @@ def _print_ranges(studies: list[Study]) -> None:
 
 def _parameter_range(study: Study) -> str:
     corners = study.space.corners((*settings_affecting("net"), *study.blueprint.user_settings))
-    counts = sorted(filter(None, (facts_of(corner.settings()).parameters for corner in corners)))
+    counts = sorted(
+        filter(None, (net_facts_of(corner.settings()).parameters for corner in corners))
+    )
     return " to ".join(f"{count:,}" for count in dict.fromkeys(counts[:1] + counts[-1:]))
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dtcore.plugins.folders import look_in
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.page import write_report
 from dtsweep.store.folders import Folders
 from dtsweep.store.status import count_states, has_ended
 from dtsweep.store.store import Store
-from dtsweep.text.terminal import err, out, short
+from dtsweep.text.terminal import err, out, short_path
 
 MIN_PAUSE_SECONDS = 2
 BUSY_SHARE = 0.2
@@ -33,7 +33,7 @@ def make_report(names: Sequence[str], title: str | None, folders: Folders, *, wa
         if current != written:
             path = write_report(sweeps, folders.reports, title, follows=follows)
             if written is None:
-                out.print(f"Report: {short(path)}")
+                out.print(f"Report: {short_path(path)}")
             if watch:
                 err.print(f"[{time.strftime('%H:%M:%S')}] {count_states(trials)}")
             written = current

@@ -7,21 +7,21 @@ from dataclasses import replace
 from typing import TypeVar
 
 from dtsweep.analysis.groups import Group, extra_statistics
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.launch.driver import Outcome, Placement, launched
 from dtsweep.launch.stop import Stop
 from dtsweep.plan.make_plan import Plan
 from dtsweep.report.figures import sizes
 from dtsweep.report.freshness import current_report
 from dtsweep.report.opening.notes import notes
-from dtsweep.report.opening.summary import answer
+from dtsweep.report.opening.summary import opening_of
 from dtsweep.report.report_data import ReportData
 from dtsweep.store.folders import Folders
-from dtsweep.store.records import Candidate
 from dtsweep.store.scores import COSTS
 from dtsweep.store.status import count_states, is_finished
 from dtsweep.store.store import Store
-from dtsweep.text.terminal import err, how_to_resume, out, print_table, short
+from dtsweep.store.sweep_records import Candidate
+from dtsweep.text.terminal import err, how_to_resume, out, print_table, short_path
 from dtsweep.text.words import counted, duration, percent
 
 MAX_ROWS, MAX_COLUMNS, MAX_SEEDS = 20, 6, 10
@@ -42,7 +42,7 @@ def run_and_report(plan: Plan, folders: Folders, placement: Placement, stop: Sto
         if results.sweep.studies:
             _print_search(results)
         report = current_report(results, folders.reports)
-        out.print(f"Report: {short(report)}", style="bold")
+        out.print(f"Report: {short_path(report)}", style="bold")
     if out_of_time and not is_finished(results.sweep, results.trials):
         err.print(f"Stopped by --max-hours. {how_to_resume()}", style="yellow")
     return 1 if outcome.failures else 0
@@ -66,11 +66,11 @@ def _print_results(results: Results, folders: Folders) -> None:
             lines = [list(column) for column in zip(*lines, strict=True)]
             lines[0][0] = "Test"
         print_table([lines[0][0], *(f">{name}" for name in lines[0][1:])], lines[1:])
-        if footnote := sizes.cut_note(series):
+        if footnote := sizes.star_caption(series):
             out.print(footnote)
     for test in list(report.panels)[:1]:
         _print_scores(report, test)
-    sentences, command = answer(report)
+    sentences, command = opening_of(report)
     out.print("\n" + " ".join(sentences))
     out.print(f"  {command}{folders.flags()}\n" if command else "")
 
@@ -87,7 +87,7 @@ def _print_problems(results: Results, outcome: Outcome, folders: Folders) -> Non
         out.print(f"`dtsweep status {shlex.quote(name)}{flags}` says where each log is.")
     if outcome.runs_that_printed:
         runs = counted(len(outcome.runs_that_printed), "run")
-        log = short(results.store.run(min(outcome.runs_that_printed)).log)
+        log = short_path(results.store.run(min(outcome.runs_that_printed)).log)
         out.print(f"Your code printed or warned in {runs}. Each has that in its log, as in {log}.")
     if outcome.dropped:
         change = f'This replaces the sweep "{name}", and leaves out {outcome.dropped}.'
@@ -105,8 +105,8 @@ def _print_search(results: Results) -> None:
     for study, front in results.fronts.items():
         _print_front(f" of {study}" if study and len(results.fronts) > 1 else "", front)
     if results.winners:
-        out.print(f"Spec: {short(store.winners_file(name))}")
-    database = f"sqlite:///{short(store.optuna_file(name))}"
+        out.print(f"Spec: {short_path(store.winners_file(name))}")
+    database = f"sqlite:///{short_path(store.optuna_file(name))}"
     out.print(f"Study: optuna-dashboard {shlex.quote(database)}")
 
 
@@ -133,14 +133,14 @@ def _print_scores(report: ReportData, test: str) -> None:
     (results,) = report.sweeps
     groups = results.panels[test]
     extras = extra_statistics(groups)
-    verdicts = {id(row.group): row.verdict for row in results.contest(test).rows}
+    verdicts = {id(row.group): row.verdict for row in results.comparison_set(test).rows}
     out.print(f"\nAccuracy on {test}:")
     headings = ["Arm", ">Seeds", ">Mean ± SD", ">Succeed", *(f">{name.title()}" for name in extras)]
     if verdicts:
         headings.append("Against baseline")
     rows = []
     for group in _best_rows(groups, lambda group: report.rank(group.label)):
-        scores = (sizes.marked(group), group.successes) if group.scores else ("", "")
+        scores = (sizes.score_text(group), group.successes) if group.scores else ("", "")
         more = (value and f"{value:.2f}" for value in (getattr(group, name) for name in extras))
         verdict = [verdicts.get(id(group))] if verdicts else []
         rows.append([group.label, len(group.scores), *scores, *more, *verdict, _seed_scores(group)])

@@ -9,11 +9,11 @@ from rich.live import Live
 from rich.text import Text
 
 from dtsweep.store.folders import Folders
-from dtsweep.store.records import Sweep
 from dtsweep.store.status import Trial, count_states, has_ended, is_finished, trials_of
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Sweep
 from dtsweep.text.errors import UserError
-from dtsweep.text.terminal import make_table, out, print_json, print_table, short
+from dtsweep.text.terminal import make_table, out, print_json, print_table, short_path
 from dtsweep.text.words import counted, duration, percent
 
 HEADINGS = ["Trial", "State", ">Epochs", ">Loss", ">Validation", ">Time left", "Node", "Run"]
@@ -33,7 +33,7 @@ def show_status(name: str | None, folders: Folders, *, as_json: bool, watch: boo
         return
 
     if not sweeps:
-        out.print(f"There are no sweeps in {short(store.root)}.")
+        out.print(f"There are no sweeps in {short_path(store.root)}.")
     elif name:
         out.print(_trials_table(*sweeps[0]), soft_wrap=False)
     else:
@@ -47,7 +47,7 @@ def show_status(name: str | None, folders: Folders, *, as_json: bool, watch: boo
             if trial.failure and trial.run_id:
                 failure = f"{trial.label} failed. {trial.failure.error}"
                 out.print(f"\n{sweep.name}: {failure}", style="red")
-                out.print(f"Log: {short(store.run(trial.run_id).log)}")
+                out.print(f"Log: {short_path(store.run(trial.run_id).log)}")
 
 
 def _watch(name: str | None, store: Store) -> None:
@@ -101,7 +101,7 @@ def _row(trial: Trial) -> list[object]:
 
 
 def _samples_to_come(sweep: Sweep) -> int:
-    drawn = sum(cell.sample.is_own for cell in sweep.candidates)
+    drawn = sum(cell.sample.drawn_here for cell in sweep.candidates)
     return 0 if sweep.searched else max(0, sum(sweep.studies.values()) - drawn)
 
 

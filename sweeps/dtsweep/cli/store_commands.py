@@ -9,7 +9,7 @@ from dtsweep.cli import options
 from dtsweep.store.folders import Folders
 from dtsweep.text.errors import UserError
 from dtsweep.text.terminal import out
-from dtsweep.text.words import counted, size
+from dtsweep.text.words import byte_size, counted
 
 app = Typer()
 
@@ -73,7 +73,9 @@ def pack(
     if file.suffix.lower() != ".zip":
         raise UserError(f"{file} does not end in .zip. Name the file that is to be written.")
     packed = pack.pack(sweep, Store(folders.results), file, include or ())
-    out.print(f"Packed {counted(packed.runs, 'run')} into {file} ({size(file.stat().st_size)}).")
+    out.print(
+        f"Packed {counted(packed.runs, 'run')} into {file} ({byte_size(file.stat().st_size)})."
+    )
     for name in packed.files_left_out:
         out.print(f"  Left out: the file {name}, which your code read.", style="yellow")
     for name in packed.settings_left_out:

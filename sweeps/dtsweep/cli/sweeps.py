@@ -12,8 +12,8 @@ from dtsweep.store.remove import remove_version
 from dtsweep.store.status import count_states, is_finished, trials_of
 from dtsweep.store.store import Store
 from dtsweep.text.errors import UserError
-from dtsweep.text.terminal import out, print_json, print_table, short
-from dtsweep.text.words import counted, size
+from dtsweep.text.terminal import out, print_json, print_table, short_path
+from dtsweep.text.words import byte_size, counted
 
 HEADINGS = ["Sweep", "State", "Trials", ">Size", ">Not shared", "Earlier versions"]
 
@@ -38,18 +38,18 @@ def show_sweeps(folders: Folders, *, as_json: bool) -> None:
     elif summaries:
         print_table(HEADINGS, map(_row, summaries))
     else:
-        out.print(f"There are no sweeps in {short(store.root)}.")
+        out.print(f"There are no sweeps in {short_path(store.root)}.")
 
 
 def _row(summary: dict[str, Any]) -> list[str]:
     name, state, trials, total, unshared, earlier = summary.values()
     versions = " to ".join(dict.fromkeys(earlier[:1] + earlier[-1:]))
-    return [name, state, trials, size(total), size(unshared), versions]
+    return [name, state, trials, byte_size(total), byte_size(unshared), versions]
 
 
 def _run_ids(name: str, store: Store) -> set[str]:
     try:
-        return store.referred_to(earlier=True, by=name)
+        return store.run_ids_in_use(earlier=True, by=name)
     except UserError:  # A damaged sweep can still be listed, and removed.
         return set()
 
@@ -90,6 +90,6 @@ def remove_sweep(name: str, folders: Folders, *, delete: bool) -> None:
             freed = (run for run in orphans(store, earlier=False) if run.folder.path not in spared)
             sizes = [run.size for run in freed if run.delete()]
             runs = counted(len(sizes), "run")
-            out.print(f"Deleted {runs} ({size(sum(sizes))}) that only it had.")
+            out.print(f"Deleted {runs} ({byte_size(sum(sizes))}) that only it had.")
         else:
             out.print(f"Its runs stay too, until `dtsweep clean --delete{folders.flags()}`.")

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 
-from dtsweep.datasets.compressed import DamagedFileError, unpacked
+from dtsweep.datasets.compressed import DamagedFileError, decompressed
 from dtsweep.text.errors import UserError, suggest
 
 BASE_URL = "https://cs.umd.edu/~tomg/download/Easy_to_Hard_Datav2/"
@@ -90,7 +90,7 @@ def fetch(url: str, partial: Path, into: Path, progress: Progress) -> None:
 def unpack(archive: Path, into: Path) -> None:
     """Extract only the arrays, each as `folder/name`, so that no file lands outside `into`."""
     try:
-        with archive.open("rb") as file, unpacked(file, archive, tarfile.TarError) as stream:
+        with archive.open("rb") as file, decompressed(file, archive, tarfile.TarError) as stream:
             with tarfile.open(fileobj=stream, mode="r|") as members:
                 for member in members:
                     path = PurePosixPath("/", member.name)

@@ -11,7 +11,7 @@ from dtsweep.text.errors import UserError
 
 
 @dataclass(frozen=True)
-class Reading:
+class ArrayFlags:
     """The flags of `dtsweep data import` that say how to read ambiguous arrays."""
 
     channels: Literal["first", "last"] | None = None
@@ -29,7 +29,7 @@ class Form(NamedTuple):
     """Whether an example has channels on a line or a grid, and a class at each position."""
 
 
-def form_of(file: Path, arrays: Mapping[str, NDArray[Any]], flags: Reading) -> Form:
+def form_of(file: Path, arrays: Mapping[str, NDArray[Any]], flags: ArrayFlags) -> Form:
     """Return the examples' form. For ambiguous shapes, raise an error that asks for a flag."""
     inputs, targets = arrays["inputs"].shape, arrays["targets"].shape
 

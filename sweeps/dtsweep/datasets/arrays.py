@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dtcore.problems.any_shape import pack_rows
 from dtcore.problems.arrays import UNSCORED, Arrays, as_rows
-from dtcore.problems.free_rows import packed as free_rows
-from dtsweep.datasets.array_shapes import Form, Reading, form_of
+from dtsweep.datasets.array_shapes import ArrayFlags, Form, form_of
 from dtsweep.store.catalog import Catalog, DataSet
 from dtsweep.text.errors import UserError
 
@@ -38,7 +38,7 @@ def array_files(folder: Path) -> list[Path]:
 
 
 def import_arrays(
-    folder: Path, name: str, catalog: Catalog, scratch: Path, reading: Reading
+    folder: Path, name: str, catalog: Catalog, scratch: Path, reading: ArrayFlags
 ) -> list[DataSet]:
     """Check and convert every file in `scratch`, and only then store them all."""
     files: dict[str, Path] = {}
@@ -97,12 +97,12 @@ class _ArrayFile:
 
     path: Path
     arrays: dict[str, Path]
-    reading: Reading
+    reading: ArrayFlags
     labels: set[int] = field(default_factory=set)
     """The scored targets that `convert` has seen."""
 
     @classmethod
-    def unpack(cls, path: Path, into: Path, reading: Reading) -> "_ArrayFile":
+    def unpack(cls, path: Path, into: Path, reading: ArrayFlags) -> "_ArrayFile":
         into.mkdir(exist_ok=True)
         try:
             with zipfile.ZipFile(path) as archive:
@@ -141,7 +141,7 @@ class _ArrayFile:
                 if form.is_standard:
                     rows = as_rows(inputs, targets, as_bytes=as_bytes)
                 else:
-                    rows = free_rows(inputs.astype(np.int32) if form.tokens else inputs, targets)
+                    rows = pack_rows(inputs.astype(np.int32) if form.tokens else inputs, targets)
                 if file.tell() == 0:
                     full_shape = (count, *rows.shape[1:])
                     header = {"descr": "|u1", "fortran_order": False, "shape": full_shape}

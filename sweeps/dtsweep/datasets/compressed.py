@@ -23,7 +23,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ["DamagedFileError", "unpacked", "zstd"]
+__all__ = ["DamagedFileError", "decompressed", "zstd"]
 
 _BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 """The start of a bzip2 file. filetype checks only "BZh", with which a text could also begin."""
@@ -38,7 +38,9 @@ class DamagedFileError(UserError):
 
 
 @contextmanager
-def unpacked(file: IO[bytes], path: Path, *damage: type[Exception]) -> Iterator[io.BufferedReader]:
+def decompressed(
+    file: IO[bytes], path: Path, *damage: type[Exception]
+) -> Iterator[io.BufferedReader]:
     """Open the decompressed content. `damage` lists further errors that mean a corrupt file."""
     openers: dict[str, Callable[[Any], Any]] = {
         "gz": gzip.open,

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from dtcore.problems.base import Rows
 from dtcore.problems.chess import ROW_BYTES, puzzle_row
-from dtsweep.datasets.compressed import unpacked
+from dtsweep.datasets.compressed import decompressed
 from dtsweep.text.errors import UserError
 
 try:
@@ -67,7 +67,7 @@ def read_puzzles(file: IO[bytes], path: Path, *, skip_bad_rows: bool = False) ->
     rows = bytearray()
     ratings = []
     skipped = 0
-    with unpacked(file, path, csv.Error) as stream:
+    with decompressed(file, path, csv.Error) as stream:
         for line, puzzle in _parse_in_parallel(_table(stream, path)):
             if not isinstance(puzzle, ValueError):
                 rows += puzzle[0]

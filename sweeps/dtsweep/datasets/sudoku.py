@@ -13,15 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.problems.base import Rows
-from dtcore.problems.sudoku import CELLS, ROW_BYTES, Use
+from dtcore.problems.sudoku import CELLS, ROW_BYTES, BoardUse
 from dtsweep.datasets import sudoku_boards
-from dtsweep.datasets.compressed import unpacked
+from dtsweep.datasets.compressed import decompressed
 from dtsweep.text.errors import UserError
 
 BOARDS_AT_ONCE = 4096
 _HEAD_BYTES = 2**14
 TENSORS, ARRAYS = ("features.pt", "labels.pt"), ("all__inputs.npy", "all__labels.npy")
-USES = {"train": Use.TRAINING, "valid": Use.TRAINING, "val": Use.TRAINING, "test": Use.TESTS}
+USES = {
+    "train": BoardUse.TRAINING,
+    "valid": BoardUse.TRAINING,
+    "val": BoardUse.TRAINING,
+    "test": BoardUse.TESTS,
+}
 """What boards are used for, by the name of their file or folder within the imported folder."""
 _DIGITS = re.compile(r"[0-9.]{30,}")
 _ROUNDED = re.compile(r"\d[eE]\+\d\d\b")
@@ -48,7 +53,7 @@ def holds_sudoku(path: Path) -> bool:
     """Detect Sudoku. A text needs a line with two boards, but a table may have damaged ones."""
     if path.is_dir() or path.name in (*TENSORS, *ARRAYS):
         return any(read is not _lines or holds_sudoku(file) for file, read, _ in _sources(path))
-    with path.open("rb") as file, unpacked(file, path) as content:
+    with path.open("rb") as file, decompressed(file, path) as content:
         lines = _text(content).read(_HEAD_BYTES).splitlines()
     if {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}:
         return any(_DIGITS.search(line) or len(_ROUNDED.findall(line)) == 2 for line in lines)
@@ -85,22 +90,22 @@ def read_sudoku(path: Path, *, skip_bad_rows: bool = False) -> Imported:
     return Imported(rows, skipped, sudoku_boards.mark_copies(rows))
 
 
-def _sources(path: Path) -> list[tuple[Path, _Reader, Use]]:
+def _sources(path: Path) -> list[tuple[Path, _Reader, BoardUse]]:
     """List the files or folders to read, each with its reader and the use of its boards."""
     folder = path.parent if path.name in (*TENSORS, *ARRAYS) else path
     for names, read in ((TENSORS, _tensors), (ARRAYS, _arrays)):
         if any((folder / name).exists() for name in names):
             if missing := [name for name in names if not (folder / name).exists()]:
                 raise UserError(f"{folder} lacks {missing[0]}. Nothing was imported.")
-            return [(folder, read, Use.ANY)]
+            return [(folder, read, BoardUse.ANY)]
     if not path.is_dir():
-        return [(path, _lines, Use.ANY)]
+        return [(path, _lines, BoardUse.ANY)]
     sources = []
     for child in sorted(path.iterdir()):
         if use := USES.get(child.name.lower().partition(".")[0]):
             sources += [(source, read, use) for source, read, _ in _sources(child)]
     is_split = len({use for *_, use in sources}) > 1
-    return [(source, read, use if is_split else Use.ANY) for source, read, use in sources]
+    return [(source, read, use if is_split else BoardUse.ANY) for source, read, use in sources]
 
 
 def _text(content: io.BufferedReader) -> io.TextIOWrapper:
@@ -109,7 +114,7 @@ def _text(content: io.BufferedReader) -> io.TextIOWrapper:
 
 def _lines(path: Path) -> Iterator[_Batch | str]:
     """Find two boards among each line's fields, whatever the delimiter is."""
-    with path.open("rb") as file, unpacked(file, path) as content:
+    with path.open("rb") as file, decompressed(file, path) as content:
         numbered = enumerate(_text(content), start=1)
         headers = set()
         past_header = False

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dtcore.problems.base import Rows
-from dtcore.problems.sudoku import BLANKS_AT, CELLS, DIGEST_AT, GIVEN, ROW_BYTES, USE_AT, Use
+from dtcore.problems.sudoku import BLANKS_AT, CELLS, DIGEST_AT, GIVEN, ROW_BYTES, USE_AT, BoardUse
 
 Boards = NDArray[np.uint8]
 Colours = NDArray[np.uint64]
@@ -31,7 +31,7 @@ def faults(puzzles: Boards, solutions: Boards) -> dict[int, str]:
     return {int(i): cause for cause, bad in reversed(checks.items()) for i in np.flatnonzero(bad)}
 
 
-def as_rows(puzzles: Boards, solutions: Boards, use: Use) -> Rows:
+def as_rows(puzzles: Boards, solutions: Boards, use: BoardUse) -> Rows:
     rows = np.empty((len(puzzles), ROW_BYTES), dtype=np.uint8)
     rows[:, :CELLS] = solutions - 1 + GIVEN * (puzzles > 0)
     rows[:, BLANKS_AT], rows[:, USE_AT] = (puzzles == 0).sum(axis=1), use
@@ -41,9 +41,9 @@ def as_rows(puzzles: Boards, solutions: Boards, use: Use) -> Rows:
 
 def mark_copies(rows: Rows) -> int:
     """Take a puzzle's later copies out of training, or validation would get them. Count them."""
-    trained = (rows[:, USE_AT] & Use.TRAINING.value).nonzero()[0]
+    trained = (rows[:, USE_AT] & BoardUse.TRAINING.value).nonzero()[0]
     firsts = np.unique(rows[trained, DIGEST_AT:].view("<u8")[:, 0], return_index=True)[1]
-    rows[np.delete(trained, firsts), USE_AT] &= Use.TESTS.value
+    rows[np.delete(trained, firsts), USE_AT] &= BoardUse.TESTS.value
     return len(trained) - len(firsts)
 
 

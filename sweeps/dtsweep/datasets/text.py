@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dtcore.problems.base import Rows
-from dtsweep.datasets.compressed import unpacked
+from dtsweep.datasets.compressed import decompressed
 from dtsweep.text.errors import UserError
 
 _HEAD_BYTES = 2**14
@@ -28,5 +28,5 @@ def read_text(path: Path) -> Rows:
 
 
 def _read(path: Path, count: int) -> bytes:
-    with path.open("rb") as file, unpacked(file, path) as content:
+    with path.open("rb") as file, decompressed(file, path) as content:
         return content.read(count)

@@ -57,7 +57,7 @@ class Backlog(JobSource):
             self._locked.append(job)
         return self._locked.popleft() if self._locked else None
 
-    def hear(self, job: Job, event: Event) -> bool:
+    def handle_event(self, job: Job, event: Event) -> bool:
         if event.is_last:
             self._ready.extendleft(self._waiting_for.pop(next(iter(job.runs)), ()))
         return True

@@ -5,7 +5,7 @@ worker does one step of the job, sends back an `Event`, and waits until the driv
 For each run of the job:
 
     worker's event                  driver
-    asking                          locks the run, and answers with `Stored`
+    asking                          locks the run, and answers with `StoredRun`
     started, epoch, epoch, ...      shows progress, and saves a checkpoint if one is attached
     evaluating, keeping             saves the result; this pair comes once for each measurement
 
@@ -27,9 +27,11 @@ from dtcore.data import Selection, all_selections
 from dtcore.plugins.sources import Sources
 from dtcore.problems.base import Rows
 from dtcore.results.records import Epoch
-from dtsweep.seen.unseen import Seen
-from dtsweep.store.records import EvaluationResult, Measurement, ProbeResult, Resources, RunRecord
+from dtsweep.seen.unseen import SeenExamples
+from dtsweep.store.measurements import EvaluationResult, Measurement, ProbeResult
+from dtsweep.store.run_records import RunRecord
 from dtsweep.store.scores import Cost, Metric, Score
+from dtsweep.store.sweep_records import Resources
 
 Bytes = NDArray[np.uint8]
 """Bytes are sent as an array, which Ray moves between processes without copying it."""
@@ -81,23 +83,23 @@ class WorkerSetup:
     """Whether a user's code may print to the terminal, and stop at a breakpoint."""
 
 
-class File(NamedTuple):
+class CheckpointFile(NamedTuple):
     content: Bytes
     path: str
     """Where it is on the driver's machine, for error messages."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Stored:
+class StoredRun:
     """The driver's answer to `asking`: all that a worker needs to continue one run."""
 
-    checkpoint: File | None
-    shorter: File | None = None
+    checkpoint: CheckpointFile | None
+    shorter: CheckpointFile | None = None
     """The checkpoint of the same run with fewer `epochs`, if that has trained further."""
-    parent: File | None = None
+    parent: CheckpointFile | None = None
     """The checkpoint that `init_from` names, if training may have to start from it."""
     record: RunRecord | None
-    kept: Mapping[int, File] = field(default_factory=dict)
+    kept: Mapping[int, CheckpointFile] = field(default_factory=dict)
     """By epoch, the stored weights that measurements still need."""
     unkept: tuple[int, ...] = ()
     """The epochs whose weights are needed and not stored, which the worker must send back."""
@@ -105,12 +107,12 @@ class Stored:
     """By id, the job's measurements that are already stored: a test's score, or a probe's None."""
     rows: Mapping[Selection, SharedRows]
     """How to fetch the data set of each of `Job.selections`."""
-    seen: Mapping[str | None, Seen]
+    seen: Mapping[str | None, SeenExamples]
     """By the id of a test still to make, the examples used for the run that it may repeat."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Saved:
+class RunToStore:
     """A run's new state, for the driver to store. With no checkpoint, it repairs the record."""
 
     record: RunRecord
@@ -120,14 +122,14 @@ class Saved:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class KeptEpoch:
+class EpochToStore:
     """A run's weights after this many epochs, for the driver to store beside its checkpoint."""
 
     epochs: int
     checkpoint: Bytes
 
 
-class Printed(NamedTuple):
+class PrintedLines(NamedTuple):
     """The output and warnings of a worker's last step, for the log of the run that it was on."""
 
     run_id: str
@@ -139,7 +141,7 @@ class Event:
     """What a worker tells the driver after each step of a job."""
 
     kind: Literal[
-        "asking",  # It wants a run. The answer is `Stored`, or None while another sweep has it.
+        "asking",  # It wants a run. The answer is `StoredRun`, or None while another sweep has it.
         "waiting",  # The answer was None, so it will ask again.
         "started",  # It begins or resumes training a run.
         "epoch",  # It has finished `epoch`.
@@ -160,12 +162,12 @@ class Event:
     message: str = ""
     warnings: tuple[str, ...] = ()
     traceback: str = ""
-    keep: Saved | KeptEpoch | EvaluationResult | ProbeResult | None = None
+    keep: RunToStore | EpochToStore | EvaluationResult | ProbeResult | None = None
     """What the driver must store before the worker goes on."""
     log: tuple[str, ...] = ()
     """Lines to add to the run's log."""
-    printed: Printed | None = None
-    spoiled: bool = False
+    printed: PrintedLines | None = None
+    needs_new_process: bool = False
     """Whether the worker's process must not be reused, as after its GPU has failed."""
 
     @property
@@ -192,5 +194,5 @@ class JobSource(ABC):
         """How many of its jobs may run at the same time."""
 
     @abstractmethod
-    def hear(self, job: Job, event: Event) -> bool:
+    def handle_event(self, job: Job, event: Event) -> bool:
         """Take note of a job's event, and return whether the job should go on."""

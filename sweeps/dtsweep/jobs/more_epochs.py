@@ -65,4 +65,6 @@ def _depends_on_epochs(settings: Settings) -> bool:
     """Tell whether `epochs` changes the earlier epochs. User's code that has the word may."""
     by_user_code = any(b"epochs" in source.text for source in all_sources(settings.classes))
     by_schedule = settings.scheduler == "cosine" or settings.curriculum
-    return by_schedule or by_user_code or bool(method_of(settings).follows_epochs(settings))
+    return (
+        by_schedule or by_user_code or bool(method_of(settings).depends_on_total_epochs(settings))
+    )

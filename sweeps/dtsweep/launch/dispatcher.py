@@ -9,9 +9,9 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dtsweep.jobs.messages import Event, Job, JobSource, Stored
+from dtsweep.jobs.messages import Event, Job, JobSource, StoredRun
 from dtsweep.launch.store_writer import StoreWriter
-from dtsweep.text.errors import LESS_MEMORY
+from dtsweep.text.errors import MEMORY_TIPS
 
 RETRIES = 3
 """How often a job is retried after its process or node died. An error is never retried."""
@@ -33,7 +33,7 @@ class Dispatcher:
 
     def __post_init__(self) -> None:
         self.running: dict[str, Job] = {}
-        self.answers: dict[str, Stored] = {}
+        self.answers: dict[str, StoredRun] = {}
         """What each trial's worker must be sent before its next step."""
         self.slots = self.count_slots()
         self._counted_at = time.monotonic()
@@ -60,17 +60,17 @@ class Dispatcher:
     def finished(self) -> bool:
         return self.source.exhausted and not self.running and not self._to_retry
 
-    def hear(self, trial_id: str, event: Event) -> bool:
+    def handle_event(self, trial_id: str, event: Event) -> bool:
         """Act on a worker's event, and return whether its trial continues."""
         if (job := self.running.get(trial_id)) is None:
             return False
         if event.kind == "unfit":
             self._to_retry.append(self._release(trial_id))
             return False
-        event, answer = self.writer.hear(job, event)
+        event, answer = self.writer.handle_event(job, event)
         if answer:
             self.answers[trial_id] = answer
-        continues = self.source.hear(job, event) and not event.is_last
+        continues = self.source.handle_event(job, event) and not event.is_last
         self.on_event(job, event, not continues)
         if not continues:
             self._release(trial_id)
@@ -88,8 +88,8 @@ class Dispatcher:
             message = trace.strip().splitlines()[-1]
         else:
             cause = f"Its process or node died {RETRIES + 1} times."
-            message = f"{cause} Is it out of memory? {LESS_MEMORY}"
-        self.hear(trial_id, Event(kind="failed", message=message, traceback=trace))
+            message = f"{cause} Is it out of memory? {MEMORY_TIPS}"
+        self.handle_event(trial_id, Event(kind="failed", message=message, traceback=trace))
 
     def _release(self, trial_id: str) -> Job:
         job = self.running.pop(trial_id)

@@ -17,16 +17,16 @@ from dtcore.build import build_network
 from dtcore.config import Settings
 from dtcore.config.settings import Precision
 from dtcore.data import generate
+from dtcore.devices import fast_paths
 from dtcore.devices.cuda import installed_gpus, repeatable, why_gpu_is_unusable
+from dtcore.devices.fast_paths import FastPath, SlowPathWarning
 from dtcore.devices.precision import arithmetic_for
 from dtcore.devices.transfer import tensors
-from dtcore.kernels import fast_paths
-from dtcore.kernels.fast_paths import FastPath, SlowPathWarning
+from dtcore.kernels.replay import replayed
 from dtcore.methods import Batch
 from dtcore.methods.progressive import Progressive, Unroll
-from dtcore.optim.build import set_rate
+from dtcore.optim.build import set_learning_rate
 from dtcore.problems import settings_for
-from dtcore.train.replay import replayed
 from dtcore.train.update import Update
 from dtsweep.launch.provenance import library_versions
 
@@ -138,7 +138,7 @@ def _train(
         initial = weights()
         assert isinstance(plain.method, Progressive)
         plain.method.fixed_unroll = Unroll.typical(settings.max_iters)
-        set_rate(plain.optimizer, 1e-3)
+        set_learning_rate(plain.optimizer, 1e-3)
         update = replayed(plain, ENDLESS)
         for count in (UNTIMED, TIMED):
             began = time.perf_counter()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from dtcore.data import Selection
 from dtcore.plugins.classes import all_sources
-from dtsweep.analysis.more_seeds import at_next_look
+from dtsweep.analysis.more_seeds import with_current_seeds
 from dtsweep.jobs.backlog import Backlog, jobs_for
 from dtsweep.jobs.messages import Event, Job, JobSource, WorkerSetup
 from dtsweep.jobs.more_epochs import planned_starts
@@ -22,19 +22,20 @@ from dtsweep.launch.provenance import checkout_commit, library_versions
 from dtsweep.launch.stop import Stop
 from dtsweep.launch.store_writer import StoreWriter
 from dtsweep.plan.make_plan import Plan
-from dtsweep.search.earlier_samples import remembered
-from dtsweep.search.study_ids import bring_up_to_date
+from dtsweep.search.earlier_samples import remembered_samples
+from dtsweep.search.study_ids import update_stored_samples
 from dtsweep.search.winners import save_winners
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.folders import Folders
 from dtsweep.store.ids import code_name
-from dtsweep.store.records import Evaluation, Sweep
+from dtsweep.store.measurements import Evaluation
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store, is_superseded
+from dtsweep.store.sweep_records import Sweep
 from dtsweep.text.errors import UserError
 from dtsweep.text.words import counted
-from dtsweep.user_code.send_to_worker import keep_copy
-from dtsweep.user_code.stalls import Stalls
+from dtsweep.user_code.send_to_worker import save_copy
+from dtsweep.user_code.stalls import StallWatcher
 
 if TYPE_CHECKING:
     from dtsweep.launch.in_process import InProcess
@@ -85,7 +86,7 @@ def check_ready(plan: Plan, folders: Folders) -> None:
 def launched(plan: Plan, folders: Folders, placement: Placement, stop: Stop) -> Iterator[Outcome]:
     """Run the plan. Until the block ends, no other launch can change the sweep's record."""
     check_ready(plan, folders)
-    with Store(folders.results).driving(plan.sweep.name):
+    with Store(folders.results).lock_sweep(plan.sweep.name):
         with LiveProgress(plain=placement.debug) as progress:
             outcome = Launch(plan, folders, placement, stop, progress).run()
         yield outcome
@@ -100,7 +101,7 @@ class Launch:
         self.plan, self.placement, self.stop, self.progress = plan, placement, stop, progress
         self.store, self.catalog = Store(folders.results), Catalog(folders.data)
         self.outcome = Outcome()
-        self._stalls = Stalls()
+        self._stalls = StallWatcher()
         self._cleanup = ExitStack()
         loggers = dict.fromkeys(plan.log)
         self._feeds = [LogFeed(name, plan.sweep.name, self.store) for name in loggers]
@@ -138,22 +139,22 @@ class Launch:
     def _run_with_growing_seeds(self, first_seeds: int) -> None:
         """Run one round of seeds after another, until the last, or one that cannot be finished."""
         previous = None
-        while (sweep := at_next_look(self.plan.sweep, first_seeds, self.store)) != previous:
+        while (sweep := with_current_seeds(self.plan.sweep, first_seeds, self.store)) != previous:
             self._run_cells(sweep, "More seeds where it is undecided" if previous else "Runs")
             previous = sweep
 
     def _run_search(self) -> Sweep:
         """Run the studies, and return the sweep with the finalists of those that concluded."""
-        from dtsweep.search.backlog import Searches, concluded  # Optuna is slow to import.
         from dtsweep.search.sampler import export_studies
+        from dtsweep.search.search_jobs import SearchJobs, is_concluded  # Optuna is slow to import.
 
         plan, store, name = self.plan, self.store, self.plan.sweep.name
         for study in plan.studies:
-            bring_up_to_date(study, name, store)
+            update_stored_samples(study, name, store)
         for study in plan.chosen_studies:
-            for cell in remembered(study, name, store):
+            for cell in remembered_samples(study, name, store):
                 store.save_sample(name, cell)
-        source = Searches(plan.chosen_studies, name, store)
+        source = SearchJobs(plan.chosen_studies, name, store)
         if not source.exhausted:
             parallel = self.placement.parallel
             if not self.stop and (advice := source.advice(parallel or self._slots())):
@@ -162,7 +163,7 @@ class Launch:
         export_studies(plan.studies, name, store)
 
         samples = [(study, store.samples(name, study.id)) for study in plan.studies]
-        ended = [(study, cells) for study, cells in samples if concluded(study, cells)]
+        ended = [(study, cells) for study, cells in samples if is_concluded(study, cells)]
         finalists = tuple(cell for study, cells in ended for cell in study.finalists(cells))
         return replace(plan.sweep, cells=finalists, searched=len(ended) == len(samples))
 
@@ -231,9 +232,9 @@ class Launch:
             self._prepared_data.add(selection)
         settings = next(iter(job.runs.values()))
         folder = self.store.code / code_name(settings.code, settings.depends_on)
-        keep_copy(settings.classes, settings.depends_on, folder)
+        save_copy(settings.classes, settings.depends_on, folder)
         for test in _tests_of(job):
-            keep_copy(test.metrics, (), self.store.code / test.code)
+            save_copy(test.metrics, (), self.store.code / test.code)
 
     def _on_start(self, job: Job) -> None:
         self._prepare(job)  # A sample's data is not known until the sample is drawn.

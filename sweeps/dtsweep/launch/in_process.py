@@ -27,7 +27,7 @@ from dtsweep.launch.machine import Worker
 from dtsweep.launch.run_on_worker import Steps
 from dtsweep.launch.stop import Stop
 from dtsweep.launch.worker import work
-from dtsweep.user_code.send_to_worker import admit
+from dtsweep.user_code.send_to_worker import import_user_code
 
 
 class InProcess:
@@ -51,7 +51,7 @@ class InProcess:
                     while trial_id in dispatcher.running and not stop:
                         event = steps.send(dispatcher.answers.pop(trial_id, None))
                         print(event.traceback, end="", file=sys.stderr)
-                        dispatcher.hear(trial_id, event)
+                        dispatcher.handle_event(trial_id, event)
                 except (EOFError, ConnectionError):
                     dispatcher.worker_died(trial_id, "")
 
@@ -65,7 +65,7 @@ def _start_job(job: Job, setup: WorkerSetup) -> Steps[None]:
     used = modules(name for settings in job.runs.values() for name in settings.classes)
     if used == modules(setup.code):
         return work(job, worker)
-    return _work_in_child(job, replace(worker, import_code=partial(admit, setup.code)))
+    return _work_in_child(job, replace(worker, import_code=partial(import_user_code, setup.code)))
 
 
 def _work_in_child(job: Job, worker: Worker) -> Steps[None]:

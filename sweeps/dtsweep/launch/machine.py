@@ -10,7 +10,7 @@ from dtcore.devices.cuda import rounds_to_tf32
 from dtcore.devices.precision import Arithmetic, has_bfloat16
 from dtsweep.jobs.messages import WorkerSetup
 from dtsweep.launch.provenance import library_versions, version_warnings
-from dtsweep.store.records import Segment
+from dtsweep.store.run_records import Segment
 from dtsweep.store.store import now
 
 

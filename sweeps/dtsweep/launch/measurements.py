@@ -16,14 +16,18 @@ from dtcore.evaluate.probes import probe
 from dtcore.networks import Network
 from dtcore.plugins.classes import describe_error, plugins
 from dtcore.results.records import pack_scores, unpack_scores
-from dtsweep.seen.unseen import Seen
-from dtsweep.store.records import Evaluation, EvaluationResult, Flops, Probe, ProbeResult
+from dtsweep.seen.unseen import SeenExamples
+from dtsweep.store.measurements import Evaluation, EvaluationResult, Flops, Probe, ProbeResult
 
 HASHED_ROWS_AT_ONCE = 1024
 
 
 def run_test(
-    network: Network, settings: Settings, examples: Examples, test: Evaluation, seen: Seen | None
+    network: Network,
+    settings: Settings,
+    examples: Examples,
+    test: Evaluation,
+    seen: SeenExamples | None,
 ) -> EvaluationResult:
     """Score the net on the examples. `seen` tells which to leave out as training examples."""
     began = time.perf_counter()
@@ -47,7 +51,7 @@ def run_test(
     scores[indices] = unpack_scores(curve.example_scores)
     curve = replace(curve, misses=misses, example_scores=pack_scores(scores))
     size = test.selection.difficulty.size
-    if size and method_of(settings).only_depth(settings, size) == len(curve.accuracy):
+    if size and method_of(settings).only_answer_depth(settings, size) == len(curve.accuracy):
         curve = replace(curve, changing=False)  # It reached its fixed depth, so it was not cut off.
     return EvaluationResult(
         evaluation=test,

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, TypeVar
 
 from dtsweep.launch import ray_internals
 from dtsweep.launch.provenance import library_versions, version_warnings
-from dtsweep.store.records import Resources
+from dtsweep.store.sweep_records import Resources
 from dtsweep.text.errors import UserError, unusable_gpu
 
 ANSWER_SECONDS = 300

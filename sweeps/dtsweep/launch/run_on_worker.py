@@ -14,24 +14,24 @@ from dtcore.checkpoint.format import CheckpointError, SavingSchedule
 from dtcore.config import Settings
 from dtcore.data import Examples, Selection, Splits, mixed_selections, training_selections
 from dtcore.devices.cuda import UNREPEATABLE
-from dtcore.devices.precision import Arithmetic, arithmetic_for, tested_in
+from dtcore.devices.fast_paths import SlowPathWarning
+from dtcore.devices.precision import Arithmetic, arithmetic_for, with_test_precision
 from dtcore.evaluate.flops import NeedsValuesError
-from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.networks import Network
 from dtcore.train.loop import train_epochs
-from dtsweep.jobs.messages import Bytes, Event, File, KeptEpoch, Saved, Stored
+from dtsweep.jobs.messages import Bytes, CheckpointFile, EpochToStore, Event, RunToStore, StoredRun
 from dtsweep.launch.machine import Worker
 from dtsweep.launch.measurements import count_flops, run_probe, run_test
-from dtsweep.store.catalog import examples_among
-from dtsweep.store.records import Evaluation, EvaluationResult, Measurement
+from dtsweep.store.catalog import select_examples
+from dtsweep.store.measurements import Evaluation, EvaluationResult, Measurement
 from dtsweep.store.scores import Metric, Score
-from dtsweep.store.weights import record_of, timeless
+from dtsweep.store.weights import record_of, without_times
 from dtsweep.text.errors import UserError
 from dtsweep.user_code.recording.dependencies import Recorder, changed_since
-from dtsweep.user_code.warm_up import rehearse
+from dtsweep.user_code.warm_up import fill_caches
 
 Result = TypeVar("Result")
-Steps = Generator[Event, Stored | None, Result]
+Steps = Generator[Event, StoredRun | None, Result]
 """Work that yields events, and is sent the driver's answer to each."""
 
 
@@ -39,7 +39,7 @@ Steps = Generator[Event, Stored | None, Result]
 class RunOnWorker:
     id: str
     settings: Settings
-    stored: Stored
+    stored: StoredRun
     """What the driver's store had of the run when the worker asked for it."""
     worker: Worker
     sent_epochs: dict[int, Bytes] = field(default_factory=dict)
@@ -51,7 +51,7 @@ class RunOnWorker:
         checkpoint = _load(stored.checkpoint)
         done = len(checkpoint.history) if checkpoint else 0
         if checkpoint and not checkpoint.imported and stored.record != record_of(checkpoint):
-            yield self._event("keeping", done, keep=Saved(record_of(checkpoint)))  # Repair it.
+            yield self._event("keeping", done, keep=RunToStore(record_of(checkpoint)))  # Repair it.
         if checkpoint and (checkpoint.finished or done >= epochs):
             return checkpoint
 
@@ -78,14 +78,14 @@ class RunOnWorker:
             if done in stored.unkept:
                 yield self._save_epoch(checkpoint)
             event = self._event("epoch", done, epoch=epoch, warnings=warned)
-            if done < epochs and not schedule.wants(checkpoint):
+            if done < epochs and not schedule.is_due(checkpoint):
                 yield event
                 continue
             with schedule.timed():  # This includes the driver's writing, which ends the yield.
                 latest = replace(checkpoint, provenance=(*earlier_segments, asdict(segment)))
                 content = np.frombuffer(latest.as_bytes(), np.uint8)
                 inputs = recorder.inputs_beyond(settings.depends_on)
-                saved = Saved(record_of(latest), content, inputs)
+                saved = RunToStore(record_of(latest), content, inputs)
                 yield replace(event, keep=saved, log=tuple(log_lines))
             log_lines.clear()
             if done >= epochs:
@@ -137,7 +137,9 @@ class RunOnWorker:
     def _test_with_flops(
         self, final: Checkpoint, weights: Checkpoint, test: Evaluation
     ) -> Steps[EvaluationResult]:
-        drifted = timeless(weights.history) != timeless(final.history[: len(weights.history)])
+        drifted = without_times(weights.history) != without_times(
+            final.history[: len(weights.history)]
+        )
         result = replace(self.test(weights, test), drifted=drifted)
         count = partial(count_flops, final, self.settings, self._examples(test.selection), test)
         try:
@@ -157,7 +159,7 @@ class RunOnWorker:
         examples = self._examples(measurement.selection)
         if examples.split == "validation":  # Here they serve as test examples.
             examples = replace(examples, split="test")
-        return network, tested_in(self.settings, self._arithmetic(checkpoint)), examples
+        return network, with_test_precision(self.settings, self._arithmetic(checkpoint)), examples
 
     def _prepare_users_code(self, *metrics: str) -> Recorder:
         """Import the user's code, and check that it reads the same inputs here as on the driver."""
@@ -165,7 +167,7 @@ class RunOnWorker:
         self.worker.import_code([*settings.classes, *metrics])
         recorder = Recorder(settings.classes, dict(settings.own).values())
         with recorder.recording():
-            rehearse(settings, self.worker.device)
+            fill_caches(settings, self.worker.device)
         dependencies = recorder.dependencies() if settings.depends_on else ()
         if changed := changed_since(settings.depends_on, dependencies):
             cause = f"{changed[0]} on this node differs from the one in the run's id."
@@ -177,7 +179,7 @@ class RunOnWorker:
         epoch = measurement.checkpoint
         if isinstance(epoch, str) or epoch == len(latest.history):
             return latest
-        file = self.stored.kept.get(epoch) or File(self.sent_epochs[epoch], "")
+        file = self.stored.kept.get(epoch) or CheckpointFile(self.sent_epochs[epoch], "")
         return Checkpoint.from_bytes(file.content.data, file.path)
 
     def _train_epochs(self, resume: Checkpoint | None, pause_at: int) -> Iterator[Checkpoint]:
@@ -195,14 +197,14 @@ class RunOnWorker:
         done = len(checkpoint.history)
         weights_only = replace(checkpoint, best=checkpoint.last, optimizer={})
         self.sent_epochs[done] = np.frombuffer(weights_only.as_bytes(), np.uint8)
-        return self._event("keeping", done, keep=KeptEpoch(done, self.sent_epochs[done]))
+        return self._event("keeping", done, keep=EpochToStore(done, self.sent_epochs[done]))
 
     def _arithmetic(self, checkpoint: Checkpoint | None) -> Arithmetic:
         begun_in = checkpoint.arithmetic if checkpoint else ""
         return arithmetic_for(self.settings, self.worker.device, begun_in)
 
     def _examples(self, selection: Selection) -> Examples:
-        return examples_among(self.stored.rows[selection](), selection)
+        return select_examples(self.stored.rows[selection](), selection)
 
     def _event(self, kind: Any, epochs_done: int, **fields: Any) -> Event:
         return Event(kind=kind, run_id=self.id, epochs_done=epochs_done, **fields)
@@ -234,5 +236,5 @@ def _with_warnings(
         yield checkpoint, (*slow_paths, *unrepeatable)
 
 
-def _load(file: File | None) -> Checkpoint | None:
+def _load(file: CheckpointFile | None) -> Checkpoint | None:
     return Checkpoint.from_bytes(file.content.data, file.path) if file else None

@@ -12,15 +12,24 @@ from pathlib import Path
 import numpy as np
 
 from dtcore.data import Selection
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtcore.problems.base import Rows
-from dtsweep.jobs.messages import Event, File, Job, KeptEpoch, Saved, SharedRows, Stored
+from dtsweep.jobs.messages import (
+    CheckpointFile,
+    EpochToStore,
+    Event,
+    Job,
+    RunToStore,
+    SharedRows,
+    StoredRun,
+)
 from dtsweep.jobs.more_epochs import stored_start
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.seen.unseen import seen_by
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.locks import try_lock
-from dtsweep.store.records import Evaluation, EvaluationResult, Failure, ProbeResult
+from dtsweep.store.measurements import Evaluation, EvaluationResult, ProbeResult
+from dtsweep.store.run_records import Failure
 from dtsweep.store.scores import Score
 from dtsweep.store.store import RunFolder, Store, now
 from dtsweep.text.errors import UserError, explain_os_error
@@ -37,7 +46,7 @@ class StoreWriter:
         self._locks: dict[Job, ExitStack] = {}
         self._shared_rows: dict[Path, SharedRows] = {}
 
-    def hear(self, job: Job, event: Event) -> tuple[Event, Stored | None]:
+    def handle_event(self, job: Job, event: Event) -> tuple[Event, StoredRun | None]:
         """Act on the event. Return it, or a failure if that went wrong, and the worker's answer."""
         try:
             if event.printed:
@@ -55,7 +64,7 @@ class StoreWriter:
             message = explain_os_error(error) if isinstance(error, OSError) else str(error)
             trace = traceback.format_exc()
             failure = Event(kind="failed", run_id=event.run_id, message=message, traceback=trace)
-            return self.hear(job, failure)
+            return self.handle_event(job, failure)
         return event, None
 
     def unlock(self, job: Job) -> None:
@@ -66,7 +75,7 @@ class StoreWriter:
         for job in list(self._locks):
             self.unlock(job)
 
-    def _lock_and_read(self, job: Job, run_id: str) -> Stored | None:
+    def _lock_and_read(self, job: Job, run_id: str) -> StoredRun | None:
         """Return all that a worker needs to continue the run, or None if another job has it."""
         run, settings = self.store.run(run_id), job.runs[run_id]
         self.unlock(job)
@@ -92,17 +101,23 @@ class StoreWriter:
         epochs_to_test = job.epochs_read(run_id, scores)
         # An epoch that is stored beyond the checkpoint was left by an attempt that died.
         epochs = {*epochs_to_test, *job.keep_epochs}
-        missing = {epoch for epoch in epochs if epoch > done or not run.kept(epoch).exists()}
+        missing = {
+            epoch for epoch in epochs if epoch > done or not run.epoch_checkpoint(epoch).exists()
+        }
         if settings.init_from and (missing or not has_checkpoint):
             parent = _read(self.store.run(settings.init_from).checkpoint)
             if parent is None:
                 raise UserError(f"The weights of its parent, {settings.init_from}, are gone.")
-        return Stored(
+        return StoredRun(
             checkpoint=_read(run.checkpoint),
             shorter=shorter,
             parent=parent,
             record=record,
-            kept={n: file for n in epochs_to_test - missing if (file := _read(run.kept(n)))},
+            kept={
+                n: file
+                for n in epochs_to_test - missing
+                if (file := _read(run.epoch_checkpoint(n)))
+            },
             unkept=tuple(sorted(missing)),
             measured=scores,
             rows={selection: self._rows(selection) for selection in job.selections()},
@@ -121,17 +136,17 @@ class StoreWriter:
     def _save(self, job: Job, run_id: str, event: Event) -> None:
         run = self.store.run(run_id)
         match event.keep:
-            case Saved(record, checkpoint, inputs):
+            case RunToStore(record, checkpoint, inputs):
                 if record.can_go_on:
                     self.store.note_length(record.epochs_done)
                 if inputs:
                     add_to_footprint(run, job.runs[run_id], inputs)
                 if checkpoint is not None:
-                    with replacing(run.checkpoint) as file:
+                    with atomic_write(run.checkpoint) as file:
                         file.write(checkpoint.data)
                 run.save_record(record)
-            case KeptEpoch(epoch, content):
-                with replacing(run.kept(epoch)) as file:
+            case EpochToStore(epoch, content):
+                with atomic_write(run.epoch_checkpoint(epoch)) as file:
                     file.write(content.data)
             case EvaluationResult():
                 run.save_measured(event.keep)
@@ -160,5 +175,5 @@ def _stored_scores(job: Job, run: RunFolder) -> dict[str | None, Score | None]:
     return scores
 
 
-def _read(path: Path) -> File | None:
-    return File(np.fromfile(path, np.uint8), str(path)) if path.exists() else None
+def _read(path: Path) -> CheckpointFile | None:
+    return CheckpointFile(np.fromfile(path, np.uint8), str(path)) if path.exists() else None

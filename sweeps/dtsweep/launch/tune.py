@@ -17,16 +17,16 @@ from ray.autoscaler.sdk import request_resources
 from ray.tune.experiment import Trial as RayTrial
 
 from dtcore.problems.base import Rows
-from dtsweep.jobs.messages import Event, Job, SharedRows, Stored, WorkerSetup
+from dtsweep.jobs.messages import Event, Job, SharedRows, StoredRun, WorkerSetup
 from dtsweep.launch import ray_internals
 from dtsweep.launch.dispatcher import Dispatcher
 from dtsweep.launch.gpu_shares import even_shares, next_share
 from dtsweep.launch.nodes import Cluster, node_name
 from dtsweep.launch.stop import Stop
-from dtsweep.store.records import Resources
-from dtsweep.user_code.send_to_worker import admit
+from dtsweep.store.sweep_records import Resources
+from dtsweep.user_code.send_to_worker import import_user_code
 
-Events = Generator[Event, Stored | None, None]
+Events = Generator[Event, StoredRun | None, None]
 CACHED_DATA_SETS = 64
 
 
@@ -34,7 +34,7 @@ class JobTrainable(tune.Trainable):
     """Runs a job in a worker's process. Each of Tune's steps advances it by one event."""
 
     _events: Events | None = None
-    _answer: Stored | None = None
+    _answer: StoredRun | None = None
     _must_be_replaced = False
 
     def step(self) -> dict[str, Any]:
@@ -43,10 +43,10 @@ class JobTrainable(tune.Trainable):
         self._events = self._events or self._start_job(**self.config)
         answer, self._answer = self._answer, None
         event = self._events.send(answer)
-        self._must_be_replaced = event.spoiled
+        self._must_be_replaced = event.needs_new_process
         return {"event": event}
 
-    def receive(self, answer: Stored) -> None:
+    def receive(self, answer: StoredRun) -> None:
         self._answer = answer
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -65,7 +65,7 @@ class JobTrainable(tune.Trainable):
 
         node = node_name(socket.gethostname(), ray.get_runtime_context().get_node_id(), embedded)
         gpus = tuple(map(str, ray.get_gpu_ids()))
-        import_code = functools.partial(admit, setup.code)
+        import_code = functools.partial(import_user_code, setup.code)
         return work(job, Worker(setup, node, job.resources.threads, gpus, import_code))
 
 
@@ -115,8 +115,10 @@ class _Stopper(_Hook, tune.Stopper):
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
         event = result.pop("event")  # Or Tune would hold every trial's last event in memory.
-        continues = self.dispatcher.hear(trial_id, event)
-        return not continues and not event.spoiled  # A broken worker needs a step to raise in.
+        continues = self.dispatcher.handle_event(trial_id, event)
+        return (
+            not continues and not event.needs_new_process
+        )  # A broken worker needs a step to raise in.
 
     def stop_all(self) -> bool:
         return bool(self.stop)

@@ -17,18 +17,18 @@ import torch
 from dtcore.checkpoint import Checkpoint
 from dtcore.checkpoint.format import CheckpointError
 from dtcore.config import Settings
+from dtcore.devices import fast_paths
 from dtcore.devices.cuda import free_memory, has_failed, why_gpu_is_unusable
-from dtcore.kernels import fast_paths
-from dtcore.plugins.classes import USERS_ERRORS, PluginError, code_of, describe_error
-from dtsweep.cells.net_facts import facts_of
-from dtsweep.jobs.messages import Event, Job, Printed
+from dtcore.plugins.classes import USER_ERRORS, PluginError, code_of, describe_error
+from dtsweep.cells.net_facts import net_facts_of
+from dtsweep.jobs.messages import Event, Job, PrintedLines
 from dtsweep.launch import ray_internals
 from dtsweep.launch.machine import Worker
 from dtsweep.launch.run_on_worker import RunOnWorker, Steps
-from dtsweep.store.records import Evaluation
+from dtsweep.store.measurements import Evaluation
 from dtsweep.store.scores import Cost, Score
 from dtsweep.text.captured_output import captured
-from dtsweep.text.errors import LESS_MEMORY, UserError, explain_os_error, unusable_gpu
+from dtsweep.text.errors import MEMORY_TIPS, UserError, explain_os_error, unusable_gpu
 from dtsweep.user_code.send_to_worker import OtherCodeError
 
 ASK_AGAIN_SECONDS = 0.5
@@ -45,7 +45,7 @@ def work(job: Job, worker: Worker) -> Steps[None]:
         while True:
             with capture() as lines:
                 event = steps.send(answer)
-            answer = yield replace(event, printed=Printed(run_id, lines)) if lines else event
+            answer = yield replace(event, printed=PrintedLines(run_id, lines)) if lines else event
             if event.is_last or event.kind == "unfit":
                 return
             run_id = event.run_id or run_id
@@ -82,8 +82,8 @@ def _train_and_measure(job: Job, worker: Worker) -> Steps[None]:
             run_scores = yield from run.measure(checkpoint, job.measurements, job.metric)
             scores += _with_cost(run_scores, job.cost, checkpoint, run.settings)
     except OtherCodeError:
-        yield Event(kind="unfit", spoiled=True)
-    except USERS_ERRORS as error:
+        yield Event(kind="unfit", needs_new_process=True)
+    except USER_ERRORS as error:
         if isinstance(error, BdbQuit) or ray_internals.is_worker_shutdown(error):
             raise
         yield Event(
@@ -92,7 +92,7 @@ def _train_and_measure(job: Job, worker: Worker) -> Steps[None]:
             node=worker.node,
             message=_error_message(error),
             traceback=traceback.format_exc(),
-            spoiled=has_failed(worker.device, error),
+            needs_new_process=has_failed(worker.device, error),
         )
     else:
         yield Event(kind="done", score=Score.mean(scores) if scores else None)
@@ -122,7 +122,7 @@ def _with_cost(
     if cost is None:
         return scores
     seconds = sum(epoch.seconds for epoch in checkpoint.history)
-    amount = seconds if cost == "seconds" else facts_of(settings).parameters
+    amount = seconds if cost == "seconds" else net_facts_of(settings).parameters
     return [replace(score, cost=amount) for score in scores]
 
 
@@ -133,5 +133,5 @@ def _error_message(error: BaseException) -> str:
         return str(error)
     first_line = str(error).partition("\n")[0]
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in first_line:
-        return f"It ran out of memory. {LESS_MEMORY}"
+        return f"It ran out of memory. {MEMORY_TIPS}"
     return describe_error(error)

@@ -8,10 +8,10 @@ from dtcore.config.declaration import Effect
 from dtcore.config.settings import GENERATED
 from dtcore.data import Selection, all_selections
 from dtcore.plugins.classes import is_plugin
-from dtsweep.cells.array_data import with_layouts
 from dtsweep.cells.blueprints import Blueprint, SpecValueError, baseline_of, expand, seed_list
 from dtsweep.cells.build import build_cell
 from dtsweep.cells.checks import CHECKED_EFFECTS, cell_mistakes
+from dtsweep.cells.data_defaults import with_data_defaults
 from dtsweep.cells.init_from import parent_mistakes, with_parents
 from dtsweep.cells.overlaps import unchecked_overlaps
 from dtsweep.plan.estimate.memory import memory_warning
@@ -22,19 +22,19 @@ from dtsweep.plan.warnings import overridden_arms, skipped_work, unused_part_set
 from dtsweep.search.checks import search_mistakes
 from dtsweep.search.space import Space
 from dtsweep.search.studies import Study, studies_of
-from dtsweep.search.study_ids import named
+from dtsweep.search.study_ids import with_study_ids
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.document import Mistake
+from dtsweep.spec.field_types import GrowingSeeds
 from dtsweep.spec.load import LoadedSpec, load_spec
 from dtsweep.spec.report_checks import clashing_labels, unknown_names
-from dtsweep.spec.schema import Growing
-from dtsweep.store.catalog import Catalog, DataKey, key_of
+from dtsweep.store.catalog import Catalog, DataKey, data_key
 from dtsweep.store.folders import Folders
-from dtsweep.store.records import Cell, Sweep
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Cell, Sweep
 from dtsweep.text.captured_output import captured
 from dtsweep.text.errors import UserError, suggest
-from dtsweep.user_code.checks import forget_tryouts
+from dtsweep.user_code.checks import forget_dry_runs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +112,7 @@ def plan_for(
     except UserError:
         if not debug:
             raise
-    forget_tryouts()
+    forget_dry_runs()
     return attempt()
 
 
@@ -128,7 +128,7 @@ def make_plan(
         blueprints, baseline, notices = expand(loaded, Ancestry(store)), baseline_of(spec), ()
         if overridden := list(overridden_values(loaded, blueprints)):
             raise UserError(*(say(*mistake) for mistake in overridden))
-    blueprints = with_layouts(blueprints, loaded, catalog)
+    blueprints = with_data_defaults(blueprints, loaded, catalog)
     blueprints, matches = match_costs(blueprints, spec.match, baseline)
     blueprints = with_parents(blueprints, loaded, store)
     arms = list(dict.fromkeys(blueprint.arm for blueprint in blueprints))
@@ -155,7 +155,7 @@ def make_plan(
     classes = {name for corner in corners("other settings") for name in corner.settings().classes}
 
     # Give their runs and tests ids.
-    studies = named(studies_of(loaded, blueprints, catalog), loaded, store)
+    studies = with_study_ids(studies_of(loaded, blueprints, catalog), loaded, store)
     seeds = seed_list(spec.seeds)
     cells = [] if spec.search else [build_cell(b, seeds, catalog) for b in blueprints]
     # These are only warnings, because `--set` and `extends` may have changed the cells and arms.
@@ -167,7 +167,7 @@ def make_plan(
         classes.update(name for test in blueprint.evaluate.values() for name in test.metrics)
     unchecked = tuple(dict.fromkeys(say(*overlap) for overlap in overlaps))
 
-    growing = spec.seeds if isinstance(spec.seeds, Growing) else None
+    growing = spec.seeds if isinstance(spec.seeds, GrowingSeeds) else None
     sweep = Sweep(
         name=spec.name,
         description=spec.description or "",
@@ -203,4 +203,4 @@ def _data_sets(cells: Sequence[Cell], studies: Sequence[Study]) -> dict[DataKey,
         if cell.trains:
             selections += all_selections(cell.settings)
         selections += [measurement.selection for measurement in cell.measurements]
-    return {key_of(selection): selection for selection in selections}
+    return {data_key(selection): selection for selection in selections}

@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import cache
 
 from dtcore.evaluate import flops
-from dtcore.plugins.classes import USERS_ERRORS
+from dtcore.plugins.classes import USER_ERRORS
 from dtsweep.cells.baselines import Baselines
 from dtsweep.cells.blueprints import Blueprint, SpecValueError
-from dtsweep.cells.net_facts import facts_of
+from dtsweep.cells.net_facts import net_facts_of
 from dtsweep.spec.document import dotted
 from dtsweep.spec.schema import Match
 from dtsweep.text.errors import suggest
@@ -111,9 +111,9 @@ def _cost_or_error(cost: str, cell: Blueprint) -> float:
 
 def _cost(cost: str, cell: Blueprint) -> float | None:
     """Count the cell's `parameters` or `train_flops`. Return None if its net cannot be built."""
-    with suppress(*USERS_ERRORS):
+    with suppress(*USER_ERRORS):
         run = cell.settings()
-        return facts_of(run).parameters if cost == "parameters" else flops.of_training(run)
+        return net_facts_of(run).parameters if cost == "parameters" else flops.of_training(run)
     return None
 
 

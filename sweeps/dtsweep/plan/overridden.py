@@ -6,7 +6,7 @@ from dtsweep.cells.blueprints import Blueprint
 from dtsweep.spec.document import Key, Mistake, dotted
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import Spec
-from dtsweep.spec.values import listed
+from dtsweep.spec.values import as_list
 
 Override = tuple[Key, bool]
 """The key that decides a value for one cell, and whether it repeats the shared value."""
@@ -59,7 +59,7 @@ def _override(blueprint: Blueprint, name: str, shared: object) -> Override:
     if name in blueprint.space:
         ranges, key = blueprint.space[name]
         # A range with a `when` leaves the shared value to the samples that do not satisfy it.
-        if any("when" not in entry for entry in listed(ranges)):
+        if any("when" not in entry for entry in as_list(ranges)):
             return key, False
     value, key = blueprint.stated[name]
     return key, value == shared

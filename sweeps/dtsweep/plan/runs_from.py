@@ -7,19 +7,19 @@ from typing import Any
 from dtcore.config import Settings
 from dtcore.plugins.classes import code_of
 from dtsweep.cells.blueprints import Blueprint, SpecValueError, matches, tests_and_probes
-from dtsweep.cells.build import resolve
+from dtsweep.cells.build import resolve_test
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store import migrate
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.ids import code_name
-from dtsweep.store.records import Cell, Resources, Sweep
-from dtsweep.store.redaction import withheld_among
+from dtsweep.store.redaction import withheld_settings
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Cell, Resources, Sweep
 from dtsweep.store.weights import why_unusable
 from dtsweep.text.errors import UserError
-from dtsweep.text.words import listing, qualified
+from dtsweep.text.words import listing, with_sweep_name
 from dtsweep.user_code.checks import with_dependencies
 from dtsweep.user_code.reuse import what_changed
 
@@ -42,7 +42,7 @@ def blueprints_from_sweeps(
     sweeps = [_read_sweep(name, store) for name in dict.fromkeys(spec.runs_from)]
 
     def arm_name(sweep: Sweep, arm: str) -> str:
-        return qualified(sweep.name if len(sweeps) > 1 else None, arm)
+        return with_sweep_name(sweep.name if len(sweeps) > 1 else None, arm)
 
     cells = [
         replace(cell, arm=arm_name(sweep, cell.arm))
@@ -105,7 +105,7 @@ def _matching_cells(sweep: Sweep, where: Mapping[str, list[Any]]) -> Iterator[Ce
 def _with_current_code(cell: Cell, store: Store, catalog: Catalog) -> Settings:
     """Fingerprint the user's code as it is now, and refuse the cell if its runs had other code."""
     stored = cell.settings
-    if withheld := withheld_among(stored.own):
+    if withheld := withheld_settings(stored.own):
         cause = f"has runs that came in a pack without their setting {withheld[0]}."
         raise SpecValueError(KEY, f"{cause} Run their spec with it, which reuses them.")
     now = with_dependencies(replace(stored, code=code_of(stored.classes), depends_on=()), catalog)
@@ -128,7 +128,7 @@ def _blueprint(loaded: LoadedSpec, cell: Cell, ancestry: Ancestry, catalog: Cata
         probes = {key: entry.model_copy(update=update) for key, entry in probes.items()}
     if probes and not loaded.spec.evaluate:  # The default test must not hold up the probes.
         (default,) = evaluate.values()
-        if not catalog.fingerprint(resolve(default, cell.settings, "test", catalog).selection):
+        if not catalog.fingerprint(resolve_test(default, cell.settings, "test", catalog).selection):
             evaluate = {}
     return Blueprint(
         arm=cell.name if cell.sample else cell.arm,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from dtcore.config import Settings
-from dtcore.config.parts import BUILT_IN, our_settings, part, parts_of
+from dtcore.config.parts import BUILT_IN, built_in_settings_of, part, parts_of
 from dtsweep.cells.blueprints import Blueprint
 from dtsweep.cells.build import can_be_probed
 from dtsweep.cells.listed_tests import one_for_each_checkpoint
@@ -58,13 +58,13 @@ def _setting_owners() -> dict[str, str]:
     owners: dict[str, str] = {}
     for role in ("method", "optimizer"):
         for name in BUILT_IN[role]:
-            owners = dict.fromkeys(our_settings(part(role, name)), name) | owners
+            owners = dict.fromkeys(built_in_settings_of(part(role, name)), name) | owners
     return owners
 
 
 def _why_unused(name: str, settings: Settings) -> str:
     for part_class in parts_of(settings):
-        if why := part_class.idle_settings(settings).get(name):
+        if why := part_class.unused_settings(settings).get(name):
             return str(why)
     if (owner := _setting_owners()[name]) in BUILT_IN["optimizer"]:
         return f"on the optimizer {settings.optimizer}"

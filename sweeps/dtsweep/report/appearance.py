@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.figures.line_styles import COLOURS, DASHES, LineStyle, colours_for, shades_of
 from dtsweep.spec.schema import Report
-from dtsweep.store.records import Cell
+from dtsweep.store.sweep_records import Cell
 from dtsweep.text.labels import as_plain_text
-from dtsweep.text.words import assignments, qualified, show
+from dtsweep.text.words import assignments, show, with_sweep_name
 
 
-class Look:
+class Appearance:
     """How a report appears. The first sweep that states a width or a scale decides it."""
 
     def __init__(self, sweeps: Sequence[Results]) -> None:
@@ -49,7 +49,10 @@ class Look:
             prefix = sweep.name if len(self.sweeps) > 1 else None
             colours = self.sections[sweep.name].colors
             for cell in sweep.tested_cells:
-                arm, label = qualified(prefix, cell.arm_label), qualified(prefix, cell.label)
+                arm, label = (
+                    with_sweep_name(prefix, cell.arm_label),
+                    with_sweep_name(prefix, cell.label),
+                )
                 cells.append((label, arm, cell))
                 names = ((cell.name, label), (cell.arm, arm))
                 stated |= {shown: colours[name] for name, shown in names if name in colours}

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtsweep.analysis import latex
 from dtsweep.analysis.export import as_csv
-from dtsweep.report.appearance import Look
+from dtsweep.report.appearance import Appearance
 from dtsweep.report.blocks import Drawing, Table
 from dtsweep.report.figures.style import WIDTH, render
 
@@ -22,7 +22,7 @@ _TYPES = {"pdf": "application/pdf", "csv": "text/csv", "tex": "application/x-tex
 class Files:
     """Gathers the files while the page is rendered, and names them after their titles."""
 
-    def __init__(self, appearance: Look) -> None:
+    def __init__(self, appearance: Appearance) -> None:
         self.inches = appearance.width or WIDTH
         self._table_inches = appearance.width or latex.TEXT_WIDTH
         self._maths = appearance.maths
@@ -43,7 +43,7 @@ class Files:
         stem = self._free_stem(table.title, "csv")
         texts = {name: [entry.text for entry in column] for name, column in table.columns.items()}
         numeric = list(filter(table.is_numeric, table.columns))
-        tex = latex.fitted(texts, numeric, self._maths, self._table_inches)
+        tex = latex.paper_table(texts, numeric, self._maths, self._table_inches)
         self._contents[f"{stem}.csv"] = as_csv(table.frame()).encode()
         self._contents[f"{stem}.tex"] = tex.encode()
         return stem
@@ -72,5 +72,5 @@ def slug(title: str) -> str:
 
 
 def write(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(content)

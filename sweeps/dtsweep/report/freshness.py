@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import dtsweep
-from dtcore.files import replacing
-from dtsweep.analysis.tables import Results
+from dtcore.files import atomic_write
+from dtsweep.analysis.results import Results
 from dtsweep.store.status import is_finished
 
 STAMP = ".stamp"
@@ -27,7 +27,7 @@ def current_report(results: Results, folder: Path) -> Path:
     from dtsweep.report.page import write_report  # It takes a second to load.
 
     write_report([results], folder)
-    with replacing(stamp) as file:
+    with atomic_write(stamp) as file:
         file.write(state())
     return page
 

@@ -13,11 +13,11 @@ import jinja2
 from markupsafe import Markup
 
 import dtsweep
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report import page_data
 from dtsweep.report.files import Files, slug, write
 from dtsweep.report.opening.notes import notes
-from dtsweep.report.opening.summary import answer
+from dtsweep.report.opening.summary import opening_of
 from dtsweep.report.privacy import for_sharing, without_home
 from dtsweep.report.report_data import ReportData
 from dtsweep.report.sections import Sections
@@ -37,11 +37,11 @@ def write_report(
     name = name or sweeps[0].sweep.name
     report = ReportData(sweeps)
     edition = str(time.time_ns())
-    files, beside = Files(report.look), folder / f"{name}_files"
+    files, beside = Files(report.appearance), folder / f"{name}_files"
     follows |= (beside / EDITION).exists() and not report.has_ended
     page = _template().render(
         sweeps=sweeps,
-        answer=answer(report),
+        answer=opening_of(report),
         sections=list(Sections(report)),
         cells=page_data.cells(report),
         chart=page_data.chart,

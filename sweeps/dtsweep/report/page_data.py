@@ -6,7 +6,7 @@ from dtsweep.report.figures.chart import MARKS, MOST_LABELS, Chart
 from dtsweep.report.figures.labels import shortened
 from dtsweep.report.figures.line_styles import DASHES
 from dtsweep.report.report_data import ReportData
-from dtsweep.text.words import qualified, show
+from dtsweep.text.words import show, with_sweep_name
 
 STROKE_COLUMNS = ["subplot", "label", "mark", "name", "seed"]
 STYLE = {
@@ -40,7 +40,7 @@ def cells(report: ReportData) -> dict[str, Any]:
         for cell in results.sweep.tested_cells:
             point = {"sweep": results.sweep.name, "arm": cell.arm_label}
             point |= {axis: show(cell.settings.value(axis)) for axis in axes}
-            points[qualified(report.qualifier(results), cell.label)] = point
+            points[with_sweep_name(report.label_prefix(results), cell.label)] = point
     ranking = sorted(report.cells, key=report.rank)
     likely_baseline = list(report.cells)[:1]
     return {

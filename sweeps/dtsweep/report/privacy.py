@@ -5,9 +5,9 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from dtsweep.analysis.tables import Results
-from dtsweep.store.records import Cell
-from dtsweep.store.redaction import Withholding, each_text
+from dtsweep.analysis.results import Results
+from dtsweep.store.redaction import Withholding, map_strings
+from dtsweep.store.sweep_records import Cell
 
 
 def without_home(text: str) -> str:
@@ -27,11 +27,11 @@ def for_sharing(results: Results) -> Results:
         words[2] = Path(words[2]).name
     cells = tuple(map(_for_showing, sweep.cells, results.sweep.cells))
     command = shlex.join(map(without_home, words))
-    sweep = replace(sweep, command=command, spec=each_text(sweep.spec, without_home), cells=cells)
-    return results.retold(sweep, withholding.applied)
+    sweep = replace(sweep, command=command, spec=map_strings(sweep.spec, without_home), cells=cells)
+    return results.with_redactions(sweep, withholding.applied)
 
 
 def _for_showing(public: Cell, original: Cell) -> Cell:
     """Keep the original tests, whose settings are never shown but are needed to draw examples."""
-    settings = replace(public.settings, own=each_text(public.settings.own, without_home))
+    settings = replace(public.settings, own=map_strings(public.settings.own, without_home))
     return replace(original, settings=settings)

@@ -7,26 +7,26 @@ from dtcore.problems import PooledProblem, Problem
 from dtcore.problems.difficulty import Difficulty, Size, Span
 from dtsweep.analysis.groups import Group
 from dtsweep.report.report_data import ReportData
-from dtsweep.store.records import Cell
-from dtsweep.store.redaction import withheld_among
+from dtsweep.store.redaction import withheld_settings
+from dtsweep.store.sweep_records import Cell
 from dtsweep.text.words import show
 
 
-def problem_as_it_was(cell: Cell) -> Problem | None:
+def problem_if_unchanged(cell: Cell) -> Problem | None:
     """Return the cell's problem, or None if it cannot be loaded as it was when the cell ran."""
     selection = cell.measurements[0].selection
-    if withheld_among(selection.options):
+    if withheld_settings(selection.options):
         return None
     try:
-        return selection.maker if is_current(selection.code, [selection.problem]) else None
+        return selection.problem_object if is_current(selection.code, [selection.problem]) else None
     except (PluginError, SettingError):  # An imported run may have a problem that we lack.
         return None
 
 
-def trained_on(group: Group, report: ReportData) -> str:
+def describe_training(group: Group, report: ReportData) -> str:
     """Describe the training sizes, and any larger size that helped to train or choose the runs."""
     cell, ancestry = group.cell, report.results_of(group).ancestry
-    problem = problem_as_it_was(cell)
+    problem = problem_if_unchanged(cell)
     run = cell.settings_at(next(iter(cell.runs)))
     smallest, largest = run.train_sizes[0], run.train_sizes[-1]
 
@@ -43,7 +43,7 @@ def trained_on(group: Group, report: ReportData) -> str:
             text = f"{number if text.endswith(f' {unit}') else start} to {text}"
 
     others: list[tuple[Difficulty, str]] = [(Size(0), "")]
-    for parent in ancestry.line(run)[1:]:
+    for parent in ancestry.lineage(run)[1:]:
         others.append((Size(parent.train_sizes[-1]), "after training on"))
         others.append((Size(parent.val_data or 0), "from weights chosen on"))
     if group.evaluation.checkpoint == "best":

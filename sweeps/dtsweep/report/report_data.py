@@ -9,16 +9,16 @@ from dtsweep.analysis.comparisons import ComparisonSet
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.headline import hardest_first, headline
 from dtsweep.analysis.ranking import best_first
-from dtsweep.analysis.tables import Results
-from dtsweep.report.appearance import Look
-from dtsweep.store.records import Candidate
+from dtsweep.analysis.results import Results
+from dtsweep.report.appearance import Appearance
 from dtsweep.store.status import Trial, is_finished
-from dtsweep.text.words import qualified
+from dtsweep.store.sweep_records import Candidate
+from dtsweep.text.words import with_sweep_name
 
 
 class ReportData:
     def __init__(self, sweeps: Sequence[Results]) -> None:
-        self.sweeps, self.look = sweeps, Look(sweeps)
+        self.sweeps, self.appearance = sweeps, Appearance(sweeps)
 
     @property
     def has_ended(self) -> bool:
@@ -28,21 +28,21 @@ class ReportData:
             for results in self.sweeps
         )
 
-    def qualifier(self, results: Results) -> str | None:
+    def label_prefix(self, results: Results) -> str | None:
         """Return the sweep's name if its cells' labels need it, to tell them from other sweeps'."""
         return results.sweep.name if len(self.sweeps) > 1 else None
 
     def results_of(self, group: Group) -> Results:
-        return next(results for results in self.sweeps if self.qualifier(results) == group.sweep)
+        return next(results for results in self.sweeps if self.label_prefix(results) == group.sweep)
 
     @cached_property
     def cells(self) -> dict[str, list[Trial]]:
         """Each cell's trials by its label, without a search's samples."""
         return {
-            qualified(self.qualifier(results), cell.label): trials
+            with_sweep_name(self.label_prefix(results), cell.label): trials
             for results in self.sweeps
             for cell, trials in sorted(
-                results.by_cell, key=lambda pair: self.look.place(results, pair[0])
+                results.by_cell, key=lambda pair: self.appearance.place(results, pair[0])
             )
             if not isinstance(cell, Candidate)
         }
@@ -57,13 +57,15 @@ class ReportData:
     def _panels(self) -> dict[str, list[Group]]:
         panels: dict[str, list[Group]] = defaultdict(list)
         for results in self.sweeps:
-            sweep = self.qualifier(results)
+            sweep = self.label_prefix(results)
             for name, groups in reversed(results.panels.items()):
-                ordered = sorted(groups, key=lambda group: self.look.place(results, group.cell))
+                ordered = sorted(
+                    groups, key=lambda group: self.appearance.place(results, group.cell)
+                )
                 panels[name] += [replace(g, sweep=sweep) if sweep else g for g in ordered]
         return dict(panels)
 
-    def is_on_the_way(self, evaluation: str) -> bool:
+    def is_earlier_epoch(self, evaluation: str) -> bool:
         """Whether this tests an earlier epoch than the headline. It is then plotted by epoch."""
         checkpoint = self.panels[evaluation][0].evaluation.checkpoint
         first_panel = next(iter(self.panels.values()))
@@ -78,7 +80,7 @@ class ReportData:
         """The hardest test with results. It exists whenever `headline` does."""
         return hardest_first(list(self._comparison_sets.values()))[0]
 
-    def contest(self, evaluation: str) -> ComparisonSet:
+    def comparison_set(self, evaluation: str) -> ComparisonSet:
         return self._comparison_sets[evaluation]
 
     @cached_property

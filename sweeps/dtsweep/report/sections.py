@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from dtsweep.analysis.groups import SUCCESS, Group
 from dtsweep.analysis.ranking import best_first
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report import viewer
 from dtsweep.report.blocks import Block, Drawing, Section, Viewer
 from dtsweep.report.figures import (
@@ -29,7 +29,7 @@ from dtsweep.report.figures.heat_maps import by_size_and_iterations, draw_heat_m
 from dtsweep.report.figures.line_styles import COLOURS, GREY, LineStyle, styles_for
 from dtsweep.report.figures.plots import Plot
 from dtsweep.report.opening import overthinking
-from dtsweep.report.problems import trained_on
+from dtsweep.report.problems import describe_training
 from dtsweep.report.report_data import ReportData
 from dtsweep.report.tables import scores
 from dtsweep.report.tables.provenance import provenance, sample_table
@@ -48,7 +48,7 @@ Item = TypeVar("Item")
 class Sections:
     def __init__(self, report: ReportData) -> None:
         self.report = report
-        self.colours = report.look.colours
+        self.colours = report.appearance.colours
         self.size_series = sizes.series_of(report)
 
     def __iter__(self) -> Iterator[Section]:
@@ -57,7 +57,7 @@ class Sections:
             suffix = _up_to(series) if len(self.size_series) > 1 else ""
             yield Section(f"Accuracy against size{suffix}", list(self._sizes(series, suffix)))
         for name in report.panels:
-            if not report.is_on_the_way(name):
+            if not report.is_earlier_epoch(name):
                 folded = any(name in series.panels for series in self.size_series)
                 yield Section(name[0].upper() + name[1:], list(self._evaluation(name)), folded)
         for title, contents in (
@@ -74,7 +74,7 @@ class Sections:
                 yield Section(title, blocks)
 
     def _sizes(self, series: sizes.SizeSeries, suffix: str) -> Iterator[Block]:
-        lines, scale = series.lines, self.report.look.xscale
+        lines, scale = series.lines, self.report.appearance.xscale
 
         def scaled(plots: list[Plot]) -> list[Plot]:
             return [replace(plot, log_x=scale == "log") if scale else plot for plot in plots]
@@ -129,7 +129,7 @@ class Sections:
         yield from halting.passages(measured[: len(COLOURS)])
 
     def _comparisons(self, name: str) -> Iterator[Block]:
-        if (comparisons := self.report.contest(name)).rows:
+        if (comparisons := self.report.comparison_set(name)).rows:
             yield scores.comparison_table(name, comparisons, self.colours)
 
     def _restarts(self, name: str, groups: list[Group]) -> Iterator[Block]:
@@ -149,11 +149,11 @@ class Sections:
     def _curves(self, name: str, groups: list[Group]) -> Drawing:
         last = max(group.length for group in groups)
         uneven = last >= sizes.WIDE_RANGE * min(group.evaluation.iterations for group in groups)
-        scale = self.report.look.xscale
+        scale = self.report.appearance.xscale
         plot = curves.curve_plot(groups, log_x=scale == "log" if scale else uneven)
-        chart = Chart.of([plot], styles_for([plot], self.report.look.styles))
+        chart = Chart.of([plot], styles_for([plot], self.report.appearance.styles))
         heading = f"Tested on {name}"
-        training_data, *others = {trained_on(group, self.report) for group in groups}
+        training_data, *others = {describe_training(group, self.report) for group in groups}
         if not others and not name.startswith(training_data):
             heading = f"Trained on {training_data}, tested on {name}"
         caption = (
@@ -170,7 +170,7 @@ class Sections:
         pages = [partial(draw_curves, chart, labels)]
         if len(labels) > len(COLOURS):
             caption += " In the files, each cell has a plot, with its baseline dotted."
-            baseline_of = self.report.contest(name).baseline_of
+            baseline_of = self.report.comparison_set(name).baseline_of
             baselines = {g.label: baseline.label for g in groups if (baseline := baseline_of(g))}
             batches = _pages(labels, CURVES_IN_A_FIGURE)
             pages = [partial(draw_many_curves, chart, batch, baselines) for batch in batches]
@@ -196,7 +196,7 @@ class Sections:
 
     def _grid(self, name: str, scored: list[Group]) -> Iterator[Block]:
         for results in self.report.sweeps:
-            sweep = self.report.qualifier(results)
+            sweep = self.report.label_prefix(results)
             groups = [group for group in scored if group.sweep == sweep and not group.cell.sample]
             if {axis for group in groups for axis in group.cell.axes} <= {"tau", "ponder_target"}:
                 continue
@@ -302,7 +302,7 @@ class Sections:
         """Yield a figure of the plots, if there are any."""
         if not plots:
             return
-        chart = Chart.of(plots, styles_for(plots, styles or self.report.look.styles))
+        chart = Chart.of(plots, styles_for(plots, styles or self.report.appearance.styles))
         caption += chart.marks_caption
         ranked = sorted(chart.styles, key=self.report.rank)
         if len(ranked) > MOST_CELLS_DRAWN:
@@ -313,7 +313,7 @@ class Sections:
 
     def _title(self, title: str, results: Results) -> str:
         """Add the sweep's name to a title, if the report has several sweeps."""
-        return f"{title} ({name})" if (name := self.report.qualifier(results)) else title
+        return f"{title} ({name})" if (name := self.report.label_prefix(results)) else title
 
 
 def _up_to(series: sizes.SizeSeries) -> str:

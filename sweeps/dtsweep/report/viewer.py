@@ -11,8 +11,8 @@ from dtcore.problems import Problem
 from dtcore.results.records import Snapshots
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.ranking import best_first
-from dtsweep.report.problems import problem_as_it_was
-from dtsweep.text.words import qualified
+from dtsweep.report.problems import problem_if_unchanged
+from dtsweep.text.words import with_sweep_name
 
 MOST_POSITIONS = 500_000
 """The limit for all the runs' examples together, which bounds the page's size."""
@@ -32,7 +32,7 @@ def viewer_runs(panels: Mapping[str, Sequence[Group]]) -> tuple[list[dict[str, A
             shown[group.label] = group
     runs, left_out, positions, arms = [], [], 0, set()
     for group in shown.values():
-        problem = group.measured[0].snapshots and problem_as_it_was(group.cell)
+        problem = group.measured[0].snapshots and problem_if_unchanged(group.cell)
         if problem and (positions < MOST_POSITIONS or group.arm_label not in arms):
             runs.append(_run(group, problem))
             positions += sum(example["positions"] for example in runs[-1]["examples"])
@@ -59,7 +59,7 @@ def _run(group: Group, problem: Problem) -> dict[str, Any]:
     else:
         note = "" if len(examples) > 1 else "It gets no other example wrong."
     return {
-        "label": qualified(group.sweep, trial.label),
+        "label": with_sweep_name(group.sweep, trial.label),
         "examples": examples,
         "note": f"The test is {name}. {note}",
     }

@@ -8,14 +8,15 @@ from dtcore.problems import SizedProblem, problem_of
 from dtcore.problems.difficulty import Window
 from dtsweep.cells import listed_tests, overlaps
 from dtsweep.cells.blueprints import Blueprint, confirming_seeds, seed_list
-from dtsweep.cells.build import resolve
+from dtsweep.cells.build import resolve_test
 from dtsweep.cells.checks import CHECKED_EFFECTS, OBJECTIVE, cell_mistakes, evaluation_mistakes
 from dtsweep.cells.listed_tests import list_mistakes
 from dtsweep.search.space import Space
 from dtsweep.seen.ancestry import ExamplesUsed
 from dtsweep.spec.document import Mistake, dotted
+from dtsweep.spec.field_types import NextPuzzles
 from dtsweep.spec.load import LoadedSpec
-from dtsweep.spec.schema import EvaluationSpec, Next, Search
+from dtsweep.spec.schema import EvaluationSpec, Search
 from dtsweep.store.catalog import Catalog
 from dtsweep.text.words import assignments, show
 
@@ -94,8 +95,8 @@ def _size_mistakes(
 ) -> Iterator[Mistake]:
     """Check one size of the objective. `windows` grows to cover each test in every blueprint."""
     settings = blueprint.settings()
-    selection = resolve(objective, settings, "search", catalog).selection
-    if objective.data is None or isinstance(objective.data, Next):
+    selection = resolve_test(objective, settings, "search", catalog).selection
+    if objective.data is None or isinstance(objective.data, NextPuzzles):
         sized = isinstance(problem_of(settings), SizedProblem)
         form = "a harder size, such as 64" if sized else "a fixed window, [start, stop]"
         yield (*OBJECTIVE, "data"), f"must be the same for every sample. Use {form}."
@@ -103,8 +104,8 @@ def _size_mistakes(
     yield from evaluation_mistakes(OBJECTIVE, objective, selection, blueprint, catalog)
     if (listed_tests.iterations_of(objective, selection.difficulty) or 0) > MAX_ITERATIONS:
         yield (*OBJECTIVE, "iterations"), f"comes to over {MAX_ITERATIONS:,}. Lower it."
-    for index, (key, entry) in enumerate(blueprint.each_size(blueprint.evaluate)):
-        test = resolve(entry, settings, "test", catalog).selection
+    for index, (key, entry) in enumerate(blueprint.split_entries(blueprint.evaluate)):
+        test = resolve_test(entry, settings, "test", catalog).selection
         used = ExamplesUsed(selection, "objective", "the")
         if test.source == selection.source and _may_overlap(index, test, selection, windows):
             yield (*OBJECTIVE, "data"), f"overlaps what {dotted(key)} may test on. Move it."

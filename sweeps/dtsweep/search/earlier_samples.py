@@ -5,19 +5,21 @@ from dataclasses import replace
 from dtsweep.cells.blueprints import Blueprint, SpecValueError
 from dtsweep.search.studies import Study
 from dtsweep.search.winners import objective_of
-from dtsweep.store.ids import as_declared
-from dtsweep.store.records import Candidate
+from dtsweep.store.ids import canonical_settings
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Candidate
 
 
-def remembered(study: Study, sweep: str, store: Store) -> list[Candidate]:
+def remembered_samples(study: Study, sweep: str, store: Store) -> list[Candidate]:
     """Return the stored samples that fit the study's space and objective, unless it has begun."""
-    if not study.search.remember or any(c.sample.is_own for c in store.samples(sweep, study.id)):
+    if not study.search.remember or any(
+        c.sample.drawn_here for c in store.samples(sweep, study.id)
+    ):
         return []
     stored = store.all_samples()
     if same_study := [cell for cell in stored if cell.sample.study == study.id]:
         # Another sweep ran this study. With the same start, it draws the same samples again.
-        stored = [cell for cell in same_study if not cell.sample.is_own]
+        stored = [cell for cell in same_study if not cell.sample.drawn_here]
     longest: dict[tuple[str | None, ...], Candidate] = {}
     for cell in filter(None, (_as_sample_of(study, earlier) for earlier in stored)):
         run_ids = tuple(cell.runs.values())
@@ -67,7 +69,7 @@ def _has_same_settings(blueprint: Blueprint, stored: Candidate) -> bool:
         return False
     # `init_from` and `code` can be written in several ways that lead to the same runs.
     new, old = (replace(run, init_from=None, code="") for run in (settings, stored.settings))
-    return as_declared(new) == as_declared(old)
+    return canonical_settings(new) == canonical_settings(old)
 
 
 def _epochs(cell: Candidate) -> int:

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from dtsweep.store.records import Sample
 from dtsweep.store.scores import Score
+from dtsweep.store.sweep_records import Sample
 
 
 def rungs(grace_epochs: int, reduction: int, epochs: int) -> tuple[int, ...]:
@@ -14,7 +14,7 @@ def rungs(grace_epochs: int, reduction: int, epochs: int) -> tuple[int, ...]:
     return (grace_epochs, *rungs(grace_epochs * reduction, reduction, epochs))
 
 
-def places(competitors: int, reduction: int) -> int:
+def count_survivors(competitors: int, reduction: int) -> int:
     """Return how many of the samples that have reached a rung go on."""
     return max(1, competitors // reduction)
 
@@ -22,7 +22,7 @@ def places(competitors: int, reduction: int) -> int:
 def survives(score: Score, others: Sequence[Score], reduction: int) -> bool:
     """Whether a sample goes on. With a cost, it competes only with samples that cost no more."""
     rivals = [other for other in others if (other.cost or 0) <= (score.cost or 0)]
-    return sum(other > score for other in rivals) < places(len(rivals) + 1, reduction)
+    return sum(other > score for other in rivals) < count_survivors(len(rivals) + 1, reduction)
 
 
 def second_chances(samples: Sequence[Sample], reduction: int) -> list[int]:

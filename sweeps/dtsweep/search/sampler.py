@@ -23,13 +23,13 @@ from optuna.exceptions import ExperimentalWarning
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtsweep.search.space import Parameter, Space
 from dtsweep.search.studies import Study
 from dtsweep.store.ids import digest
-from dtsweep.store.records import Candidate, Sample
 from dtsweep.store.scores import Score
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Candidate, Sample
 from dtsweep.text.words import show
 
 ATTEMPTS = 1000
@@ -61,7 +61,9 @@ def suggest(study: Study, samples: Sequence[Candidate], number: int) -> Candidat
 
 def proposals(study: Study, tried: Sequence[Tried], number: int) -> Iterator[dict[str, Any]]:
     """Yield values to try for one sample: first its guess from `start`, and then other draws."""
-    index = number - sum(not sample.is_own for _, sample in tried)  # Without remembered samples.
+    index = number - sum(
+        not sample.drawn_here for _, sample in tried
+    )  # Without remembered samples.
     if index < len(study.guesses):
         guess = study.guesses[index]
         draws = itertools.islice(_draws(study, tried, number, guess), ATTEMPTS // 10)
@@ -103,7 +105,7 @@ def export_studies(studies: Sequence[Study], sweep: str, store: Store) -> None:
         exported = optuna.create_study(storage=storage, study_name=name, directions=directions)
         for cell in store.samples(sweep, study.id):
             exported.add_trial(_as_trial(study, _tried(cell), runs=list(cell.runs.values())))
-    with replacing(store.optuna_file(sweep)) as file:
+    with atomic_write(store.optuna_file(sweep)) as file:
         file.write(database.serialize())
 
 

@@ -19,9 +19,9 @@ from dtsweep.search.winners import pareto_front
 from dtsweep.spec.document import dotted
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import Search
-from dtsweep.store.catalog import Catalog, key_of
-from dtsweep.store.records import Candidate, Cell, Finalist, Sample, Stage
+from dtsweep.store.catalog import Catalog, data_key
 from dtsweep.store.scores import Score
+from dtsweep.store.sweep_records import Candidate, Cell, Finalist, Sample, Stage
 
 GRACE_DIVISOR = 6
 """The first rung is at a sixth of the epochs. Before that, many nets have not begun to learn."""
@@ -85,7 +85,7 @@ class Study:
             return f"{dotted(key)} {sentence}"
         for selection in all_selections(blueprint.settings()):
             if not self.catalog.fingerprint(selection):
-                return self.catalog.how_to_get(key_of(selection))
+                return self.catalog.how_to_get(data_key(selection))
         return None
 
     def sample(self, number: int, drawn: Mapping[str, Any]) -> Candidate:
@@ -101,7 +101,9 @@ class Study:
 
     def numbers_left(self, samples: Sequence[Candidate]) -> list[int]:
         taken = {cell.sample.number for cell in samples}
-        remembered = sum(not cell.sample.is_own for cell in samples)  # They have the first numbers.
+        remembered = sum(
+            not cell.sample.drawn_here for cell in samples
+        )  # They have the first numbers.
         return [n for n in range(remembered, remembered + self.search.samples) if n not in taken]
 
     def finalists(self, samples: Sequence[Candidate]) -> list[Finalist]:

@@ -8,21 +8,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from dtsweep.cells.array_data import with_layouts
 from dtsweep.cells.blueprints import SpecValueError, expand
 from dtsweep.cells.build import build_cell
+from dtsweep.cells.data_defaults import with_data_defaults
 from dtsweep.cells.init_from import with_parents
 from dtsweep.search.studies import Study, studies_of
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.store.ids import NEVER_IN_AN_ID, digest, measurement_id
-from dtsweep.store.records import Candidate
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Candidate
 from dtsweep.text.errors import UserError
 from dtsweep.user_code.reuse import what_changed
 
 
-def named(studies: Sequence[Study], loaded: LoadedSpec, store: Store) -> list[Study]:
+def with_study_ids(studies: Sequence[Study], loaded: LoadedSpec, store: Store) -> list[Study]:
     """Return the studies with their ids."""
     sweep = loaded.spec.name
     ids = [_past_stale(*pair, sweep, store) for pair in zip(studies, _ids(studies), strict=True)]
@@ -89,8 +89,8 @@ def _stored_ids(
         if not sweep.studies.keys() - taken:
             continue
         try:
-            old = loaded.as_it_was(sweep.spec)
-            blueprints = with_layouts(expand(old, Ancestry(store)), old, catalog)
+            old = loaded.earlier_version(sweep.spec)
+            blueprints = with_data_defaults(expand(old, Ancestry(store)), old, catalog)
             studies = [
                 replace(study, search=study.search.model_copy(update=objective))
                 for study in studies_of(old, with_parents(blueprints, old, store), catalog)
@@ -116,7 +116,7 @@ def _would_repeat(study: Study, stored: Candidate) -> bool:
     return True
 
 
-def bring_up_to_date(study: Study, sweep: str, store: Store) -> None:
+def update_stored_samples(study: Study, sweep: str, store: Store) -> None:
     """Give stored samples the arm's current name and settings, and drop those that cannot run."""
     for cell in store.samples(sweep, study.id):
         sample = cell.sample

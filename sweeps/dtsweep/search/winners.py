@@ -5,12 +5,13 @@ from typing import Any
 
 import yaml
 
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtsweep.spec.document import parse
-from dtsweep.store.records import Candidate, Evaluation, Finalist, Sweep
+from dtsweep.store.measurements import Evaluation
 from dtsweep.store.scores import Score
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Candidate, Finalist, Sweep
 
 
 def winners(cells: Sequence[Finalist], store: Store) -> list[Finalist]:
@@ -27,7 +28,7 @@ def pareto_front(samples: Sequence[Candidate]) -> list[Candidate]:
     """Return the complete samples that no other beats on objective and cost, cheapest first."""
     complete = [cell for cell in samples if cell.sample.state == "complete"]
     scored = [(cell.sample.score, cell) for cell in complete if cell.sample.score]
-    front = [(s, cell) for s, cell in scored if not any(o.beats_on_both(s) for o, _ in scored)]
+    front = [(s, cell) for s, cell in scored if not any(o.dominates(s) for o, _ in scored)]
     return [cell for _, cell in sorted(front, key=lambda pair: pair[0].cost or 0)]
 
 
@@ -51,7 +52,7 @@ def save_winners(sweep: Sweep, store: Store) -> None:
     if with_cost := {cell.sample.study for cell in cells if cell.sample.cost}:
         cells = [cell for cell in sweep.finalists if cell.sample.study in with_cost]
     if cells:
-        with replacing(store.winners_file(sweep.name)) as file:
+        with atomic_write(store.winners_file(sweep.name)) as file:
             file.write(winners_spec(sweep.name, cells).encode())
 
 

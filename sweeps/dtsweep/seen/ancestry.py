@@ -12,10 +12,11 @@ from dtcore.data import Selection, mixed_selections, training_selections
 from dtcore.plugins.classes import PluginError
 from dtsweep.store import ids, migrate
 from dtsweep.store.catalog import Catalog
-from dtsweep.store.choices import all_choices, speaks_for, told_by
-from dtsweep.store.records import Choice, Weights
-from dtsweep.store.redaction import withheld_among
+from dtsweep.store.choices import all_choices, applies_to, fill_withheld
+from dtsweep.store.redaction import withheld_settings
+from dtsweep.store.run_records import Weights
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import SearchChoice
 
 
 class ExamplesUsed(NamedTuple):
@@ -36,25 +37,25 @@ class Ancestry:
         self.store = store
         self._settings_of = cache(self._read_settings)
 
-    def line(self, settings: Settings) -> list[Settings]:
+    def lineage(self, settings: Settings) -> list[Settings]:
         """Return the run, its parent, and so on, as far as the store has their records."""
         parent = self._settings_of(settings.init_from) if settings.init_from else None
-        return [settings, *(self.line(parent) if parent else ())]
+        return [settings, *(self.lineage(parent) if parent else ())]
 
     def root(self, settings: Settings) -> str | None:
         """Return the id of the run's earliest ancestor, or None if it has no parent."""
-        parents = [run.init_from for run in self.line(settings) if run.init_from]
+        parents = [run.init_from for run in self.lineage(settings) if run.init_from]
         return parents[-1] if parents else None
 
-    def choices(self, settings: Settings) -> list[Choice]:
+    def choices(self, settings: Settings) -> list[SearchChoice]:
         """Return the search objectives that chose the settings of the run or of an ancestor."""
-        pairs = product(self._choices, self.line(settings))
-        choices = (told_by(choice, run) for choice, run in pairs if speaks_for(choice, run))
+        pairs = product(self._choices, self.lineage(settings))
+        choices = (fill_withheld(choice, run) for choice, run in pairs if applies_to(choice, run))
         return list({(choice.search, choice.selection): choice for choice in choices}.values())
 
-    def lessons(self, settings: Settings, weights: Weights) -> Iterator[ExamplesUsed]:
+    def examples_used(self, settings: Settings, weights: Weights) -> Iterator[ExamplesUsed]:
         """Yield the training and validation examples of the run and of its ancestors."""
-        for generation, run in enumerate(self.line(settings)):
+        for generation, run in enumerate(self.lineage(settings)):
             if not _can_load_problem(run):
                 continue
             whose = ("the run's", "its parent's", "an ancestor's")[min(generation, 2)]
@@ -67,7 +68,7 @@ class Ancestry:
 
     def gaps(self, settings: Settings) -> Iterator[str]:
         """Yield each reason why some of the examples that the run used cannot be known."""
-        runs = self.line(settings)
+        runs = self.lineage(settings)
         if missing := runs[-1].init_from:
             yield f"the store has no record of its ancestor {missing}"
         for run in runs:
@@ -89,18 +90,18 @@ class Ancestry:
         return record.settings if record else None
 
     @cached_property
-    def _choices(self) -> list[Choice]:
+    def _choices(self) -> list[SearchChoice]:
         return all_choices(self.store)
 
 
 def _is_id_of(run_id: str, settings: Settings, data: str) -> bool:
     possible = [ids.run_id(settings, data, fast=fast) for fast in (True, False)]
     possible.append(migrate.earlier_run_id(settings, data))
-    return run_id.startswith(tuple(candidate[: ids.SHARED_PREFIX] for candidate in possible))
+    return run_id.startswith(tuple(candidate[: ids.SHARED_PREFIX_LENGTH] for candidate in possible))
 
 
 def _can_load_problem(run: Settings) -> bool:
-    if withheld_among(run.own):
+    if withheld_settings(run.own):
         return False
     try:
         training_selections(run)

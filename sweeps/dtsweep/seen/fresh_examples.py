@@ -13,7 +13,7 @@ import numpy as np
 from dtcore.config import Settings
 from dtcore.config.parts import method_of
 from dtcore.data import Examples, epoch_stream, sizes_in_epoch
-from dtcore.plugins.classes import PluginError, is_ours
+from dtcore.plugins.classes import PluginError, is_built_in
 from dtcore.problems import GeneratedProblem, SequenceProblem, problem_of
 
 HARMLESS_OVERRIDES = ("extra_terms", "is_finished", "answers")
@@ -45,7 +45,7 @@ def can_regenerate_exactly(settings: Settings) -> bool:
         method = method_of(settings)
     except PluginError:
         return False
-    built_in = next(filter(is_ours, method.__mro__))
+    built_in = next(filter(is_built_in, method.__mro__))
     return all(
         getattr(method, name) is function
         for name, function in inspect.getmembers(built_in, inspect.isfunction)

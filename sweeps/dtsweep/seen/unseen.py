@@ -13,19 +13,19 @@ from dtcore.config import Settings
 from dtcore.config.settings import GENERATED
 from dtcore.data import Examples
 from dtsweep.seen.ancestry import Ancestry, ExamplesUsed
-from dtsweep.seen.contents import Mask, hashes_of, is_among, may_share, repeats
+from dtsweep.seen.duplicates import Mask, hashes_of, is_among, may_share, repeats
 from dtsweep.seen.fresh_examples import can_regenerate_exactly, regenerate
 from dtsweep.store.catalog import Catalog
-from dtsweep.store.records import Evaluation
+from dtsweep.store.measurements import Evaluation
 
-STRAYS = 0.01
+STRAY_SHARE = 0.01
 """Up to this share, a test's seen examples are stray duplicates, and not a mistake in the spec."""
 MIN_UNSEEN = 20
 """Seen examples are left out only if this many remain, or at least half of the test."""
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class SeenExamples:
     """Which examples of one test one run has seen."""
 
     mask: Mask
@@ -37,7 +37,7 @@ class Seen:
     exact: bool = True
     """If False, the mask marks about the right number of examples, but perhaps the wrong ones."""
 
-    def with_fresh_examples(self, run: Settings, examples: Examples) -> "Seen":
+    def with_fresh_examples(self, run: Settings, examples: Examples) -> "SeenExamples":
         repeated = is_among(hashes_of(examples), map(hashes_of, regenerate(run)))
         exact = self.exact and not (run in self.approximate and repeated.any())
         return replace(self, mask=self.mask | repeated, exact=exact)
@@ -52,24 +52,30 @@ class Seen:
         return float(seen.mask.mean()), ~seen.mask if leave_out else np.ones_like(seen.mask)
 
 
-def seen_by(settings: Settings, test: Evaluation, ancestry: Ancestry, catalog: Catalog) -> Seen:
+def seen_by(
+    settings: Settings, test: Evaluation, ancestry: Ancestry, catalog: Catalog
+) -> SeenExamples:
     mask = np.zeros(test.selection.count, dtype=bool)
     fresh_runs = []
-    for used in lessons_for(test, ancestry.lessons(settings, test.checkpoint)):
+    for used in possible_overlaps(test, ancestry.examples_used(settings, test.checkpoint)):
         if used.fresh_run and used.selection.source == GENERATED:
             if used.fresh_run not in fresh_runs:
                 fresh_runs.append(used.fresh_run)
         elif catalog.holds(used.selection):  # `plan` has warned about any missing data set.
             mask |= repeats(test.selection, used, catalog)
     pending = tuple(run for run in fresh_runs if run.problem == settings.problem)
-    seen = Seen(mask, pending, tuple(run for run in fresh_runs if not can_regenerate_exactly(run)))
+    seen = SeenExamples(
+        mask, pending, tuple(run for run in fresh_runs if not can_regenerate_exactly(run))
+    )
     for run in fresh_runs:
         if run not in pending:  # A worker may lack the code of an ancestor's problem.
             seen = seen.with_fresh_examples(run, catalog.examples(test.selection))
     return seen
 
 
-def lessons_for(test: Evaluation, examples_used: Iterable[ExamplesUsed]) -> list[ExamplesUsed]:
+def possible_overlaps(
+    test: Evaluation, examples_used: Iterable[ExamplesUsed]
+) -> list[ExamplesUsed]:
     """Return the selections that the test may overlap, including the search objectives it lists."""
     candidates = list(examples_used)
     candidates += [ExamplesUsed(data, "objective", "a search's") for data in test.chosen_on]

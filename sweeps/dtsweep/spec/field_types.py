@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from dtcore.config.evaluation import MAX_ITERATIONS
 from dtcore.problems.difficulty import Span
 from dtsweep.spec import values
-from dtsweep.store.records import Weights
+from dtsweep.store.run_records import Weights
 from dtsweep.text.labels import checked_label
 
 MAX_TRIALS = 100_000
@@ -18,7 +18,7 @@ Auto = Literal["auto"]
 
 
 @dataclass(frozen=True)
-class Next:
+class NextPuzzles:
     """The `next` puzzles after a run's training range."""
 
     next: int
@@ -39,8 +39,8 @@ class Several:
 
 
 @dataclass(frozen=True)
-class Growing:
-    """Seeds that are doubled from `start` up to `most`, where a comparison is still open."""
+class GrowingSeeds:
+    """A number of seeds that doubles from `start` up to `most` while a comparison is undecided."""
 
     start: int | tuple[int, ...]
     """A count, or a list of the first seeds. Later seeds count up from the largest."""
@@ -73,9 +73,9 @@ def choice_of(literal: Any) -> PlainValidator:
     return read_with(values.one_of(get_args(literal)), literal)
 
 
-def list_of(kind: Any) -> Any:
+def source_stream(kind: Any) -> Any:
     """Return the type of a list that is not empty, and for which a single value may stand."""
-    return Annotated[list[kind], BeforeValidator(values.listed), AfterValidator(not_empty)]
+    return Annotated[list[kind], BeforeValidator(values.as_list), AfterValidator(not_empty)]
 
 
 def not_empty(items: Any) -> Any:
@@ -92,10 +92,10 @@ def _is_auto(value: Any) -> bool:
     return isinstance(value, str) and value.strip().lower() == "auto"
 
 
-def _difficulty(value: Any) -> int | tuple[int, int] | Next | Span | Several:
+def _difficulty(value: Any) -> int | tuple[int, int] | NextPuzzles | Span | Several:
     if isinstance(value, dict):
         if list(value) == ["next"]:
-            return Next(_count(value["next"]))
+            return NextPuzzles(_count(value["next"]))
         if set(value) != {"from", "to"}:
             raise ValueError("is a mapping. Use one such as {next: 100_000} or {from: 47, to: 64}.")
         span = Span(_count(value["from"]), _count(value["to"]))
@@ -143,12 +143,12 @@ def _seeds(value: Any) -> int | tuple[int, ...]:
     return seeds
 
 
-def _sweep_seeds(value: Any) -> int | tuple[int, ...] | Growing:
+def _sweep_seeds(value: Any) -> int | tuple[int, ...] | GrowingSeeds:
     if not isinstance(value, dict):
         return _seeds(value)
     if set(value) != {"start", "most"}:
         raise ValueError("is a mapping. Give it both start and most, as in {start: 4, most: 16}.")
-    growing = Growing(_seeds(value["start"]), _count(value["most"]))
+    growing = GrowingSeeds(_seeds(value["start"]), _count(value["most"]))
     if not 2 <= growing.first_count <= growing.most:
         raise ValueError("needs a start of at least 2, and a most that is no smaller.")
     return growing
@@ -165,7 +165,7 @@ def _checkpoint(value: Any) -> Any:
 
 
 def _checkpoints(value: Any) -> Any:
-    first, *others = dict.fromkeys(map(_checkpoint, not_empty(values.listed(value))))
+    first, *others = dict.fromkeys(map(_checkpoint, not_empty(values.as_list(value))))
     return Several((first, *others)) if others else first
 
 
@@ -195,7 +195,7 @@ def _colour(value: Any) -> str:
     return to_hex(value)
 
 
-_OneDifficulty = int | tuple[int, int] | Next
+_OneDifficulty = int | tuple[int, int] | NextPuzzles
 _Span = TypedDict("_Span", {"from": int, "to": int})
 
 Count = Annotated[int, read_with(_count, int)]
@@ -212,7 +212,7 @@ Epochs = Annotated[tuple[int, ...], read_with(values.several(_count), list[int])
 Checkpoints = Annotated[Weights | Several, read_with(_checkpoints, list[Weights])]
 Seeds = Annotated[int | tuple[int, ...], read_with(_seeds, list[int])]
 SweepSeeds = Annotated[
-    int | tuple[int, ...] | Growing, read_with(_sweep_seeds, list[int] | Growing)
+    int | tuple[int, ...] | GrowingSeeds, read_with(_sweep_seeds, list[int] | GrowingSeeds)
 ]
 Data = Annotated[
     _OneDifficulty | Span | Several, read_with(_difficulty, list[_OneDifficulty | _Span] | _Span)

@@ -20,10 +20,10 @@ from dtsweep.spec.document import MAX_BYTES, MAX_DEPTH, Document, Key, dotted, p
 from dtsweep.spec.mistakes import SECTIONS, explain, unknown_key
 from dtsweep.spec.schema import Spec
 from dtsweep.spec.settings_schema import spec_model
-from dtsweep.spec.values import SpecSetting, built_in_settings, described, listed
+from dtsweep.spec.values import SpecSetting, as_list, built_in_settings, described
 from dtsweep.text.errors import MOST_MISTAKES, UserError, suggest
 from dtsweep.user_code.recording.imports import watch_imports
-from dtsweep.user_code.stalls import watching
+from dtsweep.user_code.stalls import warn_if_slow
 
 MERGED_BY_KEY = ("base", "resources")
 
@@ -34,20 +34,21 @@ class LoadedSpec:
     overrides: dict[str, Any]
     """The settings from `--set`, which win over all others. Their document key is `(name,)`."""
     document: Document
-    own: frozenset[str] = frozenset()
+    user_settings: frozenset[str] = frozenset()
     """The names of the settings that the user's classes declare."""
 
     def as_written(self) -> dict[str, Any]:
         """Return the merged spec, with its values still as text."""
         return {**self.document.content, **({"--set": self.overrides} if self.overrides else {})}
 
-    def as_it_was(self, written: dict[str, Any]) -> "LoadedSpec":
+    def earlier_version(self, written: dict[str, Any]) -> "LoadedSpec":
         """Load an earlier version from its stored `as_written`. This may raise `ValueError`."""
         content = {key: value for key, value in written.items() if key != "--set"}
         sets = written.get("--set", {}).items()
         overrides = {name: tuple(v) if isinstance(v, list) else v for name, v in sets}
         spec = type(self.spec).model_validate(content)
-        return LoadedSpec(spec, overrides, Document(content, {(): "an earlier spec"}), self.own)
+        document = Document(content, {(): "an earlier spec"})
+        return LoadedSpec(spec, overrides, document, self.user_settings)
 
 
 def load_spec(
@@ -95,7 +96,7 @@ def _all_settings(
         (name, user_settings.role_at(key)): key
         for key, name in user_settings.classes_named_in(document.content | overrides)
     }
-    for source in (s for s in listed(document.content.get("runs_from")) if isinstance(s, str)):
+    for source in (s for s in as_list(document.content.get("runs_from")) if isinstance(s, str)):
         named |= {(name, None): ("runs_from",) for name in classes_of(source) if is_plugin(name)}
     watch_imports()
     reload_plugins()
@@ -103,7 +104,7 @@ def _all_settings(
     refusals = []
     for (name, role), key in named.items():
         try:
-            with watching(f"{name}, which is being imported"):
+            with warn_if_slow(f"{name}, which is being imported"):
                 settings = user_settings.with_settings_of(name, settings, role)
         except PluginError as error:
             refusals.append(document.say(key, f"names {name}, which cannot be used. {error}"))

@@ -16,13 +16,8 @@ from dtcore.config.evaluation import (
 from dtcore.config.settings import COMMON
 from dtsweep.spec import field_types as typed
 from dtsweep.spec import values
-from dtsweep.spec.field_types import MAX_TRIALS as MAX_TRIALS  # moved
-from dtsweep.spec.field_types import Growing as Growing  # moved
-from dtsweep.spec.field_types import Next as Next  # moved
-from dtsweep.spec.field_types import PerSize as PerSize  # moved
-from dtsweep.spec.field_types import Several as Several  # moved
 from dtsweep.spec.field_types import choice_of, not_empty, read_with
-from dtsweep.store.records import Weights as Weights
+from dtsweep.store.run_records import Weights
 from dtsweep.store.scores import TIE_MARGIN, Cost, Metric
 
 MAX_EXAMPLES = 100_000_000
@@ -71,7 +66,7 @@ def _with_options(declared: Mapping[str, Setting]) -> Any:
     keys: dict[str, Any] = {}
     for key, setting in declared.items():
         if key not in MeasurementSpec.model_fields:
-            reader = read_with(values.as_in_a_spec(setting).read, setting.kind)
+            reader = read_with(values.spec_setting(setting).read, setting.kind)
             kind: Any = Annotated[setting.kind, reader]
             keys[key] = (kind | None, Field(None, description=setting.about.meaning))
     return create_model("Options", __base__=MeasurementSpec, **keys)
@@ -103,7 +98,7 @@ class ProbeSpec(_WithProbeOptions):
 
 def _test_entries(value: Any) -> list[Any]:
     """Expand the short forms `evaluate: 512` and `evaluate: [48, 512]`."""
-    return [{"data": entry} if isinstance(entry, str) else entry for entry in values.listed(value)]
+    return [{"data": entry} if isinstance(entry, str) else entry for entry in values.as_list(value)]
 
 
 def _probe_entries(value: Any) -> list[Any]:
@@ -148,7 +143,7 @@ class Search(Section):
 
 
 class Match(Section):
-    """For each cost, the setting that is changed until it is the baseline's."""
+    """For each cost, the setting to adjust until a cell's cost matches the baseline's."""
 
     parameters: typed.Text | None = None
     train_flops: typed.Text | None = None
@@ -159,7 +154,7 @@ class Report(Section):
 
     margin: typed.Share = TIE_MARGIN
     labels: dict[str, typed.Label] = {}
-    order: Annotated[list[typed.Text], BeforeValidator(values.listed)] = []
+    order: Annotated[list[typed.Text], BeforeValidator(values.as_list)] = []
     colors: dict[str, typed.Colour] = {}
     width: Annotated[float, read_with(values.number(float, ge=2.5, le=20), float)] | None = None
     xscale: Annotated[Scale, choice_of(Scale)] | None = None

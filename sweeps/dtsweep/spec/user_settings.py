@@ -7,22 +7,22 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from dtcore.config.declaration import Setting
-from dtcore.config.parts import BUILT_IN, Role, own_settings, part
+from dtcore.config.parts import BUILT_IN, Role, part, user_settings_of
 from dtcore.config.settings import COMMON
-from dtcore.plugins.classes import PluginError, is_ours, is_plugin, plugin, reload_plugins
+from dtcore.plugins.classes import PluginError, is_built_in, is_plugin, plugin, reload_plugins
 from dtcore.problems import PROBLEMS
 from dtsweep.spec.document import Key
 from dtsweep.spec.schema import Spec
-from dtsweep.spec.values import SpecSetting, as_in_a_spec, built_in_settings, text
-from dtsweep.store.columns import BESIDE_SETTINGS
+from dtsweep.spec.values import SpecSetting, built_in_settings, spec_setting, text
+from dtsweep.store.columns import RESERVED_COLUMNS
 
 _PLAIN_TYPES = (bool, int, float, str)
-RESERVED_NAMES = {*COMMON, *Spec.model_fields, *BESIDE_SETTINGS, "extends", "space"}
+RESERVED_NAMES = {*COMMON, *Spec.model_fields, *RESERVED_COLUMNS, "extends", "space"}
 """A user's setting cannot have these names."""
 _UNPATCHED = {
     (owner, name): value
     for problem in PROBLEMS.values()
-    for kind in filter(is_ours, type(problem).__mro__)
+    for kind in filter(is_built_in, type(problem).__mro__)
     for owner in (kind, sys.modules[kind.__module__])
     for name, value in vars(owner).items()
     if not name.startswith("__")
@@ -52,7 +52,7 @@ def with_settings_of(
     _ = part(role, name) if role else plugin(name)  # This imports the class and checks it.
     _refuse_patched_problems()
     merged = dict(known)
-    for key, declared in own_settings(name).items():
+    for key, declared in user_settings_of(name).items():
         if key in RESERVED_NAMES:
             raise PluginError(f"Its setting {key} has a name that dtsweep uses. Rename it.")
         setting = _checked_setting(declared, name)
@@ -91,4 +91,4 @@ def _checked_setting(setting: Setting, owner: str) -> SpecSetting:
             "Make it a bool, int, float, str or Literal of words, with or without `| None`."
         )
     about = replace(setting.about, meaning=setting.about.meaning or f"A setting of {owner}.")
-    return as_in_a_spec(setting._replace(about=about), read_string=text)
+    return spec_setting(setting._replace(about=about), read_string=text)

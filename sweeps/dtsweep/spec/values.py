@@ -12,7 +12,7 @@ from types import NoneType
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from dtcore.config.declaration import Setting
-from dtcore.config.parts import BUILT_IN, USUAL_METHODS, all_our_settings
+from dtcore.config.parts import BUILT_IN, DEFAULT_METHODS, all_part_settings
 from dtcore.config.settings import COMMON
 from dtsweep.spec.document import as_yaml
 from dtsweep.spec.formulas import OMEGACONF, or_a_formula
@@ -129,17 +129,17 @@ def optional(read: Reader) -> Reader:
     return lambda value: None if _is_nothing(value) else read(value)
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     """Let a single value stand for a list of one."""
     return value if isinstance(value, list) else [value]
 
 
 def optional_list(value: Any) -> list[Any]:
-    return [] if value is None else listed(value)
+    return [] if value is None else as_list(value)
 
 
 def several(read: Reader) -> Reader:
-    return lambda value: () if _is_nothing(value) else tuple(map(read, listed(value)))
+    return lambda value: () if _is_nothing(value) else tuple(map(read, as_list(value)))
 
 
 def _is_nothing(value: Any) -> bool:
@@ -198,7 +198,7 @@ class SpecSetting(NamedTuple):
         return or_a_formula(self.read, settings) if self.takes_formula else self.read
 
 
-def as_in_a_spec(setting: Setting, read_string: Reader = plain_name) -> SpecSetting:
+def spec_setting(setting: Setting, read_string: Reader = plain_name) -> SpecSetting:
     bounds = setting.about.bounds
 
     def reader(annotation: Any) -> Reader:
@@ -219,12 +219,12 @@ def as_in_a_spec(setting: Setting, read_string: Reader = plain_name) -> SpecSett
 @cache
 def built_in_settings() -> dict[str, SpecSetting]:
     """Return every built-in setting but `seed`, since a spec has `seeds`. This loads torch."""
-    declared = COMMON | all_our_settings()
-    settings = {name: as_in_a_spec(declared[name]) for name in declared if name != "seed"}
+    declared = COMMON | all_part_settings()
+    settings = {name: spec_setting(declared[name]) for name in declared if name != "seed"}
     for role in ("problem", "model", "optimizer"):
         names = tuple(BUILT_IN[role])
         settings[role] = settings[role]._replace(read=_part_name(names), choices=names)
-    methods = [name for name in BUILT_IN["method"] if name not in USUAL_METHODS]
+    methods = [name for name in BUILT_IN["method"] if name not in DEFAULT_METHODS]
     settings["method"] = settings["method"]._replace(read=optional(_part_name(methods)))
     settings["init_from"] = settings["init_from"]._replace(
         kind=str | dict[str, Any] | None, read=optional(_init_from)

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from dtcore.config import Settings
 from dtcore.config.settings import GENERATED
 from dtcore.data import Examples, Selection, all_selections
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtcore.problems import Arrays, PooledProblem
 from dtcore.problems.arrays import Layout
-from dtcore.problems.base import WHOLE, Rows
+from dtcore.problems.base import ONLY_LIST, Rows
 from dtcore.problems.difficulty import Size, Window
 from dtsweep.text.errors import UserError
 from dtsweep.text.words import NAME_RULE, is_plain_name
@@ -77,16 +77,16 @@ class Content:
     columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
 
-def key_of(selection: Selection) -> DataKey:
-    is_arrays = selection.source != GENERATED and isinstance(selection.maker, Arrays)
+def data_key(selection: Selection) -> DataKey:
+    is_arrays = selection.source != GENERATED and isinstance(selection.problem_object, Arrays)
     problem = Arrays.name if is_arrays else selection.problem  # A subclass reads the same files.
     return DataKey(selection.source, problem, selection.part)
 
 
-def examples_among(rows: Rows, selection: Selection) -> Examples:
+def select_examples(rows: Rows, selection: Selection) -> Examples:
     """Return the selection's examples, given the rows of its file."""
     if selection.source == GENERATED:
-        return Examples.whole(selection.maker, rows)
+        return Examples.whole(selection.problem_object, rows)
     return selection.examples(rows)
 
 
@@ -109,7 +109,7 @@ class Catalog:
         """Return the text that stands for the data in an id, or None if the data is missing."""
         if selection.source == GENERATED:
             return f"{GENERATED}-{self._generator_id(selection)}"
-        data_set = self.find(key_of(selection))
+        data_set = self.find(data_key(selection))
         return data_set.fingerprint if data_set else None
 
     def holds(self, selection: Selection) -> bool:
@@ -124,26 +124,26 @@ class Catalog:
 
     def count(self, selection: Selection) -> int | None:
         """Return the length of the examples' stored list, or None if there is no such list."""
-        if selection.source == GENERATED or not (stored := self.find(key_of(selection))):
+        if selection.source == GENERATED or not (stored := self.find(data_key(selection))):
             return None
-        if isinstance(selection.maker, PooledProblem):
+        if isinstance(selection.problem_object, PooledProblem):
             return sum(n for size, n in self.sizes(selection).items() if size in selection.sizes)
         return stored.examples
 
     def sizes(self, selection: Selection) -> dict[int, int]:
         """For a list of mixed sizes, count the examples of each size in the selection's stream."""
-        whole = replace(selection, stream=selection.list_of, skip=0)
+        whole = replace(selection, stream=selection.source_stream, skip=0)
         return self._size_counts(replace(whole.at(Size(1)), count=1))
 
     def keeps_tests_apart(self, selection: Selection) -> bool:
         """Return whether a list of mixed sizes has training examples that tests may not use."""
-        problem = selection.maker
+        problem = selection.problem_object
         rows = self.rows(selection)
         assert isinstance(problem, PooledProblem)
         return bool((problem.sizes_for(rows, "train") > problem.sizes_for(rows, "test")).any())
 
     def _count_sizes(self, selection: Selection) -> dict[int, int]:
-        problem = selection.maker
+        problem = selection.problem_object
         assert isinstance(problem, PooledProblem)
         self.prepare(selection)
         counts = np.bincount(problem.sizes_for(self.rows(selection), selection.stream)).tolist()
@@ -167,7 +167,7 @@ class Catalog:
             advice = f"Run `dtsweep data fetch {problem}{flag}`."
         missing = f'{problem} data set "{name}"'
         alternatives = [other.name for other in self.data_sets() if other.key[1:] == key[1:]]
-        if part := part.removeprefix(WHOLE):
+        if part := part.removeprefix(ONLY_LIST):
             missing += f" with the part {part}"
             alternatives.append(GENERATED)
         if alternatives:
@@ -176,7 +176,7 @@ class Catalog:
 
     def file(self, selection: Selection) -> Path:
         if selection.source != GENERATED:
-            return self.root.joinpath(*key_of(selection), "rows.npy")
+            return self.root.joinpath(*data_key(selection), "rows.npy")
         folder = self.root / GENERATED / selection.problem.replace(":", ".")
         words = [self._generator_id(selection), selection.data, selection.stream, selection.count]
         if selection.code:
@@ -194,7 +194,7 @@ class Catalog:
             _save(file, np.ascontiguousarray(selection.examples().rows))
 
     def examples(self, selection: Selection) -> Examples:
-        return examples_among(self.rows(selection), selection)
+        return select_examples(self.rows(selection), selection)
 
     def rows(self, selection: Selection) -> Rows:
         return _open(self.file(selection))
@@ -253,7 +253,7 @@ class Catalog:
         """Write `dataset.json`. This comes last, because the data set exists once it is there."""
         version = 1 if data_set.target_shape is None else FORMAT
         facts = {name: value for name, value in asdict(data_set).items() if value is not None}
-        with replacing(self.root.joinpath(*data_set.key, "dataset.json")) as file:
+        with atomic_write(self.root.joinpath(*data_set.key, "dataset.json")) as file:
             file.write(json.dumps({"format": version} | facts).encode())
         for cached in (self.find, self.layout, self._size_counts):
             cached.cache_clear()
@@ -325,7 +325,7 @@ def _open(file: Path) -> Rows:
 
 
 def _save(file: Path, array: NDArray[Any]) -> None:
-    with replacing(file) as opened:
+    with atomic_write(file) as opened:
         header = np.lib.format.header_data_from_array_1_0(array)
         np.lib.format.write_array_header_1_0(opened, header)
         opened.write(array.data)  # np.save would hide the reason why a write failed.

@@ -1,6 +1,6 @@
 """The tables' column names. Each setting also gets a column, so none may have such a name."""
 
-BESIDE_SETTINGS = frozenset(
+RESERVED_COLUMNS = frozenset(
     {
         *("run_id", "arm", "cell", "stage", "state", "epochs_done", "train_accuracy"),
         *("val_accuracy", "train_seconds", "node", "device", "actual_precision", "error"),

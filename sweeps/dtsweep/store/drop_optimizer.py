@@ -6,7 +6,7 @@ from dtsweep.store.locks import try_lock
 from dtsweep.store.store import RunFolder, Store
 
 
-def with_optimizers(store: Store) -> list[RunFolder]:
+def runs_with_optimizers(store: Store) -> list[RunFolder]:
     """List the runs that have such a state. A linked run is skipped: it is another store's."""
     runs = (run for run in store.runs() if not run.path.is_symlink() and run.checkpoint.exists())
     return [run for run in runs if (record := run.record()) and record.can_go_on]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dtsweep.text.errors import UserError
-from dtsweep.text.terminal import short
+from dtsweep.text.terminal import short_path
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Folders:
         for name, path in vars(self).items():
             default = Path(os.environ.get(f"DTSWEEP_{name.upper()}") or name)
             if path != default.absolute():
-                flags += f" --{name} {shlex.quote(str(short(path)))}"
+                flags += f" --{name} {shlex.quote(str(short_path(path)))}"
         return flags
 
 

@@ -12,12 +12,18 @@ from typing import Any
 
 from dtcore.config import Settings
 from dtcore.config.evaluation import RESTART_KEYS
-from dtcore.config.parts import all_our_settings, method_of, our_settings, own_settings, parts_of
+from dtcore.config.parts import (
+    all_part_settings,
+    built_in_settings_of,
+    method_of,
+    parts_of,
+    user_settings_of,
+)
 from dtcore.config.settings import COMMON
 from dtcore.data import Selection, split_selections
 from dtcore.plugins.classes import is_plugin
 from dtcore.problems.arrays import Layout
-from dtsweep.store.records import Measurement, Probe
+from dtsweep.store.measurements import Measurement, Probe
 
 TRAINING_VERSION = 1
 EVALUATION_VERSION = 1
@@ -27,7 +33,7 @@ NEVER_IN_AN_ID = tuple(name for name, setting in COMMON.items() if not setting.a
 _PLACED_BY_HAND = {"rule", "patience", "confidence", "precision", *RESTART_KEYS}
 """These test options have fixed places in stored ids. Any other option joins the id by its key."""
 _NO_FAST_PATHS = "without fast paths"
-SHARED_PREFIX = 12
+SHARED_PREFIX_LENGTH = 12
 """The ids of runs that differ only in their footprints start with this many equal letters."""
 
 
@@ -50,11 +56,11 @@ def code_name(code: str, depends_on: object) -> str:
 
 def settings_in_id(settings: Settings) -> dict[str, Any]:
     """Return everything that decides a run's result, apart from its data."""
-    values = as_declared(settings)
+    values = canonical_settings(settings)
     if may_read_all(settings):
         values["as stated"] = {
             name: getattr(settings, name)
-            for name, setting in (COMMON | all_our_settings()).items()
+            for name, setting in (COMMON | all_part_settings()).items()
             if getattr(settings, name, setting.default) != setting.default
             and name not in NEVER_IN_AN_ID
         }
@@ -63,16 +69,16 @@ def settings_in_id(settings: Settings) -> dict[str, Any]:
     return values
 
 
-def as_declared(settings: Settings) -> dict[str, Any]:
+def canonical_settings(settings: Settings) -> dict[str, Any]:
     """Return the settings that the trainer and the parts use. Equivalent values get one form."""
     values = _common_settings(settings)
     declared = dict(COMMON)
     for part in parts_of(settings):
-        for name, setting in our_settings(part).items():
+        for name, setting in built_in_settings_of(part).items():
             declared[name] = setting
             values[name] = getattr(settings, name, setting.default)
         values |= part.values_in_id(settings)
-    left_out = idle(settings)
+    left_out = unread_settings(settings)
     for name, setting in declared.items():
         if setting.about.added and values.get(name) == setting.default:
             left_out.add(name)  # Runs from before the setting existed keep their ids.
@@ -115,10 +121,10 @@ def unused_settings(settings: Settings) -> set[str]:
     """Return the settings that have no effect on this run."""
     users = dict(settings.own).keys()
     unused = users - _settings_of_user_classes(settings)
-    unused -= {name for part in parts_of(settings) for name in our_settings(part)}
+    unused -= {name for part in parts_of(settings) for name in built_in_settings_of(part)}
     if may_read_all(settings):
-        return unused - all_our_settings().keys()
-    return unused | (idle(settings) - users)
+        return unused - all_part_settings().keys()
+    return unused | (unread_settings(settings) - users)
 
 
 def may_read_all(settings: Settings) -> bool:
@@ -126,16 +132,16 @@ def may_read_all(settings: Settings) -> bool:
     return is_plugin(settings.model) or is_plugin(settings.method or "")
 
 
-def idle(settings: Settings) -> set[str]:
+def unread_settings(settings: Settings) -> set[str]:
     """Return the built-in settings that no built-in code reads in this run."""
     parts = parts_of(settings)
-    declared = {name for part in parts for name in our_settings(part)}
-    ignored = {name for part in parts for name in part.idle_settings(settings)}
-    return (all_our_settings().keys() - declared) | ignored
+    declared = {name for part in parts for name in built_in_settings_of(part)}
+    ignored = {name for part in parts for name in part.unused_settings(settings)}
+    return (all_part_settings().keys() - declared) | ignored
 
 
 def _settings_of_user_classes(settings: Settings) -> set[str]:
-    return {name for class_name in settings.classes for name in own_settings(class_name)}
+    return {name for class_name in settings.classes for name in user_settings_of(class_name)}
 
 
 def measurement_id(measurement: Measurement, fingerprint: str, settings: Settings) -> str:
@@ -167,8 +173,8 @@ def _added_options(measurement: Measurement, settings: Settings) -> dict[str, An
     options: dict[str, Any] = {}
     if measurement.precision != training_precision:
         options["precision"] = measurement.precision
-    if measurement.selection.maker.draws_as_it_encodes:
-        options["draws for each example"] = measurement.selection.maker.draws_as_it_encodes
+    if measurement.selection.problem_object.encodes_randomly:
+        options["draws for each example"] = measurement.selection.problem_object.encodes_randomly
     if not measurement.fast:
         options[_NO_FAST_PATHS] = True
     if isinstance(measurement, Probe):

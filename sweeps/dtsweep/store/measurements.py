@@ -6,7 +6,7 @@ from typing import Literal
 
 from dtcore.config.evaluation import EvaluationOptions, ProbeOptions, TestPrecision
 from dtcore.data import Selection
-from dtcore.results.records import Character, Level, Readings, Restarted, Snapshots
+from dtcore.results.records import Character, Level, Readings, RestartsResult, Snapshots
 from dtsweep.store.run_records import Weights
 from dtsweep.store.scores import Metric, Score
 
@@ -144,7 +144,7 @@ class EvaluationResult:
     """The index of the first scored example, which `snapshots` shows."""
     digest: str = ""
     """A hash of all the test's examples."""
-    by_restarts: tuple[Restarted, ...] = ()
+    by_restarts: tuple[RestartsResult, ...] = ()
     flops: Flops | None = None
     drifted: bool = False
     """Whether the tested weights come from training the run again, with different rounding."""

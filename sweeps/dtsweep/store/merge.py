@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 from dtcore.checkpoint import Checkpoint
 from dtcore.checkpoint.format import CheckpointError, DamagedError
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtsweep.store.locks import shared_lock, try_lock
 from dtsweep.store.orphans import is_a_run
-from dtsweep.store.records import Candidate, RunRecord, Sweep
+from dtsweep.store.run_records import RunRecord
 from dtsweep.store.store import RunFolder, Store
-from dtsweep.store.weights import record_of, timeless
+from dtsweep.store.sweep_records import Candidate, Sweep
+from dtsweep.store.weights import record_of, without_times
 from dtsweep.text.errors import UserError
 
 NEW, FURTHER, KNOWN = "new", "further on", "already here"
@@ -45,7 +46,7 @@ def merge(other: Store, store: Store) -> Merged:
         _copy_missing(other.root, store.root, "choices/*.json", "withheld/*")
         for name in other.sweep_names():  # Sweeps come first, or `clean` could delete their runs.
             try:
-                if clashes and (shared := clashes & other.referred_to(earlier=True, by=name)):
+                if clashes and (shared := clashes & other.run_ids_in_use(earlier=True, by=name)):
                     raise UserError(
                         f'The sweep "{name}" has the run {min(shared)}, whose code read or did '
                         "other things there than here. Merge it into another results folder."
@@ -76,7 +77,7 @@ def _merge_sweep(name: str, other: Store, store: Store) -> str:
         present = store.sweep_record(new_name) if new_name in store.sweep_names() else None
         if present is None or _are_copies(incoming, samples, present, _samples(store, new_name)):
             break
-    with store.driving(new_name):
+    with store.lock_sweep(new_name):
         if present is None:
             store.save_sweep(replace(incoming, name=new_name))
         elif _progress(incoming) > _progress(present):
@@ -146,12 +147,12 @@ def _merge_run(incoming: RunFolder, present: RunFolder, merged: Merged) -> None:
         if further and not same:
             present.set_results_aside()
         if further and theirs.checkpoint is not None:
-            with replacing(present.checkpoint) as file:
+            with atomic_write(present.checkpoint) as file:
                 file.write(theirs.checkpoint)
         if further or same:
             if footprint := incoming.footprint():
                 known = present.footprint() or footprint
-                present.save_footprint(known.having_read(footprint.inputs))
+                present.save_footprint(known.with_inputs(footprint.inputs))
             if theirs.record.state != "partial":  # Otherwise results are newer than the weights.
                 _copy_missing(incoming.path, present.path, "evaluations/*.json", "probes/*.json")
             _copy_missing(incoming.path, present.path, "epochs/*.pt", "log.txt")
@@ -187,7 +188,9 @@ class _RunCopy(NamedTuple):
         if self.record is None or other.record is None:
             return False
         ids = {self.record.weights_id, other.record.weights_id} - {None}
-        return len(ids) < 2 and timeless(self.record.history) == timeless(other.record.history)
+        return len(ids) < 2 and without_times(self.record.history) == without_times(
+            other.record.history
+        )
 
     def is_better_than(self, other: "_RunCopy") -> bool:
         """A bare record never replaces weights, nor a partial run a finished run's results."""
@@ -205,5 +208,5 @@ def _copy_missing(source: Path, target: Path, *patterns: str) -> None:
     for file in [file for pattern in patterns for file in sorted(source.glob(pattern))]:
         copy = target / file.relative_to(source)
         if file.is_file() and not copy.exists():
-            with file.open("rb") as read, replacing(copy) as written:
+            with file.open("rb") as read, atomic_write(copy) as written:
                 shutil.copyfileobj(read, written)

@@ -12,14 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from dtcore.config import Settings, migrate
-from dtcore.config.parts import our_settings, parts_of
+from dtcore.config.parts import built_in_settings_of, parts_of
 from dtcore.plugins.classes import all_sources, code_of, is_plugin
 from dtcore.plugins.sources import Sources
 from dtcore.plugins.syntax import fingerprint
 from dtcore.problems.arrays import Layout
 from dtsweep.store import ids
-from dtsweep.store.columns import BESIDE_SETTINGS
-from dtsweep.store.records import Cell, EvaluationResult, ProbeResult, RunRecord, Sweep
+from dtsweep.store.columns import RESERVED_COLUMNS
+from dtsweep.store.measurements import EvaluationResult, ProbeResult
+from dtsweep.store.run_records import RunRecord
+from dtsweep.store.sweep_records import Cell, Sweep
 
 Json = dict[str, Any]
 
@@ -59,7 +61,7 @@ def _cell(stored: Json) -> Json:
     """Convert a cell. A user's setting with the name of a table column gets the prefix `own_`."""
 
     def renamed(name: str) -> str:
-        return f"own_{name}" if name in BESIDE_SETTINGS else name
+        return f"own_{name}" if name in RESERVED_COLUMNS else name
 
     settings = migrate.settings(stored["settings"])
     settings["own"] = [(renamed(name), value) for name, value in settings.get("own", ())]
@@ -86,7 +88,7 @@ def _net_facts(run: Settings, stored_parameters: int | None) -> Json:
     one_step = run.model in GATES and run.halting == "none"
     parts = (run.problem, run.model, run.halting, run.optimizer)
     read = {"alpha", "label_smoothing"}.union(*(READ_BY.get(part, ()) for part in parts))
-    unused = (migrate.OF_PARTS.keys() - read) | ({"max_iters"} if one_step else set())
+    unused = (migrate.OLD_PART_DEFAULTS.keys() - read) | ({"max_iters"} if one_step else set())
     return {
         "parameters": stored_parameters if run.code else _count_parameters(run),
         "reads_tokens": run.model in GATES,
@@ -124,13 +126,13 @@ def _count_parameters(run: Settings) -> int:
 
 def earlier_run_id(settings: Settings, data: str) -> str:
     """Return the old id of a run with a user's class. `settings.code` must be the old one."""
-    values = ids.as_declared(settings)
+    values = ids.canonical_settings(settings)
     if is_plugin(settings.model):
         for name in READ_BY["dt"]:
             value = getattr(settings, name)
-            if name not in ("blocks", "patch_size") or value != migrate.OF_PARTS[name]:
+            if name not in ("blocks", "patch_size") or value != migrate.OLD_PART_DEFAULTS[name]:
                 values.setdefault(name, value)
-        if "group_norm" in our_settings(parts_of(settings)[1]):
+        if "group_norm" in built_in_settings_of(parts_of(settings)[1]):
             values["dtcore_revision"] = 1
     return ids.digest([ids.TRAINING_VERSION, data, values])
 
@@ -160,7 +162,7 @@ def trained_alike(stored: Settings, planned: Settings) -> bool:
         if any(stored.value(name) != planned.value(name) for name in names):
             return False
     # A user's setting used to hide a built-in one of the same name from the built-in parts.
-    built_in = {name for part in parts_of(planned) for name in our_settings(part)}
+    built_in = {name for part in parts_of(planned) for name in built_in_settings_of(part)}
     hidden = built_in & dict(stored.own).keys()
     return all(getattr(stored, name) == getattr(planned, name) for name in hidden)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dtsweep.store.locks import is_locked, try_lock
-from dtsweep.store.records import RunRecord
+from dtsweep.store.run_records import RunRecord
 from dtsweep.store.store import RunFolder, Store
 
 
@@ -35,7 +35,7 @@ class Orphan:
 def orphans(store: Store, *, earlier: bool) -> list[Orphan]:
     """Find the unused runs. With `earlier`, a sweep's earlier versions do not count as a use."""
     runs = store.runs()  # List them first, because a sweep's record is saved before its runs.
-    in_use = store.referred_to(earlier=not earlier)
+    in_use = store.run_ids_in_use(earlier=not earlier)
     return [
         Orphan(run, run.record(), size_of(run.path))
         for run in runs

@@ -12,13 +12,15 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from dtcore.config import Settings
-from dtcore.files import replacing
-from dtsweep.store.choices import all_choices, speaks_for
+from dtcore.files import atomic_write
+from dtsweep.store.choices import all_choices, applies_to
 from dtsweep.store.ids import code_name
 from dtsweep.store.locks import shared_lock
-from dtsweep.store.records import Candidate, EvaluationResult, ProbeResult, RunRecord, Sweep
-from dtsweep.store.redaction import Withholding, each_text
+from dtsweep.store.measurements import EvaluationResult, ProbeResult
+from dtsweep.store.redaction import Withholding, map_strings
+from dtsweep.store.run_records import RunRecord
 from dtsweep.store.store import RunFolder, Store, as_stored, read_record
+from dtsweep.store.sweep_records import Candidate, Sweep
 from dtsweep.text.errors import UserError, suggest
 
 Patterns = dict[str, type | None]
@@ -49,7 +51,7 @@ def pack(name: str, store: Store, file: Path, included: Collection[str] = ()) ->
         raise UserError(f'"{name}" is an earlier version. Run its spec under another --name first.')
     sweep = store.sweep(name)
     with shared_lock(store.lock):
-        runs = list(map(store.run, sorted(store.referred_to(earlier=False, by=name))))
+        runs = list(map(store.run, sorted(store.run_ids_in_use(earlier=False, by=name))))
         settings = [record.settings for run in runs if (record := run.record())]
         codes = {code_name(run.code, run.depends_on) for run in settings}
         codes |= {test.code for cell in sweep.cells for test in cell.evaluations}
@@ -71,7 +73,7 @@ def pack(name: str, store: Store, file: Path, included: Collection[str] = ()) ->
             ((path, path.read_bytes()) for path in code),
         )
         with (
-            replacing(file) as written,
+            atomic_write(file) as written,
             zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED) as archive,
         ):
             for path, content in contents:
@@ -95,7 +97,7 @@ def _choices(
     runs: list[Settings], store: Store, withholding: Withholding
 ) -> Iterator[tuple[Path, bytes]]:
     """Yield the choices that apply to these runs, whichever search made them."""
-    choices = (c for c in all_choices(store) if any(speaks_for(c, run) for run in runs))
+    choices = (c for c in all_choices(store) if any(applies_to(c, run) for run in runs))
     for choice in dict.fromkeys(map(withholding.applied, choices)):
         yield store.choice_file(choice), as_stored(choice)
 
@@ -133,13 +135,13 @@ def _redacted_checkpoint(path: Path, withholding: Withholding) -> bytes:
         )
     stored = torch.load(path, map_location="cpu", weights_only=True)
     stored["settings"]["own"] = withholding.values(stored["settings"].get("own", ()))
-    stored["optimizer"] = each_text(stored["optimizer"], withholding.text)
+    stored["optimizer"] = map_strings(stored["optimizer"], withholding.text)
     torch.save(stored, buffer := io.BytesIO())
     return buffer.getvalue()
 
 
 @contextmanager
-def unpacked(file: Path, beside: Store) -> Iterator[Store]:
+def unpacked_store(file: Path, beside: Store) -> Iterator[Store]:
     """Unpack a file into a temporary store, on the same disk as the store that will merge it."""
     try:
         with zipfile.ZipFile(file) as archive:

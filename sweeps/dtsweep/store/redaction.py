@@ -15,8 +15,8 @@ from urllib.parse import quote
 from dtcore.config import Settings
 from dtcore.config.settings import Values
 from dtsweep.store.ids import digest
-from dtsweep.store.records import Cell, Sweep
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Cell, Sweep
 
 WITHHELD = "WITHHELD"
 SETTING_FIELDS = ("own", "options")
@@ -79,7 +79,7 @@ class Withholding:
             return self.values(value)
         if name == "command":
             return shlex.join(map(self.text, shlex.split(value)))
-        return each_text(value, self.text) if name in TEXT_FIELDS else self.applied(value)
+        return map_strings(value, self.text) if name in TEXT_FIELDS else self.applied(value)
 
 
 def given_texts(sweep: str, store: Store) -> Iterator[tuple[str, str]]:
@@ -93,12 +93,12 @@ def given_texts(sweep: str, store: Store) -> Iterator[tuple[str, str]]:
             yield from (pair for pair in texts if _was_given_by_set(*pair, version))
 
 
-def withheld_among(values: Values) -> list[str]:
+def withheld_settings(values: Values) -> list[str]:
     """Name the settings whose values are withheld. No class may be built with those."""
     return [name for name, value in values if value == WITHHELD]
 
 
-def as_printed(command: str) -> str:
+def with_shell_variables(command: str) -> str:
     """Put a shell variable in place of each withheld value. The shell stops if one is unset."""
 
     def quoted(word: str) -> str:
@@ -112,16 +112,16 @@ def as_printed(command: str) -> str:
     return " ".join(map(quoted, shlex.split(command))) if WITHHELD in command else command
 
 
-def each_text(content: Any, change: Callable[[str], str]) -> Any:
+def map_strings(content: Any, change: Callable[[str], str]) -> Any:
     """Apply `change` to every string among the values of nested lists, tuples and dicts."""
     if isinstance(content, str):
         return change(content)
     if isinstance(content, dict):
         changed = content.copy()
-        changed.update({key: each_text(value, change) for key, value in content.items()})
+        changed.update({key: map_strings(value, change) for key, value in content.items()})
         return changed
     if type(content) in (list, tuple):
-        return type(content)(each_text(item, change) for item in content)
+        return type(content)(map_strings(item, change) for item in content)
     return content
 
 

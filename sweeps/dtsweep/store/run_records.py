@@ -98,7 +98,7 @@ class Footprint:
         pairs = zip(self.first_losses, losses, strict=False)
         return all(math.isclose(a or 0, b or 0, rel_tol=1e-4, abs_tol=1e-7) for a, b in pairs)
 
-    def having_read(self, inputs: dict[str, str]) -> "Footprint":
+    def with_inputs(self, inputs: dict[str, str]) -> "Footprint":
         return replace(self, inputs=joined(self.inputs, inputs))
 
     def contradicts(self, other: "Footprint") -> bool:

@@ -28,7 +28,7 @@ Cost = Literal["parameters", "seconds"]
 COSTS = {"parameters": "Parameters", "seconds": "Seconds of training"}
 
 
-def reads_to_solve(curve: Iterable[float]) -> int:
+def points_before_solved(curve: Iterable[float]) -> int:
     """Count the points of an accuracy curve before the one from which it stays solved."""
     return max((count for count, value in enumerate(curve, 1) if value < SOLVED), default=0)
 
@@ -49,7 +49,7 @@ class Score:
     @classmethod
     def of(cls, curve: Sequence[float], by_position: Sequence[float], metric: Metric) -> "Score":
         mean = fmean(curve)
-        solved_at = reads_to_solve(curve) + 1 if metric == "solved_at" else None
+        solved_at = points_before_solved(curve) + 1 if metric == "solved_at" else None
         return cls(mean if metric == "mean" else curve[-1], by_position[-1], mean, solved_at)
 
     @classmethod
@@ -78,7 +78,7 @@ class Score:
     def __gt__(self, other: "Score") -> bool:
         return self._rank > other._rank
 
-    def beats_on_both(self, other: "Score") -> bool:
+    def dominates(self, other: "Score") -> bool:
         """Return whether this is no worse in objective or in cost, and is better in one."""
         gain = self.merit - other.merit
         saving = (other.cost or 0) - (self.cost or 0)

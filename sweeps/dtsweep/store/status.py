@@ -6,18 +6,10 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from dtsweep.store.locks import is_locked
-from dtsweep.store.records import (
-    Candidate,
-    Cell,
-    EvaluationResult,
-    Failure,
-    Measurement,
-    ProbeResult,
-    RunRecord,
-    Segment,
-    Sweep,
-)
+from dtsweep.store.measurements import EvaluationResult, Measurement, ProbeResult
+from dtsweep.store.run_records import Failure, RunRecord, Segment
 from dtsweep.store.store import RunFolder, Store
+from dtsweep.store.sweep_records import Candidate, Cell, Sweep
 from dtsweep.text.words import counted
 
 State = Literal["new", "partial", "running", "complete", "diverged", "pruned", "failed"]
@@ -90,7 +82,7 @@ def count_states(trials: Iterable[Trial]) -> str:
     return ", ".join(f"{counts[s]:,} {s}" for s in get_args(State) if counts[s]) or "none yet"
 
 
-def lost_weights(trials: Iterable[Trial]) -> str:
+def lost_weights_note(trials: Iterable[Trial]) -> str:
     """Return a sentence about the finished runs whose weights are gone, or "" if there are none."""
     count = len({t.run_id for t in trials if t.lost_weights and t.state == "complete" and t.done})
     advice = "Their results stand. A new test trains them again, once any damaged file is deleted."
@@ -117,7 +109,9 @@ def _trial(cell: Cell, seed: int, store: Store) -> Trial:
     record = folder.record() if folder else None
     measured, probed, missing_epochs = {}, {}, []
     if folder and record and record.state == "complete":
-        missing_epochs = [epoch for epoch in cell.keep_epochs if not folder.kept(epoch).exists()]
+        missing_epochs = [
+            epoch for epoch in cell.keep_epochs if not folder.epoch_checkpoint(epoch).exists()
+        ]
         measured = {t.name: result for t in cell.evaluations if (result := folder.measured(t.id))}
         probed = {p.name: readings for p in cell.probes if (readings := folder.probed(p.id))}
     all_measured = not (_missing(cell, measured, probed) or missing_epochs)

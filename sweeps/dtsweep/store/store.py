@@ -21,20 +21,12 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtsweep.store import migrate
 from dtsweep.store.locks import shared_lock, try_lock
-from dtsweep.store.records import (
-    Candidate,
-    Cell,
-    Choice,
-    EvaluationResult,
-    Failure,
-    Footprint,
-    ProbeResult,
-    RunRecord,
-    Sweep,
-)
+from dtsweep.store.measurements import EvaluationResult, ProbeResult
+from dtsweep.store.run_records import Failure, Footprint, RunRecord
+from dtsweep.store.sweep_records import Candidate, Cell, SearchChoice, Sweep
 from dtsweep.text.errors import UserError, suggest
 from dtsweep.text.words import counted, is_plain_name
 
@@ -66,7 +58,7 @@ class RunFolder:
         """Whether the checkpoint exists and is not truncated."""
         return zipfile.is_zipfile(self.checkpoint)
 
-    def kept(self, epochs: int) -> Path:
+    def epoch_checkpoint(self, epochs: int) -> Path:
         """Return the path of the weights that were saved after this many epochs."""
         return self.path / "epochs" / f"{epochs}.pt"
 
@@ -145,7 +137,7 @@ class Store:
     def create(self) -> None:
         """Create the store, or raise its format number so that older releases refuse it."""
         if self._format < FORMAT or not self.exists:
-            with replacing(self._marker) as file:
+            with atomic_write(self._marker) as file:
                 file.write(_RECORD_START + b"}\n")
             self._format = FORMAT
 
@@ -154,7 +146,7 @@ class Store:
         return self._marker.exists()
 
     @contextmanager
-    def driving(self, sweep: str) -> Iterator[None]:
+    def lock_sweep(self, sweep: str) -> Iterator[None]:
         """Lock the sweep against other writers, and the store against deletions."""
         self.create()
         with shared_lock(self.lock), try_lock(self.sweep_folder(sweep) / "lock") as held:
@@ -170,7 +162,7 @@ class Store:
     def runs(self) -> list[RunFolder]:
         return [RunFolder(path) for path in sorted(self.root.glob("runs/*/"))]
 
-    def referred_to(self, *, earlier: bool, by: str | None = None) -> set[str]:
+    def run_ids_in_use(self, *, earlier: bool, by: str | None = None) -> set[str]:
         """Return the ids of the runs that all sweeps, or the sweep `by`, use or were started from.
 
         With `earlier`, include the sweeps' earlier versions. A record that cannot be read raises
@@ -210,15 +202,15 @@ class Store:
         records = sorted(self.root.glob("runs/*/run.json"), key=lambda f: -f.stat().st_mtime)
         return [RunFolder(file.parent) for file in records[:count]]
 
-    def choices(self) -> list[Choice]:
+    def choices(self) -> list[SearchChoice]:
         """Read the choices of searches that were removed, or that ran in another store."""
         files = sorted(self.root.glob("choices/*.json"))
-        return [choice for file in files if (choice := read_record(file, Choice))]
+        return [choice for file in files if (choice := read_record(file, SearchChoice))]
 
-    def save_choice(self, choice: Choice) -> None:
+    def save_choice(self, choice: SearchChoice) -> None:
         _write(self.choice_file(choice), choice)
 
-    def choice_file(self, choice: Choice) -> Path:
+    def choice_file(self, choice: SearchChoice) -> Path:
         return self.root / "choices" / f"{hashlib.sha256(as_stored(choice)).hexdigest()[:16]}.json"
 
     def withhold(self, key: str) -> None:
@@ -281,7 +273,7 @@ class Store:
         files = self.version_files(name)
         if all(file.read_bytes() != content for file in files):
             number = int(files[-1].stem) - 1 if len(files) > 1 else time.time_ns()
-            with replacing(self.sweep_folder(name) / "earlier" / f"{number:019}.json") as file:
+            with atomic_write(self.sweep_folder(name) / "earlier" / f"{number:019}.json") as file:
                 file.write(content)
 
     def samples(self, sweep: str, study: str) -> list[Candidate]:
@@ -383,5 +375,5 @@ def as_stored(record: object) -> bytes:
 
 
 def _write(path: Path, record: object) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(as_stored(record))

@@ -54,12 +54,12 @@ class Sample:
         return self.scores[max(self.scores)] if self.scores else None
 
     @property
-    def is_own(self) -> bool:
+    def drawn_here(self) -> bool:
         return self.remembered is None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choice:
+class SearchChoice:
     """The settings of a search's finalist, and one set of examples on which it was chosen."""
 
     search: str

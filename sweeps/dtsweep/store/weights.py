@@ -5,7 +5,7 @@ from dataclasses import replace
 from dtcore.checkpoint import Checkpoint
 from dtcore.checkpoint.format import CheckpointError
 from dtcore.results.records import Epoch
-from dtsweep.store.records import RunRecord, Segment
+from dtsweep.store.run_records import RunRecord, Segment
 from dtsweep.store.store import RunFolder
 
 
@@ -23,11 +23,11 @@ def record_of(checkpoint: Checkpoint) -> RunRecord:
 
 
 def describes(record: RunRecord, checkpoint: Checkpoint) -> bool:
-    same_history = timeless(record.history) == timeless(checkpoint.history)
+    same_history = without_times(record.history) == without_times(checkpoint.history)
     return same_history and record.weights_id in (None, checkpoint.weights_id)
 
 
-def timeless(history: tuple[Epoch, ...]) -> list[Epoch]:
+def without_times(history: tuple[Epoch, ...]) -> list[Epoch]:
     return [replace(epoch, seconds=0) for epoch in history]
 
 

@@ -4,7 +4,7 @@ import difflib
 import errno
 from collections.abc import Iterable
 
-LESS_MEMORY = (
+MEMORY_TIPS = (
     "`--set recompute=true` trains the same run in far less memory. Or lower batch_size or width, "
     "or run fewer trials at once by raising their resources."
 )

@@ -88,7 +88,7 @@ def make_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Tab
     return table
 
 
-def short(path: Path) -> Path:
+def short_path(path: Path) -> Path:
     """Return the path relative to the working folder, if it lies inside it."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 

@@ -31,11 +31,11 @@ def assignments(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={show(value)}" for name, value in values.items())
 
 
-def qualified(sweep: str | None, label: str) -> str:
+def with_sweep_name(sweep: str | None, label: str) -> str:
     return f"{sweep}: {label}" if sweep else label
 
 
-def size(count: float) -> str:
+def byte_size(count: float) -> str:
     """Format a number of bytes, as in "1.5 MB"."""
     power = min(3, max(0, (len(str(int(count))) - 1) // 3))
     return f"{count / 1000**power:,.{min(power, 1)}f} {('B', 'kB', 'MB', 'GB')[power]}"

@@ -11,10 +11,10 @@ from typing import Any
 from dtcore.build import size_refusal
 from dtcore.config import Settings
 from dtcore.config.declaration import UNCHANGED, SettingError
-from dtcore.config.parts import BUILT_IN, all_our_settings
+from dtcore.config.parts import BUILT_IN, all_part_settings
 from dtcore.config.settings import COMMON
 from dtcore.plugins.classes import (
-    USERS_ERRORS,
+    USER_ERRORS,
     PluginError,
     code_of,
     describe_error,
@@ -22,19 +22,19 @@ from dtcore.plugins.classes import (
 )
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.ids import code_name
-from dtsweep.store.redaction import withheld_among
+from dtsweep.store.redaction import withheld_settings
 from dtsweep.text.captured_output import captured
 from dtsweep.user_code import dry_run
 from dtsweep.user_code.net_shapes import net_for_shapes
 from dtsweep.user_code.recording.dependencies import Dependencies, Recorder, dependencies
 from dtsweep.user_code.recording.imports import reset_user_modules
-from dtsweep.user_code.stalls import watching
+from dtsweep.user_code.stalls import warn_if_slow
 
 STAND_INS = {"model": "dt", "method": None, "optimizer": "adam"}
 
 
 def check_classes(settings: Settings, catalog: Catalog) -> None:
-    for name in withheld_among(settings.own):
+    for name in withheld_settings(settings.own):
         raise SettingError(name, f"was withheld by a report or a pack. Add `--set {name}=...`.")
     has_user_classes = any(map(is_plugin, settings.classes))
     if has_user_classes and (error := _first_mistake(_simplified(settings), catalog)):
@@ -52,7 +52,7 @@ def metric_mistake(settings: Settings, name: str, catalog: Catalog) -> str | Non
     return _metric_mistake(_simplified(settings), name, catalog)
 
 
-def forget_tryouts() -> None:
+def forget_dry_runs() -> None:
     for cached in (_first_mistake, _size_mistake, _metric_mistake):
         cached.cache_clear()
 
@@ -101,7 +101,7 @@ def _metric_code(settings: Settings, metrics: tuple[str, ...], catalog: Catalog)
 
 def _simplified(settings: Settings) -> Settings:
     """Give the settings their `dry_run_value`s, which make the unroll short and many runs alike."""
-    declared = {name: s.about.dry_run_value for name, s in (COMMON | all_our_settings()).items()}
+    declared = {name: s.about.dry_run_value for name, s in (COMMON | all_part_settings()).items()}
     values = {name: value for name, value in declared.items() if value is not UNCHANGED}
     return settings.changed(alpha=0.5 if settings.alpha > 0 else 0.0, **values)
 
@@ -115,14 +115,14 @@ def _first_mistake(settings: Settings, catalog: Catalog) -> SettingError | None:
         stand_ins: dict[str, Any] = {later: STAND_INS[later] for later in user_roles[done:]}
         tried = replace(settings, **stand_ins)
         try:
-            with watching(f"{name}, which is being tried on two examples"), _fresh_start(tried):
+            with warn_if_slow(f"{name}, which is being tried on two examples"), _fresh_start(tried):
                 if role == "problem":
                     dry_run.try_problem(tried, catalog)
                 if "model" not in stand_ins:  # A built-in net may not fit the user's problem.
                     dry_run.try_training(tried, catalog)
         except SettingError:
             return None  # The real settings are checked next, and their message has true values.
-        except USERS_ERRORS as error:
+        except USER_ERRORS as error:
             return SettingError(role, f"names {name}, which cannot be used. {_cause(error)}")
     return None
 
@@ -134,7 +134,7 @@ def _size_mistake(settings: Settings, size: int, catalog: Catalog) -> str | None
             if not (refusal := size_refusal(net_for_shapes(settings), settings, size)):
                 dry_run.try_problem(replace(settings, train_data=size), catalog)
                 dry_run.try_a_step(settings, dry_run.two_examples(settings, size, catalog))
-    except USERS_ERRORS as error:
+    except USER_ERRORS as error:
         return f"your classes fail on that size. {_cause(error)}"
     return refusal
 
@@ -144,7 +144,7 @@ def _metric_mistake(settings: Settings, name: str, catalog: Catalog) -> str | No
     try:
         with _fresh_start(settings, name):
             dry_run.try_metric(settings, name, catalog)
-    except USERS_ERRORS as error:
+    except USER_ERRORS as error:
         return _cause(error)
     return None
 

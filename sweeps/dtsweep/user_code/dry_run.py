@@ -8,14 +8,14 @@ from typing import Any, get_args
 import numpy as np
 import torch
 
-from dtcore.build import build_network, carried_method, check_settings
+from dtcore.build import attached_method, build_network, check_settings
 from dtcore.checkpoint import Checkpoint
 from dtcore.checkpoint.format import CheckpointError
 from dtcore.config import Settings
 from dtcore.data import Examples, Splits
+from dtcore.devices import fast_paths
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
-from dtcore.kernels import fast_paths
 from dtcore.methods import Batch, Loss
 from dtcore.networks import Network
 from dtcore.networks.states import tensors_of
@@ -131,7 +131,7 @@ def try_a_step(settings: Settings, examples: Examples | None) -> None:
 def _try_a_loss(settings: Settings, examples: Examples) -> None:
     batch = Batch(*tensors(examples, CPU), np.random.PCG64(0))
     network = build_network(settings)
-    loss = carried_method(network).loss(network, batch)
+    loss = attached_method(network).loss(network, batch)
     if not isinstance(loss, Loss) or not isinstance(loss.total, torch.Tensor) or loss.total.dim():
         raise PluginError("`loss` must return Loss(total, terms), whose total is one number.")
     columns = {*EPOCH_COLUMNS, "run_id", "terms"}

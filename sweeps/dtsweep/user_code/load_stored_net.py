@@ -11,15 +11,15 @@ import torch
 from dtcore.checkpoint import Checkpoint
 from dtcore.networks import Network
 from dtcore.plugins import folders
-from dtcore.plugins.classes import USERS_ERRORS, describe_error, reload_plugins
+from dtcore.plugins.classes import USER_ERRORS, describe_error, reload_plugins
 from dtsweep.store.ids import code_name
-from dtsweep.store.redaction import withheld_among
+from dtsweep.store.redaction import withheld_settings
 from dtsweep.store.store import Store
 from dtsweep.text.errors import UserError
 from dtsweep.user_code.recording.dependencies import Recorder, changed_since
 from dtsweep.user_code.recording.imports import watch_imports
 from dtsweep.user_code.recording.inputs import short_name
-from dtsweep.user_code.warm_up import rehearse
+from dtsweep.user_code.warm_up import fill_caches
 
 Weights = Literal["best", "last"]
 
@@ -31,11 +31,11 @@ def trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Itera
     Code with dependencies tries the copy first, since it may not read its files until it runs.
     """
     settings = checkpoint.settings
-    if names := withheld_among(settings.own):
+    if names := withheld_settings(settings.own):
         way_out = f"Ask for a pack that is made with `--include {names[0]}`."
         raise UserError(f"The run came in a pack without its setting {names[0]}. {way_out}")
     copy = store.code / code_name(settings.code, settings.depends_on)
-    user_places = [*reversed(folders.used), (Path(),)]
+    user_places = [*reversed(folders.history), (Path(),)]
     if settings.depends_on:
         places = [(copy,), *user_places]
     else:
@@ -44,7 +44,7 @@ def trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Itera
         with _importing_from(place, is_copy=place == (copy,)):
             try:
                 network = _build(checkpoint, weights)
-            except USERS_ERRORS as error:  # A user's class may raise anything.
+            except USER_ERRORS as error:  # A user's class may raise anything.
                 cause = str(error) if isinstance(error, UserError) else describe_error(error)
                 continue
             yield network.eval()
@@ -57,7 +57,7 @@ def _build(checkpoint: Checkpoint, weights: Weights) -> Network:
     settings = checkpoint.settings
     recorder = Recorder(settings.classes)
     with recorder.recording():
-        rehearse(settings, torch.device("cpu"))
+        fill_caches(settings, torch.device("cpu"))
         network = checkpoint.network(weights)
     inputs = tuple((short_name(name), content) for name, content in recorder.inputs().items())
     if names := changed_since(settings.depends_on, inputs):
@@ -68,7 +68,7 @@ def _build(checkpoint: Checkpoint, weights: Weights) -> Network:
 @contextmanager
 def _importing_from(place: tuple[Path, ...], *, is_copy: bool) -> Iterator[None]:
     """Import from these folders. The store's copy hides installed packages too, for this block."""
-    used, path = list(folders.used), list(sys.path)
+    used, path = list(folders.history), list(sys.path)
     folders.look_in(*place)
     if is_copy:
         sys.path[:0] = map(str, place)
@@ -78,5 +78,5 @@ def _importing_from(place: tuple[Path, ...], *, is_copy: bool) -> Iterator[None]
         yield
     finally:
         if is_copy:
-            folders.used[:], sys.path[:] = used, path
+            folders.history[:], sys.path[:] = used, path
             reload_plugins()

@@ -13,10 +13,10 @@ from dtsweep.user_code.recording.dependencies import Recorder
 
 
 def net_for_shapes(settings: Settings) -> Network:
-    return (_user_net if settings.code else _built_in_net)(as_built(settings))
+    return (_user_net if settings.code else _built_in_net)(without_training_settings(settings))
 
 
-def as_built(settings: Settings) -> Settings:
+def without_training_settings(settings: Settings) -> Settings:
     """Reset the settings that affect only training, so that a grid over them builds one net."""
     only_training = (s for s in COMMON.values() if s.about.affects == ("training",))
     return settings.changed(**{setting.name: setting.default for setting in only_training})

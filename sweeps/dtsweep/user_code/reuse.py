@@ -13,8 +13,8 @@ from pathlib import Path
 from dtcore.config import Settings
 from dtcore.plugins.classes import all_sources
 from dtsweep.store.catalog import Catalog
-from dtsweep.store.ids import SHARED_PREFIX, digest
-from dtsweep.store.records import Footprint
+from dtsweep.store.ids import SHARED_PREFIX_LENGTH, digest
+from dtsweep.store.run_records import Footprint
 from dtsweep.store.store import RunFolder, Store
 from dtsweep.user_code.checks import first_losses
 from dtsweep.user_code.recording.inputs import absolute_name, hash_of, relative_name
@@ -32,7 +32,7 @@ def reusable_id(planned: str, settings: Settings, store: Store, catalog: Catalog
         changes |= changed
     run_id, attempt = planned, 0
     while run_id in stored:
-        run_id = planned[:SHARED_PREFIX] + digest([changes, attempt])[SHARED_PREFIX:]
+        run_id = planned[:SHARED_PREFIX_LENGTH] + digest([changes, attempt])[SHARED_PREFIX_LENGTH:]
         attempt += 1
     return run_id
 
@@ -56,13 +56,13 @@ def begin_footprint(
     """Save a run's first footprint. A run that continues a shorter one inherits its inputs."""
     footprint = run.footprint() or Footprint(first_losses=first_losses(settings, catalog))
     inherited = shorter.footprint() if shorter else None
-    run.save_footprint(footprint.having_read(inherited.inputs if inherited else {}))
+    run.save_footprint(footprint.with_inputs(inherited.inputs if inherited else {}))
 
 
 def add_to_footprint(run: RunFolder, settings: Settings, inputs: dict[str, str]) -> None:
     if footprint := run.footprint():
         stored = {relative_name(_code_folder(settings), name): h for name, h in inputs.items()}
-        if (longer := footprint.having_read(stored)) != footprint:
+        if (longer := footprint.with_inputs(stored)) != footprint:
             run.save_footprint(longer)
 
 
@@ -76,7 +76,7 @@ def _ids_with_prefix_of(planned: str, store: Store) -> list[str]:
         return []
     status = folder.stat()
     listed = _ids_by_prefix(folder.absolute(), status.st_mtime_ns, status.st_nlink)
-    return listed.get(planned[:SHARED_PREFIX], [])
+    return listed.get(planned[:SHARED_PREFIX_LENGTH], [])
 
 
 @lru_cache(maxsize=1)
@@ -84,5 +84,5 @@ def _ids_by_prefix(folder: Path, *version: int) -> dict[str, list[str]]:
     """`version` is only a key of the cache, so that a changed folder is listed again."""
     ids = defaultdict(list)
     for run in sorted(folder.iterdir()):
-        ids[run.name[:SHARED_PREFIX]].append(run.name)
+        ids[run.name[:SHARED_PREFIX_LENGTH]].append(run.name)
     return ids

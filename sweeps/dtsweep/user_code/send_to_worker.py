@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtcore.plugins.classes import all_sources, plugins, reload_plugins
 from dtcore.plugins.folders import look_in
 from dtcore.plugins.sources import Source, Sources
@@ -24,7 +24,9 @@ class OtherCodeError(Exception):
     """This process has imported code of the user's that the job's id does not cover."""
 
 
-def admit(code: Mapping[str, Sources], names: Iterable[str], *, alone: bool = True) -> None:
+def import_user_code(
+    code: Mapping[str, Sources], names: Iterable[str], *, alone: bool = True
+) -> None:
     """Import these classes and functions. With `alone`, refuse if other code was imported."""
     user_names = tuple(sorted(code.keys() & set(names)))
     sources = tuple(sorted({source for name in user_names for source in code[name]}))
@@ -49,14 +51,14 @@ def _install(sources: Sources, classes: tuple[str, ...]) -> None:
     plugins(*classes)  # Import them now, before the files can be edited.
 
 
-def keep_copy(names: Iterable[str], depends_on: Dependencies, folder: Path) -> None:
+def save_copy(names: Iterable[str], depends_on: Dependencies, folder: Path) -> None:
     """Copy a user's code and the files in its folder that it reads, unless they are there."""
     sources = all_sources(names)
     for file in files_of(depends_on):
         for root in (root for root in _roots(sources) if file.is_relative_to(root)):
             copy = folder / file.relative_to(root)
             if not copy.exists() and file.stat().st_size <= LARGEST_COPIED_FILE:
-                with replacing(copy) as written:
+                with atomic_write(copy) as written:
                     written.write(file.read_bytes())
     _write_sources([s for s in sources if not (folder / s.relative).exists()], folder)
 
@@ -67,7 +69,7 @@ def _roots(sources: Sources) -> list[Path]:
 
 def _write_sources(sources: Iterable[Source], folder: Path) -> None:
     for source in sources:
-        with replacing(folder / source.relative) as file:
+        with atomic_write(folder / source.relative) as file:
             file.write(source.text)
 
 

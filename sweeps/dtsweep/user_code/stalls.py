@@ -25,7 +25,7 @@ class _Work:
     allowed_silence: float
 
 
-class Stalls:
+class StallWatcher:
     """A thread that warns when work is silent too long, and again whenever the silence doubles."""
 
     def __init__(self) -> None:
@@ -60,9 +60,9 @@ class Stalls:
 
 
 @contextmanager
-def watching(description: str) -> Iterator[None]:
+def warn_if_slow(description: str) -> Iterator[None]:
     """Warn if this block takes too long."""
-    stalls = Stalls()
+    stalls = StallWatcher()
     stalls.heard(None, description)
     with stalls.watched():
         yield

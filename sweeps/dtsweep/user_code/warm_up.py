@@ -5,19 +5,19 @@ from contextlib import suppress
 import numpy as np
 import torch
 
-from dtcore.build import build_network, carried_method
+from dtcore.build import attached_method, build_network
 from dtcore.config import Settings
 from dtcore.data import Examples
 from dtcore.devices.seeding import seeded_with
 from dtcore.devices.transfer import tensors
 from dtcore.methods import Batch
-from dtcore.plugins.classes import USERS_ERRORS
+from dtcore.plugins.classes import USER_ERRORS
 from dtcore.problems import problem_of
 from dtsweep.text.captured_output import captured
 from dtsweep.user_code.recording.imports import reset_user_modules
 
 
-def rehearse(settings: Settings, device: torch.device) -> None:
+def fill_caches(settings: Settings, device: torch.device) -> None:
     """Reset the user's modules, and compute one loss on two examples.
 
     A random draw that they cache then follows from the run's seed. So it is the same whatever the
@@ -26,10 +26,10 @@ def rehearse(settings: Settings, device: torch.device) -> None:
     if not settings.code:
         return
     reset_user_modules()
-    with captured(), seeded_with(settings.seed), suppress(*USERS_ERRORS):
+    with captured(), seeded_with(settings.seed), suppress(*USER_ERRORS):
         network, problem = build_network(settings).to(device), problem_of(settings)
         size = settings.train_data
         examples = Examples.whole(problem, problem.two_rows(size))[: settings.batch_size]
         batch = Batch(*tensors(examples, device), np.random.PCG64(0), size)
         with seeded_with(settings.seed, batch.inputs.device):
-            carried_method(network).loss(network, batch)
+            attached_method(network).loss(network, batch)

@@ -21,7 +21,7 @@ def saved_epochs(clock, epochs, epoch_seconds, save_seconds):
         clock.now += save_seconds(checkpoint.done)
         saved.append(checkpoint.done)
 
-    with format.saving(save) as offer:
+    with format.saving_on_schedule(save) as offer:
         for done in range(1, epochs + 1):
             clock.now += epoch_seconds
             offer(SimpleNamespace(done=done, finished=done == epochs))

@@ -62,7 +62,7 @@ def test_a_resumed_run_keeps_its_precision_where_the_rule_would_now_choose_the_o
     begun = next(train_epochs(auto, splits, CPU))
     if not recorded:
         plain = torch.load(io.BytesIO(begun.as_bytes()))
-        old = plain["settings"] | {name: getattr(auto, name) for name in migrate.OF_PARTS}
+        old = plain["settings"] | {name: getattr(auto, name) for name in migrate.OLD_PART_DEFAULTS}
         where = {"precision": plain.pop("arithmetic").replace("float32", "tf32")}
         torch.save(
             plain | {"format": 5, "settings": old, "provenance": (where,)}, file := io.BytesIO()

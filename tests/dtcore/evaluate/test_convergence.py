@@ -11,7 +11,7 @@ from dtcore.devices import batch_size
 from dtcore.evaluate import evaluate
 from dtcore.networks import Network
 from dtcore.problems import settings_for
-from dtcore.results.convergence import has_moved, may_yet_move
+from dtcore.results.convergence import has_changed, may_still_change
 
 SUMS = settings_for("prefix_sums", width=4, max_iters=4)
 STRINGS = generate("prefix_sums", 40, 60)
@@ -97,12 +97,12 @@ def test_a_net_that_is_wrong_for_a_long_while_is_followed_while_it_works(network
     ],
 )
 def test_a_trend_and_a_last_few_examples_count_and_noise_does_not(moves, moved):
-    assert has_moved(np.array(moves)) == moved
+    assert has_changed(np.array(moves)) == moved
 
 
 @pytest.mark.parametrize(("working", "goes_on"), [(4, False), (6, True)])
 def test_only_work_on_most_of_the_wrong_examples_counts(working, goes_on):
-    assert may_yet_move(np.arange(100) < working, np.arange(100) < 10) == goes_on
+    assert may_still_change(np.arange(100) < working, np.arange(100) < 10) == goes_on
 
 
 @pytest.mark.parametrize(("bias", "length", "changing"), [(9, 4, False), (-9, 16, True)])

@@ -10,7 +10,8 @@ import torch
 from torch import nn
 
 from dtcore import networks
-from dtcore.kernels import REPLACEMENTS, accelerate, chain, fast_paths, weights_fixed, winograd
+from dtcore.devices import fast_paths
+from dtcore.kernels import REPLACEMENTS, accelerate, chain, weights_fixed, winograd
 from dtcore.networks import Conv, DeepThinking, convolutional, lipschitz, transformer
 from dtcore.problems import settings_for
 

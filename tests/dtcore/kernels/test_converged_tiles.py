@@ -8,8 +8,9 @@ import torch
 
 from dtcore.build import build_network
 from dtcore.data import generate
+from dtcore.devices import fast_paths
 from dtcore.evaluate import evaluate
-from dtcore.kernels import fast_paths, winograd
+from dtcore.kernels import winograd
 from dtcore.kernels.converged_tiles import TiledBatch
 from dtcore.networks.deep_thinking import DeepThinking
 from dtcore.problems import settings_for

@@ -7,7 +7,8 @@ import pytest
 import torch
 from torch import nn
 
-from dtcore.kernels import accelerate, c_compiler, encoder, fast_paths
+from dtcore.devices import fast_paths
+from dtcore.kernels import accelerate, c_compiler, encoder
 from dtcore.networks.transformer import Block, Layer
 
 pytestmark = pytest.mark.skipif(not c_compiler.LANES, reason="needs AVX2")

@@ -12,10 +12,10 @@ from torch.nn import functional
 
 from dtcore.build import build_network
 from dtcore.data import generate
+from dtcore.devices.fast_paths import SlowPathWarning
 from dtcore.evaluate import evaluate
 from dtcore.kernels import winograd
 from dtcore.kernels.chain import Link, run_chain
-from dtcore.kernels.fast_paths import SlowPathWarning
 from dtcore.problems import settings_for
 
 pytestmark = pytest.mark.skipif(

@@ -1,20 +1,16 @@
-"""What holds for every built-in net: its declarations, its cost and its count of parameters."""
+"""What holds for every built-in net: its declarations and its count of parameters."""
 
-import math
 from dataclasses import replace
 
 import pytest
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from dtcore.build import build_network
 from dtcore.checkpoint import Checkpoint
 from dtcore.config.parts import BUILT_IN, part
 from dtcore.data import generate
-from dtcore.kernels import winograd
-from dtcore.problems import problem_of, settings_for
-from dtsweep.cells.net_facts import facts_of
-from dtsweep.plan.estimate.cost import step_and_head
+from dtcore.problems import settings_for
+from dtsweep.cells.net_facts import net_facts_of
 from dtsweep.store.ids import unused_settings
 
 MODELS = list(BUILT_IN["model"])
@@ -35,24 +31,6 @@ def example(name, **changes):
         problem, model=name, train_data=5, width=8, heads=2, max_iters=2, **changes
     )
     return settings, torch.from_numpy(generate(problem, 5, 1).encode()[0])
-
-
-@pytest.mark.parametrize("changes", [{}, {"patch_size": 2}, {"recall": False}], ids=str)
-@pytest.mark.parametrize("name", MODELS)
-def test_a_models_cost_is_what_torch_counts(name, changes, monkeypatch):
-    monkeypatch.setattr(winograd, "prepared", lambda weight: None)
-    settings, inputs = example(name, **changes)
-    network = build_network(settings).eval()
-    state, context = network.start(inputs)
-    works = (
-        lambda: network.step(state, network.tokens(context)[0], 0),
-        lambda: network.read(state),
-    )
-    for work, each_position in zip(works, step_and_head(settings), strict=True):
-        with FlopCounterMode(display=False) as counter:
-            work()
-        positions = math.prod(problem_of(settings).positions_in(inputs))
-        assert counter.get_total_flops() == pytest.approx(2 * positions * each_position)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -103,4 +81,4 @@ def test_the_count_of_parameters_is_torchs(name, changes):
     if name == "feedforward" and "halting" in changes:
         settings = settings.changed(halting="none")
     counted = sum(weight.numel() for weight in build_network(settings).parameters())
-    assert facts_of(settings).parameters == counted
+    assert net_facts_of(settings).parameters == counted

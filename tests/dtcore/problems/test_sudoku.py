@@ -7,14 +7,14 @@ import torch
 from dtcore.build import build_network
 from dtcore.data import Selection
 from dtcore.problems import settings_for
-from dtcore.problems.sudoku import Sudoku, Use, turned
+from dtcore.problems.sudoku import BoardUse, Sudoku, augmented
 from dtsweep.datasets import sudoku_boards
 from tests.project import sudoku_lines
 
 
 def rows_of(lines):
     pairs = np.array([[list(map(int, half)) for half in line.split(",")] for line in lines], "u1")
-    return sudoku_boards.as_rows(pairs[:, 0], pairs[:, 1], Use.ANY)
+    return sudoku_boards.as_rows(pairs[:, 0], pairs[:, 1], BoardUse.ANY)
 
 
 def boards_of(cells):
@@ -34,7 +34,7 @@ def test_a_board_is_its_digits_and_only_its_blanks_are_scored():
 
 def test_an_augmented_board_keeps_the_rules_and_every_symmetry_occurs():
     cells = np.repeat(rows_of(sudoku_lines(1, 50))[:, :81], 3000, axis=0)
-    puzzles, solutions = boards_of(turned(cells, np.random.PCG64(0)))
+    puzzles, solutions = boards_of(augmented(cells, np.random.PCG64(0)))
     for board in solutions[:200].reshape(-1, 9, 9):
         boxes = board.reshape(3, 3, 3, 3).swapaxes(1, 2).reshape(9, 9)
         assert all(sorted(unit) == [*range(1, 10)] for unit in (*board, *board.T, *boxes))
@@ -43,7 +43,7 @@ def test_an_augmented_board_keeps_the_rules_and_every_symmetry_occurs():
 
     cells[:] %= 16
     cells[:, :2] += 16  # Two givens in one row and one box.
-    first, second = boards_of(turned(cells, np.random.PCG64(0)))[0].nonzero()[1].reshape(-1, 2).T
+    first, second = boards_of(augmented(cells, np.random.PCG64(0)))[0].nonzero()[1].reshape(-1, 2).T
     assert (first // 9 == second // 9).mean() == pytest.approx(0.5, abs=0.04)
     assert len({*first, *second}) == 81
 
@@ -60,7 +60,7 @@ def test_only_training_is_augmented_and_it_repeats():
 def test_the_digest_is_that_of_every_copy_and_of_no_other_puzzle():
     rows = rows_of(sudoku_lines(500, range(45, 65)))
     digests = sudoku_boards.digests(boards_of(rows)[0])
-    copies, _ = boards_of(turned(rows[:, :81], np.random.PCG64(1)))
+    copies, _ = boards_of(augmented(rows[:, :81], np.random.PCG64(1)))
     assert (digests == sudoku_boards.digests(copies)).all()
     assert len(set(digests)) == len(rows)
     puzzle = boards_of(rows)[0][:1].repeat(3, axis=0)

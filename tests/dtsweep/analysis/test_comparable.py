@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from dtsweep.analysis.tables import Results
-from dtsweep.report.opening.summary import answer
+from dtsweep.analysis.results import Results
+from dtsweep.report.opening.summary import opening_of
 from dtsweep.report.report_data import ReportData
 from dtsweep.store.catalog import Catalog
 from tests.dtsweep.made_up import Changing, made_up, record
@@ -32,7 +32,7 @@ def test_a_cell_that_was_cut_short_meets_its_rival_at_its_own_length(project):
     ]
     assert (row.lead, row.verdict) == (0, "undecided")
     assert row.note.startswith("Both are read at iteration 12.")
-    assert answer(report).sentences[0] == (
+    assert opening_of(report).sentences[0] == (
         "max_iters=6 and max_iters=12 share the lead on 9 bits within 12 iterations, at 30.0% "
         "over 4 seeds and 1,000 examples."
     )
@@ -48,7 +48,9 @@ def test_one_that_leads_at_the_shorter_length_is_the_leader(project):
     def curve(settings):
         return Changing([0.1, 0.8]) if settings.alpha else [0, 0.1, 1, 1]
 
-    first, second, *_ = answer(made_up(project, "grid: {alpha: [0, 1]}\nseeds: 4", curve)).sentences
+    first, second, *_ = opening_of(
+        made_up(project, "grid: {alpha: [0, 1]}\nseeds: 4", curve)
+    ).sentences
     assert first.startswith("alpha=1 wins on 9 bits within 2 iterations, with 80.0%")
     assert second.startswith("Within 2 iterations, it beats the baseline, alpha=0, by 70.0")
 
@@ -60,7 +62,7 @@ def test_runs_do_not_lead_themselves(project):
         for seed in range(3):
             record(project.store, sweep.cells[0], seed, type(curve)(v / (1 + seed) for v in curve))
     report = ReportData([Results(project.store.sweep(name), project.store) for name in "ab"])
-    (row,) = report.contest("9 bits").rows
+    (row,) = report.comparison_set("9 bits").rows
     assert row.group.mean != row.other.mean
     assert (row.lead, row.verdict) == (0, "tied")
     assert "They are the same runs." in row.note
@@ -95,7 +97,7 @@ def test_seeds_that_go_back_to_one_run_are_incomparable_and_get_no_more(project)
     table = project.table("comparisons")
     assert table.verdict.tolist() == ["incomparable", "incomparable", "undecided"]
     assert table.p_adjusted[2] == table.p_value[2]
-    sentences, command = answer(report)
+    sentences, command = opening_of(report)
     assert sentences[0].startswith("b scores 100.0%")
     assert "cannot be compared with a: seeds of b start from one run" in sentences[1]
     assert not command

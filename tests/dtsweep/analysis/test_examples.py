@@ -8,11 +8,11 @@ from scipy import stats
 
 from benchmarks.coverage_examples import EQUAL, UNEQUAL, shares_called
 from dtcore.results.records import unpack_scores
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.analysis.verdicts import ExampleSpread, mcnemar_p_value
-from dtsweep.report.opening.summary import answer
+from dtsweep.report.opening.summary import opening_of
 from dtsweep.report.report_data import ReportData
-from dtsweep.store.records import Flops
+from dtsweep.store.measurements import Flops
 from tests.dtsweep.made_up import made_up
 
 PAIR = "arms: {Plain: {alpha: 0}, Prog: {}}\nseeds: 4\n"
@@ -38,7 +38,7 @@ def test_a_perfect_split_needs_as_many_examples_as_a_sign_test_does(project, exa
     (row,) = project.table("comparisons").itertuples()
     assert (stats.binomtest(examples, examples).pvalue <= 0.05) == (verdict == "better")
     assert (row.verdict, row.note == "The test needs more examples.") == (verdict, examples < 6)
-    sentences, command = answer(report)
+    sentences, command = opening_of(report)
     assert f"over 4 seeds and {examples} example" in sentences[0]
     assert ("raise its `examples`" in sentences[-1], command) == (examples < 6, "")
 
@@ -83,7 +83,7 @@ def test_false_winners_and_false_ties_are_rare(examples):
 )
 def test_how_far_a_cell_reaches_is_said_of_the_examples_that_it_had(project, examples, score, said):
     report = made_up(project, "seeds: 2", lambda s: [score], evaluate=on(examples, [8, 64]))
-    assert f"it solves {said} of each size up to 64 bits." in " ".join(answer(report).sentences)
+    assert f"it solves {said} of each size up to 64 bits." in " ".join(opening_of(report).sentences)
 
 
 def test_cells_that_solve_nothing_are_told_apart_by_their_positions(project):
@@ -97,7 +97,7 @@ def test_cells_that_solve_nothing_are_told_apart_by_their_positions(project):
         "neither_solves",
         "It has 76.0% of positions right, against 50.0%.",
     )
-    assert "Prog has 76.0% of positions right, and Plain 50.0%." in answer(report).sentences
+    assert "Prog has 76.0% of positions right, and Plain 50.0%." in opening_of(report).sentences
 
 
 def solving_at(plain, prog):
@@ -121,7 +121,7 @@ def test_a_net_with_costlier_iterations_is_not_faster_for_taking_fewer(
 
     report = edited(project, made_up(project, PAIR, solving_at(40, 20)), counted)
     assert project.table("comparisons").solved_verdict.tolist() == [verdict]
-    assert said in answer(report).sentences[1]
+    assert said in opening_of(report).sentences[1]
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dtsweep.analysis.more_seeds import at_next_look
-from dtsweep.spec.schema import Growing
+from dtsweep.analysis.more_seeds import with_current_seeds
+from dtsweep.spec.field_types import GrowingSeeds
 from tests.dtsweep.made_up import with_finals
 
 REAL = """
@@ -29,7 +29,7 @@ def test_only_cells_in_an_open_comparison_get_more_whatever_the_store_holds(
     project, finals, counts
 ):
     with_finals(project, finals, seeds="{start: 4, most: 16}")
-    sweep = at_next_look(project.plan("spec.yaml").sweep, 4, project.store)
+    sweep = with_current_seeds(project.plan("spec.yaml").sweep, 4, project.store)
     assert ([len(cell.runs) for cell in sweep.cells], sweep.growing) == (counts, False)
 
 
@@ -37,7 +37,7 @@ def test_p_is_multiplied_by_the_looks(project):
     with_finals(project, {"a": [0] * 6, "b": [1] * 6}, seeds="{start: 2, most: 6}")
     (row,) = project.table("comparisons").itertuples()
     assert row.p_adjusted == pytest.approx(3 * row.p_value)
-    assert [Growing(4, most).looks for most in (4, 5, 8, 9, 16, 17)] == [1, 2, 2, 3, 3, 4]
+    assert [GrowingSeeds(4, most).looks for most in (4, 5, 8, 9, 16, 17)] == [1, 2, 2, 3, 3, 4]
 
 
 def test_however_often_it_is_interrupted_it_ends_as_one_that_was_not(project):

@@ -8,7 +8,7 @@ import yaml
 from dtcore.config.evaluation import OPTION_KEYS
 from dtsweep.search.winners import winners_spec
 from dtsweep.spec.schema import EvaluationSpec
-from dtsweep.store.records import Finalist, Sample
+from dtsweep.store.sweep_records import Finalist, Sample
 
 MAZES = "base: {problem: mazes, train_data: 5}"
 PLAIN = {"data": 5, "iterations": 4, "examples": 10}

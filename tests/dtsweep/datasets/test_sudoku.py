@@ -7,7 +7,7 @@ import pytest
 import torch
 import yaml
 
-from dtcore.problems.sudoku import turned
+from dtcore.problems.sudoku import augmented
 from tests.dtcore.problems.test_sudoku import boards_of, rows_of
 from tests.project import sudoku_lines
 from tests.weights import assert_resumes
@@ -31,7 +31,7 @@ def stored(project, name="mine"):
 
 
 def copies(lines, seed=0):
-    puzzles, solutions = boards_of(turned(rows_of(lines)[:, :81], np.random.PCG64(seed)))
+    puzzles, solutions = boards_of(augmented(rows_of(lines)[:, :81], np.random.PCG64(seed)))
     pairs = zip(puzzles, solutions, strict=True)
     return [",".join("".join(map(str, half)) for half in pair) for pair in pairs]
 

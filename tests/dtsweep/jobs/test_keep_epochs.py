@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from dtcore.checkpoint import Checkpoint
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.api import UserError, load_network
 from dtsweep.report.figures import epochs
 from dtsweep.report.report_data import ReportData
@@ -57,7 +57,7 @@ def test_a_killed_run_and_a_fine_tuned_one_keep_theirs(project):
     project.halt = lambda job, event: False
     assert (project.run("spec.yaml").status, project.epochs_trained) == (0, 2)
     kept = weights(project, weights=1)
-    project.store.run(project.table("runs").run_id[0]).kept(1).unlink()
+    project.store.run(project.table("runs").run_id[0]).epoch_checkpoint(1).unlink()
     assert (project.run("spec.yaml").status, project.epochs_trained) == (0, 1)
     torch.testing.assert_close(weights(project, weights=1), kept, rtol=0, atol=0)
 
@@ -78,7 +78,7 @@ def test_epochs_are_drawn_as_one_run_and_the_tables_name_the_best(project):
     subject = ReportData([Results(project.store.sweep("spec"), project.store)])
     assert subject.headline.ranking[0].evaluation.checkpoint == "best"
     assert "epoch 2" not in ran.out
-    assert "rounded otherwise" not in ran.out
+    assert "rounded differently" not in ran.out
     assert (project.table("comparisons").baseline == "alpha=0").all()
     summary, plots = project.table("summary"), epochs.plots(epochs.by_test(subject))
     assert [plot.title for plot in plots] == ["7 bits", "8 bits"]

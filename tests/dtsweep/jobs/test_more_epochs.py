@@ -47,7 +47,7 @@ def test_a_longer_job_waits_for_the_shorter_while_others_start(project):
         taken = list(iter(backlog.take, None))
         assert [run.epochs for job in taken for run in job.runs.values()] == [epochs] * 2
         for job in taken:
-            backlog.hear(job, Event(kind="done"))
+            backlog.handle_event(job, Event(kind="done"))
     assert backlog.exhausted
 
 

@@ -18,7 +18,7 @@ from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
 from tests.dtsweep.launch.processes import Family, with_private_disk
 from tests.manual import write_own_classes
-from tests.pretend_gpu import with_card
+from tests.pretend_gpu import with_pretend_gpu
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -50,7 +50,7 @@ class TwoNodes:
         ]
         env = (
             self.env
-            | with_card()
+            | with_pretend_gpu()
             | {
                 "HOME": str(self.home),
                 "CUDA_VISIBLE_DEVICES": "99",  # So that no real GPU is used.

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from dtcore.build import build_network, carried_method
+from dtcore.build import attached_method, build_network
 from dtcore.config.parts import BUILT_IN, part
 from dtcore.data import Examples, generate
 from dtcore.evaluate import flops
@@ -14,7 +14,7 @@ from dtcore.methods import Batch
 from dtcore.problems import problem_of, settings_for
 from dtsweep.plan.estimate import memory
 from dtsweep.plan.estimate.calls import calls_in_update
-from dtsweep.plan.estimate.cost import step_and_head
+from dtsweep.plan.estimate.cost import flops_per_position
 
 
 def small_net(name, **changes):
@@ -34,7 +34,7 @@ def test_every_net_counts_on_the_meta_device_as_it_does_for_real(name, changes):
     with flops.plain_kernels():
         _, *real = flops.of_a_batch(build_network(settings).eval(), inputs)
     positions = math.prod(problem.positions_in(inputs))
-    assert [positions * count for count in step_and_head(settings)] == pytest.approx(real)
+    assert [positions * count for count in flops_per_position(settings)] == pytest.approx(real)
     assert memory.training_bytes(settings) > memory.PROCESS_BYTES
 
 
@@ -66,7 +66,7 @@ def test_the_memory_of_a_trial_is_what_a_real_update_saves(changes, monkeypatch)
         return tensor
 
     with flops.plain_kernels(), torch.autograd.graph.saved_tensors_hooks(save, lambda t: t):
-        carried_method(network).loss(network, Batch(inputs, targets.long(), np.random.PCG64(0)))
+        attached_method(network).loss(network, Batch(inputs, targets.long(), np.random.PCG64(0)))
     saved = sum(storage.nbytes() for storage in storages)
     assert memory.training_bytes(settings) == pytest.approx(saved, rel=0.1)
     assert saved / 30 < memory.training_bytes(settings.changed(recompute=True)) < saved / 3

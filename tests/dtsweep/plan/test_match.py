@@ -2,7 +2,7 @@
 
 import pytest
 
-from dtsweep.report.opening.summary import answer
+from dtsweep.report.opening.summary import opening_of
 from tests.dtsweep.made_up import made_up
 from tests.dtsweep.own_net import write_net
 
@@ -28,7 +28,7 @@ def test_a_users_net_is_counted_as_by_hand(project):
 @pytest.mark.parametrize(("width", "said"), [(4, None), (5, "1.5 times the parameters")])
 def test_the_opening_says_when_the_winner_is_larger(project, width, said):
     arms = f"arms: {{Small: {{}}, Other: {{width: {width}, lr: 0.5}}}}\nseeds: 3"
-    opening = " ".join(answer(made_up(project, arms, lambda s: [s.lr])).sentences)
+    opening = " ".join(opening_of(made_up(project, arms, lambda s: [s.lr])).sentences)
     assert ("may account" in opening) == bool(said)
     assert not said or f"Against Small, Other had {said}," in opening
 

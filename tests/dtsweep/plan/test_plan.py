@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from dtcore.config.parts import our_settings
+from dtcore.config.parts import built_in_settings_of
 from dtcore.methods import ACT, PonderNet, Progressive, Unrolled
 from dtcore.networks.transformer import Transformer
 from dtcore.problems import settings_for
@@ -174,13 +174,15 @@ def test_every_setting_with_an_effect_changes_the_id():
     words |= {"train_mix": (3,), "init_from": "parent", "layout": "[1, 3]", "ema": 0.5}
     words |= dict.fromkeys(("val_data", "val_iterations", "val_examples"), 7)
     words |= dict.fromkeys(("beta1", "beta2"), 0.5)
-    of_halting = (our_settings(ACT) | our_settings(PonderNet)).keys() - our_settings(
-        Progressive
-    ).keys()
+    of_halting = (
+        built_in_settings_of(ACT) | built_in_settings_of(PonderNet)
+    ).keys() - built_in_settings_of(Progressive).keys()
     unused = {"data_source", "recompute", "input_bits", *of_halting}
     unused |= {"curriculum", "scattered", "loops", "method", "momentum"}  # These are tried apart.
     unused |= {
-        n for part in (Transformer, Unrolled, GroupProducts, Sudoku) for n in our_settings(part)
+        n
+        for part in (Transformer, Unrolled, GroupProducts, Sudoku)
+        for n in built_in_settings_of(part)
     } - {"recall", "label_smoothing"}
     ids = [run_id(SUMS, "data"), run_id(SUMS, "other data")]
     for name in {*SUMS.flat(), "code", "layout"} - unused:

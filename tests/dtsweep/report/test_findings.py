@@ -9,14 +9,14 @@ import pytest
 
 from dtcore.data import generate
 from dtcore.results.records import Readings
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report import viewer
 from dtsweep.report.figures import curves, probes, search, training
 from dtsweep.report.figures.effects import Grid
 from dtsweep.report.figures.importance import importances
 from dtsweep.report.opening.notes import notes
-from dtsweep.store.records import Sample
 from dtsweep.store.scores import Score
+from dtsweep.store.sweep_records import Sample
 from tests.dtsweep.made_up import made_up, record
 from tests.project import SEARCH
 
@@ -87,7 +87,7 @@ def test_training_is_plotted_by_epoch_and_timed_by_node(project):
     loss, norm, validation = training.history_plots(report.cells)
     assert contents(loss) == [("baseline", [1, 2, 3], [[1, 2]] * 3)]
     assert (norm.series[0].mean[0], validation.series[0].mean[0]) == (2, 0.5)
-    table = training.machine_table(report.sweeps[0].trials).frame(as_shown=False)
+    table = training.machine_table(report.sweeps[0].trials).frame()
     assert table[["Node", "Runs", "Training time"]].values.tolist() == [["a", 2, 50], ["b", 1, 10]]
 
 

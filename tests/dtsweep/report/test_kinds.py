@@ -16,7 +16,7 @@ from dtsweep.report.figures.labels import in_order
 from dtsweep.report.figures.plots import Plot, Series
 from dtsweep.report.figures.sizes import series_of
 from dtsweep.report.figures.style import laid_out, tick_labels
-from dtsweep.report.opening.summary import answer
+from dtsweep.report.opening.summary import opening_of
 from dtsweep.report.sections import Sections
 from dtsweep.text.words import percent
 from tests.dtsweep.made_up import Changing, made_up
@@ -65,7 +65,7 @@ def test_no_label_of_a_figure_is_cut_or_covered(project, shape, inches):
 )
 def test_each_sentence_of_the_opening_is_the_tables(project, shape, seed, states):
     subject = generated(project, shape, states, seed, sizes=(9, 100))
-    (results,), said = subject.sweeps, " ".join(answer(subject).sentences)
+    (results,), said = subject.sweeps, " ".join(opening_of(subject).sentences)
     summary, runs, rows = results.summary(), results.runs(), results.comparisons()
     known = {percent(value) for value in [*summary["mean"], *summary.peak, 0.95, 1] if value >= 0}
     assert set(re.findall(r"[\d.]+%", said.replace("50% <odd>", ""))) - {"95%"} <= known
@@ -85,7 +85,7 @@ def test_each_sentence_of_the_opening_is_the_tables(project, shape, seed, states
 
 def test_a_large_grid_has_a_colour_and_a_dash_for_its_axes_and_names_the_best(project):
     subject = generated(project, "twenty")
-    styles = {label: subject.look.styles[label] for label in subject.cells}
+    styles = {label: subject.appearance.styles[label] for label in subject.cells}
     assert len({(style.colour, style.dashes) for style in styles.values()}) == 20
     assert len({(label.split(", ")[0], style.colour) for label, style in styles.items()}) == 5
     assert len({(label.split(", ")[1], style.dashes) for label, style in styles.items()}) == 4

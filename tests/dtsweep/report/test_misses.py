@@ -7,7 +7,7 @@ from dtcore.data import generate
 from dtcore.evaluate import loop as evaluation
 from dtcore.problems import settings_for
 from dtcore.train import train
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.api import load_network
 from dtsweep.report.viewer import viewer_runs
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dtsweep.analysis.tables import Results
-from dtsweep.report.opening.summary import answer
+from dtsweep.analysis.results import Results
+from dtsweep.report.opening.summary import opening_of
 from dtsweep.report.report_data import ReportData
 from tests.dtsweep.made_up import made_up, record, with_finals
 from tests.project import SEARCH
@@ -23,7 +23,7 @@ def test_a_settled_result_reads_like_that_of_a_paper(project):
         return lambda size: [0.96 + settings.seed / 100 if settings.recall or size < 8 else 0]
 
     text = "arms: {Plain: {recall: false}, Recall: {}}\nseeds: 4"
-    assert answer(made_up(project, text, curve, evaluate="{data: [4, 8, 64]}")) == (
+    assert opening_of(made_up(project, text, curve, evaluate="{data: [4, 8, 64]}")) == (
         [
             "Recall wins on 64 bits, with 97.5% ± 1.3 over 4 seeds and 1,000 examples.",
             "It beats the baseline, Plain, by 97.5 points, and that is settled (p = 0.008).",
@@ -65,7 +65,7 @@ def test_a_settled_result_reads_like_that_of_a_paper(project):
     ids=str,
 )
 def test_it_claims_what_the_seeds_show_and_no_more(project, finals, said, unsaid):
-    text = " ".join(answer(with_finals(project, finals)).sentences)
+    text = " ".join(opening_of(with_finals(project, finals)).sentences)
     assert said in text
     assert unsaid not in text
 
@@ -78,7 +78,7 @@ def test_its_command_keeps_the_seeds_corrects_for_the_looks_and_is_the_last(
     project, seeds, given, first
 ):
     finals = {"a": [0.3, 0.5, 0.7] * 9, "b": [0.35, 0.75, 0.5] * 9}
-    sentences, command = answer(with_finals(project, finals, seeds=seeds))
+    sentences, command = opening_of(with_finals(project, finals, seeds=seeds))
     assert sentences[-1] == "More seeds may settle it, and this adds up to 24 while it is open:"
     assert shlex.split(command)[-2:] == ["--set", f"seeds={given}"]
     planned = project.json("plan", *shlex.split(command)[2:])
@@ -86,8 +86,8 @@ def test_its_command_keeps_the_seeds_corrects_for_the_looks_and_is_the_last(
     assert sum(trial["state"] == "complete" for trial in planned["trials"]) == 6
 
     report = with_finals(project, finals, seeds=given)
-    assert (report.headline.looks, answer(report).command) == (4, "")
-    assert "has had all the seeds that it allows" in answer(report).sentences[-1]
+    assert (report.headline.looks, opening_of(report).command) == (4, "")
+    assert "has had all the seeds that it allows" in opening_of(report).sentences[-1]
 
 
 def test_a_searchs_winners_get_their_further_seeds_as_a_grid(project):
@@ -96,7 +96,7 @@ def test_a_searchs_winners_get_their_further_seeds_as_a_grid(project):
     for gain, cell in enumerate(project.store.sweep_record("spec").cells):
         for seed in cell.runs:
             record(project.store, cell, seed, [(seed + gain) / 10])
-    _, command = answer(ReportData([Results(project.store.sweep("spec"), project.store)]))
+    _, command = opening_of(ReportData([Results(project.store.sweep("spec"), project.store)]))
     assert command.startswith("dtsweep run results/sweeps/spec/best.yaml --set")
     trials = project.json("plan", *shlex.split(command)[2:])["trials"]
     assert [trial["state"] for trial in trials] == (["complete"] * 5 + ["new"] * 5) * 2
@@ -105,13 +105,13 @@ def test_a_searchs_winners_get_their_further_seeds_as_a_grid(project):
 def test_where_nothing_solves_the_last_test_it_speaks_of_the_one_before(project):
     text = "grid: {alpha: [0, 1]}\nseeds: 3"
     report = made_up(project, text, lambda s: lambda n: [s.alpha * (n < 9)], evaluate=[5, 9])
-    first, second, *_ = answer(report).sentences
+    first, second, *_ = opening_of(report).sentences
     assert (first, second[:24]) == ("Nothing is solved on 9 bits.", "alpha=1 wins on 5 bits, ")
 
 
 def test_after_a_tie_it_names_the_cells_that_it_speaks_of(project):
     text = "arms: {A: {}, B: {alpha: 0}, C: {alpha: 0.5}}\nseeds: 3"
-    _, speed, reach, advice = answer(
+    _, speed, reach, advice = opening_of(
         made_up(project, text, lambda s: [1], evaluate=[5, 9])
     ).sentences
     assert reach == "Trained on 4 bits, C solves all 1,000 examples of each size up to 9 bits."
@@ -122,7 +122,7 @@ def test_after_a_tie_it_names_the_cells_that_it_speaks_of(project):
 def test_an_arm_that_overthinks_is_named(project):
     report = made_up(project, "grid: {alpha: [0, 1]}\nseeds: 3", lambda s: [0, 0.9, s.alpha])
     expected = "alpha=0 overthinks: it peaks at 90.0% near iteration 2, and falls to 0.0%."
-    assert answer(report).sentences[-1] == expected
+    assert opening_of(report).sentences[-1] == expected
 
 
 def test_overthinking_is_said_wherever_it_explains_a_result(project):
@@ -133,10 +133,10 @@ def test_overthinking_is_said_wherever_it_explains_a_result(project):
         easy = [0] * int(4 * settings.alpha) + [1] * 4 if settings.alpha else [0.73, 0]
         return lambda size: easy if size < 99 else [0.6 * settings.alpha, 0]
 
-    said = answer(made_up(project, text, curve, evaluate=[8, 9, 99])).sentences
+    said = opening_of(made_up(project, text, curve, evaluate=[8, 9, 99])).sentences
     assert "Plain overthinks: it peaks at 73.0% near iteration 1, and falls to 0.0%." in said
     assert said[1].startswith("Half and Whole overthink: Whole peaks at 60.0%")
-    said = " ".join(answer(made_up(project, text, curve, evaluate=99)).sentences)
+    said = " ".join(opening_of(made_up(project, text, curve, evaluate=99)).sentences)
     assert ("Whole overthink" in said, "does not extrapolate" in said) == (True, False)
 
 
@@ -164,10 +164,10 @@ def sweeps(draw):
 
 def check_against_the_tables(report, name):
     """Check each claim of the sentences. `name` gives a cell's name as they write it."""
-    (results,), sentences = report.sweeps, answer(report).sentences
+    (results,), sentences = report.sweeps, opening_of(report).sentences
     text, last = " ".join(sentences), list(results.panels)[-1]
     summary = results.summary().query("evaluation == @last").dropna(subset="mean")
-    summary = summary[summary.cell.isin([g.cell.name for g in results.contest(last).groups])]
+    summary = summary[summary.cell.isin([g.cell.name for g in results.comparison_set(last).groups])]
     means = dict(zip(summary.cell.map(name), summary["mean"], strict=True))
     table = results.comparisons().query("evaluation == @last").itertuples()
     rows = {frozenset(map(name, (row.cell, row.baseline))): row for row in table}
@@ -236,5 +236,7 @@ def test_a_net_that_stops_by_itself_has_its_steps_at_both_ends_in_the_opening(pr
     for group in report.sweeps[0].groups:
         steps = replace(group.measured[0], steps=[group.evaluation.selection.data / 2])
         project.store.run(group.cell.runs[0]).save_measured(steps)
-    sentences = answer(ReportData([Results(project.store.sweep("spec"), project.store)])).sentences
+    sentences = opening_of(
+        ReportData([Results(project.store.sweep("spec"), project.store)])
+    ).sentences
     assert "It takes 2.0 steps on 4 bits, and 8.0 on 16 bits." in sentences

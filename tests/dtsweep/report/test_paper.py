@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from dtsweep.analysis.latex import fitted
+from dtsweep.analysis.latex import paper_table
 from dtsweep.report.figures import curves, labels
 from dtsweep.report.figures.chart import Chart
 from dtsweep.report.sections import Sections
@@ -82,7 +82,7 @@ def test_the_report_section_changes_the_look_and_no_id(project):
 
 def test_the_cells_of_an_arm_have_shades_of_its_colour(project):
     text = ARMS + "grid: {alpha: [0, 0.5, 1], width: [4, 8]}\nreport: {colors: {Plain: '#ff0000'}}"
-    colours = made_up(project, text, rising).look.colours
+    colours = made_up(project, text, rising).appearance.colours
     shades = [colour for label, colour in colours.items() if label.startswith("Plain (")]
     assert len(set(shades)) == 3
     assert all(shade[3:5] == shade[5:] < shade[1:3] for shade in shades)
@@ -131,7 +131,7 @@ def test_every_table_builds_and_fits_whatever_the_names(project, look, inches):
 def test_no_character_stops_pdflatex(tmp_path):
     every = "".join(map(chr, [*range(1, 0x250), *range(0x370, 0x410), *range(0x2010, 0x2270)]))
     rows = [every[start : start + 60] for start in range(0, len(every), 60)]
-    (tmp_path / "table.tex").write_text(fitted({"Name": rows, "Other": rows}, (), {}, 4.77))
+    (tmp_path / "table.tex").write_text(paper_table({"Name": rows, "Other": rows}, (), {}, 4.77))
     assert built(tmp_path, 4.77) == []
 
 
@@ -173,7 +173,7 @@ def test_a_joint_report_replaces_no_other_and_can_have_a_name(project):
 def test_a_long_table_runs_over_pages_and_its_maths_needs_no_package(tmp_path):
     label = r"$\mathbb{R}^2 \text{ and } \operatorname{tr}$"
     names = [as_plain_text(label), *(f"{LONG[0]} (lr={n})" for n in range(100))]
-    table = fitted({"Arm": names, "Against": names}, (), {names[0]: label}, 4.77)
+    table = paper_table({"Arm": names, "Against": names}, (), {names[0]: label}, 4.77)
     (tmp_path / "table.tex").write_text(table)
     assert (built(tmp_path, 4.77), r"$\mathbb{R}^2" in table) == ([], True)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.figures.chart import Chart
 from dtsweep.report.figures.curves import curve_plot
 from dtsweep.report.page import write_report

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.figures import restarts
 
 SPEC = """

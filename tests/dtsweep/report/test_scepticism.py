@@ -5,10 +5,10 @@ import math
 import pytest
 
 from dtcore.results.records import Readings
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.figures import curves, probes, sizes
 from dtsweep.report.figures.effects import Grid
-from dtsweep.report.opening.summary import answer
+from dtsweep.report.opening.summary import opening_of
 from dtsweep.report.report_data import ReportData
 from tests.dtsweep.made_up import Changing, made_up
 
@@ -16,7 +16,7 @@ PAIR = "arms: {Plain: {alpha: 0}, Prog: {}}\nseeds: 4\n"
 
 
 def opening(report):
-    return " ".join(answer(report).sentences)
+    return " ".join(opening_of(report).sentences)
 
 
 def by_size(plain, prog):
@@ -48,7 +48,7 @@ def test_four_right_answers_against_two_are_not_overthinking(project, examples, 
 
 def test_runs_that_did_not_learn_get_no_leader_and_no_advice_on_seeds(project):
     report = made_up(project, PAIR, lambda s: [s.alpha * s.seed / 50], lambda s: 0.01)
-    assert answer(report).command == ""
+    assert opening_of(report).command == ""
     assert opening(report).startswith(
         "The runs did not learn: the best cell scores 1.0% on the size"
     )
@@ -83,7 +83,7 @@ def test_two_perfect_cells_both_solve_and_the_faster_is_named(project):
     def curve(settings):
         return ([0] * (settings.seed + (9 if settings.alpha else 39)) + [1] * 60)[:60]
 
-    first, second, *_ = answer(made_up(project, PAIR, curve)).sentences
+    first, second, *_ = opening_of(made_up(project, PAIR, curve)).sentences
     assert first == "Plain and Prog both solve 9 bits with all 4 seeds, on 1,000 examples."
     assert second.startswith(
         "Prog is faster: it needs 28% of the iterations of Plain to solve it, at iteration 11.5"
@@ -141,7 +141,7 @@ def test_a_test_that_was_cut_short_is_marked_in_the_opening_the_tables_and_the_p
 def test_a_plot_shows_where_a_mean_is_not_of_measured_values_alone(project):
     report = made_up(project, "seeds: 2", lambda s: [[0.2, 0.4], [0, 0, 0.6, 1]][s.seed])
     (series,) = curves.curve_plot(report.panels["9 bits"], log_x=False).series
-    assert (series.mean.tolist(), series.whole) == ([0.1, 0.2, 0.5, 0.7], 2)
+    assert (series.mean.tolist(), series.fully_measured) == ([0.1, 0.2, 0.5, 0.7], 2)
     assert [math.isnan(value) for value in series.by_seed[0]] == [False, False, True, True]
     assert len(project.table("curves")) == 6
     project.cli("report", "spec")

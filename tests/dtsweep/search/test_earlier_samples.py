@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from dtsweep.search import sampler
 from dtsweep.search.pruning import second_chances
-from dtsweep.store.records import Sample
 from dtsweep.store.scores import Score
+from dtsweep.store.sweep_records import Sample
 
 SEARCH = """base: {epochs: 2}
 search:

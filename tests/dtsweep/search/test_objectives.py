@@ -4,7 +4,7 @@ import optuna
 import pytest
 import yaml
 
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.figures import search
 from dtsweep.search import pruning
 from dtsweep.store.scores import Score

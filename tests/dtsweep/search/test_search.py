@@ -13,7 +13,7 @@ from dtcore.methods.progressive import Progressive
 from dtcore.train import train
 from dtsweep.jobs.messages import Event
 from dtsweep.search import pruning
-from dtsweep.search.backlog import Searches
+from dtsweep.search.search_jobs import SearchJobs
 from dtsweep.store.scores import Score
 from tests.project import SEARCH
 
@@ -173,7 +173,7 @@ def test_a_failed_sample_is_retried_by_the_next_run(project):
 
 
 def test_concurrency_limits_the_samples_in_flight(project):
-    source = Searches(
+    source = SearchJobs(
         project.plan(project.tiny(SEARCH + "  concurrency: 2")).studies, "s", project.store
     )
     assert [bool(source.take()) for _ in range(3)] == [True, True, False]
@@ -275,14 +275,14 @@ def test_a_draw_that_cannot_run_is_drawn_again(project):
 )
 def test_on_many_slots_tpe_holds_samples_back_until_it_can_learn(project, lines, first, second):
     spec = project.tiny(SEARCH.replace("samples: 8", "samples: 24") + lines)
-    source = Searches(project.plan(spec).studies, "s", project.store)
+    source = SearchJobs(project.plan(spec).studies, "s", project.store)
     assert ("about 3 rounds in place of 1" in source.advice(100)) == (first < 24)
     assert source.advice(10) == ""
     *jobs, last = iter(source.take, None)
     for job in jobs:
-        source.hear(job, Event(kind="done", score=Score(0.5, 0.5)))
+        source.handle_event(job, Event(kind="done", score=Score(0.5, 0.5)))
     assert (len(jobs) + 1, source.take()) == (first, None)
-    source.hear(last, Event(kind="diverged"))
+    source.handle_event(last, Event(kind="diverged"))
     assert len(list(iter(source.take, None))) == second
 
 

@@ -64,7 +64,7 @@ def test_without_a_store_it_makes_none(project):
 
 
 def test_nothing_is_deleted_while_a_sweep_starts_that_may_reuse_it(project, orphan):
-    with project.store.driving("about to start"):
+    with project.store.lock_sweep("about to start"):
         assert "Deleted 0 runs" in project.cli("clean", "--delete").out
     assert orphan.checkpoint.exists()
 

@@ -9,7 +9,7 @@ import pytest
 import wandb
 
 from dtsweep.api import UserError, load_network
-from dtsweep.store.redaction import as_printed
+from dtsweep.store.redaction import with_shell_variables
 from tests.project import SEARCH
 
 KEY = "sk-0f3a/9c+77d1"
@@ -130,7 +130,7 @@ def test_a_printed_command_asks_the_shell_for_what_is_withheld(logged):
     logged.run(logged.tiny(BASE), "--set", f"key={KEY}")
     (command,) = re.findall(r"<pre>(dtsweep run .*)</pre>", html.unescape(logged.report()))
     assert command == 'dtsweep run spec.yaml --set key="${KEY:?}"'
-    nested = as_printed("printf '%s\\n' --set 'base={key: WITHHELD, lr: 1}'")
+    nested = with_shell_variables("printf '%s\\n' --set 'base={key: WITHHELD, lr: 1}'")
 
     def shell(**variables):
         return subprocess.run(

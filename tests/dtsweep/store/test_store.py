@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 import torch
 
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtsweep.jobs.backlog import Backlog, jobs_for
 from dtsweep.store.locks import shared_lock, try_lock
 from dtsweep.store.status import trials_of
@@ -139,7 +139,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
     path.write_text("old")
 
     def write():
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             file.write(b"new")
             raise OSError(28, "No space left on device")
 
@@ -190,7 +190,7 @@ def test_a_shared_lock_is_taken_on_a_readable_file_as_nfs_requires(tmp_path):
 
 def test_a_sweep_has_one_driver_at_a_time(project):
     project.run("tiny.yaml", "--set=lr=0.03")
-    with project.store.driving("tiny"):
+    with project.store.lock_sweep("tiny"):
         ran = project.run("tiny.yaml")
         assert (ran.status, '"tiny" is already running' in ran.err) == (2, True)
         assert project.run("tiny.yaml", "--name=other").status == 0

@@ -12,7 +12,7 @@ from scipy import ndimage
 from dtcore.data import generate
 from dtsweep.analysis.table_names import TableName
 from dtsweep.api import load_network
-from dtsweep.store.columns import BESIDE_SETTINGS
+from dtsweep.store.columns import RESERVED_COLUMNS
 from tests.manual import EXTENDING, blocks, write_own_classes
 
 FLOOD = """\
@@ -181,7 +181,12 @@ def test_results_open_without_the_code_and_other_code_cannot_measure_them(manual
         ("flood.py", "import numpy", "import numpi", "No module named 'numpi' ("),
         ("flood.py", "def encode(self, rows):", "def encode(", "SyntaxError"),
         ("flood.py", "def encode", "def decode", "Flood lacks the methods: encode"),
-        ("flood.py", "walls: float", "width: float", "Its setting width has a name of dtsweep's"),
+        (
+            "flood.py",
+            "walls: float",
+            "width: float",
+            "Its setting width has a name that dtsweep uses",
+        ),
         ("flood.py", "walls: float = 0.3", "walls: tuple = ()", "cannot hold its setting walls"),
         ("flood.py", "channels = 2", "channels = 1", "are float32 (2, 2, 3, 3), not float32 (2, 1"),
         ("flood.py", "float32), wet", "float32), 2 * wet", "A target is 2, but `classes` is 2"),
@@ -239,14 +244,14 @@ def test_a_setting_cannot_have_the_name_of_a_column_a_section_or_a_common_settin
     ran = manual.cli("plan", "spec.yaml")
     assert ran.status == 2
     assert "spec.yaml:2: " in ran.err
-    assert f"Its setting {name} has a name of dtsweep's" in ran.err
+    assert f"Its setting {name} has a name that dtsweep uses" in ran.err
 
 
 def test_every_column_that_stands_beside_settings_is_reserved(manual):
     search = "space: {walls: {uniform: [0.2, 0.4]}}, samples: 2, objective: {data: 4}"
     assert manual.run(manual.write(f"{FLOOD}search: {{{search}}}")).status == 0
     columns = {name for table in ("runs", "summary", "samples") for name in manual.table(table)}
-    assert columns - {*manual.store.sweep("spec").setting_names(), "seed"} == BESIDE_SETTINGS - {
+    assert columns - {*manual.store.sweep("spec").setting_names(), "seed"} == RESERVED_COLUMNS - {
         "planned_epochs",
         "sweep",
     }

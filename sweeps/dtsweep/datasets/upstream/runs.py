@@ -14,28 +14,21 @@ import torch
 from dtcore.build import build_network
 from dtcore.checkpoint import Checkpoint
 from dtcore.config import Settings
-from dtcore.config.parts import all_our_settings
+from dtcore.config.parts import all_part_settings
 from dtcore.data import Selection
 from dtcore.problems import PROBLEMS
 from dtcore.problems.difficulty import Size, Window
-from dtsweep.cells.net_facts import facts_of
+from dtsweep.cells.net_facts import net_facts_of
 from dtsweep.datasets.upstream.config import UPSTREAMS_PROBLEMS, is_upstreams, settings_of
 from dtsweep.datasets.upstream.weights import from_upstream
 from dtsweep.spec.document import parse
 from dtsweep.spec.user_settings import RESERVED_NAMES
 from dtsweep.store.catalog import OFFICIAL
 from dtsweep.store.ids import digest
-from dtsweep.store.records import (
-    Cell,
-    Evaluation,
-    EvaluationResult,
-    NetFacts,
-    Origin,
-    Resources,
-    RunRecord,
-    Sweep,
-)
+from dtsweep.store.measurements import Evaluation, EvaluationResult
+from dtsweep.store.run_records import Origin, RunRecord
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Cell, NetFacts, Resources, Sweep
 from dtsweep.text.errors import UserError
 from dtsweep.text.words import listing
 
@@ -94,7 +87,7 @@ def _raise_unless_missing(error: OSError) -> None:
 def save_runs(
     runs: Sequence[ImportedRun], notices: Sequence[str], name: str, command: str, store: Store
 ) -> None:
-    with store.driving(name):
+    with store.lock_sweep(name):
         _save(runs, store)
         cells = _cells(runs)
         sweep = Sweep(
@@ -236,7 +229,7 @@ def _cells(runs: Sequence[ImportedRun]) -> list[Cell]:
     keys = {key for run in runs for key in run.unknown}
     varied = sorted(key for key in keys if len({run.unknown.get(key) for run in runs}) > 1)
     last_words = [key.rpartition(".")[2] for key in varied]
-    taken = RESERVED_NAMES | all_our_settings().keys()
+    taken = RESERVED_NAMES | all_part_settings().keys()
     names = [
         word if last_words.count(word) == 1 and word not in taken else f"config.{key}"
         for key, word in zip(varied, last_words, strict=True)
@@ -259,7 +252,7 @@ def _cell(settings: Settings, runs: Sequence[ImportedRun], all_cells: Sequence[S
         resources=Resources(),
         trains=False,
         imported=True,
-        net=facts_of(replace(settings, own=())) if is_upstreams(settings) else UNKNOWN_NET,
+        net=net_facts_of(replace(settings, own=())) if is_upstreams(settings) else UNKNOWN_NET,
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dtcore.config import Settings
-from dtsweep.store.records import Evaluation
+from dtsweep.store.measurements import Evaluation
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,12 @@ from pathlib import Path
 
 from dtcore.config import Settings
 from dtcore.config.settings import Values
-from dtcore.files import replacing
-from dtsweep.analysis.overlap_names import marked_name, promises_unseen
+from dtcore.files import atomic_write
+from dtsweep.analysis.overlap_names import name_with_overlap, promises_unseen
 from dtsweep.launch.logs.base import LoggedRun, Logger, Point
-from dtsweep.store.records import EvaluationResult, RunRecord
+from dtsweep.store.measurements import EvaluationResult
 from dtsweep.store.redaction import Withholding
+from dtsweep.store.run_records import RunRecord
 from dtsweep.store.store import Store
 
 PATIENCE_SECONDS = 60
@@ -95,7 +96,7 @@ class LogFeed:
             logger.open(run, self._without_secrets(record.settings))
             self._open_runs.add(run.id)
         logger.write(run, points)
-        with replacing(marker) as file:
+        with atomic_write(marker) as file:
             file.write(json.dumps([max(epochs, len(record.history)), logged_ids]).encode())
 
     def _new_points(
@@ -110,7 +111,7 @@ class LogFeed:
         for test in run.evaluations:
             if test.id not in logged_ids and (result := self.store.run(run.id).measured(test.id)):
                 seen_shares = [result.seen_and_scored] if promises_unseen(test) else []
-                points += _curve(marked_name(test.name, seen_shares), result)
+                points += _curve(name_with_overlap(test.name, seen_shares), result)
                 logged_ids.append(test.id)
         return points, logged_ids
 

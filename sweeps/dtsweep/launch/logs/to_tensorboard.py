@@ -13,7 +13,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.summary import hparams
 
 from dtcore.config import Settings
-from dtcore.config.parts import all_our_settings, own_settings
+from dtcore.config.parts import all_part_settings, user_settings_of
 from dtcore.config.settings import COMMON
 from dtcore.plugins.classes import PluginError
 from dtsweep.launch.logs.base import LoggedRun, Logger, Point
@@ -53,9 +53,9 @@ def _hyperparameters(settings: Settings) -> dict[str, Any]:
 
     TensorBoard has no null, and drops runs if a column mixes numbers with text.
     """
-    declared = COMMON | all_our_settings()
+    declared = COMMON | all_part_settings()
     with suppress(PluginError):
-        declared |= {k: v for name in settings.classes for k, v in own_settings(name).items()}
+        declared |= {k: v for name in settings.classes for k, v in user_settings_of(name).items()}
     nullable = {name for name, setting in declared.items() if NoneType in get_args(setting.kind)}
     return {
         name: value if isinstance(value, int | float) and name not in nullable else show(value)

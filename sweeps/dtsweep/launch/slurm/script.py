@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtsweep.text.errors import UserError
 
 LOG, SCRIPT = "slurm-%j.log", "slurm.sh"
@@ -49,7 +49,7 @@ def _directive(words: Sequence[str]) -> str:
 
 def submit(script: str, folder: Path, options: Sequence[str]) -> str:
     """Return the job's id. The options are repeated here to override SBATCH_ variables too."""
-    with replacing(folder / SCRIPT) as file:
+    with atomic_write(folder / SCRIPT) as file:
         file.write(os.fsencode(script))
     return _sbatch(*options, str(folder / SCRIPT))
 

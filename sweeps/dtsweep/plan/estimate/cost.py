@@ -17,15 +17,15 @@ from dtcore.networks import Network
 from dtcore.plugins.classes import is_plugin
 from dtcore.problems import problem_of, settings_for
 from dtsweep.plan.estimate.calls import calls_in_update, expected_steps
-from dtsweep.store.records import Measurement, Probe
-from dtsweep.user_code.net_shapes import as_built
+from dtsweep.store.measurements import Measurement, Probe
+from dtsweep.user_code.net_shapes import without_training_settings
 
 WITH_GRADIENT = 4
 """How many forward passes take as long as one that is also run backward. Small nets need over 3."""
 
 
 def update_flops(settings: Settings) -> float:
-    step, read = step_and_head(settings)
+    step, read = flops_per_position(settings)
     steps_without_gradient, steps, reads = calls_in_update(settings)
     per_position = steps_without_gradient * step + WITH_GRADIENT * (steps * step + reads * read)
     return settings.batch_size * problem_of(settings).positions(settings.train_data) * per_position
@@ -39,7 +39,7 @@ def epoch_flops(settings: Settings) -> float:
     positions = validation.count * problem_of(settings).positions(validation.difficulty.largest)
     depth = method_of(settings).trained_depth(settings, settings.val_data or settings.train_data)
     steps = expected_steps(settings, settings.val_iterations or depth)
-    step, read = step_and_head(settings)
+    step, read = flops_per_position(settings)
     return epoch_size(settings) // settings.batch_size * update + positions * (steps * step + read)
 
 
@@ -52,10 +52,10 @@ def measurement_flops(settings: Settings, measurement: Measurement) -> float:
         iterations = (measurement.options.after or 0) + positions * settings.max_iters // 2
     else:
         iterations = measurement.iterations * (2 if measurement.options.kind == "alignment" else 1)
-    return measurement.selection.count * positions * iterations * sum(step_and_head(settings))
+    return measurement.selection.count * positions * iterations * sum(flops_per_position(settings))
 
 
-def step_and_head(settings: Settings) -> tuple[float, float]:
+def flops_per_position(settings: Settings) -> tuple[float, float]:
     """Return the FLOPs of one `step` and of one `read`, for each position of a training example."""
     return _count_per_position(net_settings(settings))
 
@@ -70,7 +70,9 @@ def net_settings(settings: Settings) -> Settings:
         return settings_for(problem, width=settings.width)
     loss = {"method": None, "halting": "none", "max_iters": 1, "alpha": 0.0, "label_smoothing": 0.0}
     schedule = {"scheduler": "constant", "lr_milestones": (), "warmup_epochs": 0, "epochs": 1}
-    return as_built(settings).changed(batch_size=1, optimizer="adam", **loss, **schedule)
+    return without_training_settings(settings).changed(
+        batch_size=1, optimizer="adam", **loss, **schedule
+    )
 
 
 def on_meta(settings: Settings) -> tuple[Network, torch.Tensor, int]:

@@ -10,14 +10,15 @@ from dtcore.config import Settings
 from dtcore.problems import problem_of
 from dtsweep.jobs.backlog import jobs_for
 from dtsweep.jobs.more_epochs import planned_starts
-from dtsweep.plan.estimate.cost import epoch_flops, measurement_flops, step_and_head
+from dtsweep.plan.estimate.cost import epoch_flops, flops_per_position, measurement_flops
 from dtsweep.plan.make_plan import Plan
 from dtsweep.search import pruning
 from dtsweep.search.studies import Study
 from dtsweep.store.catalog import Catalog
-from dtsweep.store.records import Candidate, Measurement, Resources
+from dtsweep.store.measurements import Measurement
 from dtsweep.store.status import Trial
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Candidate, Resources
 
 START_SECONDS = 15
 """The time to start Ray and its first workers, which import torch."""
@@ -100,7 +101,9 @@ def epochs_left(trials: Sequence[Trial], store: Store, catalog: Catalog) -> dict
     for job in jobs:
         for run_id, settings in job.runs.items():
             passed = (n for n in {*job.keep_epochs, *job.epochs_read(run_id)} if n <= done[run_id])
-            again = max((n for n in passed if not store.run(run_id).kept(n).exists()), default=0)
+            again = max(
+                (n for n in passed if not store.run(run_id).epoch_checkpoint(n).exists()), default=0
+            )
             left[run_id] = settings.epochs - max(done[run_id], starts.get(run_id, 0)) + again
     return left
 
@@ -164,7 +167,7 @@ def _positions(settings: Settings) -> int:
 
 
 def _step_flops(settings: Settings) -> float:
-    return settings.batch_size * _positions(settings) * step_and_head(settings)[0]
+    return settings.batch_size * _positions(settings) * flops_per_position(settings)[0]
 
 
 def _expected_work(study: Study, samples: Sequence[Candidate]) -> Iterator[Work]:
@@ -181,7 +184,7 @@ def _expected_work(study: Study, samples: Sequence[Candidate]) -> Iterator[Work]
         for rung in (*study.rungs(cell.settings.epochs), cell.settings.epochs):
             epochs += surviving_runs * (rung - done)
             tests += surviving_runs
-            chance = pruning.places(rivals + 1, study.search.reduction) / (rivals + 1)
+            chance = pruning.count_survivors(rivals + 1, study.search.reduction) / (rivals + 1)
             surviving_runs *= chance
             rivals, done = int(rivals * chance), rung
         yield Work(cell.settings, resources, epochs, cell.objectives, tests)

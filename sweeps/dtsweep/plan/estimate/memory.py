@@ -13,12 +13,12 @@ from dtcore.config.parts import method_of
 from dtcore.evaluate.flops import plain_kernels
 from dtcore.problems import problem_of
 from dtsweep.cells.blueprints import Blueprint
-from dtsweep.cells.net_facts import facts_of
+from dtsweep.cells.net_facts import net_facts_of
 from dtsweep.plan.estimate.calls import calls_in_update
 from dtsweep.plan.estimate.cost import net_settings, on_meta
 from dtsweep.spec.document import Mistake
-from dtsweep.text.errors import LESS_MEMORY
-from dtsweep.text.words import size
+from dtsweep.text.errors import MEMORY_TIPS
+from dtsweep.text.words import byte_size
 
 PROCESS_BYTES = 400_000_000
 COPIES_OF_THE_WEIGHTS = 10
@@ -38,8 +38,8 @@ def memory_warning(blueprints: Iterable[Blueprint]) -> Iterator[Mistake]:
     largest = max(at_risk, key=lambda blueprint: training_bytes(blueprint.settings()), default=None)
     if largest and (needed := training_bytes(largest.settings())) > available:
         key = largest.origin("width", "batch_size", "max_iters", "train_data")
-        cause = f"makes a trial of about {size(needed)}, and this machine has {size(available)}."
-        yield key, f"{cause} {LESS_MEMORY}"
+        cause = f"makes a trial of about {byte_size(needed)}"
+        yield key, f"{cause}, and this machine has {byte_size(available)}. {MEMORY_TIPS}"
 
 
 def training_bytes(settings: Settings) -> float:
@@ -53,7 +53,7 @@ def training_bytes(settings: Settings) -> float:
 
 
 def _fixed_bytes(settings: Settings) -> int:
-    return PROCESS_BYTES + 4 * COPIES_OF_THE_WEIGHTS * (facts_of(settings).parameters or 0)
+    return PROCESS_BYTES + 4 * COPIES_OF_THE_WEIGHTS * (net_facts_of(settings).parameters or 0)
 
 
 def _may_exceed(settings: Settings, available: int) -> bool:

@@ -14,9 +14,9 @@ from dtcore.config.settings import GENERATED
 from dtcore.data import Examples, epoch_size, training_selections
 from dtcore.devices.cuda import repeatable, why_gpu_is_unusable
 from dtcore.devices.transfer import tensors
+from dtcore.kernels.replay import replayed
 from dtcore.methods import Batch
 from dtcore.problems import GeneratedProblem
-from dtcore.train.replay import replayed
 from dtcore.train.update import Update
 from dtsweep.plan.estimate.calls import make_typical
 from dtsweep.plan.estimate.cost import update_flops
@@ -56,6 +56,6 @@ def _time(work: Work, catalog: Catalog) -> Timing:
 
 def _batch(work: Work, catalog: Catalog) -> Examples:
     selection = replace(training_selections(work.settings)[0], count=work.settings.batch_size)
-    if isinstance(selection.maker, GeneratedProblem):
+    if isinstance(selection.problem_object, GeneratedProblem):
         return replace(selection, source=GENERATED).examples()
     return catalog.examples(selection)

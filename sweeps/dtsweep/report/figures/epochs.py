@@ -7,7 +7,7 @@ from itertools import chain
 from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Entry, Table
 from dtsweep.report.figures.plots import Plot, Series
-from dtsweep.report.figures.sizes import marked
+from dtsweep.report.figures.sizes import score_text
 from dtsweep.report.report_data import ReportData
 
 MOST_PLOTS = 12
@@ -53,7 +53,7 @@ def table(tests: Mapping[str, Cells], colours: Mapping[str, str]) -> Table:
         column = [groups.get(checkpoint) for groups in results]
         if any(column):
             heading = checkpoint.title() if isinstance(checkpoint, str) else f"Epoch {checkpoint}"
-            columns[heading] = [Entry(marked(g), g.mean) if g else Entry() for g in column]
+            columns[heading] = [Entry(score_text(g), g.mean) if g else Entry() for g in column]
     columns["Best was epoch"] = [Entry(_best_epochs([*groups.values()])) for groups in results]
     caption = "The best epoch is the last with the top validation accuracy, and is given by seed."
     return Table("Accuracy at each epoch", columns, caption, folded=len(rows) > 24)

@@ -9,8 +9,8 @@ from dtsweep.analysis.groups import Group
 from dtsweep.report.blocks import Passage
 from dtsweep.report.figures.plots import Plot, Series
 from dtsweep.report.figures.sizes import WIDE_RANGE
-from dtsweep.report.problems import problem_as_it_was
-from dtsweep.store.records import DEFAULT_ARM
+from dtsweep.report.problems import problem_if_unchanged
+from dtsweep.store.sweep_records import DEFAULT_ARM
 
 
 def against_tau(groups: Sequence[Group]) -> list[Plot]:
@@ -47,7 +47,7 @@ def against_difficulty(groups: Sequence[Group]) -> list[Plot]:
     """Plot steps and error within one test whose examples differ in difficulty."""
     errors, steps, names = [], [], set()
     for group in groups:
-        problem = problem_as_it_was(group.cell)
+        problem = problem_if_unchanged(group.cell)
         if not group.measured[0].levels or not isinstance(problem, SequenceProblem):
             continue
         names.add(problem.difficulty_name)

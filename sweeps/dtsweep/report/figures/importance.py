@@ -8,8 +8,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from dtsweep.report.figures.plots import Plot, Series
 from dtsweep.report.figures.search import Samples, ranges_of
-from dtsweep.store.records import Sample, Sweep
 from dtsweep.store.scores import Score
+from dtsweep.store.sweep_records import Sample, Sweep
 from dtsweep.text.words import show
 
 FEWEST_SAMPLES = 8

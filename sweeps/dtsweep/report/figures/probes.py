@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from dtsweep.report.figures.plots import Plot, Series
-from dtsweep.store.records import ProbeResult
+from dtsweep.store.measurements import ProbeResult
 from dtsweep.store.status import Trial
 from dtsweep.text.words import counted, listing, percent, show
 

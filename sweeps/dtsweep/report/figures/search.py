@@ -8,9 +8,9 @@ from typing import Any
 from dtsweep.report.figures.labels import in_order
 from dtsweep.report.figures.line_styles import COLOURS, GREY, LineStyle
 from dtsweep.report.figures.plots import Plot, Series
-from dtsweep.spec.values import boolean, listed
-from dtsweep.store.records import Cell, Sample, Sweep
+from dtsweep.spec.values import as_list, boolean
 from dtsweep.store.scores import COSTS, Score
+from dtsweep.store.sweep_records import Cell, Sample, Sweep
 from dtsweep.text.words import show
 
 SCORED_STATES = ("pruned", "complete")
@@ -30,8 +30,8 @@ def ranges_of(sweep: Sweep, arm: str) -> tuple[set[str], set[str]]:
     space = sweep.spec["search"].get("space") or {}
     if isinstance(arm_space, dict):
         space = space | arm_space
-    ranges = {name for name in space if not any("choice" in e for e in listed(space[name]))}
-    return ranges, {name for name in ranges if all(map(_is_log, listed(space[name])))}
+    ranges = {name for name in space if not any("choice" in e for e in as_list(space[name]))}
+    return ranges, {name for name in ranges if all(map(_is_log, as_list(space[name])))}
 
 
 def pareto(samples: Samples, front: Sequence[Cell]) -> list[Plot]:

@@ -42,7 +42,7 @@ def series_of(report: ReportData) -> list[SizeSeries]:
     for name, groups in report.panels.items():
         test = groups[0].evaluation
         is_span = isinstance(test.selection.difficulty, Span)
-        if not (test.is_objective or is_span or report.is_on_the_way(name)):
+        if not (test.is_objective or is_span or report.is_earlier_epoch(name)):
             alike[test.apart_from_size][name] = groups
     candidates = [
         SizeSeries(dict(sorted(panels.items(), key=lambda panel: _order(panel[1][0]))))
@@ -51,13 +51,13 @@ def series_of(report: ReportData) -> list[SizeSeries]:
     return [series for series in candidates if any(len(line) > 1 for line in series.lines.values())]
 
 
-def line_through(report: ReportData, group: Group) -> list[Group]:
+def results_by_size(report: ReportData, group: Group) -> list[Group]:
     """Return the results of a group's cell at every size of the group's series."""
     matches = (series for series in series_of(report) if group.evaluation.name in series.panels)
     return next((series.lines.get(group.label, []) for series in matches), [])
 
 
-def reach(line: Sequence[Group]) -> Group | None:
+def largest_solved(line: Sequence[Group]) -> Group | None:
     """Return the largest test that is solved together with all smaller ones."""
     solved = list(itertools.takewhile(lambda group: group.mean >= SOLVED, line))
     return solved[-1] if solved else None
@@ -85,18 +85,20 @@ def size_table(series: SizeSeries, colours: Mapping[str, str], title: str) -> Ta
     labels = list(dict.fromkeys(g.label for groups in series.panels.values() for g in groups))
     columns = {"Arm": [Entry(label, colour=colours[label]) for label in labels]}
     for name, groups in series.panels.items():
-        scored = {g.label: Entry(marked(g), g.mean) for g in groups if g.scores}
+        scored = {g.label: Entry(score_text(g), g.mean) for g in groups if g.scores}
         columns[name] = [scored.get(label, Entry()) for label in labels]
     caption = "The mean accuracy over seeds at the last iteration, and its standard deviation."
-    return Table(title, columns, f"{caption} {cut_note(series)}".strip(), folded=len(labels) > 24)
+    return Table(
+        title, columns, f"{caption} {star_caption(series)}".strip(), folded=len(labels) > 24
+    )
 
 
-def marked(group: Group) -> str:
+def score_text(group: Group) -> str:
     """Write a group's mean and spread, with a star if its test was cut short."""
     return with_spread(group.mean, group.sd) + ("*" if group.cut_short else "")
 
 
-def cut_note(series: SizeSeries) -> str:
+def star_caption(series: SizeSeries) -> str:
     cut = any(group.cut_short for groups in series.panels.values() for group in groups)
     return STAR_CAPTION if cut else ""
 

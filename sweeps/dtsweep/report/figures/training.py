@@ -9,7 +9,7 @@ from itertools import zip_longest
 from dtcore.results.records import Epoch
 from dtsweep.report.blocks import Entry, Table
 from dtsweep.report.figures.plots import Plot, Series
-from dtsweep.store.records import RunRecord
+from dtsweep.store.run_records import RunRecord
 from dtsweep.store.status import Trial
 from dtsweep.text.words import duration
 

@@ -28,7 +28,7 @@ def of_headline(report: ReportData, test: ComparisonSet) -> Iterator[str]:
 def sweeps_left_out(report: ReportData, test: ComparisonSet) -> Iterator[str]:
     """In a report of several sweeps, name the sweeps that have no result on this test."""
     present = {group.sweep for group in test.ranking}
-    if absent := [n for n in map(report.qualifier, report.sweeps) if n and n not in present]:
+    if absent := [n for n in map(report.label_prefix, report.sweeps) if n and n not in present]:
         has = "has" if len(absent) == 1 else "have"
         name = test.ranking[0].evaluation.name
         yield f"This leaves out {listing(absent, 12)}, which {has} no result on {name}."

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.search.winners import objective_of
-from dtsweep.store.records import Finalist
 from dtsweep.store.scores import Score
+from dtsweep.store.sweep_records import Finalist
 from dtsweep.text.words import listing, percent
 
 

@@ -6,7 +6,7 @@ from dtsweep.analysis.groups import Group
 from dtsweep.report.figures import sizes
 from dtsweep.report.opening.overthinking import overthinks
 from dtsweep.report.opening.phrases import capitalised, score_on_test, within
-from dtsweep.report.problems import trained_on
+from dtsweep.report.problems import describe_training
 from dtsweep.report.report_data import ReportData
 from dtsweep.store.scores import SOLVED
 from dtsweep.text.words import percent
@@ -14,25 +14,25 @@ from dtsweep.text.words import percent
 
 def how_far(report: ReportData, best: Group, baseline: Group | None, it: str) -> Iterator[str]:
     """Say up to which size the best cell solves its tests. `it` is how to refer to the cell."""
-    by_size = sizes.line_through(report, best)
-    trained = trained_on(best, report)
+    by_size = sizes.results_by_size(report, best)
+    trained = describe_training(best, report)
     if len(by_size) < 2:
         if best.size > best.cell.settings.train_sizes[-1]:
             yield f"{capitalised(it)} was trained on {trained}."
         return
-    if (largest := sizes.reach(by_size)) is None:
+    if (largest := sizes.largest_solved(by_size)) is None:
         text = f"goes from {score_on_test(by_size[0])} to {score_on_test(by_size[-1])}"
     else:
         solved = [group for group in by_size if group.size <= largest.size]
         text = f"solves {_share_solved(solved)} {_up_to(largest, by_size)}"
-        if baseline and len(baseline_by_size := sizes.line_through(report, baseline)) > 1:
+        if baseline and len(baseline_by_size := sizes.results_by_size(report, baseline)) > 1:
             text += _baseline_clause(baseline_by_size, largest.size)
     yield f"Trained on {trained}, {it} {text}."
 
 
 def steps(report: ReportData, best: Group, it: str) -> Iterator[str]:
     """Show whether a net that halts by itself thinks longer on a larger input."""
-    by_size = [g for g in sizes.line_through(report, best) if g.measured and g.measured[0].steps]
+    by_size = [g for g in sizes.results_by_size(report, best) if g.measured and g.measured[0].steps]
     if len(by_size) > 1:
         small, large = by_size[0], by_size[-1]
         yield (
@@ -53,7 +53,7 @@ def _share_solved(solved: Sequence[Group]) -> str:
 
 def _baseline_clause(by_size: Sequence[Group], size_to_match: float) -> str:
     """Say where the baseline stops, unless it goes as far as the best cell."""
-    if largest := sizes.reach(by_size):
+    if largest := sizes.largest_solved(by_size):
         falls_short = largest.size < size_to_match
         return f", and the baseline only {_up_to(largest, by_size)}" if falls_short else ""
     first = by_size[0]

@@ -7,7 +7,7 @@ from dtsweep.analysis.groups import Group
 from dtsweep.analysis.headline import any_scores
 from dtsweep.report.opening import overthinking
 from dtsweep.report.opening.phrases import name_of, so_far
-from dtsweep.report.problems import problem_as_it_was
+from dtsweep.report.problems import problem_if_unchanged
 from dtsweep.report.report_data import ReportData
 from dtsweep.store.scores import SOLVED
 from dtsweep.text.words import listing, percent
@@ -81,7 +81,7 @@ def _did_not_learn(group: Group) -> bool:
 
 def _chance_accuracy(group: Group) -> float:
     """Return the accuracy of guessing. It is taken as 0 unless an answer has one position."""
-    problem = problem_as_it_was(group.cell)
+    problem = problem_if_unchanged(group.cell)
     if problem is None or problem.positions(group.cell.settings.train_data) > 1:
         return 0
     return 1 / problem.classes

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Sequence
 
 from dtsweep.analysis.comparisons import Comparison, ComparisonSet
+from dtsweep.analysis.results import Results
 from dtsweep.analysis.seed_counts import next_seeds
-from dtsweep.analysis.tables import Results
 from dtsweep.report.report_data import ReportData
-from dtsweep.spec.schema import Growing
-from dtsweep.text.terminal import short
+from dtsweep.spec.field_types import GrowingSeeds
+from dtsweep.text.terminal import short_path
 from dtsweep.text.words import counted, points, show
 
 
@@ -45,16 +45,16 @@ def _interval(row: Comparison) -> str:
     return f", and the lead's 95% interval is {low} to {high} points"
 
 
-def _command_with_seeds(results: Results, seeds: Sequence[int], more: int | Growing) -> str:
+def _command_with_seeds(results: Results, seeds: Sequence[int], more: int | GrowingSeeds) -> str:
     """Return the sweep's command, with more seeds added to those that it has."""
     words = shlex.split(results.sweep.command)
     if results.sweep.studies:  # A search's seeds cannot grow, so its winners go on as a grid.
-        words = ["dtsweep", "run", str(short(results.store.winners_file(results.sweep.name)))]
+        words = ["dtsweep", "run", str(short_path(results.store.winners_file(results.sweep.name)))]
     from_zero = list(seeds) == list(range(len(seeds)))
-    if isinstance(more, Growing):
+    if isinstance(more, GrowingSeeds):
         value = f"{{start: {show(len(seeds) if from_zero else seeds)}, most: {more.most}}}"
     else:
-        value = show(more if from_zero else Growing(tuple(seeds), more).seeds)
+        value = show(more if from_zero else GrowingSeeds(tuple(seeds), more).seeds)
     for index in reversed(range(1, len(words))):  # Blank out any earlier `--set seeds`.
         if words[index - 1] == "--set" and words[index].startswith(("seeds=", "seeds.")):
             words[index - 1 : index + 1] = ["", ""]

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from dtsweep.analysis.groups import Group
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.opening.close_calls import overtaken, ties
-from dtsweep.store.status import Trial, lost_weights
+from dtsweep.store.status import Trial, lost_weights_note
 from dtsweep.text.words import counted, percent
 
 
@@ -31,11 +31,11 @@ def _on_trials(results: Results) -> Iterator[Note]:
         if matching:
             details = (f"{t.label}: {t.failure.error}" if t.failure else t.label for t in matching)
             yield Note(f"{counted(len(matching), 'trial')} {what}", tuple(details))
-    if lost := lost_weights(trials):
+    if lost := lost_weights_note(trials):
         yield Note(lost)
     if pruned := sum(trial.state == "pruned" for trial in trials):
         yield Note(f"The search pruned {counted(pruned, 'trial')}.")
-    if known := Counter(cell.place for cell in sweep.candidates if not cell.sample.is_own):
+    if known := Counter(cell.place for cell in sweep.candidates if not cell.sample.drawn_here):
         text = f"The search knew of {counted(known.total(), 'sample')} from earlier ones."
         if len({known[place] for place in results.studies}) > 1:
             text += " Some studies knew more. For equal budgets, use `remember: false`."

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from dtsweep.analysis.groups import Group
-from dtsweep.store.records import DEFAULT_ARM
-from dtsweep.text.words import counted, p_text, percent, qualified
+from dtsweep.store.sweep_records import DEFAULT_ARM
+from dtsweep.text.words import counted, p_text, percent, with_sweep_name
 
 
 def name_of(group: Group) -> str:
@@ -12,7 +12,7 @@ def name_of(group: Group) -> str:
     if not (sample := group.cell.sample):
         return group.label
     place = f"Sample #{sample.number}" if group.cell.place == DEFAULT_ARM else group.cell.place
-    return qualified(group.sweep, place)
+    return with_sweep_name(group.sweep, place)
 
 
 def capitalised(it: str) -> str:

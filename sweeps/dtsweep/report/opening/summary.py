@@ -12,33 +12,33 @@ from dtsweep.report.opening.phrases import capitalised, name_of, p_in_brackets, 
 from dtsweep.report.opening.unfinished import progress_so_far
 from dtsweep.report.report_data import ReportData
 from dtsweep.search.winners import objective_of
-from dtsweep.store.records import DEFAULT_ARM
-from dtsweep.store.redaction import as_printed
+from dtsweep.store.redaction import with_shell_variables
+from dtsweep.store.sweep_records import DEFAULT_ARM
 from dtsweep.text.words import assignments, counted, listing, points, with_spread
 
 MOST_SENTENCES = 5
 """Optional sentences are cut to this total. Any that it would mislead to leave out are not."""
 
 
-class Answer(NamedTuple):
+class Opening(NamedTuple):
     sentences: list[str]
     command: str = ""
     """The command that may decide an undecided comparison. The last sentence introduces it."""
 
 
-def answer(report: ReportData) -> Answer:
+def opening_of(report: ReportData) -> Opening:
     test = report.headline
     warnings = list(caveats.of_headline(report, test)) if test else []
     if not report.has_ended:
-        return Answer([*progress_so_far(report), *warnings])
+        return Opening([*progress_so_far(report), *warnings])
     if test is None:
-        return Answer([])
+        return Opening([])
     best = test.ranking[0]
     if sentences := failures.nothing_learned(report):
-        return Answer([*sentences, *_search(report, best), *caveats.sweeps_left_out(report, test)])
+        return Opening([*sentences, *_search(report, best), *caveats.sweeps_left_out(report, test)])
     if failures.is_too_hard(test):
         sentences = [caveats.too_hard(report.hardest), *failures.why_nothing_is_solved(test)]
-        return Answer([*sentences, *_search(report, best), *warnings])
+        return Opening([*sentences, *_search(report, best), *warnings])
 
     top = _Leaders(test)
     first = [*caveats.harder_test(report, test), top.result(), *top.speed(), *top.first_lead()]
@@ -57,7 +57,7 @@ def answer(report: ReportData) -> Answer:
     ]
     advice, command = top.advice(report)
     room = max(2 if search else 1, MOST_SENTENCES - len(first) - len(warnings) - len(advice))
-    return Answer([*first, *optional[:room], *explanations, *warnings, *advice], command)
+    return Opening([*first, *optional[:room], *explanations, *warnings, *advice], command)
 
 
 class _Leaders:
@@ -159,7 +159,9 @@ class _Leaders:
         if row is not self.comparisons[0] or (self.baseline and not self.baseline.scores):
             what = "Its lead over" if row.gap else "A tie with"
             clause = f"{what} {name_of(row.other)} is not settled: {clause}"
-        return [clause[0].upper() + clause[1:] + (":" if command else ".")], as_printed(command)
+        return [clause[0].upper() + clause[1:] + (":" if command else ".")], with_shell_variables(
+            command
+        )
 
     def _lead(self, row: Comparison) -> str:
         other = row.other

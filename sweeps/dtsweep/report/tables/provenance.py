@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.blocks import Block, Code, Entry, Table
 from dtsweep.spec.document import as_yaml
 from dtsweep.store.ids import code_name
-from dtsweep.store.redaction import as_printed
+from dtsweep.store.redaction import with_shell_variables
 from dtsweep.text.words import assignments, show
 
 PERCENT_COLUMNS = (
@@ -24,7 +24,7 @@ PERCENT_COLUMNS = (
 def provenance(results: Results) -> Iterator[Block]:
     sweep, varied = results.sweep, results.sweep.varied()
     if sweep.command:
-        yield Code("The command that repeats it", as_printed(sweep.command))
+        yield Code("The command that repeats it", with_shell_variables(sweep.command))
     yield Code("The spec, as it was understood", as_yaml(sweep.spec))
     if sweep.cells:
         unused = set.intersection(*({*cell.net.unused} for cell in sweep.cells))

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from dtcore.plugins.classes import users_files
+from dtcore.plugins.classes import user_files
 from dtcore.plugins.folders import is_library_file
 from dtcore.plugins.sources import drop_stale_bytecode
 from dtsweep.user_code.recording.inputs import Accesses, hash_of
@@ -66,7 +66,7 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _note_code(name: str, frame: FrameType) -> None:
-    if name.startswith("<") or name in users_files() or not _called_by_user(frame):
+    if name.startswith("<") or name in user_files() or not _called_by_user(frame):
         return
     if not is_library_file(file := os.path.abspath(name)):  # noqa: PTH100
         loaded_files.add(name)
@@ -82,7 +82,7 @@ def _note_file(name: str, frame: FrameType, *, writes: bool) -> None:
     elif writes:
         if module := _responsible_module(frame):
             _recordings[-1].setdefault(module, Accesses()).written[name] = module
-    elif name not in users_files():
+    elif name not in user_files():
         _note_read(name, frame)
 
 
@@ -102,7 +102,7 @@ def _module_of(frame: FrameType) -> str:
 
 
 def _is_user_code(frame: FrameType) -> bool:
-    return frame.f_code.co_filename in loaded_files or frame.f_code.co_filename in users_files()
+    return frame.f_code.co_filename in loaded_files or frame.f_code.co_filename in user_files()
 
 
 def _opened_by_user(frame: FrameType, name: str) -> bool:
@@ -130,7 +130,7 @@ def _called_by_user(frame: FrameType, through: set[str] | None = None) -> bool:
 
 def _responsible_module(frame: FrameType) -> Path | None:
     """Return the user's module that is being imported, or else the outermost one on the stack."""
-    files = users_files()
+    files = user_files()
     stack = [caller.f_code for caller in _callers(frame) if caller.f_code.co_filename in files]
     importing = (code for code in stack if code.co_name == "<module>")
     return Path(next(importing, stack[-1]).co_filename) if stack else None

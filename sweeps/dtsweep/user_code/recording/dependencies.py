@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypeGuard
 
 from dtcore.plugins import folders
-from dtcore.plugins.classes import USERS_ERRORS, all_sources
+from dtcore.plugins.classes import USER_ERRORS, all_sources
 from dtcore.plugins.sources import Sources
 from dtcore.plugins.syntax import libraries_in, reachable_code
 from dtsweep.text.errors import UserError
@@ -94,7 +94,7 @@ def dependencies(
         return ()
     reset_user_modules()
     recorder = Recorder(names, values)
-    with recorder.recording(), suppress(*USERS_ERRORS):  # `plan` reports failures elsewhere.
+    with recorder.recording(), suppress(*USER_ERRORS):  # `plan` reports failures elsewhere.
         run()
     return recorder.dependencies()
 

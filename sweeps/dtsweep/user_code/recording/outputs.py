@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from dtcore.files import replacing
+from dtcore.files import atomic_write
 from dtsweep.user_code.recording.inputs import Accesses, hash_of, is_variable
 
 
@@ -20,7 +20,7 @@ def note_outputs(written: dict[str, Path], read: Iterable[str]) -> None:
     made_from = sorted(set(read) - written.keys())
     for name, writer in written.items():
         if version := version_of(name):
-            with suppress(OSError), replacing(_note_on(name, writer)) as file:
+            with suppress(OSError), atomic_write(_note_on(name, writer)) as file:
                 file.write(json.dumps([version, made_from]).encode())
 
 

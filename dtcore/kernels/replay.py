@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from dtcore.config import Settings
+from dtcore.devices import fast_paths
 from dtcore.devices.precision import Arithmetic, autocast_to
-from dtcore.kernels import fast_paths, weights_fixed
+from dtcore.kernels import weights_fixed
 from dtcore.kernels.graphs import Graphs
 from dtcore.methods import Batch, Loss, Method
 from dtcore.methods.progressive import Progressive, Unroll

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from dtcore.problems.base import Encoded, Rows
 
 
-def packed(inputs: NDArray[Any], targets: NDArray[Any]) -> Rows:
+def pack_rows(inputs: NDArray[Any], targets: NDArray[Any]) -> Rows:
     words = []
     for array in (inputs, targets):
         is_real = array.dtype.kind == "f"
@@ -23,7 +23,7 @@ def packed(inputs: NDArray[Any], targets: NDArray[Any]) -> Rows:
     return np.ascontiguousarray(np.concatenate(words, axis=1)).view(np.uint8)
 
 
-def unpacked(rows: Rows) -> Encoded:
+def unpack_rows(rows: Rows) -> Encoded:
     words = np.ascontiguousarray(rows).view("<i4")
     arrays = []
     for _ in range(2):

@@ -10,9 +10,9 @@ from dtsweep.jobs.messages import Event, Job, JobSource
 from dtsweep.search import pruning
 from dtsweep.search.sampler import RANDOM_SAMPLES, suggest
 from dtsweep.search.studies import Study
-from dtsweep.store.records import Candidate
 from dtsweep.store.status import trials_of
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Candidate
 
 TPE_ROUNDS = 4
 """TPE learns only from samples that have ended, so they run in about this many rounds."""
@@ -90,7 +90,7 @@ class _StudyQueue:
         return cell
 
 
-class Searches(JobSource):
+class SearchJobs(JobSource):
     """The jobs of all of a sweep's studies. The studies take turns."""
 
     def __init__(self, studies: Sequence[Study], sweep: str, store: Store) -> None:
@@ -133,7 +133,7 @@ class Searches(JobSource):
                 return job
         return None
 
-    def hear(self, job: Job, event: Event) -> bool:
+    def handle_event(self, job: Job, event: Event) -> bool:
         if event.kind != "rung" and not event.is_last:
             return True
         queue, number = self._running[job]
@@ -144,7 +144,7 @@ class Searches(JobSource):
         return goes_on
 
 
-def concluded(study: Study, samples: Sequence[Candidate]) -> bool:
+def is_concluded(study: Study, samples: Sequence[Candidate]) -> bool:
     running = any(cell.sample.state == "running" for cell in samples)
     return not (running or _second_chances(study, samples) or _numbers_to_draw(study, samples))
 

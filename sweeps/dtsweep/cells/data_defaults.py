@@ -9,13 +9,13 @@ from dtcore.problems import Arrays, PooledProblem
 from dtcore.problems.difficulty import Span
 from dtsweep.cells.blueprints import Blueprint, SpecValueError
 from dtsweep.cells.data_checks import why_no_arrays
+from dtsweep.spec.field_types import Several
 from dtsweep.spec.load import LoadedSpec
-from dtsweep.spec.schema import Several
-from dtsweep.store.catalog import Catalog, key_of
+from dtsweep.store.catalog import Catalog, data_key
 from dtsweep.text.errors import UserError
 
 
-def with_layouts(
+def with_data_defaults(
     blueprints: list[Blueprint], loaded: LoadedSpec, catalog: Catalog
 ) -> list[Blueprint]:
     def filled(blueprint: Blueprint) -> Blueprint:
@@ -69,7 +69,7 @@ def _train_on_all(blueprint: Blueprint, train: Selection, catalog: Catalog) -> B
     if catalog.count(train) is None:
         if settings.train_examples:
             return blueprint
-        way_out = catalog.how_to_get(key_of(train))
+        way_out = catalog.how_to_get(data_key(train))
         raise SpecValueError(key, f"needs an imported data set. {way_out}")
     counts = catalog.sizes(train)
     largest = settings.train_data if "train_data" in blueprint.stated else max(counts, default=1)

@@ -10,7 +10,7 @@ from dtcore.data import Examples, Selection
 from dtcore.problems import Arrays, CorpusProblem, Problem, SequenceProblem
 from dtcore.problems.base import Rows
 from dtsweep.seen.ancestry import ExamplesUsed
-from dtsweep.store.catalog import Catalog, DataKey, key_of
+from dtsweep.store.catalog import Catalog, DataKey, data_key
 
 Hashes = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -20,7 +20,7 @@ CHUNK_BYTES = 2**24
 @lru_cache(maxsize=4096)
 def may_share(a: Selection, b: Selection) -> bool:
     """Return False if the shapes alone show that no example can be in both selections."""
-    problem_a, problem_b = a.maker, b.maker
+    problem_a, problem_b = a.problem_object, b.problem_object
     if isinstance(problem_a, Arrays) != isinstance(problem_b, Arrays):
         return False
     if isinstance(problem_a, SequenceProblem):  # A sequence's size is only an upper limit.
@@ -37,7 +37,7 @@ def repeats(test: Selection, used: ExamplesUsed, catalog: Catalog) -> Mask:
     return _in_selection(test, used.selection, catalog)
 
 
-def in_other_parts(key: DataKey, others: Iterable[DataKey], catalog: Catalog) -> int:
+def count_in_other_files(key: DataKey, others: Iterable[DataKey], catalog: Catalog) -> int:
     """Count the inputs in one file of imported arrays that are also in the other files."""
     hashes = catalog.input_hashes(key)
     masks = [np.isin(hashes, catalog.input_hashes(other)) for other in others]
@@ -66,7 +66,7 @@ def _in_selection(test: Selection, other: Selection, catalog: Catalog) -> Mask:
 @lru_cache(maxsize=64)
 def _in_corpus(test: Selection, other: Selection, catalog: Catalog) -> Mask:
     """Compare with every passage of the run's split of the corpus, as it may have drawn any."""
-    problem = other.maker
+    problem = other.problem_object
     assert isinstance(problem, CorpusProblem)
     corpus, size = catalog.rows(other), test.difficulty.largest
     if len(corpus) < problem.smallest_corpus(size):
@@ -82,7 +82,7 @@ def _selection_hashes(selection: Selection, catalog: Catalog) -> Hashes:
     catalog.prepare(selection)  # `plan` asks only about stored data, so it writes nothing here.
     examples = catalog.examples(selection)
     if isinstance(examples.problem, Arrays):  # Their inputs were hashed when they were imported.
-        return catalog.input_hashes(key_of(selection))[examples.indices].view(np.int64)
+        return catalog.input_hashes(data_key(selection))[examples.indices].view(np.int64)
     return hashes_of(examples)
 
 

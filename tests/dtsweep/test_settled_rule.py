@@ -10,7 +10,7 @@ from dtcore.data import splits_for
 from dtcore.evaluate import evaluate
 from dtcore.problems import settings_for
 from dtcore.train.loop import train_epochs
-from dtsweep.analysis.tables import Results
+from dtsweep.analysis.results import Results
 from dtsweep.report.figures import halting, sizes
 from dtsweep.report.report_data import ReportData
 from tests.weights import assert_resumes

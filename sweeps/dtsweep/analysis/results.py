@@ -12,7 +12,7 @@ import pandas as pd
 
 from dtcore.config import Settings
 from dtcore.problems.difficulty import Size
-from dtcore.results.records import EPOCH_COLUMNS, Level, Restarted
+from dtcore.results.records import EPOCH_COLUMNS, Level, RestartsResult
 from dtsweep.analysis.comparisons import ComparisonSet
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.overlap_names import with_overlap_in_names
@@ -20,18 +20,10 @@ from dtsweep.analysis.verdicts import mean_interval, success_interval
 from dtsweep.search.winners import pareto_front, winners
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.schema import Report
-from dtsweep.store.records import (
-    Candidate,
-    Cell,
-    Evaluation,
-    EvaluationResult,
-    Finalist,
-    Measurement,
-    Sample,
-    Sweep,
-)
+from dtsweep.store.measurements import Evaluation, EvaluationResult, Measurement
 from dtsweep.store.status import Trial, trials_of
 from dtsweep.store.store import Store
+from dtsweep.store.sweep_records import Candidate, Cell, Finalist, Sample, Sweep
 from dtsweep.text.words import show
 
 TRIAL_COLUMNS = ["run_id", "arm", "cell", "seed"]
@@ -58,7 +50,7 @@ class Results:
         self.sweep = replace(sweep, cells=tuple(cell for cell, _ in self.by_cell))
         self.trials = [trial for _, trials in self.by_cell for trial in trials]
 
-    def retold(self, sweep: Sweep, redact: Callable[[Any], Any]) -> "Results":
+    def with_redactions(self, sweep: Sweep, redact: Callable[[Any], Any]) -> "Results":
         """Return these results under a redacted `sweep`, with each record and failure redacted."""
 
         def redact_trial(trial: Trial, cell: Cell) -> Trial:
@@ -128,7 +120,7 @@ class Results:
         """A search's losing finalists are not compared, because that would tune on the test."""
         return not group.cell.sample or any(group.cell is winner for winner in self.winners)
 
-    def contest(self, evaluation: str) -> ComparisonSet:
+    def comparison_set(self, evaluation: str) -> ComparisonSet:
         groups = list(filter(self.is_compared, self.panels[evaluation]))
         return ComparisonSet(groups, self.sweep.baseline, None, self.sweep.looks, self.margin)
 
@@ -220,7 +212,7 @@ class Results:
                 *(getattr(row, column) for column in COMPARISON_COLUMNS),
             ]
             for name in self.panels
-            for row in self.contest(name).rows
+            for row in self.comparison_set(name).rows
         ]
         return _frame(rows, ["arm", "cell", "baseline", "evaluation", *COMPARISON_COLUMNS])
 
@@ -285,7 +277,7 @@ def _sample_row(
     ended = sample.state in ("complete", "pruned")
     histories = (t.record.history[: epochs if ended else None] for t in trials if t.record)
     seconds = [sum(epoch.seconds for epoch in history) for history in histories]
-    epochs_inherited = 0 if sample.is_own else sample.remembered or cell.settings.epochs
+    epochs_inherited = 0 if sample.drawn_here else sample.remembered or cell.settings.epochs
     return [
         *(cell.arm, cell.place, sample.number, sample.state),
         *(value if name in sample.parameters else None for name, value in values),
@@ -297,7 +289,7 @@ def _sample_row(
         cell.net.parameters,
         fmean(seconds) if seconds else None,
         None if front is None else any(cell is member for member in front),
-        not sample.is_own,
+        not sample.drawn_here,
     ]
 
 
@@ -330,7 +322,7 @@ def _setting_values(settings: Settings, names: Sequence[str]) -> list[Any]:
 
 def _curves_by_restarts(result: EvaluationResult) -> Iterator[tuple[int, list[Sequence[float]]]]:
     """Yield each count of restarts with its curves. Only the full count has steps and bits."""
-    *fewer, full = result.by_restarts or [Restarted(1, [], [], [])]
+    *fewer, full = result.by_restarts or [RestartsResult(1, [], [], [])]
     for subset in fewer:
         yield subset.count, [subset.accuracy, subset.position_accuracy, (), (), subset.ceiling]
     curves = [result.accuracy, result.position_accuracy, result.steps_taken, result.bits or ()]

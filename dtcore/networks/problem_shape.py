@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 from dtcore.config import Settings
 from dtcore.config.declaration import SettingError
-from dtcore.plugins.classes import is_ours
+from dtcore.plugins.classes import is_built_in
 from dtcore.problems import Arrays, problem_of
 
 
-class Ends(NamedTuple):
+class ProblemShape(NamedTuple):
     dimensions: int
     inputs: int
     """The number of input channels, or the size of the vocabulary."""
@@ -22,7 +22,7 @@ class Ends(NamedTuple):
         problem = problem_of(settings)
         has_tokens = bool(problem.vocabulary)
         outputs = problem.classes if problem.tolerance is None else 1
-        if is_ours(type(problem)) and not isinstance(problem, Arrays):
+        if is_built_in(type(problem)) and not isinstance(problem, Arrays):
             channels = problem.vocabulary or problem.channels
             return cls(problem.dimensions, channels, has_tokens, outputs, one_label=False)
 
