@@ -8,7 +8,7 @@ from dtcore.data import Selection
 from dtcore.problems import Arrays, CorpusProblem, GeneratedProblem, PooledProblem
 from dtcore.problems.arrays import Layout
 from dtsweep.spec.document import Key, Mistake
-from dtsweep.store.catalog import IMPORTABLE, Catalog
+from dtsweep.store.catalog import IMPORTABLE, Catalog, data_key
 from dtsweep.store.ids import unread_settings
 from dtsweep.text.errors import suggest
 from dtsweep.text.words import listing
