@@ -1,4 +1,4 @@
-"""Which cell is the best. The report's opening, legends and heat maps all use this order."""
+"""Ordering the cells of one test from the best down."""
 
 from collections.abc import Iterable
 
@@ -20,8 +20,3 @@ def best_first(groups: Iterable[Group]) -> list[Group]:
         if length and group.within(length).mean > ranked[0].within(length).mean:
             ranked = [group, *(other for other in ranked if other is not group)]
     return ranked
-
-
-def best_group(groups: Iterable[Group]) -> Group | None:
-    """Return the first group of `best_first`, or None if no group has scores."""
-    return next(iter(best_first(groups)), None)

@@ -95,7 +95,10 @@ class ReportData:
         return sets
 
     def rank(self, label: str) -> int:
-        """Return a cell's rank on the headline test, from 0. A cell without a score comes last."""
+        """Return a cell's rank on the headline test, from 0. A cell without a score comes last.
+
+        Rank 0 is "the best cell" of the opening, the legends and the heat maps alike.
+        """
         return self._ranks.get(label, len(self._ranks))
 
     @cached_property

@@ -165,7 +165,7 @@ class Sections:
         if any(group.measured[0].steps for group in groups):
             caption += " Where examples stop by themselves, an iteration is the cap on their steps."
 
-        best = {group.label for group in best_first(groups)[:MOST_CELLS_DRAWN]}
+        best = sorted((group.label for group in groups), key=self.report.rank)[:MOST_CELLS_DRAWN]
         labels = [group.label for group in groups if group.label in best]
         pages = [partial(draw_curves, chart, labels)]
         if len(labels) > len(COLOURS):
@@ -200,7 +200,7 @@ class Sections:
             groups = [group for group in scored if group.sweep == sweep and not group.cell.sample]
             if {axis for group in groups for axis in group.cell.axes} <= {"tau", "ponder_target"}:
                 continue
-            grid = Grid(groups)
+            grid = Grid(groups, self.report.rank)
             caption = "Each line holds all else fixed. Of over 8, only the best cell's is drawn."
             for plot in grid.effects():
                 title = self._title(f"The effect of {plot.x_label}, on {name}", results)
@@ -212,7 +212,7 @@ class Sections:
 
     def _costs(self) -> Iterator[Block]:
         if headline := self.report.headline:
-            title = f"Accuracy against operations, on {headline.ranking[0].evaluation.name}"
+            title = f"Accuracy against FLOPs, on {headline.ranking[0].evaluation.name}"
             yield from self._means(title, costs.plots(headline.groups), costs.CAPTION)
 
     def _epochs(self) -> Iterator[Block]:

@@ -22,7 +22,7 @@ def test_a_users_net_is_counted_as_by_hand(project):
     examples = 3 * 40  # A string's first position has no earlier state to pass a gradient to.
     assert trained == pytest.approx(examples * 4 * (2 * first + 3 * (2 * cell + last)), rel=0.05)
     assert project.table("summary").train_flops.tolist() == [trained] * 2
-    assert "Accuracy against operations" in project.report()
+    assert "Accuracy against FLOPs" in project.report()
 
 
 @pytest.mark.parametrize(("width", "said"), [(4, None), (5, "1.5 times the parameters")])
@@ -39,7 +39,7 @@ def test_the_opening_says_when_the_winner_trained_for_longer(project):
     ran = project.run(
         project.tiny(f"{base}{tests}arms: {{Short: {{epochs: 1, lr: 1e-6}}, Long: {{}}}}")
     )
-    assert "Against Short, Long had 3.0 times the operations in training," in ran.out
+    assert "Against Short, Long had 3.0 times the FLOPs in training," in ran.out
 
 
 def test_match_finds_the_width_that_trying_every_one_does(project):

@@ -11,7 +11,7 @@ UNFAIR_RATIO = 1.2
 MOST_POINTS = 40
 UNITS = ("FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", "PFLOP")
 CAPTION = (
-    "A test's operations are those of one example, up to each iteration. Training's are those of "
+    "A test's FLOPs are those of one example, up to each iteration. Training's are those of "
     "a run's losses and gradients. Higher and further left is better."
 )
 
@@ -23,7 +23,7 @@ def advantages(winner: Group, rivals: Sequence[Group]) -> Iterator[str]:
             f"{spent / rival_spent:,.1f} times the {cost}"
             for cost, spent, rival_spent in (
                 ("parameters", winner.parameters, rival.parameters),
-                ("operations in training", winner.train_flops, rival.train_flops),
+                ("FLOPs in training", winner.train_flops, rival.train_flops),
             )
             if spent and rival_spent and spent / rival_spent > UNFAIR_RATIO
         ]

@@ -6,11 +6,10 @@ So an axis has a line for each value of the others, and a heat map is a slice th
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from dtsweep.analysis.groups import Group
-from dtsweep.analysis.ranking import best_group
 from dtsweep.report.figures.heat_maps import HeatMap, marks_of
 from dtsweep.report.figures.labels import in_order
 from dtsweep.report.figures.line_styles import COLOURS
@@ -23,7 +22,7 @@ MOST_HEAT_MAPS = 6
 class Grid:
     """Scored groups of one sweep. The arm is an axis, and settings that vary together are one."""
 
-    def __init__(self, groups: Sequence[Group]) -> None:
+    def __init__(self, groups: Sequence[Group], rank: Callable[[str], int]) -> None:
         values: dict[str, list[Any]] = {"arm": [group.cell.arm_label for group in groups]}
         for name in dict.fromkeys(name for group in groups for name in group.cell.axes):
             values[name] = [group.cell.settings.value(name) for group in groups]
@@ -39,8 +38,7 @@ class Grid:
             for row, group in enumerate(groups)
         }
         self.levels = [in_order(column) for column in zip(*self.cells, strict=True)]
-        best = best_group(self.cells.values())
-        self.best = next(point for point, group in self.cells.items() if group is best)
+        self.best = min(self.cells, key=lambda point: rank(self.cells[point].label))
 
     def effects(self) -> list[Plot]:
         """Plot each axis. If it has more lines than there are colours, draw the best cell's."""
