@@ -1,4 +1,4 @@
-# The test is long, but it costs nothing once a maze has come to rest.
+# The test is long, but it costs nothing once a maze has converged.
 # docs/performance.md has the result.
 description: The recipe of record_mazes_201, trained on 9x9 and tested on 801x801.
 extends: record_mazes_201

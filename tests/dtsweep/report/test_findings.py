@@ -57,7 +57,7 @@ def test_the_papers_filter_is_shown_beside_all_runs(project):
 def test_an_axis_has_a_line_for_each_value_of_the_others_and_a_zip_is_one_axis(project):
     text = "grid: {alpha: [1, 0]}\nzip: {width: [4, 8], epochs: [5, 6]}\nseeds: 2"
     report = made_up(project, text, lambda s: [s.alpha / 2 + s.width / 32 + s.seed / 4])
-    alpha, size = Grid(report.panels["9 bits"]).effects()
+    alpha, size = Grid(report.panels["9 bits"], report.rank).effects()
     assert (alpha.ticks, size.x_label, size.ticks) == (
         ["0", "1"],
         "width, epochs",
@@ -72,7 +72,7 @@ def test_an_axis_has_a_line_for_each_value_of_the_others_and_a_zip_is_one_axis(p
 def test_a_heat_map_is_a_slice_through_the_best_cell_with_gaps_where_there_is_none(project):
     text = "grid: {alpha: [0, 1], width: [4, 6, 8], clip: [1, 2]}\nexclude: {alpha: 0, width: 4}"
     report = made_up(project, text, lambda s: [(s.alpha + s.width / 8 + s.clip) / 4])
-    first, *others = Grid(report.panels["9 bits"]).heat_maps()
+    first, *others = Grid(report.panels["9 bits"], report.rank).heat_maps()
     assert (first.y_label, first.x_label, first.title, len(others)) == (
         "alpha",
         "width",

@@ -153,7 +153,7 @@ def test_the_plots_of_a_grid_mark_the_cells_that_were_cut_short(project):
         return Changing([0.5]) if (settings.max_iters, settings.width) == (6, 8) else [1]
 
     report = made_up(project, "grid: {max_iters: [6, 12], width: [4, 8]}", curve)
-    grid = Grid(report.panels["9 bits"])
+    grid = Grid(report.panels["9 bits"], report.rank)
     assert [series.cut for series in grid.effects()[0].series] == [[], [0]]
     assert {at: mark for at, mark in grid.heat_maps()[0].marks.items() if mark} == {(1, 0): "*"}
 
