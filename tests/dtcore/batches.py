@@ -1,5 +1,6 @@
 """Batches whose random choices a test decides."""
 
+import itertools
 from unittest import mock
 
 import numpy as np
@@ -9,7 +10,8 @@ from dtcore.methods.base import Batch
 
 def batch_with(inputs, targets, unroll):
     """Return a batch whose stream makes `Unroll.draw` return `unroll`."""
-    stream = mock.Mock(random_raw=mock.Mock(side_effect=[unroll.n, unroll.k - 1]))
+    draws = itertools.cycle([unroll.n, unroll.k - 1])
+    stream = mock.Mock(random_raw=mock.Mock(side_effect=draws))
     return Batch(inputs, targets, stream)
 
 

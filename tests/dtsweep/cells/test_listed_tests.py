@@ -87,7 +87,7 @@ def test_probes_and_an_objective_follow_the_size_too(project):
         ("evaluate: {data: [0, 7]}", "data has a size of 0"),
         ("evaluate: {data: [[5, 7]]}", "data does not fit prefix_sums. Use a size"),
         ("evaluate: {iterations: {per_size: 0}}", "above 0"),
-        ("evaluate: {iterations: {times: 2}}", "such as {per_size: 1.5}"),
+        ("evaluate: {iterations: {times: 2}}", "as in {per_size: 1.5}"),
         ("base: {problem: mazes, train_data: 5}\nevaluate: {data: [5, 8]}", "data is 8, but"),
         (CHESS + "evaluate: {data: [200, 100]}", "Use a window"),
         (CHESS + "evaluate: {data: [[200, 100]]}", "not a window"),

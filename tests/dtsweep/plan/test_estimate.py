@@ -86,3 +86,8 @@ def test_a_large_net_is_never_run_for_real(project, monkeypatch, halting):
     (warning,) = project.plan(spec).warnings
     assert "makes a trial of about" in warning
     assert devices == {"meta"}
+
+
+def test_a_net_with_batch_norm_is_counted_on_inputs_of_one_position(project):
+    project.run(project.tiny("base: {model: dt_l}", "earlier"))
+    assert project.json("plan", project.tiny("base: {model: dt_l, train_data: 1}"))["seconds"] > 0

@@ -71,8 +71,8 @@ def net_settings(settings: Settings) -> Settings:
     loss = {"method": None, "halting": "none", "max_iters": 1, "alpha": 0.0, "label_smoothing": 0.0}
     schedule = {"scheduler": "constant", "lr_milestones": (), "warmup_epochs": 0, "epochs": 1}
     return without_training_settings(settings).changed(
-        batch_size=1, optimizer="adam", **loss, **schedule
-    )
+        batch_size=2, optimizer="adam", **loss, **schedule
+    )  # Batch norm refuses a batch of one.
 
 
 def on_meta(settings: Settings) -> tuple[Network, torch.Tensor, int]:
