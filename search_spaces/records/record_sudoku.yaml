@@ -1,7 +1,7 @@
 # The winner of record_sudoku_search. The noise was chosen on that run, with the search's boards.
-# Measured on 1,000 hard boards: the seeds average 67.1%, or 78.2% with 32 restarts.
-# Noise harms a single run of this net, which is trained without any: it scores 42.7%, and the most
-# confident of 8 runs 68.8%. Naked and hidden singles solve 88.6% of these boards
+# Measured on 1,000 hard boards: the seeds average 67.0%, or 78.4% with 32 restarts.
+# Noise harms a single run of this net, which is trained without any: it scores 42.9%, and the most
+# confident of 8 runs 68.2%. Naked and hidden singles solve 88.6% of these boards
 # (benchmarks/sudoku.py).
 description: A net of 4,609 parameters learns easy Sudoku, and solves two thirds of the hard set.
 base:
