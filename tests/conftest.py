@@ -1,9 +1,11 @@
+import functools
 import gc
 import os
 from pathlib import Path
 
 import pytest
 import torch
+import typer.main
 from hypothesis import settings
 
 from dtcore.plugins import folders
@@ -14,6 +16,7 @@ from tests.project import Project
 READING_PDFS = ("test_figures", "test_paper", "test_browser", "test_exploring")
 
 torch.set_num_threads(1)  # As in a trial, so that the two agree bit for bit.
+typer.main.get_command = functools.cache(typer.main.get_command)  # Tests run thousands of commands.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -21,6 +24,7 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """All that the imports made is here to stay, so the collector need not go over it."""
     gc.freeze()
+    gc.set_threshold(50_000)  # At the usual 700, collecting takes a fifteenth of the tests' time.
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ class TwoStates(Network):
         super().__init__()
         width, self.cycles, self.two_states = settings.width, cycles, two_states
         self.embed, self.head = nn.Embedding(10, width), nn.Linear(width, 9)
-        self.tell, self.handle_event = nn.Linear(width, 2 * width), nn.Linear(2 * width, 2 * width)
+        self.tell, self.hear = nn.Linear(width, 2 * width), nn.Linear(2 * width, 2 * width)
         self.own, self.change = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
 
     def start(self, inputs: Tensor) -> tuple[State, Tensor]:
@@ -42,8 +42,8 @@ class TwoStates(Network):
     def refine(self, cells: Tensor) -> Tensor:
         told = self.tell(cells).relu()
         triples = told.mean(4, keepdim=True)
-        rows, boxes = (self.handle_event(triples.mean(axis, keepdim=True)) for axis in (3, 2))
-        columns = self.handle_event(told.mean((1, 2), keepdim=True))
+        rows, boxes = (self.hear(triples.mean(axis, keepdim=True)) for axis in (3, 2))
+        columns = self.hear(told.mean((1, 2), keepdim=True))
         heard = (self.own(cells) + 3 * (rows + boxes) + 3 * columns).relu()
         return functional.rms_norm(cells + self.change(heard), cells.shape[-1:])
 

@@ -41,13 +41,11 @@ def install():
     torch.__future__.set_overwrite_module_params_on_conversion(True)
     for name in MAKERS:
         packet, _, overload = name.partition(".")
-        problem_object = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        create = getattr(getattr(torch.ops.aten, packet), overload or "default")
         with warnings.catch_warnings(
             action="ignore"
         ):  # A build for CUDA has these kernels already.
-            _kernels.impl(
-                name, lambda *a, _maker=problem_object, **k: compute(_maker, a, k), "CUDA"
-            )
+            _kernels.impl(name, lambda *a, _create=create, **k: compute(_create, a, k), "CUDA")
     torch.Tensor.pin_memory = lambda tensor: tensor
     torch.tensor, torch.as_tensor = map(_through_the_cpu, (torch.tensor, torch.as_tensor))
 

@@ -73,7 +73,7 @@ def choice_of(literal: Any) -> PlainValidator:
     return read_with(values.one_of(get_args(literal)), literal)
 
 
-def source_stream(kind: Any) -> Any:
+def list_of(kind: Any) -> Any:
     """Return the type of a list that is not empty, and for which a single value may stand."""
     return Annotated[list[kind], BeforeValidator(values.as_list), AfterValidator(not_empty)]
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field, WrapValidator, create_mo
 from typing_extensions import TypedDict
 
 from dtsweep.spec import schema
-from dtsweep.spec.field_types import Count, Flag, Index, Text, read_with, source_stream
+from dtsweep.spec.field_types import Count, Flag, Index, Text, list_of, read_with
 from dtsweep.spec.formulas import formula
 from dtsweep.spec.ranges import DISTRIBUTIONS, check_range
 from dtsweep.spec.values import Reader, SpecSetting, built_in_settings
@@ -32,7 +32,7 @@ def _model(settings: Mapping[str, SpecSetting], names: Sequence[str]) -> type[sc
         setting = settings[name]
         plain[name] = _read_as(_editor_type(setting), setting.read)
         with_formulas[name] = _read_as(_or_formula(setting), setting.formula_reader(settings))
-    lists = {name: source_stream(kind) for name, kind in plain.items()}
+    lists = {name: list_of(kind) for name, kind in plain.items()}
     axes: Any = Annotated[_mapping("Axes", lists), WrapValidator(_in_written_order)]
 
     searchable = [name for name in names if name not in schema.NEVER_SEARCHED]
@@ -41,16 +41,16 @@ def _model(settings: Mapping[str, SpecSetting], names: Sequence[str]) -> type[sc
         "Search",
         __base__=schema.Search,
         space=(space, {}),
-        start=(source_stream(_mapping("Guess", {name: plain[name] for name in searchable})), []),
-        where=(source_stream(_read_as(str, partial(formula, settings=settings))), []),
+        start=(list_of(_mapping("Guess", {name: plain[name] for name in searchable})), []),
+        where=(list_of(_read_as(str, partial(formula, settings=settings))), []),
     )
 
     resources = _mapping("Resources", schema.RESOURCE_KEYS)
     section_types = (axes, schema.Evaluations, schema.Probes, resources)
     sections = dict(zip(schema.ARM_SECTIONS, section_types, strict=True))
     arm = _mapping("Arm", {"space": space} | with_formulas | sections)
-    cell_filter = lists | {"arm": source_stream(Text)}
-    run_filter = cell_filter | {"seed": source_stream(Index), "run_id": source_stream(Text)}
+    cell_filter = lists | {"arm": list_of(Text)}
+    run_filter = cell_filter | {"seed": list_of(Index), "run_id": list_of(Text)}
     arms: Any = GenericAlias(dict, (str, arm))
     exclude: Any = GenericAlias(list, _mapping("Cells", cell_filter))
     return create_model(
@@ -107,4 +107,4 @@ def _ranges(name: str, setting: SpecSetting, value_list: Any, axes: Any) -> Any:
     """Return the type of a search space's entry: a range, or a list of ranges with `when`."""
     keys = dict.fromkeys(DISTRIBUTIONS, value_list) | {"when": axes, "step": Count, "log": Flag}
     check = AfterValidator(partial(check_range, kind=setting.kind))
-    return source_stream(Annotated[_mapping(f"Parameter_{name}", keys), check])
+    return list_of(Annotated[_mapping(f"Parameter_{name}", keys), check])

@@ -87,5 +87,5 @@ def _forget_stale_modules() -> None:
 
 def _user_modules() -> dict[str, ModuleType]:
     files = classes.user_files() | audit_hook.loaded_files
-    modules = list(sys.modules.items())
+    modules = list(sys.modules.items()) if files else []
     return {name: m for name, m in modules if getattr(m, "__dict__", {}).get("__file__") in files}
