@@ -151,7 +151,7 @@ class ComparisonSet:
     @cached_property
     def _baselines(self) -> Baselines[Group]:
         groups = self._baseline_arm
-        return Baselines([(group, group.cell.settings) for group in groups], groups[0].cell.axes)
+        return Baselines([(group, group.cell.value) for group in groups], groups[0].cell.axes)
 
     def baseline_of(self, group: Group) -> Group | None:
         """Return the group that this one is compared with, or None if it is a baseline itself."""
@@ -162,7 +162,7 @@ class ComparisonSet:
             return first
         if (group.sweep, group.cell.arm) == (first.sweep, first.cell.arm):
             return None
-        return self._baselines.at(group.cell.settings)
+        return self._baselines.at(group.cell.value)
 
     @cached_property
     def rows(self) -> list[Comparison]:

@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from dtcore.config import Settings
 from dtcore.problems.difficulty import Size
 from dtcore.results.records import EPOCH_COLUMNS, Level, RestartsResult
 from dtsweep.analysis.comparisons import ComparisonSet
+from dtsweep.analysis.effects import Effects, effects_of
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.overlap_names import with_overlap_in_names
 from dtsweep.analysis.verdicts import mean_interval, success_interval
@@ -37,6 +37,10 @@ SUMMARY_COLUMNS = [
 COMPARISON_COLUMNS = [
     *("lead", "lead_low", "lead_high", "p_value", "p_adjusted", "verdict", "seeds_needed"),
     *("solved_verdict", "note"),
+]
+EFFECT_COLUMNS = [
+    *("evaluation", "term", "level", "first_level"),
+    *("effect", "effect_low", "effect_high", "p_adjusted", "verdict"),
 ]
 
 
@@ -124,6 +128,10 @@ class Results:
         groups = list(filter(self.is_compared, self.panels[evaluation]))
         return ComparisonSet(groups, self.sweep.baseline, None, self.sweep.looks, self.margin)
 
+    def effects_on(self, evaluation: str, arm_of: Callable[[Group], str]) -> Effects:
+        groups = list(filter(self.is_compared, self.panels.get(evaluation, ())))
+        return effects_of(groups, arm_of, self.sweep.looks, self.margin)
+
     def runs(self) -> pd.DataFrame:
         settings = self.sweep.setting_names()
         rows = [_run_row(trial, settings) for trial in self.trials]
@@ -198,7 +206,7 @@ class Results:
         varied = self.sweep.varied()
         rows = [
             [
-                *(group.cell.arm, group.cell.name, *_setting_values(group.cell.settings, varied)),
+                *(group.cell.arm, group.cell.name, *_setting_values(group.cell, varied)),
                 *(group.evaluation.name, _data(group.evaluation), *_summary_values(group)),
             ]
             for group in self.groups
@@ -215,6 +223,17 @@ class Results:
             for row in self.comparison_set(name).rows
         ]
         return _frame(rows, ["arm", "cell", "baseline", "evaluation", *COMPARISON_COLUMNS])
+
+    def effects(self) -> pd.DataFrame:
+        rows = [
+            [
+                *(name, ":".join(row.axes), ":".join(row.levels), ":".join(row.first_levels)),
+                *(row.effect, row.low, row.high, row.p_adjusted, row.verdict),
+            ]
+            for name in self.panels
+            for row in self.effects_on(name, lambda group: group.cell.arm).rows
+        ]
+        return _frame(rows, EFFECT_COLUMNS)
 
     def samples(self) -> pd.DataFrame:
         """List a search's samples. `objective` is the last one measured, after `epochs` epochs."""
@@ -251,7 +270,7 @@ def _run_row(trial: Trial, settings: Sequence[str]) -> list[Any]:
     cell, record, segment = trial.cell, trial.record, trial.segment
     return [
         *(trial.run_id, cell.arm, cell.name, cell.stage, trial.state),
-        *_setting_values(cell.settings_at(trial.seed), settings),
+        *_setting_values(replace(cell, settings=cell.settings_at(trial.seed)), settings),
         trial.known_seed,
         trial.epochs_done,
         record and record.train_accuracy,
@@ -270,7 +289,7 @@ def _sample_row(
     cell: Candidate, trials: list[Trial], names: list[str], front: list[Candidate] | None
 ) -> list[Any]:
     sample = cell.sample
-    values = zip(names, _setting_values(cell.settings, names), strict=True)
+    values = zip(names, _setting_values(cell, names), strict=True)
     score = None if sample.state == "diverged" else sample.score
     epochs = max(sample.scores, default=0)
     # Another sweep may have trained the runs further. Those epochs are not this sample's.
@@ -315,8 +334,8 @@ def _summary_values(group: Group) -> list[Any]:
     return [values[name] if name in values else getattr(group, name) for name in SUMMARY_COLUMNS]
 
 
-def _setting_values(settings: Settings, names: Sequence[str]) -> list[Any]:
-    values = map(settings.value, names)
+def _setting_values(cell: Cell, names: Sequence[str]) -> list[Any]:
+    values = map(cell.value, names)
     return [show(value) if isinstance(value, tuple) else value for value in values]
 
 

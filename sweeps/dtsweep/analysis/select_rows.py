@@ -48,7 +48,7 @@ def _filter(table: pd.DataFrame, runs: pd.DataFrame, name: str, values: list[str
     """Filter by a column of the table, or else by a column of `runs`, which has every setting."""
     if name in table:
         return _rows_with(table, name, values)
-    if name not in runs:
+    if name not in runs or not {"run_ids", "run_id", "cell"} & {*table}:  # An effect has no runs.
         return table[:0]
     runs = _rows_with(runs, name, values)
     if "run_ids" in table:

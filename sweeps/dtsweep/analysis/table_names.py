@@ -9,6 +9,7 @@ class TableName(StrEnum):
     HISTORY = "history"
     SUMMARY = "summary"
     COMPARISONS = "comparisons"
+    EFFECTS = "effects"
     DIFFICULTY = "difficulty"
     PROBES = "probes"
     SAMPLES = "samples"

@@ -15,7 +15,7 @@ from dtcore.problems import PROBLEMS
 from dtcore.problems.arrays import Layout
 from dtsweep.cells.listed_tests import Entry, one_for_each_checkpoint, one_for_each_size
 from dtsweep.seen.ancestry import Ancestry
-from dtsweep.spec.document import Key, Mistake, dotted
+from dtsweep.spec.document import Document, Key, Mistake, dotted
 from dtsweep.spec.field_types import MAX_TRIALS, GrowingSeeds
 from dtsweep.spec.formulas import Formula
 from dtsweep.spec.load import LoadedSpec
@@ -52,6 +52,8 @@ class Blueprint:
     """Under `runs_from`, the other sweep's cell whose runs it measures."""
     user_settings: frozenset[str] = frozenset()
     """The names of the settings that the user's classes declare."""
+    variables: tuple[str, ...] = ()
+    """The names in `stated` that are variables, and not settings."""
     space: Stated = field(default_factory=dict)
     """The ranges of each setting that is searched."""
     parents: Mapping[int, Parent] = field(default_factory=dict)
@@ -69,13 +71,27 @@ class Blueprint:
     def _settings(self) -> Settings:
         if self.source:
             return self.source.settings
-        settings = _with_formulas(self.stated, self.user_settings)
+        settings = self._worked_out[0]
         if not self.layout:
             return settings
         files = Layout.of(self.layout).examples
         counts = filter(None, (files.get(f"train-{size}") for size in settings.train_sizes))
         examples = settings.train_examples or min(counts, default=5)
         return replace(settings, layout=self.layout, train_examples=examples)
+
+    @cached_property
+    def _worked_out(self) -> tuple[Settings, dict[str, float]]:
+        return _with_formulas(self.stated, self.variables, self.user_settings)
+
+    def variable_values(self) -> dict[str, float]:
+        return self.source.variables if self.source else self._worked_out[1]
+
+    def flat(self) -> dict[str, Any]:
+        """Return the value of every setting and variable."""
+        return self.settings().flat() | self.variable_values()
+
+    def value(self, name: str) -> Any:
+        return self.variable_values().get(name, self.settings().value(name))
 
     def first_run(self) -> Settings:
         """Return the settings with the first seed's parent. The others differ only in the seed."""
@@ -103,7 +119,7 @@ class Blueprint:
         for index, constraint in enumerate(self.constraints):
             key = ("search", "where", index)
             try:
-                results = constraint.results(self.settings().flat())
+                results = constraint.results(self.flat())
             except ValueError as error:
                 raise SpecValueError(key, str(error)) from None
             if not all(isinstance(result, bool) for result in results):
@@ -153,16 +169,17 @@ def baseline_of(spec: Spec) -> str:
 def expand(loaded: LoadedSpec, ancestry: Ancestry) -> list[Blueprint]:
     """Make a blueprint for each arm at each of its grid points, unless it is excluded."""
     spec, overrides = loaded.spec, _stated(loaded.overrides, ())
-    _refuse(loaded, _clashing_sections(spec))
+    _refuse(loaded, _clashing_sections(spec, loaded.document))
     _refuse(loaded, _too_many_trials(spec))
 
     blueprints: dict[tuple[Any, ...], Blueprint] = {}
     unmatched = set(range(len(spec.exclude)))
+    shared = _stated(spec.variables, ("variables",)) | _stated(spec.base, ("base",))
     for arm in _arms(spec):
         evaluate, probes = tests_and_probes(spec, arm.sections, arm.key)
         ablates_an_override = arm.key[:1] == ("ablate",) and arm.key[1] in overrides
         for point in _grid_points(spec, arm):
-            stated = _stated(spec.base, ("base",)) | arm.stated | point
+            stated = shared | arm.stated | point
             if "problem" not in stated | overrides:
                 _refuse(loaded, [(("base", "problem"), f"is missing. {suggest('', PROBLEMS)}")])
             exclusions = _exclusions(loaded, arm.name, stated | overrides)
@@ -181,6 +198,7 @@ def expand(loaded: LoadedSpec, ancestry: Ancestry) -> list[Blueprint]:
                 resources=Resources(**spec.resources | arm.sections.get("resources", {})),
                 ancestry=ancestry,
                 user_settings=loaded.user_settings,
+                variables=tuple(spec.variables),
                 keep_epochs=spec.keep_epochs,
                 constraints=tuple(spec.search.where if spec.search else ()),
                 space={name: v for name, v in _space(spec, arm).items() if name not in overrides},
@@ -206,9 +224,9 @@ def tests_and_probes(
     return section("evaluate", spec.evaluate or [EvaluationSpec()]), section("probes", spec.probes)
 
 
-def matches(where: Mapping[str, list[Any]], arm: str, settings: Settings) -> bool:
+def matches(where: Mapping[str, list[Any]], arm: str, settings: dict[str, Any]) -> bool:
     """Tell whether a cell has one of the listed values for every name in `where`."""
-    values = settings.flat() | {"arm": arm}
+    values = settings | {"arm": arm}
     return all(values.get(name) in allowed for name, allowed in where.items())
 
 
@@ -217,8 +235,10 @@ def _refuse(loaded: LoadedSpec, mistakes: Iterable[Mistake]) -> None:
         raise UserError(*messages)
 
 
-def _with_formulas(stated: Stated, user_settings: frozenset[str]) -> Settings:
-    """Build the settings, working out each formula after the formulas that it refers to."""
+def _with_formulas(
+    stated: Stated, variables: Sequence[str], user_settings: frozenset[str]
+) -> tuple[Settings, dict[str, float]]:
+    """Return the settings and the variables. A formula is worked out after those that it reads."""
     needs = {name: v.names for name, (v, _) in stated.items() if isinstance(v, Formula)}
     known = {name: stated[name] for name in stated if name not in needs}
     try:
@@ -227,13 +247,20 @@ def _with_formulas(stated: Stated, user_settings: frozenset[str]) -> Settings:
         circle = error.args[1][::-1]
         cause = f"follows itself: {' -> '.join(circle)}. Give one of them a value."
         raise SpecValueError(stated[circle[0]][1], cause) from None
+
+    def so_far() -> tuple[Settings, dict[str, float]]:
+        settings = {name: value for name, value in known.items() if name not in variables}
+        numbers = {name: known[name][0] for name in variables if name in known}
+        return _with_defaults(settings, user_settings), numbers
+
     for name in order:
         formula, key = stated[name]
         try:
-            known[name] = formula.value(_with_defaults(known, user_settings).flat()), key
+            settings, numbers = so_far()
+            known[name] = formula.value(settings.flat() | numbers), key
         except ValueError as error:
             raise SpecValueError(key, str(error)) from None
-    return _with_defaults(known, user_settings)
+    return so_far()
 
 
 def _with_defaults(stated: Stated, user_settings: frozenset[str]) -> Settings:
@@ -259,17 +286,23 @@ def _space(spec: Spec, arm: _Arm) -> Stated:
 
 
 def _arms(spec: Spec) -> list[_Arm]:
-    """List the arms that the spec names, and then those that `ablate` makes."""
+    """List the arms that the spec names, and then those that `ablate` makes.
+
+    `ablate` changes the arm that `baseline` names, or else an arm that is `base` alone.
+    """
     arms = {
         name: _Arm(name, ("arms", name), _stated(values, ("arms", name)), values)
         for name, values in spec.arms.items()
     }
+    ablated = arms.get(spec.baseline or "", _Arm(DEFAULT_ARM, (), {}, {}))
     if spec.ablate or not arms:
-        arms.setdefault(DEFAULT_ARM, _Arm(DEFAULT_ARM, (), {}, {}))
+        arms.setdefault(ablated.name, ablated)
     for setting, changes in spec.ablate.items():
         for index, value in enumerate(changes):
             name, key = assignments({setting: value}), ("ablate", setting, index)
-            arms.setdefault(name, _Arm(name, key, {setting: (value, key)}, {}))
+            arms.setdefault(
+                name, _Arm(name, key, ablated.stated | {setting: (value, key)}, ablated.sections)
+            )
     return list(arms.values())
 
 
@@ -297,11 +330,12 @@ def _exclusions(loaded: LoadedSpec, arm: str, stated: Stated) -> set[int]:
     """Return the indices of the entries of `exclude` that match this cell."""
     if not (exclude := loaded.spec.exclude):
         return set()
-    settings = _with_formulas(stated, loaded.user_settings)
-    return {index for index, where in enumerate(exclude) if matches(where, arm, settings)}
+    settings, numbers = _with_formulas(stated, list(loaded.spec.variables), loaded.user_settings)
+    values = settings.flat() | numbers
+    return {index for index, where in enumerate(exclude) if matches(where, arm, values)}
 
 
-def _clashing_sections(spec: Spec) -> Iterator[Mistake]:
+def _clashing_sections(spec: Spec, document: Document) -> Iterator[Mistake]:
     arms = _arms(spec)
     names = [arm.name for arm in arms]
     if spec.baseline is not None and spec.baseline not in names:
@@ -326,7 +360,10 @@ def _clashing_sections(spec: Spec) -> Iterator[Mistake]:
         varied = [(name, (*key, name)) for key, lists in _axes(spec, arm) for name in lists]
         varied += [(name, key) for name, (_, key) in _space(spec, arm).items()]
         for name, key in varied:
-            if name in set_by:
+            overrides_inherited = name in arm.stated and (
+                document.layer_of(key) > document.layer_of(set_by[name])
+            )
+            if name in set_by and not overrides_inherited:
                 yield set_by[name], f"is also varied by {dotted(key)}. Keep one of them."
             set_by[name] = key
 

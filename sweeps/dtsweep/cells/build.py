@@ -71,6 +71,7 @@ def build_cell(
         arm=blueprint.arm,
         axes=blueprint.axes,
         settings=settings,
+        variables=blueprint.variable_values(),
         runs=runs,
         evaluations=tuple(with_id(test) for test in evaluations),
         probes=tuple(with_id(probe) for probe in probes),

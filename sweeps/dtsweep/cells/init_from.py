@@ -104,7 +104,7 @@ def _find_cell(name: str, where: dict[str, Any], store: Store) -> Cell:
         hint = suggest(unknown, known)
         raise UserError(f"has {unknown} under where, which is no setting. {hint}")
     cells = sweep.tested_cells
-    matching = [cell for cell in cells if matches(_typed(where, cell), cell.arm, cell.settings)]
+    matching = [cell for cell in cells if matches(_typed(where, cell), cell.arm, cell.flat())]
     if len(matching) == 1:
         return matching[0]
     if matching:
@@ -119,7 +119,7 @@ def _typed(where: dict[str, Any], cell: Cell) -> dict[str, list[Any]]:
     """Parse the values of `where`. A user's class may be gone, so go by the stored types."""
     readers = values.built_in_settings() | {
         name: values.spec_setting(Setting(name, type(value) | None, None, About()), values.text)
-        for name, value in (*cell.settings.own, ("arm", cell.arm))
+        for name, value in (*cell.settings.own, *cell.variables.items(), ("arm", cell.arm))
         if value is not None
     }
     typed: dict[str, list[Any]] = {name: [] for name in where}

@@ -16,7 +16,7 @@ from dtsweep.cells.init_from import parent_mistakes, with_parents
 from dtsweep.cells.overlaps import unchecked_overlaps
 from dtsweep.plan.estimate.memory import memory_warning
 from dtsweep.plan.match import match_costs
-from dtsweep.plan.overridden import overridden_values
+from dtsweep.plan.overridden import overridden_values, unread_variables
 from dtsweep.plan.runs_from import blueprints_from_sweeps
 from dtsweep.plan.warnings import overridden_arms, skipped_work, unused_part_settings
 from dtsweep.search.checks import search_mistakes
@@ -126,8 +126,9 @@ def make_plan(
         blueprints, baseline, notices = blueprints_from_sweeps(loaded, store, catalog)
     else:
         blueprints, baseline, notices = expand(loaded, Ancestry(store)), baseline_of(spec), ()
-        if overridden := list(overridden_values(loaded, blueprints)):
-            raise UserError(*(say(*mistake) for mistake in overridden))
+        unused = [*overridden_values(loaded, blueprints), *unread_variables(loaded, blueprints)]
+        if unused:
+            raise UserError(*(say(*mistake) for mistake in unused))
     blueprints = with_data_defaults(blueprints, loaded, catalog)
     blueprints, matches = match_costs(blueprints, spec.match, baseline)
     blueprints = with_parents(blueprints, loaded, store)

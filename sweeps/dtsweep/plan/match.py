@@ -31,13 +31,13 @@ def match_costs(
     fixed = [blueprint for blueprint in blueprints if blueprint.arm == baseline_arm]
     if len(fixed) in (0, len(blueprints)):  # With one arm, the first cell is the baseline.
         fixed = blueprints[:1]
-    baselines = Baselines([(blueprint, blueprint.settings()) for blueprint in fixed], fixed[0].axes)
+    baselines = Baselines([(blueprint, blueprint.value) for blueprint in fixed], fixed[0].axes)
     sentences: list[str] = []
 
     def matched(cell: Blueprint) -> Blueprint:
         if any(cell is blueprint for blueprint in fixed):
             return cell
-        baseline = baselines.at(cell.settings())
+        baseline = baselines.at(cell.value)
         for cost, setting in goals.items():
             _check_goal(cost, setting, cell, baseline)
         if not _cost("parameters", baseline):
@@ -47,7 +47,7 @@ def match_costs(
             cell = _nearest(cell, setting, cost, targets[cost])
         if not _cost("parameters", cell):
             return cell
-        if (other := baselines.at(cell.settings())) is not baseline:
+        if (other := baselines.at(cell.value)) is not baseline:
             cause = f"matches {_name(cell)} to {_name(baseline)}, but its new value would have it"
             way_out = "Match by a setting that the baseline does not vary."
             raise SpecValueError(("match",), f"{cause} compared with {_name(other)}. {way_out}")

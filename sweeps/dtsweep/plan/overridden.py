@@ -1,4 +1,4 @@
-"""Refuse a value that a spec gives to all its cells, if every cell overrides it."""
+"""Refuse a value without effect: one that every cell overrides, or a variable that none reads."""
 
 from collections.abc import Iterator, Sequence
 
@@ -31,6 +31,23 @@ def overridden_values(loaded: LoadedSpec, blueprints: Sequence[Blueprint]) -> It
             place = f"{dotted(first)} at {document.places[document.nearest(first)]}"
             cause = f"has no effect, since every cell overrides it, as with {place}."
             yield key, f"{cause} Remove one of them, or change the value there."
+
+
+def unread_variables(loaded: LoadedSpec, blueprints: Sequence[Blueprint]) -> Iterator[Mistake]:
+    """Find the variables that no formula reads. An inherited one may stay, unless it varies."""
+    document, read = loaded.document, set[str]()
+    for blueprint in blueprints:
+        formulas = [f for name, f in blueprint.formulas.items() if name not in blueprint.space]
+        read.update(*(formula.names for formula in (*formulas, *blueprint.constraints)))
+    values = [blueprint.stated | blueprint.space for blueprint in blueprints]
+    last_layer = max(document.layer_of(key) for cell in values for _, key in cell.values())
+    for name in (name for name in loaded.spec.variables if name not in read):
+        keys = {cell[name][1] for cell in values}
+        key = max(sorted(keys, key=dotted), key=document.layer_of)
+        varies = len(keys) > 1 or any(name in blueprint.space for blueprint in blueprints)
+        if varies or document.layer_of(key) >= last_layer:
+            example = f"lr: '= {name} * 16 / width'"
+            yield key, f"has no effect, since no formula reads it. Write one such as {example}."
 
 
 def _shared_values(

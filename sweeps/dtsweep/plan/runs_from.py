@@ -24,7 +24,7 @@ from dtsweep.user_code.checks import with_dependencies
 from dtsweep.user_code.reuse import what_changed
 
 KEY = ("runs_from",)
-GRID_SECTIONS = ("base", "arms", "ablate", "grid", "zip", "exclude")
+GRID_SECTIONS = ("variables", "base", "arms", "ablate", "grid", "zip", "exclude")
 TRAINING_SECTIONS = (*GRID_SECTIONS, "seeds", "search", "match", "keep_epochs")
 
 
@@ -98,7 +98,7 @@ def _matching_cells(sweep: Sweep, where: Mapping[str, list[Any]]) -> Iterator[Ce
             for seed, run_id in cell.runs.items()
             if seed in where.get("seed", [seed]) and run_id in where.get("run_id", [run_id])
         }
-        if runs and matches(of_cells, cell.arm, cell.settings):
+        if runs and matches(of_cells, cell.arm, cell.flat()):
             yield replace(cell, runs=runs)
 
 

@@ -77,7 +77,7 @@ class Appearance:
             colour = stated.get(label, shades[arm, settings])
             style = LineStyle(colour, colour_name=label if cell.sample else name)
             if axis in cell.axes:
-                level = show(cell.settings.value(axis))
+                level = show(cell.value(axis))
                 dashes = DASHES[levels.index(level)]
                 style = style._replace(dashes=dashes, dash_name=f"{axis}={level}")
             styles[label] = style
@@ -95,7 +95,7 @@ def _dashed_axis(cells: Sequence[Cell], by_arm: bool) -> tuple[str, list[str]]:
     levels: dict[str, dict[str, None]] = defaultdict(dict)
     for cell in cells:
         for name in (name for name in cell.axes if name not in cell.constant):
-            levels[name][show(cell.settings.value(name))] = None
+            levels[name][show(cell.value(name))] = None
     few = {name: list(values) for name, values in levels.items() if 1 < len(values) <= len(DASHES)}
     needed = by_arm or (len(levels) > 1 and len(cells) > len(COLOURS))
     return min(few.items() if needed else (), key=lambda pair: len(pair[1]), default=("", []))

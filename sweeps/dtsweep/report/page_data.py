@@ -39,7 +39,7 @@ def cells(report: ReportData) -> dict[str, Any]:
         axes = list(dict.fromkeys(axis for cell in results.sweep.cells for axis in cell.axes))
         for cell in results.sweep.tested_cells:
             point = {"sweep": results.sweep.name, "arm": cell.arm_label}
-            point |= {axis: show(cell.settings.value(axis)) for axis in axes}
+            point |= {axis: show(cell.value(axis)) for axis in axes}
             points[with_sweep_name(report.label_prefix(results), cell.label)] = point
     ranking = sorted(report.cells, key=report.rank)
     likely_baseline = list(report.cells)[:1]

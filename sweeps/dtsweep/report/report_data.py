@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from dtsweep.analysis.comparisons import ComparisonSet
+from dtsweep.analysis.effects import Effects
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.headline import hardest_first, headline
 from dtsweep.analysis.ranking import best_first
@@ -93,6 +94,9 @@ class ReportData:
             baseline = first.sweep.baseline
             sets[name] = ComparisonSet(groups, baseline, panel[0].sweep, looks, first.margin)
         return sets
+
+    def effects(self, results: Results, evaluation: str) -> Effects:
+        return results.effects_on(evaluation, lambda group: group.cell.arm_label)
 
     def rank(self, label: str) -> int:
         """Return a cell's rank on the headline test, from 0. A cell without a score comes last.

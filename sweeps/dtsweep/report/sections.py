@@ -24,7 +24,7 @@ from dtsweep.report.figures import (
 )
 from dtsweep.report.figures.chart import Chart
 from dtsweep.report.figures.draw import draw_chart, draw_curves, draw_many_curves
-from dtsweep.report.figures.effects import Grid
+from dtsweep.report.figures.effects import INTERVAL_STYLES, MOST_INTERVALS, Grid, interval_plot
 from dtsweep.report.figures.heat_maps import by_size_and_iterations, draw_heat_maps, marks_caption
 from dtsweep.report.figures.line_styles import COLOURS, GREY, LineStyle, styles_for
 from dtsweep.report.figures.plots import Plot
@@ -131,6 +131,14 @@ class Sections:
     def _comparisons(self, name: str) -> Iterator[Block]:
         if (comparisons := self.report.comparison_set(name)).rows:
             yield scores.comparison_table(name, comparisons, self.colours)
+        for results in self.report.sweeps:
+            if (effects := self.report.effects(results, name)).is_factorial:
+                title = self._title(f"Main effects and interactions on {name}", results)
+                caption = "Each line is a 95% interval. A pair is the interaction of two changes."
+                if len(effects.rows) > MOST_INTERVALS:
+                    caption += f" These are the largest {MOST_INTERVALS} of {len(effects.rows):,}."
+                yield from self._figure(title, [interval_plot(effects)], caption, INTERVAL_STYLES)
+                yield scores.effects_table(self._title(f"Effects on {name}", results), effects)
 
     def _restarts(self, name: str, groups: list[Group]) -> Iterator[Block]:
         if not groups:

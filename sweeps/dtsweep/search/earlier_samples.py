@@ -36,7 +36,7 @@ def _as_sample_of(study: Study, stored: Candidate) -> Candidate | None:
     old = stored.sample
     if old.state not in ("complete", "pruned", "diverged"):
         return None
-    drawn = study.space.draw(lambda parameter: stored.settings.value(parameter.name))
+    drawn = study.space.draw(lambda parameter: stored.value(parameter.name))
     if any(drawn[parameter.name] not in parameter for parameter in study.space.used_for(drawn)):
         return None
     if not _has_same_settings(study.blueprint.drawn(drawn), stored) or study.refusal(drawn):

@@ -94,7 +94,7 @@ class Space:
 
     @cached_property
     def _fixed(self) -> dict[str, Any]:
-        return self.blueprint.settings().flat()
+        return self.blueprint.flat()
 
     @property
     def size(self) -> float:

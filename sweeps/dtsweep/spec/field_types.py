@@ -200,6 +200,7 @@ _Span = TypedDict("_Span", {"from": int, "to": int})
 
 Count = Annotated[int, read_with(_count, int)]
 Index = Annotated[int, read_with(_index, int)]
+Number = Annotated[float, read_with(values.number(float), float)]
 Share = Annotated[float, read_with(values.number(float, ge=0, le=1), float)]
 Text = Annotated[str, read_with(values.text, str)]
 Name = Annotated[str, read_with(values.plain_name, str)]

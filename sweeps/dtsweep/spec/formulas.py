@@ -114,7 +114,9 @@ def formula(text: Any, settings: Collection[str]) -> Formula:
             allowed = f"Use arithmetic, comparisons, if and else, and {', '.join(FUNCTIONS)}."
             raise ValueError(f'is "{text}", which a formula cannot do. {allowed}')
     for name in sorted(Formula(text).names - {*settings}):
-        raise ValueError(f"has {name}, which is not a setting. {suggest(name, settings)}")
+        raise ValueError(
+            f"has {name}, which is not a setting or a variable. {suggest(name, settings)}"
+        )
     return Formula(text)
 
 

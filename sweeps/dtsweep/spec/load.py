@@ -21,11 +21,12 @@ from dtsweep.spec.mistakes import SECTIONS, explain, unknown_key
 from dtsweep.spec.schema import Spec
 from dtsweep.spec.settings_schema import spec_model
 from dtsweep.spec.values import SpecSetting, as_list, built_in_settings, described
+from dtsweep.spec.variables import declared_variables
 from dtsweep.text.errors import MOST_MISTAKES, UserError, suggest
 from dtsweep.user_code.recording.imports import watch_imports
 from dtsweep.user_code.stalls import warn_if_slow
 
-MERGED_BY_KEY = ("base", "resources")
+MERGED_BY_KEY = ("variables", "base", "resources")
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ def load_spec(
     early = [text for text in sets if re.split(r"[\s.\[=]", text.strip())[0] in known]
     _apply_sets(early, document, overrides, built_in_settings())
     settings = _all_settings(document, overrides, classes_of)
+    users = frozenset(key for key in settings if settings[key] is not built_in_settings().get(key))
+    settings = settings | declared_variables(document, settings)
     _apply_sets([text for text in sets if text not in early], document, overrides, settings)
     model = spec_model(settings, only=set(_nested_keys(document.content)))
     try:
@@ -84,7 +87,6 @@ def load_spec(
         raise UserError(*sorted([*document.mistakes, *messages], key=_file_and_line)) from None
     if document.mistakes:
         raise UserError(*document.mistakes)
-    users = frozenset(key for key in settings if settings[key] is not built_in_settings().get(key))
     return LoadedSpec(spec, overrides, document, users)
 
 

@@ -93,7 +93,7 @@ def _known_keys(parent: Key, settings: list[str]) -> list[str]:
             return SECTIONS
         case _ if parent in _MODELS:
             return list(_MODELS[parent].model_fields)
-        case ("arms",):
+        case ("arms",) | ("variables",):
             return []
         case ("arms", _):
             return [*settings, *schema.ARM_SECTIONS, "space"]

@@ -165,6 +165,7 @@ class Spec(Section):
 
     name: typed.Name
     description: typed.Text | None = None
+    variables: Annotated[dict[str, typed.Number], NULL_IS_EMPTY] = {}
     base: dict[str, Any] = {}
     arms: dict[str, dict[str, Any]] = {}
     baseline: typed.Text | None = None

@@ -93,6 +93,8 @@ class Cell:
     axes: tuple[str, ...]
     """The names of the settings that give the cell's place in the grid."""
     settings: Settings
+    variables: dict[str, float] = field(default_factory=dict)
+    """The values of the spec's variables, which its formulas read."""
     runs: dict[int, Id | None]
     """The run id for each seed. An id is None while the data set is missing."""
     evaluations: tuple[Evaluation, ...]
@@ -118,8 +120,15 @@ class Cell:
     def measurements(self) -> tuple[Measurement, ...]:
         return (*self.evaluations, *self.probes)
 
+    def value(self, name: str) -> Any:
+        """Return the value of a setting or a variable."""
+        return self.variables.get(name, self.settings.value(name))
+
     def values(self, names: tuple[str, ...]) -> dict[str, Any]:
-        return {name: self.settings.value(name) for name in names}
+        return {name: self.value(name) for name in names}
+
+    def flat(self) -> dict[str, Any]:
+        return self.settings.flat() | self.variables
 
     def settings_at(self, seed: int) -> Settings:
         return replace(self.settings, seed=seed, init_from=self.parents.get(seed))
@@ -241,10 +250,12 @@ class Sweep:
     def varied(self) -> list[str]:
         """Return the names of the settings in which the cells differ."""
         names = self.setting_names()
-        return [n for n in names if len({cell.settings.value(n) for cell in self.cells}) > 1]
+        return [n for n in names if len({cell.value(n) for cell in self.cells}) > 1]
 
     def setting_names(self) -> list[str]:
-        """List the built-in settings other than the seed, and then the user's settings."""
+        """List the built-in settings other than the seed, the user's settings, and variables."""
         built_in = (name for cell in self.cells for name, _ in cell.settings.of_parts)
         users = sorted({name for cell in self.cells for name, _ in cell.settings.own})
-        return [name for name in dict.fromkeys((*COMMON, *built_in, *users)) if name != "seed"]
+        variables = (name for cell in self.cells for name in cell.variables)
+        names = dict.fromkeys((*COMMON, *built_in, *users, *variables))
+        return [name for name in names if name != "seed"]

@@ -39,6 +39,7 @@ MARKS = {  # From the back to the front.
     "bars": Mark(),
     "level": Mark(1.4, dashes=(3.7, 1.6)),
     "thin": Mark(0.9, dashes=None),
+    "interval": Mark(1.4),
     "curve": Mark(1.4, dashes=None),
     "line": Mark(1.4, "o", 3.8, dashes=None),
     "stairs": Mark(1.4, "o", 3.8),

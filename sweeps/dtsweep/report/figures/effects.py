@@ -1,42 +1,48 @@
-"""The effect of each axis of a grid, and of each pair. No cell is averaged with another.
+"""The effect of each axis of a grid, and of each pair.
 
-So an axis has a line for each value of the others, and a heat map is a slice through the best cell.
+Only `interval_plot` averages cells. In the other plots, an axis has a line for each value of the
+others, and a heat map is a slice through the best cell.
 """
 
 import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
 
+from dtsweep.analysis.effects import Effects, grid_of
 from dtsweep.analysis.groups import Group
 from dtsweep.report.figures.heat_maps import HeatMap, marks_of
 from dtsweep.report.figures.labels import in_order
-from dtsweep.report.figures.line_styles import COLOURS
+from dtsweep.report.figures.line_styles import COLOURS, GREY, LineStyle
 from dtsweep.report.figures.plots import Plot, Series
-from dtsweep.text.words import show
 
 MOST_HEAT_MAPS = 6
+MOST_INTERVALS = 16
+INTERVAL_STYLES = {
+    "settled": LineStyle(COLOURS[0]),
+    "not settled": LineStyle(COLOURS[1]),
+    "no effect": LineStyle(GREY),
+}
+
+
+def interval_plot(effects: Effects) -> Plot:
+    """Plot the effects with their intervals, in points. Of very many, plot the largest."""
+    largest = sorted(effects.rows, key=lambda row: -abs(row.effect or 0))[:MOST_INTERVALS]
+    rows = [row for row in effects.rows if row in largest]
+    series = [Series("no effect", [-0.5, len(rows) - 0.5], [[0], [0]], "thin")]
+    for x, row in enumerate(rows):
+        label = "settled" if row.is_settled else "not settled"
+        if row.low is not None and row.high is not None:
+            series.append(Series(label, [x, x], [[100 * row.low], [100 * row.high]], "interval"))
+        series.append(Series(label, [x], [[100 * (row.effect or 0)]], "points"))
+    return Plot("", "Effect, in points", series, ticks=[" and ".join(row.changes) for row in rows])
 
 
 class Grid:
     """Scored groups of one sweep. The arm is an axis, and settings that vary together are one."""
 
     def __init__(self, groups: Sequence[Group], rank: Callable[[str], int]) -> None:
-        values: dict[str, list[Any]] = {"arm": [group.cell.arm_label for group in groups]}
-        for name in dict.fromkeys(name for group in groups for name in group.cell.axes):
-            values[name] = [group.cell.settings.value(name) for group in groups]
-        zipped = defaultdict(list)
-        for name, column in values.items():
-            if len(distinct := list(dict.fromkeys(column))) > 1:
-                zipped[tuple(map(distinct.index, column))].append(name)
-        self.axes = [", ".join(names) for names in zipped.values()]
-        self.cells = {
-            tuple(
-                ", ".join(show(values[n][row]) for n in names) for names in zipped.values()
-            ): group
-            for row, group in enumerate(groups)
-        }
+        self.axes, self.cells = grid_of(groups, lambda group: group.cell.arm_label)
         self.levels = [in_order(column) for column in zip(*self.cells, strict=True)]
         self.best = min(self.cells, key=lambda point: rank(self.cells[point].label))
 

@@ -83,7 +83,7 @@ def parameters(samples: Samples, ranges: Collection[str], logs: Collection[str])
     plots = []
     for name in dict.fromkeys(name for _, sample in samples for name in sample.parameters):
         rows = [
-            (sample.state, cell.settings.value(name), sample.score.value)
+            (sample.state, cell.value(name), sample.score.value)
             for cell, sample in samples
             if name in sample.parameters and sample.score and sample.state in SCORED_STATES
         ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dtsweep.analysis.comparisons import Comparison, ComparisonSet
 from dtsweep.analysis.groups import Group
 from dtsweep.report.figures import costs
-from dtsweep.report.opening import caveats, extrapolation, failures, overthinking
+from dtsweep.report.opening import caveats, effects, extrapolation, failures, overthinking
 from dtsweep.report.opening.next_step import how_to_decide
 from dtsweep.report.opening.phrases import capitalised, name_of, p_in_brackets, score_range, within
 from dtsweep.report.opening.unfinished import progress_so_far
@@ -43,6 +43,7 @@ def opening_of(report: ReportData) -> Opening:
     top = _Leaders(test)
     first = [*caveats.harder_test(report, test), top.result(), *top.speed(), *top.first_lead()]
     first += failures.rivals_that_did_not_learn(top.comparisons)
+    first += effects.sentences(report.effects(report.results_of(best), best.evaluation.name))
     beaten = [row.other for row in top.leads if row.gap > 0]
     unbeaten = [group for group in test.groups if not any(group is loser for loser in beaten)]
     explanations = [*overthinking.sentences(beaten), *costs.advantages(top.leader, beaten)]

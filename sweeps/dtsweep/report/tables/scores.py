@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from dtsweep.analysis.comparisons import ComparisonSet
+from dtsweep.analysis.effects import Effects
 from dtsweep.analysis.groups import SUCCESS, Group, extra_statistics
 from dtsweep.analysis.verdicts import SEEDS_FOR_A_TIE, mean_interval
 from dtsweep.report.blocks import Entry, Table
@@ -88,6 +89,27 @@ def comparison_table(name: str, test: ComparisonSet, colours: Mapping[str, str])
     if any(row.speed for row in rows):
         caption += " Which solves it sooner goes by the work that each needs."
     return Table(f"Against the baseline on {name}", columns, caption, folded=len(rows) > 24)
+
+
+def effects_table(title: str, effects: Effects) -> Table:
+    rows = effects.rows
+    columns = {
+        "Change": [Entry(" and ".join(row.changes)) for row in rows],
+        "From": [Entry(" and ".join(row.first_levels)) for row in rows],
+        "Verdict": [Entry(row.verdict) for row in rows],
+        "Effect": [_entry(row.effect, points) for row in rows],
+        "95% interval": [_interval(row.low, row.high, points) for row in rows],
+        "Adjusted p": [_entry(row.p_adjusted, p_text) for row in rows],
+    }
+    caption = (
+        "The effect of one change is the difference that it makes to the mean, in points, averaged "
+        "over all other axes. A row with two is their interaction: what the pair adds to the sum "
+        "of the two. The interval and p allow for the choice of seeds and of test examples. p is "
+        f"corrected for {counted(len(rows), 'row')}, and the interval is not."
+    )
+    if effects.within:
+        caption += f" Every cell is read at iteration {effects.within:,}."
+    return Table(title, columns, caption, folded=len(rows) > 24)
 
 
 def filter_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) -> Table:
