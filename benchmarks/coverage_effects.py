@@ -26,7 +26,7 @@ KINDS: dict[str, Kind] = {
     "Alike in all cells at one level of an axis": lambda rng, means, shape: (
         means + np.repeat(rng.normal(0, 0.02, (shape[0], 2, shape[2])), shape[1] // 2, axis=1)
     ),
-    "All or nothing": lambda rng, means, shape: 1.0 * (rng.random(shape) < means),
+    "All or nothing": lambda rng, means, shape: (rng.random(shape) < means).astype(float),
     "Nothing, or 92% ± 5": lambda rng, means, shape: (
         (rng.random(shape) < means / 0.92) * rng.beta(26.2, 26.2 * 0.08 / 0.92, shape)
     ),

@@ -1,143 +1,94 @@
-"""Measure the regret of each search method against the epochs that it spends.
+"""Replay dtsweep's search and its rivals on tables of training curves, and compare their winners.
 
-Searches are replayed over the stored epochs of `benchmarks.search_grid`, with dtsweep's own sampler
-and pruning, one sample at a time. Each sample gets one of its point's seeds, at random, and a point
-is worth its mean over all of them. Regret is the best point's worth less that of the complete
-sample which looks best, in points. Until a sample is complete, it is the best point's whole worth.
+    python -m benchmarks.search                  # the tables in benchmarks/tables
+    python -m benchmarks.search --json TABLE.npz...
+
+A budget is in trainings, which are as many epochs as one whole run has. `rank` is the geometric
+mean, over replays, of the winner's place by its true worth, and `regret` is the mean of how much
+less than the best point it is worth. Syne Tune takes part if it is installed.
 """
 
-import itertools
+import argparse
 import json
-import sys
-import tempfile
-from collections.abc import Sequence
+import math
+import warnings
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from statistics import fmean
+from typing import Any
 
 import numpy as np
+import torch
 
-from benchmarks.search_grid import AXES, EPOCHS, SEEDS, STORED
-from dtsweep.plan.make_plan import plan_for
-from dtsweep.search import pruning
-from dtsweep.search.sampler import Tried, proposals
-from dtsweep.search.studies import Study
-from dtsweep.store.folders import Folders
-from dtsweep.store.scores import Score
-from dtsweep.store.sweep_records import Sample
+from benchmarks.replays import ours, rivals
+from benchmarks.replays.table import Table
 
-REPLAYS = 200
-BUDGETS = [60, 120, 180, 360]
-FOR_GOOD = "TPE, pruned for good"
-METHODS = {
-    "Random": "sampler: random, pruner: none",
-    "TPE": "pruner: none",
-    "Random, pruned": "sampler: random",
-    "TPE, pruned": "",
-    FOR_GOOD: "",
-    "Random, pruned from epoch 1": "sampler: random, grace_epochs: 1",
+TABLES = Path(__file__).parent / "tables"
+METHODS: dict[str, Callable[[Path, int, Sequence[int]], list[int | None]]] = {
+    "dtsweep": ours.search,
+    "optuna_tpe_hyperband": partial(rivals.search, rivals.tpe_with_hyperband),
+    "optuna_tpe_halving": partial(rivals.search, rivals.tpe_with_halving),
+    "optuna_gp": partial(rivals.search, rivals.gaussian_process),
+    "syne_tune": partial(rivals.search, rivals.syne_tune),
 }
-STAND_INS = ("width", "max_iters", "batch_size", "warmup_updates")
-"""Integer settings that stand for the index along each axis, so that TPE knows their order."""
-FIRST_INDEX = 2
 
 
-def study_for(options: str) -> Study:
-    ranges = zip(STAND_INS, AXES.values(), strict=True)
-    space = {name: {"int": [FIRST_INDEX, FIRST_INDEX + len(axis) - 1]} for name, axis in ranges}
-    with tempfile.TemporaryDirectory() as name:
-        (spec := Path(name, "spec.yaml")).write_text(
-            f"base: {{problem: prefix_sums, epochs: {EPOCHS}, warmup_epochs: 0}}\n"
-            f"search: {{space: {space}, samples: 100, objective: {{data: 64}}, {options}}}"
-        )
-        return plan_for(str(spec), (), None, (), Folders(*[Path(name)] * 3)).studies[0]
+def replay(method: str, file: Path, budgets: Sequence[int], number: int) -> list[list[float]]:
+    """Return the ranks of the winners, and their regrets."""
+    torch.set_num_threads(1)
+    with warnings.catch_warnings(action="ignore"):
+        table, chosen = Table(file, number), METHODS[method](file, number, budgets)
+    return [[*map(table.rank, chosen)], [*map(table.regret, chosen)]]
 
 
-Run = list[Score]
-Grid = dict[tuple[int, ...], list[Run]]
-
-
-def stored_grid() -> Grid:
-    places = itertools.product(*(range(len(axis)) for axis in AXES.values()))
-    runs = (
-        [Score(mean, by_position, mean) for _, by_position, mean in run]
-        for run in json.loads(STORED.read_bytes())
-    )
-    return {place: list(itertools.islice(runs, SEEDS)) for place in places}
-
-
-def worth(seeds: list[Run]) -> float:
-    return fmean(run[-1].accuracy if len(run) == EPOCHS else 0 for run in seeds)
-
-
-def replay(study: Study, grid: Grid, seed: int, *, second_chances: bool) -> list[float]:
-    """Return the worth of the sample that the search would choose within each budget."""
-    study = replace(study, search=study.search.model_copy(update={"seed": seed}))
-    rungs, reduction = study.rungs(EPOCHS), study.search.reduction
-    seed_of_sample = np.random.default_rng(seed).integers(SEEDS, size=len(grid))
-    tried: list[Tried] = []
-    points: list[list[Run]] = []
-    spent = 0
-    by_budget = dict.fromkeys(BUDGETS, 0.0)
-    while spent < BUDGETS[-1] and len(tried) < len(grid):
-        samples = [sample for _, sample in tried]
-        unpruned = pruning.second_chances(samples, reduction) if second_chances else []
-        number = unpruned[0] if unpruned else len(tried)
-        if not unpruned:
-            earlier = [drawn for drawn, _ in tried]
-            drawn = next(drawn for drawn in proposals(study, tried, number) if drawn not in earlier)
-            points.append(grid[tuple(drawn[name] - FIRST_INDEX for name in STAND_INS)])
-            tried.append(Tried(drawn, Sample(study="", number=number, parameters=STAND_INS)))
-        values, before = tried[number]
-        run = points[number][seed_of_sample[number]]
-        others = [sample for sample in samples if sample is not before]
-        after = _trained(before, run, rungs, others, reduction)
-        tried[number] = Tried(values, after)
-        done = len(run) + 1 if after.state == "diverged" else max(after.scores)
-        spent += done - max(before.scores, default=0)
-        complete = [sample for _, sample in tried if sample.state == "complete"]
-        if best := max(complete, key=lambda sample: sample.scores[EPOCHS], default=None):
-            by_budget |= {most: worth(points[best.number]) for most in BUDGETS if spent <= most}
-    return list(by_budget.values())
-
-
-def _trained(
-    sample: Sample, run: Run, rungs: Sequence[int], others: list[Sample], reduction: int
-) -> Sample:
-    """Return the sample after it has trained until it is pruned, diverges or is complete."""
-    sample = replace(sample, scores=dict(sample.scores))
-    for epochs in (rung for rung in (*rungs, EPOCHS) if rung not in sample.scores):
-        if epochs > len(run):
-            return replace(sample, state="diverged")
-        sample.scores[epochs] = run[epochs - 1]
-        rivals = [other.scores[epochs] for other in others if epochs in other.scores]
-        if epochs < EPOCHS and not pruning.survives(run[epochs - 1], rivals, reduction):
-            return replace(sample, state="pruned")
-    return replace(sample, state="complete")
-
-
-def regrets(name: str, options: str) -> str:
-    """Return the mean regret within each budget, with its standard error."""
-    study, grid = study_for(options), stored_grid()
-    worths = [replay(study, grid, seed, second_chances=name != FOR_GOOD) for seed in range(REPLAYS)]
-    lost = 100 * (max(map(worth, grid.values())) - np.array(worths))
-    columns = zip(lost.mean(axis=0), lost.std(axis=0, ddof=1) / REPLAYS**0.5, strict=True)
-    return " | ".join(f"{mean:.1f} ± {error:.1f}" for mean, error in columns)
+def summary(replays: Sequence[list[list[float]]]) -> dict[str, Any]:
+    ranks, regrets = np.array(replays).transpose(1, 0, 2)
+    return {
+        "rank": np.exp(np.log(ranks).mean(axis=0)).round(2).tolist(),
+        "regret": regrets.mean(axis=0).round(5).tolist(),
+        "regret_error": (regrets.std(axis=0) / math.sqrt(max(1, len(replays) - 1)))
+        .round(5)
+        .tolist(),
+        "replays": len(replays),
+    }
 
 
 def main() -> None:
-    """Each argument is another method, as the keys of a `search` section."""
-    methods = {options: options for options in sys.argv[1:]} or METHODS
-    points = stored_grid().values()
-    finals = [[worth([run]) for run in seeds] for seeds in points]
-    noise = np.sqrt(np.var(finals, axis=1, ddof=1).mean())
-    print(f"The best point has {max(map(worth, points)):.1%}. Seeds deviate by {noise:.1%}.")
-    print("| Epochs spent |", " | ".join(map(str, BUDGETS)), "|")
+    installed = [name for name in METHODS if name != "syne_tune" or find_spec(name)]
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("tables", nargs="*", type=Path, default=sorted(TABLES.glob("*.npz")))
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--methods", nargs="+", choices=list(METHODS), default=installed)
+    parser.add_argument("--trainings", nargs="+", type=int, default=[5, 10, 20, 40])
+    parser.add_argument("--replays", type=int, default=20)
+    arguments = parser.parse_args()
+
+    budgets = sorted(arguments.trainings)
+    if not arguments.json:
+        print("| Table | Method |", " | ".join(f"Rank and regret at {n}" for n in budgets), "|")
     with ProcessPoolExecutor() as pool:
-        rows = pool.map(regrets, methods, methods.values())
-        for name, row in zip(methods, rows, strict=True):
-            print(f"| {name} | {row} |", flush=True)
+        for file in arguments.tables:
+            for method in arguments.methods:
+                found = summary(
+                    [*pool.map(partial(replay, method, file, budgets), range(arguments.replays))]
+                )
+                if arguments.json:
+                    line = json.dumps(
+                        {"table": file.stem, "method": method, "trainings": budgets} | found
+                    )
+                else:
+                    columns = zip(
+                        found["rank"], found["regret"], found["regret_error"], strict=True
+                    )
+                    entries = (
+                        f"{rank:.1f}, {regret:.4f} ± {error:.4f}" for rank, regret, error in columns
+                    )
+                    line = f"| {file.stem} | {method} | {' | '.join(entries)} |"
+                print(line, flush=True)
 
 
 if __name__ == "__main__":

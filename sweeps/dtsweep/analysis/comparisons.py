@@ -15,6 +15,7 @@ from dtsweep.analysis.example_variance import spread_of_lead
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.ranking import best_first
 from dtsweep.analysis.speed import Speed, compare_speed, fastest_first
+from dtsweep.analysis.tuning import unequal_tuning
 from dtsweep.analysis.verdicts import ALL_EXAMPLES, ExampleSpread, Spread
 from dtsweep.cells.baselines import Baselines
 from dtsweep.store.scores import SIGNIFICANCE
@@ -119,6 +120,11 @@ class Comparison:
         return "sooner" if self.speed.ratio < 1 else "later"
 
     @property
+    def unequal_tuning(self) -> str:
+        """A clause on how one of the two had more tuning than the other, or "" if neither had."""
+        return "" if same_runs(self.group, self.other) else unequal_tuning(self.group, self.other)
+
+    @property
     def note(self) -> str | None:
         if reason := self.why_incomparable:
             return f"{reason[0].upper()}{reason[1:]}."
@@ -130,6 +136,8 @@ class Comparison:
         one, other = (side.position_accuracy for side in self.sides)
         if self.shared_outcome == "neither_solves" and one is not None and other is not None:
             sentences.append(f"It has {percent(one)} of positions right, against {percent(other)}.")
+        if clause := self.unequal_tuning:
+            sentences.append(f"The tuning was unequal: {clause}.")
         if self.needs_examples:
             sentences.append("The test needs more examples.")
         return " ".join(sentences) or None

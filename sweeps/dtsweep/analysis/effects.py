@@ -11,7 +11,7 @@ import numpy as np
 
 from dtsweep.analysis import verdicts
 from dtsweep.analysis.comparable import why_incomparable
-from dtsweep.analysis.contrasts import contrast
+from dtsweep.analysis.contrasts import Contrast, contrast
 from dtsweep.analysis.example_variance import spread_of_contrast
 from dtsweep.analysis.groups import Group
 from dtsweep.store.scores import SIGNIFICANCE, Floats
@@ -99,7 +99,8 @@ def effects_of(
     adjusted = verdicts.adjusted(np.array([result.p_value for result in results]), looks)
     may_tie = min(len(group.scores) for group in groups) >= verdicts.SEEDS_FOR_A_TIE
 
-    def judged(row: Effect, value: float, low: float, high: float, p_value: float) -> Effect:
+    def judged(row: Effect, found: Contrast, p_value: float) -> Effect:
+        value, low, high = map(float, found[:3])
         row = replace(row, effect=round(value, 12) + 0.0, verdict="undecided")
         if math.isnan(p_value):
             return row
@@ -110,8 +111,7 @@ def effects_of(
             return replace(row, verdict="better" if value > 0 else "worse")
         return row
 
-    columns = zip(rows, results, adjusted.tolist(), strict=True)
-    return Effects([judged(row, *map(float, found[:3]), p) for row, found, p in columns], within)
+    return Effects(list(map(judged, rows, results, adjusted.tolist())), within)
 
 
 def _terms(

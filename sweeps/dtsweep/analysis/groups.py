@@ -15,7 +15,7 @@ from dtsweep.seen.unseen import STRAY_SHARE
 from dtsweep.store.measurements import Evaluation, EvaluationResult
 from dtsweep.store.scores import SOLVED, Floats, points_before_solved
 from dtsweep.store.status import Trial
-from dtsweep.store.sweep_records import Cell
+from dtsweep.store.sweep_records import Cell, Tuning
 from dtsweep.text.words import with_sweep_name
 
 Value = TypeVar("Value")
@@ -35,6 +35,8 @@ class Group:
     """The name of its sweep, in a report of several sweeps."""
     roots: tuple[str, ...] = ()
     """For each seed that has `init_from`, the id of its earliest ancestor."""
+    tuning: Tuning | None = None
+    """What a search spent on choosing its settings, if one chose them."""
 
     def within(self, length: int | None) -> "Group":
         """Return the group as if no test had run for more than `length` iterations."""

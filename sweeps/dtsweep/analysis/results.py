@@ -17,13 +17,15 @@ from dtsweep.analysis.effects import Effects, effects_of
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.overlap_names import with_overlap_in_names
 from dtsweep.analysis.verdicts import mean_interval, success_interval
-from dtsweep.search.winners import pareto_front, winners
+from dtsweep.search.race import pareto_front
+from dtsweep.search.winners import winners
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.schema import Report
 from dtsweep.store.measurements import Evaluation, EvaluationResult, Measurement
 from dtsweep.store.status import Trial, trials_of
 from dtsweep.store.store import Store
 from dtsweep.store.sweep_records import Candidate, Cell, Finalist, Sample, Sweep
+from dtsweep.store.tunings import tuning_of
 from dtsweep.text.words import show
 
 TRIAL_COLUMNS = ["run_id", "arm", "cell", "seed"]
@@ -74,17 +76,20 @@ class Results:
 
     @cached_property
     def groups(self) -> list[Group]:
-        """A group for each cell and test. Of a search, only the finalists have groups."""
+        """A group for each cell and test. Of a search, only the winners have groups."""
         groups = []
         for cell, trials in self.by_cell:
             if isinstance(cell, Candidate):
                 continue
             fine_tuned = (cell.settings_at(seed) for seed in cell.runs if seed in cell.parents)
             roots = tuple(filter(None, map(self.ancestry.root, fine_tuned)))
+            tuning = tuning_of(cell, self.sweep)
             for test in cell.evaluations:
                 # A test that came with some imported runs is not missing from the other runs.
                 tested = [t for t in trials if not test.recorded or test.name in t.measured]
-                groups.append(Group(cell=cell, evaluation=test, trials=tested, roots=roots))
+                groups.append(
+                    Group(cell=cell, evaluation=test, trials=tested, roots=roots, tuning=tuning)
+                )
         return groups
 
     @cached_property
@@ -114,14 +119,15 @@ class Results:
     @cached_property
     def fronts(self) -> dict[str, list[Candidate]]:
         """The Pareto front of each study that has a cost."""
-        return {
-            place: pareto_front([cell for cell, _ in samples])
-            for place, samples in self.studies.items()
-            if samples[0][1].cost
-        }
+        fronts = {}
+        for place, samples in self.studies.items():
+            if samples[0][1].cost:
+                cells = {sample.number: cell for cell, sample in samples}
+                fronts[place] = [cells[s.number] for s in pareto_front(s for _, s in samples)]
+        return fronts
 
     def is_compared(self, group: Group) -> bool:
-        """A search's losing finalists are not compared, because that would tune on the test."""
+        """Of a Pareto front, only the winner is compared, or the test would do the choosing."""
         return not group.cell.sample or any(group.cell is winner for winner in self.winners)
 
     def comparison_set(self, evaluation: str) -> ComparisonSet:
@@ -236,7 +242,7 @@ class Results:
         return _frame(rows, EFFECT_COLUMNS)
 
     def samples(self) -> pd.DataFrame:
-        """List a search's samples. `objective` is the last one measured, after `epochs` epochs."""
+        """List a search's samples. `objective` is the mean of all `seeds`, after `epochs`."""
         names = list(dict.fromkeys(n for c in self.sweep.candidates for n in c.sample.parameters))
         rows = [
             _sample_row(cell, trials, names, self.fronts.get(cell.place))
@@ -247,7 +253,7 @@ class Results:
             *("arm", "study", "sample", "state"),
             *("planned_epochs" if name == "epochs" else name for name in names),
             *("objective", "position_accuracy", "epochs", "epochs_spent", "mean_accuracy"),
-            *("run_ids", "parameters", "seconds", "pareto", "remembered"),
+            *("run_ids", "parameters", "seconds", "pareto", "remembered", "seeds"),
         ]
         return _frame(rows, columns)
 
@@ -268,8 +274,9 @@ def _test_key(trial: Trial, test: Evaluation) -> list[Any]:
 
 def _run_row(trial: Trial, settings: Sequence[str]) -> list[Any]:
     cell, record, segment = trial.cell, trial.record, trial.segment
+    is_added = isinstance(cell, Candidate) and trial.seed in cell.sample.more_seeds
     return [
-        *(trial.run_id, cell.arm, cell.name, cell.stage, trial.state),
+        *(trial.run_id, cell.arm, cell.name, "confirm" if is_added else cell.stage, trial.state),
         *_setting_values(replace(cell, settings=cell.settings_at(trial.seed)), settings),
         trial.known_seed,
         trial.epochs_done,
@@ -291,24 +298,28 @@ def _sample_row(
     sample = cell.sample
     values = zip(names, _setting_values(cell, names), strict=True)
     score = None if sample.state == "diverged" else sample.score
-    epochs = max(sample.scores, default=0)
+    epochs = sample.epochs_done
     # Another sweep may have trained the runs further. Those epochs are not this sample's.
     ended = sample.state in ("complete", "pruned")
     histories = (t.record.history[: epochs if ended else None] for t in trials if t.record)
     seconds = [sum(epoch.seconds for epoch in history) for history in histories]
-    epochs_inherited = 0 if sample.drawn_here else sample.remembered or cell.settings.epochs
+    inherited = 0 if sample.drawn_here else sample.remembered or cell.settings.epochs
+    first = (trial for trial in trials if trial.seed not in sample.more_seeds)
+    spent = sum(max(0, (epochs if ended else trial.epochs_done) - inherited) for trial in first)
+    spent += sum(trial.epochs_done for trial in trials if trial.seed in sample.more_seeds)
     return [
         *(cell.arm, cell.place, sample.number, sample.state),
         *(value if name in sample.parameters else None for name, value in values),
         *((score.value, score.position_accuracy) if score else (None, None)),
         epochs,
-        sum(max(0, (epochs if ended else t.epochs_done) - epochs_inherited) for t in trials),
+        spent + (sample.unscored_epochs if ended else 0),
         score and score.mean_accuracy,
         " ".join(filter(None, cell.runs.values())),
         cell.net.parameters,
         fmean(seconds) if seconds else None,
         None if front is None else any(cell is member for member in front),
         not sample.drawn_here,
+        len(trials),
     ]
 
 

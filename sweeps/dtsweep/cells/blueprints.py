@@ -14,6 +14,7 @@ from dtcore.config.defaults import settings_from
 from dtcore.problems import PROBLEMS
 from dtcore.problems.arrays import Layout
 from dtsweep.cells.listed_tests import Entry, one_for_each_checkpoint, one_for_each_size
+from dtsweep.cells.seeds import seed_list
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.document import Document, Key, Mistake, dotted
 from dtsweep.spec.field_types import MAX_TRIALS, GrowingSeeds
@@ -147,19 +148,6 @@ class _Arm(NamedTuple):
     @property
     def space(self) -> dict[str, Any]:
         return space if isinstance(space := self.sections.get("space"), dict) else {}
-
-
-def seed_list(seeds: int | tuple[int, ...] | GrowingSeeds, first: int = 0) -> Sequence[int]:
-    """List every seed that may be used."""
-    if isinstance(seeds, GrowingSeeds):
-        return seeds.seeds
-    return range(first, first + seeds) if isinstance(seeds, int) else seeds
-
-
-def confirming_seeds(spec: Spec) -> Sequence[int]:
-    """List the seeds of `search.confirm`. A number of them starts after the search's own."""
-    confirm = spec.search.confirm if spec.search else None
-    return seed_list(confirm.seeds, first=max(seed_list(spec.seeds)) + 1) if confirm else ()
 
 
 def baseline_of(spec: Spec) -> str:
@@ -343,6 +331,10 @@ def _clashing_sections(spec: Spec, document: Document) -> Iterator[Mistake]:
         yield ("baseline",), f'is "{spec.baseline}", which is no arm. {hint}'
     if spec.search and isinstance(spec.seeds, GrowingSeeds):
         yield ("seeds",), "cannot grow in a search. Use a number, and more in `search.confirm`."
+    if spec.search and not (spec.search.samples or spec.search.budget):
+        yield ("search", "samples"), "is missing. Add it, or a limit such as `budget: {hours: 2}`."
+    if spec.search and (limit := spec.search.budget) and bool(limit.hours) == bool(limit.epochs):
+        yield ("search", "budget"), "needs either `hours` or `epochs`, as in {hours: 2}."
     for cost, setting in spec.match:
         if setting and spec.search:
             yield ("match", cost), "cannot be used in a search. Bound it with `search.where`."
@@ -371,9 +363,9 @@ def _clashing_sections(spec: Spec, document: Document) -> Iterator[Mistake]:
 def _too_many_trials(spec: Spec) -> Iterator[Mistake]:
     per_cell = len(seed_list(spec.seeds))
     if spec.search:
-        per_cell *= spec.search.samples
+        per_cell *= spec.search.samples or 1
         if confirm := spec.search.confirm:
-            per_cell += confirm.top * len(seed_list(confirm.seeds))
+            per_cell += (confirm.top or 1) * len(seed_list(confirm.seeds))
     trials = per_cell * sum(math.prod(_lengths(spec, arm)) for arm in _arms(spec))
     if trials > MAX_TRIALS:
         yield (), f"makes {trials:,} trials, and the limit is {MAX_TRIALS:,}. Split it."

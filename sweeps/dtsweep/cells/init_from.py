@@ -12,7 +12,8 @@ from dtcore.checkpoint.format import CheckpointError
 from dtcore.config import Settings
 from dtcore.config.declaration import About, Setting
 from dtcore.config.parts import settings_affecting
-from dtsweep.cells.blueprints import Blueprint, Parent, confirming_seeds, matches, seed_list
+from dtsweep.cells.blueprints import Blueprint, Parent, matches
+from dtsweep.cells.seeds import SPARE_SEEDS, search_seeds, seed_list
 from dtsweep.spec import values
 from dtsweep.spec.document import Mistake, parse
 from dtsweep.spec.load import LoadedSpec
@@ -26,7 +27,9 @@ from dtsweep.user_code.net_shapes import net_for_shapes
 
 
 def with_parents(blueprints: list[Blueprint], loaded: LoadedSpec, store: Store) -> list[Blueprint]:
-    seeds = [*seed_list(loaded.spec.seeds), *confirming_seeds(loaded.spec)]
+    seeds = seed_list(loaded.spec.seeds)
+    if loaded.spec.search:
+        seeds = [seed for use in search_seeds(loaded.spec, fine_tunes=True) for seed in use]
     find_parents = cache(lambda reference: _parents(reference, seeds, store))
     results, errors = [], []
     for blueprint in blueprints:
@@ -82,9 +85,9 @@ def _parents(reference: str, seeds: Sequence[int], store: Store) -> dict[int, Pa
         return dict.fromkeys(seeds, _usable_parent(reference, "a run", store))
     sweep = query["sweep"]
     cell = _find_cell(sweep, query.get("where", {}), store)
-    runs = cell.runs
-    if cell.imported:  # Its runs have no seeds, so ours take them in turn.
-        runs = {seed: list(runs.values())[seed % len(runs)] for seed in seeds}
+    # Imported runs have no seeds, and no parent has those that a search adds by itself.
+    in_turn = (s for s in seeds if cell.imported or (s >= SPARE_SEEDS.start and s not in cell.runs))
+    runs = cell.runs | {seed: list(cell.runs.values())[seed % len(cell.runs)] for seed in in_turn}
     if missing := [str(seed) for seed in seeds if seed not in runs]:
         available = listing(list(map(str, runs)), 8)
         raise UserError(

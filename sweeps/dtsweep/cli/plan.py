@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections import defaultdict
 from dataclasses import replace
+from time import monotonic
 from typing import Any
 
 from dtcore.config.parts import settings_affecting
@@ -13,10 +14,12 @@ from dtsweep.cli.status import trial_facts
 from dtsweep.jobs.backlog import jobs_for
 from dtsweep.launch.cluster import local_cpus
 from dtsweep.plan.estimate.forecast import earlier_timings, epochs_left, estimate, remaining_work
+from dtsweep.plan.estimate.search_work import ExpectedSearch, expected_search
 from dtsweep.plan.estimate.timing import time_updates
 from dtsweep.plan.make_plan import Plan
 from dtsweep.plan.why import Nearest, nearest_runs
-from dtsweep.search.earlier_samples import remembered_samples
+from dtsweep.search.clock import Clock
+from dtsweep.search.conclusion import allocation_of, finalists_of
 from dtsweep.search.studies import Study
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.scores import METRICS
@@ -43,22 +46,29 @@ def show_plan(
         from dtsweep.analysis.more_seeds import with_current_seeds  # scipy takes a while to load.
 
         plan = replace(plan, sweep=with_current_seeds(plan.sweep, plan.first_seeds, store))
-    trials, samples_to_draw = _known_trials(plan, store)
+    clock = plan.clock(store, monotonic())
+    trials, (samples_to_draw, search_work) = _known_trials(plan, store, clock)
     most_trials = trials_of(full_plan.chosen_cells, store) if plan.sweep.growing else trials
     if lost := lost_weights_note(trials):
         log.warning(lost)
 
-    work = [] if missing_data else remaining_work(plan, trials, store, catalog)
+    work = [] if missing_data else remaining_work(trials, store, catalog) + search_work
     most_work, time, most_time = work, None, None
     if work:
         if plan.sweep.growing:
-            most_work = remaining_work(full_plan, most_trials, store, catalog)
+            most_work = remaining_work(most_trials, store, catalog)
         with captured():
             timings = (
                 time_updates(most_work, catalog) if measure else earlier_timings(store, most_work)
             )
         time = estimate(work, timings, local_cpus())
         most_time = time and estimate(most_work, timings, local_cpus())
+    is_timed = clock and not all(clock.has_ended(study.id) for study in plan.chosen_studies)
+    seconds_allowed = max(0, clock.seconds_left) if clock and is_timed else None
+    if seconds_allowed is not None and not (
+        time and samples_to_draw and time.seconds < seconds_allowed
+    ):
+        time = most_time = None
     epochs = epochs_left(trials, store, catalog)
     new = [t for t in trials if why and t.run_id and not t.record and t.cell.trains]
     explained = new if as_json else new[:MAX_ROWS]
@@ -66,6 +76,7 @@ def show_plan(
 
     if as_json:
         no_estimate = None if work or missing_data else 0
+        no_estimate = no_estimate if seconds_allowed is None else round(seconds_allowed)
         facts: dict[str, Any] = {
             "trials": list(map(trial_facts, trials)),
             "samples_to_draw": samples_to_draw,
@@ -87,8 +98,8 @@ def show_plan(
     if why:
         _print_why(new, nearest)
     _warn_of_too_few_seeds(full_plan)
-    if not missing_data:
-        _print_runs_left(trials, samples_to_draw)
+    if not missing_data and (trials or work or seconds_allowed is None):
+        _print_runs_left(trials, samples_to_draw, plan)
         _print_epochs_left(trials, epochs)
     if time:
         out.print(
@@ -98,6 +109,8 @@ def show_plan(
         )
         if any(test.most for trial in trials for test in trial.cell.evaluations):
             out.print("That counts each test's first length. It grows until the run has converged.")
+    elif seconds_allowed is not None:
+        out.print(f"It draws samples as time allows, and ends within {duration(seconds_allowed)}.")
     elif work:
         out.print("Add --measure for an estimate of the time.")
     if len(most_trials) > len(trials):
@@ -109,15 +122,20 @@ def show_plan(
         out.print(f"That is the least. With every seed, it is {most}.")
 
 
-def _known_trials(plan: Plan, store: Store) -> tuple[list[Trial], int]:
-    """Return the trials that are known so far, and how many samples a search has yet to draw."""
-    cells, samples_to_draw, name = plan.chosen_cells, 0, plan.sweep.name
+def _known_trials(
+    plan: Plan, store: Store, clock: Clock | None
+) -> tuple[list[Trial], ExpectedSearch]:
+    """Return the trials that are known so far, and what a search is expected to do besides."""
+    cells, samples_to_draw, work = plan.chosen_cells, 0, []
     for study in plan.chosen_studies:
-        samples = remembered_samples(study, name, store) or store.samples(name, study.id)
-        undrawn = study.numbers_left(samples)
-        samples_to_draw += len(undrawn)
-        cells += samples if undrawn else [*samples, *study.finalists(samples)]
-    return trials_of(cells, store), samples_to_draw
+        samples = store.samples(plan.sweep.name, study.id) or [*study.remembered]
+        finalists = finalists_of(allocation_of(study, samples), samples, clock)
+        cells += [*samples, *(finalists or ())]
+        if finalists is None:
+            expected = expected_search(study, samples)
+            samples_to_draw += expected.samples_to_draw
+            work += expected.work
+    return trials_of(cells, store), ExpectedSearch(samples_to_draw, work)
 
 
 def _print_rows_left_out(rows: int, singular: str, plural: str, hint: str = "") -> None:
@@ -144,7 +162,7 @@ def _print_why(new: list[Trial], nearest: list[Nearest | None]) -> None:
 def _warn_of_too_few_seeds(plan: Plan) -> None:
     """Warn if no verdict is possible, even on the test with the fewest comparisons to correct."""
     cells_by_test = defaultdict(list)
-    for cell in (*plan.sweep.cells, *(study.finalist_template for study in plan.studies)):
+    for cell in (*plan.sweep.cells, *(study.winner_template for study in plan.studies)):
         for test in cell.evaluations:
             cells_by_test[test.name].append(cell)
     if not (compared := [cells for cells in cells_by_test.values() if len(cells) > 1]):
@@ -182,16 +200,22 @@ def _print_grid(plan: Plan, trials: list[Trial]) -> None:
 def _print_search(plan: Plan, trials: list[Trial]) -> None:
     studies = plan.chosen_studies
     first, search = studies[0], studies[0].search
-    budget = f"{counted(search.samples, 'sample')} of {counted(len(first.seeds), 'seed')}"
-    out.print(f"{plan.sweep.name}: a search with {budget} in each study\n", style="bold")
+    seeds, limits = counted(len(first.seeds.first), "seed"), []
+    if search.samples:
+        limits.append(f"{counted(search.samples, 'sample')} of {seeds} in each study")
+    if search.budget:
+        hours, epochs = search.budget.hours, search.budget.epochs or 0
+        limits.append(
+            f"a budget of {duration(3600 * hours) if hours else counted(epochs, 'epoch')}"
+        )
+    out.print(f"{plan.sweep.name}: a search with {' and '.join(limits)}\n", style="bold")
     _print_ranges(studies)
     tests = "; ".join(test.name.removeprefix("objective: ") for test in first.template.objectives)
     against = f", against {search.cost}" if search.cost else ""
     out.print(f"\nObjective: {METRICS[search.objective.metric]} on {tests}{against}\n")
     rows = []
     for study in studies[:MAX_ROWS]:
-        epochs = max(corner.settings().epochs for corner in study.space.corners(("epochs",)))
-        rungs = ", ".join(map(str, study.rungs(epochs))) or "never"
+        rungs = ", ".join(map(str, study.rungs(study.most_epochs))) or "never"
         drawn = (t for t in trials if t.cell.sample and t.cell.sample.study == study.id)
         rows.append([study.template.place, _parameter_range(study), rungs, count_states(drawn)])
     print_table(["Study", ">Parameters", "Pruned after epochs", "Trials"], rows)
@@ -224,12 +248,13 @@ def _parameter_range(study: Study) -> str:
     return " to ".join(f"{count:,}" for count in dict.fromkeys(counts[:1] + counts[-1:]))
 
 
-def _print_runs_left(trials: list[Trial], samples_to_draw: int) -> None:
+def _print_runs_left(trials: list[Trial], samples_to_draw: int, plan: Plan) -> None:
     untrained = {t.run_id for t in trials if not t.done and t.epochs_done < t.cell.settings.epochs}
     reused = {trial.run_id for trial in trials} - untrained
     clauses = [f"{counted(len(untrained), 'run')} to train", f"{len(reused):,} reused"]
     if samples_to_draw:
-        clauses.insert(0, f"{counted(samples_to_draw, 'sample')} to draw")
+        about = "About " if plan.studies[0].search.budget else ""
+        clauses.insert(0, f"{about}{counted(samples_to_draw, 'sample')} to draw")
     if unmeasured := sum(job.runs.keys() <= reused for job in jobs_for(trials)):
         clauses.append(f"of which {unmeasured:,} still to evaluate")
     out.print(f"{', '.join(clauses)}.")

@@ -44,7 +44,7 @@ def run_and_report(plan: Plan, folders: Folders, placement: Placement, stop: Sto
         report = current_report(results, folders.reports)
         out.print(f"Report: {short_path(report)}", style="bold")
     if out_of_time and not is_finished(results.sweep, results.trials):
-        err.print(f"Stopped by --max-hours. {how_to_resume()}", style="yellow")
+        err.print(f"Stopped by {stop.limit}. {how_to_resume()}", style="yellow")
     return 1 if outcome.failures else 0
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import nullcontext, suppress
 from typing import Any
 
-from dtsweep.search.winners import save_winners
+from dtsweep.search.best_spec import save_best_spec
 from dtsweep.store.folders import Folders
 from dtsweep.store.locks import is_locked, try_lock
 from dtsweep.store.orphans import orphans, size_of
@@ -85,7 +85,7 @@ def remove_sweep(name: str, folders: Folders, *, delete: bool) -> None:
         if versions_remain and "~" not in name:
             out.print(f'Its earlier versions stay, and "{name}~1" is now "{name}".')
             with suppress(UserError):  # That version may be damaged.
-                save_winners(store.sweep(name), store)
+                save_best_spec(store.sweep(name), store)
         if delete:
             freed = (run for run in orphans(store, earlier=False) if run.folder.path not in spared)
             sizes = [run.size for run in freed if run.delete()]

@@ -37,7 +37,7 @@ class Backlog(JobSource):
     """
 
     def __init__(self, jobs: Sequence[Job], store: Store, starts: Mapping[str, ShorterRun]) -> None:
-        self._store = store
+        self._store, self._jobs_left = store, len(jobs)
         self._ready: deque[Job] = deque()
         self._locked: deque[Job] = deque()
         self._waiting_for: dict[str, list[Job]] = defaultdict(list)
@@ -59,8 +59,13 @@ class Backlog(JobSource):
 
     def handle_event(self, job: Job, event: Event) -> bool:
         if event.is_last:
+            self._jobs_left -= 1
             self._ready.extendleft(self._waiting_for.pop(next(iter(job.runs)), ()))
         return True
+
+    @property
+    def jobs_left(self) -> int:
+        return self._jobs_left
 
     @property
     def at_once(self) -> int:

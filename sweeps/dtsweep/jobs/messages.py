@@ -41,7 +41,7 @@ SharedRows = Callable[[], Rows]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Job:
-    """The work of one Ray trial: one run of a grid, or all the seeds of one sample of a search."""
+    """The work of one Ray trial: one run, or all the first seeds of one sample of a search."""
 
     label: str
     runs: dict[str, Settings] = field(repr=False)
@@ -192,6 +192,11 @@ class JobSource(ABC):
     @abstractmethod
     def at_once(self) -> int:
         """How many of its jobs may run at the same time."""
+
+    @property
+    @abstractmethod
+    def jobs_left(self) -> int:
+        """How many jobs have not ended. A search can only estimate it."""
 
     @abstractmethod
     def handle_event(self, job: Job, event: Event) -> bool:

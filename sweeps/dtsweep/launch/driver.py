@@ -1,6 +1,7 @@
 """Running a plan to its end: the search if there is one, then whatever runs are missing."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,14 +18,12 @@ from dtsweep.launch.cluster import connected
 from dtsweep.launch.dispatcher import Dispatcher
 from dtsweep.launch.logs.base import LoggedRun
 from dtsweep.launch.logs.feed import LogFeed
-from dtsweep.launch.progress import LiveProgress
+from dtsweep.launch.progress import LiveProgress, Stage
 from dtsweep.launch.provenance import checkout_commit, library_versions
 from dtsweep.launch.stop import Stop
 from dtsweep.launch.store_writer import StoreWriter
 from dtsweep.plan.make_plan import Plan
-from dtsweep.search.earlier_samples import remembered_samples
-from dtsweep.search.study_ids import update_stored_samples
-from dtsweep.search.winners import save_winners
+from dtsweep.search.best_spec import save_best_spec
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.folders import Folders
 from dtsweep.store.ids import code_name
@@ -40,6 +39,9 @@ from dtsweep.user_code.stalls import StallWatcher
 if TYPE_CHECKING:
     from dtsweep.launch.in_process import InProcess
     from dtsweep.launch.tune import RayWorkers
+
+CLOCK_SECONDS = 10
+"""Under a budget in hours, the time spent is stored this often, in case the driver is killed."""
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +110,9 @@ class Launch:
         for feed in self._feeds:
             self._cleanup.callback(feed.finish)
         self._prepared_data: set[Selection] = set()
-        self._jobs_left = 0
+        self._clock = plan.clock(self.store, stop.began)
+        self._source: JobSource | None = None
+        self._saved, self._saved_at = plan.sweep, time.monotonic()
         self._room_requested = 0
 
     def run(self) -> Outcome:
@@ -119,12 +123,14 @@ class Launch:
                 self._run_with_growing_seeds(plan.first_seeds)
             else:
                 sweep = self._run_search() if plan.studies else plan.sweep
-                self._run_cells(sweep, "Finalists" if plan.studies else "Runs")
-                save_winners(sweep, self.store)
+                save_best_spec(sweep, self.store)
+                self._run_cells(sweep, "The winner, on fresh seeds" if plan.studies else "Runs")
             self._log_every_run()
         finally:
             with self.stop.deferred():  # No signal may cut Ray's shutdown short.
                 self._cleanup.close()
+                if self._clock and self._source:
+                    self._save(self._saved)
         return self.outcome
 
     def _run_cells(self, sweep: Sweep, title: str) -> None:
@@ -134,7 +140,7 @@ class Launch:
         for job in jobs:  # Before Ray starts, so that a damaged data set is found at once.
             self._prepare(job)
         starts = planned_starts(jobs, self.store, self.catalog)
-        self._run_stage(sweep, title, Backlog(jobs, self.store, starts), len(jobs))
+        self._run_stage(sweep, Stage(title, len(jobs)), Backlog(jobs, self.store, starts))
 
     def _run_with_growing_seeds(self, first_seeds: int) -> None:
         """Run one round of seeds after another, until the last, or one that cannot be finished."""
@@ -144,37 +150,32 @@ class Launch:
             previous = sweep
 
     def _run_search(self) -> Sweep:
-        """Run the studies, and return the sweep with the finalists of those that concluded."""
-        from dtsweep.search.sampler import export_studies
-        from dtsweep.search.search_jobs import SearchJobs, is_concluded  # Optuna is slow to import.
+        """Run the studies, and return the sweep with the winners of those that concluded."""
+        from dtsweep.launch.searching import Searching  # Optuna is slow to import.
 
-        plan, store, name = self.plan, self.store, self.plan.sweep.name
-        for study in plan.studies:
-            update_stored_samples(study, name, store)
-        for study in plan.chosen_studies:
-            for cell in remembered_samples(study, name, store):
-                store.save_sample(name, cell)
-        source = SearchJobs(plan.chosen_studies, name, store)
+        search, clock = Searching(self.plan, self.store, self._clock), self._clock
+        if clock and clock.seconds_left > clock.ending_seconds / 2:
+            self.stop.limit_to(clock.seconds_left - clock.ending_seconds / 2, "search.budget")
+            if search.open_studies and not self.stop:
+                self._slots()  # What fits in the time depends on them.
+        source = search.jobs()
         if not source.exhausted:
             parallel = self.placement.parallel
             if not self.stop and (advice := source.advice(parallel or self._slots())):
                 log.warning(advice)
-            self._run_stage(plan.sweep, "Samples", source, source.remaining)
-        export_studies(plan.studies, name, store)
+            seconds_left = (lambda: clock.seconds_left) if clock else None
+            stage = Stage("Search", share_done=lambda: source.share_done, seconds_left=seconds_left)
+            self._run_stage(self.plan.sweep, stage, source)
+        return search.concluded_sweep()
 
-        samples = [(study, store.samples(name, study.id)) for study in plan.studies]
-        ended = [(study, cells) for study, cells in samples if is_concluded(study, cells)]
-        finalists = tuple(cell for study, cells in ended for cell in study.finalists(cells))
-        return replace(plan.sweep, cells=finalists, searched=len(ended) == len(samples))
-
-    def _run_stage(self, sweep: Sweep, title: str, source: JobSource, job_count: int) -> None:
+    def _run_stage(self, sweep: Sweep, stage: Stage, source: JobSource) -> None:
         if source.exhausted or self.stop:
             self._save(sweep)
             return
         workers = self._workers
+        self._source = source
         self._save(sweep)  # Only now, so that a launch that the cluster refuses replaces no record.
-        self.progress.start_stage(title, job_count)
-        self._jobs_left = job_count
+        self.progress.start_stage(stage)
         debug = self.placement.debug
         code = {name: all_sources([name]) for name in self.plan.classes}
         setup = WorkerSetup(checkout_commit(), library_versions(), code, has_terminal=debug)
@@ -188,6 +189,9 @@ class Launch:
             workers.run(dispatcher, setup, self.stop)
 
     def _save(self, sweep: Sweep) -> None:
+        self._saved, self._saved_at = sweep, time.monotonic()
+        if self._clock:
+            sweep = replace(sweep, time_spent=self._clock.time_spent(is_charged=bool(self._source)))
         previous = next(self.store.versions(sweep.name), None)
         if previous and is_superseded(previous, sweep):
             self.outcome.dropped = _dropped(previous, sweep) or self.outcome.dropped
@@ -196,8 +200,12 @@ class Launch:
     def _slots(self) -> int:
         """Count the slots, and let the cluster shrink as jobs run out. Called every few seconds."""
         slots, parallel = self._workers.slots(), self.placement.parallel
-        self._request_room(min(parallel or 0, self._jobs_left))
-        return min(slots, parallel or slots)
+        if parallel and self._source:
+            self._request_room(min(parallel, self._source.jobs_left))
+        slots = min(slots, parallel or slots)
+        if self._clock:
+            self._clock.slots = slots
+        return slots
 
     def _request_room(self, trials: int) -> None:
         if self.placement.address and trials != self._room_requested:
@@ -216,7 +224,9 @@ class Launch:
 
             return InProcess()
         address = self.placement.address
-        self.progress.start_stage("Starting Ray" if address is None else "Joining the cluster", 0)
+        self.progress.start_stage(
+            Stage("Starting Ray" if address is None else "Joining the cluster")
+        )
         with self.stop.deferred():
             cluster = self._cleanup.enter_context(connected(address))
             self.stop.listen()
@@ -250,7 +260,6 @@ class Launch:
         if event.kind == "failed":
             self.outcome.failures[job.label] = event.message
         if ended:
-            self._jobs_left -= 1
             self._stalls.forget(job)
             for run_id in job.runs:
                 self._log_run(job, run_id, ended=True)
@@ -259,6 +268,8 @@ class Launch:
             if event.keep and event.run_id:
                 self._log_run(job, event.run_id, ended=False)
         self.progress.on_event(job, event, ended)
+        if self._clock and time.monotonic() - self._saved_at > CLOCK_SECONDS:
+            self._save(self._saved)
 
     def _log_run(self, job: Job, run_id: str, *, ended: bool) -> None:
         label = f"{job.label}, seed {job.runs[run_id].seed}" if len(job.runs) > 1 else job.label
@@ -286,7 +297,7 @@ def _last_known_step(job: Job, event: Event) -> str:
 
 def _dropped(previous: Sweep, sweep: Sweep) -> str:
     """Say in words what the previous version of a sweep had and this one lacks."""
-    if previous.studies:  # If the search is still there, its finalists are not known yet.
+    if previous.studies:  # If the search is still there, its winners are not known yet.
         return "" if previous.studies.keys() <= sweep.studies.keys() else "its search"
     runs = {run_id for cell in previous.cells for run_id in cell.runs.values()}
     runs -= {run_id for cell in sweep.cells for run_id in cell.runs.values()}

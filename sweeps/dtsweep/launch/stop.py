@@ -25,7 +25,10 @@ class Stop:
         if hours is not None and not hours > 0:
             raise UserError(f"--max-hours is {hours:g}. Use a number above 0.")
         self.signal: int | None = None
-        self._deadline = math.inf if hours is None else time.monotonic() + hours * 3600
+        self.began = time.monotonic()
+        self.limit = "--max-hours"
+        """The name of the limit that sets the deadline."""
+        self._deadline = math.inf if hours is None else self.began + hours * 3600
         self._deferred = self._ended = False
         self._signalled_at = math.inf
 
@@ -36,8 +39,9 @@ class Stop:
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def limit_to(self, seconds: float) -> None:
-        self._deadline = min(self._deadline, time.monotonic() + seconds)
+    def limit_to(self, seconds: float, limit: str = "--max-hours") -> None:
+        if seconds < self.seconds_left:
+            self._deadline, self.limit = time.monotonic() + seconds, limit
 
     def listen(self) -> None:
         """Handle the signals. Call this again after `ray.init`, whose handler would abort."""

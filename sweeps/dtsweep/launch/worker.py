@@ -62,7 +62,7 @@ def _train_and_measure(job: Job, worker: Worker) -> Steps[None]:
                 run = yield from _request_run(job, run_id, worker)
                 checkpoint = yield from run.train(rung)
                 if checkpoint.diverged:
-                    yield Event(kind="diverged")
+                    yield Event(kind="diverged", run_id=run_id, epochs_done=len(checkpoint.history))
                     return
                 if len(checkpoint.history) > rung:
                     break  # Another sweep has trained past the rung, so pruning would save nothing.
@@ -76,7 +76,7 @@ def _train_and_measure(job: Job, worker: Worker) -> Steps[None]:
             run = yield from _request_run(job, run_id, worker)
             checkpoint = yield from run.train(run.settings.epochs)
             if checkpoint.diverged:
-                yield Event(kind="diverged")
+                yield Event(kind="diverged", run_id=run_id, epochs_done=len(checkpoint.history))
                 return
             yield from run.retrain_missing_epochs()
             run_scores = yield from run.measure(checkpoint, job.measurements, job.metric)

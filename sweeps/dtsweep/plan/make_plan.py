@@ -8,18 +8,22 @@ from dtcore.config.declaration import Effect
 from dtcore.config.settings import GENERATED
 from dtcore.data import Selection, all_selections
 from dtcore.plugins.classes import is_plugin
-from dtsweep.cells.blueprints import Blueprint, SpecValueError, baseline_of, expand, seed_list
+from dtsweep.cells.blueprints import Blueprint, SpecValueError, baseline_of, expand
 from dtsweep.cells.build import build_cell
 from dtsweep.cells.checks import CHECKED_EFFECTS, cell_mistakes
 from dtsweep.cells.data_defaults import with_data_defaults
 from dtsweep.cells.init_from import parent_mistakes, with_parents
 from dtsweep.cells.overlaps import unchecked_overlaps
+from dtsweep.cells.seeds import seed_list
 from dtsweep.plan.estimate.memory import memory_warning
 from dtsweep.plan.match import match_costs
 from dtsweep.plan.overridden import overridden_values, unread_variables
 from dtsweep.plan.runs_from import blueprints_from_sweeps
 from dtsweep.plan.warnings import overridden_arms, skipped_work, unused_part_settings
+from dtsweep.search.allocation import FEWEST_WINNER_SEEDS
 from dtsweep.search.checks import search_mistakes
+from dtsweep.search.clock import Clock
+from dtsweep.search.earlier_samples import with_earlier_samples
 from dtsweep.search.space import Space
 from dtsweep.search.studies import Study, studies_of
 from dtsweep.search.study_ids import with_study_ids
@@ -32,6 +36,7 @@ from dtsweep.store.catalog import Catalog, DataKey, data_key
 from dtsweep.store.folders import Folders
 from dtsweep.store.store import Store
 from dtsweep.store.sweep_records import Cell, Sweep
+from dtsweep.store.tunings import with_tunings
 from dtsweep.text.captured_output import captured
 from dtsweep.text.errors import UserError, suggest
 from dtsweep.user_code.checks import forget_dry_runs
@@ -65,6 +70,13 @@ class Plan:
     @property
     def chosen_studies(self) -> list[Study]:
         return [study for study in self.studies if self.includes(study.blueprint.arm)]
+
+    def clock(self, store: Store, began: float) -> Clock | None:
+        """Return the clock of a search with a budget in hours, for a launch that began then."""
+        if not (self.studies and self.studies[0].hours):
+            return None
+        chosen = [study.id for study in self.chosen_studies]
+        return Clock(self.studies, chosen, self.sweep.name, store, began)
 
     def stored_data(self) -> list[DataKey]:
         """List the imported data sets that the chosen arms need."""
@@ -100,7 +112,7 @@ def plan_for(
         return {name for cell in cells for name in cell.settings.classes}
 
     def attempt() -> Plan:
-        loaded = load_spec(spec, sets, name, classes_of)
+        loaded = load_spec(spec, sets, name, classes_of, folders.results)
         try:
             return make_plan(loaded, Catalog(folders.data), store, only, shlex.join(command))
         except SpecValueError as error:
@@ -157,12 +169,16 @@ def make_plan(
 
     # Give their runs and tests ids.
     studies = with_study_ids(studies_of(loaded, blueprints, catalog), loaded, store)
+    for mistake in _too_small_budget(studies):
+        raise UserError(say(*mistake))
+    studies = with_earlier_samples(studies, spec.name, store)
     seeds = seed_list(spec.seeds)
     cells = [] if spec.search else [build_cell(b, seeds, catalog) for b in blueprints]
+    cells = with_tunings(cells, store)
     # These are only warnings, because `--set` and `extends` may have changed the cells and arms.
     warnings += unknown_names(spec.report, [*arms, *(cell.name for cell in cells)])
     overlaps: list[Mistake] = []
-    tested_cells = cells or [study.tested_template for study in studies]
+    tested_cells = cells or [study.winner_template for study in studies]
     for blueprint, cell in zip(blueprints, tested_cells, strict=True):
         overlaps += unchecked_overlaps(blueprint, cell.evaluations, catalog)
         classes.update(name for test in blueprint.evaluate.values() for name in test.metrics)
@@ -182,7 +198,7 @@ def make_plan(
             "/".join(filter(None, key)): catalog.fingerprint(selection) or "missing"
             for key, selection in _data_sets(cells, studies).items()
         },
-        studies={study.id: study.search.samples for study in studies},
+        studies={s.id: s.samples - len(s.remembered) if s.samples else 0 for s in studies},
         looks=growing.looks if growing else 1,
     )
     return Plan(
@@ -197,10 +213,22 @@ def make_plan(
     )
 
 
+def _too_small_budget(studies: Sequence[Study]) -> Iterator[Mistake]:
+    for study in studies:
+        seeds = study.seeds
+        winner_seeds = len(seeds.winner) if study.search.confirm else FEWEST_WINNER_SEEDS
+        least = (len(seeds.first) + min(winner_seeds, len(seeds.winner))) * study.most_epochs
+        if least > study.epochs_allowed:
+            cause = "cannot train one sample and then the winner's seeds"
+            each = " in each study" if len(studies) > 1 else ""
+            way_out = f"Raise it to {least * len(studies):,} or more."
+            yield ("search", "budget", "epochs"), f"{cause}{each}. {way_out}"
+
+
 def _data_sets(cells: Sequence[Cell], studies: Sequence[Study]) -> dict[DataKey, Selection]:
     """Map each data set that the cells and the studies use to one selection of its examples."""
     selections: list[Selection] = []
-    for cell in (*cells, *(study.tested_template for study in studies)):
+    for cell in (*cells, *(study.winner_template for study in studies)):
         if cell.trains:
             selections += all_selections(cell.settings)
         selections += [measurement.selection for measurement in cell.measurements]

@@ -7,6 +7,7 @@ from itertools import cycle
 from typing import TypeVar
 
 from dtsweep.analysis.groups import SUCCESS, Group
+from dtsweep.analysis.importance import importance_in
 from dtsweep.analysis.ranking import best_first
 from dtsweep.analysis.results import Results
 from dtsweep.report import viewer
@@ -249,8 +250,6 @@ class Sections:
     def _search(self, results: Results) -> Iterator[Block]:
         if not (studies := results.studies):
             return
-        from dtsweep.report.figures import importance  # Optuna loads slowly.
-
         figure = partial(self._figure, styles=search.STYLES)
         for study, samples in list(studies.items())[:MOST_STUDIES_DRAWN]:
             of = f" of {study}" if len(studies) > 1 else ""
@@ -270,13 +269,20 @@ class Sections:
             yield from figure(
                 f"Each parameter{of} against the objective",
                 search.parameters(samples, ranges, logs),
-                "A pruned sample shows its objective when it was stopped.",
+                "A pruned sample shows its objective when it was stopped, and a leader its mean "
+                "over all its seeds.",
             )
+            importance = importance_in([cell for cell, _ in samples])
             yield from figure(
-                f"The importance of each parameter{of}",
-                importance.importance_plot(importance.importances(samples, results.sweep)),
-                "How unlike the rest the best quarter are. With few samples, it is rough.",
+                f"The settings that mattered{f' in {study}' if of else ''}",
+                search.importance_plot(importance),
+                f"A model of the samples predicts {importance.explained:.0%} of the variance in "
+                "the ranks of held-out ones. A bar is what it loses without that setting.",
             )
+            found = "Other settings may matter too"
+            if not importance.mattered:
+                found = f"No setting{of} predicts how held-out samples rank, though any may matter"
+            yield f"{found}. A search stops most samples early, so it takes an ablation to tell."
         if len(studies) > MOST_STUDIES_DRAWN:
             yield f"Those are the first {MOST_STUDIES_DRAWN} of {len(studies):,} studies."
         yield sample_table(results)

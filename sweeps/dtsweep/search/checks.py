@@ -7,10 +7,11 @@ from dtcore.data import Selection
 from dtcore.problems import SizedProblem, problem_of
 from dtcore.problems.difficulty import Window
 from dtsweep.cells import listed_tests, overlaps
-from dtsweep.cells.blueprints import Blueprint, confirming_seeds, seed_list
+from dtsweep.cells.blueprints import Blueprint
 from dtsweep.cells.build import resolve_test
 from dtsweep.cells.checks import CHECKED_EFFECTS, OBJECTIVE, cell_mistakes, evaluation_mistakes
 from dtsweep.cells.listed_tests import list_mistakes
+from dtsweep.cells.seeds import seed_list
 from dtsweep.search.space import Space
 from dtsweep.seen.ancestry import ExamplesUsed
 from dtsweep.spec.document import Mistake, dotted
@@ -29,9 +30,10 @@ def search_mistakes(
         return
     space_mistakes = [mistake for space in spaces for mistake in space.mistakes()]
     yield from space_mistakes
-    if set(confirming_seeds(loaded.spec)) & set(seed_list(loaded.spec.seeds)):
+    listed = search.confirm.seeds if search.confirm else None
+    if isinstance(listed, tuple) and set(listed) & set(seed_list(loaded.spec.seeds)):
         yield ("search", "confirm", "seeds"), "has a seed that the search uses. Choose fresh ones."
-    if len(search.start) > search.samples:
+    if search.samples and len(search.start) > search.samples:
         cause = f"has {len(search.start)} entries, but samples is {search.samples}."
         yield ("search", "start"), f"{cause} Raise search.samples."
     if cells_run and not space_mistakes:

@@ -8,7 +8,7 @@ import itertools
 import math
 import sqlite3
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ from optuna.distributions import (
     IntDistribution,
 )
 from optuna.exceptions import ExperimentalWarning
-from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.samplers import QMCSampler, RandomSampler, TPESampler
+from optuna.storages import InMemoryStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from dtcore.files import atomic_write
@@ -35,8 +36,9 @@ from dtsweep.text.words import show
 ATTEMPTS = 1000
 TPE_ATTEMPTS = 3
 """In a discrete space TPE keeps suggesting the same values, so further attempts are random."""
-RANDOM_SAMPLES = 10
-"""TPE draws at random until this many samples have ended."""
+DESIGN_SAMPLES = 10
+"""Until this many samples have ended, they come from a design that fills the space."""
+TPE_CANDIDATES = 100
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -48,50 +50,103 @@ class Tried(NamedTuple):
     sample: Sample
 
 
-def suggest(study: Study, samples: Sequence[Candidate], number: int) -> Candidate | None:
-    """Draw a new sample that can run, or return None if the space has no more."""
-    tried_runs = {tuple(cell.runs.values()) for cell in samples}
-    for drawn in proposals(study, list(map(_tried, samples)), number):
-        if not study.refusal(drawn):
-            cell = study.sample(number, drawn)
-            if tuple(cell.runs.values()) not in tried_runs:
-                return cell
-    return None
+class Sampler:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self._trials: dict[int, tuple[Sample, FrozenTrial]] = {}
+        """Each sample as a trial of Optuna's, which is kept until the sample changes."""
 
+    def suggest(self, samples: Sequence[Candidate], number: int) -> Candidate | None:
+        """Draw a new sample that can run, or return None if the space has no more."""
+        tried_runs = {tuple(cell.first_runs.values()) for cell in samples}
+        for drawn in self.proposals(list(map(_tried, samples)), number):
+            if not self.study.refusal(drawn):
+                cell = self.study.sample(number, drawn)
+                if tuple(cell.runs.values()) not in tried_runs:
+                    return cell
+        return None
 
-def proposals(study: Study, tried: Sequence[Tried], number: int) -> Iterator[dict[str, Any]]:
-    """Yield values to try for one sample: first its guess from `start`, and then other draws."""
-    index = number - sum(
-        not sample.drawn_here for _, sample in tried
-    )  # Without remembered samples.
-    if index < len(study.guesses):
-        guess = study.guesses[index]
-        draws = itertools.islice(_draws(study, tried, number, guess), ATTEMPTS // 10)
-        yield from (drawn for drawn in draws if guess.items() <= drawn.items())
-    proposed = []
-    for drawn in _draws(study, tried, number, {}):
-        if drawn not in proposed:
-            proposed.append(drawn)
+    def proposals(self, tried: Sequence[Tried], number: int) -> Iterator[dict[str, Any]]:
+        """Yield values to try for one sample: first its guess from `start`, then other draws."""
+        study = self.study
+        index = number - len(study.remembered)
+        if index < len(study.guesses):
+            guess = study.guesses[index]
+            guessed = itertools.islice(self._draws(tried, number, guess), ATTEMPTS // 10)
+            yield from (drawn for drawn in guessed if guess.items() <= drawn.items())
+        draws = self._draws(tried, number, {})
+        if study.search.sampler == "tpe" and not _tpe_can_learn(tried):
+            draws = itertools.chain(
+                [_design_point(study, max(0, index - len(study.guesses)))], draws
+            )
+        proposed = []
+        for drawn in draws:
+            if drawn not in proposed:
+                proposed.append(drawn)
+                yield drawn
+            if len(proposed) == study.space.size:
+                return
+
+    def _draws(
+        self, tried: Sequence[Tried], number: int, guess: Mapping[str, Any]
+    ) -> Iterator[dict[str, Any]]:
+        study = self.study
+        uses_tpe = study.search.sampler == "tpe" and _tpe_can_learn(tried)
+        for attempt in range(ATTEMPTS):
+            seed = int(digest([study.search.seed, number, attempt]), 36) % 2**32
+            with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+                if uses_tpe and attempt < TPE_ATTEMPTS:
+                    rebuilt = optuna.create_study(
+                        storage=_StorageWithHistory(list(map(self._trial, tried))),
+                        sampler=TPESampler(
+                            seed=seed, n_startup_trials=0, n_ei_candidates=TPE_CANDIDATES
+                        ),
+                        directions=_directions(study),
+                    )
+                else:
+                    rebuilt = optuna.create_study(sampler=RandomSampler(seed=seed))
+                drawn = study.space.draw(partial(_ask, rebuilt.ask(), study.space, guess))
             yield drawn
-        if len(proposed) == study.space.size:
-            return
+
+    def _trial(self, tried: Tried) -> FrozenTrial:
+        number = tried.sample.number
+        if number not in self._trials or self._trials[number][0] is not tried.sample:
+            trial = _as_trial(self.study, tried)
+            trial.number = number + 1  # The trial that is being drawn has the number 0.
+            self._trials[number] = tried.sample, trial
+        return self._trials[number][1]
 
 
-def _draws(
-    study: Study, tried: Sequence[Tried], number: int, guess: Mapping[str, Any]
-) -> Iterator[dict[str, Any]]:
-    for attempt in range(ATTEMPTS):
-        seed = int(digest([study.search.seed, number, attempt]), 36) % 2**32
-        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
-            sampler: BaseSampler = RandomSampler(seed=seed)
-            history = []
-            if study.search.sampler == "tpe" and attempt < TPE_ATTEMPTS:
-                sampler = TPESampler(seed=seed, n_startup_trials=RANDOM_SAMPLES)
-                history = [_as_trial(study, earlier) for earlier in tried]
-            rebuilt = optuna.create_study(directions=_directions(study), sampler=sampler)
-            rebuilt.add_trials(history)
-            drawn = study.space.draw(partial(_ask, rebuilt.ask(), study.space, guess))
-        yield drawn
+class _StorageWithHistory(InMemoryStorage):
+    """Shows a sampler the earlier trials. `add_trials` would copy them, which takes far longer."""
+
+    def __init__(self, history: list[FrozenTrial]) -> None:
+        super().__init__()
+        self._history = history
+
+    def get_all_trials(
+        self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
+    ) -> list[FrozenTrial]:
+        earlier = [trial for trial in self._history if states is None or trial.state in states]
+        return earlier + super().get_all_trials(study_id, deepcopy, states)
+
+
+def _tpe_can_learn(tried: Sequence[Tried]) -> bool:
+    return sum(sample.state not in ("running", "failed") for _, sample in tried) >= DESIGN_SAMPLES
+
+
+def _design_point(study: Study, index: int) -> dict[str, Any]:
+    """Return a point of a scrambled Sobol sequence, whose first few are spread along every axis."""
+    axes: dict[str, BaseDistribution] = dict.fromkeys(study.space.ranges, FloatDistribution(0, 1))
+    if not axes:
+        return {}
+    with warnings.catch_warnings(action="ignore"):
+        sampler = QMCSampler(scramble=True, seed=study.search.seed)
+        design = optuna.create_study(sampler=sampler)
+        trial = optuna.trial.create_trial(state=TrialState.RUNNING)
+        for _ in range(index + 1):
+            point = sampler.sample_relative(design, trial, axes)
+    return study.space.draw(lambda p: _rounded(p.at(min(point[p.name], 1 - 1e-12)), p))
 
 
 def export_studies(studies: Sequence[Study], sweep: str, store: Store) -> None:
@@ -127,8 +182,15 @@ def _ask(trial: optuna.Trial, space: Space, guess: Mapping[str, Any], parameter:
     low, high = parameter.values
     if parameter.distribution == "int":
         return trial.suggest_int(name, low, high, step=parameter.step, log=parameter.log)
-    drawn = trial.suggest_float(name, low, high, log=parameter.distribution == "log_uniform")
-    # Round to few digits, but leave a hundred values or more even in a narrow range.
+    is_log = parameter.distribution == "log_uniform"
+    return _rounded(trial.suggest_float(name, low, high, log=is_log), parameter)
+
+
+def _rounded(drawn: Any, parameter: Parameter) -> Any:
+    """Round a real number to few digits, but leave a hundred values even in a narrow range."""
+    if parameter.distribution in ("choice", "int"):
+        return drawn
+    low, high = parameter.values
     digits = max(4, 3 + math.ceil(math.log10(max(abs(low), abs(high)) / (high - low)) - 1e-9))
     return min(max(float(f"{drawn:.{digits}g}"), low), high)
 
@@ -154,7 +216,7 @@ def _as_number(score: Score) -> float:
 
 
 def _tried(cell: Candidate) -> Tried:
-    return Tried(cell.values(cell.sample.parameters), cell.sample)
+    return Tried(cell.drawn, cell.sample)
 
 
 def _as_trial(study: Study, tried: Tried, **attributes: Any) -> FrozenTrial:

@@ -1,4 +1,4 @@
-"""A study is the search of one arm at one grid point. It builds its samples and finalists."""
+"""A study is the search of one arm at one grid point. It builds its samples and its winners."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,34 +8,59 @@ from itertools import chain
 from typing import Any
 
 from dtcore.config import Settings
-from dtcore.data import all_selections
-from dtsweep.cells.blueprints import Blueprint, SpecValueError, confirming_seeds, seed_list
+from dtcore.data import all_selections, epoch_size
+from dtsweep.cells.blueprints import Blueprint, SpecValueError
 from dtsweep.cells.build import build_cell
 from dtsweep.cells.checks import cell_mistakes
+from dtsweep.cells.seeds import SearchSeeds, search_seeds
 from dtsweep.search import pruning
 from dtsweep.search.checks import objective_mistakes
 from dtsweep.search.space import Space
-from dtsweep.search.winners import pareto_front
 from dtsweep.spec.document import dotted
 from dtsweep.spec.load import LoadedSpec
 from dtsweep.spec.schema import Search
 from dtsweep.store.catalog import Catalog, data_key
-from dtsweep.store.scores import Score
-from dtsweep.store.sweep_records import Candidate, Cell, Finalist, Sample, Stage
+from dtsweep.store.sweep_records import Candidate, Cell, Finalist, Sample
 
 GRACE_DIVISOR = 6
-"""The first rung is at a sixth of the epochs. Before that, many nets have not begun to learn."""
+"""With a number of samples, the first rung is at a sixth of the epochs. Sooner would buy none."""
+GRACE_DIVISOR_IN_A_BUDGET = 50
+"""With only a budget, the epochs that early pruning saves go to more samples."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
     blueprint: Blueprint
     search: Search
-    seeds: Sequence[int]
-    finalist_seeds: Sequence[int]
+    seeds: SearchSeeds
     catalog: Catalog
+    studies_in_sweep: int = 1
+    """They share the budget equally."""
     id: str = ""
     """The key under which the samples are stored. `study_ids.py` sets it."""
+    remembered: tuple[Candidate, ...] = ()
+    """The samples of earlier searches that it starts from. `earlier_samples.py` sets it."""
+    head_start: int = 0
+    """How many samples it has beyond `search.samples`, because some study remembered as many."""
+
+    @property
+    def samples(self) -> int | None:
+        """The most samples that it may have, including remembered ones."""
+        return self.search.samples and self.search.samples + self.head_start
+
+    @property
+    def epochs_allowed(self) -> float:
+        epochs = self.search.budget and self.search.budget.epochs
+        return epochs // self.studies_in_sweep if epochs else math.inf
+
+    @property
+    def hours(self) -> float | None:
+        hours = self.search.budget and self.search.budget.hours
+        return hours / self.studies_in_sweep if hours else None
+
+    @property
+    def leaders(self) -> int | None:
+        return self.search.confirm.top if self.search.confirm else None
 
     @cached_property
     def space(self) -> Space:
@@ -50,23 +75,33 @@ class Study:
     @cached_property
     def template(self) -> Cell:
         """The cell of a sample before any value is drawn."""
-        return self._cell({}, self.seeds, tests=False)
+        return self._cell({}, self.seeds.first, tests=False)
 
     @cached_property
-    def tested_template(self) -> Cell:
-        return self._cell({}, self.seeds, tests=True)
+    def winner_template(self) -> Cell:
+        return self._cell({}, self.seeds.winner, tests=True)
 
-    @property
-    def finalist_template(self) -> Cell:
-        return self._cell({}, self.finalist_seeds, tests=True)
+    @cached_property
+    def most_epochs(self) -> int:
+        return max(corner.settings().epochs for corner in self.space.corners(("epochs",)))
 
     def rungs(self, epochs: int) -> tuple[int, ...]:
         if self.search.pruner == "none":
             return ()
+        return pruning.rungs(self._first_rung, self.search.reduction, epochs)
+
+    def stops(self, settings: Settings) -> tuple[int, ...]:
+        """Return when a sample is scored: at each rung past its warm-up, and at its end."""
+        updates_in_epoch = max(1, epoch_size(settings) // settings.batch_size)
+        warmup = max(settings.warmup_epochs, settings.warmup_updates / updates_in_epoch)
+        return (*(rung for rung in self.rungs(settings.epochs) if rung > warmup), settings.epochs)
+
+    @cached_property
+    def _first_rung(self) -> int:
         shortest = min(corner.settings().epochs for corner in self.space.corners(("epochs",)))
         warmup = max(c.settings().warmup_epochs for c in self.space.corners(("warmup_epochs",)))
-        first = self.search.grace_epochs or max(warmup + 1, math.ceil(shortest / GRACE_DIVISOR))
-        return pruning.rungs(first, self.search.reduction, epochs)
+        divisor = GRACE_DIVISOR if self.search.samples else GRACE_DIVISOR_IN_A_BUDGET
+        return self.search.grace_epochs or max(warmup + 1, math.ceil(shortest / divisor))
 
     def refusal(self, drawn: Mapping[str, Any]) -> str | None:
         """Say why a sample with these values cannot run. `plan` checked only the extremes."""
@@ -89,35 +124,32 @@ class Study:
         return None
 
     def sample(self, number: int, drawn: Mapping[str, Any]) -> Candidate:
+        # A guess that gives only some of the values is tried as one sample, in its turn.
+        turn = number - len(self.remembered)
+        guesses = (g for n, g in enumerate(self.guesses) if n == turn or len(g) == len(drawn))
+        variables = self.blueprint.variables
+        follow = (name for name in self.blueprint.drawn(drawn).formulas if name not in variables)
         sample = Sample(
             study=self.id,
             number=number,
             parameters=tuple(drawn),
+            guessed=next((tuple(g) for g in guesses if g.items() <= drawn.items()), ()),
+            from_variables=tuple(follow) if drawn.keys() & variables else (),
+            seeds=len(self.seeds.first),
             metric=self.search.objective.metric,
             cost=self.search.cost,
         )
-        cell = self._cell(drawn, self.seeds, tests=False)
+        return self.candidate(drawn, sample)
+
+    def candidate(self, drawn: Mapping[str, Any], sample: Sample) -> Candidate:
+        """Return the sample's cell, with a run for each seed that it has had."""
+        cell = self._cell(drawn, [*self.seeds.first, *sample.more_seeds], tests=False)
         return Candidate(**vars(replace(cell, stage="search", sample=sample)))
 
-    def numbers_left(self, samples: Sequence[Candidate]) -> list[int]:
-        taken = {cell.sample.number for cell in samples}
-        remembered = sum(
-            not cell.sample.drawn_here for cell in samples
-        )  # They have the first numbers.
-        return [n for n in range(remembered, remembered + self.search.samples) if n not in taken]
-
-    def finalists(self, samples: Sequence[Candidate]) -> list[Finalist]:
-        complete = [cell for cell in samples if cell.sample.state == "complete"]
-        complete.sort(key=lambda cell: cell.sample.score or Score(0, 0), reverse=True)
-        if self.search.cost:
-            return list(map(self.finalist, pareto_front(complete)))
-        top = self.search.confirm.top if self.search.confirm else 1
-        return [self.finalist(cell) for cell in complete[:top]]
-
-    def finalist(self, cell: Candidate) -> Finalist:
-        tested = self._cell(cell.values(cell.sample.parameters), self.finalist_seeds, tests=True)
-        stage: Stage = "confirm" if self.search.confirm else "best"
-        return Finalist(**vars(replace(tested, stage=stage, sample=cell.sample)))
+    def winner(self, cell: Candidate, seeds: int) -> Finalist:
+        """Return the cell that tests a sample on this many seeds that chose nothing."""
+        tested = self._cell(cell.drawn, self.seeds.winner[:seeds], tests=True)
+        return Finalist(**vars(replace(tested, stage="best", sample=cell.sample)))
 
     def _cell(self, drawn: Mapping[str, Any], seeds: Sequence[int], *, tests: bool) -> Cell:
         blueprint, objective = self.blueprint.drawn(drawn), self.search.objective
@@ -137,7 +169,6 @@ def studies_of(
     """Make a study for each blueprint, if the spec has a search."""
     if (search := loaded.spec.search) is None:
         return []
-    seeds = seed_list(loaded.spec.seeds)
-    finalist_seeds = confirming_seeds(loaded.spec) or seeds
-    study = partial(Study, search=search, seeds=seeds, finalist_seeds=finalist_seeds)
+    seeds = search_seeds(loaded.spec, fine_tunes=any(cell.parents for cell in blueprints))
+    study = partial(Study, search=search, seeds=seeds, studies_in_sweep=len(blueprints))
     return [study(blueprint=blueprint, catalog=catalog) for blueprint in blueprints]

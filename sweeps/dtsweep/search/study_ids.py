@@ -68,7 +68,7 @@ def _definition(study: Study) -> str:
         data = study.catalog.run_fingerprint(run)
         corners.append([settings, run.code, run.depends_on, data, tests])
     method = [search.sampler, search.seed, search.cost, search.objective.metric, study.rungs(2**20)]
-    runs = [list(study.seeds), list(study.template.parents.values())]
+    runs = [list(study.seeds.first), list(study.template.parents.values())]
     extra = [*study.blueprint.formulas.items(), *search.where]
     if not search.remember:
         extra.append("anew")
@@ -105,8 +105,8 @@ def _stored_ids(
 
 def _would_repeat(study: Study, stored: Candidate) -> bool:
     """Whether the sample's values still lead to the same runs and the same tests."""
-    cell = study.sample(0, stored.values(stored.sample.parameters))
-    new, old = ((c.runs, len(c.objectives), c.sample.metric) for c in (cell, stored))
+    cell = study.sample(0, stored.drawn)
+    new, old = ((c.first_runs, len(c.objectives), c.sample.metric) for c in (cell, stored))
     if new != old:
         return False
     for test, old_test in zip(cell.objectives, stored.objectives, strict=True):
@@ -119,9 +119,8 @@ def _would_repeat(study: Study, stored: Candidate) -> bool:
 def update_stored_samples(study: Study, sweep: str, store: Store) -> None:
     """Give stored samples the arm's current name and settings, and drop those that cannot run."""
     for cell in store.samples(sweep, study.id):
-        sample = cell.sample
-        drawn = cell.values(sample.parameters)
+        sample, drawn = replace(cell.sample, seeds=len(cell.first_runs)), cell.drawn
         if sample.state in ("failed", "running") and study.refusal(drawn):
             store.sample_file(sweep, cell).unlink()
-        elif (updated := replace(study.sample(sample.number, drawn), sample=sample)) != cell:
+        elif (updated := study.candidate(drawn, sample)) != cell:
             store.save_sample(sweep, updated)

@@ -27,6 +27,7 @@ from dtsweep.user_code.recording.imports import watch_imports
 from dtsweep.user_code.stalls import warn_if_slow
 
 MERGED_BY_KEY = ("variables", "base", "resources")
+BEST_SPEC = re.compile(r"results/sweeps/([\w.-]+)/best\.yaml")
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,12 @@ def load_spec(
     sets: Sequence[str] = (),
     name: str | None = None,
     classes_of: Callable[[str], Iterable[str]] = lambda sweep: (),
+    results: Path = Path("results"),
 ) -> LoadedSpec:
     """Read a spec. `classes_of` gives the class names of a sweep that `runs_from` refers to."""
-    path = _locate(reference, Path(), "")
+    path = _locate(reference, Path(), "", results)
     folders: list[Path] = []
-    document = _read(path, (), folders)
+    document = _read(path, (), folders, results)
     look_in(*folders, Path())
     document.content.setdefault("name", path.stem)
     if name is not None:
@@ -129,7 +131,9 @@ def _file_and_line(message: str) -> tuple[str, int]:
     return source, int(line) if line.isdecimal() else 0
 
 
-def _locate(reference: str, folder: Path, context: str, child: Path | None = None) -> Path:
+def _locate(
+    reference: str, folder: Path, context: str, results: Path, child: Path | None = None
+) -> Path:
     """Find a spec's file. A file that extends its own name extends the bundled spec."""
     path = folder / os.path.expanduser(reference)  # noqa: PTH111
     bundled = bundled_specs()
@@ -137,13 +141,17 @@ def _locate(reference: str, folder: Path, context: str, child: Path | None = Non
         return path
     if reference in bundled:
         return bundled[reference]
+    if search := BEST_SPEC.fullmatch(reference):  # It is in the results folder, wherever that is.
+        if (best := results / "sweeps" / search[1] / "best.yaml").is_file():
+            return best
+        raise UserError(f"{context}{best} is not there yet. Run the search {search[1]} first.")
     files = path.parent.glob("*.y*ml") if path.name else ()
     nearby = [str(Path(reference).with_name(file.name)) for file in files]
     hint = suggest(reference, [*bundled, *nearby])
     raise UserError(f'{context}"{reference}" is neither a file nor a bundled spec. {hint}')
 
 
-def _read(path: Path, children: tuple[Path, ...], folders: list[Path]) -> Document:
+def _read(path: Path, children: tuple[Path, ...], folders: list[Path], results: Path) -> Document:
     """Read a spec and those that it extends, and add their folders to `folders`."""
     is_bundled = path in bundled_specs().values()
     with path.open("rb") as file:
@@ -159,13 +167,13 @@ def _read(path: Path, children: tuple[Path, ...], folders: list[Path]) -> Docume
         return document
     if not isinstance(reference, str):
         raise UserError(document.say(("extends",), f"is {described(reference)}. Name one spec."))
-    parent_path = _locate(reference, path.parent, document.say(("extends",), ""), path)
+    parent_path = _locate(reference, path.parent, document.say(("extends",), ""), results, path)
     lineage = (*children, path.resolve())
     if parent_path.resolve() in lineage or len(lineage) > MAX_DEPTH:
         chain = " -> ".join(link.name for link in (*lineage, parent_path))
         raise UserError(document.say(("extends",), f"does not end: {chain}. Remove one link."))
 
-    merged = _read(parent_path, lineage, folders)
+    merged = _read(parent_path, lineage, folders, results)
     merged.top_layer += 1
     merged.mistakes += document.mistakes
     merged.places[()] = document.places[()]

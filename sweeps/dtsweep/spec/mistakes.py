@@ -34,6 +34,7 @@ _MODELS: dict[Key, type[schema.Section]] = {
     ("search",): schema.Search,
     ("search", "objective"): schema.ObjectiveSpec,
     ("search", "confirm"): schema.Confirm,
+    ("search", "budget"): schema.Budget,
 }
 
 

@@ -119,8 +119,15 @@ Probes = Annotated[
 
 
 class Confirm(Section):
-    top: typed.Count = 1
+    top: typed.Count | None = None
     seeds: typed.Seeds = 5
+
+
+class Budget(Section):
+    """A limit for the whole sweep, in one of two units."""
+
+    hours: Annotated[float, read_with(values.number(float, gt=0), float)] | None = None
+    epochs: typed.Count | None = None
 
 
 class Search(Section):
@@ -128,7 +135,8 @@ class Search(Section):
 
     space: dict[str, Any] = {}
     start: list[dict[str, Any]] = []
-    samples: typed.Count
+    samples: typed.Count | None = None
+    budget: Budget | None = None
     objective: ObjectiveSpec
     cost: Annotated[Cost, choice_of(Cost)] | None = None
     sampler: Annotated[Sampler, choice_of(Sampler)] = "tpe"

@@ -23,7 +23,8 @@ def choices_of(search: str, store: Store) -> Iterator[SearchChoice]:
     task = [name for name, setting in COMMON.items() if setting.about.defines_task]
     for cell in (cell for version in store.versions(search) for cell in version.cells):
         if cell.sample and cell.sample.parameters:
-            decided = cell.values((*task, *cell.sample.parameters))
+            drawn = (name for name in cell.sample.parameters if name not in cell.variables)
+            decided = cell.values((*task, *drawn, *cell.sample.from_variables))
             values = tuple((name, show(value)) for name, value in decided.items())
             for objective in cell.objectives:
                 yield SearchChoice(search=search, values=values, selection=objective.selection)

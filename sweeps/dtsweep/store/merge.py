@@ -106,7 +106,7 @@ def _are_copies(sweep: Sweep, samples: Samples, other: Sweep, other_samples: Sam
     if sweep.spec | ignored != other.spec | ignored or sweep.studies != other.studies:
         return False
     shared = samples.keys() & other_samples.keys()
-    same_draws = all(samples[key].runs == other_samples[key].runs for key in shared)
+    same_draws = all(samples[key].first_runs == other_samples[key].first_runs for key in shared)
     fewer, more = sorted((_planned_ids(sweep), _planned_ids(other)), key=len)
     return same_draws and fewer <= more
 
@@ -124,8 +124,9 @@ def _progress(sweep: Sweep) -> tuple[int, bool, bool]:
     return len(_planned_ids(sweep)), sweep.searched, not sweep.growing
 
 
-def _sample_progress(cell: Candidate) -> tuple[int, bool]:
-    return max(cell.sample.scores, default=0), cell.sample.state not in ("running", "failed")
+def _sample_progress(cell: Candidate) -> tuple[int, bool, int]:
+    sample = cell.sample
+    return sample.epochs_done, sample.state not in ("running", "failed"), sample.seeds_scored
 
 
 def _merge_run(incoming: RunFolder, present: RunFolder, merged: Merged) -> None:

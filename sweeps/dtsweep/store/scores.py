@@ -73,10 +73,10 @@ class Score:
         return percent(self.accuracy) if self.solved_at is None else f"iteration {self.value:.4g}"
 
     def __lt__(self, other: "Score") -> bool:
-        return self._rank < other._rank
+        return self.rank < other.rank
 
     def __gt__(self, other: "Score") -> bool:
-        return self._rank > other._rank
+        return self.rank > other.rank
 
     def dominates(self, other: "Score") -> bool:
         """Return whether this is no worse in objective or in cost, and is better in one."""
@@ -85,5 +85,6 @@ class Score:
         return gain >= 0 and saving >= 0 and (gain > 0 or saving > 0)
 
     @property
-    def _rank(self) -> tuple[float, float, float]:
+    def rank(self) -> tuple[float, float, float]:
+        """A key that sorts scores from the worst, with ties broken."""
         return self.merit, self.mean_accuracy or 0, self.position_accuracy

@@ -1,8 +1,9 @@
 """The JSON records of a sweep and its cells. Their fields are stored keys."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
 
@@ -33,6 +34,13 @@ class Resources:
         return max(1, int(self.cpu))
 
 
+class Pace(NamedTuple):
+    """The seconds that one run of a sample takes for an epoch, and for a score on the objective."""
+
+    epoch: float
+    objective: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sample:
     """One set of values that a search's study suggested, and how it scored."""
@@ -40,22 +48,81 @@ class Sample:
     study: Id
     number: int
     parameters: tuple[str, ...]
-    """The names of the settings that the sampler drew."""
+    """The names of the settings and variables that the sampler drew."""
+    guessed: tuple[str, ...] = ()
+    """The names of those whose values came from `search.start`."""
+    from_variables: tuple[str, ...] = ()
+    """If a variable was drawn, the names of the settings that formulas worked out."""
     state: Literal["running", "complete", "diverged", "pruned", "failed"] = "running"
+    seeds: int = 1
+    """The number of its first seeds, which every sample has."""
     scores: dict[int, Score] = field(default_factory=dict)
-    """The score at each rung of the pruner and at the end, by the number of epochs done."""
+    """The first seeds' mean at each rung and at the end, by the number of epochs done."""
+    unscored_epochs: int = 0
+    """The epochs that its runs trained after their last score, if they did not reach the next."""
+    more_seeds: dict[int, Score | Literal["running", "failed"]] = field(default_factory=dict)
+    """The final score of each seed that it was given as a leader."""
     metric: Metric = "final"
     cost: Cost | None = None
     remembered: int | None = None
-    """For a sample from an earlier study, the epochs trained there. It is outside the budget."""
+    """For a sample from an earlier study, the epochs that it was trained for there."""
+    pace: Pace | None = None
+    """It is timed only under a budget in hours."""
+
+    @property
+    def epochs_done(self) -> int:
+        """The epochs at its last score."""
+        return max(self.scores, default=0)
 
     @property
     def score(self) -> Score | None:
-        return self.scores[max(self.scores)] if self.scores else None
+        """Its last score, as a mean over all the seeds that it has had."""
+        return self.score_with(None)
+
+    def score_with(self, more_seeds: Container[int] | None) -> Score | None:
+        """Return the mean over its first seeds and these others, or over all if that is None."""
+        last = self.scores.get(self.epochs_done)
+        more = [
+            score
+            for seed, score in self.more_seeds.items()
+            if isinstance(score, Score) and (more_seeds is None or seed in more_seeds)
+        ]
+        return Score.mean([last] * self.seeds + more) if last and more else last
+
+    @property
+    def seeds_scored(self) -> int:
+        return self.seeds + sum(isinstance(score, Score) for score in self.more_seeds.values())
+
+    @property
+    def is_alive(self) -> bool:
+        return self.state not in ("diverged", "failed")
 
     @property
     def drawn_here(self) -> bool:
         return self.remembered is None
+
+
+@dataclass(frozen=True)
+class TimeSpent:
+    """What a study has used of a budget in hours."""
+
+    seconds: float = 0
+    ended_under: str = ""
+    """Once it has chosen a winner, a hash of its limits. If they change, it may go on."""
+    winner_seeds: int = 0
+    """The number of seeds that there was time to give its winner."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What a search spent on choosing a cell's settings."""
+
+    search: str
+    samples: int
+    epochs: int
+    always_drawn: tuple[str, ...]
+    ever_drawn: tuple[str, ...]
+    """The names of the settings that every sample drew, and that any did."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +168,8 @@ class Cell:
     resources: Resources
     stage: Stage = "grid"
     sample: Sample | None = None
+    tuning: Tuning | None = None
+    """In a grid, the earlier search whose winner has this cell's very settings."""
     probes: tuple[Probe, ...] = ()
     trains: bool = True
     """Whether the sweep trains the runs. It does not if they are imported or from `runs_from`."""
@@ -184,10 +253,19 @@ class Candidate(Cell):
 
     sample: Sample = field()
 
+    @property
+    def drawn(self) -> dict[str, Any]:
+        return self.values(self.sample.parameters)
+
+    @property
+    def first_runs(self) -> dict[int, Id | None]:
+        """The runs without those of the seeds that it was given as a leader."""
+        return {seed: self.runs[seed] for seed in self.runs if seed not in self.sample.more_seeds}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Finalist(Cell):
-    """One of a search's best samples. It gets the spec's tests, and new seeds under `confirm`."""
+    """A search's winner, or a point of its front. It gets the spec's tests, on new seeds."""
 
     sample: Sample = field()
 
@@ -208,7 +286,9 @@ class Sweep:
     command: str
     cells: tuple[Annotated[Cell, AfterValidator(_as_finalist_if_sampled)], ...]
     studies: dict[Id, int] = field(default_factory=dict)
-    """The number of samples that each study is to have, by its id."""
+    """The most samples that each study is to draw, by its id, or 0 if only a budget limits it."""
+    time_spent: dict[Id, TimeSpent] = field(default_factory=dict)
+    """Under a budget in hours, what each study has used."""
     searched: bool = False
     """Whether every study has had all its samples."""
     notices: tuple[str, ...] = ()

@@ -3,10 +3,9 @@
 from typing import Literal, get_args, get_origin
 
 import pytest
-import yaml
 
 from dtcore.config.evaluation import OPTION_KEYS
-from dtsweep.search.winners import winners_spec
+from dtsweep.search.best_spec import best_spec
 from dtsweep.spec.schema import EvaluationSpec
 from dtsweep.store.sweep_records import Finalist, Sample
 
@@ -44,8 +43,7 @@ def another_value(key):
 
 
 def planned(project, entry):
-    (cell,) = project.plan(project.tiny(f"{MAZES}\nevaluate: {[entry]}")).sweep.cells
-    return cell
+    return project.plan(project.tiny(f"{MAZES}\nevaluate: {[entry]}")).sweep
 
 
 @pytest.mark.parametrize("key", sorted(EvaluationSpec.model_fields.keys() - {"name"}))
@@ -57,8 +55,9 @@ def test_a_key_is_in_the_id_in_best_yaml_and_in_the_grouping(project, key):
         )
         assert project.cli("data", "import", "files", "--name=stored").status == 0
     entry = PLAIN | NEEDS.get(key, {})
-    (usual,) = planned(project, entry).evaluations
-    cell = planned(project, entry | {key: another_value(key)})
+    (usual,) = planned(project, entry).cells[0].evaluations
+    sweep = planned(project, entry | {key: another_value(key)})
+    (cell,) = sweep.cells
     (changed,) = cell.evaluations
 
     assert changed.id not in (None, usual.id)
@@ -67,7 +66,6 @@ def test_a_key_is_in_the_id_in_best_yaml_and_in_the_grouping(project, key):
         assert changed.name != usual.name
 
     winner = Finalist(**vars(cell) | {"sample": Sample(study="s", number=0, parameters=())})
-    best = winners_spec("search", [winner])
-    assert yaml.safe_load(best)["evaluate"][0][key] == another_value(key)
+    best = best_spec(sweep, [winner])
     (again,) = project.plan(project.write(best, "best")).sweep.cells
     assert again.evaluations == cell.evaluations

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from dtsweep.report.figures.importance import importances
 
 from dtcore.data import generate
 from dtcore.results.records import Readings
@@ -13,7 +14,6 @@ from dtsweep.analysis.results import Results
 from dtsweep.report import viewer
 from dtsweep.report.figures import curves, probes, search, training
 from dtsweep.report.figures.effects import Grid
-from dtsweep.report.figures.importance import importances
 from dtsweep.report.opening.notes import notes
 from dtsweep.store.scores import Score
 from dtsweep.store.sweep_records import Sample

@@ -2,10 +2,7 @@
 
 from dataclasses import replace
 
-from dtsweep.search import sampler
-from dtsweep.search.pruning import second_chances
 from dtsweep.store.scores import Score
-from dtsweep.store.sweep_records import Sample
 
 SEARCH = """base: {epochs: 2}
 search:
@@ -17,22 +14,19 @@ search:
 WIDER = "--set=search.space.lr={log_uniform: [1e-4, 1e-1]}"
 
 
-def test_a_wider_study_knows_the_earlier_samples_at_no_cost(project, monkeypatch):
+def test_a_wider_study_knows_the_earlier_samples_at_no_cost(project):
     project.run(spec := project.tiny(SEARCH), "--set=search.pruner=none")
-    first, told, real = project.table("samples"), [], sampler._as_trial
-    monkeypatch.setattr(sampler, "_as_trial", lambda s, t, **k: told.append(t) or real(s, t, **k))
+    first = project.table("samples")
     changes = (WIDER, "--set=search.pruner=none", "--set=search.start={lr: 0.05}")
     assert "It knows of 4 samples" in project.cli("plan", spec, *changes).out
     assert project.json("plan", spec, *changes)["samples_to_draw"] == 4
     ran = project.run(spec, *changes)
     assert "The search knew of 4 samples" in ran.out
-    assert {tried.drawn["lr"] for tried in told[:4]} == set(first.lr)
     samples = project.table("samples")
     known, new = samples[samples.remembered], samples[~samples.remembered]
-    assert sorted(zip(known.lr, known.objective, strict=True)) == sorted(
-        zip(first.lr, first.objective, strict=True)
-    )
-    assert (known.epochs_spent.sum(), new.epochs_spent.sum(), project.epochs_trained) == (0, 8, 8)
+    assert sorted(known.lr) == sorted(first.lr)
+    assert (known.epochs_spent == 2 * (known.seeds - 1)).all()
+    assert (new.epochs_spent == 2 * new.seeds).all()
     assert new.lr.iloc[0] == 0.05
     assert (project.run(spec, *changes).status, project.events) == (0, [])
     project.run(spec, *changes, "--name=copy")
@@ -50,26 +44,35 @@ def test_only_samples_in_the_space_and_with_the_objective_are_known(project):
     assert known(f"--set=search.space.lr={{log_uniform: [1e-4, {middle}]}}") == 2
     assert known("--set=search.space.alpha={uniform: [0, 1]}") == 4
     assert known("--set=search.objective.metric=mean", "--set=seeds=1") == 4
-    for change in ("search.objective.data=6", "seeds=3", "clip=0.3", "search.remember=false"):
+    for change in ("search.objective.data=6", "seeds=[9]", "clip=0.3", "search.remember=false"):
         assert known(WIDER, f"--set={change}") == 0, change
 
 
-def test_a_pruned_sample_comes_back_once_enough_are_worse():
-    def samples(*scores):
-        return [
-            Sample(
-                study="",
-                number=n,
-                parameters=(),
-                state="pruned" if n else "complete",
-                scores={1: Score(score, 1)},
-            )
-            for n, score in enumerate(scores)
-        ]
+def test_an_arm_that_was_searched_before_ends_with_no_more_samples_than_its_rival(project):
+    arms = "arms: {a: {}, b: {recall: false}}\n"
+    project.run(project.tiny(SEARCH, "before"), "--set=search.samples=8")
+    project.run(project.tiny(arms + SEARCH), WIDER, "--set=search.samples=2")
+    assert project.table("samples").groupby("arm").size().to_dict() == {"a": 2, "b": 2}
 
-    assert second_chances(samples(0.9, 0.8, 0.1, 0.2, 0.3), 3) == []
-    assert second_chances(samples(0.9, 0.8, 0.1, 0.2, 0.3, 0.4), 3) == [1]
-    assert second_chances(samples(0.9, 0.8, 0.1, 0.2, 0.3, 0.85), 3) == [5]
+    # An arm that is added later draws as many as the first has remembered.
+    project.run(project.tiny("arms: {a: {}}\n" + SEARCH, "later"), WIDER, "--set=search.seed=1")
+    (had,) = project.table("samples", "later").groupby("arm").size()
+    arms = "arms: {a: {}, c: {width: 6}}\n"
+    project.run(project.tiny(arms + SEARCH, "later"), WIDER, "--set=search.seed=1")
+    samples = project.table("samples", "later")
+    assert samples.groupby("arm").size().to_dict() == {"a": had, "c": had}
+    assert samples.groupby("arm").remembered.sum().to_dict() == {"a": had - 4, "c": 0}
+    assert had > 8
+
+
+def test_remembered_samples_are_paid_for_out_of_a_budget(project):
+    project.run(
+        project.tiny(SEARCH, "before"), "--set=search.samples=12", "--set=search.pruner=none"
+    )
+    project.run(project.tiny(SEARCH.replace("samples: 4", "budget: {epochs: 24}")), WIDER)
+    samples = project.table("samples")
+    assert samples.remembered.sum() == 6
+    assert 0 < project.epochs_trained <= 24 - 6 * 2
 
 
 def test_it_goes_on_from_its_rung_before_the_search_ends(project):
@@ -77,5 +80,7 @@ def test_it_goes_on_from_its_rung_before_the_search_ends(project):
     (study,), store = project.plan(spec).studies, project.store
     cell = next(cell for cell in store.samples("spec", study.id) if cell.sample.state == "pruned")
     store.save_sample("spec", replace(cell, sample=replace(cell.sample, scores={1: Score(1, 1)})))
-    assert (project.run(spec).status, project.epochs_trained) == (0, 1)
+    assert project.run(spec).status == 0
+    assert project.events[0].kind == "started"
+    assert project.events[0].epochs_done == 1
     assert project.table("samples").state[cell.sample.number] == "complete"

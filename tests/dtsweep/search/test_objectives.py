@@ -6,7 +6,6 @@ import yaml
 
 from dtsweep.analysis.results import Results
 from dtsweep.report.figures import search
-from dtsweep.search import pruning
 from dtsweep.store.scores import Score
 
 SEARCH = """
@@ -31,23 +30,27 @@ def test_the_objective_is_the_metrics_mean_over_sizes(project, metric, of_curve)
     spec = project.tiny("seeds: 2" + SEARCH % ("lr: {log_uniform: [1e-3, 0.2]}", 5, metric))
     assert project.run(spec, "--set=epochs=15", figures=metric == "solved_at").status == 0
     curves, samples = project.table("curves"), project.table("samples")
-    searched = curves[curves.evaluation.str.startswith("objective")].drop_duplicates()
+    chose = project.table("runs").query("stage != 'best'")
+    searched = curves[
+        curves.evaluation.str.startswith("objective") & curves.run_id.isin(chose.run_id)
+    ]
     assert searched.groupby("data").iteration.max().to_dict() == {1: 2, 2: 4}
     by_test = searched.groupby(["cell", "seed", "data"]).accuracy.agg(of_curve)
     assert samples.objective.tolist() == pytest.approx(by_test.groupby("cell").mean().tolist())
     assert samples.objective.nunique() > 1
-    best = samples.objective.min() if metric == "solved_at" else samples.objective.max()
+    best_of = min if metric == "solved_at" else max
     (winner,) = Results(project.store.sweep("spec"), project.store).winners
-    assert samples.objective[winner.sample.number] == best
+    assert samples.objective[winner.sample.number] == best_of(samples[samples.seeds == 3].objective)
     study = optuna.load_study(study_name=None, storage="sqlite:///results/sweeps/spec/optuna.db")
-    assert study.best_value == pytest.approx(best, abs=1e-6)
-    runs = project.table("runs").query("stage == 'search'")
-    assert " ".join(samples.run_ids).split() == runs.run_id.tolist()
+    assert study.best_value == pytest.approx(best_of(samples.objective), abs=1e-6)
+    assert " ".join(samples.run_ids).split() == chose.run_id.tolist()
 
 
 def searched_with(project, means, final=1):
     """Three samples that all score 100%, with these mean accuracies, and then the sweep's end."""
-    spec = project.tiny(SEARCH % ("alpha: {uniform: [0, 1]}", 3, "final"))
+    spec = project.tiny(
+        SEARCH % ("alpha: {uniform: [0, 1]}", 3, "final") + "  confirm: {top: 1, seeds: 1}"
+    )
     project.run(spec)
     store, (study,) = project.store, project.plan(spec).studies
     for cell, mean in zip(store.samples("spec", study.id), means, strict=True):
@@ -105,9 +108,3 @@ def test_a_cost_gives_a_front_and_an_arm_for_each_point(project, cost):
     assert {trial.number for trial in study.best_trials} == set(samples[samples.pareto]["sample"])
     assert project.run("results/sweeps/spec/best.yaml").status == 0
     assert project.events == []
-
-
-def test_a_cheap_sample_is_not_pruned_for_losing_to_costly_ones():
-    others = [Score(0.9, 0, cost=100)] * 5
-    assert pruning.survives(Score(0.2, 0, cost=10), others, 3)
-    assert not pruning.survives(Score(0.2, 0, cost=100), others, 3)

@@ -1,5 +1,4 @@
 import math
-import random
 from dataclasses import replace
 
 import optuna
@@ -12,8 +11,8 @@ from dtcore.methods.base import Loss
 from dtcore.methods.progressive import Progressive
 from dtcore.train import train
 from dtsweep.jobs.messages import Event
-from dtsweep.search import pruning
 from dtsweep.search.search_jobs import SearchJobs
+from dtsweep.search.study_jobs import StudyJobs
 from dtsweep.store.scores import Score
 from tests.project import SEARCH
 
@@ -26,23 +25,8 @@ search:
 """
 
 
-def test_pruning_agrees_with_optunas_successive_halving():
-    draws, reached, verdicts = random.Random(0), {}, set()
-    pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=2, reduction_factor=3)
-    study = optuna.create_study(direction="maximize", pruner=pruner)
-    assert pruning.rungs(2, 3, 54) == (2, 6, 18)
-    for _ in range(80):
-        trial = study.ask()
-        for rung in (2, 6, 18):
-            score = Score(draws.randrange(10) / 10, 0)
-            trial.report(score.accuracy, rung)
-            goes_on = pruning.survives(score, reached.setdefault(rung, []), 3)
-            assert goes_on != trial.should_prune()
-            reached[rung].append(score)
-            verdicts.add((rung, goes_on))
-            if not goes_on:
-                break
-    assert len(verdicts) == 6
+def jobs_of(project, spec):
+    return SearchJobs([StudyJobs(s, "s", project.store, None) for s in project.plan(spec).studies])
 
 
 def test_a_search_draws_prunes_confirms_and_writes_a_winner_that_runs(project):
@@ -54,28 +38,28 @@ def test_a_search_draws_prunes_confirms_and_writes_a_winner_that_runs(project):
     assert samples.lr.between(1e-3, 1e-1).all()
     assert (samples.lr_factor.notna() == (samples.scheduler == "step")).all()
     assert set(runs[runs.state == "pruned"].epochs_done) <= {1, 2}
-    assert trained == samples.epochs_spent.sum() + 2 * 3 * 4
+    assert trained == samples.epochs_spent.sum() + 3 * 4
+    seeds = runs.groupby("stage").seed.agg(set).to_dict()
+    assert seeds == {"search": {0, 1}, "confirm": {2, 3, 4}, "best": {5, 6, 7}}
 
     curves = project.table("curves")
+    assert set(curves[curves.evaluation == "4 bits"].seed) == {5, 6, 7}
     last = curves[curves.evaluation.str.startswith("objective") & (curves.iteration == 4)]
-    searched = last[last.seed < 2].groupby("cell").accuracy.mean()
     complete = samples[samples.state == "complete"]
-    assert searched.tolist() == pytest.approx(complete.objective.tolist())
-    assert set(curves[curves.evaluation == "4 bits"].seed) == {2, 3, 4}
-
-    top = complete.sort_values(["objective", "mean_accuracy", "position_accuracy"]).tail(2)[
-        "sample"
-    ]
-    confirmed = last[last.seed >= 2].groupby("cell")[["accuracy", "position_accuracy"]].mean()
-    whole = curves[curves.evaluation.str.startswith("objective") & (curves.seed >= 2)]
-    confirmed["mean"] = whole.groupby("cell").accuracy.mean()
-    assert set(confirmed.index) == {f"baseline #{number}" for number in top}
-    winner = confirmed.round(9).sort_values(["accuracy", "mean", "position_accuracy"]).index[-1]
+    by_all_seeds = last[last.seed < 5].groupby("cell").accuracy.mean()
+    assert by_all_seeds.tolist() == pytest.approx(complete.objective.tolist())
+    by_first_seeds = last[last.seed < 2].groupby("cell").accuracy.mean()
+    leaders = list(set(runs[runs.stage == "confirm"].cell))
+    assert len(leaders) == 2 < len(complete)
+    assert by_first_seeds[leaders].min() >= by_first_seeds.drop(leaders).max()
+    (winner,) = set(runs[runs.stage == "best"].cell)
+    assert by_all_seeds[winner] == by_all_seeds[leaders].max()
     assert f"Winner: {winner.split()[1]} (" in ran.out
+    assert "with the 5 seeds that chose it" in " ".join(ran.out.split())
 
     assert project.run("results/sweeps/spec/best.yaml").status == 0
     assert project.events == []
-    expected = runs[(runs.cell == winner) & (runs.stage == "confirm")].run_id
+    expected = runs[runs.stage == "best"].run_id
     assert project.table("runs", "spec_best").run_id.tolist() == expected.tolist()
 
     study = optuna.load_study(study_name=None, storage="sqlite:///results/sweeps/spec/optuna.db")
@@ -116,7 +100,8 @@ def test_more_samples_grow_a_search_without_replaying_it(project, sampler):
     assert project.events == []
     project.run(spec, "--set", "search.samples=13")
     grown = project.table("samples")
-    assert grown.head(8).equals(first)
+    assert grown.lr.head(8).equals(first.lr)
+    assert (grown.epochs.head(8) >= first.epochs).all()
     assert grown.lr.nunique() == 13
 
 
@@ -138,7 +123,7 @@ def test_repeats_cost_nothing_and_a_small_space_ends_when_it_is_used_up(project)
     spec = project.tiny(SMALL % "alpha: {choice: [0, .5, 1]}, lr_factor: {choice: [.1, .2]}")
     project.run(spec)
     assert sorted(project.table("samples").alpha) == [0, 0.5, 1]
-    assert project.epochs_trained == 9
+    assert project.epochs_trained == 3 * (3 + 2 + 5)
     assert project.json("status", "spec")["finished"]
 
 
@@ -150,11 +135,14 @@ def test_each_arm_has_its_own_study_and_the_same_budget(project):
 
 
 def test_pruning_belongs_to_the_trial_and_spares_epochs_already_trained(project):
-    spec = project.tiny(SEARCH + "  remember: false")
+    spec = project.tiny(SEARCH + "  remember: false\n  confirm: {top: 1, seeds: 1}")
     project.run(spec)
-    states, spent = project.table("runs").state, project.epochs_trained
+    states, spent = project.table("runs").state, project.table("samples").epochs_spent.sum()
     project.run(spec, "--name", "unpruned", "--set", "search.pruner=none")
-    assert spent + project.epochs_trained == 8 * 2 * 4
+    searched = set(project.table("runs", "unpruned").query("stage == 'search'").run_id)
+    assert (
+        spent + sum(e.kind == "epoch" and e.run_id in searched for e in project.events) == 8 * 2 * 4
+    )
     assert project.table("runs").state.equals(states)
     project.run(spec, "--name", "again")
     assert set(project.table("samples", "again").state) == {"complete"}
@@ -169,13 +157,11 @@ def test_a_failed_sample_is_retried_by_the_next_run(project):
     assert sorted(project.table("samples").state) == ["complete", "failed"]
     obstacle.rmdir()
     assert project.run(spec).status == 0
-    assert project.epochs_trained == 3
+    assert set(project.table("samples").state) == {"complete"}
 
 
 def test_concurrency_limits_the_samples_in_flight(project):
-    source = SearchJobs(
-        project.plan(project.tiny(SEARCH + "  concurrency: 2")).studies, "s", project.store
-    )
+    source = jobs_of(project, project.tiny(SEARCH + "  concurrency: 2"))
     assert [bool(source.take()) for _ in range(3)] == [True, True, False]
     assert not source.exhausted
 
@@ -211,7 +197,7 @@ def test_a_searched_setting_may_also_be_a_column_of_the_samples(project, name):
     assert sorted(project.table("samples")[{"epochs": "planned_epochs"}.get(name, name)]) == values
 
 
-def test_a_seed_that_diverges_in_confirm_scores_nothing_and_a_winner_remains(project, monkeypatch):
+def test_a_fresh_seed_that_diverges_scores_nothing_and_a_winner_remains(project, monkeypatch):
     loss = Progressive.loss
 
     def diverging(method, network, batch):
@@ -221,7 +207,7 @@ def test_a_seed_that_diverges_in_confirm_scores_nothing_and_a_winner_remains(pro
 
     monkeypatch.setattr(Progressive, "loss", diverging)
     ran = project.run(project.tiny(SMALL % "alpha: {choice: [0, 1]}" + "  confirm: {seeds: 2}"))
-    assert project.table("runs").query("stage == 'confirm'").state.tolist() == [
+    assert project.table("runs").query("stage == 'best'").state.tolist() == [
         "complete",
         "diverged",
     ]
@@ -275,7 +261,7 @@ def test_a_draw_that_cannot_run_is_drawn_again(project):
 )
 def test_on_many_slots_tpe_holds_samples_back_until_it_can_learn(project, lines, first, second):
     spec = project.tiny(SEARCH.replace("samples: 8", "samples: 24") + lines)
-    source = SearchJobs(project.plan(spec).studies, "s", project.store)
+    source = jobs_of(project, spec)
     assert ("about 3 rounds in place of 1" in source.advice(100)) == (first < 24)
     assert source.advice(10) == ""
     *jobs, last = iter(source.take, None)
@@ -283,10 +269,10 @@ def test_on_many_slots_tpe_holds_samples_back_until_it_can_learn(project, lines,
         source.handle_event(job, Event(kind="done", score=Score(0.5, 0.5)))
     assert (len(jobs) + 1, source.take()) == (first, None)
     source.handle_event(last, Event(kind="diverged"))
-    assert len(list(iter(source.take, None))) == second
+    assert sum("seed" not in job.label for job in iter(source.take, None)) == second
 
 
 def test_the_first_rung_is_at_a_sixth_and_past_the_warm_up(project):
     spec = project.tiny(SMALL.replace("none", "asha") % "alpha: {choice: [0, 1]}")
     assert project.plan(spec, "epochs=20").studies[0].rungs(20) == (4, 12)
-    assert project.plan(spec, "epochs=20", "warmup_epochs=5").studies[0].rungs(20) == (6, 18)
+    assert project.plan(spec, "epochs=20", "warmup_epochs=5").studies[0].rungs(20) == (6,)

@@ -146,7 +146,9 @@ def _progress(plan: Plan, store: Store) -> SweepProgress:
     trials = trials_of([cell for cell in sweep.cells if plan.includes(cell.arm)], store)
     epochs = sum(trial.epochs_done for trial in trials)
     measurements = sum(len(trial.measured) + len(trial.probed) for trial in trials)
-    rungs = sum(len(cell.sample.scores) for cell in sweep.cells if cell.sample)
+    rungs = sum(
+        len(cell.sample.scores) + cell.sample.seeds_scored for cell in sweep.cells if cell.sample
+    )
     not_failed = [trial for trial in trials if trial.state != "failed"]
     return SweepProgress((epochs, measurements, rungs), pending=not is_finished(sweep, not_failed))
 

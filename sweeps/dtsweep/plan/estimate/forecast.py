@@ -2,23 +2,18 @@
 
 import heapq
 import math
-import random
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from dtcore.config import Settings
 from dtcore.problems import problem_of
 from dtsweep.jobs.backlog import jobs_for
 from dtsweep.jobs.more_epochs import planned_starts
-from dtsweep.plan.estimate.cost import epoch_flops, flops_per_position, measurement_flops
-from dtsweep.plan.make_plan import Plan
-from dtsweep.search import pruning
-from dtsweep.search.studies import Study
+from dtsweep.plan.estimate.cost import epoch_flops, flops_per_position
+from dtsweep.plan.estimate.work import Work
 from dtsweep.store.catalog import Catalog
-from dtsweep.store.measurements import Measurement
 from dtsweep.store.status import Trial
 from dtsweep.store.store import Store
-from dtsweep.store.sweep_records import Candidate, Resources
 
 START_SECONDS = 15
 """The time to start Ray and its first workers, which import torch."""
@@ -27,23 +22,6 @@ LARGE_STEP_FLOPS = 4e8
 """From this many FLOPs in one step on a batch, the time goes on arithmetic and not on calls."""
 SIMILAR_WITHIN = 4
 """Small nets run at about the same speed if their FLOPs are within this factor."""
-
-
-@dataclass(frozen=True)
-class Work:
-    """What is left to do for one run, or is expected for one sample of a search."""
-
-    settings: Settings
-    resources: Resources
-    epochs: float
-    measurements: tuple[Measurement, ...]
-    repeats: float = 1
-    """How often the measurements are expected to be made."""
-
-    def flops(self) -> float:
-        settings = replace(self.settings, seed=0, init_from=None)  # So all seeds share one count.
-        measuring = sum(measurement_flops(settings, test) for test in self.measurements)
-        return self.epochs * epoch_flops(settings) + self.repeats * measuring
 
 
 @dataclass(frozen=True)
@@ -108,16 +86,12 @@ def epochs_left(trials: Sequence[Trial], store: Store, catalog: Catalog) -> dict
     return left
 
 
-def remaining_work(
-    plan: Plan, trials: Sequence[Trial], store: Store, catalog: Catalog
-) -> list[Work]:
-    """List the work that the trials lack, and the work expected of a search's future samples."""
+def remaining_work(trials: Sequence[Trial], store: Store, catalog: Catalog) -> list[Work]:
+    """List the work that the trials lack."""
     epochs, work = epochs_left(trials, store, catalog), []
     for job in jobs_for(trials):
         ((run_id, settings),) = job.runs.items()
         work.append(Work(settings, job.resources, epochs[run_id], job.measurements))
-    for study in plan.chosen_studies:
-        work += _expected_work(study, store.samples(plan.sweep.name, study.id))
     return work
 
 
@@ -168,29 +142,3 @@ def _positions(settings: Settings) -> int:
 
 def _step_flops(settings: Settings) -> float:
     return settings.batch_size * _positions(settings) * flops_per_position(settings)[0]
-
-
-def _expected_work(study: Study, samples: Sequence[Candidate]) -> Iterator[Work]:
-    """Draw the future samples at random, and give each the same chance to survive a rung."""
-    draws, resources, cells = random.Random(0), study.blueprint.resources, []
-    for number in study.numbers_left(samples):
-        values = study.space.draw(lambda parameter: parameter.at(draws.random()))
-        if study.refusal(values):
-            continue
-        cell = study.sample(number, values)
-        cells.append(cell)
-        surviving_runs, rivals = float(len(cell.runs)), number
-        done, epochs, tests = 0, 0.0, 0.0
-        for rung in (*study.rungs(cell.settings.epochs), cell.settings.epochs):
-            epochs += surviving_runs * (rung - done)
-            tests += surviving_runs
-            chance = pruning.count_survivors(rivals + 1, study.search.reduction) / (rivals + 1)
-            surviving_runs *= chance
-            rivals, done = int(rivals * chance), rung
-        yield Work(cell.settings, resources, epochs, cell.objectives, tests)
-
-    confirm = study.search.confirm
-    for finalist in map(study.finalist, cells[: confirm.top if confirm else 1]):
-        epochs = finalist.settings.epochs if confirm else 0  # Else it has been trained already.
-        for _ in finalist.runs:
-            yield Work(finalist.settings, resources, epochs, finalist.measurements)

@@ -20,7 +20,8 @@ from dtcore.problems import GeneratedProblem
 from dtcore.train.update import Update
 from dtsweep.plan.estimate.calls import make_typical
 from dtsweep.plan.estimate.cost import update_flops
-from dtsweep.plan.estimate.forecast import Timing, Work, speed_group
+from dtsweep.plan.estimate.forecast import Timing, speed_group
+from dtsweep.plan.estimate.work import Work
 from dtsweep.store.catalog import Catalog
 
 SECONDS_PER_GROUP = 1.0

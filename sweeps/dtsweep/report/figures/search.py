@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate
 from typing import Any
 
+from dtsweep.analysis.importance import Importance
 from dtsweep.report.figures.labels import in_order
 from dtsweep.report.figures.line_styles import COLOURS, GREY, LineStyle
 from dtsweep.report.figures.plots import Plot, Series
@@ -58,7 +59,9 @@ def progress(samples: Samples) -> list[Plot]:
     """Plot the best complete sample against the epochs spent, and each sample's own progress."""
     spent, points, paths = 0, [], []
     for cell, sample in samples:
-        spent += len(cell.runs) * (max(sample.scores, default=0) - (sample.remembered or 0))
+        first_seeds = len(cell.runs) - len(sample.more_seeds)
+        spent += first_seeds * (sample.epochs_done - (sample.remembered or 0))
+        spent += len(sample.more_seeds) * cell.settings.epochs
         if sample.score:
             points.append(Series(sample.state, [spent], [[sample.score.value]]))
         if sample.scores:
@@ -127,6 +130,12 @@ def parallel_coordinates(
         series.append(Series(label, x, y, mark, name=f"#{sample.number}", texts=tips))
     series.sort(key=lambda line: (*SCORED_STATES, "winner").index(line.label))
     return [Plot("", "", series, ticks=[*names, "objective"], scales=scales)]
+
+
+def importance_plot(importance: Importance) -> list[Plot]:
+    shares = dict(importance.mattered)
+    bars = Series("", range(len(shares)), [[share] for share in shares.values()], "bars")
+    return [Plot("", "Variance predicted", [bars], percent=True, ticks=[*shares])] if shares else []
 
 
 def _is_log(entry: dict[str, Any]) -> bool:

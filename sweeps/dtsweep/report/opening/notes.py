@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.results import Results
-from dtsweep.report.opening.close_calls import overtaken, ties
+from dtsweep.report.opening.search import is_flattered, ties
 from dtsweep.store.status import Trial, lost_weights_note
 from dtsweep.text.words import counted, percent
 
@@ -37,18 +37,21 @@ def _on_trials(results: Results) -> Iterator[Note]:
         yield Note(f"The search pruned {counted(pruned, 'trial')}.")
     if known := Counter(cell.place for cell in sweep.candidates if not cell.sample.drawn_here):
         text = f"The search knew of {counted(known.total(), 'sample')} from earlier ones."
-        if len({known[place] for place in results.studies}) > 1:
-            text += " Some studies knew more. For equal budgets, use `remember: false`."
         yield Note(text, tuple(f"{place}: {count:,}" for place, count in known.items()))
     if sweep.notices:
         runs = counted(len(sweep.notices), "run")
         yield Note(f"{runs} could not be used, in whole or in part.", sweep.notices)
     if sweep.studies and not sweep.searched:
         yield Note("The search has not had all its samples. Run it again to go on.")
-    if any(cell.stage == "best" for cell in sweep.cells):
-        text = "The winner is shown on the seeds that chose it, which flatters it. Add `confirm`."
+    elif sweep.studies.keys() - {cell.sample.study for cell in sweep.finalists}:
+        advice = " Raise search.budget." if sweep.spec["search"].get("budget") else ""
+        yield Note(f"A study has no winner, because none of its samples finished.{advice}")
+    if any(is_flattered(winner, results) for winner in results.winners):
+        text = (
+            "The winner is shown on seeds that chose it, which flatters it. Run the search again."
+        )
         yield Note(text)
-    yield from map(Note, (*ties(results), *overtaken(results)))
+    yield from map(Note, ties(results))
     for parent in dict.fromkeys(filter(None, (cell.settings.init_from for cell in sweep.cells))):
         tuned = [trial for trial in trials if trial.cell.settings.init_from == parent]
         text = f"{counted(len(tuned), 'trial')} started from the weights of {parent}."

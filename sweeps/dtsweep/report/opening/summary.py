@@ -9,12 +9,12 @@ from dtsweep.report.figures import costs
 from dtsweep.report.opening import caveats, effects, extrapolation, failures, overthinking
 from dtsweep.report.opening.next_step import how_to_decide
 from dtsweep.report.opening.phrases import capitalised, name_of, p_in_brackets, score_range, within
+from dtsweep.report.opening.search import choice
 from dtsweep.report.opening.unfinished import progress_so_far
 from dtsweep.report.report_data import ReportData
-from dtsweep.search.winners import objective_of
 from dtsweep.store.redaction import with_shell_variables
 from dtsweep.store.sweep_records import DEFAULT_ARM
-from dtsweep.text.words import assignments, counted, listing, points, with_spread
+from dtsweep.text.words import counted, listing, points, with_spread
 
 MOST_SENTENCES = 5
 """Optional sentences are cut to this total. Any that it would mislead to leave out are not."""
@@ -49,16 +49,14 @@ def opening_of(report: ReportData) -> Opening:
     explanations = [*overthinking.sentences(beaten), *costs.advantages(top.leader, beaten)]
     search = list(_search(report, top.leader))
     optional = [
-        *search[:1],
         *extrapolation.how_far(report, top.leader, top.baseline, top.it),
         *extrapolation.steps(report, top.leader, top.it),
-        *search[1:],
         *top.further_leads(),
         *overthinking.sentences(unbeaten),
     ]
     advice, command = top.advice(report)
-    room = max(2 if search else 1, MOST_SENTENCES - len(first) - len(warnings) - len(advice))
-    return Opening([*first, *optional[:room], *explanations, *warnings, *advice], command)
+    room = max(1, MOST_SENTENCES - len(first) - len(search) - len(warnings) - len(advice))
+    return Opening([*first, *search, *optional[:room], *explanations, *warnings, *advice], command)
 
 
 class _Leaders:
@@ -97,7 +95,9 @@ class _Leaders:
         else:
             alone = len(self.test.groups) == 1 and name_of(best) == DEFAULT_ARM
             text = f"{'The net' if alone else name_of(best)} scores {score} on {where}"
-        return f"{text}, so far." if unfinished else f"{text}."
+        text += ", so far" if unfinished else ""
+        level = (row for row in self.comparisons if not any(row is lead for lead in self.leads))
+        return f"{text}{next(filter(None, map(_tuning, level)), '')}."
 
     def _shared_result(self, length: int | None, where: str) -> str:
         """Name the cells that share the top. Call it a tie only if every verdict is one."""
@@ -173,12 +173,17 @@ class _Leaders:
         limit = row.within or row.group.cut_at or other.cut_at
         who = f"Within {counted(limit, 'iteration')}, {self.it}" if limit else capitalised(self.it)
         text = f"{who} is {gap} points {'ahead of' if row.gap > 0 else 'behind'} {rival}"
+        tuning = _tuning(row)
         if row.p_adjusted is None:
-            return f"{text} but one seed cannot settle that."
+            return f"{text} but one seed cannot settle that{tuning}."
         if row.verdict == "better":
             text = f"{who} beats {rival} by {gap} points,"
         settled = "and that is settled" if row.is_significant else "but that is not settled"
-        return f"{text} {settled} {p_in_brackets(row.p_adjusted)}."
+        return f"{text} {settled} {p_in_brackets(row.p_adjusted)}{tuning}."
+
+
+def _tuning(row: Comparison) -> str:
+    return f"; the tuning was unequal, since {row.unequal_tuning}" if row.unequal_tuning else ""
 
 
 def _examples(groups: list[Group], joining_word: str) -> str:
@@ -193,20 +198,4 @@ def _diverged(group: Group) -> str:
 
 
 def _search(report: ReportData, best: Group) -> Iterator[str]:
-    """Say what a search chose for the best cell, and how that scored on the objective."""
-    cell, sample = best.cell, best.cell.sample
-    if not sample or not sample.score:
-        return
-    from dtsweep.report.figures.importance import importances  # Optuna loads slowly.
-
-    results = report.results_of(best)
-    text = f"The search chose {assignments(cell.values(sample.parameters)) or 'nothing'}"
-    importance = importances(results.studies[cell.place], results.sweep)
-    if len(importance) > 1:
-        text += f", and {max(importance, key=importance.__getitem__)} mattered most"
-    yield f"{text}."
-    text = f"It scored {sample.score.text} on the objective, which is optimistic"
-    winner = next((winner for winner in results.winners if winner is cell), None)
-    if winner and cell.stage == "confirm" and (score := objective_of(winner, results.store)):
-        text += f", and {score.text} on {counted(len(cell.runs), 'fresh seed')}"
-    yield f"{text}."
+    return choice(best.cell, report.results_of(best))
