@@ -43,6 +43,7 @@ benchmarks: install
 	$(BIN)/python -m benchmarks.speed --without bfloat16
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.coverage_effects
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.arrays
 	$(BIN)/python -m benchmarks.scale

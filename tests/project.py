@@ -140,7 +140,7 @@ class Project:
                 if stop or not (job := dispatcher.start(trial_id)):
                     return
                 steps = work(job, Worker(setup, "here", threads=1))
-                while trial_id in dispatcher.running:
+                while trial_id in dispatcher.running and not stop:
                     event = steps.send(dispatcher.answers.pop(trial_id, None))
                     dispatcher.handle_event(trial_id, event)
                     if event.kind not in ("asking", "keeping"):

@@ -72,7 +72,11 @@ def _study(choices: tuple[int, ...], epochs: int) -> Study:
     ranges = ({"choice": [*range(count)]} if count else {"uniform": [0, 1]} for count in choices)
     text = f"""
         variables: {dict.fromkeys(names, 0)}
-        base: {{problem: prefix_sums, epochs: {epochs}, warmup_epochs: 0, lr: '= 1 + {" + ".join(names)}'}}
+        base:
+          problem: prefix_sums
+          epochs: {epochs}
+          warmup_epochs: 0
+          lr: '= 1 + {" + ".join(names)}'
         search:
           space: {dict(zip(names, ranges, strict=True))}
           budget: {{epochs: {100 * epochs}}}

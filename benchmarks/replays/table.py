@@ -11,7 +11,7 @@ OTHER_CHOICE = 1.0
 
 
 class Table:
-    """If there are several seeds, a random half may be trained, and the rest give the true worth."""
+    """Of several seeds, a random half may be trained, and the rest give the true worth."""
 
     def __init__(self, file: Path, replay: int) -> None:
         with np.load(file) as stored:

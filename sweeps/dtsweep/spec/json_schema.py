@@ -15,6 +15,7 @@ from dtsweep.text.errors import UserError
 
 _NUMBER_TEXT = r"^[+-]?[\d_.]+([eE][+-]?\d+)?\s*[kKM]?$"
 """Numbers such as 600_000 and 600k, which an editor takes for strings."""
+_MAY_NAME_VARIABLES = ("arms", "ablate", "grid", "zip", "exclude", "search")
 
 
 def json_schema(classes: Iterable[str]) -> dict[str, Any]:
@@ -29,6 +30,10 @@ def json_schema(classes: Iterable[str]) -> dict[str, Any]:
     schema = spec_model(settings, only=settings).model_json_schema(schema_generator=_Lenient)
     del schema["required"]  # Only `name` is required, and it defaults to the file's name.
     schema["properties"]["extends"] = {"type": "string"}
+    # A schema cannot know a spec's variables, so it does not check the sections that may vary them.
+    checked = {name: schema["properties"][name] for name in _MAY_NAME_VARIABLES}
+    schema["properties"] |= {name: {} for name in checked}
+    schema |= {"if": {"not": {"required": ["variables"]}}, "then": {"properties": checked}}
     return {"$schema": _Lenient.schema_dialect, **schema, "title": "A dtsweep spec"}
 
 

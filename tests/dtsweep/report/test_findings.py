@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from dtsweep.report.figures.importance import importances
 
 from dtcore.data import generate
 from dtcore.results.records import Readings
@@ -151,23 +150,13 @@ def test_a_searchs_best_so_far_counts_pruned_epochs_but_not_pruned_scores(projec
     assert (lr.log_x, optimizer.ticks, optimizer.series[0].x) == (True, ["adam", "sgd"], [1, 0])
 
 
-def test_the_parameter_that_decides_the_objective_is_the_important_one(project):
-    draws = np.random.default_rng(0).random((40, 2)).tolist()
-    outcomes = [({"alpha": a, "tau": b}, "complete", {4: b}) for a, b in draws]
-    space = {name: {"uniform": [0, 1]} for name in ("alpha", "tau")}
-    sweep = replace(project.plan("tiny.yaml").sweep, spec={"search": {"space": space}})
-    importance = importances(samples(project, *outcomes), sweep)
-    assert importance["tau"] > 0.8
-    assert sum(importance.values()) == pytest.approx(1)
-    assert importances(samples(project, *outcomes[:7]), sweep) == {}
-
-
-def test_a_searchs_report_has_the_confirmed_winner_beside_its_search_score(project):
+def test_a_searchs_report_has_the_winners_fresh_score_beside_its_search_score(project):
     ran = project.run(project.tiny(f"{SEARCH}  confirm: {{top: 2, seeds: 2}}"), figures=True)
-    for text in ("which is optimistic, and", "on 2 fresh seeds", "mattered most"):
-        assert text in ran.out
+    for text in ("with the 4 seeds that chose it, and", "with 2 fresh seeds"):
+        assert text in " ".join(ran.out.split())
         assert text in project.report()
-    for text in ("The search pruned", "best so far", "importance of each", "Every sample"):
+    assert "mattered" not in ran.out
+    for text in ("The search pruned", "best so far", "No setting predicts", "Every sample"):
         assert text in project.report()
     assert project.table("comparisons").empty
 

@@ -40,14 +40,17 @@ def import_data(project, text):
         project.cli("data", "import", "files", "--name", "official")
 
 
-@pytest.mark.parametrize("name", bundled_specs())
+SELF_CONTAINED = [name for name in bundled_specs() if name != "chess_ablation"]
+
+
+@pytest.mark.parametrize("name", SELF_CONTAINED)
 def test_every_bundled_spec_plans_without_its_data(project, name):
     ran = project.cli("plan", name)
     assert ran.status == 0
     assert all("`dtsweep data " in line for line in ran.err.splitlines())
 
 
-@pytest.mark.parametrize("name", bundled_specs())
+@pytest.mark.parametrize("name", sorted({*SELF_CONTAINED} - {"chess_search"}))
 def test_every_bundled_spec_runs_when_shrunk(project, name):
     content = shrunk(load_spec(name).document.content)
     text = yaml.safe_dump(content, sort_keys=False)
@@ -67,6 +70,24 @@ def test_every_bundled_spec_runs_when_shrunk(project, name):
     assert (set(summary.seeds), set(summary.diverged)) == ({1}, {0})
     assert "diverged" not in set(project.table("runs", name).state)
     assert project.table("probes", name).empty == ("kind:" not in text)
+
+
+def test_the_chess_study_goes_from_puzzles_to_effects(project):
+    project.import_puzzles(300)
+    assert "Run the search chess_search first." in " ".join(
+        project.cli("plan", "chess_ablation").err.split()
+    )
+    small = ["width=4", "epochs=1", "train_examples=20", "val_examples=2", "warmup_updates=0"]
+    small += ["search.space.train_data={int: [20, 99]}", "search.space.batch_size={int: [4, 8]}"]
+    small += ["search.budget={epochs: 8}", "search.objective={data: [100, 110], iterations: 2}"]
+    small += ["evaluate={data: [200, 210], iterations: 2}"]
+    assert project.run("chess_search", *(f"--set={change}" for change in small)).status == 0
+    assert project.run("chess_ablation").status == 0
+    assert project.epochs_trained == 7 * 2
+    assert project.table("effects", "chess_ablation").term.tolist() == [
+        *("arm", "recall", "max_iters"),
+        *("arm:recall", "arm:max_iters", "recall:max_iters"),
+    ]
 
 
 def test_the_papers_figures_share_their_runs(project):
