@@ -48,7 +48,9 @@ def _winner(table: Table, trainings: int) -> int | None:
             _train(allocation, number, curves[0].tolist())
         else:
             final = float(curves[1 + seeds.spare.index(step.seed), -1])
-            allocation.record_seed(step, Score(table.worst if math.isnan(final) else final, 0))
+            allocation.record_seed(
+                number, step.seed, Score(table.worst if math.isnan(final) else final, 0)
+            )
     assert allocation.epochs_spent <= trainings * table.epochs
     return next((points[winner.number] for winner in allocation.winners()), None)
 

@@ -57,7 +57,8 @@ def test_a_search_can_settle_and_have_loops_and_its_winner_is_tested_as_before(p
         ).status
         == 0
     )
-    assert project.table("history").groupby("run_id").loss.first().nunique() == 2
+    first_losses = project.table("history").groupby("run_id").loss.first()
+    assert first_losses[project.table("runs").query("seed == 0").run_id].nunique() == 2
     assert set(project.table("metrics").evaluation) == {
         "7x7 mazes with loops 0.5, until settled for 2"
     }

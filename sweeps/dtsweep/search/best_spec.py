@@ -9,6 +9,7 @@ from typing import Any
 from dtcore.files import atomic_write
 from dtsweep.search.winners import winners
 from dtsweep.spec.document import as_yaml, parse
+from dtsweep.spec.values import as_list
 from dtsweep.store.store import Store
 from dtsweep.store.sweep_records import DEFAULT_ARM, Finalist, Sweep
 from dtsweep.text.words import assignments, show
@@ -33,25 +34,23 @@ def best_spec(sweep: Sweep, cells: Sequence[Finalist]) -> str:
     arms = {name: _values(cell, written) for name, cell in zip(names, cells, strict=True)}
     first, *others = arms.values()
     shared = {n: v for n, v in first.items() if all(n in arm and arm[n] == v for arm in others)}
-    variables = {n: shared.get(n, value) for n, value in (written.get("variables") or {}).items()}
+    base, variables = _without(shared, SECTIONS), dict(written.get("variables") or {})
+    for name in variables.keys() & base.keys():
+        if not base[name].startswith("="):  # The section `variables` takes no formulas.
+            variables[name] = base.pop(name)
     report = written.get("report") or {}
+    if names != [cell.arm for cell in cells]:
+        report = _without(report, NAMING_CELLS)
     spec = {
         "name": f"{sweep.name[:95]}_best",
-        # The section `variables` takes numbers, so a formula for one stays under `base`.
-        "variables": {
-            n: written["variables"][n] if _is_formula(v) else v for n, v in variables.items()
-        },
-        "base": _without(
-            shared, [*SECTIONS, *(n for n in variables if not _is_formula(variables[n]))]
-        ),
+        "variables": variables,
+        "base": base,
         "arms": {} if names == [DEFAULT_ARM] else {n: _without(arms[n], shared) for n in arms},
         "baseline": _baseline(sweep, cells, names),
         "seeds": [seed for seed in cells[0].runs if all(seed in cell.runs for cell in cells)],
         **{name: shared.get(name) for name in SECTIONS},
         "keep_epochs": written.get("keep_epochs"),
-        "report": report
-        if names == [cell.arm for cell in cells]
-        else _without(report, NAMING_CELLS),
+        "report": report,
     }
     sections = (_section(name, content) for name, content in spec.items() if content)
     heading = f"# What the search {sweep.name} chose. A spec that extends this reuses its runs."
@@ -69,6 +68,9 @@ def _values(cell: Finalist, written: Mapping[str, Any]) -> dict[str, Any]:
     values = {name: written[name] for name in SECTIONS if written.get(name)}
     resources = (written.get("resources") or {}) | (arm.get("resources") or {})
     values |= (written.get("base") or {}) | arm | ({"resources": resources} if resources else {})
+    if "evaluate" in values:  # In its long form, so that `--set evaluate.0.examples=50` works.
+        tests = as_list(values["evaluate"])
+        values["evaluate"] = [test if isinstance(test, dict) else {"data": test} for test in tests]
     chosen = cell.values((*ablated, *cell.axes, *cell.sample.parameters)) | written.get("--set", {})
     return values | {name: _as_written(name, value) for name, value in chosen.items()}
 
@@ -104,10 +106,6 @@ def _section(name: str, content: Any) -> str:
     if name in ("evaluate", "probes") and isinstance(content, list):
         return "\n  - ".join([f"{name}:", *(in_one_line([entry]) for entry in content)])
     return in_one_line({name: content})
-
-
-def _is_formula(value: Any) -> bool:
-    return isinstance(value, str) and value.startswith("=")
 
 
 def _without(values: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:

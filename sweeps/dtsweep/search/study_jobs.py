@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from dtsweep.jobs.messages import Event, Job
-from dtsweep.search.allocation import Step
 from dtsweep.search.budgets import Budget
 from dtsweep.search.conclusion import allocation_of
 from dtsweep.search.earlier_samples import stored_pace
 from dtsweep.search.sampler import DESIGN_SAMPLES, Sampler
 from dtsweep.search.studies import Study
+from dtsweep.search.study_state import Step
 from dtsweep.search.winners import score_of_diverged
 from dtsweep.store.scores import Score
 from dtsweep.store.status import trials_of
@@ -132,7 +132,7 @@ class StudyJobs:
         if step.seed is not None:
             if event.kind == "diverged":
                 score = score_of_diverged(cell)
-            allocation.record_seed(step, score or "failed")
+            allocation.record_seed(step.number, step.seed, score or "failed")
             return False
         if score is None:
             allocation.update(

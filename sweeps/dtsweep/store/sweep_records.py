@@ -20,6 +20,7 @@ DEFAULT_ARM = "baseline"
 Id = Annotated[str, Field(pattern=r"^[\w-]*$")]
 """An id is checked because it becomes part of a path, and a record may come from someone else."""
 Stage = Literal["grid", "search", "best", "confirm"]
+SeedOutcome = Score | Literal["running", "failed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +61,7 @@ class Sample:
     """The first seeds' mean at each rung and at the end, by the number of epochs done."""
     unscored_epochs: int = 0
     """The epochs that its runs trained after their last score, if they did not reach the next."""
-    more_seeds: dict[int, Score | Literal["running", "failed"]] = field(default_factory=dict)
+    more_seeds: dict[int, SeedOutcome] = field(default_factory=dict)
     """The final score of each seed that it was given as a leader."""
     metric: Metric = "final"
     cost: Cost | None = None

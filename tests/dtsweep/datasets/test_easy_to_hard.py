@@ -160,7 +160,7 @@ def test_a_searchs_stored_examples_are_apart_from_the_tests(project):
     project.cli("data", "import", "files", "--name", "mine")
     search = "{space: {lr: {choice: [1]}}, samples: 1, objective: {data: 512, examples: 20}}"
     text = f"base: {{data_source: mine}}\nevaluate: {{data: 512, examples: 40}}\nsearch: {search}"
-    evaluations = project.plan(project.tiny(text)).studies[0].tested_template.evaluations
+    evaluations = project.plan(project.tiny(text)).studies[0].winner_template.evaluations
     examples = (Catalog(project.root / "data").examples(test.selection) for test in evaluations)
     assert sorted(index for batch in examples for index in batch.indices) == list(range(60))
 

@@ -25,7 +25,7 @@ evaluate: [{data: 4, examples: 8}, {data: 6, examples: 8}]
 KINDS = """
 alignment bit-flip zeroed-state convergence curves the-effect-of final-accuracy-by-pairs
 training-by-epoch error-and-steps-against-tau steps-and-error-against-difficulty what-the-steps-buy
-accuracy-against-flops
+accuracy-against-flops main-effects-and-interactions
 steps-and-error-against-size the-progress-of-the-search each-parameter
 the-papers-filter accuracy-against-size iterations-needed every-sample
 accuracy-by-size-and-iterations

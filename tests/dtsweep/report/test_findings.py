@@ -152,7 +152,7 @@ def test_a_searchs_best_so_far_counts_pruned_epochs_but_not_pruned_scores(projec
 
 def test_a_searchs_report_has_the_winners_fresh_score_beside_its_search_score(project):
     ran = project.run(project.tiny(f"{SEARCH}  confirm: {{top: 2, seeds: 2}}"), figures=True)
-    for text in ("with the 4 seeds that chose it, and", "with 2 fresh seeds"):
+    for text in ("with the 4 seeds that chose it, and", "with the 2 fresh seeds"):
         assert text in " ".join(ran.out.split())
         assert text in project.report()
     assert "mattered" not in ran.out
@@ -179,22 +179,17 @@ def test_the_viewer_shows_the_first_test_example_and_agrees_with_the_curve(proje
     assert right == pytest.approx(group.measured[0].position_accuracy)
 
 
-def test_a_better_sample_that_lost_on_fresh_seeds_is_named(project):
-    project.run(project.tiny(SEARCH + "  confirm: {top: 2, seeds: 2}"))
-    store, sweep = project.store, project.store.sweep_record("spec")
-
-    def said(in_the_search, afterwards):
-        cells = []
-        for cell, score, fresh in zip(sweep.cells, in_the_search, afterwards, strict=True):
-            cells.append(replace(cell, sample=replace(cell.sample, scores={4: Score(score, 1)})))
-            for seed in cell.runs:
-                record(store, cell, seed, [fresh])
-        store.save_sweep(replace(sweep, cells=tuple(cells)))
-        return " ".join(note.text for note in notes(Results(store.sweep("spec"), store)))
-
-    first, second = (cell.sample.number for cell in sweep.cells)
-    assert "lost on fresh seeds" not in said((0.9, 0.8), (0.7, 0.6))
-    assert (
-        f"Sample #{first} beat the winner, #{second}, in the search, with 90.0% against 80.0%. "
-        "It lost on fresh seeds, with 50.0% against 60.0%."
-    ) in said((0.9, 0.8), (0.5, 0.6))
+def test_the_finalists_of_an_earlier_release_keep_their_winner_which_is_called_flattered(project):
+    spec = project.tiny(f"{SEARCH}  confirm: {{top: 1, seeds: 2}}")
+    assert "flatters" not in project.run(spec).out
+    store, (study,) = project.store, project.plan(spec).studies
+    sweep = store.sweep_record("spec")
+    complete = [cell for cell in store.samples("spec", study.id) if cell.sample.state == "complete"]
+    finalists = [replace(study.winner(cell, 2), stage="confirm") for cell in complete[:2]]
+    for cell, score in zip(finalists, (0.5, 0.6), strict=True):
+        for seed in cell.runs:
+            record(store, cell, seed, [score])
+    store.save_sweep(replace(sweep, cells=tuple(finalists)))
+    results = Results(store.sweep("spec"), store)
+    assert [cell.sample.number for cell in results.winners] == [finalists[1].sample.number]
+    assert any("seeds that chose it, which flatters it" in note.text for note in notes(results))

@@ -99,6 +99,7 @@ def test_an_arm_has_one_colour_in_every_figure(project):
     arms = "arms: {Plain: {recall: false}, Recall: {}}\ngrid: {alpha: [0, 0.5, 1]}"
     figures = drawings(made_up(project, arms, lambda s: [0, s.alpha]))
     assert "The effect of alpha, on 9 bits" in figures
+    del figures["Main effects and interactions on 9 bits"]  # Its colours are verdicts.
     styles = [figure.chart.styles for figure in figures.values() if figure.chart]
     assert len({(name.split()[0], s[name].colour) for s in styles for name in s}) == 2
 

@@ -172,7 +172,7 @@ def check_against_the_tables(report, name):
     table = results.comparisons().query("evaluation == @last").itertuples()
     rows = {frozenset(map(name, (row.cell, row.baseline))): row for row in table}
     assert len([sentence for sentence in sentences if " overthink" not in sentence]) <= 6
-    assert all(len(sentence.split()) <= 28 for sentence in sentences)
+    assert [sentence for sentence in sentences if len(sentence.split()) > 28] == []
     if not report.has_ended:
         best = [cell for cell, mean in means.items() if mean == max(means.values())]
         leading = [sentence for sentence in sentences if sentence.startswith("So far")]
@@ -228,7 +228,7 @@ def test_those_of_a_search_with_pruned_and_diverged_samples_do_too(project):
     assert set(project.table("samples").state) == {"complete", "pruned", "diverged"}
     report = ReportData([Results(project.store.sweep("spec"), project.store)])
     check_against_the_tables(report, lambda cell: cell[0])
-    assert re.search(r"The search chose .*, and \w+ mattered most", project.report())
+    assert re.search(r"The search chose .* from 8 samples, of which \d trained", project.report())
 
 
 def test_a_net_that_stops_by_itself_has_its_steps_at_both_ends_in_the_opening(project):

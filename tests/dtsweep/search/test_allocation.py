@@ -5,8 +5,9 @@ import random
 import pytest
 
 from dtsweep.search import pruning
-from dtsweep.search.allocation import Allocation, Step
+from dtsweep.search.allocation import Allocation
 from dtsweep.search.sampler import Sampler
+from dtsweep.search.study_state import Step
 from dtsweep.store.scores import Score
 from dtsweep.store.sweep_records import Sample
 
@@ -41,7 +42,7 @@ def played(study, score_of, slots=1):
         sample, score = allocation.samples[step.number], score_of(step)
         if step.seed is not None:
             trained += stops[-1]
-            allocation.record_seed(step, Score(score or 0, 0))
+            allocation.record_seed(*step, Score(score or 0, 0))
             continue
         stop = next(stop for stop in stops if stop > sample.epochs_done)
         trained += (epochs := sample.seeds * (stop - sample.epochs_done))

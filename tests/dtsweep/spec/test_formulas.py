@@ -24,7 +24,7 @@ def test_a_run_has_the_value_and_not_the_formula(project):
 @pytest.mark.parametrize(
     ("value", "said"),
     [
-        ("'= widht / 2'", 'has widht, which is not a setting. Did you mean "width"?'),
+        ("'= widht / 2'", 'has widht, which is not a setting or a variable. Did you mean "width"?'),
         ("'= lr'", "follows itself: lr -> lr."),
         ("'= clip'\n  clip: '= 2 * lr'", "follows itself:"),
         ("'= 1 / (width - 4)'", "fails where width is 4: division by zero."),

@@ -24,6 +24,14 @@ def stored(project, request):
     return project
 
 
+def finished_runs_trained_again(stored, runs):
+    """A search now lets more samples finish and adds seeds, but it repeats no stored epoch."""
+    done = runs.set_index("run_id").epochs_done.to_dict()
+    return [
+        e for e in stored.events if e.kind == "epoch" and e.epochs_done <= done.get(e.run_id, 0)
+    ]
+
+
 def test_every_table_is_as_it_was_and_the_report_is_made(stored):
     for file in (stored.root / "tables").iterdir():
         sweep, name = file.stem.split("-")
@@ -36,9 +44,10 @@ def test_every_table_is_as_it_was_and_the_report_is_made(stored):
 
 
 def test_finished_runs_are_reused_and_a_partial_one_goes_on(stored):
-    for spec in ("search.yaml", "results/sweeps/search/best.yaml"):
-        ran = stored.run(spec)
-        assert (ran.status, stored.epochs_trained) == (0, 0)
+    assert (stored.run("results/sweeps/search/best.yaml").status, stored.epochs_trained) == (0, 0)
+    before = stored.table("runs", "search")
+    assert stored.run("search.yaml").status == 0
+    assert not finished_runs_trained_again(stored, before)
     old_defaults = ("--set=evaluate.0.iterations=4", "--set=evaluate.0.allow_overlap=true")
     assert stored.run("grid.yaml", *old_defaults).status == 0
     assert stored.epochs_trained == 1
@@ -52,13 +61,18 @@ def test_finished_runs_are_reused_and_a_partial_one_goes_on(stored):
 
 
 def test_a_stored_study_is_found_after_a_change_without_effect(stored):
-    before = stored.table("runs", "search").run_id
+    before = stored.table("runs", "search")
     studies = stored.store.sweep("search").studies
     upgraded = ("search.yaml", "--set=search.objective.iterations=4")  # It was the default.
-    assert (stored.run(*upgraded).status, stored.epochs_trained) == (0, 0)
+    assert stored.run(*upgraded).status == 0
+    assert not finished_runs_trained_again(stored, before)
+    after = stored.table("runs", "search")
+    assert set(after.run_id[after.stage == "search"]) == set(
+        before.run_id[before.stage == "search"]
+    )
     assert stored.run(*upgraded, "--set=recompute=true", "--set=arms={new: {}}").status == 0
     assert (stored.store.sweep("search").studies, stored.events) == (studies, [])
-    assert stored.table("runs", "search").run_id.equals(before)
+    assert stored.table("runs", "search").run_id.equals(after.run_id)
 
 
 def test_every_net_loads_though_its_classes_are_gone(stored):

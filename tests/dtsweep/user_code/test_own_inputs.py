@@ -252,9 +252,12 @@ def test_a_stored_run_whose_fingerprint_had_its_metric_is_still_found(project):
 def test_a_stored_footprint_still_vouches_for_its_run(project):
     spec = unpack(project, "footprints.zip", "late")
     assert [choice.search for choice in project.store.choices()] == ["late"]
-    for weight, epochs in (("2\n", 0), ("3\n", 2)):
+    (stored,) = set(project.table("runs", "late").run_id)
+    for weight, is_reused in (("2\n", True), ("3\n", False)):
         (project.root / "weight.txt").write_text(weight)
-        assert trained(project, spec) == epochs
+        trained(project, spec)
+        assert (stored in set(project.table("runs", "late").run_id)) == is_reused
+        assert stored not in {event.run_id for event in project.events if event.kind == "epoch"}
 
 
 CACHES = {

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dtsweep.plan.estimate.work import Work
-from dtsweep.search.allocation import Step
 from dtsweep.search.conclusion import allocation_of
 from dtsweep.search.studies import Study
 from dtsweep.store.scores import Score
@@ -46,8 +45,8 @@ def expected_search(study: Study, stored: Sequence[Candidate]) -> ExpectedSearch
             allocation.add(drawn.sample, study.stops(drawn.settings))
         cell, done = cells[step.number], allocation.samples[step.number].epochs_done
         whole_run = Work(cell.settings, resources, cell.settings.epochs, cell.objectives)
-        if step != Step(step.number):
-            allocation.record_seed(step, random_score(cell))
+        if step.seed is not None:
+            allocation.record_seed(step.number, step.seed, random_score(cell))
             work.append(whole_run)
             continue
         stops = [stop for stop in allocation.stops[step.number] if stop > done]

@@ -37,9 +37,13 @@ def choice(cell: Cell, results: Results) -> Iterator[str]:
     text = f"On the objective, it scored {score.text} with the {chose} that chose it"
     if not is_flattered(cell, results) and (fresh := objective_of(cell, results.store)):
         seeds = counted(len(cell.runs), "fresh seed")
-        yield f"{text}, and {fresh.text} with {seeds}. Only fresh seeds count in its results."
+        yield f"{text}, and {fresh.text} with the {seeds} that its results come from."
     else:
         yield f"On the objective, it scored {score.text} in the search, which is optimistic."
+
+
+def what_mattered(cell: Cell, results: Results) -> Iterator[str]:
+    samples = _samples_of(cell, results) if isinstance(cell, Finalist) else []
     if mattered := importance_in(samples).mattered:
         names = [name for name, _ in mattered]
         why = f"{'it' if len(names) == 1 else 'each'} helps to predict how held-out samples rank"

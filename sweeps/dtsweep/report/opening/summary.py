@@ -9,7 +9,7 @@ from dtsweep.report.figures import costs
 from dtsweep.report.opening import caveats, effects, extrapolation, failures, overthinking
 from dtsweep.report.opening.next_step import how_to_decide
 from dtsweep.report.opening.phrases import capitalised, name_of, p_in_brackets, score_range, within
-from dtsweep.report.opening.search import choice
+from dtsweep.report.opening.search import choice, what_mattered
 from dtsweep.report.opening.unfinished import progress_so_far
 from dtsweep.report.report_data import ReportData
 from dtsweep.store.redaction import with_shell_variables
@@ -49,13 +49,16 @@ def opening_of(report: ReportData) -> Opening:
     explanations = [*overthinking.sentences(beaten), *costs.advantages(top.leader, beaten)]
     search = list(_search(report, top.leader))
     optional = [
+        *what_mattered(top.leader.cell, report.results_of(top.leader)),
         *extrapolation.how_far(report, top.leader, top.baseline, top.it),
         *extrapolation.steps(report, top.leader, top.it),
         *top.further_leads(),
         *overthinking.sentences(unbeaten),
     ]
     advice, command = top.advice(report)
-    room = max(1, MOST_SENTENCES - len(first) - len(search) - len(warnings) - len(advice))
+    room = max(
+        0 if search else 1, MOST_SENTENCES - len(first) - len(search) - len(warnings) - len(advice)
+    )
     return Opening([*first, *search, *optional[:room], *explanations, *warnings, *advice], command)
 
 
