@@ -4,10 +4,10 @@ description: Six settings of a small net on Lichess puzzles, searched for a quar
 base:
   problem: chess
   data_source: lichess
-  train_examples: 5000    # The same for every range, so that only the puzzles' difficulty differs.
+  train_examples: 10k    # The same for every range, so that only the puzzles' difficulty differs.
   val_examples: 200
   epochs: 6
-  width: 16
+  width: 24
   blocks: 1
   max_iters: 4
   init_gain: 1.5
@@ -23,8 +23,8 @@ search:
     optimizer: {choice: [adamw, muon]}
     scheduler: {choice: [constant, step, cosine]}
     batch_size: {int: [16, 128], log: true}
-    train_data: {int: [10k, 150k], log: true}
+    train_data: {int: [10k, 100k], log: true}
   budget: {hours: 0.25}
-  objective: {data: [150k, 160k], iterations: 12, examples: 1000}
+  objective: {data: [100k, 110k], iterations: 12, examples: 1000}
 evaluate:
-  - {data: [160k, 170k], iterations: 12, examples: 2000}
+  - {data: [110k, 120k], iterations: 12, examples: 2000}

@@ -166,7 +166,7 @@ class Allocation(StudyState):
     @property
     def share_done(self) -> float:
         """Estimate how far the study has got, from 0 to 1, with its winner's seeds as the last."""
-        study, by_budget = self.study, min(1, 1 - self.budget.share_left)
+        study, by_budget = self.study, min(1, self.budget.share_spent)
         if study.samples is None:
             return by_budget
         stops = (0, *study.rungs(study.most_epochs), study.most_epochs)

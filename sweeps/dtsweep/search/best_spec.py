@@ -47,7 +47,7 @@ def best_spec(sweep: Sweep, cells: Sequence[Finalist]) -> str:
         "base": base,
         "arms": {} if names == [DEFAULT_ARM] else {n: _without(arms[n], shared) for n in arms},
         "baseline": _baseline(sweep, cells, names),
-        "seeds": [seed for seed in cells[0].runs if all(seed in cell.runs for cell in cells)],
+        "seeds": [str(seed) for seed in cells[0].runs if all(seed in cell.runs for cell in cells)],
         **{name: shared.get(name) for name in SECTIONS},
         "keep_epochs": written.get("keep_epochs"),
         "report": report,

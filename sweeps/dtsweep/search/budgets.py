@@ -40,7 +40,11 @@ class Budget(Protocol):
         """Return the share of the whole budget that this work would take."""
 
     @property
-    def share_left(self) -> float: ...
+    def share_left(self) -> float:
+        """The share that further jobs may take."""
+
+    @property
+    def share_spent(self) -> float: ...
 
 
 @dataclass
@@ -59,6 +63,10 @@ class EpochBudget:
     @property
     def share_left(self) -> float:
         return 1 - (self.spent - 0.5) / self.epochs  # Half an epoch keeps rounding errors out.
+
+    @property
+    def share_spent(self) -> float:
+        return self.spent / self.epochs
 
 
 class TestingCost(NamedTuple):
@@ -99,6 +107,10 @@ class HourBudget:
     def share_left(self) -> float:
         seconds = self.clock.seconds_for_jobs(self.study) - self._remembered_seconds / self._slots
         return seconds / self.clock.allowance
+
+    @property
+    def share_spent(self) -> float:
+        return 1 - self.clock.seconds_left / self.clock.allowance
 
     @property
     def _slots(self) -> float:

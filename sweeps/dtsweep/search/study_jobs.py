@@ -4,7 +4,7 @@ import math
 import time
 from collections import deque
 from dataclasses import dataclass, field, replace
-from statistics import median
+from statistics import median_low
 
 from dtsweep.jobs.messages import Event, Job
 from dtsweep.search.budgets import Budget
@@ -156,14 +156,15 @@ class StudyJobs:
 
     def _note_pace(self, running: _RunningJob, objective_seconds: float) -> None:
         number, timed = running.step.number, running.epoch_seconds
-        epoch = median(timed) if timed else stored_pace(self.cells[number], self.store).epoch
+        # The lower median leaves out a job's first epoch, which also builds the net.
+        epoch = median_low(timed) if timed else stored_pace(self.cells[number], self.store).epoch
         self.allocation.update(number, pace=Pace(epoch, objective_seconds))
 
     def _is_too_slow(self, running: _RunningJob, event: Event) -> bool:
         """Stop a job that would take the time of the winner's seeds, and return whether it did."""
         step, allocation = running.step, self.allocation
         cell = self.cells[step.number]
-        if len(running.epoch_seconds) < 2:  # A job's first epoch also builds the net.
+        if len(running.epoch_seconds) < 2:
             return False
         self._note_pace(running, cell.sample.pace.objective if cell.sample.pace else 0)
         if not allocation.must_stop(step, cell.settings.epochs - event.epochs_done):

@@ -44,6 +44,7 @@ def test_a_rule_is_tuned_on_a_narrow_net_and_carried_to_a_wide_one(project):
     (chosen,) = set(project.table("runs").query("stage == 'best'").base_lr)
     assert (best["variables"], best["base"]["lr"]) == ({"base_lr": chosen}, "= base_lr * 4 / width")
     assert "arms" not in best
+    assert "seeds: [1, 2]\n" in project.store.winners_file("spec").read_text()
     project.run(project.write(f"extends: {BEST}\ngrid: {{width: [4, 16]}}", "wide"))
     assert project.epochs_trained == 2 * 3
     rates = project.table("runs", "wide").groupby("width").lr.first()
