@@ -105,7 +105,10 @@ class Allocation(StudyState):
                 if not missing or self.fits([jobs + self.running_work(), self._winners_work()]):
                     break
                 entrants.pop()
-            if missing or len(entrants) < 2 or self.running_work():
+            is_running = any(
+                s.more_seeds.get(seed) == "running" for s in entrants for seed in seeds
+            )
+            if missing or is_running or len(entrants) < 2:
                 return missing[0] if missing and len(entrants) >= 2 else None
             seeds_so_far += seeds
         return None

@@ -107,6 +107,22 @@ def test_a_lucky_first_seed_loses_to_a_sample_that_is_better_on_average(project)
     ]
 
 
+def test_each_round_of_the_race_runs_side_by_side_after_the_last_has_ended(project):
+    allocation, _ = played(study_with(project, "search.samples=48"), lambda s: s.number / 100)
+    for number in allocation.samples:
+        allocation.update(number, more_seeds={})
+    sizes = []
+    while not allocation.is_over:
+        steps = []
+        while step := allocation.next_step():
+            allocation.start(step)
+            steps.append(step)
+        for step in steps:
+            allocation.record_seed(*step, Score(0.5, 0))
+        sizes.append(len(steps))
+    assert sizes == [8, 4, 2]
+
+
 def test_a_sample_is_not_pruned_inside_its_own_warm_up(project):
     sets = ("search.samples=9", "search.grace_epochs=1", "warmup_updates=12", "train_examples=50")
     study = study_with(project, *sets, "search.space.batch_size={int: [2, 20]}")
