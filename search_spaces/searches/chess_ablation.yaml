@@ -1,9 +1,7 @@
 # First: dtsweep run chess_search
-description: What progressive loss, recall and depth in training each add to the winner of chess_search.
+description: What progressive loss and recall each add to the winner of chess_search.
 extends: results/sweeps/chess_search/best.yaml
 arms:
-  Winner: {}
+  Progressive loss: {}
   No progressive loss: {alpha: 0}
-grid:
-  recall: [true, false]
-  max_iters: [4, 2]
+grid: {recall: [true, false]}

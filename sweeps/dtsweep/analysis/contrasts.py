@@ -84,11 +84,14 @@ def _estimates(scores: Floats, weights: Floats) -> list[_Estimate]:
     some_seed_failed = (scores <= TIE_MARGIN).any(axis=(-2, -1), keepdims=True)
     success = np.where(some_seed_failed, PARTIAL_SUCCESS, SOLVED)
     is_all_or_nothing = ~((scores > TIE_MARGIN) & (scores < success)).any(axis=-1)
+    # A success that has not been seen would score as the best seed has, or else 100%.
+    best = np.nanmax(scores, axis=(-2, -1))[..., None]
+    prize = np.where(best > TIE_MARGIN, best, 1)
     added = 2 / len(weights)
-    chances = (means * seeds + added) / (seeds + 2 * added)
-    of_coins = weights**2 * chances * (1 - chances) / (seeds + 2 * added)
+    chances = (means / prize * seeds + added) / (seeds + 2 * added)
+    of_coins = (weights * prize) ** 2 * chances * (1 - chances) / (seeds + 2 * added)
     price_bonett = _Estimate(
-        np.where(is_all_or_nothing, chances, means) @ weights,
+        np.where(is_all_or_nothing, prize * chances, means) @ weights,
         np.where(is_all_or_nothing, of_coins, shares).sum(-1),
         np.inf,
     )

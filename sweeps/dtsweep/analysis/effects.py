@@ -31,6 +31,8 @@ class Effect:
     levels: tuple[str, ...]
     first_levels: tuple[str, ...]
     effect: float | None = None
+    at_first_level: float | None = None
+    """For an interaction, the effect of its second axis where its first is at its first level."""
     low: float | None = None
     high: float | None = None
     p_adjusted: float | None = None
@@ -99,8 +101,15 @@ def effects_of(
     adjusted = verdicts.adjusted(np.array([result.p_value for result in results]), looks)
     may_tie = min(len(group.scores) for group in groups) >= verdicts.SEEDS_FOR_A_TIE
 
-    def judged(row: Effect, found: Contrast, p_value: float) -> Effect:
+    means = np.nanmean(scores, axis=1)
+
+    def judged(row: Effect, of_cells: Floats, found: Contrast, p_value: float) -> Effect:
         value, low, high = map(float, found[:3])
+        if len(row.axes) == 2:
+            is_first = (
+                np.array([point[axes.index(row.axes[0])] for point in cells]) == row.first_levels[0]
+            )
+            row = replace(row, at_first_level=-float((of_cells * is_first) @ means))
         row = replace(row, effect=round(value, 12) + 0.0, verdict="undecided")
         if math.isnan(p_value):
             return row
@@ -111,7 +120,7 @@ def effects_of(
             return replace(row, verdict="better" if value > 0 else "worse")
         return row
 
-    return Effects(list(map(judged, rows, results, adjusted.tolist())), within)
+    return Effects(list(map(judged, rows, weights, results, adjusted.tolist())), within)
 
 
 def _terms(

@@ -30,6 +30,7 @@ from dtsweep.report.figures.heat_maps import by_size_and_iterations, draw_heat_m
 from dtsweep.report.figures.line_styles import COLOURS, GREY, LineStyle, styles_for
 from dtsweep.report.figures.plots import Plot
 from dtsweep.report.opening import overthinking
+from dtsweep.report.opening.search import importance_paragraph
 from dtsweep.report.problems import describe_training
 from dtsweep.report.report_data import ReportData
 from dtsweep.report.tables import scores
@@ -265,24 +266,18 @@ class Sections:
                 search.parallel_coordinates(samples, ranges, logs, next(winners, None)),
                 "Each line is a sample, and each upright axis runs from its least to its most.",
             )
-            yield from figure(f"The progress{of or ' of the search'}", search.progress(samples), "")
+            yield from figure(
+                f"The progress{of or ' of the search'}",
+                search.progress(samples),
+                "Samples count in the order that they were drawn, each with all the epochs it ever had.",
+            )
             yield from figure(
                 f"Each parameter{of} against the objective",
                 search.parameters(samples, ranges, logs),
                 "A pruned sample shows its objective when it was stopped, and a leader its mean "
                 "over all its seeds.",
             )
-            importance = importance_in([cell for cell, _ in samples])
-            yield from figure(
-                f"The settings that mattered{f' in {study}' if of else ''}",
-                search.importance_plot(importance),
-                f"A model of the samples predicts {importance.explained:.0%} of the variance in "
-                "the ranks of held-out ones. A bar is what it loses without that setting.",
-            )
-            found = "Other settings may matter too"
-            if not importance.mattered:
-                found = f"No setting{of} predicts how held-out samples rank, though any may matter"
-            yield f"{found}. A search stops most samples early, so it takes an ablation to tell."
+            yield importance_paragraph(importance_in([cell for cell, _ in samples]), of)
         if len(studies) > MOST_STUDIES_DRAWN:
             yield f"Those are the first {MOST_STUDIES_DRAWN} of {len(studies):,} studies."
         yield sample_table(results)

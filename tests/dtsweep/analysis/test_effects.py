@@ -30,7 +30,7 @@ def test_a_grid_has_each_main_effect_and_interaction_in_its_table_figure_and_ope
     assert effects.effect.tolist() == pytest.approx([0.3, 0.4, 0.4])
     assert ((effects.effect_low < effects.effect) & (effects.effect < effects.effect_high)).all()
     assert "recall=true gains 40.0 points against false" in opening
-    assert "together they score 40.0 points more than the sum of their effects" in opening
+    assert "recall=true is +20.0 points with alpha=0, but +60.0 with alpha=1." in opening
     project.cli("report", "spec")
     assert list(project.root.glob("reports/spec_files/main-effects-and-interactions*.pdf"))
 

@@ -83,10 +83,11 @@ def test_the_chess_study_goes_from_puzzles_to_effects(project):
     small += ["evaluate={data: [200, 210], iterations: 2}"]
     assert project.run("chess_search", *(f"--set={change}" for change in small)).status == 0
     assert project.run("chess_ablation").status == 0
-    assert project.epochs_trained == 7 * 2
+    assert project.epochs_trained == 3 * 2
     assert project.table("effects", "chess_ablation").term.tolist() == [
-        *("arm", "recall", "max_iters"),
-        *("arm:recall", "arm:max_iters", "recall:max_iters"),
+        "arm",
+        "recall",
+        "arm:recall",
     ]
 
 

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate
 from typing import Any
 
-from dtsweep.analysis.importance import Importance
 from dtsweep.report.figures.labels import in_order
 from dtsweep.report.figures.line_styles import COLOURS, GREY, LineStyle
 from dtsweep.report.figures.plots import Plot, Series
@@ -130,12 +129,6 @@ def parallel_coordinates(
         series.append(Series(label, x, y, mark, name=f"#{sample.number}", texts=tips))
     series.sort(key=lambda line: (*SCORED_STATES, "winner").index(line.label))
     return [Plot("", "", series, ticks=[*names, "objective"], scales=scales)]
-
-
-def importance_plot(importance: Importance) -> list[Plot]:
-    shares = dict(importance.mattered)
-    bars = Series("", range(len(shares)), [[share] for share in shares.values()], "bars")
-    return [Plot("", "Variance predicted", [bars], percent=True, ticks=[*shares])] if shares else []
 
 
 def _is_log(entry: dict[str, Any]) -> bool:

@@ -13,6 +13,8 @@ from dtsweep.text.words import listing, percent
 def of_headline(report: ReportData, test: ComparisonSet) -> Iterator[str]:
     if cut := [group for group in test.groups if group.cut_short]:
         who = f"{listing(list(map(name_of, cut)))} {'was' if len(cut) == 1 else 'were'}"
+        if len(cut) == len(test.groups) > 2:
+            who = "Every cell was"
         if all(group.evaluation.most for group in cut):
             when = "at the cap of `iterations: auto`"
         else:

@@ -20,13 +20,19 @@ def sentences(effects: Effects) -> Iterator[str]:
         named = listing(list(map(_main_effect, settled[:MOST_NAMED])))
         more = len(settled) - MOST_NAMED
         others = f", as {'is' if more == 1 else 'are'} {more} more" if more > 0 else ""
-        yield f"{opening}, {named}, which is settled{others}."
+        verdict = "That is settled" if len(settled) == 1 else "These effects are settled"
+        yield f"{opening}, {named}."
+        yield f"{verdict}{others}."
     else:
-        yield f"{opening}, no effect is settled. At most, {_main_effect(main[0])}."
+        yield f"{opening}, no effect is settled."
+        yield f"The largest is that {_main_effect(main[0])}."
     if pair := next((row for row in rows if len(row.axes) == 2 and row.is_settled), None):
-        size = f"{_size(pair)} {'more' if (pair.effect or 0) > 0 else 'less'}"
-        outcome = f"together they score {size} than the sum of their effects {_interval(pair)}"
-        yield f"The changes to {' and '.join(pair.changes)} interact: {outcome}."
+        before, (axis, _) = pair.at_first_level or 0, pair.axes
+        first = pair.first_levels[0] if axis == "arm" else f"{axis}={pair.first_levels[0]}"
+        with_first = f"{points(before)} points with {first}"
+        with_other = f"{points(before + (pair.effect or 0))} with {pair.changes[0]}"
+        yield f"The effect of {pair.changes[1]} is {with_first}, but {with_other}."
+        yield f"That interaction of {_size(pair)} is settled {_interval(pair)}."
 
 
 def _main_effect(row: Effect) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dtsweep.analysis.importance import importance_in
+from dtsweep.analysis.importance import Importance, importance_in
 from dtsweep.analysis.results import Results
 from dtsweep.search import race
 from dtsweep.search.winners import objective_of
@@ -48,6 +48,20 @@ def what_mattered(cell: Cell, results: Results) -> Iterator[str]:
         names = [name for name, _ in mattered]
         why = f"{'it' if len(names) == 1 else 'each'} helps to predict how held-out samples rank"
         yield f"In the search, {listing(names, 6)} mattered: {why}."
+
+
+def importance_paragraph(importance: Importance, of_study: str) -> str:
+    limit = "A search stops most samples early, so it takes an ablation to tell."
+    if not importance.mattered:
+        return (
+            f"No setting{of_study} predicts how held-out samples rank, but any may matter. {limit}"
+        )
+    losses = [f"{100 * share:.0f} points without {name}" for name, share in importance.mattered]
+    return (
+        f"A model of the samples{of_study} predicts {importance.explained:.0%} of the variance in "
+        f"the ranks of held-out ones. It loses {listing(losses, 8)}. Other settings may matter "
+        f"too. {limit}"
+    )
 
 
 def is_flattered(winner: Finalist, results: Results) -> bool:

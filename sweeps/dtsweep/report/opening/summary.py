@@ -43,10 +43,20 @@ def opening_of(report: ReportData) -> Opening:
     top = _Leaders(test)
     first = [*caveats.harder_test(report, test), top.result(), *top.speed(), *top.first_lead()]
     first += failures.rivals_that_did_not_learn(top.comparisons)
-    first += effects.sentences(report.effects(report.results_of(best), best.evaluation.name))
+    of_grid = report.effects(report.results_of(best), best.evaluation.name)
     beaten = [row.other for row in top.leads if row.gap > 0]
-    unbeaten = [group for group in test.groups if not any(group is loser for loser in beaten)]
-    explanations = [*overthinking.sentences(beaten), *costs.advantages(top.leader, beaten)]
+    # Overthinking may explain a lead over the beaten cells, or an effect that rests on all cells.
+    explained = (
+        test.groups
+        if any(row.is_settled for row in of_grid.rows) and of_grid.is_factorial
+        else beaten
+    )
+    unbeaten = [group for group in test.groups if not any(group is other for other in explained)]
+    explanations = [
+        *effects.sentences(of_grid),
+        *overthinking.sentences(explained),
+        *costs.advantages(top.leader, beaten),
+    ]
     search = list(_search(report, top.leader))
     optional = [
         *what_mattered(top.leader.cell, report.results_of(top.leader)),
