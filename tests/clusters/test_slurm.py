@@ -12,6 +12,7 @@ from dtsweep.store.locks import try_lock
 from dtsweep.store.status import trials_of
 from tests.dtsweep.launch.processes import wait_for
 from tests.pretend_gpu import with_pretend_gpu
+from tests.project import SEARCH
 
 
 def slurm(*command):
@@ -80,6 +81,16 @@ def test_it_stops_before_the_limit_and_goes_on_though_a_trial_failed(project):
     assert (state, restarts >= 1) == ("FAILED", True)
     assert [trial.state for trial in job.trials] == ["failed", *["complete"] * 4]
     assert "4 complete, 1 failed" in project.report()
+
+
+def test_a_search_keeps_one_budget_over_its_requeues_and_ends_with_a_winner(project):
+    spec = project.tiny(SEARCH.replace("samples: 8", "budget: {hours: 0.035}"))
+    job = Job(project, spec, "--max-hours", "0.016", "--", "--nodes=2")
+    state, restarts = job.end()
+    assert (state, restarts >= 1) == ("COMPLETED", True)
+    (spent,) = project.store.sweep("spec").time_spent.values()
+    assert spent.seconds > 0.016 * 3600
+    assert set(project.table("runs").query("stage == 'best'").state) == {"complete"}
 
 
 def test_a_job_that_makes_no_progress_is_the_last(project):

@@ -269,7 +269,7 @@ class Sections:
             yield from figure(
                 f"The progress{of or ' of the search'}",
                 search.progress(samples),
-                "Samples count in the order that they were drawn, each with all the epochs it ever had.",
+                "Samples count in the order they were drawn, each with all the epochs it had.",
             )
             yield from figure(
                 f"Each parameter{of} against the objective",

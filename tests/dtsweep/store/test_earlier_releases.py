@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from dtsweep.api import load_network
+from dtsweep.spec.document import as_yaml
 
 STORED = sorted((Path(__file__).parents[1] / "stored").iterdir())
 REMOVED = [
@@ -73,6 +74,16 @@ def test_a_stored_study_is_found_after_a_change_without_effect(stored):
     assert stored.run(*upgraded, "--set=recompute=true", "--set=arms={new: {}}").status == 0
     assert (stored.store.sweep("search").studies, stored.events) == (studies, [])
     assert stored.table("runs", "search").run_id.equals(after.run_id)
+
+
+def test_a_search_with_a_race_and_a_budget_in_hours_stays_as_it_was_packed(project):
+    pack = Path(__file__).parents[1] / "packed" / "timed_search.zip"
+    assert project.cli("merge", str(pack)).status == 0
+    runs = project.table("runs", "timed")
+    assert (set(runs.stage), set(runs.state)) == ({"search", "confirm", "best"}, {"complete"})
+    assert runs.base_lr.nunique() == 2
+    spec = project.write(as_yaml(project.store.sweep("timed").spec), "timed")
+    assert (project.run(spec).status, project.events) == (0, [])
 
 
 def test_every_net_loads_though_its_classes_are_gone(stored):

@@ -22,7 +22,7 @@ def choice(cell: Cell, results: Results) -> Iterator[str]:
     if not values:
         yield "The search had no setting to choose for it."
     elif set(sample.guessed) == set(sample.parameters):
-        beaten = f"the search preferred none of its {counted(others, 'other sample')}"
+        beaten = f"the search found nothing better in {counted(others, 'other sample')}"
         yield f"The winner, {values}, is the guess from `start`" + (
             f": {beaten}." if others else "."
         )
