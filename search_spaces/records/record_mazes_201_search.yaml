@@ -27,7 +27,9 @@ search:
     weight_decay: {log_uniform: [0.4, 0.9]}
     max_iters: {int: [10, 14]}
   samples: 4
+  sampler: random
   pruner: none
   objective: {data: 101, iterations: 1200, examples: 12, rule: settled, patience: 20}
+  confirm: {top: 1, seeds: 3}
 evaluate:
   - {data: 59, iterations: 1000, examples: 100, rule: settled, patience: 20}

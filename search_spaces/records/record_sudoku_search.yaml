@@ -20,7 +20,9 @@ search:
     segments: {choice: [2, 4, 8]}
     state_noise: {choice: [0, 0.5]}
   samples: 10
+  sampler: random
   pruner: none
   objective: {data_source: sudoku_hard, data: {from: 47, to: 64}, examples: 360, iterations: 64}
+  confirm: {top: 1, seeds: 3}
 evaluate:
   - {data_source: sudoku_hard, data: {from: 47, to: 64}, examples: 1000, iterations: 64}

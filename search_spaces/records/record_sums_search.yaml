@@ -22,6 +22,7 @@ search:
     max_iters: {int: [14, 21]}
     label_smoothing: {uniform: [0.02, 0.2]}
   samples: 6
+  sampler: random
   pruner: none
   objective: {data: 600, iterations: 300, examples: 100}
   confirm: {top: 2, seeds: 3}

@@ -43,7 +43,7 @@ def importance(drawn: Sequence[dict[str, Any]], scores: Sequence[float]) -> Impo
     names = list(dict.fromkeys(name for values in drawn for name in values))
     if len(drawn) < FEWEST_SAMPLES or len(set(scores)) < 2 or not names:
         return Importance()
-    ranks: Floats = (pd.Series(scores).rank() - (len(scores) + 1) / 2).to_numpy()
+    ranks = np.array(pd.Series(scores).rank() - (len(scores) + 1) / 2, dtype=np.float64)
     kernels = {name: _kernel([values.get(name) for values in drawn]) for name in names}
     whole = sum(kernels.values(), np.zeros((len(drawn),) * 2))
     explained = float(_explained(_held_out_errors(whole), ranks))

@@ -4,7 +4,6 @@ import itertools
 import logging
 from collections import defaultdict
 from dataclasses import replace
-from time import monotonic
 from typing import Any
 
 from dtcore.config.parts import settings_affecting
@@ -46,7 +45,7 @@ def show_plan(
         from dtsweep.analysis.more_seeds import with_current_seeds  # scipy takes a while to load.
 
         plan = replace(plan, sweep=with_current_seeds(plan.sweep, plan.first_seeds, store))
-    clock = plan.clock(store, monotonic())
+    clock = plan.clock(store)
     trials, (samples_to_draw, search_work) = _known_trials(plan, store, clock)
     most_trials = trials_of(full_plan.chosen_cells, store) if plan.sweep.growing else trials
     if lost := lost_weights_note(trials):

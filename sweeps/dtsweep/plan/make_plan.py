@@ -1,6 +1,7 @@
 """Turn a spec into a plan: its cells or studies, checked and with ids. Nothing here writes."""
 
 import shlex
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -71,12 +72,12 @@ class Plan:
     def chosen_studies(self) -> list[Study]:
         return [study for study in self.studies if self.includes(study.blueprint.arm)]
 
-    def clock(self, store: Store, began: float) -> Clock | None:
-        """Return the clock of a search with a budget in hours, for a launch that began then."""
+    def clock(self, store: Store, began: float | None = None) -> Clock | None:
+        """Return the clock of a search with a budget in hours, for a launch that began then or now."""
         if not (self.studies and self.studies[0].hours):
             return None
         chosen = [study.id for study in self.chosen_studies]
-        return Clock(self.studies, chosen, self.sweep.name, store, began)
+        return Clock(self.studies, chosen, self.sweep.name, store, began or time.monotonic())
 
     def stored_data(self) -> list[DataKey]:
         """List the imported data sets that the chosen arms need."""
