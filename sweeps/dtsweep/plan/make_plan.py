@@ -73,7 +73,7 @@ class Plan:
         return [study for study in self.studies if self.includes(study.blueprint.arm)]
 
     def clock(self, store: Store, began: float | None = None) -> Clock | None:
-        """Return the clock of a search with a budget in hours, for a launch that began then or now."""
+        """Return the clock of a budget in hours, for a launch that began then, or else now."""
         if not (self.studies and self.studies[0].hours):
             return None
         chosen = [study.id for study in self.chosen_studies]

@@ -94,7 +94,9 @@ function ticksOf(plot, log, width) {
     if ((isChoice && !upright) || !shown.length || (position(shown.at(-1)[0]) - position(x)) * scale >= needs(text)) shown.push([x, text]);
   }
   const linesOf = (text) => {
-    if (upright) return [text.length > 24 ? `\u2026${text.slice(-23)}` : text];
+    // Wide letters count for more, so that upright labels leave room for the plot.
+    const most = 20 - Math.ceil((text.slice(-20).match(/[MWmw%]/g)?.length ?? 0) / 2);
+    if (upright) return [text.length > most ? `\u2026${text.slice(1 - most)}` : text];
     return isChoice ? wrapped(text, tickRoom - 1) : text.split("\n");
   };
   return { tickvals: shown.map(([x]) => x), ticktext: shown.map(([, text]) => linesOf(text).map(escaped).join("<br>")), tickangle: upright ? -90 : 0 };
