@@ -69,19 +69,21 @@ class Allocation(StudyState):
         if not any(sample.is_alive for sample in self.samples.values()):
             return self.fits([[new], self._winners_work(None)])
         # The new sample may be one of those that must finish, and the best paused are the others.
-        others = self._to_finish() - 1 - len(self.in_state("complete")) - len(running)
+        rounds = self._rounds()
+        others = self._to_finish(rounds) - 1 - len(self.in_state("complete")) - len(running)
         paused = heapq.nlargest(others, self.in_state("pruned"), key=_standing)
         jobs = [new, *running, *map(self.rest_of, paused)]
-        return self.fits([jobs, *_race_work(self._rounds(), self.study), self._winners_work(None)])
+        return self.fits([jobs, *_race_work(rounds, self.study), self._winners_work(None)])
 
     def _promotions(self, may_draw: bool) -> Iterator[Sample]:
         """Yield the pruned samples that are due to go on, if the budget can finish them."""
-        samples, to_finish = self.samples.values(), self._to_finish()
+        samples, rounds = self.samples.values(), self._rounds()
+        to_finish = self._to_finish(rounds)
         due = pruning.survivors(samples, self.study.search.reduction)
         if not may_draw:
             due = itertools.chain(due, pruning.needed_to_finish(samples, to_finish))
         complete, running = len(self.in_state("complete")), self.running_work()
-        race_work = _race_work(self._rounds(), self.study) if complete >= to_finish else []
+        race_work = _race_work(rounds, self.study) if complete >= to_finish else []
         is_only_hope = not (complete or running or may_draw) and self.budget.share_left > 0
         too_slow = []
         for sample in due:
@@ -129,10 +131,10 @@ class Allocation(StudyState):
                 return rounds
         return []
 
-    def _to_finish(self) -> int:
+    def _to_finish(self, rounds: Sequence[Round]) -> int:
         is_tight = self.budget.share_of([[self.rest_of(None)] * SAMPLES_TO_FINISH]) > 0.5
         fewest = SAMPLES_TO_FINISH - 1 if is_tight else SAMPLES_TO_FINISH
-        return max([fewest, *(size for size, _ in self._rounds())])
+        return max([fewest, *(size for size, _ in rounds)])
 
     def winners(self) -> list[Sample]:
         """Return the winner, or with a cost the Pareto front."""
@@ -176,10 +178,11 @@ class Allocation(StudyState):
         pairs = enumerate(itertools.pairwise(stops))
         for_a_sample = sum((end - start) / study.search.reduction**n for n, (start, end) in pairs)
         undrawn = 0 if self.space_is_used_up else study.samples - len(self.samples)
-        unfinished = min(self._to_finish(), study.samples) - len(self.in_state("complete"))
+        rounds = self._rounds()
+        unfinished = min(self._to_finish(rounds), study.samples) - len(self.in_state("complete"))
         epochs = max(undrawn * for_a_sample, unfinished * (study.most_epochs - stops[1]), 0)
         raced = sum(len(sample.more_seeds) for sample in self.samples.values())
-        runs = max(0, sum(map(len, _race_work(self._rounds(), study))) - raced)
+        runs = max(0, sum(map(len, _race_work(rounds, study))) - raced)
         runs += len(study.seeds.winner)
         left = epochs * len(study.seeds.first) + runs * study.most_epochs
         return max(by_budget, self.epochs_spent / (self.epochs_spent + left))

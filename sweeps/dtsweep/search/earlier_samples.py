@@ -6,7 +6,6 @@ it pays for those that it takes in.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from statistics import fmean
 
 from dtsweep.cells.blueprints import Blueprint, SpecValueError
@@ -42,18 +41,15 @@ def stored_pace(cell: Candidate, store: Store) -> Pace:
 
 
 def _affordable(study: Study, stored: Sequence[Candidate], store: Store) -> Iterator[Candidate]:
-    cells = _fitting_samples(study, stored)
-    costs, allowed = (
-        [c.sample.seeds * c.sample.epochs_done * 1.0 for c in cells],
-        study.epochs_allowed,
-    )
-    if study.hours:
-        cells = [replace(c, sample=replace(c.sample, pace=stored_pace(c, store))) for c in cells]
-        paces = (cell.sample.pace.epoch if cell.sample.pace else 0 for cell in cells)
-        costs, allowed = [n * s for n, s in zip(costs, paces, strict=True)], 3600 * study.hours
-    for cell, total in zip(cells, accumulate(costs), strict=True):
-        if total <= MOST_OF_A_BUDGET * allowed:
-            yield cell
+    """Yield fitting samples for as long as they cost, in the budget's unit, no more than half."""
+    allowed = MOST_OF_A_BUDGET * (3600 * study.hours if study.hours else study.epochs_allowed)
+    spent = 0.0
+    for cell in _fitting_samples(study, stored):
+        pace = stored_pace(cell, store) if study.hours else None
+        spent += cell.sample.seeds * cell.sample.epochs_done * (pace.epoch if pace else 1)
+        if spent > allowed:
+            return
+        yield replace(cell, sample=replace(cell.sample, pace=pace))
 
 
 def _fitting_samples(study: Study, stored: Sequence[Candidate]) -> list[Candidate]:

@@ -316,6 +316,9 @@ class Sweep:
     def finalists(self) -> list[Finalist]:
         return [cell for cell in self.cells if isinstance(cell, Finalist)]
 
+    def samples_of(self, study: str) -> list[Candidate]:
+        return [cell for cell in self.candidates if cell.sample.study == study]
+
     def labelled(self) -> "Sweep":
         """Return the sweep with each cell's `constant` and `labels` filled in."""
         values: dict[str, set[Any]] = defaultdict(set)

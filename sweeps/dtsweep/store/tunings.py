@@ -13,7 +13,7 @@ def tuning_of(cell: Cell, sweep: Sweep) -> Tuning | None:
     """Return how the cell's settings were chosen. `sweep` must have been read with its samples."""
     if cell.sample is None:
         return cell.tuning
-    cells = [other for other in sweep.candidates if other.sample.study == cell.sample.study]
+    cells = sweep.samples_of(cell.sample.study)
     drawn = [other.sample.parameters for other in cells]
     names = tuple(dict.fromkeys(name for parameters in drawn for name in parameters))
     return Tuning(

@@ -7,7 +7,7 @@ from dtsweep.analysis.results import Results
 from dtsweep.search import race
 from dtsweep.search.winners import objective_of
 from dtsweep.store.scores import Score
-from dtsweep.store.sweep_records import Candidate, Cell, Finalist
+from dtsweep.store.sweep_records import Cell, Finalist
 from dtsweep.text.words import assignments, counted, listing, percent
 
 
@@ -15,7 +15,7 @@ def choice(cell: Cell, results: Results) -> Iterator[str]:
     """Say what the search chose for this cell, and how that scored on the objective."""
     if not isinstance(cell, Finalist) or not (score := cell.sample.score):
         return
-    sample, samples = cell.sample, _samples_of(cell, results)
+    sample, samples = cell.sample, results.sweep.samples_of(cell.sample.study)
     values, others = assignments(cell.values(sample.parameters)), len(samples) - 1
     finished = sum(other.sample.state == "complete" for other in samples)
     among = f"{counted(len(samples), 'sample')}, of which {finished:,} trained to the end"
@@ -26,12 +26,10 @@ def choice(cell: Cell, results: Results) -> Iterator[str]:
         yield f"The winner, {values}, is the guess from `start`" + (
             f": {beaten}." if others else "."
         )
-    elif sample.guessed:
-        guess = assignments(cell.values(sample.guessed))
-        yield f"The search chose {values} from {among}."
-        yield f"That is the sample that tried {guess}, the guess from `start`."
     else:
         yield f"The search chose {values} from {among}."
+        if guess := assignments(cell.values(sample.guessed)):
+            yield f"That is the sample that tried {guess}, the guess from `start`."
 
     chose = counted(sample.seeds_scored, "seed")
     text = f"On the objective, it scored {score.text} with the {chose} that chose it"
@@ -43,7 +41,7 @@ def choice(cell: Cell, results: Results) -> Iterator[str]:
 
 
 def what_mattered(cell: Cell, results: Results) -> Iterator[str]:
-    samples = _samples_of(cell, results) if isinstance(cell, Finalist) else []
+    samples = results.sweep.samples_of(cell.sample.study) if isinstance(cell, Finalist) else []
     if mattered := importance_in(samples).mattered:
         names = [name for name, _ in mattered]
         why = f"{'it' if len(names) == 1 else 'each'} helps to predict how held-out samples rank"
@@ -68,23 +66,21 @@ def is_flattered(winner: Finalist, results: Results) -> bool:
     """Whether the winner's seeds helped to choose it, as they did in earlier releases."""
     study = winner.sample.study
     rivals = [cell for cell in results.sweep.finalists if cell.sample.study == study]
-    searched = {seed for cell in _samples_of(winner, results) for seed in cell.runs}
+    searched = {
+        seed for cell in results.sweep.samples_of(winner.sample.study) for seed in cell.runs
+    }
     return bool(searched & winner.runs.keys()) or (winner.stage == "confirm" and len(rivals) > 1)
 
 
 def ties(results: Results) -> Iterator[str]:
     """Describe each study in which several of the best samples share the best objective."""
     for winner in (cell for cell in results.winners if not cell.sample.cost):
-        samples = [cell.sample for cell in _samples_of(winner, results)]
+        samples = [cell.sample for cell in results.sweep.samples_of(winner.sample.study)]
         scores = {s.number: s.score for s in race.contenders(samples) if s.score}
         if tie := _tie(scores):
             yield f"Samples{f' of {winner.place}' if len(results.studies) > 1 else ''} {tie}"
             harder = "a harder" if max(scores.values()).accuracy > 0.5 else "an easier"
             yield f"To tell them apart, add {harder} size to search.objective.data."
-
-
-def _samples_of(winner: Finalist, results: Results) -> list[Candidate]:
-    return [cell for cell in results.sweep.candidates if cell.sample.study == winner.sample.study]
 
 
 def _tie(scores: dict[int, Score]) -> str | None:
