@@ -14,6 +14,8 @@ spec:
       num-cpus: "0"  # The head runs the driver, and no trials.
     template:
       spec:
+        securityContext:
+          fsGroup: 100  # The group of YOUR_IMAGE's user, which may then write to the volume.
         containers:
           - name: head
             image: YOUR_IMAGE

@@ -1,12 +1,14 @@
+import errno
+import fcntl
 import functools
 import gc
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import torch
 import typer.main
-from hypothesis import settings
 
 from dtcore.plugins import folders
 from dtcore.plugins.classes import reload_plugins
@@ -17,8 +19,11 @@ READING_PDFS = ("test_figures", "test_paper", "test_browser", "test_exploring")
 
 torch.set_num_threads(1)  # As in a trial, so that the two agree bit for bit.
 typer.main.get_command = functools.cache(typer.main.get_command)  # Tests run thousands of commands.
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+with suppress(ModuleNotFoundError):  # The GPU's tests do without it.
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    settings.load_profile("seeded")
 
 
 def pytest_collection_finish():
@@ -52,3 +57,17 @@ def pdfs_where_they_are_read(request, monkeypatch):
     """Embedding its font takes longer than drawing a figure. `test_figures` saves every kind."""
     if request.path.stem not in READING_PDFS:
         monkeypatch.setattr("dtsweep.report.figures.style.as_pdf", lambda figure: b"")
+
+
+@pytest.fixture(autouse=True)
+def locks_as_on_nfs(monkeypatch):
+    """NFSv4 gives a shared lock only to a reader of the file, and an exclusive one to a writer."""
+    flock = fcntl.flock
+
+    def strict_flock(file, operation):
+        mode = fcntl.fcntl(file, fcntl.F_GETFL) & os.O_ACCMODE
+        if operation & {os.O_WRONLY: fcntl.LOCK_SH, os.O_RDONLY: fcntl.LOCK_EX}.get(mode, 0):
+            raise OSError(errno.EBADF, os.strerror(errno.EBADF))
+        flock(file, operation)
+
+    monkeypatch.setattr(fcntl, "flock", strict_flock)

@@ -11,7 +11,6 @@ from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
 
-import chess
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,6 +61,8 @@ class Ran(NamedTuple):
 
 def puzzle_lines(count):
     """Positions and legal moves from random games, in Lichess's layout."""
+    import chess  # The GPU's tests do without it.
+
     draws, board, lines = random.Random(0), chess.Board(), []
     while len(lines) < count:
         fen, moves = board.fen(), []

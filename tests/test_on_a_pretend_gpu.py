@@ -54,6 +54,23 @@ def test_trials_with_a_quarter_of_a_gpu_are_spread_over_all_the_gpus(project, st
     assert sorted(Counter(segment.gpus_assigned for segment in segments()).values()) == [1, 1, 2]
 
 
+def test_ray_gives_a_run_several_gpus_of_one_node(project, start):
+    command = start(project.tiny("resources: {gpu: 2}"), env=with_pretend_gpu(2) | ray_with(2, 3))
+    assert command.finish() == 0, command.output
+    ((segment,),) = (run.record().segments for run in project.store.runs())
+    assert (segment.workers, len(segment.gpus_assigned), segment.micro_batch) == (2, 2, 10)
+
+
+@pytest.mark.parametrize("full", ["90", "91"])
+def test_a_gpu_that_another_program_has_filled_is_avoided(project, start, full):
+    env = with_pretend_gpu() | ray_with(2, 2) | {"PRETEND_FULL_GPU": full}
+    command = start(project.tiny("seeds: 4"), env=env)
+    assert command.finish() == 0, command.output
+    assert " ".join(command.output.split()).count(f"Another program has filled GPU {full}") == 1
+    used = [run.record().segments[-1].gpus_assigned for run in project.store.runs()]
+    assert (len(used), (full,) in used) == (4, False)
+
+
 @pytest.fixture
 def old_driver(project):
     """A machine whose GPU torch cannot use."""

@@ -170,6 +170,14 @@ class Settings:
         "Length of a linear warm-up, counted in updates.", 0, ge=0, added=True, affects=SCHEDULE
     )
     batch_size: int = declare("Examples per update.", ge=1, affects=DATA)
+    ghost_batch_size: int | None = declare(
+        "Run each batch in parts of this size, so that batch norm sees one part at a time.",
+        None,
+        ge=1,
+        added=True,
+        affects=TRAINING,
+        dry_run_value=None,
+    )
     epochs: int = declare(
         "Passes over the training set.", ge=1, le=1e7, affects=SCHEDULE, dry_run_value=1
     )

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
 
-FastPath = Literal["winograd", "converged tiles", "encoder", "replay", "resident data", "tf32"]
+FastPath = Literal[
+    "winograd", "converged tiles", "encoder", "replay", "resident data", "tf32", "compile"
+]
 
 ALL: tuple[FastPath, ...] = get_args(FastPath)
 DIFFERS = "its result differs from the plain one"

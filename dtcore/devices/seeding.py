@@ -9,14 +9,21 @@ import torch
 
 
 @contextmanager
-def seeded_with(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Seed the global generators of torch, numpy and Python, and restore them afterwards."""
+def torch_seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch's global generators, and restore them afterwards."""
     gpus = [device.index] if device and device.type == "cuda" else []
-    python_state, numpy_state = random.getstate(), np.random.get_state()
     with torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
             torch.cuda.default_generators[gpu].manual_seed(seed)
+        yield
+
+
+@contextmanager
+def seeded_with(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed the global generators of torch, numpy and Python, and restore them afterwards."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with torch_seeded(seed, device):
         random.seed(seed)
         np.random.seed(seed % 2**32)
         try:

@@ -1,14 +1,14 @@
 """Detects answers that may still change, although they were constant over a test's last quarter."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from dtcore.methods.targets import DRIFT, by_example, is_unchanged, position_losses
 from dtcore.networks import Network
+from dtcore.networks.overriding import overriding
 from dtcore.networks.states import State, tensors_of
 from dtcore.problems import Problem
 
@@ -21,17 +21,6 @@ class Moment(NamedTuple):
 
     def copy(self) -> "Moment":
         return Moment(self.logits.clone(), tuple(tensor.clone() for tensor in self.state))
-
-
-@contextmanager
-def overriding(network: Network, **functions: Callable[..., Any]) -> Iterator[None]:
-    """Temporarily replace some of the net's functions, for whichever method calls them."""
-    vars(network).update(functions)
-    try:
-        yield
-    finally:
-        for name in functions:
-            del vars(network)[name]
 
 
 def recording_states(network: Network, latest: list[Tensor]) -> AbstractContextManager[None]:

@@ -7,7 +7,7 @@ import torch
 
 from dtcore.config import Settings
 from dtcore.config.evaluation import TestPrecision
-from dtcore.devices.cuda import repeatable
+from dtcore.devices.algorithms import gpu_algorithms
 from dtcore.devices.precision import arithmetic_for, autocast_to, with_test_precision
 from dtcore.devices.seeding import seeded
 from dtcore.kernels import accelerate, weights_fixed
@@ -23,7 +23,7 @@ def eval_mode(
     accelerate(network)  # The caller may have built it without `build_network`.
     network.eval()
     with (
-        repeatable(device, allow_tf32=precision == "trained"),
+        gpu_algorithms(device, allow_tf32=precision == "trained"),
         autocast_to(test_settings.precision, device) if precision == "trained" else nullcontext(),
         weights_fixed(network),
         seeded(device, 0),

@@ -13,7 +13,7 @@ from dtcore.config import Settings
 from dtcore.config.evaluation import ProbeOptions, TestPrecision
 from dtcore.data import Examples
 from dtcore.devices.batch_size import batch_size_for
-from dtcore.devices.transfer import tensors
+from dtcore.devices.transfer import tensors, to_device
 from dtcore.evaluate.eval_mode import eval_mode
 from dtcore.methods.targets import by_example
 from dtcore.networks import Network
@@ -148,7 +148,11 @@ class _Experiment:
             generator = torch.Generator().manual_seed(index)
             for tensor in tensors_of(select_rows(noisy, row)):
                 noise = torch.randn(tensor.shape, generator=generator)
-                tensor.add_(noise.to(tensor) * tensor.std() * (self.options.scale or 0))
+                tensor.add_(
+                    to_device(noise, tensor.device).to(tensor.dtype)
+                    * tensor.std()
+                    * (self.options.scale or 0)
+                )
         return noisy
 
     def _start(self, batch: Examples) -> tuple[State, State]:

@@ -5,6 +5,7 @@ and only the scores of the best run so far are stored. So memory does not grow w
 runs. It does grow with the iterations, so a longer test uses smaller batches.
 """
 
+import itertools
 import math
 import zlib
 from collections import deque
@@ -13,16 +14,18 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from dtcore.config.evaluation import Restarts
-from dtcore.evaluate.drift import may_change, overriding
+from dtcore.devices.transfer import to_device
+from dtcore.evaluate.drift import may_change
+from dtcore.evaluate.noise import normal_noise
 from dtcore.evaluate.scoring import RunNet, Scorer
 from dtcore.methods import Answer
 from dtcore.methods.targets import by_example, confidences
 from dtcore.networks import Network
+from dtcore.networks.overriding import overriding
 from dtcore.networks.states import State, map_state
 from dtcore.results.records import Curve, RestartsResult
 
@@ -79,7 +82,9 @@ class RestartScorer(Scorer):
         scored = problem.counted_positions(inputs, targets)
         mask = by_example(torch.ones_like(targets) if scored is None else scored) != 0
         generator = torch.Generator().manual_seed(0)
-        hash_weights = torch.randint(2**62, mask.shape[1:], generator=generator).to(inputs.device)
+        hash_weights = to_device(
+            torch.randint(2**62, mask.shape[1:], generator=generator), mask.device
+        )
         recent_changes = deque[Tensor](maxlen=STEADY_OVER)
         previous = earlier = None
         for index, answer in enumerate(answers):
@@ -143,13 +148,15 @@ def adding_noise(
     start, step = network.start, network.step
 
     def with_noise(state: State, *seeds: tuple[int, ...]) -> State:
-        generators = [np.random.default_rng(seed) for seed in seeds]
+        tensor_numbers = itertools.count()
 
         def add_noise(tensor: Tensor) -> Tensor:
             if not tensor.is_floating_point():
                 return tensor
-            noise = np.stack([g.standard_normal(tensor.shape[1:], np.float32) for g in generators])
-            return tensor + restarts.noise * torch.from_numpy(noise).to(tensor)
+            number = next(tensor_numbers)
+            keys = [(*seed, number) for seed in seeds]
+            noise = normal_noise(keys, tensor.shape[1:], tensor.device)
+            return tensor + restarts.noise * noise.to(tensor.dtype)
 
         return map_state(add_noise, state)
 

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.devices import fast_paths
-from dtcore.kernels.c_compiler import ADVICE, LANES, library
+from dtcore.kernels.c_compiler import LANES, library
 from dtcore.kernels.convolution import is_plain
 from dtcore.networks.attention import rotations
 from dtcore.networks.transformer import Block, Layer, Transformer
@@ -57,7 +57,7 @@ def forward(plain: Callable[..., Tensor], block: Block, state: Tensor) -> Tensor
         return plain(block, state)
     head_size = width // layer.heads
     if isinstance(built := _compiled(head_size), str):
-        fast_paths.warn(f"The fast transformer could not be built ({built}). {ADVICE}")
+        fast_paths.warn(f"The fast transformer could not be built: {built}")
         return plain(block, state)
 
     columns = state.transpose(0, -1)

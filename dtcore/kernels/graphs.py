@@ -3,6 +3,7 @@
 Whether a graph is used depends on the clock, so it must not change one bit of the result.
 """
 
+import statistics
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
@@ -17,6 +18,8 @@ Work = Callable[[], object]
 
 LEAST_SAVING = 0.2
 """The share of time that a replay must save. Splitting an update adds a tenth, and clocks vary."""
+FEWEST_READINGS = 3
+"""A GPU that is shared gives a slow reading now and then, so no single one decides."""
 
 
 class Graphs:
@@ -32,6 +35,7 @@ class Graphs:
         self.uses, self.replays = Counter[Hashable](), Counter[Hashable]()
         self.saving, self.price = 0.5, 3.0
         """First guesses of what a replay saves and a recording costs, in plain runs."""
+        self.savings: list[float] = []
         self.given_up = False
 
     def pays(self, key: Hashable, ahead: float) -> bool:
@@ -77,8 +81,9 @@ class Graphs:
             work()
             warn(f"A CUDA graph could not be used, so updates are slower: {fault}.")
         elif self.replays[key] > 1:  # The first replay also uploads the graph.
-            self.saving = 1 - replay / plain
-            if self.saving < LEAST_SAVING:
+            self.savings.append(1 - replay / plain)
+            self.saving = statistics.median(self.savings)
+            if len(self.savings) >= FEWEST_READINGS and self.saving < LEAST_SAVING:
                 self._give_up()
 
     def _copies(self) -> list[tuple[Tensor, Tensor]]:

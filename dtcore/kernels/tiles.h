@@ -8,6 +8,8 @@
 #define POINTS (TALL(6) * 6)
 #define VECTORS(channels) (((channels) + LANES - 1) / LANES)
 
+#include <immintrin.h>
+
 typedef float Vector __attribute__((vector_size(4 * LANES), aligned(4)));
 typedef int Mask __attribute__((vector_size(4 * LANES)));
 typedef void Transform(const Vector *in, Vector *out, int stride);
@@ -17,17 +19,17 @@ typedef struct { Vector *data; long point, vector; } Block; /* [point, vector, t
 #if LANES == 16
 typedef unsigned short Lanes;
 #define FIRST(n) ((Lanes)((1 << (n)) - 1))
-#define LOAD(from, lanes) __builtin_ia32_loadups512_mask(from, (Vector){0}, lanes)
-#define STORE(to, value, lanes) __builtin_ia32_storeups512_mask(to, value, lanes)
-#define ONLY(value, lanes) __builtin_ia32_blendmps_512_mask((Vector){0}, value, lanes)
-#define LARGER(a, b) __builtin_ia32_pmaxsd512_mask(a, b, (Mask){0}, -1)
+#define LOAD(from, lanes) ((Vector)_mm512_maskz_loadu_ps(lanes, from))
+#define STORE(to, value, lanes) _mm512_mask_storeu_ps(to, lanes, value)
+#define ONLY(value, lanes) ((Vector)_mm512_maskz_mov_ps(lanes, value))
+#define LARGER(a, b) ((Mask)_mm512_max_epi32((__m512i)(a), (__m512i)(b)))
 #else
 typedef Mask Lanes;
 #define FIRST(n) ((Mask){0, 1, 2, 3, 4, 5, 6, 7} < (int)(n))
-#define LOAD(from, lanes) __builtin_ia32_maskloadps256((const void *)(from), lanes)
-#define STORE(to, value, lanes) __builtin_ia32_maskstoreps256((void *)(to), lanes, value)
+#define LOAD(from, lanes) ((Vector)_mm256_maskload_ps((const void *)(from), (__m256i)(lanes)))
+#define STORE(to, value, lanes) _mm256_maskstore_ps((void *)(to), (__m256i)(lanes), value)
 #define ONLY(value, lanes) ((Vector)((Mask)(value) & (lanes)))
-#define LARGER(a, b) __builtin_ia32_pmaxsd256(a, b)
+#define LARGER(a, b) ((Mask)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
 #endif
 
 /* The paper's B', A' and A, along one axis, for the points 0, P, -P, Q, -Q and infinity. */

@@ -112,8 +112,8 @@ static void do_share(const Convolution *job, const TileList *listed, Block in, B
 #define BARRIER if (threads > 1) { _Pragma("omp barrier") }
     long all = job->batch * ((job->height + 3) / 4) * ((job->width + 3) / 4), most = in.vector;
     long tiles = listed ? listed->count : all;
-    unsigned mode = __builtin_ia32_stmxcsr();
-    __builtin_ia32_ldmxcsr(mode | 0x8040); /* Numbers under 1e-38 are slow, so count as 0. */
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | 0x8040); /* Numbers under 1e-38 are slow, so count as 0. */
     Tile two[2][MOST], next = {0};
     for (long first = -most, turn = 0; first < tiles; first += most, turn ^= 1) {
         Tile *placed = two[turn], *coming = two[!turn];
@@ -148,7 +148,7 @@ static void do_share(const Convolution *job, const TileList *listed, Block in, B
         }
         BARRIER
     }
-    __builtin_ia32_ldmxcsr(mode);
+    _mm_setcsr(mode);
 }
 
 /* Convolve the listed tiles, or all tiles if there is no list. Returns 0 if out of memory. */

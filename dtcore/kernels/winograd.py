@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dtcore.devices import fast_paths
-from dtcore.kernels.c_compiler import ADVICE, LANES, library
+from dtcore.kernels.c_compiler import LANES, library
 
 Routine = Any
 """The C function `convolve`."""
@@ -50,8 +50,7 @@ def prepared(weight: Tensor) -> "Winograd | None":
         return None
     routine = compiled(1 if weight.shape[2] == 1 else 2, LANES)
     if isinstance(routine, str):
-        cause = f"The fast convolution could not be built ({routine}), so torch's is used."
-        fast_paths.warn(f"{cause} {ADVICE}")
+        fast_paths.warn(f"The fast convolution could not be built, so torch's is used: {routine}")
         return None
     return Winograd(weight, routine)
 

@@ -2,8 +2,8 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
 
 import torch
 from numpy.random import PCG64, BitGenerator
@@ -24,6 +24,18 @@ SMOOTHING = About(
 )
 
 
+class Whole(NamedTuple):
+    """A batch that is trained on in parts, and what the method found out about all of it."""
+
+    inputs: Tensor
+    targets: Tensor
+    facts: dict[str, Any]
+
+    def part(self, rows: range, batch: "Batch") -> "Batch":
+        inputs, targets = self.inputs[rows.start : rows.stop], self.targets[rows.start : rows.stop]
+        return batch._replace(inputs=inputs, targets=targets, whole=self, first_row=rows.start)
+
+
 class Batch(NamedTuple):
     inputs: Tensor
     targets: Tensor
@@ -31,10 +43,31 @@ class Batch(NamedTuple):
     """The generator for the method's random choices. Fresh training examples come from it too."""
     size: int | None = None
     """In training, the size of the batch's examples."""
+    whole: Whole | None = None
+    """For a micro-batch, the batch that it is a part of, from `first_row` on."""
+    first_row: int = 0
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first_row, self.first_row + len(self.inputs))
+
+    def divisor(self, name: str, own_count: Tensor) -> Tensor:
+        """Return what to divide a sum by, so that the parts' means average to the whole's mean."""
+        if self.whole is None:
+            return own_count
+        whole_count: Tensor = self.whole.facts[name]
+        return whole_count * (len(self.inputs) / len(self.whole.inputs))
 
     def with_separate_stream(self) -> "Batch":
         """Return the batch with a generator whose draws do not change the later examples."""
         return self._replace(stream=PCG64(copy.copy(self.stream).random_raw()))
+
+
+class AddUp(Protocol):
+    def __call__(
+        self, whole: Whole, measure: Callable[[Batch], Tensor], at_once: bool = False
+    ) -> Tensor:
+        """Sum `measure` over all the parts, or take it `at_once`. Its side effects are undone."""
 
 
 class Loss(NamedTuple):
@@ -59,6 +92,11 @@ class Method(Part, nn.Module, ABC):
     defaults: ClassVar[Mapping[str, Any]] = {}
     """Default settings, which take precedence over the problem's."""
 
+    @property
+    def draws_in_tests(self) -> bool:
+        """Whether `answers` takes random numbers from the batch's stream."""
+        return False
+
     @inheritable
     def __init__(self, settings: Settings, label_smoothing: Annotated[float, SMOOTHING] = 0.0):
         super().__init__()
@@ -77,6 +115,17 @@ class Method(Part, nn.Module, ABC):
         """Return the state and the context that an unroll begins with."""
         return network.start(batch.inputs)
 
+    def survey(self, network: Network, batch: Batch, add_up: AddUp) -> Whole:
+        """Before a batch is trained on in parts, find what their losses must know of all of it."""
+        facts = {"tokens": self._problem.present(batch.inputs).sum()}
+        if (scored := self._problem.counted_positions(batch.inputs, batch.targets)) is not None:
+            facts["scored"] = scored.sum()
+        return Whole(batch.inputs, batch.targets, facts)
+
+    def carried(self) -> tuple[Tensor, ...]:
+        """Return what is kept of a batch for the next update. Other workers' rows are still 0."""
+        return ()
+
     def extra_terms(
         self, states: list[State], logits: Tensor, batch: Batch
     ) -> Mapping[str, Tensor]:
@@ -92,7 +141,8 @@ class Method(Part, nn.Module, ABC):
         scored = self._problem.counted_positions(batch.inputs, batch.targets)
         if scored is None:
             return losses.mean()
-        return (losses * scored).sum() / (len(logits) if self._is_sequence else scored.sum())
+        count = len(logits) if self._is_sequence else batch.divisor("scored", scored.sum())
+        return (losses * scored).sum() / count
 
     def is_right(self, logits: Tensor, batch: Batch) -> Tensor:
         """Return, for each example, whether every scored position is right."""

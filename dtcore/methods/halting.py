@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from dtcore.config import Settings
 from dtcore.config.declaration import About, SettingError, inheritable
 from dtcore.config.parts import part
+from dtcore.devices.transfer import to_device
 from dtcore.methods.base import Answer, Batch, Method, join_tokens
 from dtcore.methods.progressive import Alpha, Progressive
 from dtcore.methods.targets import broadcast_like
@@ -113,6 +114,10 @@ class Halting(Method):
         self._first_tau, self._last_tau, self.tau = tau_start, tau, tau
         self.halting_unit = HaltingUnit(settings.width, halting_bias)
 
+    @property
+    def draws_in_tests(self) -> bool:
+        return self.sampled
+
     @classmethod
     def values_in_id(cls, settings: Settings) -> dict[str, Any]:
         is_constant = settings.tau_start == settings.tau or settings.epochs == 1
@@ -140,8 +145,9 @@ class Halting(Method):
         shape = self._problem.present(batch.inputs).shape
         if not self.sampled:
             return torch.full(shape, self._epsilon, device=batch.inputs.device)
-        draws = batch.inputs.new_tensor(batch.stream.random_raw(shape) / 2**64, dtype=torch.float32)
-        return draws.clamp(min=self._epsilon)
+        whole_shape = len((batch.whole or batch).inputs), shape[1]
+        draws = torch.from_numpy(batch.stream.random_raw(whole_shape)[batch.rows] / 2**64).float()
+        return to_device(draws.clamp(min=self._epsilon), batch.inputs.device)
 
     def mix(self, network: Network, batch: Batch, threshold: Tensor, cap: int) -> Mixture:
         """Ponder on each token in turn, and pass the weighted mean of its states to the next."""
@@ -160,7 +166,7 @@ class Halting(Method):
             sum_steps = partial(_sum_steps, taken.rows, batch_size)
             logits.append(sum_steps(taken.weight, network.read(taken.state)))
             remainders.append(sum_steps(taken.halts, taken.remainder))
-            counts.append(taken.rows.bincount(minlength=batch_size))
+            counts.append(sum_steps(torch.ones_like(taken.rows), torch.ones_like(taken.rows)))
             if index + 1 < len(tokens):
                 state = map_state(partial(sum_steps, taken.weight), taken.state)
         step_counts = torch.stack(counts, dim=1)

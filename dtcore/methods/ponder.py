@@ -6,6 +6,7 @@ A test draws each example's halting step and answers with that step, like ACT's 
 """
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated
 
@@ -14,7 +15,8 @@ from torch import Tensor
 
 from dtcore.config import Settings
 from dtcore.config.declaration import About, inheritable
-from dtcore.methods.base import Batch, Loss, join_tokens
+from dtcore.devices.transfer import to_device
+from dtcore.methods.base import AddUp, Batch, Loss, Whole, join_tokens
 from dtcore.methods.halting import Halting
 from dtcore.methods.targets import by_example, position_losses
 from dtcore.networks import Network
@@ -42,21 +44,18 @@ class PonderNet(Halting):
     def loss(self, network: Network, batch: Batch) -> Loss:
         present = self._problem.present(batch.inputs)
         scored = self._problem.counted_positions(batch.inputs, batch.targets)
-        unroll, thresholds = self.progressive.unroll(batch), self.thresholds(batch)
+        unroll = self.progressive.unroll(batch)
         state, context = network.start(batch.inputs)
         all_states, logits_by_token = [state], []
-        sums = thresholds.new_zeros(3)  # The expected loss, the KL and the expected steps.
-        for index, token in enumerate(network.tokens(context)):
-            states, lambdas = self._steps(network, state, token, scored, present[:, index])
+        sums = torch.zeros(3, device=present.device)  # The expected loss, the KL and the steps.
+        for index, (states, log_p, drawn) in enumerate(
+            self._tokens(network, batch, state, context)
+        ):
             logits = [network.read(step_state) for step_state in states]
             losses = torch.stack([self._losses(step, batch, scored, index) for step in logits])
-            log_p = log_halting(lambdas)
             p, numbers = log_p.exp(), torch.arange(1, len(states) + 1, device=log_p.device)
             per_example = (p * losses).sum(0), divergence(log_p, self._prior), numbers.to(p) @ p
             sums = sums + (torch.stack(per_example) * present[:, index]).sum(dim=1)
-            # The next token gets the state of a drawn step.
-            drawn = (1 - p.cumsum(0)[:-1] > thresholds[:, index]).sum(0)
-            state = map_state(partial(_at_step, drawn), *states)
             all_states += states
             logits_by_token.append(_at_step(drawn, *logits))
         expected_loss, kl = sums[:2] / len(batch.inputs)
@@ -64,21 +63,45 @@ class PonderNet(Halting):
         if self._alpha > 0:
             loss = loss + self.progressive.both_terms(network, batch, unroll, full=0).total
         loss, terms = self.with_extra_terms(loss, all_states, join_tokens(logits_by_token), batch)
-        return Loss(loss, {"kl": kl, **terms, "steps": sums[2] / present.sum()})
+        steps = sums[2] / batch.divisor("tokens", present.sum())
+        return Loss(loss, {"kl": kl, **terms, "steps": steps})
 
-    def _steps(
-        self, network: Network, state: State, token: State, scored: Tensor | None, present: Tensor
-    ) -> tuple[list[State], Tensor]:
-        """Return the states on one token, and the l_n as `[steps, batch]`."""
-        states, lambdas, left = [], [], present.float()
-        for done in range(self.settings.max_iters):
-            state = network.iterate(state, token, done)
-            states.append(state)
-            lambdas.append(self.halting_output(network, state, scored, torch.ones_like(left)))
-            left = left * (1 - lambdas[-1].detach())
-            if left.max() < 1 - UNROLL_UNTIL:
-                break
-        return states, torch.stack(lambdas)
+    def survey(self, network: Network, batch: Batch, add_up: AddUp) -> Whole:
+        """Find how far the whole batch is unrolled on each token, which is as far as any part."""
+
+        def steps_taken(part: Batch) -> Tensor:
+            self.progressive.unroll(part)  # Draw as `loss` does.
+            tokens = self._tokens(network, part, *network.start(part.inputs))
+            depths = torch.tensor([len(states) for states, _, _ in tokens])
+            taken = torch.arange(self.settings.max_iters) < depths[:, None]
+            return to_device(taken.long(), part.inputs.device)
+
+        whole = super().survey(network, batch, add_up)
+        # In a sequence, each token's depth affects the next, so the parts cannot be taken in turn.
+        taken = add_up(whole, steps_taken, at_once=self._is_sequence)
+        whole.facts["depths"] = taken.count_nonzero(dim=1).tolist()
+        return whole
+
+    def _tokens(
+        self, network: Network, batch: Batch, state: State, context: State
+    ) -> Iterator[tuple[list[State], Tensor, Tensor]]:
+        """For each token, yield its states, log p, and the drawn step that the next starts from."""
+        present, thresholds = self._problem.present(batch.inputs), self.thresholds(batch)
+        scored = self._problem.counted_positions(batch.inputs, batch.targets)
+        depths = batch.whole.facts.get("depths") if batch.whole else None
+        for index, token in enumerate(network.tokens(context)):
+            states, lambdas, left = [], [], present[:, index].float()
+            for done in range(depths[index] if depths else self.settings.max_iters):
+                state = network.iterate(state, token, done)
+                states.append(state)
+                lambdas.append(self.halting_output(network, state, scored, torch.ones_like(left)))
+                left = left * (1 - lambdas[-1].detach())
+                if not depths and left.max() < 1 - UNROLL_UNTIL:
+                    break
+            log_p = log_halting(torch.stack(lambdas))
+            drawn = (1 - log_p.exp().cumsum(0)[:-1] > thresholds[:, index]).sum(0)
+            yield states, log_p, drawn
+            state = map_state(partial(_at_step, drawn), *states)
 
     def _losses(self, logits: Tensor, batch: Batch, scored: Tensor | None, token: int) -> Tensor:
         """Return each example's loss: the sum over a token's outputs, or the mean over a grid."""

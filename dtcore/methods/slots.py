@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from dtcore.methods.base import Batch
 from dtcore.methods.targets import broadcast_like
-from dtcore.networks.states import State, map_state
+from dtcore.networks.states import State, map_state, select_rows
 
 
 class Held(NamedTuple):
@@ -52,11 +52,28 @@ class Slots(nn.Module):
 
     def state(self, batch: Batch, first_state: State) -> State:
         """Return the carried state of a filled batch. New examples get `first_state`."""
-        held = self.held.get(batch.inputs.shape)
+        held = self._held_for(batch)
         return held.or_else(held.state, first_state) if held else first_state
 
     def carry(self, batch: Batch, state: State, finished: Tensor) -> None:
         """Hold the batch for the next update, but free the slots of the examples that are done."""
-        held = self.held.get(batch.inputs.shape)
+        held = self._held_for(batch)
         segments = ((held.segments if held else 0) + 1) % self.max_segments * ~finished
-        self.coming = Held(batch.inputs, batch.targets, map_state(Tensor.detach, state), segments)
+        state = map_state(Tensor.detach, state)
+        if (whole := batch.whole) is None:
+            self.coming = Held(batch.inputs, batch.targets, state, segments)
+            return
+
+        def blank(rows: Tensor) -> Tensor:
+            return rows.new_zeros(len(whole.inputs), *rows.shape[1:])
+
+        if self.coming is None:
+            self.coming = Held(
+                whole.inputs, whole.targets, map_state(blank, state), blank(segments)
+            )
+        self.coming.segments[batch.rows] = segments
+        map_state(Tensor.copy_, select_rows(self.coming.state, batch.rows), state)
+
+    def _held_for(self, batch: Batch) -> Held | None:
+        held = self.held.get((batch.whole or batch).inputs.shape)
+        return held and Held(*(select_rows(field, batch.rows) for field in held))

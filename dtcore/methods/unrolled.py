@@ -17,11 +17,12 @@ from torch import Tensor
 from dtcore.config import Settings
 from dtcore.config.declaration import About, SettingError, inheritable
 from dtcore.config.parts import part
-from dtcore.methods.base import Answer, Batch, Loss, Method, join_tokens, run_steps
+from dtcore.devices.transfer import to_device
+from dtcore.methods.base import AddUp, Answer, Batch, Loss, Method, Whole, join_tokens, run_steps
 from dtcore.methods.progressive import Unroll
 from dtcore.methods.slots import Slots
 from dtcore.networks import Network
-from dtcore.networks.states import State, map_state
+from dtcore.networks.states import State, map_state, select_rows, tensors_of
 from dtcore.problems import SizedProblem
 
 Depth = Literal["fixed", "size", "uniform", "poisson"]
@@ -77,7 +78,7 @@ class Unrolled(Method):
     def loss(self, network: Network, batch: Batch) -> Loss:
         unroll = self.unroll(batch)
         slots = self.slots if self.training else None
-        if slots:
+        if slots and not batch.whole:  # `survey` fills a batch before it is split.
             batch = slots.fill(batch)
         state, context = self.start(network, batch)
         if slots:
@@ -90,6 +91,23 @@ class Unrolled(Method):
         loss = torch.stack([self.cross_entropy(output, batch) for output in logits]).mean()
         return self.with_extra_terms(loss, states, logits[-1], batch)
 
+    def survey(self, network: Network, batch: Batch, add_up: AddUp) -> Whole:
+        whole = super().survey(network, self.slots.fill(batch) if self.slots else batch, add_up)
+        if (
+            self._noise
+        ):  # A state for the whole batch, so that its noise is drawn in the same order.
+            first_state = network.start(whole.inputs)[0]
+            whole.facts["noise"] = map_state(torch.randn_like, first_state)
+        return whole
+
+    def carried(self) -> tuple[Tensor, ...]:
+        coming = self.slots.coming if self.slots else None
+        return (*tensors_of(coming.state), coming.segments) if coming else ()
+
+    @property
+    def draws_in_tests(self) -> bool:
+        return self._noise > 0
+
     def is_finished(self, state: State, logits: Tensor, batch: Batch) -> Tensor:
         """Under `carry`, return which examples leave the batch. A subclass may override this."""
         return self.is_right(logits, batch)
@@ -100,13 +118,17 @@ class Unrolled(Method):
         if not self._noise:
             return state, context
         if self.training:
-            return map_state(lambda x: x + self._noise * torch.randn_like(x), state), context
+            if batch.whole:
+                noise = select_rows(batch.whole.facts["noise"], batch.rows)
+            else:
+                noise = map_state(torch.randn_like, state)
+            return map_state(lambda x, drawn: x + self._noise * drawn, state, noise), context
         seeds = batch.stream.random_raw(len(batch.inputs)).tolist()
         generators = [torch.Generator().manual_seed(seed) for seed in seeds]
 
         def add_noise(tensor: Tensor) -> Tensor:
             noise = torch.stack([torch.randn(tensor.shape[1:], generator=g) for g in generators])
-            return tensor + self._noise * noise.to(tensor)
+            return tensor + self._noise * to_device(noise, tensor.device).to(tensor.dtype)
 
         return map_state(add_noise, state), context
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import torch
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 FAST_PATHS = "_fast_paths"
@@ -18,6 +20,8 @@ def has_fast_path(plain: Function) -> Function:
 
     @wraps(plain)
     def method(module: object, *args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_compiling():  # The compiler makes faster code of its own.
+            return plain(module, *args, **kwargs)
         if fast := vars(module).get(FAST_PATHS, {}).get(plain.__qualname__):
             return fast(plain, module, *args, **kwargs)
         return plain(module, *args, **kwargs)

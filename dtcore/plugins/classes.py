@@ -39,6 +39,11 @@ def is_built_in(code: Any) -> bool:
     return str(getattr(code, "__module__", "")).partition(".")[0] == "dtcore"
 
 
+def is_users(instance: object) -> bool:
+    """Check that an object's class is neither ours nor torch's."""
+    return type(instance).__module__.partition(".")[0] not in OUR_LIBRARIES
+
+
 def is_plugin(name: str) -> bool:
     return ":" in name
 

@@ -21,7 +21,7 @@ import torch
 from torch import Tensor, nn
 
 from dtcore.config import Settings
-from dtcore.plugins.classes import OUR_LIBRARIES, PluginError
+from dtcore.plugins.classes import PluginError, is_users
 from dtcore.problems import Problem
 
 Convert = Callable[[Any], Any]
@@ -38,8 +38,7 @@ class AttributeState:
         self._modules = {
             prefix: module
             for prefix, module in (*network.named_modules(), (_OPTIMIZER, optimizer))
-            if type(module).__module__.partition(".")[0] not in OUR_LIBRARIES
-            or getattr(module, "keeps_state", False)
+            if is_users(module) or getattr(module, "keeps_state", False)
         }
         self._as_built = {key: _digest(value) for key, value in self._attributes().items()}
         decode = _memoized(partial(_decode, device=next(network.parameters()).device))

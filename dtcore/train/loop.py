@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,17 +26,19 @@ from dtcore.data import (
     mixed_selections,
     splits_for,
 )
-from dtcore.devices.cuda import repeatable
+from dtcore.devices.algorithms import gpu_algorithms, must_repeat
 from dtcore.devices.precision import with_test_precision
 from dtcore.devices.seeding import seeded
 from dtcore.evaluate import evaluate
-from dtcore.kernels.replay import replayed
 from dtcore.networks import Network
 from dtcore.optim.build import set_learning_rate
 from dtcore.optim.learning_rate import learning_rate, warmup_factor
 from dtcore.results.records import Epoch
 from dtcore.train.batches import MixedBatches
+from dtcore.train.execution import AS_USUAL, Execution
+from dtcore.train.fallbacks import naming_execution_errors, with_fallbacks
 from dtcore.train.update import Update
+from dtcore.train.workers import ALONE, Workers
 
 
 def train_epochs(
@@ -47,6 +50,8 @@ def train_epochs(
     mixed: Sequence[Examples] = (),
     parent: Checkpoint | None = None,
     pause_at: int | None = None,
+    execution: Execution = AS_USUAL,
+    workers: Workers = ALONE,
 ) -> Iterator[Checkpoint]:
     """Train the epochs that the run still lacks, and yield a checkpoint after each.
 
@@ -63,22 +68,28 @@ def train_epochs(
     if resume:
         load_weights(network, resume.last)
         history, best_weights = resume.history, resume.best
-        update = Update(network, settings, resume.optimizer, resume.arithmetic)
+        update = Update(network, settings, resume.optimizer, resume.arithmetic, execution, workers)
     else:
         if parent:
             load_parent_weights(network, parent.best)
         history, best_weights = (), _copy_weights(network)
-        update = Update(network, settings)
+        update = Update(network, settings, execution=execution, workers=workers)
     best_accuracy = max((past.val_accuracy or 0 for past in history), default=0.0)
     updates_left = ((pause_at or settings.epochs) - len(history)) * len(batches)
-    train_on = replayed(update, updates_left)  # `update` itself, or CUDA graphs of it.
+    train_on = update.fastest(updates_left)
 
     for epoch in range(len(history), settings.epochs):
         began = time.perf_counter()
         lr = learning_rate(settings, epoch)
 
         # Train on every batch. The global seed is for noise in the state, dropout and the like.
-        with seeded(update.device, settings.seed, epoch), repeatable(update.device):
+        with (
+            naming_execution_errors(),
+            seeded(update.device, settings.seed, epoch),
+            must_repeat(execution.repeatable),
+            gpu_algorithms(update.device, strict=True),
+            update.compiling(),
+        ):
             update.method.begin_epoch(history)
             set_learning_rate(update.optimizer, lr)
             network.train()
@@ -94,7 +105,11 @@ def train_epochs(
 
         # Validate. After the last epoch, also measure the accuracy on the training set.
         val_accuracy = train_accuracy = None
-        with repeatable(update.device), update.evaluation_weights(splits.train):
+        with (
+            must_repeat(execution.repeatable),
+            gpu_algorithms(update.device),
+            update.evaluation_weights(splits.train),
+        ):
             weights = _copy_weights(update.evaluated_network)
             overflowed = _has_overflowed(update.evaluated_network, built_infinite)
             diverged = metrics["loss"] is None or overflowed
@@ -148,9 +163,16 @@ def train(
 
     splits = splits or splits_for(settings)
     mixed = [selection.examples() for selection in mixed_selections(settings)]
-    epochs = train_epochs(settings, splits, device, checkpoint, mixed=mixed, parent=parent)
+
+    def start(resume: Checkpoint | None, execution: Execution) -> Iterator[Checkpoint]:
+        options: dict[str, Any] = {"mixed": mixed, "parent": parent, "execution": execution}
+        return train_epochs(settings, splits, device, resume, **options)
+
+    epochs = with_fallbacks(
+        start, settings, splits.train, torch.device(device), AS_USUAL, checkpoint
+    )
     with saving_on_schedule(lambda latest: latest.save(file) if file else None) as save_when_due:
-        for checkpoint in epochs:
+        for checkpoint, _ in epochs:
             save_when_due(checkpoint)
     assert checkpoint is not None
     return checkpoint
@@ -164,8 +186,19 @@ def _accuracy(
     depth = iterations or update.method.trained_depth(settings, size or settings.train_data)
     network = update.evaluated_network
     test_settings = with_test_precision(settings, update.arithmetic)
-    curve = evaluate(network, test_settings, examples, depth, first=depth, precision="trained")
-    return curve.accuracy[0]
+
+    def accuracy_on(some: Examples) -> float:
+        curve = evaluate(network, test_settings, some, depth, first=depth, precision="trained")
+        return curve.accuracy[0]
+
+    # Workers share the examples, unless an example's score depends on those before it.
+    problem, workers = examples.problem, update.workers
+    is_random = update.method.draws_in_tests or problem.encodes_randomly or settings.code
+    if not 1 < workers.count <= len(examples) or is_random or problem.scores_each_token:
+        return accuracy_on(examples)
+    own = examples[workers.rank :: workers.count]
+    solved = torch.tensor(round(accuracy_on(own) * len(own)))
+    return int(workers.add_up({"": solved}, solved.device)[""]) / len(examples)
 
 
 def _finite_mean(values: list[Tensor]) -> float | None:

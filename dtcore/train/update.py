@@ -13,12 +13,17 @@ from dtcore.config import Settings
 from dtcore.data import Examples
 from dtcore.devices.precision import arithmetic_for, autocast_to
 from dtcore.kernels import weights_fixed
+from dtcore.kernels.compiled_step import CompiledStep
+from dtcore.kernels.replay import replayed
 from dtcore.methods import Batch, Loss
 from dtcore.networks import Network
 from dtcore.optim.build import build_optimizer, needs_closure
 from dtcore.optim.ema import MovingAverage
 from dtcore.optim.schedule_free import eval_weights, is_schedule_free
 from dtcore.train.attribute_state import AttributeState
+from dtcore.train.execution import AS_USUAL, Execution
+from dtcore.train.micro_batches import MicroBatches
+from dtcore.train.workers import ALONE, Workers
 
 
 class Update:
@@ -30,6 +35,8 @@ class Update:
         settings: Settings,
         saved: dict[str, Any] | None = None,
         begun_in: str = "",
+        execution: Execution = AS_USUAL,
+        workers: Workers = ALONE,
     ) -> None:
         """To resume a run, give its `state_dict()` as `saved`, and its precision as `begun_in`."""
         self.network = network
@@ -37,6 +44,16 @@ class Update:
         self.method = attached_method(network)
         self.device = next(network.parameters()).device
         self.arithmetic = arithmetic_for(settings, self.device, begun_in)
+
+        self.workers, parts = workers, execution.parts(settings, workers.rank)
+        self.micro_batches = self.compiled_step = None
+        if execution.splits(settings):
+            self.micro_batches = MicroBatches(network, parts, workers, self._autocast)
+        if execution.compile is True:
+            self.compiled_step = CompiledStep(network, {len(rows) for rows in parts})
+
+        # A replay is checked bit for bit against the plain update.
+        self._may_replay = execution.repeatable and not (self.micro_batches or self.compiled_step)
 
         self.optimizer = build_optimizer(network, settings, saved)
         self.uses_closure = needs_closure(self.optimizer)
@@ -63,11 +80,34 @@ class Update:
         """Update the weights, and return the batch's metrics."""
         closure = self._closure(batch) if self.uses_closure else None
         with weights_fixed(self.network):
-            loss = self._loss(batch)
-            return self.step(loss, closure)
+            return self._apply(self.gradient(batch), closure)
 
-    def step(self, loss: Loss, closure: Callable[[], Tensor] | None = None) -> dict[str, Tensor]:
-        grad_norm = self._backward(loss)
+    def fastest(self, count: int) -> Callable[[Batch], dict[str, Tensor]]:
+        """Return this update, or CUDA graphs of it if they pay over `count` more updates."""
+        return replayed(self, count) if self._may_replay else self
+
+    def step(self, loss: Loss) -> dict[str, Tensor]:
+        """Update the weights by a loss that the caller has computed."""
+        return self._apply(self._backward(loss))
+
+    def gradient(self, batch: Batch) -> Loss:
+        """Give the parameters the gradient of the batch's loss."""
+        if self.micro_batches:
+            return self.micro_batches.backward(batch, self.scaler.scale)
+        with self._autocast():
+            loss = self.method.loss(self.network, batch)
+        return self._backward(loss)
+
+    def _autocast(self) -> torch.autocast:
+        return autocast_to(self.arithmetic, self.device)
+
+    def _backward(self, loss: Loss) -> Loss:
+        self.network.zero_grad()  # A parameter with no gradient is not updated.
+        torch.autograd.backward(self.scaler.scale(loss.total))
+        return loss
+
+    def _apply(self, loss: Loss, closure: Callable[[], Tensor] | None = None) -> dict[str, Tensor]:
+        grad_norm = self._clip()
         if closure:
             self.scaler.step(self.optimizer, closure)
         else:
@@ -81,14 +121,8 @@ class Update:
         terms = {name: term.detach().float().mean() for name, term in loss.terms.items()}
         return terms | {"loss": loss.total.detach(), "grad_norm": grad_norm}
 
-    def _loss(self, batch: Batch) -> Loss:
-        with autocast_to(self.arithmetic, self.device):
-            return self.method.loss(self.network, batch)
-
-    def _backward(self, loss: Loss) -> Tensor:
-        """Compute the gradient and clip it. Return its norm before clipping."""
-        self.optimizer.zero_grad(set_to_none=True)  # A parameter with no gradient is not updated.
-        torch.autograd.backward(self.scaler.scale(loss.total))
+    def _clip(self) -> Tensor:
+        """Clip the gradient, and return its norm before that."""
         self.scaler.unscale_(self.optimizer)
         parameters = list(self.network.parameters())
         norm = torch.nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
@@ -102,11 +136,15 @@ class Update:
 
         def closure() -> Tensor:
             batch.stream.state = stream_state
-            loss = self._loss(batch)
-            self._backward(loss)
+            loss = self.gradient(batch)
+            self._clip()
             return loss.total
 
         return closure
+
+    def compiling(self) -> AbstractContextManager[None]:
+        """Within this block, the net's step is compiled if the execution says so."""
+        return self.compiled_step.in_use() if self.compiled_step else nullcontext()
 
     def evaluation_weights(self, train_examples: Examples) -> AbstractContextManager[None]:
         """Within this block, `evaluated_network` has the weights to validate and to store."""

@@ -1,6 +1,6 @@
 # The paper gives no count of seeds: 3 is ours.
 description: Recall and progressive loss on mazes, trained on 9x9.
-base: {problem: mazes, data_source: official}
+base: {problem: mazes, data_source: official, precision: auto}
 arms:
   FF: {model: feedforward, alpha: 0, epochs: 200, lr: 1e-4, lr_milestones: [175]}
   DT: {recall: false, alpha: 0}

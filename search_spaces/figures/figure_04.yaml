@@ -1,6 +1,6 @@
 # The seeds and the sizes that are probed are ours. The runs are those of figure_01 and figure_02.
 description: Recovery from a flipped bit and from a zeroed or swapped state, and convergence.
-base: {problem: mazes, data_source: official}
+base: {problem: mazes, data_source: official, precision: auto}
 arms:
   DT: {recall: false, alpha: 0}
   DT-Prog: {recall: false}

@@ -1,6 +1,6 @@
 # Graves's sizes are each problem's defaults. The length of training and the test's size are ours.
 description: Graves's parity of 64 bits, over his 37 values of tau and without ACT.
-base: {problem: parity}
+base: {problem: parity, precision: auto}
 arms:
   no-ACT: {halting: none}
   ACT:

@@ -8,7 +8,7 @@ import torch
 
 from dtcore.build import build_network
 from dtcore.data import generate
-from dtcore.devices.cuda import repeatable
+from dtcore.devices.algorithms import gpu_algorithms
 from dtcore.devices.transfer import tensors
 from dtcore.kernels import graphs
 from dtcore.kernels.replay import replayed
@@ -40,7 +40,10 @@ def both_ways(count=10**6, **changes):
     examples = generate(settings.problem, 6, 4 * 30)
     plain, other = (Update(build_network(settings).to(GPU), settings) for _ in range(2))
     replay, measured = replayed(other, count), []
-    with warnings.catch_warnings(record=True, action="always") as said, repeatable(GPU):
+    with (
+        warnings.catch_warnings(record=True, action="always") as said,
+        gpu_algorithms(GPU, strict=True),
+    ):
         for owner, update in ((plain, plain), (other, replay)):
             set_learning_rate(owner.optimizer, 0.01)
             stream = np.random.PCG64(0)
@@ -70,7 +73,19 @@ def test_replayed_updates_are_the_plain_ones(changes):
 def test_a_replay_that_is_no_faster_is_dropped_without_a_word(seconds):
     seconds["replay"] = 0.9
     recorded, said = both_ways(alpha=0.5)
-    assert (said, recorded.given_up, max(recorded.replays.values())) == ([], True, 2)
+    assert (said, recorded.given_up, len(recorded.savings)) == ([], True, 3)
+
+
+def test_one_slow_reading_on_a_shared_gpu_does_not_end_the_replays(monkeypatch):
+    readings = iter([0.2, 0.2, 5])
+
+    def timed(self, work):
+        work()
+        return next(readings, 0.2) if work.__name__ == "replay" else 1
+
+    monkeypatch.setattr(graphs.Recorder, "timed", timed)
+    recorded, _ = both_ways(alpha=0)
+    assert (recorded.given_up, min(recorded.savings)) == (False, -4)
 
 
 def test_nothing_is_recorded_that_will_not_be_used_enough():

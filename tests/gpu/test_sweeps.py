@@ -1,5 +1,7 @@
 """Every kind of run on a GPU, as the jobs of a sweep."""
 
+import os
+import shutil
 from functools import partial
 
 import pytest
@@ -53,6 +55,22 @@ def test_without_fast_paths_it_is_another_run_in_full_float32(project):
     assert (project.run(spec).status, project.epochs_trained) == (0, 3)
     rounds = torch.cuda.get_device_capability()[0] >= 8
     assert project.table("runs").actual_precision.tolist() == ["tf32" if rounds else "float32"]
+
+
+@pytest.mark.parametrize("arm", ["mazes", "sudoku"])
+def test_a_run_on_two_gpus_has_the_losses_of_one(project, arm, monkeypatch):
+    if torch.cuda.device_count() < 2 and "PRETEND_GPUS" not in os.environ:
+        pytest.skip("needs two GPUs")
+    project.import_easy_and_hard_sudoku()
+    spec = project.write(spec_of([arm], epochs=2, tests=False))
+    assert project.run(spec).status == 0
+    alone = project.table("history").loss.tolist()
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    shutil.rmtree(project.root / "results")
+    ran = project.cli("run", spec, "--debug", "--set=resources.gpu=2")
+    assert ran.status == 0, ran.err
+    assert project.table("runs")[["device", "workers"]].values.tolist() == [["cuda", 2]]
+    assert project.table("history").loss.tolist() == pytest.approx(alone, rel=0.02)
 
 
 def test_the_doctor_passes(project, monkeypatch):

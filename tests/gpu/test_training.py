@@ -12,16 +12,20 @@ from dtcore.checkpoint import Checkpoint
 from dtcore.config.evaluation import ProbeOptions
 from dtcore.data import generate, splits_for
 from dtcore.devices import cuda, fast_paths, precision
+from dtcore.devices.algorithms import gpu_algorithms
+from dtcore.devices.fast_paths import SlowPathWarning
 from dtcore.devices.precision import arithmetic_for
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
+from dtcore.evaluate.noise import normal_noise
 from dtcore.evaluate.probes import probe
 from dtcore.kernels import resident_data
 from dtcore.methods.base import Batch
-from dtcore.methods.progressive import Unroll
+from dtcore.methods.progressive import Progressive, Unroll
 from dtcore.optim.build import set_learning_rate
 from dtcore.problems import settings_for
 from dtcore.train import batches, train
+from dtcore.train.execution import Execution
 from dtcore.train.loop import train_epochs
 from dtcore.train.update import Update
 from tests.dtcore.batches import batch_with
@@ -63,7 +67,7 @@ def test_updates_are_the_cpus(changes, exact):
         update = Update(network, settings)
         for done, (batch, unroll) in enumerate(zip(examples.batches(20), unrolls, strict=True)):
             set_learning_rate(update.optimizer, 1e-4 * done)
-            with cuda.repeatable(device):
+            with gpu_algorithms(device, strict=True):
                 update(batch_with(*tensors(batch, device), unroll))
         pairs = zip(network.parameters(), build_network(settings).parameters(), strict=True)
         moves.append([after.cpu() - before for after, before in pairs])
@@ -82,11 +86,13 @@ def test_updates_are_the_cpus(changes, exact):
     ],
     ids=str,
 )
-def test_an_update_does_not_wait_for_the_gpu(changes):
+@pytest.mark.parametrize("micro_batch", [None, 7])
+def test_an_update_does_not_wait_for_the_gpu(changes, micro_batch):
     settings = SHORT.changed(precision="auto", **changes)
-    update = Update(build_network(settings).to(GPU), settings)
+    execution = Execution(micro_batch=micro_batch)
+    update = Update(build_network(settings).to(GPU), settings, execution=execution)
     feed, stream = batches.Batches(settings, splits_for(settings).train, GPU), np.random.PCG64(0)
-    with cuda.repeatable(GPU):
+    with gpu_algorithms(GPU, strict=True):
         update(Batch(*next(feed.epoch(stream)), stream))
         torch.cuda.set_sync_debug_mode("error")
         try:
@@ -186,14 +192,68 @@ def test_a_small_net_learns_short_sums_in_mixed_precision():
     assert run.train_accuracy > 0.95
 
 
-def test_a_test_does_not_round_to_tf32_and_leaves_torch_as_it_was():
-    def flags():
-        return (
-            torch.backends.cudnn.conv.fp32_precision,
-            torch.are_deterministic_algorithms_enabled(),
-        )
+def flags():
+    """Reading torch's old flags for TF32 raises an error if they disagree with the new ones."""
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    with cudnn.flags(enabled=True):
+        pass
+    return {
+        "tf32": (cudnn.allow_tf32, matmul.allow_tf32),
+        "repeats": torch.are_deterministic_algorithms_enabled() and not cudnn.benchmark,
+        "fused attention": torch.backends.cuda.mem_efficient_sdp_enabled(),
+    }
 
-    network, seen, before = build_network(SUMS).to(GPU), set(), flags()
-    network.head.register_forward_hook(lambda *_: seen.add(flags()))
-    evaluate(network, SUMS, generate("prefix_sums", 6, 2), 2)
-    assert (seen, flags()) == ({("ieee", True)}, before)
+
+def test_a_test_does_not_round_to_tf32_and_leaves_torch_as_it_was():
+    network, seen, before = build_network(SUMS).to(GPU), [], flags()
+    network.head.register_forward_hook(lambda *_: seen.append(flags()))
+    evaluate(network, SUMS, generate("prefix_sums", 6, 2), 1)
+    assert seen[0] == {"tf32": (False, False), "repeats": True, "fused attention": True}
+    assert flags() == before
+
+
+@pytest.mark.parametrize("repeatable", [True, False])
+def test_training_has_tf32_in_all_products_and_fused_attention(repeatable, monkeypatch):
+    seen, before, tf32 = [], flags(), torch.cuda.is_tf32_supported()
+    monkeypatch.setattr(Progressive, "begin_epoch", lambda *_: seen.append(flags()))
+    execution = Execution(repeatable=repeatable)
+    next(train_epochs(SHORT, splits_for(SHORT), GPU, execution=execution))
+    assert seen == [{"tf32": (tf32, tf32), "repeats": repeatable, "fused attention": True}]
+    assert flags() == before
+
+
+def test_restarts_have_the_cpus_noise_and_do_not_wait_for_it():
+    keys, shape = [(1, 0, 7), (2, 0, 7)], torch.Size([3, 50])
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        noise = normal_noise(keys, shape, GPU)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    torch.testing.assert_close(noise.cpu(), normal_noise(keys, shape, CPU), atol=1e-4, rtol=0)
+
+
+@pytest.mark.skipif("PRETEND_GPUS" in os.environ, reason="needs a real GPU's memory")
+def test_a_batch_that_does_not_fit_is_trained_in_parts():
+    large = {"train_data": 512, "width": 256, "max_iters": 20, "batch_size": 256, "alpha": 0.0}
+    settings = SHORT.changed(train_examples=320, epochs=1, **large)  # Its states take 13 GB.
+    cuda.free_memory(GPU)
+    torch.cuda.set_per_process_memory_fraction(4e9 / torch.cuda.mem_get_info()[1])
+    try:
+        with fast_paths.without("compile"), pytest.warns(SlowPathWarning, match="micro_batch"):
+            assert not train(settings, device=GPU).diverged
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+@pytest.mark.skipif("PRETEND_GPUS" in os.environ, reason="needs a real GPU's compiler")
+@pytest.mark.parametrize("model", ["dt", "transformer"])
+def test_a_compiled_run_has_the_plain_losses_and_repeats(model, exact):
+    settings = SHORT.changed(model=model)
+    plain, once, again = (
+        [*train_epochs(settings, splits_for(settings), GPU, execution=Execution(compile=choice))][
+            -1
+        ]
+        for choice in (False, True, True)
+    )
+    assert once.history[-1].loss == pytest.approx(plain.history[-1].loss, rel=1e-3)
+    assert once.weights_id == again.weights_id

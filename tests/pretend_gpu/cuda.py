@@ -56,7 +56,8 @@ def install():
         **{"is_available": True, "device_count": int(os.environ["PRETEND_GPUS"])},
         **{"current_device": GPU.index, "get_device_name": "Pretend GPU"},
         **{"get_device_capability": (8, 0), "is_bf16_supported": True, "memory_reserved": 0},
-        **{"mem_get_info": (2**33, 2**33), "current_stream": Stream()},
+        **{"is_tf32_supported": True, "set_device": None},
+        "current_stream": Stream(),
         **{"stream": nullcontext(), "device": nullcontext()},
         **dict.fromkeys(("_lazy_init", "empty_cache", "graph_pool_handle", "manual_seed_all")),
     }
@@ -64,6 +65,7 @@ def install():
     vars(torch.cuda).update(
         Stream=Stream,
         CUDAGraph=Graph,
+        mem_get_info=_memory,
         set_sync_debug_mode=set_sync_debug_mode,
         synchronize=lambda device=None: wait("synchronize"),
         is_current_stream_capturing=lambda: gpu.tape is not None,
@@ -71,8 +73,21 @@ def install():
         get_rng_state=lambda device=None: torch.get_rng_state(),
         set_rng_state=lambda state, device=None: torch.set_rng_state(state),
     )
+    _gloo_for_nccl()
     torch.accelerator.current_accelerator = lambda *_, **__: torch.device("cuda")
     torch.accelerator.current_stream = _giving(SimpleNamespace(is_capturing=lambda: bool(gpu.tape)))
+
+
+def _memory(device=None):
+    """The GPU that `PRETEND_FULL_GPU` names has no free memory."""
+    is_full = os.environ.get("PRETEND_FULL_GPU", "none") == os.environ.get("CUDA_VISIBLE_DEVICES")
+    return 0 if is_full else 2**33, 2**33
+
+
+def _gloo_for_nccl():
+    start, all_reduce = torch.distributed.init_process_group, torch.distributed.all_reduce
+    torch.distributed.init_process_group = lambda backend, **options: start("gloo", **options)
+    torch.distributed.all_reduce = lambda tensor: all_reduce(getattr(tensor, "held", tensor))
 
 
 def _through_the_cpu(make):

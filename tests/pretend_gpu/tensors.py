@@ -14,6 +14,7 @@ CROSSING = {"copy_", "_to_copy"}
 INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
 """The indices of these operations may be on the CPU."""
 WAITING = {"_local_scalar_dense", "nonzero", "equal", "masked_select", "_unique2", "_linalg_svd"}
+WAITING |= {"bincount"}
 UNORDERED = {"convolution_backward", "index_add", "index_add_"}
 """On a GPU, these add up in no fixed order unless torch is asked for repeatable algorithms."""
 NEVER_REPEATABLE = {"_adaptive_avg_pool2d_backward"}
@@ -117,4 +118,7 @@ def _check(name, args, kwargs, to_cpu):
     if name in WAITING:
         wait(name)
     if name in NEVER_REPEATABLE and torch.are_deterministic_algorithms_enabled():
-        warnings.warn(f"{name} does not have a deterministic implementation, but", stacklevel=1)
+        message = f"{name} does not have a deterministic implementation, but"
+        if not torch.is_deterministic_algorithms_warn_only_enabled():
+            raise RuntimeError(message)
+        warnings.warn(message, stacklevel=1)

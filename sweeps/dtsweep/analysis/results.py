@@ -29,6 +29,7 @@ from dtsweep.store.tunings import tuning_of
 from dtsweep.text.words import show
 
 TRIAL_COLUMNS = ["run_id", "arm", "cell", "seed"]
+EXECUTION_COLUMNS = ("workers", "micro_batch", "compiled", "repeatable")
 TEST_COLUMNS = [*TRIAL_COLUMNS, "evaluation", "data"]
 SUMMARY_COLUMNS = [
     *("seeds", "diverged", "unfinished", "mean", "sd", "mean_low", "mean_high"),
@@ -145,6 +146,7 @@ class Results:
             *("run_id", "arm", "cell", "stage", "state", *settings, "seed", "epochs_done"),
             *("train_accuracy", "val_accuracy", "train_seconds", "node", "device", "threads"),
             *("actual_precision", "error", "parameters", "best_epoch", "train_flops"),
+            *EXECUTION_COLUMNS,
         ]
         return _frame(rows, columns)
 
@@ -289,6 +291,7 @@ def _run_row(trial: Trial, settings: Sequence[str]) -> list[Any]:
         cell.net.parameters,
         record and record.best_epoch,
         next((result.flops.training for result in trial.measured.values() if result.flops), None),
+        *(getattr(segment, name, None) for name in EXECUTION_COLUMNS),
     ]
 
 

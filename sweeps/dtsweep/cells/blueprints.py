@@ -48,6 +48,8 @@ class Blueprint:
     evaluate: dict[Key, EvaluationSpec]
     probes: dict[Key, ProbeSpec]
     resources: Resources
+    resources_of_arm: tuple[str, ...] = ()
+    """The keys of `resources` that its arm gives."""
     ancestry: Ancestry
     source: Cell | None = None
     """Under `runs_from`, the other sweep's cell whose runs it measures."""
@@ -83,6 +85,13 @@ class Blueprint:
     @cached_property
     def _worked_out(self) -> tuple[Settings, dict[str, float]]:
         return _with_formulas(self.stated, self.variables, self.user_settings)
+
+    def resource_origin(self, name: str) -> Key:
+        return (
+            ("arms", self.arm, "resources", name)
+            if name in self.resources_of_arm
+            else ("resources", name)
+        )
 
     def variable_values(self) -> dict[str, float]:
         return self.source.variables if self.source else self._worked_out[1]
@@ -184,6 +193,7 @@ def expand(loaded: LoadedSpec, ancestry: Ancestry) -> list[Blueprint]:
                 evaluate=evaluate,
                 probes=probes,
                 resources=Resources(**spec.resources | arm.sections.get("resources", {})),
+                resources_of_arm=tuple(arm.sections.get("resources", {})),
                 ancestry=ancestry,
                 user_settings=loaded.user_settings,
                 variables=tuple(spec.variables),

@@ -21,6 +21,7 @@ from dtsweep.cells import overlaps
 from dtsweep.cells.blueprints import Blueprint
 from dtsweep.cells.build import resolve_probes, resolve_tests
 from dtsweep.cells.data_checks import data_mistakes, why_arrays_misfit
+from dtsweep.cells.execution import execution_mistakes
 from dtsweep.cells.listed_tests import list_mistakes
 from dtsweep.spec.document import Key, Mistake, dotted
 from dtsweep.spec.schema import EvaluationSpec, MeasurementSpec, ProbeSpec
@@ -41,6 +42,8 @@ def cell_mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mistake]:
     """Check the training first, since tests can be worked out only for a run that is sound."""
     settings, source = blueprint.settings(), blueprint.source
     mistakes = [] if source else list(_training_mistakes(blueprint, catalog))
+    if not (mistakes or source):
+        mistakes += execution_mistakes(blueprint, catalog)
     if not mistakes:
         for key, written in (*blueprint.evaluate.items(), *blueprint.probes.items()):
             mistakes += list_mistakes(key, written, settings.problem)

@@ -55,12 +55,13 @@ def slurm(
     flags += [f"--{flag}={value}" for flag, value in single.items() if value is not None]
     sweep, store = plan.sweep.name, Store(folders.results)
     folder = store.sweep_folder(sweep)
-    text = script.batch_script(sweep, folder, [spec, *flags], sbatch_options or [])
+    options = [*script.cpu_options(plan.resources, sbatch_options or []), *(sbatch_options or [])]
+    text = script.batch_script(sweep, folder, [spec, *flags], options)
     if only_print:
         print_plain(text)
         return
     with store.lock_sweep(sweep):
-        job = script.submit(text, folder, sbatch_options or [])
+        job = script.submit(text, folder, options)
         if sweep not in store.sweep_names():  # Save it, so that it can be watched while queued.
             start = plan.first_seeds
             store.save_sweep(with_current_seeds(plan.sweep, start, store) if start else plan.sweep)

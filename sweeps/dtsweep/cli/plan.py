@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from dtcore.config.parts import settings_affecting
+from dtcore.devices.cuda import installed_gpus
 from dtsweep.analysis.seed_counts import count_comparisons, fewest_seeds
 from dtsweep.cells.net_facts import net_facts_of
 from dtsweep.cli.status import trial_facts
@@ -15,6 +16,7 @@ from dtsweep.launch.cluster import local_cpus
 from dtsweep.plan.estimate.forecast import earlier_timings, epochs_left, estimate, remaining_work
 from dtsweep.plan.estimate.search_work import ExpectedSearch, expected_search
 from dtsweep.plan.estimate.timing import time_updates
+from dtsweep.plan.estimate.work import Work
 from dtsweep.plan.make_plan import Plan
 from dtsweep.plan.why import Nearest, nearest_runs
 from dtsweep.search.clock import Clock
@@ -97,6 +99,7 @@ def show_plan(
     if why:
         _print_why(new, nearest)
     _warn_of_too_few_seeds(full_plan)
+    _print_cost_of_float32(work)
     if not missing_data and (trials or work or seconds_allowed is None):
         _print_runs_left(trials, samples_to_draw, plan)
         _print_epochs_left(trials, epochs)
@@ -156,6 +159,18 @@ def _print_why(new: list[Trial], nearest: list[Nearest | None]) -> None:
     print_table(["New trial", "Nearest stored run", "What differs"], rows)
     _print_rows_left_out(len(new), "trial", "trials", " --json has them all.")
     out.print()
+
+
+def _print_cost_of_float32(work: list[Work]) -> None:
+    """The ratios are those of NVIDIA's data sheets for the A100 and the H100."""
+    gpus = {w.resources.gpu for w in work if w.epochs and w.settings.precision == "float32"}
+    if gpus - {0, "auto"} or ("auto" in gpus and installed_gpus()):
+        out.print(
+            "On a GPU, `precision: float32` multiplies at half the peak speed of bfloat16, takes "
+            "twice the memory for its states, and rules out flash attention. "
+            "`--set precision=auto` avoids that, and makes new runs.",
+            style="yellow",
+        )
 
 
 def _warn_of_too_few_seeds(plan: Plan) -> None:

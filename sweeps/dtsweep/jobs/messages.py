@@ -152,6 +152,7 @@ class Event:
         "diverged",  # A run diverged. That is a result, and not a failure.
         "failed",  # The job raised the error in `message`, and is not retried.
         "unfit",  # This process has imported other code, so the job must move to another.
+        "gpu full",  # Another program has filled the GPU in `message`, so the job must move too.
     ]
     run_id: str | None = None
     node: str | None = None

@@ -39,7 +39,12 @@ def find_cluster(address: str) -> ClusterAddress:
         heads = {node.head for node in nodes}
         return nodes[0] if len(heads) == 1 else ClusterAddress(address, None)
     host, port = _host_and_port(address)
-    if "://" in address or not host or not port.isdecimal() or int(port) > 65535:
+    if "://" in address:
+        raise UserError(
+            f"--address {address}: dtsweep must run on one of the cluster's nodes. From outside, "
+            "use `ray job submit --address http://HEAD:8265 -- dtsweep run SPEC --address auto`."
+        )
+    if not host or not port.isdecimal() or int(port) > 65535:
         raise UserError(f"--address {address}: use HOST:PORT of the head node, or auto.")
     try:
         head_ips = {str(info[4][0]) for info in socket.getaddrinfo(host, None)}

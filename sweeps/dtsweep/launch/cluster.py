@@ -19,6 +19,7 @@ import dtsweep
 from dtsweep.launch import ray_internals
 from dtsweep.launch.addresses import LOOPBACK, ClusterAddress, find_cluster
 from dtsweep.launch.nodes import Cluster
+from dtsweep.launch.provenance import mismatch_advice
 from dtsweep.text.errors import UserError
 
 START_ATTEMPTS = 3
@@ -86,12 +87,15 @@ def _start(scratch: Path, earlier_children: set[psutil.Process]) -> None:
 
 
 def _join(target: ClusterAddress) -> None:
-    code = {"py_modules": [package.__path__[0] for package in (dtcore, dtsweep)]}
+    code = [package.__path__[0] for package in (dtcore, dtsweep)]
+    environment = {"py_modules": code, "env_vars": ray_internals.WORKER_ENVIRONMENT}
     try:
-        ray_internals.join(target.head, target.node_ip, runtime_env=code, **_QUIET)
+        ray_internals.join(target.head, target.node_ip, runtime_env=environment, **_QUIET)
     except Exception as error:  # A refusal, a wrong version and a wrong token share no class.
         cause = " ".join(str(error).split())
-        if target.node_ip is None:
+        if advice := mismatch_advice(cause):
+            cause = advice
+        elif target.node_ip is None:
             cause += " Run dtsweep on one of its nodes, or with `ray job submit`."
         raise UserError(f"--address: cannot join the cluster at {target.head}. {cause}") from None
 

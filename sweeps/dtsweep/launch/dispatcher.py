@@ -39,6 +39,7 @@ class Dispatcher:
         self._counted_at = time.monotonic()
         self._to_retry: deque[Job] = deque()
         self._deaths: Counter[Job] = Counter()
+        self._full_gpus: set[str] = set()
 
     def start(self, trial_id: str) -> Job | None:
         """Give a new trial its job. Return None if there is no job or no free slot just now."""
@@ -62,6 +63,9 @@ class Dispatcher:
 
     def handle_event(self, trial_id: str, event: Event) -> bool:
         """Act on a worker's event, and return whether its trial continues."""
+        if event.kind == "gpu full":  # The trial goes on without a job, to keep others off its GPU.
+            self._avoid_gpu(trial_id, event.message)
+            return not self.finished
         if (job := self.running.get(trial_id)) is None:
             return False
         if event.kind == "unfit":
@@ -90,6 +94,13 @@ class Dispatcher:
             cause = f"Its process or node died {RETRIES + 1} times."
             message = f"{cause} Is it out of memory? {MEMORY_TIPS}"
         self.handle_event(trial_id, Event(kind="failed", message=message, traceback=trace))
+
+    def _avoid_gpu(self, trial_id: str, gpu: str) -> None:
+        if trial_id in self.running:
+            self._to_retry.append(self._release(trial_id))
+        if gpu not in self._full_gpus:
+            self._full_gpus.add(gpu)
+            log.warning("Another program has filled %s. Trials avoid it until it is free.", gpu)
 
     def _release(self, trial_id: str) -> Job:
         job = self.running.pop(trial_id)

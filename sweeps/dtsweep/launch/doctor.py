@@ -18,11 +18,11 @@ from dtcore.config import Settings
 from dtcore.config.settings import Precision
 from dtcore.data import generate
 from dtcore.devices import fast_paths
-from dtcore.devices.cuda import installed_gpus, repeatable, why_gpu_is_unusable
+from dtcore.devices.algorithms import gpu_algorithms
+from dtcore.devices.cuda import installed_gpus, why_gpu_is_unusable
 from dtcore.devices.fast_paths import FastPath, SlowPathWarning
 from dtcore.devices.precision import arithmetic_for
 from dtcore.devices.transfer import tensors
-from dtcore.kernels.replay import replayed
 from dtcore.methods import Batch
 from dtcore.methods.progressive import Progressive, Unroll
 from dtcore.optim.build import set_learning_rate
@@ -133,13 +133,13 @@ def _train(
     def weights() -> Tensor:  # Copying them to the CPU also waits for the GPU to finish.
         return parameters_to_vector(weight.contiguous() for weight in network.parameters()).cpu()
 
-    with fast_paths.without(*set(fast_paths.ALL) - set(paths)), repeatable(device):
+    with fast_paths.without(*set(fast_paths.ALL) - set(paths)), gpu_algorithms(device, strict=True):
         plain = Update(network, settings, begun_in=BEGUN_IN)
         initial = weights()
         assert isinstance(plain.method, Progressive)
         plain.method.fixed_unroll = Unroll.typical(settings.max_iters)
         set_learning_rate(plain.optimizer, 1e-3)
-        update = replayed(plain, ENDLESS)
+        update = plain.fastest(ENDLESS)
         for count in (UNTIMED, TIMED):
             began = time.perf_counter()
             for _ in range(count):

@@ -232,8 +232,7 @@ class Launch:
             self.stop.listen()
         from dtsweep.launch.tune import RayWorkers
 
-        cells = [*self.plan.chosen_cells, *(study.template for study in self.plan.chosen_studies)]
-        return RayWorkers(cluster, (cell.resources for cell in cells))
+        return RayWorkers(cluster, self.plan.resources)
 
     def _prepare(self, job: Job) -> None:
         """Write the job's data, and the store's copy of the user's code."""

@@ -27,6 +27,7 @@ from dtsweep.launch.machine import Worker
 from dtsweep.launch.run_on_worker import Steps
 from dtsweep.launch.stop import Stop
 from dtsweep.launch.worker import work
+from dtsweep.text.errors import UserError
 from dtsweep.user_code.send_to_worker import import_user_code
 
 
@@ -60,7 +61,11 @@ def _start_job(job: Job, setup: WorkerSetup) -> Steps[None]:
     def modules(classes: Iterable[str]) -> set[str]:
         return {source.module for name in classes for source in setup.code.get(name, ())}
 
-    gpus = ("0",) if job.resources.gpu != 0 and torch.cuda.device_count() else ()
+    present = torch.cuda.device_count() if job.resources.gpu != 0 else 0
+    if 0 < present < job.resources.processes:
+        cause = f"a run needs {job.resources.processes} GPUs, and this machine has {present}."
+        raise UserError(f"resources: {cause} Ask for fewer, as with `--set resources.gpu=1`.")
+    gpus = tuple(map(str, range(min(present, job.resources.processes))))
     worker = Worker(setup, socket.gethostname(), job.resources.threads, gpus)
     used = modules(name for settings in job.runs.values() for name in settings.classes)
     if used == modules(setup.code):

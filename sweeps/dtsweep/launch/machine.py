@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from dtcore.config import Settings
-from dtcore.devices.cuda import rounds_to_tf32
+from dtcore.devices.algorithms import rounds_to_tf32
 from dtcore.devices.precision import Arithmetic, has_bfloat16
 from dtsweep.jobs.messages import WorkerSetup
 from dtsweep.launch.provenance import library_versions, version_warnings
@@ -27,7 +27,6 @@ class Worker:
 
     @property
     def device(self) -> torch.device:
-        # A trial that was assigned no GPU can still see them all.
         return torch.device("cuda" if self.gpus else "cpu")
 
     def segment(self, settings: Settings, precision: Arithmetic, first_epoch: int) -> Segment:

@@ -3,8 +3,11 @@
 import logging
 import math
 import re
+import socket
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
@@ -34,18 +37,23 @@ class Node:
     name: str
     cpus: float
     gpus: float
+    is_head: bool = False
 
     @classmethod
     def from_resources(cls, resources: Mapping[str, float], node_id: str, name: str) -> Self:
         """Leave out a Mac's GPU, which Ray counts but dtsweep does not train on."""
-        gpus = 0 if any(map(_APPLE_GPU.fullmatch, resources)) else resources.get("GPU", 0)
-        return cls(node_id, name, resources.get("CPU", 0), gpus)
+        is_this_mac = sys.platform == "darwin" and name.partition("/")[0] == socket.gethostname()
+        is_mac = is_this_mac or any(map(_APPLE_GPU.fullmatch, resources))
+        gpus = 0 if is_mac else resources.get("GPU", 0)
+        return cls(node_id, name, resources.get("CPU", 0), gpus, ray_internals.HEAD in resources)
 
     def slots(self, demand: Demand) -> int:
         """Return how many such trials fit at once. A trial's share cannot span two GPUs."""
         by_cpu = math.floor(self.cpus / demand.cpu + 1e-9)
         if not demand.gpu:
             return by_cpu
+        if demand.gpu > 1:
+            return min(by_cpu, int(self.gpus // demand.gpu))
         return min(by_cpu, int(self.gpus) * math.floor(1 / demand.gpu + 1e-9))
 
 
@@ -66,9 +74,11 @@ class Cluster:
                 nodes.append(Node.from_resources(node["Resources"], node["NodeID"], name))
         return nodes
 
+    @cached_property
     def can_grow(self) -> bool:
-        """Return whether there is an autoscaler. Ray does not tell which nodes it may add."""
-        return not self.embedded and ray_internals.has_autoscaler()
+        """Whether there is an autoscaler. Ray does not tell which nodes it may add."""
+        heads = [] if self.embedded else [node for node in self.nodes() if node.is_head]
+        return True in self.call_on(heads, ray_internals.has_autoscaler).values()
 
     def all_gpus_are_free(self) -> bool:
         import ray
@@ -77,24 +87,26 @@ class Cluster:
         return self.embedded or bool(free.get("GPU") == total.get("GPU"))
 
     def demand(self, resources: Resources) -> Demand:
-        """Resolve `gpu: auto`, which is a whole GPU if the cluster has any."""
+        """Resolve `gpu: auto`, which is a whole GPU for each worker if the cluster has any."""
         if resources.gpu != "auto":
-            return Demand(resources.cpu, resources.gpu)
+            return Demand(resources.cpus, resources.gpu)
         has_gpus = any(node.gpus for node in self.nodes())
-        if not has_gpus and self.can_grow():
+        if not has_gpus and self.can_grow:
             log.warning(
                 "The cluster has no GPU just now, so trials run on CPUs. "
                 "To have it add nodes with GPUs, use `--set resources.gpu=1`."
             )
-        return Demand(resources.cpu, float(has_gpus))
+        return Demand(resources.cpus, resources.processes if has_gpus else 0)
 
     def check(self, demands: Collection[Demand]) -> None:
         """Refuse trials that fit on no node, and check the libraries and GPUs of the nodes."""
         nodes = self.nodes()
         for demand in demands:
-            if not any(node.slots(demand) for node in nodes) and not self.can_grow():
+            if not any(node.slots(demand) for node in nodes) and not self.can_grow:
                 sizes = dict.fromkeys(f"cpu: {node.cpus:g}, gpu: {node.gpus:g}" for node in nodes)
-                less = "cpu=1" if all(node.cpus < demand.cpu for node in nodes) else "gpu=0"
+                less = f"gpu={min(demand.gpu, max(node.gpus for node in nodes)):g}"
+                if all(node.cpus < demand.cpu for node in nodes) and demand.gpu <= 1:
+                    less = "cpu=1"
                 raise UserError(
                     f"resources: no node has cpu: {demand.cpu:g}, gpu: {demand.gpu:g} for a trial. "
                     f"Nodes have {'; '.join(sizes)}. "
@@ -137,9 +149,13 @@ class Cluster:
 
 
 def _why_gpu_is_unusable() -> str:
-    from dtcore.devices.cuda import why_gpu_is_unusable  # Load torch on the node.
+    """Try each of the node's GPUs. Workers avoid one that another program has filled."""
+    import torch  # Only on the node.
 
-    return why_gpu_is_unusable()
+    from dtcore.devices.cuda import is_full, why_gpu_is_unusable
+
+    free = (index for index in range(torch.cuda.device_count() or 1) if not is_full(index))
+    return next(filter(None, map(why_gpu_is_unusable, free)), "")
 
 
 def node_name(hostname: str, node_id: str, embedded: bool) -> str:

@@ -2,17 +2,22 @@
 
 import functools
 import platform
+import re
 import subprocess
 from collections.abc import Mapping
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import dtsweep
 
+OLDEST_RAY = (2, 52)
+"""Older ones have no token, so any user of a machine could run code through them."""
+
 
 @functools.cache
 def library_versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("torch", "numpy", "ray")}
+    libraries = {name: version(name) for name in ("torch", "numpy", "ray") if find_spec(name)}
     return {"dtsweep": dtsweep.__version__, "python": platform.python_version(), **libraries}
 
 
@@ -23,8 +28,39 @@ def version_warnings(node: str, actual: Mapping[str, str], driver: Mapping[str, 
         for name in ("python", "ray", "torch")
         if name in driver and actual[name].partition("+")[0] != driver[name].partition("+")[0]
     ]
-    advice = "Its results may differ in rounding. Install the same versions everywhere."
-    return [f"{node} has {' and '.join(differing)}. {advice}"] if differing else []
+    if not differing:
+        return []
+    advice = f"Its results may differ in rounding. There, run {install_command(driver, actual)}."
+    return [f"{node} has {' and '.join(differing)}. {advice}"]
+
+
+def install_command(wanted: Mapping[str, str], present: Mapping[str, str]) -> str:
+    """Return the command that gives a machine the wanted versions of Python, Ray and torch."""
+    packages = " ".join(
+        f"'{package}=={wanted[name].partition('+')[0]}'"
+        for name, package in (("ray", "ray[tune]"), ("torch", "torch"))
+        if name in wanted
+    )
+    if wanted["python"] == present["python"]:
+        return f"`pip install {packages}`"
+    return (
+        f"`uv venv --python {wanted['python']} && uv pip install {packages} DTSWEEP`, "
+        "where DTSWEEP is dtsweep's folder or wheel"
+    )
+
+
+def mismatch_advice(refusal: str) -> str:
+    """Reword Ray's refusal of a driver that has other versions. For any other, return ""."""
+    if not (found := re.search(r"started with: Ray: (\S+) Python: (\S+)", refusal)):
+        return ""
+    cluster, here = {"ray": found[1], "python": found[2]}, library_versions()
+    cause = (
+        f"It has Ray {cluster['ray']} and Python {cluster['python']}, "
+        f"and this machine has Ray {here['ray']} and Python {here['python']}."
+    )
+    if tuple(map(int, re.findall(r"\d+", cluster["ray"])[:2])) < OLDEST_RAY:
+        return f"{cause} dtsweep needs Ray {OLDEST_RAY[0]}.{OLDEST_RAY[1]} or later on the cluster."
+    return f"{cause} Here, run {install_command(cluster, here)}."
 
 
 def checkout_commit() -> str | None:

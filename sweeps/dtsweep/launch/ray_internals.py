@@ -16,7 +16,11 @@ from unittest import mock
 
 import psutil
 
-_ENVIRONMENT = {
+HEAD = "node:__internal_head__"
+"""The resource that marks the head node."""
+WORKER_ENVIRONMENT = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
+"""Up to Ray 2.54, a task that asks for no GPU otherwise sees none, and so cannot check them."""
+_ENVIRONMENT = WORKER_ENVIRONMENT | {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even with verbose=0.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would upload the working folder.
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -28,6 +32,7 @@ _ENVIRONMENT = {
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # The dispatcher counts the free slots.
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",  # The driver prints failures.
 }
+SMALLEST_OBJECT_STORE, OBJECT_STORE_SHARE = 80 * 2**20, 0.3
 _NORMAL_PRIORITY = {"worker_niceness": 0}
 """At Ray's default niceness of 15, any other busy program starves the workers."""
 HEAD_OPTIONS = ("--no-monitor", f"--system-config={json.dumps(_NORMAL_PRIORITY)}")
@@ -37,6 +42,10 @@ HEAD_OPTIONS = ("--no-monitor", f"--system-config={json.dumps(_NORMAL_PRIORITY)}
 def set_environment(*, loopback: bool) -> None:
     """Set Ray's switches. This must happen before Ray is imported."""
     os.environ.update(_ENVIRONMENT)
+    # Slurm names AMD's GPUs in ROCR's variable, and Ray then demands HIP's, which counts in those.
+    if amd_gpus := os.environ.get("ROCR_VISIBLE_DEVICES"):
+        numbers = map(str, range(len(amd_gpus.split(","))))
+        os.environ.setdefault("HIP_VISIBLE_DEVICES", ",".join(numbers))
     if loopback:  # Otherwise Ray replaces 127.0.0.1 with the outside address, on Linux too.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
@@ -51,6 +60,14 @@ def would_leave_loopback() -> bool:
 def override_resources(resources: Mapping[str, int]) -> None:
     """Set the resources of a Ray that a child process starts, by a variable of the autoscaler's."""
     os.environ["RAY_OVERRIDE_RESOURCES"] = json.dumps(resources)
+
+
+def limit_memory(allowed_bytes: int) -> None:
+    """Size a child's Ray for a job's share of a node. It would go by the whole node's memory."""
+    os.environ["RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES"] = str(
+        max(SMALLEST_OBJECT_STORE, int(allowed_bytes * OBJECT_STORE_SHARE))
+    )
+    os.environ["RAY_memory_monitor_refresh_ms"] = "0"  # noqa: SIM112  # Other jobs' use is not ours.
 
 
 def start_embedded(ip: str, scratch: Path, **options: Any) -> None:
@@ -118,19 +135,27 @@ def running_nodes() -> Iterator[tuple[str, str]]:
 
 
 def has_autoscaler() -> bool:
-    """Return whether the cluster can add nodes, which no public call tells.
+    """On the head, return whether the cluster can add nodes, which no public call tells.
 
-    Autoscaler v2 gives its nodes an instance id. v1 is a `monitor.py` with a config, on the head.
+    A `monitor.py` without a config only watches. Under KubeRay, the autoscaler replaces it and is
+    in another container, so only its reports can be seen: v1's in a key, and v2's in the status.
     """
-    from ray.autoscaler.v2.sdk import get_cluster_resource_state
-    from ray.experimental.internal_kv import internal_kv_get_gcs_client
+    from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
+    from ray.core.generated import autoscaler_pb2
+    from ray.experimental import internal_kv
 
-    state = get_cluster_resource_state(internal_kv_get_gcs_client())  # type: ignore[no-untyped-call]
-    if any(node.instance_id for node in state.node_states):
-        return True
-    commands = (process.info["cmdline"] or () for process in psutil.process_iter(["cmdline"]))
-    monitors = (words for words in commands if any(word.endswith("/monitor.py") for word in words))
-    return any(word.startswith("--autoscaling-config") for words in monitors for word in words)
+    client = internal_kv.internal_kv_get_gcs_client()  # type: ignore[no-untyped-call]
+    for process in psutil.process_iter(["cmdline"]):
+        words = process.info["cmdline"] or ()
+        if f"--gcs-address={client.address}" in words and any(
+            w.endswith("/monitor.py") for w in words
+        ):
+            return any(word.startswith("--autoscaling-config") for word in words)
+    reply = autoscaler_pb2.GetClusterStatusReply  # type: ignore[attr-defined]
+    status = reply.FromString(client.get_cluster_status())
+    return status.HasField("autoscaling_state") or bool(
+        internal_kv._internal_kv_exists(DEBUG_AUTOSCALING_STATUS)
+    )
 
 
 def actor_of(trial: Any) -> Any:

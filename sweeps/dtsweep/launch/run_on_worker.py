@@ -1,7 +1,6 @@
 """One run on a worker: training it, saving numbered epochs, and measuring it."""
 
-import warnings
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -12,23 +11,20 @@ import numpy as np
 from dtcore.checkpoint import Checkpoint
 from dtcore.checkpoint.format import CheckpointError, SavingSchedule
 from dtcore.config import Settings
-from dtcore.data import Examples, Selection, Splits, mixed_selections, training_selections
-from dtcore.devices.cuda import UNREPEATABLE
-from dtcore.devices.fast_paths import SlowPathWarning
+from dtcore.data import Examples, Selection
 from dtcore.devices.precision import Arithmetic, arithmetic_for, with_test_precision
 from dtcore.evaluate.flops import NeedsValuesError
 from dtcore.networks import Network
-from dtcore.train.loop import train_epochs
+from dtcore.train.execution import Execution
 from dtsweep.jobs.messages import Bytes, CheckpointFile, EpochToStore, Event, RunToStore, StoredRun
 from dtsweep.launch.machine import Worker
 from dtsweep.launch.measurements import count_flops, run_probe, run_test
+from dtsweep.launch.training import Training, prepare_users_code
 from dtsweep.store.catalog import select_examples
 from dtsweep.store.measurements import Evaluation, EvaluationResult, Measurement
 from dtsweep.store.scores import Metric, Score
 from dtsweep.store.weights import record_of, without_times
 from dtsweep.text.errors import UserError
-from dtsweep.user_code.recording.dependencies import Recorder, changed_since
-from dtsweep.user_code.warm_up import fill_caches
 
 Result = TypeVar("Result")
 Steps = Generator[Event, StoredRun | None, Result]
@@ -42,6 +38,7 @@ class RunOnWorker:
     stored: StoredRun
     """What the driver's store had of the run when the worker asked for it."""
     worker: Worker
+    execution: Execution
     sent_epochs: dict[int, Bytes] = field(default_factory=dict)
     """The checkpoints of numbered epochs that have been sent to the driver since then."""
 
@@ -55,7 +52,7 @@ class RunOnWorker:
         if checkpoint and (checkpoint.finished or done >= epochs):
             return checkpoint
 
-        recorder = self._prepare_users_code()
+        training = self._training(epochs)
         with suppress(CheckpointError):  # A shorter run that is damaged only costs time here.
             shorter = _load(stored.shorter)
             first_needed = min([epochs, *stored.unkept])
@@ -68,11 +65,17 @@ class RunOnWorker:
         line = f"from epoch {done} on {segment.node}, {segment.device}, {segment.precision}"
         yield self._event("started", done, warnings=segment.warnings, log=(line,))
 
-        training = _with_warnings(self._train_epochs(checkpoint, epochs), recorder)
         schedule = SavingSchedule()
         log_lines = []
-        for checkpoint, warned in training:
-            segment = replace(segment, warnings=tuple(dict.fromkeys((*segment.warnings, *warned))))
+        for checkpoint, execution, warned in training.epochs(checkpoint, self.execution):  # noqa: B020
+            segment = replace(
+                segment,
+                warnings=tuple(dict.fromkeys((*segment.warnings, *warned))),
+                workers=execution.workers,
+                micro_batch=execution.largest_part(settings),
+                compiled=execution.compile is True,
+                repeatable=execution.repeatable,
+            )
             epoch, done = checkpoint.history[-1], len(checkpoint.history)
             log_lines.append(f"epoch {epoch.epoch}: loss {epoch.loss}, val {epoch.val_accuracy}")
             if done in stored.unkept:
@@ -84,12 +87,9 @@ class RunOnWorker:
             with schedule.timed():  # This includes the driver's writing, which ends the yield.
                 latest = replace(checkpoint, provenance=(*earlier_segments, asdict(segment)))
                 content = np.frombuffer(latest.as_bytes(), np.uint8)
-                inputs = recorder.inputs_beyond(settings.depends_on)
-                saved = RunToStore(record_of(latest), content, inputs)
+                saved = RunToStore(record_of(latest), content, training.inputs())
                 yield replace(event, keep=saved, log=tuple(log_lines))
             log_lines.clear()
-            if done >= epochs:
-                break
         assert checkpoint is not None
         return checkpoint
 
@@ -98,9 +98,9 @@ class RunOnWorker:
         if not (missing := set(self.stored.unkept) - self.sent_epochs.keys()):
             return
         last = max(missing)
-        recorder = self._prepare_users_code()
+        training = self._training(last)
         yield self._event("started", 0, log=(f"again from epoch 0, to keep {sorted(missing)}",))
-        for checkpoint, _ in _with_warnings(self._train_epochs(None, last), recorder):
+        for checkpoint, _, _ in training.epochs(None, self.execution):
             done = len(checkpoint.history)
             yield self._event("epoch", done, epoch=checkpoint.history[-1])
             if done in missing:
@@ -152,7 +152,7 @@ class RunOnWorker:
         self, checkpoint: Checkpoint, measurement: Measurement
     ) -> tuple[Network, Settings, Examples]:
         """Return the net, the settings and the examples with which to make a measurement."""
-        self._prepare_users_code(*measurement.metrics)
+        prepare_users_code(self.settings, self.worker, *measurement.metrics)
         weights = replace(self._checkpoint_for(measurement, checkpoint), settings=self.settings)
         network = weights.network("best" if measurement.checkpoint == "best" else "last")
         network.to(self.worker.device)
@@ -160,19 +160,6 @@ class RunOnWorker:
         if examples.split == "validation":  # Here they serve as test examples.
             examples = replace(examples, split="test")
         return network, with_test_precision(self.settings, self._arithmetic(checkpoint)), examples
-
-    def _prepare_users_code(self, *metrics: str) -> Recorder:
-        """Import the user's code, and check that it reads the same inputs here as on the driver."""
-        settings = self.settings
-        self.worker.import_code([*settings.classes, *metrics])
-        recorder = Recorder(settings.classes, dict(settings.own).values())
-        with recorder.recording():
-            fill_caches(settings, self.worker.device)
-        dependencies = recorder.dependencies() if settings.depends_on else ()
-        if changed := changed_since(settings.depends_on, dependencies):
-            cause = f"{changed[0]} on this node differs from the one in the run's id."
-            raise UserError(f"{cause} Give every node the same one as the driver.")
-        return recorder
 
     def _checkpoint_for(self, measurement: Measurement, latest: Checkpoint) -> Checkpoint:
         """Return the checkpoint that holds the weights to be measured."""
@@ -182,16 +169,12 @@ class RunOnWorker:
         file = self.stored.kept.get(epoch) or CheckpointFile(self.sent_epochs[epoch], "")
         return Checkpoint.from_bytes(file.content.data, file.path)
 
-    def _train_epochs(self, resume: Checkpoint | None, pause_at: int) -> Iterator[Checkpoint]:
-        settings, device = self.settings, self.worker.device
-        parent = _load(self.stored.parent)
+    def _training(self, pause_at: int) -> Training:
+        settings, parent = self.settings, _load(self.stored.parent)
         if parent and not parent.finished:
             raise UserError(f"Its parent, {settings.init_from}, has not finished training.")
-        splits = Splits(*map(self._examples, training_selections(settings)))
-        mixed = list(map(self._examples, mixed_selections(settings)))
-        return train_epochs(
-            settings, splits, device, resume, mixed=mixed, parent=parent, pause_at=pause_at
-        )
+        recorder = prepare_users_code(settings, self.worker)
+        return Training(settings, self.worker, self.stored.rows, parent, pause_at, recorder)
 
     def _save_epoch(self, checkpoint: Checkpoint) -> Event:
         done = len(checkpoint.history)
@@ -208,32 +191,6 @@ class RunOnWorker:
 
     def _event(self, kind: Any, epochs_done: int, **fields: Any) -> Event:
         return Event(kind=kind, run_id=self.id, epochs_done=epochs_done, **fields)
-
-
-def _with_warnings(
-    epochs: Iterator[Checkpoint], recorder: Recorder
-) -> Iterator[tuple[Checkpoint, tuple[str, ...]]]:
-    """Yield each epoch with its warnings of missing fast paths and non-deterministic kernels."""
-    while True:
-        with warnings.catch_warnings(
-            record=True, action="default", category=SlowPathWarning
-        ) as caught:
-            warnings.filterwarnings("default", f".*{UNREPEATABLE}")
-            with recorder.recording():
-                checkpoint = next(epochs, None)
-        slow_paths, unrepeatable = [], []
-        for warning in caught:
-            text = str(warning.message)
-            if warning.category is SlowPathWarning:
-                slow_paths.append(text)
-            elif UNREPEATABLE in text:
-                kernel = text.partition(f" {UNREPEATABLE}")[0]
-                unrepeatable.append(f"This run will not repeat on a GPU, because of {kernel}.")
-            else:
-                warnings.showwarning(text, warning.category, warning.filename, warning.lineno)
-        if checkpoint is None:
-            return
-        yield checkpoint, (*slow_paths, *unrepeatable)
 
 
 def _load(file: CheckpointFile | None) -> Checkpoint | None:

@@ -6,6 +6,7 @@ matters: its searcher, stopper and callback only pass messages to and from the `
 
 import functools
 import logging
+import os
 import socket
 import warnings
 from collections.abc import Callable, Generator, Iterable
@@ -65,6 +66,8 @@ class JobTrainable(tune.Trainable):
 
         node = node_name(socket.gethostname(), ray.get_runtime_context().get_node_id(), embedded)
         gpus = tuple(map(str, ray.get_gpu_ids()))
+        if not gpus:  # Otherwise torch's optimizers would take memory on the first GPU.
+            os.environ.update(CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="")
         import_code = functools.partial(import_user_code, setup.code)
         return work(job, Worker(setup, node, job.resources.threads, gpus, import_code))
 
@@ -145,7 +148,7 @@ class RayWorkers:
         self.cluster = cluster
         self.demands = {request: cluster.demand(request) for request in set(resources)}
         cluster.check(self.demands.values())
-        self.may_spread = cluster.all_gpus_are_free() and not cluster.can_grow()
+        self.may_spread = cluster.all_gpus_are_free() and not cluster.can_grow
         """Whether trials may take more of a GPU than they need, because nobody else wants it."""
 
     def slots(self) -> int:

@@ -15,23 +15,26 @@ from typing import Any
 import torch
 
 from dtcore.checkpoint import Checkpoint
-from dtcore.checkpoint.format import CheckpointError
 from dtcore.config import Settings
 from dtcore.devices import fast_paths
-from dtcore.devices.cuda import free_memory, has_failed, why_gpu_is_unusable
-from dtcore.plugins.classes import USER_ERRORS, PluginError, code_of, describe_error
+from dtcore.devices.algorithms import must_repeat
+from dtcore.devices.cuda import free_memory, has_failed, is_full, why_gpu_is_unusable
+from dtcore.plugins.classes import USER_ERRORS, code_of
+from dtsweep.cells.execution import execution_of
 from dtsweep.cells.net_facts import net_facts_of
 from dtsweep.jobs.messages import Event, Job, PrintedLines
 from dtsweep.launch import ray_internals
+from dtsweep.launch.failures import error_message
 from dtsweep.launch.machine import Worker
 from dtsweep.launch.run_on_worker import RunOnWorker, Steps
 from dtsweep.store.measurements import Evaluation
 from dtsweep.store.scores import Cost, Score
 from dtsweep.text.captured_output import captured
-from dtsweep.text.errors import MEMORY_TIPS, UserError, explain_os_error, unusable_gpu
+from dtsweep.text.errors import UserError, unusable_gpu
 from dtsweep.user_code.send_to_worker import OtherCodeError
 
 ASK_AGAIN_SECONDS = 0.5
+FULL_GPU_SECONDS = 5
 
 
 def work(job: Job, worker: Worker) -> Steps[None]:
@@ -43,7 +46,7 @@ def work(job: Job, worker: Worker) -> Steps[None]:
     switched_off = () if job.resources.fast else fast_paths.ALL
     with fast_paths.without(*switched_off), closing(_train_and_measure(job, worker)) as steps:
         while True:
-            with capture() as lines:
+            with capture() as lines, must_repeat(job.resources.repeatable):
                 event = steps.send(answer)
             answer = yield replace(event, printed=PrintedLines(run_id, lines)) if lines else event
             if event.is_last or event.kind == "unfit":
@@ -55,6 +58,7 @@ def _train_and_measure(job: Job, worker: Worker) -> Steps[None]:
     """Take all the runs to each rung, and then to their end. An error becomes the last event."""
     run_id = None
     try:
+        yield from _wait_for_gpus(worker)
         _check_worker(worker, next(iter(job.runs.values())))
         for rung in job.rungs:
             scores = []
@@ -90,7 +94,7 @@ def _train_and_measure(job: Job, worker: Worker) -> Steps[None]:
             kind="failed",
             run_id=run_id,
             node=worker.node,
-            message=_error_message(error),
+            message=error_message(error),
             traceback=traceback.format_exc(),
             needs_new_process=has_failed(worker.device, error),
         )
@@ -98,9 +102,23 @@ def _train_and_measure(job: Job, worker: Worker) -> Steps[None]:
         yield Event(kind="done", score=Score.mean(scores) if scores else None)
 
 
+def _wait_for_gpus(worker: Worker) -> Steps[None]:
+    """Give the job back if another program has filled a GPU, and hold on to it until it is free.
+
+    Ray knows nothing of other programs, and would otherwise send job after job to that GPU.
+    """
+    gave_job_back = False
+    while full := [gpu for index, gpu in enumerate(worker.gpus) if is_full(index)]:
+        time.sleep(FULL_GPU_SECONDS)
+        yield Event(kind="gpu full", message=f"GPU {full[0]} of {worker.node}")
+        gave_job_back = True
+    if gave_job_back:
+        yield Event(kind="unfit")
+
+
 def _check_worker(worker: Worker, settings: Settings) -> None:
     # The driver has checked only the nodes that were there when the sweep began.
-    if worker.gpus and (cause := why_gpu_is_unusable()):
+    for cause in filter(None, map(why_gpu_is_unusable, range(len(worker.gpus)))):
         raise unusable_gpu(worker.node, cause)
     worker.import_code(settings.classes, alone=False)
     if code_of(settings.classes) != settings.code:
@@ -113,7 +131,7 @@ def _request_run(job: Job, run_id: str, worker: Worker) -> Steps[RunOnWorker]:
         yield Event(kind="waiting", run_id=run_id)
         time.sleep(ASK_AGAIN_SECONDS)
     free_memory(worker.device)
-    return RunOnWorker(run_id, job.runs[run_id], stored, worker)
+    return RunOnWorker(run_id, job.runs[run_id], stored, worker, execution_of(job.resources))
 
 
 def _with_cost(
@@ -124,14 +142,3 @@ def _with_cost(
     seconds = sum(epoch.seconds for epoch in checkpoint.history)
     amount = seconds if cost == "seconds" else net_facts_of(settings).parameters
     return [replace(score, cost=amount) for score in scores]
-
-
-def _error_message(error: BaseException) -> str:
-    if isinstance(error, OSError):
-        return explain_os_error(error)
-    if isinstance(error, CheckpointError | PluginError | UserError):
-        return str(error)
-    first_line = str(error).partition("\n")[0]
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in first_line:
-        return f"It ran out of memory. {MEMORY_TIPS}"
-    return describe_error(error)

@@ -36,7 +36,7 @@ from dtsweep.spec.report_checks import clashing_labels, unknown_names
 from dtsweep.store.catalog import Catalog, DataKey, data_key
 from dtsweep.store.folders import Folders
 from dtsweep.store.store import Store
-from dtsweep.store.sweep_records import Cell, Sweep
+from dtsweep.store.sweep_records import Cell, Resources, Sweep
 from dtsweep.store.tunings import with_tunings
 from dtsweep.text.captured_output import captured
 from dtsweep.text.errors import UserError, suggest
@@ -71,6 +71,12 @@ class Plan:
     @property
     def chosen_studies(self) -> list[Study]:
         return [study for study in self.studies if self.includes(study.blueprint.arm)]
+
+    @property
+    def resources(self) -> set[Resources]:
+        """All that the chosen arms' trials ask for."""
+        cells = [*self.chosen_cells, *(study.template for study in self.chosen_studies)]
+        return {cell.resources for cell in cells}
 
     def clock(self, store: Store, began: float | None = None) -> Clock | None:
         """Return the clock of a budget in hours, for a launch that began then, or else now."""

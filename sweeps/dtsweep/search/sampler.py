@@ -7,9 +7,12 @@ the sample's number. So a search that was killed, or is given more samples, simp
 import itertools
 import math
 import sqlite3
+import tempfile
 import warnings
 from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import optuna
@@ -160,8 +163,11 @@ def export_studies(studies: Sequence[Study], sweep: str, store: Store) -> None:
         exported = optuna.create_study(storage=storage, study_name=name, directions=directions)
         for cell in store.samples(sweep, study.id):
             exported.add_trial(_as_trial(study, _tried(cell), runs=list(cell.runs.values())))
-    with atomic_write(store.optuna_file(sweep)) as file:
-        file.write(database.serialize())
+    # Some builds of SQLite cannot serialize, and it cannot lock a file on some shared disks.
+    with tempfile.TemporaryDirectory() as folder, atomic_write(store.optuna_file(sweep)) as file:
+        with closing(sqlite3.connect(copy := Path(folder, "copy.db"))) as backup:
+            database.backup(backup)
+        file.write(copy.read_bytes())
 
 
 @cache

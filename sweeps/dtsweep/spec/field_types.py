@@ -1,6 +1,7 @@
 """The types of a spec's keys other than settings, each with the function that reads its text."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
@@ -14,6 +15,7 @@ from dtsweep.store.run_records import Weights
 from dtsweep.text.labels import checked_label
 
 MAX_TRIALS = 100_000
+MAX_WORKERS = 256
 Auto = Literal["auto"]
 
 
@@ -179,11 +181,19 @@ def _cpus(value: Any) -> float:
 def _gpus(value: Any) -> float | Auto:
     if _is_auto(value):
         return "auto"
+    with suppress(ValueError):
+        gpus: float = values.optional(values.number(float, ge=0, le=MAX_WORKERS))(value) or 0.0
+        if gpus < 1 or gpus.is_integer():
+            return gpus
+    way_out = "Use auto, a share of one GPU from 0 to 1, or a whole number of one node's GPUs."
+    raise ValueError(f"is {values.described(value)}. {way_out}")
+
+
+def _flag_or_auto(value: Any) -> bool | Auto:
     try:
-        return values.optional(values.number(float, ge=0, le=1))(value) or 0.0
+        return "auto" if _is_auto(value) else bool(values.boolean(value))
     except ValueError:
-        shown = values.described(value)
-        raise ValueError(f"is {shown}. Use auto, or a share of one GPU from 0 to 1.") from None
+        raise ValueError(f"is {values.described(value)}. Use true, false or auto.") from None
 
 
 def _colour(value: Any) -> str:
@@ -209,6 +219,11 @@ Label = Annotated[str, read_with(lambda value: checked_label(values.text(value))
 Colour = Annotated[str, read_with(_colour, str)]
 Cpus = Annotated[float, read_with(_cpus, float)]
 Gpus = Annotated[float | Auto, read_with(_gpus, float | Auto)]
+Workers = Annotated[
+    int | None, read_with(values.optional(values.number(int, ge=1, le=MAX_WORKERS)), int | None)
+]
+OptionalCount = Annotated[int | None, read_with(values.optional(_count), int | None)]
+FlagOrAuto = Annotated[bool | Auto, read_with(_flag_or_auto, bool | Auto)]
 Epochs = Annotated[tuple[int, ...], read_with(values.several(_count), list[int])]
 Checkpoints = Annotated[Weights | Several, read_with(_checkpoints, list[Weights])]
 Seeds = Annotated[int | tuple[int, ...], read_with(_seeds, list[int])]

@@ -21,7 +21,15 @@ from dtsweep.store.run_records import Weights
 from dtsweep.store.scores import TIE_MARGIN, Cost, Metric
 
 MAX_EXAMPLES = 100_000_000
-RESOURCE_KEYS = {"cpu": typed.Cpus, "gpu": typed.Gpus, "fast": typed.Flag}
+RESOURCE_KEYS = {
+    "cpu": typed.Cpus,
+    "gpu": typed.Gpus,
+    "workers": typed.Workers,
+    "micro_batch": typed.OptionalCount,
+    "compile": typed.FlagOrAuto,
+    "repeatable": typed.Flag,
+    "fast": typed.Flag,
+}
 ARM_SECTIONS = ("grid", "evaluate", "probes", "resources")
 NEVER_SEARCHED = [name for name, setting in COMMON.items() if not setting.about.searchable]
 NULL_IS_EMPTY = BeforeValidator(lambda value: {} if value is None else value)

@@ -28,7 +28,7 @@ from dtsweep.store.measurements import Measurement, Probe
 TRAINING_VERSION = 1
 EVALUATION_VERSION = 1
 PROBE_VERSIONS = {"alignment": 2, "bit_flip": 2, "perturb": 1, "convergence": 1}
-RESTARTS_VERSION = 2
+RESTARTS_VERSION = 3
 NEVER_IN_AN_ID = tuple(name for name, setting in COMMON.items() if not setting.about.in_id)
 _PLACED_BY_HAND = {"rule", "patience", "confidence", "precision", *RESTART_KEYS}
 """These test options have fixed places in stored ids. Any other option joins the id by its key."""

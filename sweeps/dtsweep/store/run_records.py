@@ -27,6 +27,11 @@ class Segment:
     versions: dict[str, str]
     commit: str | None
     warnings: tuple[str, ...]
+    workers: int = 1
+    micro_batch: int | None = None
+    """The most examples that a process took at once, if that was recorded."""
+    compiled: bool = False
+    repeatable: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

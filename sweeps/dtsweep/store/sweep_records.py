@@ -29,10 +29,24 @@ class Resources:
     gpu: float | Literal["auto"] = "auto"
     fast: bool = True
     """Whether the fast paths may be used."""
+    workers: int | None = None
+    micro_batch: int | None = None
+    compile: bool | Literal["auto"] = "auto"
+    repeatable: bool = True
+
+    @property
+    def processes(self) -> int:
+        """How many processes train one run: `workers`, or else one for each GPU."""
+        return self.workers or (1 if self.gpu == "auto" else max(1, int(self.gpu)))
+
+    @property
+    def cpus(self) -> float:
+        """A trial's CPUs, which its processes share. Each of several gets at least one."""
+        return self.cpu if self.processes == 1 else max(self.cpu, self.processes)
 
     @property
     def threads(self) -> int:
-        return max(1, int(self.cpu))
+        return max(1, int(self.cpus))
 
 
 class Pace(NamedTuple):

@@ -5,8 +5,8 @@ import errno
 from collections.abc import Iterable
 
 MEMORY_TIPS = (
-    "`--set recompute=true` trains the same run in far less memory. Or lower batch_size or width, "
-    "or run fewer trials at once by raising their resources."
+    "`--set recompute=true` or `--set resources.micro_batch=N` trains the same run in far less "
+    "memory. Or lower the width, or run fewer trials at once by raising their resources."
 )
 MOST_MISTAKES = 100
 

@@ -20,6 +20,8 @@ from dtcore.plugins.classes import (
     describe_error,
     is_plugin,
 )
+from dtcore.train.can_split import why_not_split
+from dtcore.train.execution import Execution
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.ids import code_name
 from dtsweep.store.redaction import withheld_settings
@@ -48,12 +50,20 @@ def size_mistake(settings: Settings, size: int, catalog: Catalog) -> str | None:
     return size_refusal(net_for_shapes(settings), settings, size)
 
 
+def split_mistake(settings: Settings, execution: Execution, catalog: Catalog) -> str:
+    """Say why the run's batches cannot be split as the execution asks, if they cannot."""
+    if execution.workers == 1 and not execution.micro_batch:
+        return ""
+    tried = replace(_simplified(settings), ghost_batch_size=settings.ghost_batch_size)
+    return _split_mistake(tried, execution, catalog)
+
+
 def metric_mistake(settings: Settings, name: str, catalog: Catalog) -> str | None:
     return _metric_mistake(_simplified(settings), name, catalog)
 
 
 def forget_dry_runs() -> None:
-    for cached in (_first_mistake, _size_mistake, _metric_mistake):
+    for cached in (_first_mistake, _size_mistake, _split_mistake, _metric_mistake):
         cached.cache_clear()
 
 
@@ -137,6 +147,16 @@ def _size_mistake(settings: Settings, size: int, catalog: Catalog) -> str | None
     except USER_ERRORS as error:
         return f"your classes fail on that size. {_cause(error)}"
     return refusal
+
+
+@lru_cache(maxsize=1024)
+def _split_mistake(settings: Settings, execution: Execution, catalog: Catalog) -> str:
+    try:
+        with _fresh_start(settings):
+            examples = dry_run.two_examples(settings, settings.train_data, catalog)
+            return why_not_split(settings, execution, examples)
+    except USER_ERRORS as error:
+        return _cause(error)
 
 
 @lru_cache(maxsize=1024)

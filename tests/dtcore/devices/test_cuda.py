@@ -19,10 +19,19 @@ def test_a_driver_that_is_too_old_is_named_with_the_wheel(monkeypatch):
     monkeypatch.setattr(torch, "ones", mock.Mock(side_effect=error))
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     monkeypatch.setattr(cuda, "installed_gpus", lambda: [("Tesla T4", "470.82")])
-    assert cuda.why_gpu_is_unusable.__wrapped__().startswith(
+    assert cuda.why_gpu_is_unusable().startswith(
         f"The NVIDIA driver is too old (found version 11040). torch {torch.__version__} is built "
         "for CUDA 13.0, and the Tesla T4 has the driver 470.82. Install"
     )
+
+
+def test_a_full_gpu_is_not_blamed_on_the_wheel_and_is_tried_again(monkeypatch):
+    error = RuntimeError("CUDA error: out of memory")
+    monkeypatch.setattr(torch.cuda, "mem_get_info", mock.Mock(side_effect=error))
+    monkeypatch.setattr(torch, "ones", mock.Mock(side_effect=[error, torch.ones(2)]))
+    assert cuda.is_full(0)
+    assert cuda.why_gpu_is_unusable().startswith("Another program has taken its memory.")
+    assert cuda.why_gpu_is_unusable() == ""
 
 
 @pytest.mark.parametrize("gap", [0.5, 1e-2, 1e-4, 1e-6, 0])

@@ -7,7 +7,7 @@ from dtsweep.spec.values import number
 
 TINY = ["width=4", "max_iters=2", "epochs=1", "train_examples=10", "batch_size=4", "seeds=1"]
 SMALL = {"examples": 2, "iterations": 3, "after": 1, "samples": 2, "seeds": 1, "ponder_target": 2}
-SMALL |= {"restarts": 2, "val_examples": 2}
+SMALL |= {"restarts": 2, "val_examples": 2, "gpu": 0}
 
 
 def shrunk(value, key=None):

@@ -26,11 +26,12 @@ class Point(NamedTuple):
 class Logger(ABC):
     """A run is opened, written to any number of times, and closed. It may be opened again later."""
 
-    resumes = True
-    """Whether a reopened run continues its log. If not, it is written again from its start."""
+    destination = ""
+    """Tells apart the places that it may log to, each of which needs every run. "" is the usual."""
 
     @abstractmethod
-    def open(self, run: LoggedRun, settings: Settings) -> None: ...
+    def open(self, run: LoggedRun, settings: Settings) -> bool:
+        """Return whether an earlier log goes on. If not, the run is written from its start."""
 
     @abstractmethod
     def write(self, run: LoggedRun, points: list[Point]) -> None: ...

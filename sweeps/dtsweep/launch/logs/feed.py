@@ -85,15 +85,14 @@ class LogFeed:
     def _catch_up(self, logger: Logger, run: LoggedRun) -> None:
         if (record := self.store.run(run.id).record()) is None:
             return
-        marker = self.folder / ".logged" / f"{run.id}.json"
+        marker = self.folder / ".logged" / logger.destination / f"{run.id}.json"
         epochs, test_ids = json.loads(marker.read_bytes()) if marker.exists() else (0, [])
         points, logged_ids = self._new_points(run, record, epochs, test_ids)
         if not points:
             return
         if run.id not in self._open_runs:
-            if not logger.resumes:
+            if not logger.open(run, self._without_secrets(record.settings)):
                 points, logged_ids = self._new_points(run, record, 0, [])
-            logger.open(run, self._without_secrets(record.settings))
             self._open_runs.add(run.id)
         logger.write(run, points)
         with atomic_write(marker) as file:

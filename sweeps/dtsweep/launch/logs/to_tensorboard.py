@@ -25,7 +25,7 @@ class TensorBoard(Logger):
         self.folder = folder
         self._writers: dict[str, Any] = {}
 
-    def open(self, run: LoggedRun, settings: Settings) -> None:
+    def open(self, run: LoggedRun, settings: Settings) -> bool:
         name = re.sub(r"[^\w=.+-]+", "_", run.label).strip("_.")[:50]
         folder = next(self.folder.glob(f"*-{run.id}"), self.folder / f"{name}-{run.id}")
         is_new = not folder.exists()
@@ -36,6 +36,7 @@ class TensorBoard(Logger):
             _, *session = hparams(_hyperparameters(settings), {})
             for summary in session:
                 writer.write_event(Event(wall_time=time.time(), summary=summary))
+        return not is_new
 
     def write(self, run: LoggedRun, points: list[Point]) -> None:
         writer, now = self._writers[run.id], time.time()

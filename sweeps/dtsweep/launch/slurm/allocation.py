@@ -59,6 +59,15 @@ def resources_here() -> dict[str, int]:
     return {kind: int(os.environ[name]) for kind, name in counts.items() if name in os.environ}
 
 
+def memory_here() -> int | None:
+    """Return the bytes of this node's memory that the job may use, if Slurm limits them."""
+    per_node, per_cpu, per_gpu, cpus, gpus = (
+        int(os.environ.get(f"SLURM_{name}", 0))
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "MEM_PER_GPU", "CPUS_ON_NODE", "GPUS_ON_NODE")
+    )
+    return 2**20 * (per_node or per_cpu * cpus or per_gpu * gpus) or None
+
+
 def _show(kind: str, name: str) -> dict[str, str]:
     pairs = re.findall(r"(\w+)=(\S*)", _scontrol("--details", "show", kind, name))
     return dict(reversed(pairs))  # The first wins: a later one may be in a comment or a command.

@@ -18,7 +18,7 @@ from dtsweep.launch import ray_internals
 from dtsweep.launch.addresses import address_towards, free_port
 from dtsweep.launch.cluster import scratch_folder
 from dtsweep.launch.slurm import node
-from dtsweep.launch.slurm.allocation import Allocation, resources_here
+from dtsweep.launch.slurm.allocation import Allocation, memory_here, resources_here
 from dtsweep.launch.slurm.script import submit_again
 from dtsweep.launch.stop import Interrupted, Stop
 from dtsweep.plan.make_plan import Plan
@@ -104,6 +104,8 @@ def _ray_on(job: Allocation) -> Iterator[tuple[Popen[str] | None, list[str]]]:
     """Start Ray on every node. Yield the `srun` process, and the flags that join the cluster."""
     os.environ.pop("RAY_ADDRESS", None)
     os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    if memory := memory_here():
+        ray_internals.limit_memory(memory)
     if len(job.nodes) == 1:  # The driver's embedded Ray is enough, and stays on loopback.
         ray_internals.override_resources(resources_here())
         yield None, []

@@ -1,19 +1,23 @@
 """Writing the batch script, and submitting it with `sbatch`."""
 
+import math
 import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from dtcore.files import atomic_write
+from dtsweep.store.sweep_records import Resources
 from dtsweep.text.errors import UserError
 
 LOG, SCRIPT = "slurm-%j.log", "slurm.sh"
 _JOB_VARIABLES = r"SLURMD?_(?!CONF|JWT|CLUSTERS)|SRUN_|(CUDA|ROCR)_VISIBLE_DEV|RAY_OVERRIDE_"
+_ASKS_FOR_CPUS = r"-[cn]|--(cpus-per-|ntasks|mincpus|exclusive)"
+_ASKS_FOR_GPUS = r"(^| )(-G|--gpus|--gres[= ]\S*gpu)"
 
 
 def batch_script(sweep: str, folder: Path, flags: Sequence[str], options: Sequence[str]) -> str:
@@ -40,6 +44,20 @@ def batch_script(sweep: str, folder: Path, flags: Sequence[str], options: Sequen
         f"exec {shlex.join([sys.executable, '-m', 'dtsweep', 'slurm-job', *flags])}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def cpu_options(trials: Collection[Resources], options: Sequence[str]) -> list[str]:
+    """Return the option that asks for the trials' CPUs, unless the user's options ask for some.
+
+    Slurm otherwise gives a job one CPU on each node, which leaves all its GPUs but one idle.
+    """
+    if any(re.match(_ASKS_FOR_CPUS, option) for option in options):
+        return []
+    if not re.search(_ASKS_FOR_GPUS, " ".join(options)):
+        most = math.ceil(max((trial.cpus for trial in trials), default=1))
+        return [f"--cpus-per-task={most}"] if most > 1 else []
+    shares = (t.cpus / (t.processes if t.gpu in (0, "auto") else float(t.gpu)) for t in trials)
+    return [f"--cpus-per-gpu={math.ceil(max(shares, default=1))}"]
 
 
 def _directive(words: Sequence[str]) -> str:

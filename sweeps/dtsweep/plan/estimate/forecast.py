@@ -118,9 +118,10 @@ def estimate(work: Sequence[Work], timings: Sequence[Timing], cpus: int) -> Esti
                 return None
             nearest[group] = min(usable, key=lambda timing: timing.distance(item))
         seconds.append(item.flops() * nearest[group].seconds_per_flop)
-        slots.append(max(1, int(cpus / item.resources.cpu)))
+        slots.append(max(1, int(cpus / item.resources.cpus)))
         if nearest[group].device != "cpu":
-            slots.append(1 if item.resources.gpu == "auto" else int(1 / item.resources.gpu))
+            gpu = item.resources.gpu
+            slots.append(1 if gpu == "auto" else max(1, int(1 / gpu)))
 
     free_at = [0.0] * min(slots)
     for length in seconds:

@@ -13,6 +13,7 @@ from dtcore.config.parts import method_of
 from dtcore.evaluate.flops import plain_kernels
 from dtcore.problems import problem_of
 from dtsweep.cells.blueprints import Blueprint
+from dtsweep.cells.execution import execution_of
 from dtsweep.cells.net_facts import net_facts_of
 from dtsweep.plan.estimate.calls import calls_in_update
 from dtsweep.plan.estimate.cost import net_settings, on_meta
@@ -35,17 +36,22 @@ def memory_warning(blueprints: Iterable[Blueprint]) -> Iterator[Mistake]:
     """Warn of the largest trial, if it needs more memory than the machine has."""
     available = machine_bytes()
     at_risk = [b for b in blueprints if not b.source and _may_exceed(b.settings(), available)]
-    largest = max(at_risk, key=lambda blueprint: training_bytes(blueprint.settings()), default=None)
-    if largest and (needed := training_bytes(largest.settings())) > available:
+    largest = max(at_risk, key=_trial_bytes, default=None)
+    if largest and (needed := _trial_bytes(largest)) > available:
         key = largest.origin("width", "batch_size", "max_iters", "train_data")
         cause = f"makes a trial of about {byte_size(needed)}"
         yield key, f"{cause}, and this machine has {byte_size(available)}. {MEMORY_TIPS}"
 
 
-def training_bytes(settings: Settings) -> float:
+def _trial_bytes(blueprint: Blueprint) -> float:
+    settings, execution = blueprint.settings(), execution_of(blueprint.resources)
+    return execution.workers * training_bytes(settings, execution.largest_part(settings))
+
+
+def training_bytes(settings: Settings, micro_batch: int | None = None) -> float:
     """Estimate a trial's peak memory, which it reaches in the longest update that it can draw."""
     iterate, step, read = _saved_per_position(
-        net_settings(settings), settings.batch_size, settings.recompute
+        net_settings(settings), micro_batch or settings.batch_size, settings.recompute
     )
     _, steps, reads = calls_in_update(settings, longest=True)
     saved = steps * iterate + reads * read + step  # The backward pass works on one more step.

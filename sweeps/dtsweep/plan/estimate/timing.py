@@ -12,12 +12,14 @@ import torch
 from dtcore.build import build_network
 from dtcore.config.settings import GENERATED
 from dtcore.data import Examples, epoch_size, training_selections
-from dtcore.devices.cuda import repeatable, why_gpu_is_unusable
+from dtcore.devices.algorithms import gpu_algorithms
+from dtcore.devices.cuda import why_gpu_is_unusable
 from dtcore.devices.transfer import tensors
-from dtcore.kernels.replay import replayed
 from dtcore.methods import Batch
 from dtcore.problems import GeneratedProblem
+from dtcore.train.execution import Execution
 from dtcore.train.update import Update
+from dtsweep.cells.execution import execution_of
 from dtsweep.plan.estimate.calls import make_typical
 from dtsweep.plan.estimate.cost import update_flops
 from dtsweep.plan.estimate.forecast import Timing, speed_group
@@ -40,18 +42,21 @@ def time_updates(work: Sequence[Work], catalog: Catalog) -> list[Timing]:
 def _time(work: Work, catalog: Catalog) -> Timing:
     settings, threads = work.settings, work.resources.threads
     device = "cuda" if work.resources.gpu != 0 and not why_gpu_is_unusable() else "cpu"
-    torch.set_num_threads(threads)
-    update, examples = Update(build_network(settings).to(device), settings), _batch(work, catalog)
+    processes = work.resources.processes  # One is timed on every part, and they share the time.
+    torch.set_num_threads(threads // processes)
+    execution = Execution(micro_batch=execution_of(work.resources).largest_part(settings))
+    update = Update(build_network(settings).to(device), settings, execution=execution)
+    examples = _batch(work, catalog)
     make_typical(update.method, Batch(*tensors(examples, update.device), np.random.PCG64(0)))
-    fastest = replayed(update, settings.epochs * epoch_size(settings) // settings.batch_size)
+    fastest = update.fastest(settings.epochs * epoch_size(settings) // settings.batch_size)
 
     times: list[float] = []
     while len(times) < 3 or sum(times[1:]) < SECONDS_PER_GROUP:  # The first two may be set-up.
         began = time.perf_counter()
-        with repeatable(update.device):
+        with gpu_algorithms(update.device, strict=not settings.code):
             fastest(Batch(*tensors(examples, update.device), np.random.PCG64(0)))["loss"].item()
         times.append(time.perf_counter() - began)
-    speed = statistics.median(times[1:]) / update_flops(settings)
+    speed = statistics.median(times[1:]) / update_flops(settings) / processes
     return Timing(settings, threads, device, speed, is_from_this_plan=True)
 
 
