@@ -31,17 +31,20 @@ test-report: install
 test-pretend-gpu: install
 	$(BIN)/pytest -n 2 $(PRETEND_GPU_TESTS)
 
-test-clusters: install
+test-clusters: install $(VENV)/oldest-ray
 	$(BIN)/python tests/clusters/lab.py $(BIN)/pytest $(CLUSTER_TESTS)
 
-gpu: install
-	$(BIN)/dtsweep doctor
-	$(BIN)/pytest tests/gpu
-	$(BIN)/python -m benchmarks.speed --gpu --without compiled
+$(VENV)/oldest-ray: | install
+	$(BIN)/pip install --quiet --no-deps --target $@ ray==2.52.0
+
+# It installs nothing, so that it works with no network. It uses $(PYTHON) if there is no $(VENV).
+gpu:
+	PYTHONPATH=$(CURDIR):$(CURDIR)/sweeps:$$PYTHONPATH $(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu_check
 
 benchmarks: install
 	$(BIN)/python -m benchmarks.speed --without bfloat16
 	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.workers
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.coverage_effects
 	$(BIN)/python -m benchmarks.search

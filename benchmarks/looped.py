@@ -15,18 +15,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
 
+from benchmarks.plain_transformer import Plain
 from dtcore.build import build_network
-from dtcore.config import Settings
 from dtcore.data import epoch_stream, generate, mixed_selections, splits_for
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.methods import Batch, Unrolled
 from dtcore.optim.build import set_learning_rate
-from dtcore.optim.muon import Muon
-from dtcore.problems import problem_of, settings_for
+from dtcore.problems import settings_for
 from dtcore.train.batches import MixedBatches
 from dtcore.train.update import Update
 from dtsweep.plan.make_plan import plan_for
@@ -36,53 +33,6 @@ from dtsweep.text.terminal import print_table
 CPU, ROUNDS = torch.device("cpu"), 5
 TESTS = {"looped_products": (128, 100), "looped_parity": (24, 200)}
 """The size and the examples of each study's test, which runs for as many iterations as its size."""
-
-
-class Plain(nn.Module):
-    def __init__(self, settings: Settings, *, compiled: bool) -> None:
-        super().__init__()
-        self.settings, self.problem, width = settings, problem_of(settings), settings.width
-        self.embed = nn.Embedding(self.problem.vocabulary or 0, width)
-        self.layer = nn.TransformerEncoderLayer(
-            width, settings.heads, 2 * width, 0, "gelu", batch_first=True, norm_first=True
-        )
-        self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, self.problem.classes)
-        self.optimizer = Muon([{"params": [*self.parameters()], "lr": 1e-3}], settings.weight_decay)
-        self.step = torch.compile(self.iterate, dynamic=True) if compiled else self.iterate
-
-    def iterate(self, state: Tensor, embedded: Tensor, mask: Tensor) -> Tensor:
-        only_causal = self.settings.window is None
-        next_state: Tensor = self.norm(self.layer(state + embedded, mask, is_causal=only_causal))
-        return next_state
-
-    def start(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        back = torch.arange(inputs.shape[1])[:, None] - torch.arange(inputs.shape[1])
-        hidden = (back < 0) | (back > (self.settings.window or len(back)))
-        embedded = self.embed(inputs)
-        return torch.zeros_like(embedded), embedded, torch.where(hidden, -torch.inf, 0.0)
-
-    def update(self, batch: Batch, without_gradient: int, count: int) -> None:
-        state, *given = self.train().start(batch.inputs)
-        for done in range(without_gradient + count):
-            with torch.set_grad_enabled(done >= without_gradient):
-                state = self.step(state, *given)
-        scored, smoothing = self.problem.scored(batch.inputs), self.settings.label_smoothing
-        logits, targets = self.head(state)[scored], batch.targets[scored]
-        self.optimizer.zero_grad()
-        torch.autograd.backward(
-            functional.cross_entropy(logits, targets, label_smoothing=smoothing)
-        )
-        self.optimizer.step()
-
-    @torch.no_grad()
-    def test(self, inputs: Tensor, targets: Tensor, iterations: int) -> list[float]:
-        (state, *given), scored, curve = self.eval().start(inputs), self.problem.scored(inputs), []
-        assert scored is not None
-        for _ in range(iterations):
-            state = self.step(state, *given)
-            wrong = (self.head(state).argmax(dim=2) != targets) & scored
-            curve.append((~wrong.any(dim=1)).float().mean().item())
-        return curve
 
 
 def raced(name: str) -> list[list[str]]:

@@ -120,6 +120,28 @@ def test_ray_job_submit(project, hosts):
     assert "1 trial: 1 complete" in project.report("tiny")
 
 
+@pytest.mark.parametrize("options", [[], ["--no-monitor"]])
+def test_kuberays_instance_id_is_not_taken_for_an_autoscaler(project, hosts, options):
+    hosts.head("--num-cpus=1", NO_DASHBOARD, *options, env={"RAY_CLOUD_INSTANCE_ID": "pod"})
+    command = hosts.dtsweep("run", project.tiny("resources: {gpu: 1}"), "--address", "auto")
+    assert (command.ended(), "no node has" in command.output) == (2, True)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_autoscaler_in_another_container_is_seen_by_its_reports(hosts, version):
+    """The head's own monitor stands in for it, and the check is kept from seeing its process."""
+    hosts.head("--num-cpus=1", NO_DASHBOARD, env={"RAY_enable_autoscaler_v2": str(version - 1)})
+    code = """if True:
+        import psutil, time
+        from dtsweep.launch import cluster, ray_internals
+        with cluster.connected("auto"):
+            psutil.process_iter = lambda names: []
+            while not ray_internals.has_autoscaler():
+                time.sleep(1)
+    """
+    assert hosts.start(sys.executable, "-c", code).ended() == 0
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_an_autoscaler_adds_as_many_gpus_as_parallel_asks_for(project, hosts, version):
     def kind(most, **resources):

@@ -132,12 +132,19 @@ def test_what_sbatch_refuses_is_passed_on(project):
     assert "invalid partition specified: none" in ran.err
 
 
-@pytest.mark.parametrize(("nodes", "tasks"), [(1, 2), (2, 3)])
-def test_the_gpus_of_every_task_are_used(project, monkeypatch, nodes, tasks):
+@pytest.mark.parametrize(
+    ("options", "tasks"),
+    [
+        ("-N1 --ntasks=2 --gpus-per-task=1", 2),
+        ("-N2 --ntasks=3 --gpus-per-task=1", 3),
+        ("-N2 --gpus-per-node=2", 4),
+    ],
+)
+def test_every_gpu_of_the_job_is_used(project, monkeypatch, options, tasks):
     for name, value in with_pretend_gpu().items():
         monkeypatch.setenv(name, value)
     spec = project.tiny(f"base: {{epochs: 1M}}\nseeds: {tasks}")
-    job = Job(project, spec, "--", f"-N{nodes}", f"--ntasks={tasks}", "--gpus-per-task=1")
+    job = Job(project, spec, "--", *options.split())
     job.wait_until(lambda: all(trial.epochs_done for trial in job.trials), "all trained")
     places = {(t.node, t.segment.device, *t.segment.gpus_assigned) for t in job.trials}
     assert [device for _, device, _ in places] == ["cuda"] * tasks

@@ -37,6 +37,8 @@ def connected(address: str | None) -> Iterator[Cluster]:
     loopback = target is None or target.on_loopback
     _check_earlier_import(loopback)
     ray_internals.set_environment(loopback=loopback)
+    if target is None:  # Without a token, any user of this machine could run code as this one.
+        os.environ.setdefault("RAY_AUTH_MODE", "token")
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(scratch_folder(_short_temporary_folder())))
         earlier_children = child_processes()

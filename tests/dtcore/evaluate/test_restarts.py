@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
+from scipy import stats
 
 from dtcore.build import build_network
 from dtcore.config.parts import BUILT_IN, part
@@ -13,6 +13,7 @@ from dtcore.data import generate
 from dtcore.devices import batch_size
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate import Restarts, evaluate, restarts
+from dtcore.evaluate.noise import normal_noise
 from dtcore.problems import settings_for
 from dtcore.train import train
 
@@ -44,10 +45,8 @@ def all_runs(network, options, iterations):
         (state, context), logits = network.start(INPUTS), []
         for done in range(iterations):
             if done % (options.noise_every or iterations) == 0:
-                keys = [(run, done)] if done else [(run, 0, number) for number in range(60)]
-                sources = map(np.random.default_rng, keys)
-                noise = np.stack([s.standard_normal(state.shape[1:], np.float32) for s in sources])
-                state = state + options.noise * torch.from_numpy(noise)
+                keys = [(run, done, 0)] if done else [(run, 0, number, 0) for number in range(60)]
+                state = state + options.noise * normal_noise(keys, state.shape[1:], state.device)
             state = network.step(state, context, done)
             logits.append(network.read(state))
         runs.append(torch.stack(logits))
@@ -168,3 +167,13 @@ def test_the_runs_differ_on_every_net_and_a_test_repeats(model, halting, rule):
     assert len({tuple(result.metrics["first_logit"]) for result in others}) == (
         3 if one_step else 4
     )
+
+
+def test_noise_is_normal_and_independent_between_keys_and_places():
+    noise = normal_noise(
+        [(run, 0, 5) for run in range(200)], torch.Size([50, 100]), torch.device("cpu")
+    )
+    assert stats.kstest(noise.flatten(), "norm").pvalue > 0.01
+    between_keys = noise.flatten(1).corrcoef() - torch.eye(200)
+    assert between_keys.abs().max() < 5 / 5000**0.5
+    assert (noise[..., 1:] * noise[..., :-1]).mean().abs() < 4 / 10**3

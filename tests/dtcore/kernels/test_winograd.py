@@ -1,6 +1,7 @@
 """Our convolution against torch's, in float64."""
 
 import copy
+import functools
 import shutil
 from unittest import mock
 
@@ -14,7 +15,8 @@ from dtcore.build import build_network
 from dtcore.data import generate
 from dtcore.devices.fast_paths import SlowPathWarning
 from dtcore.evaluate import evaluate
-from dtcore.kernels import winograd
+from dtcore.kernels import encoder, winograd
+from dtcore.kernels.c_compiler import library
 from dtcore.kernels.chain import Link, run_chain
 from dtcore.problems import settings_for
 
@@ -108,11 +110,39 @@ def test_without_a_compiler_a_net_gives_the_same_answers(compiler, monkeypatch):
     assert slow.position_accuracy == pytest.approx(fast.position_accuracy, abs=0.005)
 
 
+@pytest.mark.skipif(not shutil.which("clang"), reason="needs clang, with OpenMP")
+@pytest.mark.filterwarnings("error::dtcore.devices.fast_paths.SlowPathWarning")
+@pytest.mark.parametrize("model", ["dt", "transformer"])
+def test_clang_builds_kernels_that_give_the_same_gradient(model, monkeypatch):
+    settings = settings_for("mazes", model=model, width=16, heads=2, window=1, init_gain=1.5)
+    inputs = torch.from_numpy(generate("mazes", 3, 16).encode()[0])
+
+    def gradient():
+        network = build_network(settings)
+        network.read(network.advance(*network.start(inputs), 0, 2)).square().mean().backward()
+        return torch.cat([weight.grad.flatten() for weight in network.parameters()])
+
+    expected = gradient()
+    monkeypatch.setenv("CC", "clang")
+    monkeypatch.setattr(winograd, "compiled", functools.cache(winograd.compiled.__wrapped__))
+    monkeypatch.setattr(encoder, "_compiled", functools.cache(encoder._compiled.__wrapped__))
+    assert (gradient() - expected).norm() < 1e-4 * expected.norm()
+    for source in ("converged_tiles.c", "winograd.c"):
+        assert not isinstance(library(source, LANES=8, DIMENSIONS=2, P=1, Q=2), str)
+
+
+def test_a_temporary_folder_that_is_noexec_is_named(monkeypatch):
+    refusal = OSError("/x/library.so: failed to map segment from shared object")
+    monkeypatch.setenv("CC", "true")
+    monkeypatch.setattr("ctypes.CDLL", mock.Mock(side_effect=refusal))
+    assert "(failed to map segment from shared object). Set TMPDIR" in library("winograd.c")
+
+
 def test_a_sweep_without_a_compiler_says_so_once_and_records_it(project, monkeypatch):
     monkeypatch.setenv("CC", "false")
     monkeypatch.setattr(winograd, "compiled", winograd.compiled.__wrapped__)
     ran = project.run(project.tiny("grid: {width: [8, 4]}\nseeds: 2"))
-    said = "The fast convolution could not be built (false exited with 1)"
+    said = "is used: false exited with 1"
     assert (ran.err.count(said), project.report().count(said)) == (1, 1)
     records = [project.store.run(run_id).record() for run_id in project.table("runs").run_id]
     assert [len(record.segments[0].warnings) for record in records] == [1, 1, 0, 0]

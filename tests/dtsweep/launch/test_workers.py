@@ -1,5 +1,7 @@
 """`workers` and `micro_batch` in a sweep."""
 
+import re
+
 import psutil
 import pytest
 
@@ -134,3 +136,15 @@ def test_under_ray_a_killed_trial_leaves_no_worker_and_goes_on(project, start):
     assert (len(first), {*workers()} & {*first}) == (2, set())
     command.leader.terminate()
     assert command.finish() != 0
+
+
+def test_a_trial_without_a_gpu_sees_none(project, start):
+    code = "import os\nfrom dtcore.networks import DeepThinking\nclass Net(DeepThinking):\n"
+    code += (
+        "    def read(self, state):\n        print('Sees', [os.environ['CUDA_VISIBLE_DEVICES']])\n"
+    )
+    (project.root / "seeing.py").write_text(f"{code}        return super().read(state)\n")
+    spec = project.tiny("base: {model: seeing:Net}\nresources: {gpu: 0}")
+    assert start(spec, env={"CUDA_VISIBLE_DEVICES": "99"}).finish() == 0
+    (run,) = project.store.runs()
+    assert set(re.findall(r"Sees .*", run.log.read_text())) == {"Sees ['']"}

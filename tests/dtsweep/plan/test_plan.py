@@ -215,3 +215,14 @@ def test_every_setting_of_a_looped_run_changes_the_id():
     usual = settings_for("group_products", method="unrolled", carry=True)
     runs = [usual, *(usual.changed(**{name: value}) for name, value in changes.items())]
     assert len({run_id(run, "data") for run in runs}) == len(runs)
+
+
+def test_plan_says_what_float32_costs_on_a_gpu(project):
+    def says(text):
+        return "half the peak speed" in " ".join(
+            project.cli("plan", project.tiny(text)).out.split()
+        )
+
+    assert says("resources: {gpu: 1}")
+    assert not says("resources: {gpu: 0}")
+    assert not says("resources: {gpu: 1}\nbase: {precision: auto}")

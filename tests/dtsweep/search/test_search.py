@@ -1,4 +1,7 @@
+import functools
 import math
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import optuna
@@ -11,6 +14,7 @@ from dtcore.methods.base import Loss
 from dtcore.methods.progressive import Progressive
 from dtcore.train import train
 from dtsweep.jobs.messages import Event
+from dtsweep.search.sampler import _in_memory_storage
 from dtsweep.search.search_jobs import SearchJobs
 from dtsweep.search.study_jobs import StudyJobs
 from dtsweep.store.scores import Score
@@ -276,3 +280,14 @@ def test_the_first_rung_is_at_a_sixth_and_past_the_warm_up(project):
     spec = project.tiny(SMALL.replace("none", "asha") % "alpha: {choice: [0, 1]}")
     assert project.plan(spec, "epochs=20").studies[0].rungs(20) == (4, 12)
     assert project.plan(spec, "epochs=20", "warmup_epochs=5").studies[0].rungs(20) == (6,)
+
+
+def test_a_search_ends_with_a_winner_where_sqlite_cannot_serialize(project, monkeypatch):
+    class Old(sqlite3.Connection):
+        serialize = None
+
+    monkeypatch.setattr(sqlite3, "connect", functools.partial(sqlite3.connect, factory=Old))
+    monkeypatch.setattr("dtsweep.search.sampler._in_memory_storage", _in_memory_storage.__wrapped__)
+    assert project.run(project.tiny(SEARCH), "--set=search.samples=2").status == 0
+    with closing(sqlite3.connect(project.store.optuna_file("spec"))) as database:
+        assert database.execute("SELECT COUNT(*) FROM trials").fetchone() == (2,)

@@ -1,5 +1,6 @@
 """Reuse, resuming and damage, with the jobs done in this process."""
 
+import errno
 import fcntl
 import json
 import os
@@ -213,3 +214,13 @@ def test_a_printed_command_can_be_pasted_into_a_shell(project):
     lines = project.run(spec, "--results", "my results", "--set", "clip=1 ").out.splitlines()
     (command,) = (shlex.split(line) for line in lines if line.startswith("  dtsweep "))
     assert "and reused 2," in project.run(*command[2:]).out
+
+
+def test_a_file_system_without_locks_is_named_with_the_way_out(project, monkeypatch):
+    def unsupported(file, operation):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    said = " ".join(project.run("tiny.yaml").err.split())
+    assert f"{project.store.lock}: Its file system gives no locks (Function not" in said
+    assert "--results" in said

@@ -22,8 +22,11 @@ from dtsweep.store.redaction import Withholding
 from dtsweep.store.run_records import RunRecord
 from dtsweep.store.store import Store
 
-PATIENCE_SECONDS = 60
-"""When the sweep ends, a logger that spends longer than this on one run is abandoned."""
+PATIENCE_SECONDS = 120
+"""When the sweep ends, a logger that spends longer than this on one run is abandoned.
+
+W&B takes 90 seconds to give up on the id of a deleted run.
+"""
 
 log = logging.getLogger(__name__)
 

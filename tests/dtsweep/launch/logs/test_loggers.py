@@ -3,12 +3,15 @@
 import json
 import struct
 import sys
+import threading
 
 import pytest
 import wandb
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 from wandb.proto.wandb_internal_pb2 import Record
+
+from tests.dtsweep.launch.logs.wandb_server import WandBServer
 
 
 def run_with_an_interruption(project, spec):
@@ -75,6 +78,34 @@ def test_wandb_offline_has_each_run_whole_in_one_file_with_its_axes(project, mon
         run_id = name.split("-")[1]
         assert logged[name, "loss"] == pytest.approx(list(history[history.run_id == run_id].loss))
         assert logged[name, "accuracy/4 bits"] == list(curves[curves.run_id == run_id].accuracy)
+
+
+def test_wandb_gets_every_run_after_being_disabled_in_a_new_project_and_after_a_deletion(
+    project, monkeypatch
+):
+    def run(**variables):
+        with monkeypatch.context() as patch:
+            for name, value in (account | variables).items():
+                patch.setenv(f"WANDB_{name}", value)
+            try:
+                ran = project.run(project.tiny("seeds: 2\nlog: wandb"))
+            finally:
+                wandb.teardown()
+        assert (ran.status, "has stopped" in ran.err) == (0, False), ran.err
+
+    monkeypatch.setenv("HOME", str(project.root))
+    with WandBServer() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        account = {"BASE_URL": f"http://127.0.0.1:{server.server_port}", "API_KEY": "0" * 40}
+        account |= {"ERROR_REPORTING": "false", "INIT_TIMEOUT": "3"}
+        run(MODE="disabled")
+        run()
+        first, second = (wandb_id for _, wandb_id in server.epochs)
+        server.deleted.add(first)
+        run(PROJECT="other")
+        server.shutdown()
+    places = [("dtsweep", first), ("dtsweep", second), ("other", f"{first}-2"), ("other", second)]
+    assert server.epochs == dict.fromkeys(places, [0, 1, 2])  # noqa: RUF024
 
 
 def test_a_logger_that_fails_warns_and_catches_up_later(project, monkeypatch):

@@ -54,8 +54,11 @@ def test_the_job_starts_our_module_on_each_node_and_hands_the_driver_its_flags(
     popen.return_value.wait.return_value = 0
     monkeypatch.setattr(batch.Allocation, "current", lambda: job)
     monkeypatch.setattr(batch, "Popen", popen)
-    with mock.patch.dict(os.environ), mock.patch("signal.signal"):
+    memory = {"SLURM_MEM_PER_CPU": "500", "SLURM_CPUS_ON_NODE": "2"}
+    with mock.patch.dict(os.environ, memory), mock.patch("signal.signal"):
         assert project.cli(*arguments).status == 0
+    for call in popen.call_args_list:  # Ray would take 30% of the whole node's memory.
+        assert call.kwargs["env"]["RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES"] == str(300 * 2**20)
 
     srun, driver = (call.args[0] for call in popen.call_args_list)
     module, *node_arguments = srun[srun.index("-m") + 1 :]
@@ -63,3 +66,19 @@ def test_the_job_starts_our_module_on_each_node_and_hands_the_driver_its_flags(
     head = f"127.0.0.1:{node_arguments[2]}"
     assert driver[1:] == ["-m", "dtsweep", "run", *arguments[1:], "--address", head]
     assert set(flags) < set(driver)
+
+
+@pytest.mark.parametrize(
+    ("resources", "options", "added"),
+    [
+        ("{}", ["--gpus-per-node=4"], ["--cpus-per-gpu=1"]),
+        ("{gpu: 0.25, cpu: 2}", ["--gres", "gpu:a100:2"], ["--cpus-per-gpu=8"]),
+        ("{gpu: 2, cpu: 6}", ["-G4"], ["--cpus-per-gpu=3"]),
+        ("{workers: 4}", ["-N2"], ["--cpus-per-task=4"]),
+        ("{}", ["--gpus=4", "-c16"], []),
+        ("{}", ["--gpus=4", "--exclusive"], []),
+    ],
+)
+def test_a_job_asks_for_the_cpus_that_its_trials_need(project, resources, options, added):
+    ran = project.cli("slurm", project.tiny(f"resources: {resources}"), "--print", "--", *options)
+    assert shlex.split(ran.out.splitlines()[-4]) == ["#SBATCH", *added, *options]
