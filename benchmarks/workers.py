@@ -7,12 +7,14 @@ import statistics
 import tempfile
 from pathlib import Path
 
-import torch
+import numpy as np
 import yaml
 
 from benchmarks.commands import run_module
 from benchmarks.races import examples_for
 from dtcore.problems import settings_for
+from dtsweep.datasets.easy_to_hard import write_layout
+from dtsweep.store.catalog import Content
 from dtsweep.store.store import Store
 
 PUZZLES, ROUNDS = 480, 3
@@ -22,12 +24,11 @@ WAYS = {"one worker": {}, "one worker with two threads": {"cpu": 2}, "two worker
 
 
 def import_puzzles(folder: Path) -> None:
-    inputs, targets = examples_for(settings_for("chess"), 8, PUZZLES + 10).encode()
-    (files := folder / "chess_data").mkdir()
-    torch.save(torch.from_numpy(inputs), files / "data.pth")
-    torch.save(torch.from_numpy(targets), files / "targets.pth")
-    torch.save(torch.zeros(len(inputs)), files / "who_moves.pth")
-    run_module("dtsweep", "data", "import", str(files), "--name", "official", cwd=folder)
+    rows = np.array(examples_for(settings_for("chess"), 8, PUZZLES + 10).rows)
+    rows[:, [12, 28]] = 1, 0  # Every move is from a square with a pawn to an empty one.
+    (folder / "files").mkdir()
+    write_layout(Content("chess", rows), folder / "files")
+    run_module("dtsweep", "data", "import", "files", "--name", "official", cwd=folder)
 
 
 def main() -> None:
