@@ -22,7 +22,6 @@ from dtcore.data import epoch_stream, generate, mixed_selections, splits_for
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.methods import Batch, Unrolled
-from dtcore.optim.build import set_learning_rate
 from dtcore.problems import settings_for
 from dtcore.train.batches import MixedBatches
 from dtcore.train.update import Update
@@ -42,7 +41,7 @@ def raced(name: str) -> list[list[str]]:
     mixed = [selection.examples() for selection in mixed_selections(settings)]
     batches = MixedBatches(settings, splits_for(settings).train, mixed, CPU)
     ours = Update(build_network(settings), settings)
-    set_learning_rate(ours.optimizer, 1e-3)
+    ours.rates.set(1e-3)
     plains = [Plain(settings, compiled=compiled) for compiled in (False, True)]
     method, (size, count) = Unrolled(settings), TESTS[name]
     examples = generate(settings.problem, size, count)

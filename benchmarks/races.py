@@ -21,7 +21,6 @@ from dtcore.kernels.replay import replayed
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Unroll
 from dtcore.networks import Network
-from dtcore.optim.build import set_learning_rate
 from dtcore.problems import PROBLEMS
 from dtcore.train.update import Update
 from dtsweep.plan.estimate.cost import flops_per_position
@@ -85,7 +84,7 @@ def training(settings: Settings, updates: int, device: torch.device) -> Race:
     for precision in precisions(device):
         variant = replace(settings, precision=precision)
         update = Update(build_network(variant).to(device), variant)
-        set_learning_rate(update.optimizer, LEARNING_RATE)
+        update.rates.set(LEARNING_RATE)
         contestants[precision] = partial(all_updates, replayed(update, 10**6))
 
     step, head = (flops / 2 for flops in flops_per_position(settings))

@@ -6,10 +6,10 @@ moved and saved with the net's.
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn.parameter import is_lazy
 
 from dtcore.config import Settings
@@ -25,13 +25,15 @@ from dtcore.config.parts import (
     user_arguments,
 )
 from dtcore.config.settings import COMMON, GENERATED
-from dtcore.data import Examples
+from dtcore.data import Examples, epoch_size
 from dtcore.devices.seeding import seeded_with
 from dtcore.devices.transfer import tensors
 from dtcore.kernels import accelerate
 from dtcore.kernels.conv_nets import store_kernels_channels_last
 from dtcore.methods import Batch, Method
 from dtcore.networks import Network
+from dtcore.networks.modes import evaluating
+from dtcore.networks.state_dicts import load_weights
 from dtcore.optim.build import adapter_for
 from dtcore.plugins.classes import PluginError, is_built_in, is_plugin
 from dtcore.problems import GeneratedProblem, SequenceProblem, SizedProblem, options_of, problem_of
@@ -54,9 +56,10 @@ def build_network(settings: Settings) -> Network:
         accelerate(network)
         _initialise_lazy_layers(network, settings)
         for weight in network.parameters():
-            if weight.dim() > 1 and not weight.is_meta:
-                weight.data = weight.data * settings.init_gain
-        if not is_plugin(settings.optimizer):  # Some optimizers take flat views of the weights.
+            if weight.dim() > 1 and weight.requires_grad and not weight.is_meta:
+                weight.data.mul_(settings.init_gain)
+        # A user's code may take flat views of the weights.
+        if not any(map(is_plugin, (settings.model, settings.method or "", settings.optimizer))):
             store_kernels_channels_last(network)
 
         # The method comes last, so that the net's first weights do not depend on it.
@@ -82,19 +85,7 @@ def method_for_test(network: Network, settings: Settings) -> Method:
     return method.to(next(network.parameters()).device).eval()
 
 
-def load_weights(
-    module: torch.nn.Module, weights: Mapping[str, Tensor], *, strict: bool = True
-) -> list[str]:
-    """Call `load_state_dict`, also for buffers that began as None. Return the missing names."""
-    for prefix, owner in module.named_modules():
-        for name, buffer in list(owner._buffers.items()):
-            stored = weights.get(f"{prefix}.{name}".lstrip("."))
-            if buffer is None and stored is not None:
-                setattr(owner, name, stored.to(next(module.parameters(), stored).device, copy=True))
-    return list(module.load_state_dict(weights, strict=strict).missing_keys)
-
-
-def load_parent_weights(network: Network, weights: Mapping[str, Tensor]) -> None:
+def load_parent_weights(network: Network, weights: Mapping[str, Any]) -> None:
     """Load another run's weights. Either run may lack the layers of the other's method."""
     initial, prefix = network.state_dict(), f"{METHOD}."
     merged = {name: weight for name, weight in initial.items() if name.startswith(prefix)}
@@ -143,6 +134,11 @@ def check_settings(
     check_sizes(build(settings))
     if is_plugin(settings.optimizer):
         adapter_for(settings)
+    if settings.held_out and (left := epoch_size(settings)) < 1:
+        cause = (
+            f"is {settings.held_out:,}, but there are only {settings.held_out + left:,} examples."
+        )
+        raise SettingError("held_out", f"{cause} Lower it.")
     if settings.curriculum and not settings.train_mix:
         cause = "is true, but there is only one size."
         raise SettingError("curriculum", f"{cause} Give more in train_mix.")
@@ -181,14 +177,12 @@ def _initialise_lazy_layers(
         return
     problem = problem_of(settings)
     examples = Examples.whole(problem, problem.two_rows(settings.train_data))
-    with torch.no_grad():
-        network.eval()
+    with torch.no_grad(), evaluating(network):
         inputs, targets = tensors(examples, torch.device("cpu"))
         if method is None:
             network.read(network.advance(*network.start(inputs), 0, settings.max_iters))
         else:
             method.loss(network, Batch(inputs, targets, np.random.PCG64(0)))
-    network.train()
 
 
 def _build_method(settings: Settings) -> Method:

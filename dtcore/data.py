@@ -122,6 +122,11 @@ class Selection:
         return problem.part(self.difficulty.largest, self.stream)
 
     @property
+    def is_from_a_list(self) -> bool:
+        """Whether there are only so many such examples, unlike generated ones."""
+        return bool(self.part) or not isinstance(self.problem_object, SizedProblem)
+
+    @property
     def source_stream(self) -> Stream:
         """The stream whose list holds the examples. With `skip`, it is the rest of training's."""
         return "train" if self.skip else self.stream
@@ -189,7 +194,9 @@ def _bits(stream: Stream, size: int) -> np.random.BitGenerator:
 
 def epoch_size(settings: Settings) -> int:
     total = settings.train_examples or settings.train_data
-    return total if settings.fresh_examples else total * 4 // 5
+    if settings.fresh_examples:
+        return total
+    return total * 4 // 5 if settings.held_out is None else total - settings.held_out
 
 
 def epoch_stream(settings: Settings, epoch: int) -> np.random.BitGenerator:
@@ -227,9 +234,10 @@ def all_selections(settings: Settings) -> list[Selection]:
 
 
 def split_selections(settings: Settings) -> tuple[Selection, Selection]:
-    """Split `train_examples` examples at `train_data` 80/20 into training and validation.
+    """Split `train_examples` examples at `train_data` into training and validation.
 
-    With `fresh_examples`, both are fixed samples that serve only to measure accuracy.
+    With `fresh_examples`, both are fixed samples that serve only to measure accuracy. If none are
+    held out, validation takes the end of a stored list, whether or not that is trained on.
     """
     sized = isinstance(problem_of(settings), SizedProblem)
     if sized and settings.train_examples is None:
@@ -249,8 +257,9 @@ def split_selections(settings: Settings) -> tuple[Selection, Selection]:
         code=code_of([settings.problem]),
         least=1 if isinstance(problem_of(settings), PooledProblem) else None,
     )
-    skip = train_count if train.part or not sized else 0
-    return train, replace(train, stream="validation", count=held_out, skip=skip)
+    skip = train_count if held_out and train.is_from_a_list else 0
+    count = held_out or min(total, FIXED_SAMPLE_SIZE)
+    return train, replace(train, stream="validation", count=count, skip=skip)
 
 
 def splits_for(settings: Settings, stored: Rows | None = None) -> Splits:

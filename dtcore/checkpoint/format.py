@@ -17,13 +17,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dtcore.build import build_network, load_weights
+from dtcore.build import build_network
 from dtcore.checkpoint import migrate
 from dtcore.config import Settings
 from dtcore.config.migrate import is_current
 from dtcore.config.parts import all_part_settings
 from dtcore.files import atomic_write
 from dtcore.networks import Network
+from dtcore.networks.state_dicts import load_weights, tensors_in
 from dtcore.results.records import EPOCH_COLUMNS, Epoch
 
 FORMAT = 6
@@ -43,8 +44,8 @@ class DamagedError(CheckpointError):
 class Checkpoint:
     settings: Settings
     history: tuple[Epoch, ...]
-    last: dict[str, Tensor]
-    best: dict[str, Tensor]
+    last: dict[str, Any]
+    best: dict[str, Any]
     """The weights of the last epoch that reached the top validation accuracy."""
     optimizer: dict[str, Any]
     """The state that the next update needs. A finished run keeps it, so it can train longer."""
@@ -66,7 +67,7 @@ class Checkpoint:
     def weights_id(self) -> str:
         """A hash of the weights, by which a stored record refers to its checkpoint."""
         digest = hashlib.sha256()
-        for weight in (*self.last.values(), *self.best.values()):
+        for _, weight in tensors_in([self.last, self.best]):
             digest.update(weight.contiguous().view(-1).view(torch.uint8).numpy().data)
         return digest.hexdigest()[:16]
 

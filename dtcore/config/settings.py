@@ -45,10 +45,19 @@ class Settings:
         defines_task=True,
     )
     train_examples: int | None = declare(
-        "Examples, split 80/20 into training and validation. `null` is all of a stored set.",
+        "Examples, of which `held_out` are not trained on. `null` is all of a stored set.",
         ge=5,
         le=1e9,
         affects=DATA,
+    )
+    held_out: int | None = declare(
+        "How many of those are kept for validation. `null` is a fifth.",
+        None,
+        ge=0,
+        le=1e9,
+        added=True,
+        affects=DATA,
+        dry_run_value=None,
     )
     train_mix: tuple[int, ...] = declare(
         "More sizes to train on. Batches take turns among these and `train_data`.",
@@ -88,7 +97,7 @@ class Settings:
         dry_run_value=None,
     )
     val_examples: int | None = declare(
-        "Examples in validation. `null` is a fifth of `train_examples`, or up to 1,000 fresh ones.",
+        "Examples in validation. `null` is those held out, or else up to 1,000.",
         None,
         ge=1,
         le=1e8,

@@ -11,6 +11,7 @@ from dtcore.devices.algorithms import gpu_algorithms
 from dtcore.devices.precision import arithmetic_for, autocast_to, with_test_precision
 from dtcore.devices.seeding import seeded
 from dtcore.kernels import accelerate, weights_fixed
+from dtcore.networks.modes import evaluating
 
 
 @contextmanager
@@ -21,8 +22,8 @@ def eval_mode(
     device = next(network.parameters()).device
     test_settings = with_test_precision(settings, arithmetic_for(settings, device))
     accelerate(network)  # The caller may have built it without `build_network`.
-    network.eval()
     with (
+        evaluating(network),
         gpu_algorithms(device, allow_tf32=precision == "trained"),
         autocast_to(test_settings.precision, device) if precision == "trained" else nullcontext(),
         weights_fixed(network),

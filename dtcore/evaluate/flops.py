@@ -10,7 +10,7 @@ of its tensors, as halting does, has to be run for real, unless `may_run` forbid
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -69,12 +69,12 @@ def of_an_example(settings: Settings, examples: Examples, *, may_run: bool = Tru
 
 def of_a_batch(network: Network, inputs: torch.Tensor) -> Passes:
     """Count the FLOPs on these inputs. Call it within `plain_kernels`."""
-    with FlopCounterMode(display=False) as start:
+    with _counter() as start:
         state, context = network.start(inputs)
     tokens = network.tokens(context)
-    with FlopCounterMode(display=False) as step:
+    with _counter() as step:
         state = network.step(state, tokens[0], 0)
-    with FlopCounterMode(display=False) as read:
+    with _counter() as read:
         network.read(state)
     return Passes(
         start.get_total_flops(),
@@ -116,6 +116,17 @@ def plain_kernels() -> Iterator[None]:
             yield
     finally:
         torch.backends.mha.set_fastpath_enabled(was_fused)
+
+
+class _NoModules(nullcontext[None]):
+    parents = ("Global",)
+
+
+def _counter() -> FlopCounterMode:
+    """Count in total only. The hooks that count by module make `autograd.grad` fail in a net."""
+    counter = FlopCounterMode(display=False)
+    counter.mod_tracker = _NoModules()  # type: ignore[assignment]
+    return counter
 
 
 def _canonical(settings: Settings) -> Settings:
@@ -165,7 +176,7 @@ def _count_update(settings: Settings, size: int, device: torch.device) -> tuple[
             vars(_unroller(network))["unroll"] = lambda batch: unroll
         inputs, targets = tensors(examples[np.tile([0, 1], copies)], CPU)
         batch = Batch(inputs.to(device), targets.to(device), np.random.PCG64(seed), size)
-        with FlopCounterMode(display=False) as counter:
+        with _counter() as counter:
             loss = attached_method(network).loss(network, batch)
             torch.autograd.backward(loss.total)
         return counter.get_total_flops(), float(loss.terms.get("steps", 1))

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from dtcore.kernels.winograd import Winograd
+from dtcore.networks.conv import convolve
 
 Addend = Literal["context", "residual"] | None
 """What a layer adds to its convolution. The residual is the input of the layer before."""
@@ -41,8 +42,9 @@ def run_chain(links: Sequence[Link], image: Tensor, context: Any = None) -> Tens
     adding = next((link.kernel for link in links if link.adds == "context"), None)
     context = checked_for_c(context, adding.outputs, image) if adding else None
     if torch.is_grad_enabled():
-        anchors = dict.fromkeys(link.kernel.anchor for link in links)
-        out: Tensor = _Chain.apply(links, image, context, *anchors)  # type: ignore[no-untyped-call]
+        kernels = dict.fromkeys(link.kernel for link in links)
+        sources = (tensor for kernel in kernels for tensor in (kernel.anchor, kernel.weight))
+        out: Tensor = _Chain.apply(links, image, context, *sources)  # type: ignore[no-untyped-call]
         return out
     out = _empty_image(image, links[-1].kernel.outputs)
     buffers = _two_buffers(links, image)
@@ -65,21 +67,23 @@ def _forward(
 class _Chain(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, links: Sequence[Link], image: Tensor, context: Tensor | None, *anchors: Tensor
+        ctx: Any, links: Sequence[Link], image: Tensor, context: Tensor | None, *sources: Tensor
     ) -> Tensor:
         *offsets, total = _offsets(image, [link.kernel.outputs for link in links[:-1]])
         activations, out = _allocate(total), _empty_image(image, links[-1].kernel.outputs)
-        ctx.links, ctx.offsets, ctx.anchors = links, offsets, len(anchors)
+        ctx.links, ctx.offsets, ctx.sources = links, offsets, len(sources)
         images = [*_addresses(image, activations, offsets), out.data_ptr()]
         _forward(links, images, context, _size(image))
-        ctx.save_for_backward(image, activations, out if links[-1].relu else None)
+        ctx.save_for_backward(image, context, activations, out if links[-1].relu else None)
         return out
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
-        image, activations, relu_out = ctx.saved_tensors
+        image, context, activations, relu_out = ctx.saved_tensors
         links = ctx.links
+        anchors = filter(None, (link.kernel.anchor.grad_fn for link in links))
+        if torch.is_grad_enabled() or not all(map(torch._C._will_engine_execute_node, anchors)):
+            return None, *_plain_backward(links, image, context, out_grad)
         if relu_out is not None:
             out_grad = torch.ops.aten.threshold_backward.default(out_grad, relu_out, 0)
         out_grad = checked_for_c(out_grad, links[-1].kernel.outputs, image)
@@ -97,7 +101,31 @@ class _Chain(torch.autograd.Function):
             relu, after_at = number > 0 and links[number - 1].relu, after.data_ptr()
             kernel.backward(after_at, residual, images[number], before.data_ptr(), relu, size)
             residual = after_at if adds == "residual" else 0
-        return None, image_grad, context_grad, *[None] * ctx.anchors
+        return None, image_grad, context_grad, *[None] * ctx.sources
+
+
+def _plain_backward(
+    links: Sequence[Link], image: Tensor, context: Tensor | None, out_grad: Tensor
+) -> list[Tensor | None]:
+    """Run the chain again in torch, for a second derivative or one that is not for the weights.
+
+    The C code has no derivative of its own, and always adds to the kernels' gradients.
+    """
+    kernels = list(dict.fromkeys(link.kernel for link in links))
+    sources = [tensor for kernel in kernels for tensor in (None, kernel.weight)]
+    create_graph = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Views, so that only the paths within the chain count.
+        inputs = [None if x is None else x.view_as(x) for x in (image, context, *sources)]
+        weights: dict[Winograd, Any] = dict(zip(kernels, inputs[3::2], strict=True))
+        images: list[Any] = [None, inputs[0]]
+        for kernel, adds, relu in links:
+            added = inputs[1] if adds == "context" else images[-2] if adds else None
+            images.append(convolve(weights[kernel], None, images[-1], added, relu))
+    wanted = [x for x in inputs if x is not None and x.requires_grad]
+    grads = torch.autograd.grad(images[-1], wanted, out_grad, create_graph=create_graph)
+    by_input: dict[Tensor | None, Tensor] = dict(zip(wanted, grads, strict=True))
+    return [by_input.get(x) for x in inputs]
 
 
 def channels_last(image: Tensor) -> Tensor:

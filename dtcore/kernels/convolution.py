@@ -6,6 +6,7 @@ from typing import TypeGuard, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.parametrize import is_parametrized
 
 from dtcore.kernels import winograd
 from dtcore.kernels.chain import Addend, Link, run_chain
@@ -36,7 +37,9 @@ def weights_fixed(network: nn.Module) -> Iterator[None]:
 def prepare_kernels(network: nn.Module) -> None:
     """Under `weights_fixed`, cast or transform each kernel for all the iterations that follow."""
     for module in network.modules():
-        if isinstance(module, Conv) and module in _kernels:
+        # A hook or a parametrization may make another kernel at every call.
+        is_fixed = module in _kernels and not (module._forward_pre_hooks or is_parametrized(module))
+        if isinstance(module, Conv) and is_fixed:
             _kernels[module] = _prepared(module)
 
 
@@ -74,4 +77,6 @@ def as_links(layers: Iterable[tuple[nn.Module, Addend]]) -> list[Link]:
 def is_plain(module: nn.Module, kind: type[Module]) -> TypeGuard[Module]:
     """Check that calling the module runs that class's code alone, so it may be fused."""
     hooks = (module._forward_hooks, module._forward_pre_hooks, module._backward_hooks)
-    return type(module) is kind and not any(hooks) and "forward" not in vars(module)
+    return type(module) is kind and not (
+        any(hooks) or module._backward_pre_hooks or "forward" in vars(module)
+    )

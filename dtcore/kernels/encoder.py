@@ -53,6 +53,7 @@ def forward(plain: Callable[..., Tensor], block: Block, state: Tensor) -> Tensor
         and all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in (state, *weights))
         and all(weight.is_contiguous() for weight in weights)
         and not torch.is_autocast_enabled("cpu")
+        and torch.backends.cuda.flash_sdp_enabled()  # A second derivative needs it off.
     ):
         return plain(block, state)
     head_size = width // layer.heads
@@ -155,8 +156,11 @@ class _FusedBlock(torch.autograd.Function):
         return out
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError(
+                "For a second derivative of attention, use torch's `sdpa_kernel(MATH)`."
+            )
         routines, tensors = ctx.routines, ctx.saved_tensors
         weights = tensors[: ctx.weight_count]
         *saved, state, moments = tensors[ctx.weight_count :]

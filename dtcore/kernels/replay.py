@@ -15,6 +15,7 @@ from dtcore.methods import Batch, Loss, Method
 from dtcore.methods.progressive import Progressive, Unroll
 from dtcore.networks import Network
 from dtcore.networks.states import State, map_state, tensors_of
+from dtcore.optim.ema import MovingAverage
 from dtcore.plugins.classes import is_plugin
 from dtcore.problems import problem_of
 
@@ -27,7 +28,7 @@ class PlainUpdate(Protocol):
 
     settings: Settings
     network: Network
-    evaluated_network: Network
+    ema: MovingAverage | None
     method: Method
     device: torch.device
     arithmetic: Arithmetic
@@ -115,8 +116,8 @@ class Replay:
             changed += moments.values()
         if update.scaler.is_enabled():
             changed += [update.scaler._scale, update.scaler._growth_tracker]
-        if update.evaluated_network is not self.network:
-            changed += update.evaluated_network.state_dict().values()
+        if update.ema:
+            changed += update.ema.averages.values()
         return [value for value in changed if isinstance(value, Tensor)]
 
     def _reset(self) -> None:

@@ -62,7 +62,7 @@ class Winograd:
         self.outputs, self.inputs = weight.shape[:2]
         self.dimensions = 1 if weight.shape[2] == 1 else 2
         self.threads = torch.get_num_threads()
-        self.routine = routine
+        self.weight, self.routine = weight, routine
         self.points = _Points(weight.detach(), LANES)
         self.anchor = _Anchor.apply(weight, self.points)  # type: ignore[no-untyped-call]
 

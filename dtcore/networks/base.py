@@ -1,8 +1,8 @@
 """The interface of a net: `start` once, `step` for each iteration, and `read` the answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 from dtcore.config import Settings
 from dtcore.config.settings import Part
 from dtcore.networks.fast_path_hook import has_fast_path
+from dtcore.networks.snapshot import Snapshot
 from dtcore.networks.states import State, tensors_of
 
 
@@ -49,19 +50,16 @@ class Network(Part, nn.Module, ABC):
         """Take a `step`. With `recompute`, only its input is saved for the backward pass."""
         if not (self.recomputes and torch.is_grad_enabled()):
             return self.step(state, context, done)
-        # The repeated step must see the buffers that the first saw, and not update them twice.
-        buffers = [
-            (module, name, buffer.clone())
-            for module in self.modules()
-            for name, buffer in module.named_buffers(recurse=False)
-        ]
+        before = Snapshot(
+            self
+        )  # The repeated step must start as the first did, and change nothing.
         return checkpoint(
             self.step,
             state,
             context,
             done,
             use_reentrant=False,
-            context_fn=lambda: (nullcontext(), _using_buffers(buffers)),
+            context_fn=lambda: (nullcontext(), before),
         )
 
     @has_fast_path
@@ -105,15 +103,3 @@ class Network(Part, nn.Module, ABC):
 def weight_sets(settings: Settings) -> int:
     """Return 2 if a halting net has separate weights for a token's first step, and otherwise 1."""
     return 2 if settings.halting != "none" and settings.unshared_steps else 1
-
-
-@contextmanager
-def _using_buffers(buffers: list[tuple[nn.Module, str, Tensor]]) -> Iterator[None]:
-    originals = [(module, name, getattr(module, name)) for module, name, _ in buffers]
-    try:
-        for module, name, buffer in buffers:
-            setattr(module, name, buffer)
-        yield
-    finally:
-        for module, name, buffer in originals:
-            setattr(module, name, buffer)

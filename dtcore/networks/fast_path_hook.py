@@ -20,7 +20,8 @@ def has_fast_path(plain: Function) -> Function:
 
     @wraps(plain)
     def method(module: object, *args: Any, **kwargs: Any) -> Any:
-        if torch.compiler.is_compiling():  # The compiler makes faster code of its own.
+        # The compiler and `torch.func` must see every operation.
+        if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
             return plain(module, *args, **kwargs)
         if fast := vars(module).get(FAST_PATHS, {}).get(plain.__qualname__):
             return fast(plain, module, *args, **kwargs)

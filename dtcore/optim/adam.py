@@ -7,6 +7,7 @@ import torch
 from dtcore.config import Settings
 from dtcore.config.declaration import About
 from dtcore.config.settings import Part
+from dtcore.optim.sgd import can_be_fused
 
 Groups = list[dict[str, Any]]
 Beta1 = Annotated[
@@ -26,7 +27,7 @@ class _AdamFamily(Part):
         beta2 = DEFAULTS["beta2"] if beta2 is None else beta2
         arguments = {"betas": (beta1, beta2), "weight_decay": decay}
         arguments["capturable"] = isinstance(groups[0].get("lr"), torch.Tensor)
-        if self.has_fused_kernel:
+        if self.has_fused_kernel and can_be_fused(groups):
             arguments["fused"] = True
         super().__init__(groups, **arguments)  # type: ignore[call-arg]
 

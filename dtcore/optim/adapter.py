@@ -43,10 +43,6 @@ class Adapter(Part):
         self.arguments = {name: value for name, value in values.items() if name in accepted}
 
     def build(self, groups: Groups) -> torch.optim.Optimizer:
-        """Merge the groups unless their learning rates differ, as some optimizers take only one."""
-        if not self.settings.lr_throttle:
-            groups = [{"params": [w for group in groups for w in group["params"]], "divisor": 1}]
-        groups = [group for group in groups if group["params"]]
         arguments = self.arguments | user_arguments(self.settings.optimizer, self.settings)
         optimizer: torch.optim.Optimizer = self.optimizer_class(groups, **arguments)
         return optimizer

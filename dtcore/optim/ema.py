@@ -1,28 +1,65 @@
 """An exponential moving average of a net's weights, which starts equal to the weights."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from dtcore.networks import Network
+from dtcore.networks.state_dicts import can_be_averaged
 
 
 class MovingAverage:
-    def __init__(self, trained: Network, twin: Network, decay: float) -> None:
-        """`twin` is another net with the same settings, which will hold the average."""
-        self._trained = trained
-        self._blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
-        weights = trained.state_dict()
-        self.network = twin.to(next(trained.parameters()).device)
-        self.network.load_state_dict(weights, strict=False)
-        self._masks = {name for name, weight in weights.items() if not weight.isfinite().all()}
+    """Averages the weights, and buffers such as batch norm's. Counts and masks are left alone."""
 
+    def __init__(self, network: nn.Module, decay: float) -> None:
+        self._network = network
+        self._blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
+        self.averages: dict[str, Tensor] = {}
+        self._masks: set[str] = set()
+        self._pairs()
+
+    @torch.no_grad()
     def follow(self) -> None:
-        """Average in the current weights and batch norm statistics. Copy counts and masks."""
-        current = self._trained.state_dict()
-        pairs = {}  # By address, so that a weight which layers share is averaged once.
-        for name, average in self.network.state_dict().items():
-            if average.is_floating_point() and name not in self._masks:
-                pairs[average.data_ptr()] = average, current[name]
-            else:
-                average.copy_(current[name])
-        averages, weights = zip(*pairs.values(), strict=True)
+        averages, weights = zip(*self._pairs(), strict=True)
         self._blend(list(averages), list(weights), None)
+
+    @contextmanager
+    def in_the_net(self) -> Iterator[None]:
+        """Within this block, the net has the averages in place of its weights."""
+        pairs = self._pairs()
+        trained = [weight.clone() for _, weight in pairs]
+        # A spectral norm's vectors have the length 1, which their average lacks.
+        buffers = (b for n, b in self._network.named_buffers() if n.endswith(("_u", "_v")))
+        unit_vectors = [b for b in buffers if can_be_averaged(b) and abs(b.norm() - 1) < 1e-3]
+        for average, weight in pairs:
+            weight.copy_(average)
+        for vector in unit_vectors:
+            vector.div_(vector.norm())
+        yield
+        for (average, weight), value in zip(pairs, trained, strict=True):
+            average.copy_(weight)  # A test may change a weight, and a resumed run starts from that.
+            weight.copy_(value)
+
+    def _pairs(self) -> list[tuple[Tensor, Tensor]]:
+        """Pair each average with its tensor. A buffer that is new or has grown starts afresh."""
+        pairs = []
+        for name, weight in self._weights():
+            if name in self._masks or not can_be_averaged(weight):
+                continue
+            if name not in self.averages or self.averages[name].shape != weight.shape:
+                if not weight.isfinite().all():
+                    self._masks.add(name)
+                    continue
+                self.averages[name] = weight.detach().clone()
+            pairs.append((self.averages[name], weight.detach()))
+        return pairs
+
+    def _weights(self) -> Iterator[tuple[str, Tensor]]:
+        """Yield the parameters and the persistent buffers. One that layers share comes once."""
+        yield from self._network.named_parameters()
+        for name, buffer in self._network.named_buffers():
+            prefix, _, key = name.rpartition(".")
+            if key not in self._network.get_submodule(prefix)._non_persistent_buffers_set:
+                yield name, buffer

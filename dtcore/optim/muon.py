@@ -37,7 +37,7 @@ class Muon(Part, torch.optim.Optimizer):
             by_shape = defaultdict(list)
             for weight in group["params"]:
                 if weight.grad is not None:
-                    by_shape[weight.shape].append(weight)
+                    by_shape[weight.shape, weight.dtype].append(weight)
             for weights in by_shape.values():
                 self._update(weights, group["lr"], group["weight_decay"])
 
@@ -62,7 +62,7 @@ def orthogonalised(matrices: Tensor) -> Tensor:
     norms = torch.linalg.matrix_norm(matrices, keepdim=True)
     scaled: Tensor = matrices / norms.clamp(min=1e-12)
     for _ in range(5):
-        gram = scaled @ scaled.mT
+        gram = scaled @ scaled.mH
         odd_powers = gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315)
         scaled = scaled.baddbmm(odd_powers, scaled, beta=3.4445)
     return scaled

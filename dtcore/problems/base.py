@@ -118,6 +118,7 @@ class Problem(Part, ABC):
         return self.scored(inputs)
 
     def wrong_positions(self, predicted: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+        """Return a mask like `targets`. An example is solved if it is false everywhere."""
         if self.tolerance is None:
             return predicted != targets
         wrong = ~((predicted.reshape(targets.shape) - targets).abs() <= self.tolerance)

@@ -75,6 +75,14 @@ class Sudoku(PooledProblem):
     def scored(self, inputs: Tensor) -> Tensor:
         return inputs == BLANK
 
+    def wrong_positions(self, predicted: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
+        """A board may have several solutions, and any that keeps to the rules is right."""
+        bits = (1 << predicted.where(inputs == BLANK, inputs)).reshape(-1, 3, 3, 3, 3)
+        wrong = predicted != targets
+        # Nine powers of two add up to 511 only if they all differ.
+        rows, columns, boxes = (bits.sum(dim=axes) == 511 for axes in ((3, 4), (1, 2), (2, 4)))
+        return wrong & ~(rows & columns & boxes).flatten(1).all(dim=1)[:, None, None]
+
     def content_of(self, rows: Rows) -> Rows:
         return rows[:, DIGEST_AT:]
 

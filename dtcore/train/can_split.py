@@ -18,6 +18,7 @@ from dtcore.devices import fast_paths
 from dtcore.devices.seeding import seeded_with
 from dtcore.devices.transfer import tensors
 from dtcore.methods import Batch
+from dtcore.networks.modes import start_training
 from dtcore.plugins.classes import is_plugin
 from dtcore.train.execution import Execution
 from dtcore.train.update import Update
@@ -44,7 +45,8 @@ def why_not_split(settings: Settings, execution: Execution, examples: Examples |
         return f"A batch of {settings.batch_size} has too few examples for each worker to get one."
     if not execution.splits(settings):
         return ""
-    if any(isinstance(m, _BatchNorm) and m.training for m in build_for_shapes(settings).modules()):
+    start_training(network := build_for_shapes(settings))
+    if any(isinstance(module, _BatchNorm) and module.training for module in network.modules()):
         return (
             f"The net has batch norm, under which a batch's examples affect each other. {WAY_OUT}"
         )
@@ -63,6 +65,9 @@ def _same_in_parts(settings: Settings, examples: Examples) -> bool:
         optimizer="sgd",
         precision="float32",
         ema=None,
+        lr=0.1,
+        clip=1.0,
+        weight_decay=0.0,
     )
     batch = tensors(examples[np.array(TRIED_ROWS) % len(examples)], torch.device("cpu"))
     whole, split = (list(_results(short, batch, micro_batch)) for micro_batch in (None, 3))
@@ -75,9 +80,10 @@ def _same_in_parts(settings: Settings, examples: Examples) -> bool:
 def _results(
     settings: Settings, batch: tuple[Tensor, Tensor], micro_batch: int | None
 ) -> Iterator[Tensor]:
-    """Yield the gradients and the buffers of three updates, which leave the weights unchanged."""
+    """Yield the gradients of three updates, with the buffers and the frozen weights' changes."""
     network = build_network(settings)
     update = Update(network, settings, execution=Execution(micro_batch=micro_batch))
+    frozen = [(w, w.clone()) for w in network.parameters() if not w.requires_grad]
     stream = np.random.PCG64(0)
     update.method.begin_epoch(())
     for _ in range(3):
@@ -87,10 +93,11 @@ def _results(
             seeded_with(0),
             _WithoutChance(),  # type: ignore[no-untyped-call]
         ):
-            update.gradient(Batch(batch[0].clone(), batch[1], stream, settings.train_data))
+            update(Batch(batch[0].clone(), batch[1], stream, settings.train_data))
         gradients = [w.grad.to_dense() for w in network.parameters() if w.grad is not None]
         yield torch.cat([torch.zeros(1), *(gradient.flatten() for gradient in gradients)])
         yield from (buffer.to_dense() * 1.0 for buffer in network.buffers())
+        yield from (1.0 * weight - 1.0 * at_first for weight, at_first in frozen)
 
 
 class _WithoutChance(TorchDispatchMode):  # type: ignore[no-untyped-call]

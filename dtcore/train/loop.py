@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dtcore.build import build_network, checked_settings, load_parent_weights, load_weights
+from dtcore.build import build_network, checked_settings, load_parent_weights
 from dtcore.checkpoint import Checkpoint
 from dtcore.checkpoint.format import CheckpointError, saving_on_schedule
 from dtcore.config import Settings
@@ -31,7 +31,7 @@ from dtcore.devices.precision import with_test_precision
 from dtcore.devices.seeding import seeded
 from dtcore.evaluate import evaluate
 from dtcore.networks import Network
-from dtcore.optim.build import set_learning_rate
+from dtcore.networks.state_dicts import copied_to_cpu, load_weights, tensors_in
 from dtcore.optim.learning_rate import learning_rate, warmup_factor
 from dtcore.results.records import Epoch
 from dtcore.train.batches import MixedBatches
@@ -64,7 +64,9 @@ def train_epochs(
     # Set up the data, the net and the optimizer: new, or as the last epoch left them.
     batches = MixedBatches(settings, splits.train, mixed, torch.device(device))
     network = build_network(settings).to(device)
-    built_infinite = {name for name, w in network.state_dict().items() if not w.isfinite().all()}
+    built_infinite = {
+        name for name, w in tensors_in(network.state_dict()) if not w.isfinite().all()
+    }
     if resume:
         load_weights(network, resume.last)
         history, best_weights = resume.history, resume.best
@@ -72,7 +74,7 @@ def train_epochs(
     else:
         if parent:
             load_parent_weights(network, parent.best)
-        history, best_weights = (), _copy_weights(network)
+        history, best_weights = (), copied_to_cpu(network.state_dict())
         update = Update(network, settings, execution=execution, workers=workers)
     best_accuracy = max((past.val_accuracy or 0 for past in history), default=0.0)
     updates_left = ((pause_at or settings.epochs) - len(history)) * len(batches)
@@ -91,13 +93,12 @@ def train_epochs(
             update.compiling(),
         ):
             update.method.begin_epoch(history)
-            set_learning_rate(update.optimizer, lr)
-            network.train()
+            update.rates.set(lr)
             batch_metrics = defaultdict(list)
             epoch_batches = batches.epoch(epoch, epoch_stream(settings, epoch))
             for step, batch in enumerate(epoch_batches, start=epoch * len(batches)):
                 if step < settings.warmup_updates:
-                    set_learning_rate(update.optimizer, lr * warmup_factor(settings, step))
+                    update.rates.set(lr * warmup_factor(settings, step))
                 for name, value in train_on(batch).items():
                     batch_metrics[name].append(value)
             metrics = {name: _finite_mean(values) for name, values in batch_metrics.items()}
@@ -110,15 +111,14 @@ def train_epochs(
             gpu_algorithms(update.device),
             update.evaluation_weights(splits.train),
         ):
-            weights = _copy_weights(update.evaluated_network)
-            overflowed = _has_overflowed(update.evaluated_network, built_infinite)
-            diverged = metrics["loss"] is None or overflowed
+            diverged = metrics["loss"] is None or _has_overflowed(network, built_infinite)
             if not diverged:
                 val_accuracy = _accuracy(
                     update, splits.validation, settings.val_data, settings.val_iterations
                 )
                 if epoch == settings.epochs - 1:
                     train_accuracy = _accuracy(update, splits.train[:FIXED_SAMPLE_SIZE])
+            weights = copied_to_cpu(network.state_dict())
         if val_accuracy is not None and val_accuracy >= best_accuracy:
             best_weights, best_accuracy = weights, val_accuracy
 
@@ -184,7 +184,7 @@ def _accuracy(
     """Measure the accuracy after `iterations`, by default as many as training gives this size."""
     settings = update.settings
     depth = iterations or update.method.trained_depth(settings, size or settings.train_data)
-    network = update.evaluated_network
+    network = update.network
     test_settings = with_test_precision(settings, update.arithmetic)
 
     def accuracy_on(some: Examples) -> float:
@@ -206,14 +206,10 @@ def _finite_mean(values: list[Tensor]) -> float | None:
     return mean if math.isfinite(mean) else None
 
 
-def _copy_weights(network: Network) -> dict[str, Tensor]:
-    return {name: weight.to("cpu", copy=True) for name, weight in network.state_dict().items()}
-
-
 def _has_overflowed(network: Network, built_infinite: set[str]) -> bool:
     """Look for NaNs and infinities, apart from infinities that are there by design."""
     buffers = {name for name, _ in network.named_buffers()}
-    for name, weight in network.state_dict().items():
+    for name, weight in tensors_in(network.state_dict()):
         is_sound = weight.isfinite()
         if name in built_infinite:
             is_sound |= weight.isinf()

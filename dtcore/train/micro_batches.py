@@ -26,7 +26,8 @@ from dtcore.devices.seeding import torch_seeded
 from dtcore.methods import Batch, Loss
 from dtcore.methods.base import Whole
 from dtcore.networks import Network
-from dtcore.plugins.classes import is_users
+from dtcore.networks.snapshot import Snapshot
+from dtcore.networks.state_dicts import can_be_averaged
 from dtcore.train.workers import Workers
 
 Key = tuple[str, Any]
@@ -106,14 +107,8 @@ class _Start:
         self._stream, self._stream_state = batch.stream, batch.stream.state
         self._seed = copy.copy(batch.stream).random_raw()
         self._device = batch.inputs.device
-        modules = list(network.modules())
-        self._attributes = [(m, dict(vars(m))) for m in modules if is_users(m)]
         self._python, self._numpy = random.getstate(), np.random.get_state()
-        self._buffers = [
-            (module, name, buffer, None if buffer is None else buffer.clone())
-            for module in modules
-            for name, buffer in module._buffers.items()
-        ]
+        self._network = Snapshot(network)
 
     @contextmanager
     def again(self, first_row: int) -> Iterator[None]:
@@ -125,27 +120,21 @@ class _Start:
         self._stream.state = self._stream_state
         random.setstate(self._python)
         np.random.set_state(self._numpy)
-        for module, attributes in self._attributes:
-            vars(module).clear()
-            vars(module).update(attributes)
-        for module, name, buffer, value in self._buffers:
-            module._buffers[name] = buffer
-            if buffer is not None and value is not None:
-                buffer.data = value.clone()
+        self._network.restore()
 
     def changes_of_buffers(self) -> dict[Key, Tensor]:
         """Return how far one part moved each buffer of real numbers, such as a running mean."""
         changes: dict[Key, Tensor] = {}
-        for number, (module, name, _, before) in enumerate(self._buffers):
+        for number, (module, name, before) in enumerate(self._network.buffers):
             after = module._buffers[name]
-            if before is None or after is None or before.shape != after.shape:
-                continue
-            if before.is_floating_point() or before.is_complex():
-                changes["buffer", number] = (after.detach() - before).where(after != before, 0)
+            if before is not None and can_be_averaged(after) and before.shape == after.shape:
+                change = after.detach() - before.nan_to_num(0, 0, 0)  # A minimum starts infinite.
+                changes["buffer", number] = change.where(after != before, 0)
         return changes
 
     def change_buffers(self, sums: dict[Key, Tensor]) -> None:
         """Move those buffers by the mean of all the parts' changes."""
-        for number, (module, name, _, before) in enumerate(self._buffers):
+        for number, (module, name, before) in enumerate(self._network.buffers):
             if (change := sums.get(("buffer", number))) is not None and before is not None:
-                getattr(module, name).data = before + change
+                moved = before.nan_to_num(0, 0, 0) + change
+                getattr(module, name).data = moved.where(change != 0, before)

@@ -1,6 +1,5 @@
 """One update: the method's loss, its gradient, and the optimizer's step."""
 
-import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dtcore.build import attached_method, build_network, load_weights
+from dtcore.build import attached_method
 from dtcore.config import Settings
 from dtcore.data import Examples
 from dtcore.devices.precision import arithmetic_for, autocast_to
@@ -17,12 +16,17 @@ from dtcore.kernels.compiled_step import CompiledStep
 from dtcore.kernels.replay import replayed
 from dtcore.methods import Batch, Loss
 from dtcore.networks import Network
-from dtcore.optim.build import build_optimizer, needs_closure
+from dtcore.networks.modes import start_training
+from dtcore.networks.state_dicts import copied_to_cpu, load_weights, tensors_in
+from dtcore.optim.build import build_optimizer, needs_closure, restore_optimizer
 from dtcore.optim.ema import MovingAverage
+from dtcore.optim.group_rates import GroupRates
 from dtcore.optim.schedule_free import eval_weights, is_schedule_free
+from dtcore.plugins.classes import is_plugin
 from dtcore.train.attribute_state import AttributeState
 from dtcore.train.execution import AS_USUAL, Execution
 from dtcore.train.micro_batches import MicroBatches
+from dtcore.train.module_state import ModuleState
 from dtcore.train.workers import ALONE, Workers
 
 
@@ -55,16 +59,17 @@ class Update:
         # A replay is checked bit for bit against the plain update.
         self._may_replay = execution.repeatable and not (self.micro_batches or self.compiled_step)
 
-        self.optimizer = build_optimizer(network, settings, saved)
+        start_training(network)
+        self.optimizer = build_optimizer(network, settings)
+        self.rates = GroupRates(self.optimizer, network, settings)
+        if saved:
+            restore_optimizer(self.optimizer, settings, saved)
         self.uses_closure = needs_closure(self.optimizer)
         scales_loss = self.arithmetic == "float16" and not self.uses_closure
         self.scaler = torch.GradScaler(self.device.type, enabled=scales_loss)
 
         # With `ema` or a schedule-free optimizer, the evaluated weights are not the trained ones.
-        self.ema = (
-            MovingAverage(network, build_network(settings), settings.ema) if settings.ema else None
-        )
-        self.evaluated_network = self.ema.network if self.ema else network
+        self.ema = MovingAverage(network, settings.ema) if settings.ema else None
         self.schedule_free = is_schedule_free(self.optimizer)
         if self.schedule_free:
             self.optimizer.train()  # type: ignore[attr-defined]
@@ -75,12 +80,13 @@ class Update:
         if scales_loss and saved.get("scaler"):
             self.scaler.load_state_dict(saved["scaler"])
         self.attributes = AttributeState(network, self.optimizer, saved.get("kept", {}))
+        self.modules = ModuleState(network, saved.get("modules", {}))
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         """Update the weights, and return the batch's metrics."""
         closure = self._closure(batch) if self.uses_closure else None
         with weights_fixed(self.network):
-            return self._apply(self.gradient(batch), closure)
+            return self._apply(self._gradient(batch), closure)
 
     def fastest(self, count: int) -> Callable[[Batch], dict[str, Tensor]]:
         """Return this update, or CUDA graphs of it if they pay over `count` more updates."""
@@ -90,7 +96,7 @@ class Update:
         """Update the weights by a loss that the caller has computed."""
         return self._apply(self._backward(loss))
 
-    def gradient(self, batch: Batch) -> Loss:
+    def _gradient(self, batch: Batch) -> Loss:
         """Give the parameters the gradient of the batch's loss."""
         if self.micro_batches:
             return self.micro_batches.backward(batch, self.scaler.scale)
@@ -123,9 +129,14 @@ class Update:
 
     def _clip(self) -> Tensor:
         """Clip the gradient, and return its norm before that."""
-        self.scaler.unscale_(self.optimizer)
         parameters = list(self.network.parameters())
-        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
+        if not is_plugin(self.settings.optimizer):  # The built-in ones take only dense gradients.
+            for weight in parameters:
+                if weight.grad is not None and weight.grad.is_sparse:
+                    weight.grad = weight.grad.to_dense()
+        self.scaler.unscale_(self.optimizer)
+        gradients = tensors_in([weight.grad for weight in parameters])
+        norm = torch.nn.utils.get_total_norm([numbers for _, numbers in gradients])
         if self.settings.clip is not None:
             torch.nn.utils.clip_grads_with_norm_(parameters, self.settings.clip, norm)
         return norm
@@ -136,7 +147,7 @@ class Update:
 
         def closure() -> Tensor:
             batch.stream.state = stream_state
-            loss = self.gradient(batch)
+            loss = self._gradient(batch)
             self._clip()
             return loss.total
 
@@ -147,7 +158,9 @@ class Update:
         return self.compiled_step.in_use() if self.compiled_step else nullcontext()
 
     def evaluation_weights(self, train_examples: Examples) -> AbstractContextManager[None]:
-        """Within this block, `evaluated_network` has the weights to validate and to store."""
+        """Within this block, the net has the weights to validate and to store."""
+        if self.ema:
+            return self.ema.in_the_net()
         if not self.schedule_free:
             return nullcontext()
         batch_size, iterations = self.settings.batch_size, self.settings.max_iters
@@ -155,21 +168,11 @@ class Update:
 
     def state_dict(self) -> dict[str, Any]:
         """Return all that the next update depends on, apart from the evaluated weights."""
-        state: dict[str, Any] = _copy_to_cpu(dict(self.optimizer.state_dict()))
+        state: dict[str, Any] = copied_to_cpu(dict(self.optimizer.state_dict()))
         if self.ema or self.schedule_free:
-            state["trained"] = _copy_to_cpu(self.network.state_dict())
+            state["trained"] = copied_to_cpu(self.network.state_dict())
         if self.scaler.is_enabled():
             state["scaler"] = self.scaler.state_dict()
         state["kept"] = self.attributes.state_dict()
+        state["modules"] = self.modules.state_dict()
         return state
-
-
-def _copy_to_cpu(state: Any) -> Any:
-    """Make a deep copy that takes no GPU memory, and loads on a machine without a GPU."""
-    if isinstance(state, Tensor):
-        return state.detach().to("cpu", copy=True)
-    if isinstance(state, dict):
-        return {name: _copy_to_cpu(value) for name, value in state.items()}
-    if type(state) in (list, tuple):
-        return type(state)(map(_copy_to_cpu, state))
-    return copy.deepcopy(state)

@@ -1,4 +1,4 @@
-# First: dtsweep data import FILE --name text
+# First: dtsweep data import FILE --name text --problem text
 # The size of the net and of the passages is ours.
 description: The next byte of your text, over Graves's 37 values of tau and without ACT.
 extends: act_parity

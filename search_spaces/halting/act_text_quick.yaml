@@ -1,4 +1,4 @@
-# First: dtsweep data import FILE --name text
+# First: dtsweep data import FILE --name text --problem text
 # Measured on 466 kB of Python's language reference: 2.87 bits a character with ACT, and 2.85
 # without.
 description: The next byte of your text, with ACT and without.

@@ -76,7 +76,7 @@ def test_data_goes_to_a_node_once_and_a_node_with_another_torch_is_named(project
 
     size = 20_000_000
     (project.root / "book.txt").write_text(random.Random(0).randbytes(size // 2).hex())
-    assert project.cli("data", "import", "book.txt", "--name", "book").status == 0
+    assert project.cli("data", "import", "book.txt", "--problem=text", "--name", "book").status == 0
     spec = project.write("""
 base: {problem: text, data_source: book, train_data: 8, train_examples: 10, batch_size: 4,
        width: 4, epochs: 1, warmup_epochs: 0}

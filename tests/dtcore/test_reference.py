@@ -12,7 +12,8 @@ import torch
 from dtcore.build import build_network
 from dtcore.kernels import winograd
 from dtcore.methods.progressive import Progressive, Unroll
-from dtcore.optim.build import build_optimizer, set_learning_rate
+from dtcore.optim.build import build_optimizer
+from dtcore.optim.group_rates import GroupRates
 from dtcore.optim.learning_rate import learning_rate
 from dtcore.problems import PROBLEMS, settings_for
 from dtcore.problems.chess import puzzle_row
@@ -121,10 +122,11 @@ def test_losses_and_gradients_match_in_every_case(reference, convolution, monkey
 def test_default_learning_rates_match_in_every_epoch(problem):
     theirs = json.loads((VECTORS / "learning_rates.json").read_text())[problem]
     settings = settings_for(problem, width=4)
-    optimizer = build_optimizer(build_network(settings), settings)
+    optimizer = build_optimizer(network := build_network(settings), settings)
+    rates = GroupRates(optimizer, network, settings)
     rates = []
     for epoch in range(settings.epochs):
-        set_learning_rate(optimizer, learning_rate(settings, epoch))
+        rates.set(learning_rate(settings, epoch))
         rates.append([group["lr"] for group in optimizer.param_groups])
     expected = np.transpose([theirs["lr"], theirs["recurrent_lr"]])
     np.testing.assert_allclose(rates, expected, rtol=1e-8)

@@ -173,7 +173,7 @@ def test_a_text_is_imported_trained_on_and_shown_byte_by_byte(project, name, pac
     base = f"problem: text, data_source: book, train_data: 40, halting: act, {SMALL}"
     spec = project.write(f"base: {{{base}}}\nevaluate: {{examples: 3}}")
     assert "dtsweep data import FILE --name book" in project.cli("plan", spec).err
-    assert project.cli("data", "import", name, "--name", "book").status == 0
+    assert project.cli("data", "import", name, "--name", "book", "--problem=text").status == 0
     (listed,) = project.json("data", "list")
     assert (listed["problem"], listed["examples"]) == ("text", len(BOOK))
     assert "needs a text of 1,020 bytes" in project.cli("plan", spec, "--set", "train_data=50").err
@@ -189,7 +189,10 @@ def test_a_table_or_an_empty_file_is_not_taken_for_a_text(project):
     (project.root / "notes.csv").write_text("a,b\n1,2\n")
     (project.root / "empty.txt").touch()
     assert "--problem text" in project.cli("data", "import", "notes.csv", "--name", "a").err
-    assert "is empty" in project.cli("data", "import", "empty.txt", "--name", "a").err
+    assert (
+        "is empty"
+        in project.cli("data", "import", "empty.txt", "--problem=text", "--name", "a").err
+    )
     assert project.json("data", "list") == []
     assert (
         project.cli("data", "import", "notes.csv", "--name", "a", "--problem", "text").status == 0

@@ -14,7 +14,6 @@ from dtcore.kernels import graphs
 from dtcore.kernels.replay import replayed
 from dtcore.methods.base import Batch
 from dtcore.networks.deep_thinking import DeepThinking
-from dtcore.optim.build import set_learning_rate
 from dtcore.problems import settings_for
 from dtcore.train.update import Update
 
@@ -45,10 +44,12 @@ def both_ways(count=10**6, **changes):
         gpu_algorithms(GPU, strict=True),
     ):
         for owner, update in ((plain, plain), (other, replay)):
-            set_learning_rate(owner.optimizer, 0.01)
+            owner.rates.set(0.01)
             stream = np.random.PCG64(0)
             columns = [update(Batch(*tensors(b, GPU), stream)) for b in examples.batches(4)]
-            measured.append([*columns, owner.evaluated_network.state_dict()])
+            measured.append(
+                [*columns, owner.ema.averages if owner.ema else owner.network.state_dict()]
+            )
     assert all(torch.equal(a[name], b[name]) for a, b in zip(*measured, strict=True) for name in a)
     return replay.graphs, [str(warning.message) for warning in said]
 

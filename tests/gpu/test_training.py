@@ -22,7 +22,6 @@ from dtcore.evaluate.probes import probe
 from dtcore.kernels import resident_data
 from dtcore.methods.base import Batch
 from dtcore.methods.progressive import Progressive, Unroll
-from dtcore.optim.build import set_learning_rate
 from dtcore.problems import settings_for
 from dtcore.train import batches, train
 from dtcore.train.execution import Execution
@@ -66,7 +65,7 @@ def test_updates_are_the_cpus(changes, exact):
         network = build_network(settings).to(device)
         update = Update(network, settings)
         for done, (batch, unroll) in enumerate(zip(examples.batches(20), unrolls, strict=True)):
-            set_learning_rate(update.optimizer, 1e-4 * done)
+            update.rates.set(1e-4 * done)
             with gpu_algorithms(device, strict=True):
                 update(batch_with(*tensors(batch, device), unroll))
         pairs = zip(network.parameters(), build_network(settings).parameters(), strict=True)

@@ -75,9 +75,10 @@ def _training_mistakes(blueprint: Blueprint, catalog: Catalog) -> Iterator[Mista
         yield origin(error.name), error.cause
         return
     if settings.batch_size > (examples := epoch_size(settings)):
-        share = "" if settings.fresh_examples else " (80% of train_examples)"
+        is_split = not settings.fresh_examples and settings.held_out is None
+        share = " (80% of train_examples)" if is_split else ""
         yield (
-            origin("batch_size", "train_examples", "train_data"),
+            origin("batch_size", "held_out", "train_examples", "train_data"),
             f"makes a batch of {settings.batch_size:,} from {examples:,} training examples"
             f"{share}. Use a smaller batch, or more examples.",
         )

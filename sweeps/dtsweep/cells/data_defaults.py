@@ -50,7 +50,8 @@ def _from_arrays(blueprint: Blueprint, problem: type[Arrays], catalog: Catalog) 
 
 def _from_pool(blueprint: Blueprint, catalog: Catalog) -> Blueprint:
     """Train on all of a list of many sizes, and test on all sizes of any separate test examples."""
-    train = split_selections(replace(blueprint.settings(), train_examples=5))[0]  # Any count does.
+    any_count = replace(blueprint.settings(), train_examples=5, held_out=None)
+    train = split_selections(any_count)[0]
     if not blueprint.source:
         blueprint = _train_on_all(blueprint, train, catalog)
     tests = dict(blueprint.evaluate)

@@ -22,7 +22,7 @@ def select_examples(
     source = entry.data_source or settings.data_source
     tested = settings.changed(data_source=source, **entry.stated(["loops"]))
     problem, validation = problem_of(settings), split_selections(tested)[1]
-    if entry.data is None and validation.skip:  # A stored list has only so many examples.
+    if entry.data is None and validation.is_from_a_list:
         selection = _held_out(tested, entry.examples, catalog)
         name = selection.difficulty.in_words(problem)
         if selection.skip:
@@ -62,7 +62,7 @@ def _held_out(settings: Settings, count: int | None, catalog: Catalog) -> Select
     """
     train, validation = split_selections(settings)
     test = replace(validation, stream="test", skip=0, count=count or validation.count)
-    stored, used = catalog.count(test), train.count + validation.count
+    stored, used = catalog.count(test), max(train.count, validation.skip + validation.count)
     if test.part != train.part:
         if stored:
             return replace(test, count=count or stored)

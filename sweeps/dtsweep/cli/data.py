@@ -15,8 +15,14 @@ from dtcore.problems.sudoku import BLANKS_AT, USE_AT, BoardUse
 from dtsweep.datasets import archives
 from dtsweep.datasets.array_shapes import ArrayFlags
 from dtsweep.datasets.arrays import array_files, import_arrays
+from dtsweep.datasets.file_kinds import (
+    first_lines,
+    holds_puzzles,
+    refuse_other_sudoku,
+    unknown_file,
+)
 from dtsweep.datasets.sudoku import holds_sudoku, read_sudoku
-from dtsweep.datasets.text import is_text, read_text
+from dtsweep.datasets.text import read_text
 from dtsweep.seen.duplicates import count_in_other_files
 from dtsweep.seen.unseen import STRAY_SHARE
 from dtsweep.store.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, check_name
@@ -59,11 +65,14 @@ def import_data(
         with _scratch(catalog.root) as folder:
             archives.unpack(path, folder)
             added = _import_layout(folder, name, catalog)
-    elif problem == "text" or (problem is None and is_text(path)):
+    elif problem == "text":
         added = catalog.add(name, [Content("text", read_text(path))])
         out.print(f"Imported {counted(added[0].examples, 'byte')} of text.")
-    else:
+    elif problem or holds_puzzles(path):
         added = _import_puzzles(path, name, catalog, skip_bad_rows)
+    else:
+        refuse_other_sudoku(path, first_lines(path))
+        raise unknown_file(path)
     fingerprint = f" Fingerprint: {added[0].fingerprint}" if len(added) == 1 else ""
     problem = added[0].problem
     also = f"`problem: {problem}` and " if problem in ("arrays", "sudoku") else ""

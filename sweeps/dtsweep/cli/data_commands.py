@@ -19,7 +19,10 @@ def data_import(
     name: Annotated[str, Option(help="What specs call it in data_source.")],
     problem: Annotated[
         Literal["chess", "sudoku", "text"] | None,
-        Option(case_sensitive=False, help="By default, the file's content decides."),
+        Option(
+            case_sensitive=False,
+            help="Text must be named. For the rest, the file's content decides.",
+        ),
     ] = None,
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Count bad rows, and do not stop.")

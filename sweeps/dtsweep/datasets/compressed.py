@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import re
 import sys
@@ -23,7 +24,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ["DamagedFileError", "decompressed", "zstd"]
+__all__ = ["DamagedFileError", "as_text", "decompressed", "zstd"]
 
 _BZIP2 = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 """The start of a bzip2 file. filetype checks only "BZh", with which a text could also begin."""
@@ -61,6 +62,10 @@ def decompressed(
             raise
         cause = f"{path} is cut short or damaged ({error})."
         raise DamagedFileError(f"{cause} Nothing was imported.") from None
+
+
+def as_text(content: io.BufferedReader) -> io.TextIOWrapper:
+    return io.TextIOWrapper(content, json.detect_encoding(content.peek(4)[:4]), errors="replace")
 
 
 def _only_member(file: IO[bytes], path: Path) -> IO[bytes]:

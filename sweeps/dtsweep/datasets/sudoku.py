@@ -1,11 +1,9 @@
-"""Importing Sudoku in its published forms: lines of text, SATNet's tensors and HRM's arrays."""
+"""Importing Sudoku in its published forms: text, tables, SATNet's tensors and HRM's arrays."""
 
-import io
 import itertools
-import json
 import pickle
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,11 +13,12 @@ from numpy.typing import NDArray
 from dtcore.problems.base import Rows
 from dtcore.problems.sudoku import CELLS, ROW_BYTES, BoardUse
 from dtsweep.datasets import sudoku_boards
-from dtsweep.datasets.compressed import decompressed
+from dtsweep.datasets.compressed import as_text, decompressed
+from dtsweep.datasets.file_kinds import TAKES, first_lines, has_suffix, refuse_other_sudoku
+from dtsweep.datasets.sudoku_tables import is_table, record_lines
 from dtsweep.text.errors import UserError
 
 BOARDS_AT_ONCE = 4096
-_HEAD_BYTES = 2**14
 TENSORS, ARRAYS = ("features.pt", "labels.pt"), ("all__inputs.npy", "all__labels.npy")
 USES = {
     "train": BoardUse.TRAINING,
@@ -53,9 +52,10 @@ def holds_sudoku(path: Path) -> bool:
     """Detect Sudoku. A text needs a line with two boards, but a table may have damaged ones."""
     if path.is_dir() or path.name in (*TENSORS, *ARRAYS):
         return any(read is not _lines or holds_sudoku(file) for file, read, _ in _sources(path))
-    with path.open("rb") as file, decompressed(file, path) as content:
-        lines = _text(content).read(_HEAD_BYTES).splitlines()
-    if {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}:
+    if is_table(path):
+        return True  # Nothing else is read from these, and reading it says what is wrong.
+    lines = first_lines(path)
+    if has_suffix(path, ".csv", ".tsv"):
         return any(_DIGITS.search(line) or len(_ROUNDED.findall(line)) == 2 for line in lines)
     return any(len(_DIGITS.findall(line)) == 2 and _SOLVED.search(line) for line in lines)
 
@@ -85,7 +85,7 @@ def read_sudoku(path: Path, *, skip_bad_rows: bool = False) -> Imported:
             valid = np.delete(np.arange(len(puzzles)), list(faults))
             packed += sudoku_boards.as_rows(puzzles[valid], solutions[valid], use).tobytes()
     if not packed:
-        raise UserError(f"{path} holds no Sudoku. It needs lines with a puzzle and its solution.")
+        raise UserError(f"{path} holds no Sudoku: no entry has a puzzle and its solution. {TAKES}")
     rows = np.frombuffer(packed, dtype=np.uint8).reshape(-1, ROW_BYTES)
     return Imported(rows, skipped, sudoku_boards.mark_copies(rows))
 
@@ -108,32 +108,39 @@ def _sources(path: Path) -> list[tuple[Path, _Reader, BoardUse]]:
     return [(source, read, use if is_split else BoardUse.ANY) for source, read, use in sources]
 
 
-def _text(content: io.BufferedReader) -> io.TextIOWrapper:
-    return io.TextIOWrapper(content, json.detect_encoding(content.peek(4)[:4]), errors="replace")
-
-
 def _lines(path: Path) -> Iterator[_Batch | str]:
-    """Find two boards among each line's fields, whatever the delimiter is."""
+    if is_table(path):
+        lines = record_lines(path)
+        first = list(itertools.islice(lines, BOARDS_AT_ONCE))
+        refuse_other_sudoku(path, first)
+        yield from _boards_in(itertools.chain(first, lines), f"{path}, record ")
+        return
+    refuse_other_sudoku(path, first_lines(path))
     with path.open("rb") as file, decompressed(file, path) as content:
-        numbered = enumerate(_text(content), start=1)
-        headers = set()
-        past_header = False
-        while lines := list(itertools.islice(numbered, BOARDS_AT_ONCE)):
-            places, texts = list[str](), list[str]()
-            for number, line in lines:
-                boards = [board.replace(".", "0") for board in _DIGITS.findall(line)]
-                if len(boards) == 2 and len(boards[0]) == len(boards[1]) == CELLS:
-                    swapped = boards[0].count("0") < boards[1].count("0")
-                    texts += reversed(boards) if swapped else boards
-                    places.append(f"{path}:{number}")
-                    past_header = True
-                elif not (boards or past_header or _ROUNDED.search(line)):
-                    headers.add(line.strip())
-                elif re.search(r"\w", line) and line.strip("\ufeff \n") not in headers:
-                    yield _as_batch(places, texts)  # Faults are reported in the order of lines.
-                    yield f"{path}:{number}: {_line_fault(line, boards)}"
-                    places, texts = [], []
-            yield _as_batch(places, texts)
+        yield from _boards_in(as_text(content), f"{path}:")
+
+
+def _boards_in(all_lines: Iterable[str], place: str) -> Iterator[_Batch | str]:
+    """Find two boards among each line's fields, whatever the delimiter is."""
+    numbered = enumerate(all_lines, start=1)
+    headers = set()
+    past_header = False
+    while lines := list(itertools.islice(numbered, BOARDS_AT_ONCE)):
+        places, texts = list[str](), list[str]()
+        for number, line in lines:
+            boards = [board.replace(".", "0") for board in _DIGITS.findall(line)]
+            if len(boards) == 2 and len(boards[0]) == len(boards[1]) == CELLS:
+                swapped = boards[0].count("0") < boards[1].count("0")
+                texts += reversed(boards) if swapped else boards
+                places.append(f"{place}{number}")
+                past_header = True
+            elif not (boards or past_header or _ROUNDED.search(line)):
+                headers.add(line.strip())
+            elif re.search(r"\w", line) and line.strip("\ufeff \n") not in headers:
+                yield _as_batch(places, texts)  # Faults are reported in the order of lines.
+                yield f"{place}{number}: {_line_fault(line, boards)}"
+                places, texts = [], []
+        yield _as_batch(places, texts)
 
 
 def _as_batch(places: list[str], texts: list[str]) -> _Batch:

@@ -25,7 +25,6 @@ from dtcore.devices.precision import arithmetic_for
 from dtcore.devices.transfer import tensors
 from dtcore.methods import Batch
 from dtcore.methods.progressive import Progressive, Unroll
-from dtcore.optim.build import set_learning_rate
 from dtcore.problems import settings_for
 from dtcore.train.update import Update
 from dtsweep.launch.provenance import library_versions
@@ -138,7 +137,7 @@ def _train(
         initial = weights()
         assert isinstance(plain.method, Progressive)
         plain.method.fixed_unroll = Unroll.typical(settings.max_iters)
-        set_learning_rate(plain.optimizer, 1e-3)
+        plain.rates.set(1e-3)
         update = plain.fastest(ENDLESS)
         for count in (UNTIMED, TIMED):
             began = time.perf_counter()

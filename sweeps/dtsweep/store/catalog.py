@@ -34,7 +34,7 @@ IMPORTABLE = {
     "chess": "Download the puzzles from https://database.lichess.org/#puzzles and run "
     "`dtsweep data import lichess_db_puzzle.csv.zst --name {name}`.",
     "sudoku": "Run `dtsweep data import FILE --name {name}` on puzzles and their solutions.",
-    "text": "Run `dtsweep data import FILE --name {name}` on a text of yours.",
+    "text": "Run `dtsweep data import FILE --name {name} --problem text` on a text of yours.",
     "arrays": "Run `dtsweep data import FOLDER --name {name}` on train-N.npz and test-N.npz.",
 }
 """The problems that can use imported data, each with advice on how to import it."""

@@ -20,7 +20,7 @@ from dtcore.config.parts import (
     user_settings_of,
 )
 from dtcore.config.settings import COMMON
-from dtcore.data import Selection, split_selections
+from dtcore.data import Selection, epoch_size, split_selections
 from dtcore.plugins.classes import is_plugin
 from dtcore.problems.arrays import Layout
 from dtsweep.store.measurements import Measurement, Probe
@@ -105,6 +105,8 @@ def _common_settings(settings: Settings) -> dict[str, Any]:
         del values["warmup_epochs"]
     values["train_mix"] = tuple(n for n in settings.train_sizes if n != settings.train_data)
     values["curriculum"] = settings.curriculum and bool(values["train_mix"])
+    if epoch_size(settings) == epoch_size(settings.changed(held_out=None)):
+        values["held_out"] = None
     if settings.val_data == settings.train_data:
         values["val_data"] = None
     method = method_of(settings)

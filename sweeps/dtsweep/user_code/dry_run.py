@@ -18,6 +18,7 @@ from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.methods import Batch, Loss
 from dtcore.networks import Network
+from dtcore.networks.state_dicts import tensors_in
 from dtcore.networks.states import tensors_of
 from dtcore.plugins.classes import PluginError, is_plugin, plugin
 from dtcore.problems import Arrays, GeneratedProblem, Problem, SizedProblem, problem_of
@@ -198,8 +199,8 @@ def _train(
 
 
 def _same_weights(one: Checkpoint, other: Checkpoint) -> bool:
-    pairs = zip(one.last.values(), other.last.values(), strict=True)
-    return all(a.allclose(b, rtol=0, atol=0, equal_nan=True) for a, b in pairs)
+    pairs = zip(tensors_in(one.last), tensors_in(other.last), strict=True)
+    return all(a.allclose(b, rtol=0, atol=0, equal_nan=True) for (_, a), (_, b) in pairs)
 
 
 def try_metric(settings: Settings, name: str, catalog: Catalog) -> None:

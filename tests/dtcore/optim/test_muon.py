@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from dtcore.build import build_network
-from dtcore.optim.build import build_optimizer, set_learning_rate
+from dtcore.optim.build import build_optimizer
+from dtcore.optim.group_rates import GroupRates
 from dtcore.optim.muon import orthogonalised
 from dtcore.problems import settings_for
 
@@ -26,7 +27,7 @@ def test_it_matches_torchs_muon_on_flattened_kernels():
     settings = settings_for("mazes", width=8, optimizer="muon", weight_decay=0.5, lr_throttle=False)
     network, draws = build_network(settings), torch.Generator().manual_seed(0)
     ours = build_optimizer(network, settings)
-    set_learning_rate(ours, 0.1)
+    GroupRates(ours, network, settings).set(0.1)
     start = [weight.detach().flatten(1).clone() for weight in network.parameters()]
     flat = [weight.clone().requires_grad_() for weight in start]
     theirs = torch.optim.Muon(flat, lr=0.1, weight_decay=0.5, adjust_lr_fn="match_rms_adamw")

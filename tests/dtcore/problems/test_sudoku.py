@@ -108,3 +108,17 @@ def test_in_one_iteration_a_given_reaches_its_peers_alone():
     expected = torch.zeros(9, 9, dtype=torch.bool)
     expected[1] = expected[:, 5] = expected[:3, 3:6] = True
     assert torch.equal((logits[0] - logits[1]).abs().amax(dim=0) > 1e-5, expected)
+
+
+def test_either_solution_of_a_board_is_right_and_a_near_miss_is_not():
+    solution = sudoku_lines(1, 1)[0].split(",")[1]
+    puzzle = solution.replace("1", "0").replace("2", "0")  # The ones and twos can change places.
+    problem = Sudoku()
+    inputs, targets = (
+        torch.from_numpy(a).long() for a in problem.encode(rows_of([f"{puzzle},{solution}"]))
+    )
+    blank = inputs == 9
+    other = (1 - targets) * blank
+    one_row_swapped = torch.cat([other[:, :1], targets[:, 1:]], dim=1)
+    answers = targets, other, one_row_swapped, 0 * targets
+    assert [int(problem.wrong_positions(a, inputs, targets).sum()) for a in answers] == [0, 0, 2, 9]

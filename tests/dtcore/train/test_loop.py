@@ -13,7 +13,8 @@ from dtcore.data import generate, splits_for
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate import evaluate
 from dtcore.methods.progressive import Unroll
-from dtcore.optim.build import build_optimizer, set_learning_rate
+from dtcore.optim.build import build_optimizer
+from dtcore.optim.group_rates import GroupRates
 from dtcore.optim.learning_rate import learning_rate
 from dtcore.problems import settings_for
 from dtcore.train import train
@@ -115,7 +116,7 @@ def test_the_tuned_path_makes_the_plain_loops_updates(problem, alpha):
     batch, tuned = generate(problem, 5, 4), build_network(settings)
     plain, start = PlainNet(tuned, settings), PlainNet(tuned, settings)
     update = Update(tuned, settings)
-    set_learning_rate(update.optimizer, 1.0)
+    update.rates.set(1.0)
     theirs = torch.optim.SGD(plain.parameters(), 1.0, 0.9, weight_decay=settings.weight_decay)
     for unroll in (Unroll(0, 2), Unroll(2, 1), Unroll(1, 2)):
         update(batch_with(*tensors(batch, CPU), unroll))
@@ -192,8 +193,9 @@ def test_label_smoothing_sets_the_confidence_that_a_net_learns():
 
 def test_the_throttle_leaves_a_feed_forward_net_alone():
     settings = TINY.changed(model="feedforward", lr_throttle=True)
-    optimizer = build_optimizer(build_network(settings), settings)
-    set_learning_rate(optimizer, 1.0)
+    optimizer = build_optimizer(network := build_network(settings), settings)
+    rates = GroupRates(optimizer, network, settings)
+    rates.set(1.0)
     assert {group["lr"] for group in optimizer.param_groups if group["params"]} == {1.0}
 
 

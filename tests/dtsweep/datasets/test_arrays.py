@@ -1,7 +1,10 @@
+import json
+
 import numpy as np
 import pytest
 import torch
 
+from dtcore.data import splits_for
 from dtsweep.api import load_network
 from dtsweep.datasets import arrays
 from dtsweep.store.catalog import Catalog
@@ -196,4 +199,24 @@ def test_equally_long_axes_must_be_explained(project, side, first_position):
     assert (
         catalog.content(catalog.array_parts("mine")[0].key).rows[0, 0, :3].tolist()
         == first_position
+    )
+
+
+@pytest.mark.parametrize(
+    ("held_out", "trained", "shared"), [(None, 80, 0), (10, 90, 0), (0, 100, 100)]
+)
+def test_held_out_says_how_much_of_a_stored_set_is_trained_on(project, held_out, trained, shared):
+    project.import_arrays()
+    base = "problem: arrays, data_source: mine, width: 4, epochs: 1, batch_size: 10, max_iters: 2"
+    spec = project.write(f"base: {{{base}, held_out: {json.dumps(held_out)}}}")
+    ran = project.run(spec)
+    assert ran.status == 0, ran.err
+    (cell,) = project.plan(spec).sweep.cells
+    splits = splits_for(cell.settings, np.zeros((100, 1), np.uint8))
+    train, validation = (set(examples.indices) for examples in splits)
+    assert (len(train), len(train | validation), len(train & validation)) == (trained, 100, shared)
+    usual = project.plan(spec, "held_out=20").sweep.cells[0]
+    assert (usual.runs == cell.runs) == (held_out is None)
+    assert "only 100 examples" in " ".join(
+        project.cli("plan", spec, "--set=held_out=100").err.split()
     )

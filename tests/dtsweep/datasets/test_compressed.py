@@ -61,5 +61,6 @@ def test_a_text_that_only_starts_like_a_zip_is_a_text(project):
 def test_a_text_may_begin_like_a_packed_file(project, text):
     (project.root / "book.txt").write_bytes(text)
     assert (
-        f"Imported {len(text)} bytes" in project.cli("data", "import", "book.txt", "--name=b").out
+        f"Imported {len(text)} bytes"
+        in project.cli("data", "import", "book.txt", "--problem=text", "--name=b").out
     )

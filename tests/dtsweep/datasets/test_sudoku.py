@@ -1,8 +1,10 @@
 """Importing Sudoku as it is published, and planning and running on it."""
 
 import gzip
+import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import yaml
@@ -123,7 +125,10 @@ def test_other_arrays_are_refused(project, digits, cause):
 
 def test_a_text_with_a_long_number_is_still_a_text(project):
     (project.root / "pi.txt").write_text(f"Digits: {'314159265' * 9}\n{'.' * 81}\n")
-    assert "bytes of text" in project.cli("data", "import", "pi.txt", "--name=pi").out
+    assert (
+        "bytes of text"
+        in project.cli("data", "import", "pi.txt", "--problem=text", "--name=pi").out
+    )
 
 
 def test_by_default_a_folder_trains_on_one_copy_of_each_puzzle_and_tests_on_its_test(project):
@@ -235,3 +240,55 @@ def test_the_published_sets_have_their_counts(project, shared):
     ):
         file = shared / f"data/sudoku/{name}.csv.gz"
         assert said in project.cli("data", "import", str(file), "--name", name).out
+
+
+RECORDS = [
+    {"id": n, "question": p.replace("0", "."), "answer": s} for n, (p, s) in enumerate(PAIRS)
+]
+GRIDS = [{"puzzle": p.reshape(9, 9).tolist(), "solution": s.tolist()} for p, s in DIGITS]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("boards.json", json.dumps(RECORDS).encode()),
+        ("boards.json", json.dumps(GRIDS, indent=1).replace(" 0,", " null,").encode("utf-16")),
+        ("boards.json", json.dumps({"version": 1, "data": RECORDS}).encode()),
+        (
+            "boards.json",
+            json.dumps({"x": [p for p, _ in PAIRS], "y": [s for _, s in PAIRS]}).encode(),
+        ),
+        ("boards.json", "\r\n".join(map(json.dumps, RECORDS)).encode("utf-8-sig")),
+        ("boards.jsonl.gz", gzip.compress("\n".join(map(json.dumps, GRIDS)).encode())),
+        ("boards.parquet", pd.DataFrame(RECORDS).to_parquet()),
+        ("boards.parquet", pd.DataFrame(GRIDS).to_parquet()),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_boards_in_a_table_are_those_of_a_text(project, name, content):
+    (project.root / name).write_bytes(content)
+    ran = project.cli("data", "import", name, "--name=mine")
+    assert ran.status == 0, ran.err
+    assert np.array_equal(stored(project), rows_of(LINES))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("bank.txt", "".join(f"91fffa387c95 {p}  2.5\n" for p, _ in PAIRS), "but no solutions"),
+        ("bank.json", json.dumps([p for p, _ in PAIRS]), "but no solutions"),
+        ("four.csv", "Puzzle,Solution\n" + "1342043100233204,1342243141233214\n" * 3, "of 4x4"),
+        ("six.csv", f"{'102030' * 6},{'123456' * 6}\n" * 3, "only 9x9 Sudoku is taken"),
+        ("book.txt", "Call me Ishmael.\n", "lines such as 'Call me Ishmael.'"),
+        ("scores.csv", "name,score\na,1\n", "add `--problem text`"),
+        ("chat.jsonl", '{"text": "Hello"}\n', "holds no Sudoku"),
+        ("cut.json", json.dumps(RECORDS)[:-9], "cannot be read as a table"),
+        ("weights.bin", "\1\2\3\4\0" * 9, "holds binary data"),
+    ],
+    ids=lambda value: value[:10],
+)
+def test_what_is_not_known_is_described_and_never_taken_for_text(project, name, content, words):
+    (project.root / name).write_text(content)
+    ran = project.cli("data", "import", name, "--name=mine")
+    assert (ran.status, words in " ".join(ran.err.split())) == (2, True), ran.err
+    assert project.json("data", "list") == []

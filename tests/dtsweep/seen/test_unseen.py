@@ -200,7 +200,7 @@ def test_a_passage_that_is_also_in_the_training_text_is_left_out(project):
     text = np.random.default_rng(0).integers(97, 123, 4000, dtype=np.uint8)
     text[3800:] = text[:200]
     (project.root / "book.txt").write_bytes(text.tobytes())
-    project.cli("data", "import", "book.txt", "--name", "book")
+    project.cli("data", "import", "book.txt", "--problem=text", "--name", "book")
     base = "base: {problem: text, data_source: book, train_data: 10, epochs: 1}"
     project.run(project.tiny(f"{base}\nevaluate: {{examples: 400}}"))
     assert project.table("summary").seen[0] == pytest.approx(190 / 390, abs=0.08)

@@ -32,7 +32,7 @@ def import_data(project, text):
         project.import_easy_and_hard_sudoku()
     if "text" in text:
         (project.root / "book.txt").write_text("Think longer. " * 20)
-        project.cli("data", "import", "book.txt", "--name", "text")
+        project.cli("data", "import", "book.txt", "--problem=text", "--name", "text")
     if "official" in text:
         for problem, sizes in {"prefix_sums": (32, 48, 512), "mazes": (9, 13, 59)}.items():
             flags = [f"--problem={problem}", "--examples=10", *(f"--size={n}" for n in sizes)]
