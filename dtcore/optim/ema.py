@@ -11,27 +11,29 @@ from dtcore.networks.state_dicts import can_be_averaged
 
 
 class MovingAverage:
-    """Averages the weights, and buffers such as batch norm's. Counts and masks are left alone."""
+    """Averages the weights, and buffers such as batch norm's. Counts are left alone."""
 
     def __init__(self, network: nn.Module, decay: float) -> None:
         self._network = network
         self._blend = get_ema_multi_avg_fn(decay)  # type: ignore[no-untyped-call]
         self.averages: dict[str, Tensor] = {}
-        self._masks: set[str] = set()
         self._pairs()
 
     @torch.no_grad()
     def follow(self) -> None:
-        averages, weights = zip(*self._pairs(), strict=True)
-        self._blend(list(averages), list(weights), None)
+        pairs = self._pairs()
+        self._blend([average for average, _ in pairs], [weight for _, weight in pairs], None)
+        for average, weight in pairs:
+            if not weight.requires_grad:  # A mask's infinities cannot be averaged, and are copied.
+                average.copy_(average.where(average.isfinite(), weight))
 
     @contextmanager
     def in_the_net(self) -> Iterator[None]:
         """Within this block, the net has the averages in place of its weights."""
-        pairs = self._pairs()
+        pairs = [(average, weight.detach()) for average, weight in self._pairs()]
         trained = [weight.clone() for _, weight in pairs]
         # A spectral norm's vectors have the length 1, which their average lacks.
-        buffers = (b for n, b in self._network.named_buffers() if n.endswith(("_u", "_v")))
+        buffers = (b for name, b in self._network.named_buffers() if name.endswith(("_u", "_v")))
         unit_vectors = [b for b in buffers if can_be_averaged(b) and abs(b.norm() - 1) < 1e-3]
         for average, weight in pairs:
             weight.copy_(average)
@@ -44,17 +46,11 @@ class MovingAverage:
 
     def _pairs(self) -> list[tuple[Tensor, Tensor]]:
         """Pair each average with its tensor. A buffer that is new or has grown starts afresh."""
-        pairs = []
-        for name, weight in self._weights():
-            if name in self._masks or not can_be_averaged(weight):
-                continue
+        weights = {name: weight for name, weight in self._weights() if can_be_averaged(weight)}
+        for name, weight in weights.items():
             if name not in self.averages or self.averages[name].shape != weight.shape:
-                if not weight.isfinite().all():
-                    self._masks.add(name)
-                    continue
                 self.averages[name] = weight.detach().clone()
-            pairs.append((self.averages[name], weight.detach()))
-        return pairs
+        return [(self.averages[name], weight) for name, weight in weights.items()]
 
     def _weights(self) -> Iterator[tuple[str, Tensor]]:
         """Yield the parameters and the persistent buffers. One that layers share comes once."""
