@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BROWSER_TESTS := tests/dtsweep/report/test_browser.py tests/dtsweep/report/test_exploring.py
+BROWSER_TESTS := $(addprefix tests/dtsweep/report/,test_seen.py test_browser.py test_exploring.py)
 REPORT_TESTS := $(BROWSER_TESTS) tests/dtsweep/report/test_paper.py
 PRETEND_GPU_TESTS := tests/test_on_a_pretend_gpu.py
 CLUSTER_TESTS := tests/clusters tests/dtsweep/launch/test_cluster.py

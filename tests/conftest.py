@@ -15,7 +15,7 @@ from dtcore.plugins.classes import reload_plugins
 from dtsweep.plan.estimate import memory
 from tests.project import Project
 
-READING_PDFS = ("test_figures", "test_paper", "test_browser", "test_exploring")
+READING_PDFS = ("test_figures", "test_paper", "test_browser", "test_exploring", "test_seen")
 
 torch.set_num_threads(1)  # As in a trial, so that the two agree bit for bit.
 typer.main.get_command = functools.cache(typer.main.get_command)  # Tests run thousands of commands.

@@ -117,10 +117,12 @@ class Project:
     def tiny(self, text="", name="spec"):
         return self.write(f"extends: tiny.yaml\n{text}", name)
 
+    @property
+    def folders(self):
+        return Folders(*(self.root / name for name in Folders.__match_args__))
+
     def plan(self, spec, *sets):
-        return plan_for(
-            spec, sets, None, (), Folders(*(self.root / n for n in Folders.__match_args__))
-        )
+        return plan_for(spec, sets, None, (), self.folders)
 
     def cli(self, *arguments):
         self.capsys.readouterr()
@@ -157,7 +159,7 @@ class Project:
             patches.enter_context(mock.patch("dtcore.checkpoint.format.SAVING_SHARE", 1))
             if not figures:  # Drawing takes longer than the runs do.
                 patches.enter_context(
-                    mock.patch("dtsweep.report.files.render", return_value=("", b""))
+                    mock.patch("dtsweep.report.files.render", return_value={"svg": b"", "pdf": b""})
                 )
             return self.cli("run", *arguments)
 

@@ -64,7 +64,8 @@ class Scorer:
         self.latest_state: list[Tensor] = []
         """The net's last state. `noting_states` fills it in if the test may be extended."""
         self.snapshots: list[Snapshots] = []
-        """Snapshots of the first example, and then of the first later one that ends wrong."""
+        """Snapshots of the first example, and then of the first that ends otherwise."""
+        self.second_example: int | None = None
         self.misses: list[tuple[int, int]] = []
         self.passage: tuple[Character, ...] = ()
 
@@ -141,8 +142,9 @@ class Scorer:
         self, frames_of: Callable[[int], Iterator[Frame]], scored: Tensor | None, before: int
     ) -> None:
         """`frames_of` takes a row of the batch. `before` counts the examples of earlier batches."""
-        missed = [index for index, _ in self.misses if index > 0]
-        for index in [0, *missed[:1]][len(self.snapshots) :]:
+        differing = np.flatnonzero((self.wrong[-1] > 0) != (self.wrong[0][0] > 0))[:1] + before
+        for index in [0, *differing.tolist()][len(self.snapshots) :]:
+            self.second_example = index or None
             frames = list(frames_of(index - before))
             answers = {frame.iteration: frame.answer.cpu().numpy() for frame in frames}
             right_at = tuple(frame.iteration for frame in frames if frame.is_right)
@@ -172,7 +174,7 @@ class Scorer:
         solved, wrong, steps, bits, *metric_sums = self.sums.T.tolist()
         by_token = self.problem.scores_each_token
         levels = {level: sums.tolist() for level, sums in sorted(self.levels.items())}
-        first, missed, *_ = *self.snapshots, None, None
+        first, second, *_ = *self.snapshots, None, None
         last_wrong = np.concatenate(self.wrong)
         scores = 1 - last_wrong * self.examples / self.positions if by_token else last_wrong == 0
         return Curve(
@@ -188,7 +190,8 @@ class Scorer:
             snapshots=first,
             misses=tuple(self.misses[:MAX_MISSES]),
             example_scores=pack_scores(scores),
-            miss_snapshots=missed,
+            miss_snapshots=second,
+            second_example=self.second_example,
             metrics={
                 metric.__name__: [v / self.examples if math.isfinite(v) else None for v in sums]
                 for metric, sums in zip(self.metrics, metric_sums, strict=True)

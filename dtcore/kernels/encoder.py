@@ -53,7 +53,8 @@ def forward(plain: Callable[..., Tensor], block: Block, state: Tensor) -> Tensor
         and all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in (state, *weights))
         and all(weight.is_contiguous() for weight in weights)
         and not torch.is_autocast_enabled("cpu")
-        and torch.backends.cuda.flash_sdp_enabled()  # A second derivative needs it off.
+        # Fused attention is turned off for a second derivative.
+        and torch.backends.cuda.flash_sdp_enabled()  # type: ignore[no-untyped-call]
     ):
         return plain(block, state)
     head_size = width // layer.heads

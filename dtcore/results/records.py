@@ -166,7 +166,9 @@ class Curve:
     example_scores: str = ""
     """Each example's score at the last iteration, as `pack_scores` encodes it."""
     miss_snapshots: Snapshots | None = None
-    """Like `snapshots`, for the earliest miss that is not the first example."""
+    """Like `snapshots`, for the first example that is wrong if that one is right, or else right."""
+    second_example: int | None = None
+    """The index of that example."""
     metrics: dict[str, list[float | None]] = field(default_factory=dict)
     """The mean of each of the user's metrics, or None where it is not finite."""
     changing: bool = False

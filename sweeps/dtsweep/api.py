@@ -8,7 +8,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,15 +27,16 @@ from dtsweep.store.status import is_finished
 from dtsweep.store.store import Store
 from dtsweep.store.sweep_records import Sweep
 from dtsweep.text.errors import UserError, explain_os_error, is_wrong_path, suggest
-from dtsweep.text.words import is_plain_name
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from dtcore.evaluate.traces import Trace
     from dtcore.networks import Network
 
-__all__ = ["SweepResult", "UserError", "load_network", "load_table", "run_sweep", "trace"]
+__all__ = ["SweepResult", "UserError", "figure", "load_network", "load_table", "run_sweep", "trace"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +109,23 @@ def load_table(sweep: str, table: str, *, results: str | Path | None = None) -> 
         return _table(store.sweep(sweep), table, store)
 
 
+def figure(
+    sweep: str,
+    name: str,
+    cells: Sequence[str] | None = None,
+    ax: Axes | Sequence[Axes] | None = None,
+    *,
+    results: str | Path | None = None,
+) -> Figure:
+    """Draw the figure whose files in `reports/SWEEP_files/` have this name, to restyle it."""
+    from dtsweep.report.one_figure import one_figure
+
+    with _as_user_errors():
+        store = Store(_folder("results", results))
+        chosen = [cells] if isinstance(cells, str) else cells
+        return one_figure(Results(store.sweep(sweep), store), name, chosen, ax)
+
+
 def load_network(
     run_id: str, *, weights: Weights = "best", results: str | Path | None = None
 ) -> Network:
@@ -157,26 +175,12 @@ def trace(
 def _stored_net(
     run_id: str, weights: Weights, results: str | Path | None
 ) -> Iterator[tuple[Network, Settings]]:
-    from dtcore.checkpoint import Checkpoint
-    from dtsweep.user_code.load_stored_net import trained_net
+    from dtsweep.user_code.load_stored_net import stored_net
 
-    with _as_user_errors(ValueError):
-        store = Store(_folder("results", results))
-        run = store.run(str(run_id))
-        if not (is_plain_name(str(run_id)) and run.checkpoint.exists()):
-            raise UserError(f'There are no weights of a run "{run_id}" in {store.root}.')
-        if weights not in ("best", "last") and type(weights) is not int:
-            raise UserError(f'weights is {weights!r}. Use "best", "last" or a number of epochs.')
-        checkpoint = Checkpoint.load(run.checkpoint)
-        if checkpoint.imported and weights != "best":
-            raise UserError(f"{run_id} was imported, and has only its best weights.")
-        if isinstance(weights, int) and weights != len(checkpoint.history):
-            if not run.epoch_checkpoint(weights).exists():
-                raise UserError(f"{run_id} has not kept epoch {weights}. Add it to keep_epochs.")
-            checkpoint = replace(
-                checkpoint, last=Checkpoint.load(run.epoch_checkpoint(weights)).last
-            )
-    with trained_net(checkpoint, "best" if weights == "best" else "last", store) as network:
+    with ExitStack() as stack:
+        with _as_user_errors(ValueError):
+            store = Store(_folder("results", results))
+            network, checkpoint = stack.enter_context(stored_net(store, str(run_id), weights))
         yield network, checkpoint.settings
 
 

@@ -123,10 +123,10 @@ def test_default_learning_rates_match_in_every_epoch(problem):
     theirs = json.loads((VECTORS / "learning_rates.json").read_text())[problem]
     settings = settings_for(problem, width=4)
     optimizer = build_optimizer(network := build_network(settings), settings)
-    rates = GroupRates(optimizer, network, settings)
+    group_rates = GroupRates(optimizer, network, settings)
     rates = []
     for epoch in range(settings.epochs):
-        rates.set(learning_rate(settings, epoch))
+        group_rates.set(learning_rate(settings, epoch))
         rates.append([group["lr"] for group in optimizer.param_groups])
     expected = np.transpose([theirs["lr"], theirs["recurrent_lr"]])
     np.testing.assert_allclose(rates, expected, rtol=1e-8)

@@ -22,7 +22,14 @@ from dtsweep.store.scores import SIGNIFICANCE
 from dtsweep.text.words import percent
 
 Verdict = Literal[
-    "incomparable", "both_solve", "neither_solves", "tied", "better", "worse", "undecided"
+    "incomparable",
+    "unfinished",
+    "both_solve",
+    "neither_solves",
+    "tied",
+    "better",
+    "worse",
+    "undecided",
 ]
 
 
@@ -37,6 +44,8 @@ class Comparison:
     within: int | None = None
     """The iteration at which both are read, if that is not the last iteration of each."""
     why_incomparable: str = ""
+    is_unfinished: bool = False
+    """Whether runs are still to come. To judge before then would be one more look at the seeds."""
     half_interval: float | None = None
     p_value: float | None = None
     p_adjusted: float | None = None
@@ -105,6 +114,8 @@ class Comparison:
     def verdict(self) -> Verdict:
         if self.why_incomparable:
             return "incomparable"
+        if self.is_unfinished:
+            return "unfinished"
         if self.is_level:  # A lead that is too small to matter is a tie, even if it is significant.
             return self.shared_outcome or "tied"
         if not self.is_significant:
@@ -113,7 +124,7 @@ class Comparison:
 
     @property
     def solved_verdict(self) -> Literal["sooner", "later", "undecided"] | None:
-        if self.speed is None:
+        if self.speed is None or self.is_unfinished:
             return None
         if self.speed.p_value > SIGNIFICANCE:
             return "undecided"
@@ -151,8 +162,15 @@ class ComparisonSet:
     """
 
     def __init__(
-        self, groups: Sequence[Group], arm: str, sweep: str | None, looks: int, margin: float
+        self,
+        groups: Sequence[Group],
+        arm: str,
+        sweep: str | None,
+        looks: int,
+        margin: float,
+        is_unfinished: bool = False,
     ) -> None:
+        self.is_unfinished = is_unfinished
         self.groups, self.looks, self.margin = groups, looks, margin
         self._baseline_arm = [g for g in groups if (g.sweep, g.cell.arm) == (sweep, arm)]
 
@@ -213,6 +231,7 @@ class ComparisonSet:
                 margin=self.margin,
                 within=shared_length(group, other),
                 why_incomparable=why_incomparable(group, other),
+                is_unfinished=self.is_unfinished,
             )
             for group, other in pairs
         ]

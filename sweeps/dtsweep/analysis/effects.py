@@ -36,7 +36,9 @@ class Effect:
     low: float | None = None
     high: float | None = None
     p_adjusted: float | None = None
-    verdict: Literal["better", "worse", "tied", "undecided", "incomparable"] = "incomparable"
+    verdict: Literal["better", "worse", "tied", "undecided", "incomparable", "unfinished"] = (
+        "incomparable"
+    )
 
     @property
     def is_settled(self) -> bool:
@@ -61,6 +63,10 @@ class Effects:
     def is_factorial(self) -> bool:
         """Whether they say more than the comparisons do, which takes two axes."""
         return any(len(row.axes) > 1 and row.effect is not None for row in self.rows)
+
+    def without_verdicts(self) -> "Effects":
+        """Return them as they stand while runs are still to come."""
+        return replace(self, rows=[replace(row, verdict="unfinished") for row in self.rows])
 
 
 def grid_of(

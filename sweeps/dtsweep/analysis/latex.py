@@ -31,7 +31,7 @@ _ESCAPES = (
 )
 _IN_EVERY_LATEX = re.compile(
     r"[\u0391-\u03c9\u00b0\u00b1\u00b5\u00b7\u00d7\u00d8\u00df\u00e6\u00f8\u0141\u0142"
-    r"\u2013\u2014\u2026\u2192\u2212\u221e\u2248\u2264\u2265]|[a-zA-Z][\u0300-\u0308\u030c\u0327]"
+    r"\u2013\u2014\u2020\u2026\u2192\u2212\u221e\u2248\u2264\u2265]|[a-zA-Z][\u0300-\u0308\u030c\u0327]"
 )
 _PIECE = re.compile(r"[!-~]{0,6}?[\s_/=,-]|[!-~]{1,7}|.", re.DOTALL)
 """A narrow column may break its lines after each such piece of text."""
@@ -54,7 +54,7 @@ def as_latex(table: pd.DataFrame) -> str:
     numeric = table.select_dtypes("number").columns
     rows = [tuple(table.columns), *table.itertuples(index=False, name=None)]
     layout = "".join("r" if name in numeric else "l" for name in table.columns)
-    return _environment("tabular", layout, [[_escaped(_shown(v)) for v in row] for row in rows])
+    return environment("tabular", layout, [[_escaped(_shown(v)) for v in row] for row in rows])
 
 
 def paper_table(
@@ -84,37 +84,43 @@ def paper_table(
         spare = max(0, room + GAP - sum(least[name] + GAP for name in names))
         share = min(1, spare / (sum(full[name] - least[name] for name in names) or 1))
         widths = {name: least[name] + share * (full[name] - least[name]) for name in names}
-        layout = "".join(_column(widths[name], name in numeric) for name in names)
+        layout = "".join(column(widths[name], name in numeric) for name in names)
         rows = list(zip(*([name, *columns[name]] for name in names), strict=True))
         lines = sum(math.ceil(max(map(truediv, map(len, row), widths.values()))) for row in rows)
         kind = "longtable" if lines > MOST_LINES else "tabular"
-        cells = [[_cell(text, labels) for text in row] for row in rows]
-        return _environment(kind, f"@{{}}{layout}@{{}}", cells).rstrip() + "%\n"
+        cells = [[breakable_text(text, labels) for text in row] for row in rows]
+        return environment(kind, f"@{{}}{layout}@{{}}", cells).rstrip() + "%\n"
 
-    body = "\\par\\medskip\\noindent\n".join(map(table, tables))
+    return in_small_type("\\par\\medskip\\noindent\n".join(map(table, tables)))
+
+
+def in_small_type(body: str) -> str:
+    style = rf"\fontsize{{8}}{{10}}\selectfont\setlength{{\tabcolsep}}{{{length(GAP / 2)}}}"
+    return f"{{{stand_ins(body)}{style}\\noindent\n{body}\\par}}\n"
+
+
+def stand_ins(body: str) -> str:
     used = (pair for pair in STAND_INS.items() if f"\\{pair[0]}" in body)
-    provided = "".join(rf"\providecommand{{\{name}}}{{\{other}}}" for name, other in used)
-    style = rf"\fontsize{{8}}{{10}}\selectfont\setlength{{\tabcolsep}}{{{_length(GAP / 2)}}}"
-    return f"{{{provided}{style}\\noindent\n{body}\\par}}\n"
+    return "".join(rf"\providecommand{{\{name}}}{{\{other}}}" for name, other in used)
 
 
-def _length(characters: float) -> str:
+def length(characters: float) -> str:
     return f"{math.floor(720 * characters / CHARACTERS_AN_INCH) / 10}pt"
 
 
-def _column(characters: float, numeric: bool) -> str:
+def column(characters: float, numeric: bool) -> str:
     ragged = r"\raggedleft" if numeric else r"\raggedright"
-    return rf">{{{ragged}\arraybackslash}}p{{{_length(characters)}}}"
+    return rf">{{{ragged}\arraybackslash}}p{{{length(characters)}}}"
 
 
-def _environment(kind: str, layout: str, rows: Sequence[Sequence[str]]) -> str:
+def environment(kind: str, layout: str, rows: Sequence[Sequence[str]]) -> str:
     header, *body = (" & ".join(row) + r" \\" for row in rows)
     head = [r"\toprule", header, r"\midrule\endhead" if kind == "longtable" else r"\midrule"]
     lines = [rf"\begin{{{kind}}}{{{layout}}}", *head, *body, r"\bottomrule", rf"\end{{{kind}}}"]
     return "\n".join(lines) + "\n"
 
 
-def _cell(text: str, labels: Mapping[str, str]) -> str:
+def breakable_text(text: str, labels: Mapping[str, str]) -> str:
     def breakable(words: str) -> str:
         pieces = r"\penalty5000{}".join(map(_escaped, _PIECE.findall(words)))
         return pieces.replace(r" \penalty5000{}", " ")

@@ -16,20 +16,27 @@ from dtsweep.analysis.comparisons import ComparisonSet
 from dtsweep.analysis.effects import Effects, effects_of
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.overlap_names import with_overlap_in_names
+from dtsweep.analysis.results_table import ResultsTable
 from dtsweep.analysis.verdicts import mean_interval, success_interval
 from dtsweep.search.race import pareto_front
 from dtsweep.search.winners import winners
 from dtsweep.seen.ancestry import Ancestry
 from dtsweep.spec.schema import Report
 from dtsweep.store.measurements import Evaluation, EvaluationResult, Measurement
-from dtsweep.store.status import Trial, trials_of
+from dtsweep.store.status import Trial, is_finished, trials_of
 from dtsweep.store.store import Store
 from dtsweep.store.sweep_records import Candidate, Cell, Finalist, Sample, Sweep
 from dtsweep.store.tunings import tuning_of
 from dtsweep.text.words import show
 
 TRIAL_COLUMNS = ["run_id", "arm", "cell", "seed"]
-EXECUTION_COLUMNS = ("workers", "micro_batch", "compiled", "repeatable")
+EXECUTION_COLUMNS = {
+    "actual_workers": "workers",
+    "actual_micro_batch": "micro_batch",
+    "actual_compile": "compiled",
+    "actual_repeatable": "repeatable",
+}
+"""The field of a run's last segment that each of these columns shows."""
 TEST_COLUMNS = [*TRIAL_COLUMNS, "evaluation", "data"]
 SUMMARY_COLUMNS = [
     *("seeds", "diverged", "unfinished", "mean", "sd", "mean_low", "mean_high"),
@@ -50,8 +57,9 @@ EFFECT_COLUMNS = [
 class Results:
     """A sweep as the store has it now, finished or not. Each `TableName` is a method."""
 
-    def __init__(self, sweep: Sweep, store: Store) -> None:
-        self.store = store
+    def __init__(self, sweep: Sweep, store: Store, *, is_running: bool = False) -> None:
+        """`is_running` says that another process is running the sweep."""
+        self.store, self.is_running = store, is_running
         self.ancestry = Ancestry(store)
         self.by_cell = with_overlap_in_names([(c, trials_of([c], store)) for c in sweep.cells])
         self.sweep = replace(sweep, cells=tuple(cell for cell, _ in self.by_cell))
@@ -68,6 +76,7 @@ class Results:
             return self
         other = object.__new__(Results)  # A copy would bring along the cached, unredacted groups.
         other.store, other.ancestry, other.sweep = self.store, self.ancestry, sweep
+        other.is_running = self.is_running
         other.by_cell = [
             (cell, [redact_trial(trial, cell) for trial in trials])
             for cell, (_, trials) in zip(sweep.cells, self.by_cell, strict=True)
@@ -92,6 +101,12 @@ class Results:
                     Group(cell=cell, evaluation=test, trials=tested, roots=roots, tuning=tuning)
                 )
         return groups
+
+    @cached_property
+    def is_unfinished(self) -> bool:
+        """Whether a search is going on, or some trial has neither finished nor failed."""
+        others = [trial for trial in self.trials if trial.state != "failed"]
+        return not is_finished(replace(self.sweep, growing=False), others)
 
     @cached_property
     def margin(self) -> float:
@@ -133,11 +148,25 @@ class Results:
 
     def comparison_set(self, evaluation: str) -> ComparisonSet:
         groups = list(filter(self.is_compared, self.panels[evaluation]))
-        return ComparisonSet(groups, self.sweep.baseline, None, self.sweep.looks, self.margin)
+        return ComparisonSet(
+            groups, self.sweep.baseline, None, self.sweep.looks, self.margin, self.is_unfinished
+        )
 
     def effects_on(self, evaluation: str, arm_of: Callable[[Group], str]) -> Effects:
         groups = list(filter(self.is_compared, self.panels.get(evaluation, ())))
-        return effects_of(groups, arm_of, self.sweep.looks, self.margin)
+        effects = effects_of(groups, arm_of, self.sweep.looks, self.margin)
+        return effects.without_verdicts() if self.is_unfinished else effects
+
+    def results_table(self) -> ResultsTable:
+        return ResultsTable.of(self.panels, {n: self.comparison_set(n) for n in self.panels})
+
+    def results(self) -> pd.DataFrame:
+        table, cells = self.results_table(), {g.label: g.cell for g in self.groups}
+        rows = [
+            [cells[label].arm, cells[label].name, *(result.mean for result in results)]
+            for label, results in table.rows.items()
+        ]
+        return _frame(rows, ["arm", "cell", *table.tests])
 
     def runs(self) -> pd.DataFrame:
         settings = self.sweep.setting_names()
@@ -246,8 +275,12 @@ class Results:
     def samples(self) -> pd.DataFrame:
         """List a search's samples. `objective` is the mean of all `seeds`, after `epochs`."""
         names = list(dict.fromkeys(n for c in self.sweep.candidates for n in c.sample.parameters))
+        won = {(winner.sample.study, winner.sample.number) for winner in self.winners}
         rows = [
-            _sample_row(cell, trials, names, self.fronts.get(cell.place))
+            [
+                *_sample_row(cell, trials, names, self.fronts.get(cell.place)),
+                (cell.sample.study, cell.sample.number) in won,
+            ]
             for cell, trials in self.by_cell
             if isinstance(cell, Candidate)
         ]
@@ -255,7 +288,7 @@ class Results:
             *("arm", "study", "sample", "state"),
             *("planned_epochs" if name == "epochs" else name for name in names),
             *("objective", "position_accuracy", "epochs", "epochs_spent", "mean_accuracy"),
-            *("run_ids", "parameters", "seconds", "pareto", "remembered", "seeds"),
+            *("run_ids", "parameters", "seconds", "pareto", "remembered", "seeds", "winner"),
         ]
         return _frame(rows, columns)
 
@@ -291,7 +324,7 @@ def _run_row(trial: Trial, settings: Sequence[str]) -> list[Any]:
         cell.net.parameters,
         record and record.best_epoch,
         next((result.flops.training for result in trial.measured.values() if result.flops), None),
-        *(getattr(segment, name, None) for name in EXECUTION_COLUMNS),
+        *(getattr(segment, name, None) for name in EXECUTION_COLUMNS.values()),
     ]
 
 

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 
 class TableName(StrEnum):
+    RESULTS = "results"
     RUNS = "runs"
     CURVES = "curves"
     HISTORY = "history"

@@ -179,6 +179,14 @@ def export(
 
     if all_sweeps == bool(sweep):
         raise UserError("Name one sweep, or use --all. `dtsweep sweeps` lists them.")
+    if sweep and (table, form, where, columns) == (TableName.RESULTS, "latex", None, None):
+        from dtsweep.analysis.results import Results
+        from dtsweep.report.report_data import ReportData
+        from dtsweep.report.tables.scores import results_table
+
+        store = Store(folders.results)
+        print_plain(results_table(ReportData([Results(store.sweep(sweep), store)])).latex)
+        return
     frame = select_rows(Store(folders.results), sweep, table, where or [])
     frame = frame if columns is None else select_columns(frame, columns)
     print_plain(as_csv(frame) if form == "csv" else as_latex(frame))

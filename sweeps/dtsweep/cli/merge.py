@@ -1,5 +1,6 @@
 """`dtsweep merge`: bringing other stores and packed sweeps into this one."""
 
+import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -27,6 +28,8 @@ def merge_stores(paths: Sequence[Path], folders: Folders) -> int:
         for path, source in zip(paths, sources, strict=True):
             merged = merge(source, store)
             _summarise(path if path.is_file() else source.root, merged)
+            for name in merged.sweeps.values() if path.is_file() else ():
+                _print_next_steps(name, store, folders)
             if merged.left_out:
                 status = 1
     return status
@@ -40,6 +43,18 @@ def _open(path: Path, target: Store) -> Store:
     if source.root.resolve() == target.root.resolve():
         raise UserError(f"{path} is this store itself. Name the one to merge into with --results.")
     return source
+
+
+def _print_next_steps(name: str, store: Store, folders: Folders) -> None:
+    sweep, flags = shlex.quote(name), folders.flags()
+    out.print(f"  Its scores are unchecked until you run `dtsweep verify {sweep}{flags}`.")
+    if (spec := store.source_folder(name) / "spec.yaml").exists():
+        command = f"dtsweep run {shlex.quote(str(short_path(spec)))} --name {sweep}{flags}"
+        out.print(
+            f"  To extend it, add --set to `{command}`. Beside that spec is requirements.txt."
+        )
+        if any(spec.parent.rglob("*.py")):
+            out.print("  Both commands run the sender's code, so read that first.", style="yellow")
 
 
 def _summarise(source: Path, merged: Merged) -> None:

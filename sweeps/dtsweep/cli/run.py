@@ -8,14 +8,15 @@ from typing import TypeVar
 
 from dtsweep.analysis.groups import Group, extra_statistics
 from dtsweep.analysis.results import Results
+from dtsweep.analysis.results_table import FOOTNOTES, score_text
 from dtsweep.launch.driver import Outcome, Placement, launched
 from dtsweep.launch.stop import Stop
 from dtsweep.plan.make_plan import Plan
-from dtsweep.report.figures import sizes
 from dtsweep.report.freshness import current_report
 from dtsweep.report.opening.notes import notes
 from dtsweep.report.opening.summary import opening_of
 from dtsweep.report.report_data import ReportData
+from dtsweep.report.tables.scores import results_table, verdict_text
 from dtsweep.store.folders import Folders
 from dtsweep.store.scores import COSTS
 from dtsweep.store.status import count_states, is_finished
@@ -57,16 +58,16 @@ def _print_work(results: Results, outcome: Outcome, seconds: float) -> None:
 
 def _print_results(results: Results, folders: Folders) -> None:
     report = ReportData([results])
-    for series in sizes.series_of(report)[:1]:
-        out.print("\nAccuracy at each size:")
-        table = sizes.size_table(series, dict.fromkeys(report.cells, ""), "")
+    if len(report.panels) > 1:
+        out.print("\nAccuracy on each test:")
+        table = results_table(report)
         rows = _best_rows(table.rows, lambda row: report.rank(row[0].text))
         lines = [[*table.columns], *([entry.text for entry in row] for row in rows)]
-        if len(series.panels) > max(MAX_COLUMNS, len(table.rows)):  # Transpose a wide table.
+        if len(report.panels) > max(MAX_COLUMNS, len(table.rows)):  # Transpose a wide table.
             lines = [list(column) for column in zip(*lines, strict=True)]
             lines[0][0] = "Test"
         print_table([lines[0][0], *(f">{name}" for name in lines[0][1:])], lines[1:])
-        if footnote := sizes.star_caption(series):
+        for footnote in (text for text in FOOTNOTES.values() if text in table.caption):
             out.print(footnote)
     for test in list(report.panels)[:1]:
         _print_scores(report, test)
@@ -133,14 +134,14 @@ def _print_scores(report: ReportData, test: str) -> None:
     (results,) = report.sweeps
     groups = results.panels[test]
     extras = extra_statistics(groups)
-    verdicts = {id(row.group): row.verdict for row in results.comparison_set(test).rows}
+    verdicts = {id(row.group): verdict_text(row) for row in results.comparison_set(test).rows}
     out.print(f"\nAccuracy on {test}:")
     headings = ["Arm", ">Seeds", ">Mean ± SD", ">Succeed", *(f">{name.title()}" for name in extras)]
     if verdicts:
         headings.append("Against baseline")
     rows = []
     for group in _best_rows(groups, lambda group: report.rank(group.label)):
-        scores = (sizes.score_text(group), group.successes) if group.scores else ("", "")
+        scores = (score_text(group), group.successes) if group.scores else ("", "")
         more = (value and f"{value:.2f}" for value in (getattr(group, name) for name in extras))
         verdict = [verdicts.get(id(group))] if verdicts else []
         rows.append([group.label, len(group.scores), *scores, *more, *verdict, _seed_scores(group)])

@@ -66,7 +66,7 @@ def pack(
         list[str] | None, Option(metavar="NAME", help="Also send this file or withheld setting.")
     ] = None,
 ) -> None:
-    """Put a sweep in one file, with its runs, their ancestors and your code."""
+    """Put a sweep in one file, with its runs, their ancestors, its spec and your code."""
     from dtsweep.store import pack
     from dtsweep.store.store import Store
 
@@ -85,6 +85,21 @@ def pack(
             "Reports need none of that, but loading a net may. To send one, add --include NAME."
         )
     out.print("Whoever gets it adds it to their store with `dtsweep merge`.")
+
+
+@app.command()
+@options.with_folders
+def verify(
+    folders: Folders,
+    sweep: str,
+    examples: Annotated[
+        int | None, Option(min=1, metavar="N", help="Check only this many of each test.")
+    ] = None,
+) -> None:
+    """Make a sweep's tests again from its weights, and name each score that differs."""
+    from dtsweep.cli.verify import verify_sweep
+
+    raise Exit(verify_sweep(sweep, examples, folders))
 
 
 @app.command()

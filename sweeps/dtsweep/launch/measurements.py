@@ -49,7 +49,8 @@ def run_test(
     misses = tuple((int(indices[index]), wrong) for index, wrong in curve.misses)
     scores = np.full(len(examples), np.nan)
     scores[indices] = unpack_scores(curve.example_scores)
-    curve = replace(curve, misses=misses, example_scores=pack_scores(scores))
+    second = curve.second_example and int(indices[curve.second_example])
+    curve = replace(curve, misses=misses, second_example=second, example_scores=pack_scores(scores))
     size = test.selection.difficulty.size
     if size and method_of(settings).only_answer_depth(settings, size) == len(curve.accuracy):
         curve = replace(curve, changing=False)  # It reached its fixed depth, so it was not cut off.

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from dtsweep.analysis.results import Results
-from dtsweep.report.figures.line_styles import COLOURS, DASHES, LineStyle, colours_for, shades_of
+from dtsweep.report.figures.line_styles import (
+    COLOURS,
+    DASHES,
+    MOST_LABELS,
+    LineStyle,
+    colours_for,
+    few_styles,
+    shades_of,
+    told_apart,
+)
 from dtsweep.spec.schema import Report
 from dtsweep.store.sweep_records import Cell
 from dtsweep.text.labels import as_plain_text
@@ -15,7 +24,8 @@ from dtsweep.text.words import assignments, show, with_sweep_name
 class Appearance:
     """How a report appears. The first sweep that states a width or a scale decides it."""
 
-    def __init__(self, sweeps: Sequence[Results]) -> None:
+    def __init__(self, sweeps: Sequence[Results], cells: Sequence[str] | None = None) -> None:
+        """`cells` takes the place of `report.cells`."""
         self.sweeps = [results.sweep for results in sweeps]
         self.sections = {
             sweep.name: Report.model_validate(sweep.spec.get("report") or {})
@@ -24,9 +34,25 @@ class Appearance:
         sections = self.sections.values()
         self.width = next((section.width for section in sections if section.width), None)
         self.xscale = next((section.xscale for section in sections if section.xscale), None)
+        stated: list[Sequence[str]] = [section.formats for section in sections if section.formats]
+        self.formats = stated[0] if stated else ("pdf", "svg")
+        self.chosen = self._labels_of(cells)
+        """The labels of the cells that the figures are to show, or none if they show all."""
         labels = (label for section in sections for label in section.labels.values())
         self.maths = {plain: label for label in labels if (plain := as_plain_text(label)) != label}
         """The labels that have maths, as they were written, by their plain text."""
+
+    def _labels_of(self, cells: Sequence[str] | None) -> list[str]:
+        if not (cells or any(section.cells for section in self.sections.values())):
+            return []
+        labels = []
+        for sweep in self.sweeps:
+            names = {*(cells or self.sections[sweep.name].cells)}
+            for cell in sweep.tested_cells:
+                if not names or names & {cell.arm, cell.place, cell.name, cell.label}:
+                    prefix = sweep.name if len(self.sweeps) > 1 else None
+                    labels.append(with_sweep_name(prefix, cell.label))
+        return labels
 
     def place(self, results: Results, cell: Cell) -> int:
         """Return a cell's position in its sweep. Cells that `order` does not name come last."""
@@ -63,8 +89,6 @@ class Appearance:
         # Cells that agree in their arm and their undashed settings share a colour.
         keys = list(dict.fromkeys((arm, _undashed(cell, axis)) for _, arm, cell in cells))
         spare = [colour for colour in COLOURS if colour.lower() not in stated.values()]
-        if len(keys) > len(arms):  # Shades of orange are too like those of the first colour.
-            spare.sort(key=lambda colour: colour == COLOURS[2])
         styles, shades = {}, colours_for(keys)
         for arm in arms:
             if by_arm or arm in stated:
@@ -81,7 +105,11 @@ class Appearance:
                 dashes = DASHES[levels.index(level)]
                 style = style._replace(dashes=dashes, dash_name=f"{axis}={level}")
             styles[label] = style
-        return styles
+        of_cells = {label: styles[label] for label, _, _ in cells}
+        if len(of_cells) > MOST_LABELS >= len(self.chosen):
+            for label, style in zip(self.chosen, few_styles(), strict=False):
+                styles[label] = style._replace(colour=stated.get(label, style.colour))
+        return styles | told_apart(of_cells) if len(of_cells) <= MOST_LABELS else styles
 
 
 def _undashed(cell: Cell, dashed_axis: str) -> str:

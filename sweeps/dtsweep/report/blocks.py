@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     """The colour of a cell, if the text is its label."""
     high: float | None = None
     """The high end of an interval whose low end is `value`."""
+    is_bold: bool = False
 
     @classmethod
     def share(cls, value: float | None) -> "Entry":
@@ -40,6 +41,10 @@ class Table:
     columns: Mapping[str, Sequence[Entry]]
     caption: str = ""
     folded: bool = False
+    headline: str = ""
+    """The column that a narrow screen scrolls to."""
+    latex: str = ""
+    """The table's LaTeX, if it has a layout of its own."""
 
     @property
     def rows(self) -> list[tuple[Entry, ...]]:
@@ -69,6 +74,8 @@ class Drawing:
     chart: Chart | None = None
     heading: str = ""
     """What the page calls the figure, if that says more than the title that names its files."""
+    labels: Sequence[str] = ()
+    """Those of the chart's labels that the files show."""
 
 
 @dataclass(frozen=True)
@@ -89,12 +96,19 @@ class Viewer:
 
 
 @dataclass(frozen=True)
+class Appendix:
+    """The methods, which the page shows and offers as files."""
+
+    sections: Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
 class Code:
     title: str
     text: str
 
 
-Block = str | Table | Drawing | Passage | Viewer | Code
+Block = str | Table | Drawing | Passage | Viewer | Code | Appendix
 
 
 class Section(NamedTuple):

@@ -3,6 +3,7 @@
 import base64
 import itertools
 import re
+from collections.abc import Container
 from pathlib import Path
 
 from markupsafe import Markup
@@ -17,6 +18,7 @@ from dtsweep.report.figures.style import WIDTH, render
 LISTING = ".made"
 """This file lists what the last report made. Nothing else is ever deleted."""
 _TYPES = {"pdf": "application/pdf", "csv": "text/csv", "tex": "application/x-tex"}
+_TYPES |= {"png": "image/png", "md": "text/markdown"}
 
 
 class Files:
@@ -25,46 +27,52 @@ class Files:
     def __init__(self, appearance: Appearance) -> None:
         self.inches = appearance.width or WIDTH
         self._table_inches = appearance.width or latex.TEXT_WIDTH
-        self._maths = appearance.maths
+        self._maths, self.formats = appearance.maths, appearance.formats
+        self._figures, self._tables = set[str](), set[str]()
         self._contents: dict[str, bytes] = {}
 
     def add_figure(self, drawing: Drawing) -> dict[str, Markup]:
         """Return the SVG of each of its files, by the file's stem."""
         pictures = {}
         for draw in drawing.pages:
-            stem = self._free_stem(drawing.title, "svg")
-            svg, pdf = render(draw, stem, self.inches, self._maths)
-            self._contents |= {f"{stem}.svg": svg.encode(), f"{stem}.pdf": pdf}
-            pictures[stem] = Markup(svg)
+            self._figures.add(stem := free_stem(drawing.title, self._figures))
+            files = render(draw, stem, self.inches, self._maths, "png" in self.formats)
+            self._contents |= {f"{stem}.{suffix}": content for suffix, content in files.items()}
+            pictures[stem] = Markup(files["svg"].decode())
         return pictures
 
     def add_table(self, table: Table) -> str:
         """Return the stem of its files."""
-        stem = self._free_stem(table.title, "csv")
+        self._tables.add(stem := free_stem(table.title, self._tables))
         texts = {name: [entry.text for entry in column] for name, column in table.columns.items()}
         numeric = list(filter(table.is_numeric, table.columns))
-        tex = latex.paper_table(texts, numeric, self._maths, self._table_inches)
-        self._contents[f"{stem}.csv"] = as_csv(table.frame()).encode()
-        self._contents[f"{stem}.tex"] = tex.encode()
+        tex = table.latex or latex.paper_table(texts, numeric, self._maths, self._table_inches)
+        self.add_text(f"{stem}.csv", as_csv(table.frame()))
+        self.add_text(f"{stem}.tex", tex)
         return stem
+
+    def add_text(self, name: str, text: str) -> None:
+        self._contents[name] = text.encode()
 
     def data_url(self, stem: str, suffix: str) -> str:
         content = base64.b64encode(self._contents[f"{stem}.{suffix}"]).decode()
         return f"data:{_TYPES[suffix]};base64,{content}"
 
     def save(self, folder: Path) -> None:
-        listing = folder / LISTING
+        listing, unwanted = folder / LISTING, {"pdf", "svg"} - {*self.formats}
         earlier = set(listing.read_text().split()) if listing.exists() else set()
-        for name, content in self._contents.items():
-            write(folder / name, content)
+        names = [name for name in self._contents if name.rpartition(".")[2] not in unwanted]
+        for name in names:
+            write(folder / name, self._contents[name])
         for file in folder.glob("*"):
-            if file.name in earlier and file.name not in self._contents:
+            if file.name in earlier and file.name not in names:
                 file.unlink(missing_ok=True)
-        write(listing, "\n".join(self._contents).encode())
+        write(listing, "\n".join(names).encode())
 
-    def _free_stem(self, title: str, suffix: str) -> str:
-        stems = (slug(title) if n == 1 else f"{slug(title)}-{n}" for n in itertools.count(1))
-        return next(stem for stem in stems if f"{stem}.{suffix}" not in self._contents)
+
+def free_stem(title: str, taken: Container[str]) -> str:
+    stems = (slug(title) if n == 1 else f"{slug(title)}-{n}" for n in itertools.count(1))
+    return next(stem for stem in stems if stem not in taken)
 
 
 def slug(title: str) -> str:

@@ -14,13 +14,14 @@ from markupsafe import Markup
 
 import dtsweep
 from dtsweep.analysis.results import Results
-from dtsweep.report import page_data
+from dtsweep.report import methods, page_data
 from dtsweep.report.files import Files, slug, write
 from dtsweep.report.opening.notes import notes
 from dtsweep.report.opening.summary import opening_of
 from dtsweep.report.privacy import for_sharing, without_home
 from dtsweep.report.report_data import ReportData
 from dtsweep.report.sections import Sections
+from dtsweep.store.scores import SIGNIFICANCE
 from dtsweep.store.status import count_states
 from dtsweep.store.store import now
 from dtsweep.text.words import counted
@@ -30,15 +31,18 @@ EDITION = "edition.js"
 
 
 def write_report(
-    sweeps: Sequence[Results], folder: Path, name: str | None = None, *, follows: bool = False
+    sweeps: Sequence[Results], folder: Path, name: str | None = None, *, is_watched: bool = False
 ) -> Path:
-    """With `follows`, the page reloads itself when it is written again, until the sweep ends."""
+    """Once a report has been watched, an open page reloads itself whenever it is written again."""
     sweeps = list(map(for_sharing, sweeps))
     name = name or sweeps[0].sweep.name
     report = ReportData(sweeps)
     edition = str(time.time_ns())
     files, beside = Files(report.appearance), folder / f"{name}_files"
-    follows |= (beside / EDITION).exists() and not report.has_ended
+    follows = is_watched or (beside / EDITION).exists()
+    appendix = methods.appendix(report)
+    files.add_text("methods.md", methods.as_markdown(appendix))
+    files.add_text("methods.tex", methods.as_latex(appendix, report.appearance.maths))
     page = _template().render(
         sweeps=sweeps,
         answer=opening_of(report),
@@ -54,12 +58,23 @@ def write_report(
         count_states=count_states,
         version=dtsweep.__version__,
         made=now(),
+        has_ended=report.has_ended,
+        significance=SIGNIFICANCE,
     )
     write(path := folder / f"{name}.html", page.encode())
     files.save(beside)
-    if follows or (beside / EDITION).exists():
-        write(beside / EDITION, f'window.latestEdition = "{edition}";'.encode())
+    if follows:
+        write(beside / EDITION, f'window.latestEdition = "{edition}";\n'.encode())
     return path
+
+
+def note_watcher(page: Path, seconds: float) -> None:
+    """Tell an open page for how much longer it may say that it follows the results."""
+    file = page.with_name(f"{page.stem}_files") / EDITION
+    edition = file.read_text().partition("\n")[0]
+    write(
+        file, f"{edition}\nwindow.watchedUntil = {1000 * (time.time() + seconds):.0f};\n".encode()
+    )
 
 
 @cache

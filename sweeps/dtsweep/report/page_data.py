@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from dtsweep.report.figures.chart import MARKS, MOST_LABELS, Chart
-from dtsweep.report.figures.labels import shortened
-from dtsweep.report.figures.line_styles import DASHES
+from dtsweep.report.figures.chart import MARKS, Chart
+from dtsweep.report.figures.line_styles import MOST_LABELS, few_styles
+from dtsweep.report.figures.side_by_side import GAP, MOVED_MARKS, WIDEST_BUNDLE
 from dtsweep.report.report_data import ReportData
 from dtsweep.text.words import show, with_sweep_name
 
@@ -12,7 +12,8 @@ STROKE_COLUMNS = ["subplot", "label", "mark", "name", "seed"]
 STYLE = {
     "marks": {name: mark._asdict() for name, mark in MARKS.items()},
     "backToFront": list(MARKS),
-    "dashes": DASHES,
+    "few": [{"colour": style.colour, "dashes": style.dashes} for style in few_styles()],
+    "sideBySide": {"marks": MOVED_MARKS, "gap": GAP, "widest": WIDEST_BUNDLE},
     "mostLabels": MOST_LABELS,
 }
 
@@ -25,10 +26,7 @@ def chart(chart: Chart) -> dict[str, Any]:
         stroke["x"] = x[rows].tolist()
         stroke["y"] = [float(f"{value:.6g}") for value in y[rows].tolist()]
         stroke["text"] = text[rows].tolist() if text[rows[0]] else []
-    labels = [
-        {"label": label, "short": short, **chart.styles[label]._asdict()}
-        for label, short in shortened(chart.styles, 30).items()
-    ]
+    labels = [{"label": label, **style._asdict()} for label, style in chart.styles.items()]
     return {"strokes": strokes, "plots": list(map(vars, chart.plots)), "labels": labels}
 
 
@@ -43,8 +41,11 @@ def cells(report: ReportData) -> dict[str, Any]:
             points[with_sweep_name(report.label_prefix(results), cell.label)] = point
     ranking = sorted(report.cells, key=report.rank)
     likely_baseline = list(report.cells)[:1]
+    first = ranking if len(ranking) <= MOST_LABELS else ranking[:5] + likely_baseline
+    stated = {c for section in report.appearance.sections.values() for c in section.colors.values()}
     return {
         "points": [[label, points[label]] for label in report.cells],
         "ranking": ranking,
-        "first": ranking if len(ranking) <= MOST_LABELS else ranking[:5] + likely_baseline,
+        "first": report.appearance.chosen or first,
+        "statedColours": [n for n in report.cells if report.appearance.colours[n] in stated],
     }

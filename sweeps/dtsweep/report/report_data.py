@@ -1,7 +1,7 @@
 """The results that a report shows: those of one sweep, or of several side by side."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,10 +18,10 @@ from dtsweep.text.words import with_sweep_name
 
 
 class ReportData:
-    def __init__(self, sweeps: Sequence[Results]) -> None:
-        self.sweeps, self.appearance = sweeps, Appearance(sweeps)
+    def __init__(self, sweeps: Sequence[Results], cells: Sequence[str] | None = None) -> None:
+        self.sweeps, self.appearance = sweeps, Appearance(sweeps, cells)
 
-    @property
+    @cached_property
     def has_ended(self) -> bool:
         """Whether every trial has finished or failed."""
         return all(
@@ -92,11 +92,20 @@ class ReportData:
             looks = max(self.results_of(group).sweep.looks for group in panel)
             first = self.results_of(panel[0])  # This sweep decides the baseline and the margin.
             baseline = first.sweep.baseline
-            sets[name] = ComparisonSet(groups, baseline, panel[0].sweep, looks, first.margin)
+            sets[name] = ComparisonSet(
+                groups, baseline, panel[0].sweep, looks, first.margin, not self.has_ended
+            )
         return sets
 
     def effects(self, results: Results, evaluation: str) -> Effects:
         return results.effects_on(evaluation, lambda group: group.cell.arm_label)
+
+    def drawn(self, labels: Iterable[str]) -> list[str]:
+        """Return the labels that the files show: all but those of cells that were not chosen."""
+        chosen = self.appearance.chosen
+        return [
+            label for label in labels if label in chosen or not chosen or label not in self.cells
+        ]
 
     def rank(self, label: str) -> int:
         """Return a cell's rank on the headline test, from 0. A cell without a score comes last.

@@ -1,6 +1,6 @@
 """The report's sections: which figures and tables each one has, and their captions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
@@ -10,8 +10,8 @@ from dtsweep.analysis.groups import SUCCESS, Group
 from dtsweep.analysis.importance import importance_in
 from dtsweep.analysis.ranking import best_first
 from dtsweep.analysis.results import Results
-from dtsweep.report import viewer
-from dtsweep.report.blocks import Block, Drawing, Section, Viewer
+from dtsweep.report import methods, viewer
+from dtsweep.report.blocks import Appendix, Block, Drawing, Section, Viewer
 from dtsweep.report.figures import (
     costs,
     curves,
@@ -54,6 +54,15 @@ class Sections:
         self.size_series = sizes.series_of(report)
 
     def __iter__(self) -> Iterator[Section]:
+        """The table of all results follows the first figure."""
+        sections = self._sections()
+        if self.report.panels:
+            first = next(sections)
+            figure, *others = first.blocks
+            yield first._replace(blocks=[figure, scores.results_table(self.report), *others])
+        yield from sections
+
+    def _sections(self) -> Iterator[Section]:
         report = self.report
         for series in self.size_series:
             suffix = _up_to(series) if len(self.size_series) > 1 else ""
@@ -70,6 +79,7 @@ class Sections:
             *((self._title("The search", sweep), self._search(sweep)) for sweep in report.sweeps),
             ("Watching a net think", self._viewer()),
             ("Training", self._training()),
+            ("Methods", [Appendix(methods.appendix(report))]),
             *((self._title("Provenance", sweep), provenance(sweep)) for sweep in report.sweeps),
         ):
             if blocks := list(contents):
@@ -82,7 +92,6 @@ class Sections:
             return [replace(plot, log_x=scale == "log") if scale else plot for plot in plots]
 
         yield from self._means(f"Accuracy against size{suffix}", scaled(sizes.accuracy_plot(lines)))
-        yield sizes.size_table(series, self.colours, f"Accuracy at each size{suffix}")
         yield from self._comparisons(list(series.panels)[-1])
         caption = (
             f"The iteration from which a seed stays at {SOLVED:.0%} or more. Strong marks are "
@@ -91,15 +100,14 @@ class Sections:
         plots = scaled(sizes.iterations_plot(lines))
         yield from self._figure(f"Iterations needed against size{suffix}", plots, caption)
         if (last := max(group.length for line in lines.values() for group in line)) > 1:
-            best = sorted(lines, key=self.report.rank)[:MOST_CELLS_DRAWN]
+            best = self._drawn(lines)
             maps = [by_size_and_iterations(n, line, last) for n, line in lines.items() if n in best]
             caption = (
                 "The mean accuracy of each cell. Where harder problems take longer, the bright "
                 "part of a higher row begins further right. A test that had stopped changing "
                 "keeps its last value."
             )
-            if len(best) < len(lines):
-                caption += f" These are the best {len(best)} of {len(lines):,}."
+            caption += self._left_out(best, lines)
             caption += marks_caption(maps)
             pages = [partial(draw_heat_maps, page, 2) for page in _pages(maps, MAPS_IN_A_FIGURE)]
             yield Drawing(f"Accuracy by size and iterations{suffix}", pages, caption)
@@ -109,7 +117,7 @@ class Sections:
         measured = [group for group in groups if group.measured]
         scored = [group for group in groups if group.scores]
         if measured:
-            yield self._curves(name, measured)
+            yield self._curves(name, scored)
         yield from overthinking.sentences(groups)
         yield scores.score_table(name, groups, self.colours)
         # The verdicts on the largest size are already in the section on size.
@@ -145,16 +153,19 @@ class Sections:
     def _restarts(self, name: str, groups: list[Group]) -> Iterator[Block]:
         if not groups:
             return
-        yield restarts.sentence(groups[0])
-        plots = [restarts.against_work(group) for group in groups[: restarts.MOST_CELLS]]
+        others = [group for panel in self.report.panels.values() for group in panel]
+        plain = {group.label: restarts.without_noise(group, others) for group in groups}
+        yield restarts.sentence(groups[0], plain[groups[0].label])
+        drawn = self._drawn(plain)[: restarts.MOST_CELLS]
+        plots = [restarts.against_work(g, plain[g.label]) for g in groups if g.label in drawn]
         labels = dict.fromkeys(series.label for plot in plots for series in plot.series)
         styles = dict(zip(labels, map(LineStyle, cycle(COLOURS)), strict=False))
         styles[restarts.CEILING] = LineStyle(GREY)
         caption = f"{restarts.CAPTION} {SEEDS_CAPTION}"
         if len(plots) < len(groups):
-            caption += f" These are the best {len(plots)} of {len(groups):,} cells."
+            caption += f" These are {len(plots)} of {len(groups):,} cells."
         yield from self._figure(f"Iterations against restarts, on {name}", plots, caption, styles)
-        yield restarts.table(name, groups)
+        yield restarts.table(name, groups, plain)
 
     def _curves(self, name: str, groups: list[Group]) -> Drawing:
         last = max(group.length for group in groups)
@@ -172,21 +183,20 @@ class Sections:
         )
         if any(series.level_until for series in plot.series):
             caption += " A level, dashed line is a net that cannot iterate further."
-        if any(group.measured[0].steps for group in groups):
+        if any(result.steps for group in groups for result in group.measured):
             caption += " Where examples stop by themselves, an iteration is the cap on their steps."
 
-        best = sorted((group.label for group in groups), key=self.report.rank)[:MOST_CELLS_DRAWN]
+        best = self._drawn([group.label for group in groups])
         labels = [group.label for group in groups if group.label in best]
-        pages = [partial(draw_curves, chart, labels)]
+        pages = [partial(draw_curves, chart.only(labels), labels)]
         if len(labels) > len(COLOURS):
             caption += " In the files, each cell has a plot, with its baseline dotted."
             baseline_of = self.report.comparison_set(name).baseline_of
             baselines = {g.label: baseline.label for g in groups if (baseline := baseline_of(g))}
             batches = _pages(labels, CURVES_IN_A_FIGURE)
             pages = [partial(draw_many_curves, chart, batch, baselines) for batch in batches]
-        if len(labels) < len(groups):
-            caption += f" They have the best {len(labels)} of the {len(groups):,} cells."
-        return Drawing(f"Curves on {name}", pages, caption + chart.marks_caption, chart, heading)
+        caption += chart.marks_caption + self._left_out(labels, groups)
+        return Drawing(f"Curves on {name}", pages, caption, chart, heading, labels)
 
     def _filter(self, name: str, groups: list[Group]) -> Iterator[Block]:
         if not groups:
@@ -252,6 +262,8 @@ class Sections:
         if not (studies := results.studies):
             return
         figure = partial(self._figure, styles=search.STYLES)
+        has_spec = results.winners and results.store.winners_file(results.sweep.name).exists()
+        in_spec = " Each has an arm in best.yaml." if has_spec else ""
         for study, samples in list(studies.items())[:MOST_STUDIES_DRAWN]:
             of = f" of {study}" if len(studies) > 1 else ""
             ranges, logs = search.ranges_of(results.sweep, samples[0][0].arm)
@@ -259,7 +271,7 @@ class Sections:
             yield from figure(
                 f"The objective{of} against its cost",
                 search.pareto(samples, results.fronts.get(study, ())),
-                "No sample beats one on the front in both. Each has an arm in best.yaml.",
+                f"No sample beats one on the front in both.{in_spec}",
             )
             yield from figure(
                 f"Every sample{of}, from its settings to its objective",
@@ -285,7 +297,7 @@ class Sections:
     def _viewer(self) -> Iterator[Block]:
         runs, left_out = viewer.viewer_runs(self.report.panels)
         if runs:
-            yield "The first test example of each cell, and the next one that ends wrong."
+            yield "Each cell shows its first test example that ends right, and its first wrong one."
             if left_out:
                 cause = "which cannot be drawn or would make the page too large"
                 yield f"This leaves out {listing(left_out, 12)}, {cause}."
@@ -313,12 +325,20 @@ class Sections:
             return
         chart = Chart.of(plots, styles_for(plots, styles or self.report.appearance.styles))
         caption += chart.marks_caption
-        ranked = sorted(chart.styles, key=self.report.rank)
-        if len(ranked) > MOST_CELLS_DRAWN:
-            caption += f" The files have the best {MOST_CELLS_DRAWN} of the {len(ranked):,} cells."
+        ranked = self._drawn(chart.styles)
+        caption += self._left_out(ranked, chart.styles)
         best = ranked[0] if self.report.rank(ranked[0]) == 0 else None
-        draw = partial(draw_chart, chart.only(ranked[:MOST_CELLS_DRAWN]), best)
-        yield Drawing(title, [draw], caption, chart)
+        draw = partial(draw_chart, chart.only(ranked), best)
+        yield Drawing(title, [draw], caption, chart, labels=ranked)
+
+    def _drawn(self, labels: Collection[str]) -> list[str]:
+        """Return the labels for a figure's files, best first. If it has no chosen one, take any."""
+        return sorted(self.report.drawn(labels) or labels, key=self.report.rank)[:MOST_CELLS_DRAWN]
+
+    def _left_out(self, drawn: Sized, labels: Sized) -> str:
+        which = "the chosen" if self.report.appearance.chosen else "the best"
+        note = f" The files have {which} {len(drawn)} of the {len(labels):,} cells."
+        return note if len(drawn) < len(labels) else ""
 
     def _title(self, title: str, results: Results) -> str:
         """Add the sweep's name to a title, if the report has several sweeps."""

@@ -12,6 +12,7 @@ from dtcore.results.records import Snapshots
 from dtsweep.analysis.groups import Group
 from dtsweep.analysis.ranking import best_first
 from dtsweep.report.problems import problem_if_unchanged
+from dtsweep.store.measurements import EvaluationResult
 from dtsweep.text.words import with_sweep_name
 
 MOST_POSITIONS = 500_000
@@ -43,26 +44,37 @@ def viewer_runs(panels: Mapping[str, Sequence[Group]]) -> tuple[list[dict[str, A
 
 
 def _run(group: Group, problem: Problem) -> dict[str, Any]:
-    """Show the first seed that gets an example wrong, or else the first seed."""
+    """Show the first seed that has a right example and a wrong one, or else the first seed."""
     name = group.evaluation.name
     tested = [trial for trial in group.trials if name in trial.measured]
-    trial = next((trial for trial in tested if trial.measured[name].misses), tested[0])
+    trial = next((trial for trial in tested if _has_both(trial.measured[name])), tested[0])
     measured = trial.measured[name]
-    numbers = dict.fromkeys([measured.first_example, *(number for number, _ in measured.misses)])
+    later = (
+        [measured.second_example] if measured.second_example else [n for n, _ in measured.misses]
+    )
+    numbers = dict.fromkeys([measured.first_example, *later])
     shown = zip(numbers, filter(None, (measured.snapshots, measured.miss_snapshots)), strict=False)
     wrong = dict(measured.misses)
     examples = [_example(frames, problem, n not in wrong) | {"number": n} for n, frames in shown]
     if all(final == 1 for final in group.finals.values()):
         note = "Every seed of this cell gets every example right."
-    elif not measured.misses:
-        note = "No wrong example was stored with this test."
+    elif measured.accuracy[-1] in (0, 1):
+        note = f"This seed gets {'every' if measured.accuracy[-1] else 'no'} example right."
+    elif not _has_both(measured):
+        missing = "right" if measured.first_example in wrong else "wrong"
+        note = f"No {missing} example was stored with this test."
     else:
-        note = "" if len(examples) > 1 else "It gets no other example wrong."
+        note = ""
     return {
         "label": with_sweep_name(group.sweep, trial.label),
         "examples": examples,
         "note": f"The test is {name}. {note}",
     }
+
+
+def _has_both(result: EvaluationResult) -> bool:
+    first_is_right = result.first_example not in dict(result.misses)
+    return bool(result.second_example or (result.miss_snapshots and first_is_right))
 
 
 def _example(snapshots: Snapshots, problem: Problem, ends_right: bool) -> dict[str, Any]:

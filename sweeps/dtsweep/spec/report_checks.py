@@ -13,6 +13,7 @@ def unknown_names(report: Report, names: Sequence[str]) -> Iterator[Mistake]:
         *((("report", "labels", name), name) for name in report.labels),
         *((("report", "colors", name), name) for name in report.colors),
         *((("report", "order", index), name) for index, name in enumerate(report.order)),
+        *((("report", "cells", index), name) for index, name in enumerate(report.cells)),
     ]
     for key, name in given:
         if name not in names:

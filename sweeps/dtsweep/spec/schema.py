@@ -37,6 +37,7 @@ OPTIONAL_LIST = BeforeValidator(values.optional_list)
 
 Sampler = Literal["tpe", "random"]
 Pruner = Literal["asha", "none"]
+Format = Literal["pdf", "svg", "png"]
 Scale = Literal["linear", "log"]
 LoggerName = Literal["tensorboard", "wandb"]
 
@@ -171,6 +172,10 @@ class Report(Section):
     margin: typed.Share = TIE_MARGIN
     labels: dict[str, typed.Label] = {}
     order: Annotated[list[typed.Text], BeforeValidator(values.as_list)] = []
+    cells: Annotated[list[typed.Text], BeforeValidator(values.as_list)] = []
+    formats: Annotated[
+        list[Annotated[Format, choice_of(Format)]], BeforeValidator(values.as_list)
+    ] = []
     colors: dict[str, typed.Colour] = {}
     width: Annotated[float, read_with(values.number(float, ge=2.5, le=20), float)] | None = None
     xscale: Annotated[Scale, choice_of(Scale)] | None = None

@@ -10,5 +10,6 @@ RESERVED_COLUMNS = frozenset(
         *("fitted_seeds", "fitted_mean", "fitted_peak", "study", "sample", "objective"),
         *("position_accuracy", "epochs_spent", "mean_accuracy", "run_ids", "seconds", "pareto"),
         *("planned_epochs", "threads", "best_epoch", "train_flops", "remembered", "sweep"),
+        *("actual_workers", "actual_micro_batch", "actual_compile", "actual_repeatable", "winner"),
     }
 )

@@ -130,6 +130,8 @@ class EvaluationResult:
     misses: tuple[tuple[int, int], ...] = ()
     example_scores: str = ""
     miss_snapshots: Snapshots | None = None
+    second_example: int | None = None
+    """The index of the example in `miss_snapshots`. None stands for the first later miss."""
     only_at: list[int] | None = None
     """The iterations that were scored, or None if every iteration from 1 was."""
     parameters: int | None = None

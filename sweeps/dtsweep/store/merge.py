@@ -89,7 +89,7 @@ def _merge_sweep(name: str, other: Store, store: Store) -> str:
         for key, cell in samples.items():
             if key not in known or _sample_progress(cell) > _sample_progress(known[key]):
                 store.save_sample(new_name, cell)
-        patterns = ("samples/*.json", "best.yaml", "optuna.db")
+        patterns = ("samples/*.json", "best.yaml", "optuna.db", "source/**/*")
         _copy_missing(other.sweep_folder(name), store.sweep_folder(new_name), *patterns)
     return new_name
 

@@ -8,8 +8,11 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+
+import yaml
 
 from dtcore.config import Settings
 from dtcore.files import atomic_write
@@ -66,11 +69,12 @@ def pack(name: str, store: Store, file: Path, included: Collection[str] = ()) ->
         withholding = withholding.except_for(included)
         left_out = inputs - included
 
-        code = (path for path, relative in code_files.items() if relative not in left_out)
+        code = {path: relative for path, relative in code_files.items() if relative not in left_out}
         contents = itertools.chain(
             _records(sweep, runs, store, withholding),
             _choices([*settings, *(cell.settings for cell in sweep.cells)], store, withholding),
             ((path, path.read_bytes()) for path in code),
+            _source(withholding.applied(sweep), runs, code, store),
         )
         with (
             atomic_write(file) as written,
@@ -91,6 +95,26 @@ def _records(
         for pattern, kind in patterns.items():
             for path in sorted(folder.glob(pattern)):
                 yield path, _redacted(path, kind, withholding)
+
+
+def _source(
+    sweep: Sweep, runs: list[RunFolder], code: dict[Path, str], store: Store
+) -> Iterator[tuple[Path, bytes]]:
+    """Yield a folder from which the sweep can be run again: its spec, code and requirements."""
+    records = list(filter(None, (run.record() for run in runs)))
+    versions = {
+        n: v for r in records for segment in r.segments for n, v in segment.versions.items()
+    }
+    read = (pair for record in records for pair in record.settings.depends_on)
+    installed = {name for names in metadata.packages_distributions().values() for name in names}
+    versions |= {name: version for name, version in read if name in installed}
+    # These cannot be had from an index by name.
+    notes = [f"# {name} {versions.pop(name)}" for name in ("python", "dtsweep") if name in versions]
+    pins = (f"{name}=={version.partition('+')[0]}" for name, version in sorted(versions.items()))
+    files = {relative: path.read_bytes() for path, relative in code.items()}
+    files["requirements.txt"] = "".join(f"{line}\n" for line in (*notes, *pins)).encode()
+    files["spec.yaml"] = yaml.safe_dump(sweep.spec, sort_keys=False, allow_unicode=True).encode()
+    return ((store.source_folder(sweep.name) / name, content) for name, content in files.items())
 
 
 def _choices(

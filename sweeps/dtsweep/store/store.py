@@ -224,6 +224,10 @@ class Store:
     def sweep_folder(self, name: str) -> Path:
         return self.root / "sweeps" / name.partition("~")[0]
 
+    def source_folder(self, sweep: str) -> Path:
+        """Where a sweep that came in a pack has its spec, its code and its requirements."""
+        return self.sweep_folder(sweep) / "source"
+
     def winners_file(self, sweep: str) -> Path:
         return self.sweep_folder(sweep) / "best.yaml"
 

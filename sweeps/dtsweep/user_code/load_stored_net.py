@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +17,7 @@ from dtsweep.store.ids import code_name
 from dtsweep.store.redaction import withheld_settings
 from dtsweep.store.store import Store
 from dtsweep.text.errors import UserError
+from dtsweep.text.words import is_plain_name
 from dtsweep.user_code.recording.dependencies import Recorder, changed_since
 from dtsweep.user_code.recording.imports import watch_imports
 from dtsweep.user_code.recording.inputs import short_name
@@ -25,7 +27,28 @@ Weights = Literal["best", "last"]
 
 
 @contextmanager
-def trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Iterator[Network]:
+def stored_net(
+    store: Store, run_id: str, weights: Weights | int
+) -> Iterator[tuple[Network, Checkpoint]]:
+    """Yield a run's net with its best or last weights, or with those after a number of epochs."""
+    run = store.run(run_id)
+    if not (is_plain_name(run_id) and run.checkpoint.exists()):
+        raise UserError(f'There are no weights of a run "{run_id}" in {store.root}.')
+    if weights not in ("best", "last") and type(weights) is not int:
+        raise UserError(f'weights is {weights!r}. Use "best", "last" or a number of epochs.')
+    checkpoint = Checkpoint.load(run.checkpoint)
+    if checkpoint.imported and weights != "best":
+        raise UserError(f"{run_id} was imported, and has only its best weights.")
+    if isinstance(weights, int) and weights != len(checkpoint.history):
+        if not run.epoch_checkpoint(weights).exists():
+            raise UserError(f"{run_id} has not kept epoch {weights}. Add it to keep_epochs.")
+        checkpoint = replace(checkpoint, last=Checkpoint.load(run.epoch_checkpoint(weights)).last)
+    with _trained_net(checkpoint, "best" if weights == "best" else "last", store) as network:
+        yield network, checkpoint
+
+
+@contextmanager
+def _trained_net(checkpoint: Checkpoint, weights: Weights, store: Store) -> Iterator[Network]:
     """Yield the net, built from the user's code if that is unchanged, or from the store's copy.
 
     Code with dependencies tries the copy first, since it may not read its files until it runs.

@@ -134,13 +134,13 @@ def test_a_row_has_welchs_interval_and_the_largest_of_the_three_chances(project,
 
 
 def test_without_spread_a_difference_has_the_coin_flips_chance_and_none_has_1(project):
-    table = rows(project, {"a": [0.1] * 4, "b": [0.3] * 4, "c": [0.1] * 3 + ["new"]})
+    table = rows(project, {"a": [0.1] * 4, "b": [0.3] * 4, "c": [0.1] * 3 + ["failed"]})
     assert [(row["p_value"], row["p_adjusted"]) for row in table] == [(1 / 128, 1 / 64), (1, 1)]
     assert [row["verdict"] for row in table] == ["better", "undecided"]
 
 
 def test_one_seed_gets_no_verdict(project):
-    (row,) = rows(project, {"a": [0] * 9, "b": [1] + ["new"] * 8})
+    (row,) = rows(project, {"a": [0] * 9, "b": [1] + ["failed"] * 8})
     assert (row["verdict"], row["lead"], np.isnan(row["p_value"])) == ("undecided", 1, True)
 
 

@@ -26,16 +26,17 @@ every_kind = pytest.mark.parametrize("pack", [*PACKERS.values(), zipped], ids=[*
 both = pytest.mark.parametrize("content", [PUZZLES, TEXT], ids=["puzzles", "text"])
 
 
-def imported(project, content, name):
+def imported(project, content, name, *flags):
     (project.root / "file").write_bytes(content)
-    return project.cli("data", "import", "file", "--name", name)
+    return project.cli("data", "import", "file", "--name", name, *flags)
 
 
 @both
 @every_kind
 def test_a_packed_file_is_stored_as_the_plain_one_is(project, pack, content):
-    assert imported(project, content, "a").status == 0
-    assert imported(project, pack(content), "b").status == 0
+    flags = ["--problem=text"] if content is TEXT else []
+    assert imported(project, content, "a", *flags).status == 0
+    assert imported(project, pack(content), "b", *flags).status == 0
     plain, packed = (np.load(*project.root.glob(f"data/{name}/*/rows.npy")) for name in "ab")
     np.testing.assert_array_equal(packed, plain)
     assert len(plain) in (60, len(TEXT))
@@ -54,7 +55,8 @@ def test_a_zip_of_several_files_is_refused(project):
 
 def test_a_text_that_only_starts_like_a_zip_is_a_text(project):
     start = b"PK is a name. "
-    assert f"Imported {len(start + TEXT):,} bytes" in imported(project, start + TEXT, "a").out
+    ran = imported(project, start + TEXT, "a", "--problem=text")
+    assert f"Imported {len(start + TEXT):,} bytes" in ran.out
 
 
 @pytest.mark.parametrize("text", [b"BZh is how it begins.", b"BZh9 and on"])

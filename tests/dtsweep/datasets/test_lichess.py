@@ -89,7 +89,7 @@ def test_files_as_people_keep_them_import_whole(project, shared):
         (TEXT + LINES[0].split(",")[0] + "," + LINES[0].split(",")[1] + ",e2e5 e7e5,9", "legal"),
         (TEXT + LINES[0].rsplit(",", 6)[0] + ",hard", 'the rating "hard"'),
         (HEADER, "holds no puzzles"),
-        (b"\x89PNG\r\n\x1a\n\x00\x00", "not a Lichess puzzle file"),
+        (b"\x89PNG\r\n\x1a\n\x00\x00", "is a png file of binary data"),
     ],
     ids=lambda value: value[-20:] if isinstance(value, str) else "bytes",
 )

@@ -144,9 +144,12 @@ def test_a_full_disk_is_explained_and_no_finished_run_is_lost(project, start):
     assert project.epochs_trained == 3
 
 
-@pytest.mark.parametrize("address", ["127.0.0.1", "ray://127.0.0.1:1"])
-def test_an_address_that_is_not_host_and_port_is_refused(address):
-    with pytest.raises(UserError, match="use HOST:PORT"), connected(address):
+@pytest.mark.parametrize(
+    ("address", "way_out"),
+    [("127.0.0.1", "use HOST:PORT"), ("ray://127.0.0.1:1", "ray job submit")],
+)
+def test_an_address_that_is_not_host_and_port_is_refused(address, way_out):
+    with pytest.raises(UserError, match=way_out), connected(address):
         pass
 
 

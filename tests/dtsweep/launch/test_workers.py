@@ -75,7 +75,8 @@ def test_dropout_noise_and_a_counter_do_not_stop_a_net_from_being_split(project)
     ran = project.run(project.tiny("base: {model: nets:Noisy}\nresources: {micro_batch: 7}"))
     assert ran.status == 0, ran.err
     (run,) = project.table("runs").itertuples()
-    assert (run.workers, run.micro_batch, run.compiled, run.repeatable) == (1, 7, False, True)
+    assert (run.actual_workers, run.actual_micro_batch) == (1, 7)
+    assert (run.actual_compile, run.actual_repeatable) == (False, True)
     assert checkpoint_of(project, run.run_id).optimizer["kept"][".updates"] == 3 * 2
 
 

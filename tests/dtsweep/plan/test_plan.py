@@ -172,7 +172,7 @@ def test_every_setting_with_an_effect_changes_the_id():
         "halting": "act",
     }
     words |= {"train_mix": (3,), "init_from": "parent", "layout": "[1, 3]", "ema": 0.5}
-    words |= dict.fromkeys(("val_data", "val_iterations", "val_examples"), 7)
+    words |= dict.fromkeys(("val_data", "val_iterations", "val_examples", "held_out"), 7)
     words |= dict.fromkeys(("beta1", "beta2"), 0.5)
     of_halting = (
         built_in_settings_of(ACT) | built_in_settings_of(PonderNet)

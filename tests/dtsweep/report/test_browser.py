@@ -38,7 +38,7 @@ def page(hostile):
 
 
 def test_the_page_works_offline_and_users_text_stays_text(page, project):
-    table = page.locator("table").first
+    table = page.locator("#table-accuracy-on-4-bits")
 
     def column(number):
         return table.locator(f"td:nth-child({number})").all_inner_texts()

@@ -44,5 +44,7 @@ def test_the_table_lists_them_and_the_viewer_offers_every_cell(project):
         number: count for number, count in enumerate(counts) if count
     }
     runs, left_out = viewer_runs(Results(project.store.sweep("spec"), project.store).panels)
-    assert ([len(run["examples"]) for run in runs], left_out) == ([2] * 10, [])
+    assert (len(runs), left_out) == (10, [])
+    finals = project.table("summary")["mean"]
+    assert sorted(len(run["examples"]) for run in runs) == sorted(1 + (0 < x < 1) for x in finals)
     assert all(run["examples"][0]["bits"] for run in runs)

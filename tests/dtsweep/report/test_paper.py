@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from dtsweep.analysis.latex import paper_table
-from dtsweep.report.figures import curves, labels
+from dtsweep.report.figures import curves
 from dtsweep.report.figures.chart import Chart
 from dtsweep.report.sections import Sections
 from dtsweep.text.labels import as_plain_text
@@ -135,16 +135,6 @@ def test_no_character_stops_pdflatex(tmp_path):
     assert built(tmp_path, 4.77) == []
 
 
-def test_long_names_keep_the_part_that_differs(project):
-    assert labels.shortened(LONG[:2], 30)[LONG[1]] == "\u2026variant_01\u2026"
-    listed = ", ".join(f"{name}: {{width: {4 + n}}}" for n, name in enumerate(LONG))
-    made_up(project, f"arms: {{{listed}}}", rising)
-    project.cli("report", "spec")
-    for name in ("curves-on-9-bits", "training-by-epoch"):
-        shown = texts(project.root / f"reports/spec_files/{name}.svg")
-        assert len({text for text in shown if "\u2026" in text}) == 10
-
-
 def test_arms_that_all_score_little_fill_the_plot(project):
     (groups,) = made_up(project, ARMS, lambda s: [0, 0.02 + 0.03 * s.recall]).panels.values()
     (plot,) = Chart.of([curves.curve_plot(groups, False)], {}).plots
@@ -176,11 +166,3 @@ def test_a_long_table_runs_over_pages_and_its_maths_needs_no_package(tmp_path):
     table = paper_table({"Arm": names, "Against": names}, (), {names[0]: label}, 4.77)
     (tmp_path / "table.tex").write_text(table)
     assert (built(tmp_path, 4.77), r"$\mathbb{R}^2" in table) == ([], True)
-
-
-def test_long_names_keep_all_their_settings():
-    names = [f"{LONG[n]} (learning_rate=0.0{m}, alpha=0.5)" for n in (0, 1) for m in (1, 3)]
-    short = labels.shortened(names, 30)[names[3]]
-    assert short == "\u2026variant_01\u2026 (learning_rate=0.03, alpha=0.5)"
-    plain = [f"label_smoothing=0.1, weight_decay=0.0{n}, lr=0.03" for n in (1, 3)]
-    assert list(labels.shortened(plain, 30).values()) == plain

@@ -115,16 +115,12 @@ def test_only_all_is_100_percent():
     assert [percent(x) for x in (0, 0.0001, 0.9999, 1)] == ["0.0%", "0.1%", "99.9%", "100.0%"]
 
 
-def test_a_watched_page_goes_on_following_after_a_run_that_stops_early(project):
+def test_a_page_that_was_watched_keeps_looking_for_new_editions(project):
     spec = project.tiny("arms: {One: {}, Other: {width: 8}}")
     project.run(spec, "--only=One")
     assert "FOLLOWS = false" in project.report()
-    write_report(
-        [Results(project.store.sweep("spec"), project.store)],
-        project.root / "reports",
-        follows=True,
-    )
-    project.run(spec, "--only=One")
-    assert "FOLLOWS = {" in project.report()
-    project.run(spec)
-    assert "FOLLOWS = false" in project.report()
+    sweeps = [Results(project.store.sweep("spec"), project.store)]
+    write_report(sweeps, project.root / "reports", is_watched=True)
+    for flags in (["--only=One"], []):
+        project.run(spec, *flags)
+        assert "FOLLOWS = {" in project.report()

@@ -30,7 +30,7 @@ def test_the_tables_and_the_plot_have_each_count_and_name_the_ceiling(project):
     (group,) = Results(project.store.sweep("spec"), project.store).panels[names[0]]
     shared = {1: means[1, 8], 2: means[2, 4], 4: means[4, 2]}
     assert restarts.at_equal_work(group) == pytest.approx(shared)
-    *lines, ceiling = restarts.against_work(group).series
+    *lines, ceiling = restarts.against_work(group, None).series
     assert [(line.label, line.x[0], line.x[-1]) for line in lines] == [
         ("1 restart", 1, 8),
         ("2 restarts", 2, 16),

@@ -34,7 +34,7 @@ def test_the_report_leads_with_the_sizes_and_folds_each_away(project):
         ("", "9 bits, last checkpoint"),
         *(("<summary>", f"{size} bits") for size in (8, 4)),
     ]
-    table = pd.read_csv("reports/spec_files/accuracy-at-each-size.csv")
+    table = pd.read_csv("reports/spec_files/results.csv")[["Arm", "4 bits", "8 bits", "16 bits"]]
     assert table.values.tolist() == [["recall=false", 1, 0.5, 0.25], ["recall=true", 1, 1, 1]]
 
 

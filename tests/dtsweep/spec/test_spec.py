@@ -69,7 +69,7 @@ def test_a_spec_may_be_saved_as_windows_saves_it(project, encoding):
             ':3: evaluate[0].iteration is not a key here. Did you mean "iterations"?',
         ),
         (SUMS + "resources: {gpus: 1}", 'Did you mean "gpu"?'),
-        (SUMS + "resources: {gpu: 2}", ':2: resources.gpu is "2". Use auto'),
+        (SUMS + "resources: {gpu: 1.5}", ':2: resources.gpu is "1.5". Use auto'),
         (SUMS + "resources: {cpu: 1.5}", "whole number"),
         (
             "base:\n  problem: maze",
@@ -191,7 +191,7 @@ def test_a_mistake_in_an_extended_spec_names_that_file(project):
         ("alpha=0,0.5,1", "brackets"),
         ("problem.hyp.lr=1", 'Did you mean "lr"?'),
         ("lr=fast", '--set: lr is "fast"'),
-        ("resources.gpu=3", '--set: resources.gpu is "3"'),
+        ("resources.gpu=2.5", '--set: resources.gpu is "2.5"'),
         ("evaluate.4.data=3", "from 0 to 0"),
         ("arms.b.lr=1", 'there is no arm "b"'),
         ("batch_size=999", "--set: batch_size makes a batch of 999"),

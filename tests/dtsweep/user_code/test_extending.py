@@ -77,9 +77,8 @@ def test_the_example_problem_marks_the_centres_component(manual):
 def test_the_example_specs_train_with_act_probes_and_a_report(manual):
     small = ["train_data=5", "train_examples=1000", "epochs=3", "batch_size=10", "max_iters=4"]
     small += ["lr=3e-3", "evaluate={data: 5, iterations: 6, examples: 50}"]
-    problem, model, _ = (
-        manual.write(text, f"n{i}") for i, text in enumerate(blocks(EXTENDING, "yaml"))
-    )
+    specs = [text for text in blocks(EXTENDING, "yaml") if "flood:Flood, train_data" in text]
+    problem, model = (manual.write(text, f"n{i}") for i, text in enumerate(specs))
     assert manual.run(problem, *(f"--set={assignment}" for assignment in small)).status == 0
     assert manual.table("summary", "n0").walls.tolist() == [0.2, 0.4]
     assert manual.table("summary", "n0").peak.min() > 0.5
@@ -272,9 +271,13 @@ def test_recompute_changes_no_bit_of_a_net_with_batch_norm(manual):
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
-def test_recompute_is_refused_for_a_net_whose_step_keeps_a_count(manual):
-    edit(manual.root / "gated.py", "self.head =", "self.calls = 0\n        self.head =")
-    edit(manual.root / "gated.py", "gate, proposal =", "self.calls += 1\n        gate, proposal =")
-    edit(manual.root / "gated.py", "proposal.tanh()", "(proposal * self.calls).tanh()")
+def test_recompute_is_refused_for_a_net_whose_step_keeps_a_count_outside_itself(manual):
+    counter = "import itertools\n        calls = itertools.count(1)"
+    edit(
+        manual.root / "gated.py",
+        "self.head =",
+        f"{counter}\n        self.count = lambda: next(calls)\n        self.head =",
+    )
+    edit(manual.root / "gated.py", "proposal.tanh()", "(proposal * self.count()).tanh()")
     assert manual.cli("plan", "spec.yaml").status == 0
     assert "it learns other weights" in manual.cli("plan", "spec.yaml", "--set=recompute=true").err

@@ -65,7 +65,8 @@ def run_id(project, base):
 
 
 def test_the_manuals_study_runs_with_its_terms_and_its_metric(manual):
-    spec = yaml.safe_load(blocks(EXTENDING, "yaml")[-1].replace("demo", "tiny.yaml"))
+    (text,) = (text for text in blocks(EXTENDING, "yaml") if "extends: demo" in text)
+    spec = yaml.safe_load(text.replace("demo", "tiny.yaml"))
     spec["evaluate"][0] |= {"data": 5, "iterations": 3, "examples": 6}
     ran = manual.run(manual.write(yaml.safe_dump(spec, sort_keys=False)), "--log", "tensorboard")
     assert ran.status == 0, ran.err

@@ -1,19 +1,18 @@
 """A figure as one tidy table and one description, from which the files and the page are drawn."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dtsweep.report.figures.line_styles import LineStyle
+from dtsweep.report.figures.line_styles import LineStyle, told_apart
 from dtsweep.report.figures.plots import DIVERGED_CAPTION, Plot, Series, log_spaced
+from dtsweep.report.figures.side_by_side import MOVED_MARKS
 from dtsweep.store.scores import Floats
 
 MOST_MARKERS = 40
-MOST_LABELS = 12
-"""A chart with more has thin lines, hides its seeds, and does not name every line."""
 LOW_ACCURACY = 0.25
 
 
@@ -79,15 +78,19 @@ class Chart:
         ]
         return cls(table, axes, styles)
 
-    def only(self, labels: Sequence[str]) -> "Chart":
+    def only(self, labels: Collection[str]) -> "Chart":
         styles = {label: style for label, style in self.styles.items() if label in labels}
-        return Chart(self.table[self.table.label.isin(labels)], self.plots, styles)
+        return Chart(self.table[self.table.label.isin(labels)], self.plots, told_apart(styles))
 
     @property
     def marks_caption(self) -> str:
         """Sentences that explain the chart's unusual marks, each after a space."""
         used = set(self.table.mark.unique())
-        return "".join(f" {m.caption}" for name, m in MARKS.items() if m.caption and name in used)
+        text = "".join(f" {m.caption}" for name, m in MARKS.items() if m.caption and name in used)
+        means = self.table[self.table.mark.isin(MOVED_MARKS) & (self.table.text == "")]
+        points = means.drop_duplicates(["subplot", "label", "x", "y"])
+        overlap = points.duplicated(["subplot", "x", "y"]).any()
+        return f"{text} Equal lines are drawn side by side." if overlap else text
 
 
 def accuracy_limit(highest: float) -> float:

@@ -46,6 +46,10 @@ def metric_plots(groups: Sequence[Group]) -> list[Plot]:
 def _curve(group: Group, last: int = 0) -> Series:
     """If the net cannot iterate as far as `last`, its final answer is drawn up to there."""
     last = max(last, group.evaluation.iterations)
+    if not group.measured:  # Every seed diverged.
+        return Series(
+            group.label, sorted({1, last}), [[0]] * len({1, last}), "curve", groups=[group]
+        )
     at_full_depth = group.cell.net.depth(last) == group.length < last
     diverged = [f"{trial.seed} (diverged)" for trial in group.trials if trial.state == "diverged"]
     return Series(

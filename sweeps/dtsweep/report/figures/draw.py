@@ -16,10 +16,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from dtsweep.report.figures.chart import MARKS, MOST_LABELS, Chart, thinned
+from dtsweep.report.figures.chart import MARKS, Chart, thinned
 from dtsweep.report.figures.labels import breadth, fitted, lines_in, wrapped
-from dtsweep.report.figures.line_styles import GREY, LineStyle
+from dtsweep.report.figures.line_styles import GREY, MOST_LABELS, LineStyle
 from dtsweep.report.figures.plots import Plot
+from dtsweep.report.figures.side_by_side import side_by_side
 from dtsweep.report.figures.style import CHARACTERS_AN_INCH, LINE_INCHES, characters, width
 
 TRAINING_SHADE = "#e4e7ec"
@@ -45,6 +46,22 @@ def draw_chart(chart: Chart, best: str | None) -> Figure:
         _add_short_legend(figure, chart.styles, best)
     elif list(chart.styles) != [""]:
         _add_legend(figure, _handles(chart.styles))
+    return figure
+
+
+def draw_into(chart: Chart, all_axes: Sequence[Axes]) -> Figure:
+    """Draw each plot into one of the caller's axes, with a legend in the first."""
+    table = _without_detail(chart.table) if len(chart.styles) > 1 else chart.table
+    figure = all_axes[0].get_figure(root=True)
+    assert figure is not None
+    size = figure.get_size_inches().copy()
+    for index, (axes, plot) in enumerate(zip(all_axes, chart.plots, strict=True)):
+        room = int(CHARACTERS_AN_INCH * axes.bbox.width / figure.dpi) + 8
+        _draw_plot(axes, table[table.subplot == index], plot, chart.styles, room)
+    if list(chart.styles) != [""]:
+        handles = _handles(chart.styles)
+        all_axes[0].legend(handles.values(), fitted(handles, 42).values())
+    figure.set_size_inches(*size)
     return figure
 
 
@@ -109,6 +126,8 @@ def _draw_plot(axes: Axes, table: pd.DataFrame, plot: Plot, styles: Styles, room
     axes.set(xticks=[], yticks=[])  # Otherwise seaborn lays them out at every call, which is slow.
     if plot.sizes:
         table = _dodged(table, plot)
+    if not plot.scales:
+        table = side_by_side(table, plot.log_y, plot.y_max if plot.percent else None)
     by_mark = dict(list(table.groupby("mark")))
     for name in filter(by_mark.__contains__, MARKS):
         draw = _draw_shapes if name in SHAPES else _draw_lines
@@ -119,7 +138,7 @@ def _draw_plot(axes: Axes, table: pd.DataFrame, plot: Plot, styles: Styles, room
                 axes.annotate(text, (x, y), (0, 4), textcoords="offset points", ha="center", size=7)
     _draw_guides(axes, plot)
     _set_x_axis(axes, plot, bool((table.x % 1 == 0).all()), room)
-    _set_y_axis(axes, plot)
+    _set_y_axis(axes, plot, table.y)
     axes.set_title(wrapped(plot.title, room - 6))
 
 
@@ -211,7 +230,7 @@ def _set_x_axis(axes: Axes, plot: Plot, integers: bool, room: int) -> None:
             _make_taller(axes.figure, LINE_INCHES * (lines_in(names) - 1))
 
 
-def _set_y_axis(axes: Axes, plot: Plot) -> None:
+def _set_y_axis(axes: Axes, plot: Plot, heights: "pd.Series[float]") -> None:
     axes.set_ylabel(wrapped(plot.y_label, 28), visible=True)
     if plot.scales:
         sns.despine(ax=axes, left=True, bottom=True)
@@ -222,7 +241,8 @@ def _set_y_axis(axes: Axes, plot: Plot) -> None:
     else:
         axes.yaxis.set_major_locator(ticker.MaxNLocator("auto", steps=ROUND_STEPS))
     if plot.percent and plot.y_max:
-        axes.set_ylim(-0.03 * plot.y_max, 1.03 * plot.y_max)
+        margin = 0.03 * plot.y_max  # Equal lines at either end take a little more.
+        axes.set_ylim(min(0, heights.min()) - margin, max(plot.y_max, heights.max()) + margin)
         axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
 
 

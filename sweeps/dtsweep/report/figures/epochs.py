@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from dtsweep.analysis.groups import Group
+from dtsweep.analysis.results_table import score_text
 from dtsweep.report.blocks import Entry, Table
 from dtsweep.report.figures.plots import Plot, Series
-from dtsweep.report.figures.sizes import score_text
 from dtsweep.report.report_data import ReportData
 
 MOST_PLOTS = 12

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from dtsweep.analysis.groups import Group
+from dtsweep.analysis.results_table import FOOTNOTES, STAR
 from dtsweep.report.figures.chart import accuracy_limit
 from dtsweep.report.figures.labels import breadth, fitted, lines_in, wrapped
-from dtsweep.report.figures.plots import DIVERGED_CAPTION, STAR_CAPTION
+from dtsweep.report.figures.plots import DIVERGED_CAPTION
 from dtsweep.report.figures.style import characters, width
 
-STAR, CROSS = "*", "\u00d7"
+CROSS = "\u00d7"
 PLAIN = {"cmap": "cividis", "cbar": False, "xticklabels": False, "yticklabels": False}
 
 
@@ -38,7 +39,7 @@ def marks_of(group: Group) -> str:
 
 def marks_caption(maps: Sequence[HeatMap]) -> str:
     used = "".join(marks for heat_map in maps for marks in heat_map.marks.values())
-    captions = {STAR: STAR_CAPTION, CROSS: DIVERGED_CAPTION}
+    captions = {STAR: FOOTNOTES[STAR], CROSS: DIVERGED_CAPTION}
     return "".join(f" {caption}" for mark, caption in captions.items() if mark in used)
 
 

@@ -1,49 +1,18 @@
 """Fitting long names into figures."""
 
-import os
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-LEAST_DROPPED = 8
-"""A shared stretch with fewer characters than this is not worth leaving out."""
-_ARM = re.compile(r"(?:(?!(?:^| \()\w+=).)*", re.DOTALL)
-
-
-def shortened(labels: Iterable[str], width: int) -> dict[str, str]:
-    """Map each label to one with less of its arm's name, if that is long. Settings stay whole."""
-    arm_of = {label: _ARM.match(label)[0] for label in labels}  # type: ignore[index]
-    short = _without_shared(arm_of.values(), width)
-    return {label: short[arm] + label[len(arm) :] for label, arm in arm_of.items()}
-
-
-def _without_shared(labels: Iterable[str], width: int) -> dict[str, str]:
-    """Leave out what all the labels longer than `width` share, if they then still differ."""
-    whole = {label: label for label in labels}
-    long = {label: re.findall(r"[^\W_]+|.", label) for label in whole if len(label) > width}
-    if len(long) < 2:
-        return whole
-    shared = set.intersection(*map(set, long.values()))
-    start = len(os.path.commonprefix(list(long)))  # noqa: RUF071
-
-    def short(label: str) -> str:
-        # A null character masks each character that can go.
-        marked = "".join("\0" * len(word) if word in shared else word for word in long[label])
-        if start > width:  # The shared start may be one long word.
-            marked = "\0" * (start - LEAST_DROPPED) + marked[start - LEAST_DROPPED :]
-        for run in reversed(list(re.finditer(f"\0{{{LEAST_DROPPED},}}", marked))):
-            begin, end = run.span()
-            named = re.search(r"\w{1,20}=$|[^\W_]{1,10}[\W_]$", label[begin:end])  # Such as lr=.
-            label = f"{label[:begin]}\u2026{named[0] if named else ''}{label[end:]}"
-        return label
-
-    result = whole | {label: short(label) for label in long}
-    return result if len(set(result.values())) == len(result) else whole
+_WORD_ENDS = re.compile(r"(\s+|[^\s_]*_)")
 
 
 def wrapped(label: str, width: int) -> str:
+    """Break a label into lines, at spaces and after underscores. Nothing is ever left out."""
     room = width * len(label) / (breadth(label) or 1)
-    return textwrap.fill(label, max(min(8, width), int(room), 4), break_on_hyphens=False)
+    wrapper = textwrap.TextWrapper(max(min(8, width), int(room), 4), break_on_hyphens=False)
+    wrapper.wordsep_simple_re = _WORD_ENDS
+    return wrapper.fill(label)
 
 
 def breadth(text: str) -> float:
@@ -53,8 +22,7 @@ def breadth(text: str) -> float:
 
 
 def fitted(labels: Iterable[str], width: int) -> dict[str, str]:
-    """Shorten each label, and then break it into lines of `width` characters."""
-    return {label: wrapped(short, width) for label, short in shortened(labels, width).items()}
+    return {label: wrapped(label, width) for label in labels}
 
 
 def lines_in(texts: Iterable[str]) -> int:

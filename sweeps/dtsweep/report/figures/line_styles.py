@@ -1,17 +1,23 @@
 """The colours and dashes of lines. Matplotlib is imported late, as not every command draws."""
 
+import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from dtsweep.report.figures.plots import Plot
 
-# The first six are Okabe and Ito's, which colour-blind readers can tell apart.
-COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#8A63D2", "#8C6D31")
+# All but the brown and the violet are Okabe and Ito's. The last three resemble the first two.
+COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#8C6D31", "#56B4E9", "#E69F00", "#8A63D2")
 DASHES = ((), (6, 2), (5, 1.5, 1, 1.5), (2.5, 1.5), (7, 1.5, 1, 1.5, 1, 1.5))
 """In widths of the line. Dots are reserved for a mean that was not measured for every seed."""
 GREY = "#5b6575"
+MOST_LABELS = 12
+"""A chart with more has thin lines, hides its seeds, and does not name every line."""
+ALIKE = 40
+"""Thin lines whose colours are nearer than this in CIELAB need different dashes."""
 
 Key = TypeVar("Key")
 
@@ -39,7 +45,42 @@ def styles_for(plots: Sequence[Plot], known: Mapping[str, LineStyle]) -> dict[st
     used_elsewhere = {style.colour for style in known.values()}
     free = sorted((c for c in COLOURS if c not in used_here), key=used_elsewhere.__contains__)
     colours = colours_for([label for label in arm_of if label not in styles], free)
-    return {label: styles.get(label) or LineStyle(colours[label]) for label in arm_of}
+    return told_apart({label: styles.get(label) or LineStyle(colours[label]) for label in arm_of})
+
+
+def told_apart(styles: Mapping[Key, LineStyle]) -> dict[Key, LineStyle]:
+    """Among a few lines, give other dashes to each that looks like an earlier one."""
+    if len(styles) > MOST_LABELS:
+        return dict(styles)
+    done: dict[Key, LineStyle] = {}
+    for key, style in styles.items():
+        colours = (style.colour, *COLOURS)
+        options = (
+            style._replace(colour=c, dashes=d) for c in colours for d in (style.dashes, *DASHES)
+        )
+        done[key] = next(
+            new for new in options if not any(look_alike(new, old) for old in done.values())
+        )
+    return done
+
+
+def few_styles() -> list[LineStyle]:
+    """Return the styles of a few cells that are chosen from many, whose own colours lie close."""
+    in_turn = {n: LineStyle(COLOURS[n % len(COLOURS)]) for n in range(MOST_LABELS)}
+    return list(told_apart(in_turn).values())
+
+
+def look_alike(one: LineStyle, other: LineStyle) -> bool:
+    return one.dashes == other.dashes and math.dist(_lab(one.colour), _lab(other.colour)) < ALIKE
+
+
+@cache
+def _lab(colour: str) -> tuple[float, float, float]:
+    """Convert `#rrggbb` to CIELAB, in which distances are roughly those that the eye sees."""
+    linear = (np.frombuffer(bytes.fromhex(colour[1:]), np.uint8) / 255) ** 2.2
+    to_xyz = [[0.4340, 0.3762, 0.1898], [0.2126, 0.7152, 0.0722], [0.0178, 0.1095, 0.8727]]
+    x, y, z = np.cbrt(to_xyz @ linear)
+    return 116 * y - 16, 500 * (x - y), 200 * (y - z)
 
 
 def colours_for(keys: Sequence[Key], free: Sequence[str] = COLOURS) -> dict[Key, str]:

@@ -11,7 +11,6 @@ import numpy as np
 from dtsweep.analysis.groups import Group
 from dtsweep.store.scores import Floats
 
-STAR_CAPTION = "A star marks a test that ended while a seed was still changing."
 DIVERGED_CAPTION = "A cross marks a cell with a seed that diverged, which scores 0."
 
 

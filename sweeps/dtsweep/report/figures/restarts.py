@@ -1,6 +1,7 @@
 """Whether work is better spent on more iterations or on more restarts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from dtsweep.store.scores import Floats
 from dtsweep.text.words import counted, percent
 
 MOST_CELLS, MOST_POINTS = 4, 200
+NO_NOISE = "One run without noise"
+NO_PLAIN_TEST = "A run without noise may beat them all. To see it, add this test without restarts."
 CEILING = "Ceiling: any restart was right"
 CAPTION = (
     "Work is iterations times restarts, so at any work the highest line is the better buy. The "
@@ -18,7 +21,18 @@ CAPTION = (
 )
 
 
-def against_work(group: Group) -> Plot:
+def without_noise(group: Group, groups: Iterable[Group]) -> Group | None:
+    """Find the cell's longest plain test on the same kind of examples, with the same weights."""
+
+    def key(other: Group) -> object:
+        test = other.evaluation
+        return other.label, replace(test.selection, count=0), test.checkpoint
+
+    alike = (g for g in groups if g.measured and not g.evaluation.restarts and key(g) == key(group))
+    return max(alike, key=lambda other: other.length, default=None)
+
+
+def against_work(group: Group, plain: Group | None) -> Plot:
     indices = log_spaced(len(group.iterations), MOST_POINTS)
 
     def line(label: str, count: int, curves: Floats) -> Series:
@@ -27,6 +41,10 @@ def against_work(group: Group) -> Plot:
 
     lines = [line(counted(n, "restart"), n, curves) for n, curves in _by_count(group).items()]
     lines = lines[:1] + lines[1:][-6:]  # There are no more colours.
+    if plain:
+        shown = log_spaced(len(plain.iterations), MOST_POINTS)
+        work_done = [plain.iterations[index] for index in shown]
+        lines.insert(0, Series(NO_NOISE, work_done, plain.scored_curves[:, shown].T.tolist()))
     if (ceilings := _ceilings(group)) is not None:
         lines.append(line(CEILING, group.evaluation.runs, ceilings))
     work = "Work: iterations \u00d7 restarts"
@@ -44,34 +62,47 @@ def at_equal_work(group: Group) -> dict[int, float]:
     }
 
 
-def table(name: str, groups: Sequence[Group]) -> Table:
-    rows = list(map(_row, groups))
+def table(name: str, groups: Sequence[Group], plain: Mapping[str, Group | None]) -> Table:
+    rows = [_row(group, plain[group.label]) for group in groups]
     columns = {heading: [row[heading] for row in rows] for heading in rows[0]}
     caption = (
-        "A split is restarts times iterations, with no more work than the one run. The best is "
+        "A split is restarts times iterations, with no more work than one run. The best is "
         "picked on this test, which flatters it a little. The last two columns take every restart "
         "to the end, and the ceiling counts an example if any of them was right."
     )
     return Table(f"Restarts at equal work, on {name}", columns, caption)
 
 
-def sentence(group: Group) -> str:
+def sentence(group: Group, plain: Group | None) -> str:
     one, restarts = at_equal_work(group)[1], group.evaluation.runs
+    without = NO_PLAIN_TEST
+    if plain:
+        length = min(plain.length, group.length)
+        score = percent(plain.within(length).mean)
+        without = f"One run without noise scores {score} in {counted(length, 'iteration')}."
     return (
         f"For {group.label}, one noisy run scores {percent(one)}, and {restarts:,} restarts score "
-        f"{percent(group.mean)} for {restarts:,} times the work."
+        f"{percent(group.mean)} for {restarts:,} times the work. {without}"
     )
 
 
-def _row(group: Group) -> dict[str, Entry]:
+def _at_length(plain: Group | None, length: int) -> float | None:
+    return plain.within(length).mean if plain else None
+
+
+def _row(group: Group, plain: Group | None) -> dict[str, Entry]:
     accuracies, ceilings = at_equal_work(group), _ceilings(group)
     best = max(accuracies, key=accuracies.__getitem__)
+    split, score = Entry(f"{best:,} \u00d7 {group.length // best:,}", best), accuracies[best]
+    if (without := _at_length(plain, group.length)) is not None and without >= score:
+        split, score = Entry("no noise", 0), without
     return {
         "Cell": Entry(group.label),
         "Iterations": Entry.number(group.length),
-        "One run": Entry.share(accuracies[1]),
-        "Best split": Entry(f"{best:,} \u00d7 {group.length // best:,}", best),
-        "Its accuracy": Entry.share(accuracies[best]),
+        "No noise": Entry.share(without),
+        "One noisy run": Entry.share(accuracies[1]),
+        "Best split": split,
+        "Its accuracy": Entry.share(score),
         "All restarts": Entry.share(group.mean),
         "Ceiling": Entry.share(None if ceilings is None else float(ceilings[:, -1].mean())),
     }

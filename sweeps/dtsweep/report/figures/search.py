@@ -18,7 +18,7 @@ STYLES = {
     "complete": LineStyle(COLOURS[1]),
     "pruned": LineStyle(COLOURS[2]),
     **dict.fromkeys(("best so far", "winner", "Pareto front"), LineStyle(COLOURS[0])),
-    **dict.fromkeys(("running", "failed", "diverged"), LineStyle(GREY)),
+    **dict.fromkeys(("unfinished", "failed", "diverged"), LineStyle(GREY)),
 }
 
 Samples = Sequence[tuple[Cell, Sample]]
@@ -61,11 +61,12 @@ def progress(samples: Samples) -> list[Plot]:
         first_seeds = len(cell.runs) - len(sample.more_seeds)
         spent += first_seeds * (sample.epochs_done - (sample.remembered or 0))
         spent += len(sample.more_seeds) * cell.settings.epochs
+        state = "unfinished" if sample.state == "running" else sample.state
         if sample.score:
-            points.append(Series(sample.state, [spent], [[sample.score.value]]))
+            points.append(Series(state, [spent], [[sample.score.value]]))
         if sample.scores:
             values = [[score.value] for score in sample.scores.values()]
-            paths.append(Series(sample.state, list(sample.scores), values, "sample"))
+            paths.append(Series(state, list(sample.scores), values, "sample"))
     if not points:
         return []
     if complete := [point for point in points if point.label == "complete"]:

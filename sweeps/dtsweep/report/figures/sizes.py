@@ -9,11 +9,9 @@ import numpy as np
 
 from dtcore.problems.difficulty import Span, Window
 from dtsweep.analysis.groups import Group
-from dtsweep.report.blocks import Entry, Table
-from dtsweep.report.figures.plots import STAR_CAPTION, Plot, Series
+from dtsweep.report.figures.plots import Plot, Series
 from dtsweep.report.report_data import ReportData
 from dtsweep.store.scores import SOLVED
-from dtsweep.text.words import with_spread
 
 WIDE_RANGE = 4
 """Sizes that span this factor get a logarithmic axis."""
@@ -79,28 +77,6 @@ def iterations_plot(lines: Mapping[str, Sequence[Group]]) -> list[Plot]:
             iterations = [group.solving_iterations for group in solved]
             series.append(Series(label, [g.size for g in solved], iterations, average=np.nanmedian))
     return [_plot(lines, "Iterations needed", series, percent=False)] if series else []
-
-
-def size_table(series: SizeSeries, colours: Mapping[str, str], title: str) -> Table:
-    labels = list(dict.fromkeys(g.label for groups in series.panels.values() for g in groups))
-    columns = {"Arm": [Entry(label, colour=colours[label]) for label in labels]}
-    for name, groups in series.panels.items():
-        scored = {g.label: Entry(score_text(g), g.mean) for g in groups if g.scores}
-        columns[name] = [scored.get(label, Entry()) for label in labels]
-    caption = "The mean accuracy over seeds at the last iteration, and its standard deviation."
-    return Table(
-        title, columns, f"{caption} {star_caption(series)}".strip(), folded=len(labels) > 24
-    )
-
-
-def score_text(group: Group) -> str:
-    """Write a group's mean and spread, with a star if its test was cut short."""
-    return with_spread(group.mean, group.sd) + ("*" if group.cut_short else "")
-
-
-def star_caption(series: SizeSeries) -> str:
-    cut = any(group.cut_short for groups in series.panels.values() for group in groups)
-    return STAR_CAPTION if cut else ""
 
 
 def _plot(

@@ -19,6 +19,7 @@ from dtsweep.text.labels import restored
 
 WIDTH = 6.5
 """In inches, unless the spec gives one. Text has 7 or 8 points at any width."""
+PNG_DPI = 300
 CHARACTERS_AN_INCH = 15
 LINE_INCHES = 0.125
 """The height of a line of text."""
@@ -54,17 +55,27 @@ def characters(share: float = 1) -> int:
 
 @contextmanager
 def laid_out(
-    draw: Callable[[], Figure], name: str, inches: float, maths: Mapping[str, str]
+    draw: Callable[[], Figure],
+    name: str,
+    inches: float,
+    maths: Mapping[str, str],
+    is_ours: bool = True,
 ) -> Iterator[Figure]:
-    """Yield the figure as it is saved. `name` keeps its SVG ids apart from other figures'."""
+    """Yield the figure as it is saved. `name` keeps its SVG ids apart from other figures'.
+
+    A figure that is not ours keeps its canvas and its layout.
+    """
     style: Any = _STYLE | {"figure.figsize": (inches, 3), "svg.hashsalt": name}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has more fonts.
         figure = draw()
-        FigureCanvasAgg(figure)
         for label in figure.findobj(Text) if maths else ():
             if (written := restored(label.get_text(), maths)) != restored(label.get_text(), {}):
                 label.set(text=written, parse_math=True)
+        if not is_ours:
+            yield figure
+            return
+        FigureCanvasAgg(figure)
         if engine := figure.get_layout_engine():
             engine.execute(figure)
             figure.set_layout_engine(None)
@@ -95,16 +106,20 @@ def _hide_overlaps(labels: Sequence[Text]) -> None:
 
 
 def render(
-    draw: Callable[[], Figure], name: str, inches: float, maths: Mapping[str, str]
-) -> tuple[str, bytes]:
-    """Return the figure as SVG and as PDF."""
+    draw: Callable[[], Figure], name: str, inches: float, maths: Mapping[str, str], png: bool
+) -> dict[str, bytes]:
+    """Return the figure's files by their suffix: an SVG, a PDF, and a PNG if it is wanted."""
     svg = io.StringIO()
     with laid_out(draw, name, inches, maths) as figure:
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(_SVG_METADATA))
-        pdf = as_pdf(figure)
+        files = {"pdf": as_pdf(figure)}
+        if png:
+            figure.savefig(picture := io.BytesIO(), format="png", dpi=PNG_DPI)
+            files["png"] = picture.getvalue()
     text = svg.getvalue()
     text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])  # Ids repeat across figures.
-    return re.sub(r' d="[^"]*"', lambda path: _NEEDLESS_DIGITS.sub("", path[0]), text), pdf
+    text = re.sub(r' d="[^"]*"', lambda path: _NEEDLESS_DIGITS.sub("", path[0]), text)
+    return files | {"svg": text.encode()}
 
 
 def as_pdf(figure: Figure) -> bytes:

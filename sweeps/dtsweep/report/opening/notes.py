@@ -23,8 +23,9 @@ def notes(results: Results) -> list[Note]:
 
 def _on_trials(results: Results) -> Iterator[Note]:
     trials, sweep = results.trials, results.sweep
+    retry = "" if results.is_running else " Run the sweep again to retry."
     for matching, what in (
-        ([t for t in trials if t.state == "failed"], "failed. Run the sweep again to retry."),
+        ([t for t in trials if t.state == "failed"], f"failed.{retry}"),
         ([t for t in trials if t.state == "diverged"], "diverged. Such a trial scores 0."),
         ([t for t in trials if not t.done and t.state != "failed"], "had not finished."),
     ):
@@ -42,7 +43,8 @@ def _on_trials(results: Results) -> Iterator[Note]:
         runs = counted(len(sweep.notices), "run")
         yield Note(f"{runs} could not be used, in whole or in part.", sweep.notices)
     if sweep.studies and not sweep.searched:
-        yield Note("The search has not had all its samples. Run it again to go on.")
+        advice = "" if results.is_running else " Run it again to go on."
+        yield Note(f"The search has not had all its samples.{advice}")
     elif sweep.studies.keys() - {cell.sample.study for cell in sweep.finalists}:
         advice = " Raise search.budget." if sweep.spec["search"].get("budget") else ""
         yield Note(f"A study has no winner, because none of its samples finished.{advice}")

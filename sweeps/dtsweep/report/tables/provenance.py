@@ -48,6 +48,9 @@ def provenance(results: Results) -> Iterator[Block]:
 
 def sample_table(results: Results) -> Table:
     samples = results.samples().drop(columns=["arm", "run_ids"])
+    if not results.is_running:
+        samples["state"] = samples.state.replace("running", "partial")
+    samples["state"] = samples.state.mask(samples.pop("winner"), "winner")
     if samples.pareto.isna().all():
         samples = samples.drop(columns="pareto")
     if samples.study.nunique() == 1:
@@ -65,7 +68,11 @@ def _table(title: str, frame: pd.DataFrame, settings: Collection[str]) -> Table:
             return Entry.share(value)
         if name in ("train_seconds", "seconds", "objective_iteration"):
             return Entry.number(value, ".1f")
-        return Entry(show(value), None if isinstance(value, str | bool) else value)
+        return Entry(
+            show(value),
+            is_bold=(name, value) == ("state", "winner"),
+            value=None if isinstance(value, str | bool) else value,
+        )
 
     columns = {}
     for name in frame.columns:

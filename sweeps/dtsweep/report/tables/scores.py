@@ -1,12 +1,17 @@
 """The tables of one test: its scores, its comparisons, and the effect of the papers' filter."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
-from dtsweep.analysis.comparisons import ComparisonSet
+from dtsweep.analysis.comparisons import Comparison, ComparisonSet
 from dtsweep.analysis.effects import Effects
 from dtsweep.analysis.groups import SUCCESS, Group, extra_statistics
+from dtsweep.analysis.latex import TEXT_WIDTH
+from dtsweep.analysis.results_latex import results_as_latex
+from dtsweep.analysis.results_table import ResultsTable, mean_text
 from dtsweep.analysis.verdicts import SEEDS_FOR_A_TIE, mean_interval
 from dtsweep.report.blocks import Entry, Table
+from dtsweep.report.report_data import ReportData
 from dtsweep.store.scores import SIGNIFICANCE, SOLVED
 from dtsweep.text.words import counted, duration, p_text, percent, points
 
@@ -17,8 +22,8 @@ def score_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) 
     columns = {
         "Arm": _labels(groups, colours),
         "Seeds": [_seeds(group) for group in groups],
-        "Mean": _percents(groups, "mean"),
-        "SD": [_entry(group.sd, lambda sd: f"{100 * sd:.1f}") for group in groups],
+        "Mean": [Entry(mean_text(g), g.mean) if g.scores else Entry() for g in groups],
+        "SD": [_entry(g.sd if g.measured else None, lambda sd: f"{100 * sd:.1f}") for g in groups],
         "95% interval": [
             _interval(*mean_interval(g.spread), percent) if g.scores else Entry() for g in groups
         ],
@@ -53,7 +58,7 @@ def score_table(name: str, groups: Sequence[Group], colours: Mapping[str, str]) 
     if len({group.parameters for group in groups}) > 1:
         columns["Parameters"] = [Entry.number(group.parameters) for group in groups]
     columns["Training time"] = [_entry(group.train_seconds, duration) for group in groups]
-    return Table(f"Accuracy on {name}", columns, caption)
+    return Table(f"Accuracy on {name}", columns, caption, headline="Mean")
 
 
 def comparison_table(name: str, test: ComparisonSet, colours: Mapping[str, str]) -> Table:
@@ -61,7 +66,7 @@ def comparison_table(name: str, test: ComparisonSet, colours: Mapping[str, str])
     columns = {
         "Arm": _labels([row.group for row in rows], colours),
         "Against": [Entry(row.other.label) for row in rows],
-        "Verdict": [Entry(row.verdict) for row in rows],
+        "Verdict": [Entry(verdict_text(row)) for row in rows],
         "Lead": [_entry(row.lead, points) for row in rows],
         "95% interval": [_interval(row.lead_low, row.lead_high, points) for row in rows],
         "Adjusted p": [_entry(row.p_adjusted, p_text) for row in rows],
@@ -88,7 +93,35 @@ def comparison_table(name: str, test: ComparisonSet, colours: Mapping[str, str])
         caption += " Where both solve the test or neither does, other seeds may do otherwise."
     if any(row.speed for row in rows):
         caption += " Which solves it sooner goes by the work that each needs."
-    return Table(f"Against the baseline on {name}", columns, caption, folded=len(rows) > 24)
+    return Table(f"Against the baseline on {name}", columns, caption, len(rows) > 24, "Verdict")
+
+
+def verdict_text(row: Comparison) -> str:
+    """A verdict on a test that was cut short holds only up to that iteration, and says so."""
+    cuts = [side.cut_at for side in row.sides if side.cut_at]
+    limit = row.within or min(cuts, default=None)
+    is_judged = row.verdict not in ("incomparable", "unfinished")
+    return (
+        f"{row.verdict} within {counted(limit, 'iteration')}"
+        if limit and is_judged
+        else row.verdict
+    )
+
+
+def results_table(report: ReportData) -> Table:
+    table = ResultsTable.of(report.panels, {n: report.comparison_set(n) for n in report.panels})
+    table = replace(table, rows={n: table.rows[n] for n in report.cells if n in table.rows})
+    appearance = report.appearance
+    columns = {"Arm": [Entry(label, colour=appearance.colours[label]) for label in table.rows]}
+    for index, test in enumerate(table.tests):
+        results = (row[index] for row in table.rows.values())
+        columns[test] = [Entry(r.text, r.mean, is_bold=r.is_bold) for r in results]
+    ranking = [*list(table.rows)[:1], *sorted(table.rows, key=report.rank)]  # The baseline stays.
+    inches = appearance.width or TEXT_WIDTH
+    tex = results_as_latex(table.only(report.drawn(table.rows)), ranking, appearance.maths, inches)
+    return Table(
+        "Results", columns, table.caption, len(table.rows) > 24, next(iter(report.panels)), tex
+    )
 
 
 def effects_table(title: str, effects: Effects) -> Table:

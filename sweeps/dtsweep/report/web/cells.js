@@ -10,12 +10,22 @@ function choose(labels, filters = {}) {
 
 const toggle = (label) => choose(chosen.has(label) ? [...chosen].filter((other) => other !== label) : [...chosen, label]);
 
+// Among many cells the colours lie close, so a few that are chosen get distinct ones.
+function styleAmongFew({ label, colour }) {
+  if (cellPoints.size <= STYLE.mostLabels || chosen.size > STYLE.mostLabels || !chosen.has(label)) return null;
+  return { ...STYLE.few[[...chosen].indexOf(label)], ...(CELLS.statedColours.includes(label) && { colour }) };
+}
+
 function addTableBoxes() {
   for (const label of all("label.cell")) {
     const name = label.textContent, box = element("input", { type: "checkbox", title: "Show it in the charts" });
     box.addEventListener("change", () => toggle(name));
     label.prepend(box);
-    onChoice.push(() => (box.checked = chosen.has(name)));
+    const swatch = label.querySelector(".swatch"), own = { label: name, colour: swatch.dataset.colour };
+    onChoice.push(() => {
+      box.checked = chosen.has(name);
+      swatch.style.background = readable((styleAmongFew(own) ?? own).colour, screenTheme().paper);
+    });
   }
 }
 

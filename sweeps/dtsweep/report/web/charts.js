@@ -1,5 +1,5 @@
 // A figure's interactive form: its controls and its legend. It is drawn when it comes into view.
-const DISTINCT_COLOURS = 8;
+const NARROW = 440;  // In a narrower plot, one tooltip for all the lines would not fit.
 const BAR = { displaylogo: false, responsive: true, showTips: false, modeBarButtons: [["zoom2d", "pan2d"]] };
 
 class Chart {
@@ -48,9 +48,7 @@ class Chart {
 
   update() {
     const { labels } = this.data, shown = labels.filter(({ label }) => this.isShown(label));
-    // Among many cells the colours lie close, so a few that are chosen also get distinct dashes.
-    const redashed = labels.length > DISTINCT_COLOURS && shown.length <= STYLE.dashes.length && labels.every(({ dashes }) => !dashes.length);
-    this.styles = new Map(shown.map((style, index) => [style.label, redashed ? { ...style, dashes: STYLE.dashes[index] } : style]));
+    this.styles = new Map(shown.map((style) => [style.label, { ...style, ...(this.ofCells && styleAmongFew(style)) }]));
     const best = new Set(CELLS.ranking.filter((label) => this.styles.has(label)).slice(0, STYLE.mostLabels));
     const listed = labels.length <= STYLE.mostLabels ? labels : shown.filter(({ label }) => !this.ofCells || best.has(label));
     const { seeds, logX, logY, zooms } = this.options, changed = [seeds, logX, logY].some((option) => option !== undefined) || zooms.some(Boolean);
@@ -63,17 +61,17 @@ class Chart {
     this.draw();
   }
 
-  entry({ label, short, colour, dashes }) {
-    const { hidden } = this.options, swatch = element("span", { className: "swatch" });
+  entry(style) {
+    const { label, colour, dashes } = this.styles.get(style.label) ?? style, { hidden } = this.options, swatch = element("span", { className: "swatch" });
     const pen = `stroke="${readable(colour, screenTheme().paper)}" stroke-width="${LINE_WIDTH}"`;
-    const pattern = dashArray(this.styles.get(label)?.dashes ?? dashes, LINE_WIDTH);
+    const pattern = dashArray(dashes, LINE_WIDTH);
     swatch.innerHTML = `<svg width="100%" height="100%"><path d="M0,1.5h36" ${pen} stroke-dasharray="${pattern}"/></svg>`;
     const onclick = () => {
       if (this.ofCells) return toggle(label);
       this.options.hidden = hidden.includes(label) ? hidden.filter((other) => other !== label) : [...hidden, label];
       this.update();
     };
-    return element("button", { type: "button", title: label, ariaPressed: this.isShown(label), onclick }, swatch, short);
+    return element("button", { type: "button", title: label, ariaPressed: this.isShown(label), onclick }, swatch, label);
   }
 
   draw() {
@@ -96,9 +94,15 @@ class Chart {
     const depth = STYLE.backToFront, shown = strokes
       .filter((stroke) => this.styles.has(stroke.label) && (this.showsSeeds || !isDetail(stroke)))
       .sort((a, b) => depth.indexOf(a.mark) - depth.indexOf(b.mark));
-    const options = { ...this.options, ...medium, crowded: this.styles.size > STYLE.mostLabels, oneTip: sharesOneTip(shown, this.showsSeeds) };
+    const options = { ...this.options, ...medium, crowded: this.styles.size > STYLE.mostLabels, oneTip: width > NARROW && sharesOneTip(shown, this.showsSeeds), width };
     const layout = layoutOf(plot, strokes, options, zoom, width);
-    return { data: thinned(shown, layout, zoom).map((stroke) => traceOf(plot, stroke, this.styles.get(stroke.label), options)), layout };
+    const logY = layout.yaxis.type === "log", range = layout.yaxis.range, visible = thinned(shown, layout, zoom);
+    const apart = plot.scales.length ? visible : sideBySide(visible, logY, range && range[1] - range[0]);
+    if (range && !zoom.yaxis) {  // Equal lines at either end take a little more room.
+      const [low, high] = extent(apart.flatMap(({ drawn }) => drawn ?? []).filter(isFinite));
+      layout.yaxis.range = [range[0] + Math.min(0, low), range[1] + Math.max(0, high - plot.y_max)];
+    }
+    return { data: apart.map((stroke) => traceOf(plot, stroke, this.styles.get(stroke.label), options)), layout };
   }
 
   keepZoom(index, change) {

@@ -54,6 +54,7 @@ function follow() {
   const script = element("script", { src: `${encodeURIComponent(FOLDER)}/${FOLLOWS.file}?${Date.now()}` });
   script.onload = script.onerror = () => {
     script.remove();
+    document.getElementById("follows").hidden = !(Date.now() < window.watchedUntil);
     if (window.latestEdition > FOLLOWS.edition && !document.querySelector(":active")) reloadInPlace();
     else setTimeout(follow, ASK_EVERY_MS);
   };

@@ -21,8 +21,8 @@ function offerAsShown(chart) {
 function saveAsShown(chart, index, format, filename) {
   const width = INCHES * PIXELS_AN_INCH, { data, layout } = chart.figureOf(index, width, ON_PAPER);
   const present = new Set(chart.strokesOf(index).map(({ label }) => label));
-  const entries = [...chart.styles.values()].filter(({ label }) => label && present.has(label)).map(({ short, colour, dashes }) => ({
-    x: [null], y: [null], mode: "lines", showlegend: true, name: wrapped(short, Math.floor(width / 9) - 8).map(escaped).join("<br>"),
+  const entries = [...chart.styles.values()].filter(({ label }) => label && present.has(label)).map(({ label, colour, dashes }) => ({
+    x: [null], y: [null], mode: "lines", showlegend: true, name: wrapped(label, Math.floor(width / 9) - 8).map(escaped).join("<br>"),
     line: { color: readable(colour, ON_PAPER.theme.paper), width: LINE_WIDTH, dash: dashArray(dashes, LINE_WIDTH) || "solid" },
   }));
   const lines = entries.flatMap(({ name }) => name.split("<br>"));

@@ -28,7 +28,17 @@ function startTables() {
       heading.addEventListener("click", sort);
       heading.addEventListener("keydown", (event) => event.key === "Enter" && sort());
     });
+    watchWidth(table);
     const earlier = state.sorts[table.id];
     if (earlier && earlier[0] < table.tHead.rows[0].cells.length) sortTable(table, ...earlier);
   }
+}
+
+// A table that is wider than the screen says so, and starts with its headline column in view.
+function watchWidth(table) {
+  const box = table.parentElement, headline = table.querySelector("[data-headline]");
+  new ResizeObserver(() => {
+    box.nextElementSibling.hidden = box.scrollWidth <= box.clientWidth + 1;
+    if (headline) box.scrollLeft += Math.max(0, headline.getBoundingClientRect().right - box.getBoundingClientRect().right);
+  }).observe(box);
 }

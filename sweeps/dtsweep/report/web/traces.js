@@ -50,7 +50,7 @@ function thinned(strokes, layout, zoom) {
 function traceOf(plot, stroke, style, options) {
   const { x, y, text } = stroke, color = readable(style.colour, options.theme.paper);
   const mark = STYLE.marks[options.crowded && MEAN_LINES.includes(stroke.mark) ? "thin" : stroke.mark], width = PIXELS_A_POINT * mark.width;
-  const trace = { x, y, opacity: mark.opacity, showlegend: false, ...tooltipOf(plot, stroke, style, options) };
+  const trace = { x, y: stroke.drawn ?? y, customdata: y, opacity: mark.opacity, showlegend: false, ...tooltipOf(plot, stroke, style, options) };
   if (stroke.mark === "bars") return { ...trace, type: "bar", marker: { color }, width: 0.6 };
   if (stroke.mark === "band") return { ...trace, mode: "none", fill: "toself", fillcolor: color };
   const hasText = text.length > 0 && !plot.scales.length;
@@ -65,19 +65,23 @@ function traceOf(plot, stroke, style, options) {
 function tooltipOf(plot, stroke, style, options) {
   const { mark, seed, text } = stroke, ofSeed = mark.startsWith("seed");
   const isSilent = ["band", "spread", ...WARNINGS].includes(mark);
-  let name = escaped(stroke.name || style.short);
+  // A tooltip stands beside its point, so it may take half of the plot.
+  const room = Math.min(40, Math.floor(options.width / 17)), fitted = (words) => wrapped(words, room).map(escaped).join("<br>");
+  let name = stroke.name || style.label;
   if (isSilent) name += `, ${mark}`;
   else if (ofSeed) name += seed ? `, seed ${seed}` : ", one seed";
   else if (mark === "held") name += ", with some seeds held";
   else if (mark === "level") name += ", level";
+  const words = fitted(name);
+  name = escaped(name);
   if (isSilent || (ofSeed && options.oneTip)) return { name, hoverinfo: "skip" };
   if (plot.scales.length) {
-    const settings = stroke.x.map((x, index) => escaped(`${plot.ticks[x]} = ${text[index]}`)).join("<br>");
-    return { name, hovertemplate: `<b>${name}, ${stroke.label}</b><br>${settings}<extra></extra>` };
+    const settings = stroke.x.map((x, index) => fitted(`${plot.ticks[x]} = ${text[index]}`)).join("<br>");
+    return { name, hovertemplate: `<b>${words}, ${stroke.label}</b><br>${settings}<extra></extra>` };
   }
-  const value = plot.percent ? "%{y:.2~%}" : "%{y:.4~g}";
-  const where = options.oneTip || mark === "level" ? "" : `<br>${escaped(plot.x_label)}: %{x}`;
-  return { name, hovertemplate: `${text.length ? "%{text}, " : ""}${name}: <b>${value}</b>${where}<extra></extra>` };
+  const value = plot.percent ? "%{customdata:.2~%}" : "%{customdata:.4~g}";
+  const where = options.oneTip || mark === "level" ? "" : `<br>${fitted(plot.x_label)}: %{x}`;
+  return { name, hovertemplate: `${text.length ? "%{text}, " : ""}${words}: <b>${value}</b>${where}<extra></extra>` };
 }
 
 // Names of choices are wrapped, or stood upright. A size is left out if it would touch the next.
@@ -88,18 +92,32 @@ function ticksOf(plot, log, width) {
   const room = (width - 70) / 7.5, tickRoom = Math.floor(room / ticks.length);
   const upright = isChoice && tickRoom < 8 && ticks.some(([, text]) => text.length >= tickRoom);
   const [low, high] = extent([...ticks.map(([x]) => x), ...plot.trained_sizes].map(position)), scale = (0.85 * room) / (high - low || 1);
-  const needs = (text) => (upright ? 1.8 : 1 + Math.max(...text.split("\n").map((line) => line.length)));
+  // Wide letters count for more, so that upright labels leave room for the plot.
+  const uprightLines = (text) => wrapped(text, 20 - Math.min(10, Math.ceil((text.match(/[MWmw%]/g)?.length ?? 0) / 2)));
+  const needs = (text) => (upright ? 1.8 * uprightLines(text).length : 1 + Math.max(...text.split("\n").map((line) => line.length)));
   const shown = [];
   for (const [x, text] of ticks.sort((a, b) => b[0] - a[0])) {
     if ((isChoice && !upright) || !shown.length || (position(shown.at(-1)[0]) - position(x)) * scale >= needs(text)) shown.push([x, text]);
   }
   const linesOf = (text) => {
-    // Wide letters count for more, so that upright labels leave room for the plot.
-    const most = 20 - Math.ceil((text.slice(-20).match(/[MWmw%]/g)?.length ?? 0) / 2);
-    if (upright) return [text.length > most ? `\u2026${text.slice(1 - most)}` : text];
+    if (upright) return uprightLines(text);
     return isChoice ? wrapped(text, tickRoom - 1) : text.split("\n");
   };
   return { tickvals: shown.map(([x]) => x), ticktext: shown.map(([, text]) => linesOf(text).map(escaped).join("<br>")), tickangle: upright ? -90 : 0 };
+}
+
+// Label the finest of these series that has room: 1, 2 and 5, then 1 and 3, and then every few decades.
+function logTicks([low, high], width) {
+  const decades = Math.log10(high / low), perDecade = (width - 90) / (decades || 1);
+  if (!(low > 0 && decades > 0.3)) return { nticks: 3 };
+  const text = (value) => (value < 1e-3 || value >= 1e6 ? value.toExponential() : String(value));
+  const needs = 10 + 7.5 * Math.max(...[low, high].map((end) => text(Number(end.toPrecision(1))).length));
+  const digits = needs < 0.3 * perDecade ? [1, 2, 5] : needs < 0.47 * perDecade ? [1, 3] : [1], stride = Math.ceil(needs / perDecade);
+  const tickvals = [];
+  for (let power = Math.floor(Math.log10(low)); power <= Math.log10(high) + 1; power++) {
+    if (power % stride === 0) tickvals.push(...digits.map((digit) => Number(`${digit}e${power}`)));
+  }
+  return { tickvals, ticktext: tickvals.map(text), tickangle: 0 };
 }
 
 // `strokes` are all of the plot's, so that its ticks do not change with the cells that are shown.
@@ -120,7 +138,7 @@ function layoutOf(plot, strokes, options, zoom, width) {
   const ticks = ticksOf(plot, logX, width), ends = means.flatMap(({ x }) => [x[0], x.at(-1)]);
   if (ticks) Object.assign(xaxis, ticks);
   else if (!logX && ends.every((x) => Number.isInteger(x) && x < 10)) xaxis.dtick = 1;
-  else if (logX && isMidRange(ends)) xaxis.dtick = "D2";
+  else if (logX && !zoom.xaxis) Object.assign(xaxis, logTicks(extent(means.flatMap(({ x }) => x)), width));
   if (logY && isMidRange(means.flatMap(({ y }) => y).filter((y) => y > 0))) yaxis.dtick = "D2";
   if (plot.percent) Object.assign(yaxis, { tickformat: ".3~%" }, !logY && { range: [-0.03 * plot.y_max, 1.03 * plot.y_max] });
   else if (plot.y_max && logY) yaxis.autorangeoptions = { clipmax: plot.y_max };
@@ -134,6 +152,8 @@ function layoutOf(plot, strokes, options, zoom, width) {
   const line = (x, dash) => upright(x, x, { type: "line", line: { color: soft, width: 1, dash } });
   const trained = [...new Set(Object.values(plot.trained_iterations))];
   const shade = { type: "rect", fillcolor: soft, opacity: 0.16 / trained.length, line: { width: 0 } };
+  // Where parallel axes stand close, their values go above and below their heights in turn.
+  const anchorOn = (axis) => (width / plot.scales.length > 90 ? "middle" : ["bottom", "top"][axis % 2]);
   const title = lines(plot.title, width / 8), note = { showarrow: false, font: { size: 12, color: soft } };
   return {
     xaxis, yaxis, showlegend: false, font: { family: options.font ?? getComputedStyle(document.body).fontFamily, size: 13, color: ink },
@@ -150,7 +170,7 @@ function layoutOf(plot, strokes, options, zoom, width) {
     annotations: [
       ...plot.trained_sizes.slice(-1).map((x) => ({ ...note, text: "trained", x: logX ? Math.log10(x) : x, y: 1, yref: "paper", yanchor: "bottom" })),
       ...plot.scales.flatMap((ticks, x) => Object.entries(ticks).map(([y, text]) =>
-        ({ ...note, text: escaped(text), x, y: Number(y), xanchor: "left", xshift: 4, bgcolor: paper }))),
+        ({ ...note, text: escaped(text), x, y: Number(y), xanchor: "left", xshift: 4, yanchor: anchorOn(x), bgcolor: paper }))),
     ],
   };
 }
