@@ -120,10 +120,16 @@ def environment(kind: str, layout: str, rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def breakable_text(text: str, labels: Mapping[str, str]) -> str:
+def breakable_text(text: str, labels: Mapping[str, str], longest_whole: int = 7) -> str:
+    """Escape text, and let a line break inside any word that is longer than `longest_whole`."""
+
     def breakable(words: str) -> str:
-        pieces = r"\penalty5000{}".join(map(_escaped, _PIECE.findall(words)))
-        return pieces.replace(r" \penalty5000{}", " ")
+        return "".join(
+            r"\penalty5000{}".join(map(_escaped, _PIECE.findall(word)))
+            if len(word) > longest_whole or not word.isascii()
+            else _escaped(word)
+            for word in re.split(r"(\s)", words)
+        )
 
     pieces = split_maths(restored(text, labels))
     return "".join(_maths(piece) if is_maths else breakable(piece) for piece, is_maths in pieces)

@@ -15,7 +15,7 @@ from dtsweep.store.scores import SIGNIFICANCE
 from dtsweep.store.sweep_records import Cell
 from dtsweep.text.words import assignments, counted, duration, listing, show
 
-MOST_CELLS_LISTED = 24
+MOST_CELLS_LISTED, LONGEST_WORD = 24, 30
 STATISTICS = (
     "A run's score is its accuracy at the last iteration of a test, and a run that diverged scores "
     "0. A result is the mean of the scores over seeds, with their standard deviation. One cell "
@@ -59,8 +59,8 @@ def as_markdown(sections: Appendix) -> str:
 def as_latex(sections: Appendix, labels: Mapping[str, str]) -> str:
     blocks = []
     for heading, paragraphs in sections.items():
-        body = "\n\n".join(latex.breakable_text(text, labels) for text in paragraphs)
-        blocks.append(f"\\paragraph{{{latex.breakable_text(heading, {})}.}}\n{body}")
+        body = "\n\n".join(latex.breakable_text(text, labels, LONGEST_WORD) for text in paragraphs)
+        blocks.append(f"\\paragraph{{{latex.breakable_text(heading, {}, LONGEST_WORD)}.}}\n{body}")
     text = "\n\n".join(blocks)
     return f"{{{latex.stand_ins(text)}\\raggedright\n{text}\\par}}\n"
 
@@ -72,7 +72,8 @@ def _settings(results: Results, groups: Sequence[Group], report: ReportData) -> 
     shared = {n: v for n, v in used[0].items() if all(n in u and u[n] == v for u in used)}
     trained_on = dict.fromkeys(describe_training(group, report) for group in groups)
     text = f"Runs were trained on {listing(list(trained_on), 12)}. " if trained_on else ""
-    yield f"{text}Every run has these settings of dtsweep: {assignments(shared)}."
+    stated = {name: value for name, value in shared.items() if value not in (None, (), [])}
+    yield f"{text}All runs share these settings, leaving out any null: {assignments(stated)}."
     own = [{name: value for name, value in flat.items() if name not in shared} for flat in used]
     if len(cells) > MOST_CELLS_LISTED:
         names = dict.fromkeys(name for values in own for name in values)
@@ -159,9 +160,11 @@ def _tests(groups: Sequence[Group]) -> Iterator[str]:
         lengths = [result.length for group in tested for result in group.measured]
         weights = {"best": "of the best validation accuracy", "last": "of the last epoch"}
         options = {k: v for k, v in test.options.to_keys().items() if k != "precision"}
+        source = test.selection.source
+        examples = "generated examples" if source == "generated" else f"examples of {source}"
         text = (
-            f"The test on {name} has {_span([group.examples for group in tested])} examples of the "
-            f"data set {test.selection.source}, and ran for {_span(lengths)} iterations with the "
+            f"The test on {name} has {_span([group.examples for group in tested])} {examples}, "
+            f"and ran for {_span(lengths)} iterations with the "
             f"weights {weights.get(str(test.checkpoint), f'of epoch {test.checkpoint}')}"
         )
         text += f", under {assignments(options)}." if options else "."

@@ -83,7 +83,7 @@ def test_the_methods_of_a_search_have_its_records_numbers(project):
         f"{samples.epochs_spent.sum()} epochs",
         f"max_iters={winner.max_iters.iloc[0]}",
         f"{len(winner)} seeds: {', '.join(map(str, winner.seed))}.",
-        "has 40 examples of the data set generated, and ran for 5 iterations",
+        "has 40 generated examples, and ran for 5 iterations",
         f"Training {runs[runs.epochs_done > 0].run_id.nunique()} runs took",
     ):
         assert words in text
