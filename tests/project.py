@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from dtcore.data import generate
 from dtsweep.cli.app import main
 from dtsweep.launch.driver import Launch
 from dtsweep.launch.machine import Worker
@@ -96,6 +97,12 @@ def sudoku_lines(count, blanks, seed=0):
         puzzle = solution * (draws.permutation(81) >= blank_count)
         lines.append(",".join("".join(map(str, grid)) for grid in (puzzle, solution)))
     return lines
+
+
+def maze_lines(mazes):
+    """Lines of Maze-Hard's CSV, without the header."""
+    answers = ("".join("# oSG"[kind] for kind in maze.ravel()) for maze in mazes)
+    return [f"mine,{answer.replace('o', ' ')},{answer},9" for answer in answers]
 
 
 class Project:
@@ -200,6 +207,12 @@ class Project:
         ran = self.cli("data", "import", f"{name}.csv", "--name", name)
         assert ran.status == 0, ran.err
         return ran
+
+    def import_maze_hard(self, size):
+        for split in ("train", "test"):
+            lines = maze_lines(generate("grid_mazes", size, 12, split).rows)
+            (self.root / f"{split}.csv").write_text("\n".join(lines))
+            assert self.cli("data", "import", f"{split}.csv", "--name=maze_hard").status == 0
 
     def import_easy_and_hard_sudoku(self):
         self.import_sudoku("sudoku_easy", sudoku_lines(10, range(41, 46)))

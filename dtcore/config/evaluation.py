@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from dtcore.config.declaration import declare, declared_fields
+from dtcore.config.settings import Settings
+from dtcore.plugins.classes import is_plugin
 
 MAX_ITERATIONS = 1_000_000
 
 TestPrecision = Literal["float32", "trained"]
 Rule = Literal["latest", "max_confidence", "settled"]
-Choice = Literal["confident", "steadiest", "vote"]
+CHOICES = ("confident", "steadiest", "vote", "halt")
 ProbeKind = Literal["alignment", "bit_flip", "perturb", "convergence"]
 ProbeStart = Literal["projection", "zeros"]
 Perturbation = Literal["zeros", "swap", "noise"]
@@ -30,7 +32,10 @@ class Restarts:
     noise_every: int | None = declare(
         "Add noise again after every so many iterations.", None, ge=1, le=MAX_ITERATIONS
     )
-    choose: Choice = declare("Which run gives the answer.", "confident")
+    choose: str = declare(
+        f"Which run gives the answer: {', '.join(CHOICES)}, or the top score of a module:function.",
+        "confident",
+    )
 
 
 RESTART_KEYS = {
@@ -53,7 +58,15 @@ class EvaluationOptions:
     )
     confidence: float = declare("Under `settled`, how confident it must be.", 0.7, ge=0, le=1)
     precision: TestPrecision = declare("Test in float32, or as the net was trained.", "float32")
+    paths: Literal["exact", "shortest"] = declare(
+        "For `grid_mazes`, whether only the labelled path is right, or any shortest one.", "exact"
+    )
     restarts: Restarts | None = None
+
+    @property
+    def own_score(self) -> str:
+        """The name of the user's function that chooses among the restarts, or ""."""
+        return self.restarts.choose if self.restarts and is_plugin(self.restarts.choose) else ""
 
     @staticmethod
     def from_keys(keys: Mapping[str, Any]) -> "EvaluationOptions":
@@ -82,7 +95,9 @@ OPTION_KEYS = PLAIN_OPTIONS | RESTART_KEYS
 """Every option of a test, by its key in a spec."""
 
 
-def option_mistakes(keys: Mapping[str, Any], *, real_targets: bool) -> Iterator[tuple[str, str]]:
+def option_mistakes(
+    keys: Mapping[str, Any], settings: Settings, *, real_targets: bool
+) -> Iterator[tuple[str, str]]:
     """Yield each key that would have no effect or does not suit the problem, with the reason."""
     options = EvaluationOptions.from_keys(keys)
     restarts = options.restarts
@@ -91,10 +106,23 @@ def option_mistakes(keys: Mapping[str, Any], *, real_targets: bool) -> Iterator[
             yield name, "is an option of `rule: settled`. Add that, or remove it."
     if real_targets and options.rule == "max_confidence":
         yield "rule", "is max_confidence, but real numbers have no confidence. Use latest."
-    if real_targets and restarts and restarts.count > 1 and restarts.choose != "steadiest":
+    if (
+        real_targets
+        and restarts
+        and restarts.count > 1
+        and restarts.choose in ("confident", "vote")
+    ):
         yield "restarts", "needs `choose: steadiest`, since the targets are real numbers."
     if "choose" in keys and "restarts" not in keys:
         yield "choose", "is an option of `restarts`. Add that, or remove it."
+    if restarts and restarts.choose not in CHOICES and not options.own_score:
+        way_out = f"Use {', '.join(CHOICES)}, or a function of yours as module:name."
+        yield "choose", f'is "{restarts.choose}". {way_out}'
+    if restarts and restarts.choose == "halt":
+        if not (settings.method and getattr(settings, "halt_head", False)):
+            yield "choose", "is halt, which needs `method: unrolled` and `halt_head: true`."
+        elif options.rule != "latest":
+            yield "choose", "is halt, which needs `rule: latest`."
     if "noise_every" in keys and "restarts" not in keys and not restarts:
         yield "noise_every", "needs `noise` or `restarts`. Add one, or remove it."
 

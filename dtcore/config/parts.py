@@ -19,6 +19,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
     "problem": {
         "prefix_sums": "dtcore.problems.prefix_sums:PrefixSums",
         "mazes": "dtcore.problems.mazes:Mazes",
+        "grid_mazes": "dtcore.problems.grid_mazes:GridMazes",
         "chess": "dtcore.problems.chess:Chess",
         "parity": "dtcore.problems.parity:Parity",
         "logic": "dtcore.problems.logic:Logic",
@@ -37,6 +38,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "feedforward": "dtcore.networks.deep_thinking:FeedForward",
         "dt_l": "dtcore.networks.lipschitz:Lipschitz",
         "transformer": "dtcore.networks.transformer:Transformer",
+        "trm": "dtcore.networks.trm:TRM",
         "peers": "dtcore.networks.peers:Peers",
         "rnn": "dtcore.networks.recurrent:Recurrent",
         "lstm": "dtcore.networks.recurrent:LSTM",
@@ -52,6 +54,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
     "optimizer": {
         "adam": "dtcore.optim.adam:Adam",
         "adamw": "dtcore.optim.adam:AdamW",
+        "adam_atan2": "dtcore.optim.adam_atan2:AdamAtan2",
         "radam": "dtcore.optim.adam:RAdam",
         "sgd": "dtcore.optim.sgd:SGD",
         "muon": "dtcore.optim.muon:Muon",

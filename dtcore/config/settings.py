@@ -150,7 +150,7 @@ class Settings:
     )
     lr: float = declare("Learning rate.", 1e-3, gt=0, affects=TRAINING, dry_run_value=1e-3)
     weight_decay: float = declare(
-        "Decoupled for AdamW and Muon, else added to the gradient.",
+        "Decoupled for AdamW, Adam-atan2 and Muon, else added to the gradient.",
         2e-4,
         ge=0,
         affects=TRAINING,

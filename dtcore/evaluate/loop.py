@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,7 @@ from dtcore.evaluate.skipping_scorer import SkippingScorer
 from dtcore.kernels.converged_tiles import tile_skipper
 from dtcore.methods import Answer, Batch
 from dtcore.networks import Network
+from dtcore.problems.grid_mazes import taking_any_shortest
 from dtcore.results.convergence import has_changed, may_still_change
 from dtcore.results.records import Curve
 
@@ -72,6 +74,8 @@ class _Test:
     ) -> None:
         for name, setting in PLAIN_OPTIONS.items():
             setting.checked(getattr(options, name))
+        if options.paths == "shortest":
+            examples = replace(examples, problem=taking_any_shortest(examples.problem))
         self.network, self.settings, self.examples = network, settings, examples
         self.options, self.metrics = options, metrics
         self.device = next(network.parameters()).device
@@ -128,7 +132,7 @@ class _Test:
             shown = set(spread.round().astype(int).tolist())
         arguments = self.examples, min(first, last), last, shown, self.metrics, self.device
         if self.options.restarts:
-            return RestartScorer(self.network, self.options.restarts, *arguments)
+            return RestartScorer(self.network, self.method, self.options.restarts, *arguments)
         may_skip = self.options.rule == "latest" and first == 1 and shown and not self.metrics
         if may_skip and (skipper := tile_skipper(self.network, self.method, self.examples.problem)):
             return SkippingScorer(skipper, *arguments)

@@ -9,24 +9,25 @@ import itertools
 import math
 import zlib
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from dtcore.config.evaluation import Restarts
+from dtcore.config.evaluation import CHOICES, Restarts
 from dtcore.devices.transfer import to_device
 from dtcore.evaluate.drift import may_change
 from dtcore.evaluate.noise import normal_noise
 from dtcore.evaluate.scoring import RunNet, Scorer
-from dtcore.methods import Answer
+from dtcore.methods import Answer, Method, Unrolled
 from dtcore.methods.targets import by_example, confidences
 from dtcore.networks import Network
 from dtcore.networks.overriding import overriding
 from dtcore.networks.states import State, map_state
+from dtcore.plugins.classes import is_plugin, plugin
 from dtcore.results.records import Curve, RestartsResult
 
 STEADY_OVER = 3
@@ -36,11 +37,17 @@ BALLOT_SIZE = 64
 MAX_STORED_NUMBERS = 2**20
 """The limit on a batch's stored scores and votes, over all its iterations and examples."""
 
+Score = Callable[[Tensor, Tensor, State], Tensor]
+
 
 class RestartScorer(Scorer):
-    def __init__(self, network: Network, restarts: Restarts, *scorer_arguments: Any) -> None:
+    def __init__(
+        self, network: Network, method: Method, restarts: Restarts, *scorer_arguments: Any
+    ) -> None:
         super().__init__(*scorer_arguments)
         self.network, self.restarts = network, restarts
+        self.score = _score_of(restarts.choose, network, method)
+        self.state: State = None
         counts = {2**n for n in range(restarts.count.bit_length())} | {restarts.count}
         self.by_count = {count: self.sums.new_zeros(len(self.sums), 3) for count in sorted(counts)}
         """For each iteration: examples solved, wrong positions, and examples any run solved."""
@@ -55,7 +62,7 @@ class RestartScorer(Scorer):
         ballot = _Ballot(len(self.sums), inputs, self.ballot_size)
         indices = self.test_set.indices[self.examples :][: len(inputs)].tolist()
         for run in range(self.restarts.count):
-            with adding_noise(self.network, self.restarts, run, indices):
+            with adding_noise(self.network, self.restarts, run, indices), self._noting_state():
                 scores, merit, hashes = self._one_run(inputs, targets, answering(run))
             merit = merit.nan_to_num(-math.inf)
             if self.ballot_size:  # Confidence is at most 1/2 here, so it only breaks ties.
@@ -69,6 +76,15 @@ class RestartScorer(Scorer):
         self.sums += best[..., :-1].sum(dim=1)
         wrong, drifting = best[..., 1].long(), best[-1, :, -1] > 0
         self.end_batch(inputs, targets, wrong[self.last_quarter_index], wrong[-1], drifting)
+
+    def _noting_state(self) -> AbstractContextManager[None]:
+        read = self.network.read
+
+        def note_and_read(state: State) -> Tensor:
+            self.state = state
+            return read(state)
+
+        return overriding(self.network, read=note_and_read) if self.score else nullcontext()
 
     def _one_run(self, inputs: Tensor, targets: Tensor, answers: Iterator[Answer]) -> list[Tensor]:
         """Return the scores, the merit and a hash of the answer, by iteration and example.
@@ -92,7 +108,9 @@ class RestartScorer(Scorer):
             wrong = problem.wrong_positions(predicted, inputs, targets)
             for column, values in enumerate(self.columns(inputs, targets, answer, wrong)):
                 scores[index, :, column] = by_example(values).sum(dim=1)
-            if self.restarts.choose == "steadiest":
+            if self.score:
+                by_position = self.score(logits, inputs, self.state).to(merit)[:, None]
+            elif self.restarts.choose == "steadiest":
                 change = logits - (logits if previous is None else previous)
                 recent_changes.append(change.reshape(batch_size, -1, mask.shape[1]).norm(dim=1))
                 by_position, previous = -torch.stack([*recent_changes]).sum(dim=0), logits.clone()
@@ -118,6 +136,26 @@ class RestartScorer(Scorer):
             ceiling = [] if self.problem.scores_each_token else shares
             results.append(RestartsResult(count, *self._accuracies(solved, wrong), ceiling))
         return replace(super().curve(halts, changing), by_restarts=tuple(results))
+
+
+def _score_of(choose: str, network: Network, method: Method) -> Score | None:
+    """Return the function that scores whole answers, if the choice is made by one."""
+
+    def by_halt_head(logits: Tensor, inputs: Tensor, state: State) -> Tensor:
+        if not (isinstance(method, Unrolled) and method.halt_head):
+            raise ValueError("`choose: halt` needs a net that was trained with `halt_head`.")
+        return method.halt_logit(network, state, inputs)
+
+    def by_users_score(logits: Tensor, inputs: Tensor, state: State) -> Tensor:
+        scores = torch.as_tensor(plugin(choose).kind(logits, inputs, state))
+        if scores.shape != (len(inputs),):
+            shape = list(scores.shape)
+            raise ValueError(f"A score is one number for each example, but this has {shape}.")
+        return scores
+
+    if choose not in CHOICES and not is_plugin(choose):
+        raise ValueError(f"choose must be one of {', '.join(CHOICES)}, or a module:function.")
+    return by_users_score if is_plugin(choose) else by_halt_head if choose == "halt" else None
 
 
 class _Ballot:

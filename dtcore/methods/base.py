@@ -13,7 +13,7 @@ from dtcore.config import Settings
 from dtcore.config.declaration import About, inheritable
 from dtcore.config.parts import part
 from dtcore.config.settings import Part
-from dtcore.methods.targets import by_example, position_losses
+from dtcore.methods.targets import as_stablemax, by_example, position_losses
 from dtcore.networks import Network
 from dtcore.networks.states import State
 from dtcore.problems import SequenceProblem, problem_of
@@ -21,6 +21,9 @@ from dtcore.results.records import Epoch
 
 SMOOTHING = About(
     "The share of each target that is spread evenly over the classes.", ge=0, le=1, added=True
+)
+STABLEMAX = About(
+    "In the loss, let a logit weigh `1 + v` or `1 / (1 - v)`, not `exp(v)`.", added=True
 )
 
 
@@ -98,9 +101,14 @@ class Method(Part, nn.Module, ABC):
         return False
 
     @inheritable
-    def __init__(self, settings: Settings, label_smoothing: Annotated[float, SMOOTHING] = 0.0):
+    def __init__(
+        self,
+        settings: Settings,
+        label_smoothing: Annotated[float, SMOOTHING] = 0.0,
+        stablemax: Annotated[bool, STABLEMAX] = False,
+    ) -> None:
         super().__init__()
-        self.settings, self._smoothing = settings, label_smoothing
+        self.settings, self._smoothing, self._stablemax = settings, label_smoothing, stablemax
         self._problem = problem_of(settings)
         self._is_sequence = isinstance(self._problem, SequenceProblem)
 
@@ -137,12 +145,17 @@ class Method(Part, nn.Module, ABC):
 
         A sequence's positions are summed, and the mean is over examples, as in Graves (2016).
         """
-        losses = position_losses(self._problem, logits, batch.targets, self._smoothing)
+        losses = self._position_losses(logits, batch.targets)
         scored = self._problem.counted_positions(batch.inputs, batch.targets)
         if scored is None:
             return losses.mean()
         count = len(logits) if self._is_sequence else batch.divisor("scored", scored.sum())
         return (losses * scored).sum() / count
+
+    def _position_losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        if self._stablemax and self._problem.tolerance is None:
+            logits = as_stablemax(logits)
+        return position_losses(self._problem, logits, targets, self._smoothing)
 
     def is_right(self, logits: Tensor, batch: Batch) -> Tensor:
         """Return, for each example, whether every scored position is right."""

@@ -18,7 +18,7 @@ from dtcore.config.declaration import About, inheritable
 from dtcore.devices.transfer import to_device
 from dtcore.methods.base import AddUp, Batch, Loss, Whole, join_tokens
 from dtcore.methods.halting import Halting
-from dtcore.methods.targets import by_example, position_losses
+from dtcore.methods.targets import by_example
 from dtcore.networks import Network
 from dtcore.networks.states import State, map_state
 
@@ -107,7 +107,7 @@ class PonderNet(Halting):
         """Return each example's loss: the sum over a token's outputs, or the mean over a grid."""
         where = (slice(None), slice(token, token + 1)) if self._is_sequence else ...
         targets = batch.targets[where]
-        losses = by_example(position_losses(self._problem, logits, targets, self._smoothing))
+        losses = by_example(self._position_losses(logits, targets))
         mask = torch.ones_like(losses) if scored is None else by_example(scored[where])
         total = (losses * mask).sum(dim=1)
         return total if self._is_sequence else total / mask.sum(dim=1).clamp(min=1)

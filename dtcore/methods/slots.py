@@ -55,10 +55,14 @@ class Slots(nn.Module):
         held = self._held_for(batch)
         return held.or_else(held.state, first_state) if held else first_state
 
+    def segments_before(self, batch: Batch) -> Tensor | int:
+        """Return how many segments each example of a filled batch has had."""
+        held = self._held_for(batch)
+        return held.segments if held else 0
+
     def carry(self, batch: Batch, state: State, finished: Tensor) -> None:
         """Hold the batch for the next update, but free the slots of the examples that are done."""
-        held = self._held_for(batch)
-        segments = ((held.segments if held else 0) + 1) % self.max_segments * ~finished
+        segments = (self.segments_before(batch) + 1) % self.max_segments * ~finished
         state = map_state(Tensor.detach, state)
         if (whole := batch.whole) is None:
             self.coming = Held(batch.inputs, batch.targets, state, segments)

@@ -32,6 +32,12 @@ def position_losses(problem: Problem, logits: Tensor, targets: Tensor, smoothing
     return functional.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
 
 
+def as_stablemax(logits: Tensor) -> Tensor:
+    """Return logits whose softmax is the stablemax of these (Prieto et al. 2025)."""
+    signs = torch.where(logits < 0, -1, 1)
+    return signs * (signs * logits).log1p()
+
+
 def confidences(problem: Problem, logits: Tensor) -> Tensor:
     """Return the top probability as `[batch, positions]`. For real targets it is always 1."""
     if problem.tolerance is not None:

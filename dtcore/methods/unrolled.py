@@ -19,6 +19,7 @@ from dtcore.config.declaration import About, SettingError, inheritable
 from dtcore.config.parts import part
 from dtcore.devices.transfer import to_device
 from dtcore.methods.base import AddUp, Answer, Batch, Loss, Method, Whole, join_tokens, run_steps
+from dtcore.methods.halt_head import HaltHead, fewest_segments, halt_loss
 from dtcore.methods.progressive import Unroll
 from dtcore.methods.slots import Slots
 from dtcore.networks import Network
@@ -33,6 +34,7 @@ SUPERVISE = About("Take the loss at the `last` iteration, or at `all` that have 
 STATE_NOISE = About("The deviation of noise in the first state, in training and in tests.", ge=0)
 CARRY = About("Keep each example and its state for the next update, until it is right.")
 SEGMENTS = About("With `carry`, the most updates that an example stays for.", ge=1, le=100_000)
+HALT_HEAD = About("Learn to tell a right answer. Under `carry`, that ends an example.", added=True)
 LOG_SIGMA = 0.5
 """Under `poisson`, the standard deviation of the log of the Poisson mean (Geiping et al. 2025)."""
 
@@ -51,6 +53,7 @@ class Unrolled(Method):
         state_noise: Annotated[float, STATE_NOISE] = 0.0,
         carry: Annotated[bool, CARRY] = False,
         segments: Annotated[int, SEGMENTS] = 16,
+        halt_head: Annotated[bool, HALT_HEAD] = False,
     ) -> None:
         super().__init__(settings)
         if depth == "size" and not isinstance(self._problem, SizedProblem):
@@ -59,6 +62,7 @@ class Unrolled(Method):
         self._depth, self._head_start, self._gradient_steps = depth, head_start, gradient_steps
         self._supervise_all, self._noise = supervise == "all", state_noise
         self.slots = Slots(segments) if carry else None
+        self.halt_head = HaltHead(settings.width) if halt_head else None
 
     def unroll(self, batch: Batch) -> Unroll:
         """Always take two numbers from the stream, so that all arms see the same data."""
@@ -84,12 +88,32 @@ class Unrolled(Method):
         if slots:
             state = slots.state(batch, state)
         states, logits = self._run(network, state, context, unroll, self._supervise_all)
+        halt = self.halt_logit(network, states[-1], batch.inputs) if self.halt_head else None
         if slots:
             with torch.no_grad():
-                finished = self.is_finished(states[-1], logits[-1], batch.with_separate_stream())
-                slots.carry(batch, states[-1], finished)
-        loss = torch.stack([self.cross_entropy(output, batch) for output in logits]).mean()
-        return self.with_extra_terms(loss, states, logits[-1], batch)
+                self._carry(slots, batch.with_separate_stream(), states[-1], logits[-1], halt)
+        mean = torch.stack([self.cross_entropy(output, batch) for output in logits]).mean()
+        loss = self.with_extra_terms(mean, states, logits[-1], batch)
+        if halt is None:
+            return loss
+        term = halt_loss(halt, self.is_right(logits[-1], batch))
+        return Loss(loss.total + term, {**loss.terms, "halt": term})
+
+    def halt_logit(self, network: Network, state: State, inputs: Tensor) -> Tensor:
+        """Return, for each example, the halt head's logit that the state's answer is right."""
+        assert self.halt_head
+        logit: Tensor = self.halt_head(network.features(state, self._problem.scored(inputs)))
+        return logit
+
+    def _carry(
+        self, slots: Slots, batch: Batch, state: State, logits: Tensor, halt: Tensor | None
+    ) -> None:
+        if halt is None:
+            finished = self.is_finished(state, logits, batch)
+        else:
+            fewest = fewest_segments(batch, slots.max_segments)
+            finished = (halt > 0) & (fewest <= slots.segments_before(batch) + 1)
+        slots.carry(batch, state, finished)
 
     def survey(self, network: Network, batch: Batch, add_up: AddUp) -> Whole:
         whole = super().survey(network, self.slots.fill(batch) if self.slots else batch, add_up)
@@ -109,7 +133,7 @@ class Unrolled(Method):
         return self._noise > 0
 
     def is_finished(self, state: State, logits: Tensor, batch: Batch) -> Tensor:
-        """Under `carry`, return which examples leave the batch. A subclass may override this."""
+        """Under `carry` with no `halt_head`, return which examples leave the batch."""
         return self.is_right(logits, batch)
 
     def start(self, network: Network, batch: Batch) -> tuple[State, State]:

@@ -138,18 +138,21 @@ def _open_walls(grid: Rows, to_open: Any) -> None:
 
 
 def _is_a_shortest_path(marked: Tensor, inputs: Tensor, targets: Tensor) -> Tensor:
-    """Return whether the marked squares of each maze are a shortest path.
-
-    If the ends have one marked neighbour and the other squares two, they are a path and perhaps
-    some rings. If they are only as many as a shortest path has, there is no room for a ring.
-    """
-    squares, ends = _squares(marked), _ends(inputs)
+    squares = _squares(marked)
     as_pixels = squares.repeat_interleave(2, dim=1).repeat_interleave(2, dim=2)
     whole_squares = _padded(as_pixels, BORDER) == marked
-    in_line = (_neighbours(squares) + ends == 2).where(squares, ~ends)
-    off_walls = ~squares | _squares(inputs.amax(dim=1) > 0)
+    off_walls = (~squares | _squares(inputs.amax(dim=1) > 0)).all(dim=(1, 2))
     as_long = marked.sum(dim=(1, 2)) == targets.sum(dim=(1, 2))
-    return as_long & whole_squares.all(dim=(1, 2)) & (in_line & off_walls).all(dim=(1, 2))
+    return as_long & whole_squares.all(dim=(1, 2)) & off_walls & is_a_line(squares, _ends(inputs))
+
+
+def is_a_line(marked: Tensor, ends: Tensor) -> Tensor:
+    """Return whether the ends have one marked neighbour, and the other marked squares two.
+
+    They are then a path and perhaps some rings. If they are only as many as a shortest path has,
+    there is no room for a ring.
+    """
+    return (_neighbours(marked) + ends == 2).where(marked, ~ends).all(dim=(1, 2))
 
 
 def fills_dead_ends(logits: Tensor, targets: Tensor, inputs: Tensor) -> Tensor:

@@ -1,24 +1,23 @@
-"""A small net with two states, and a learned halt, in the style of TRM (arXiv 2510.04871)."""
+"""A net of one's own for Sudoku, whose state is a pair of tensors."""
 
 from torch import Tensor, nn
 from torch.nn import functional
 
 from dtcore.config import Settings
-from dtcore.methods import Batch, Unrolled
 from dtcore.networks import Network
 
 State = tuple[Tensor, Tensor]
 
 
 class TwoStates(Network):
-    """One small net refines a latent state a few times, and then the answer once.
+    """One small net refines a latent state a few times, and then the answer once, as in TRM.
 
     Where TRM learns how cells mix, here each hears the means of its row, its column and its box.
     """
 
-    def __init__(self, settings: Settings, cycles: int = 2, two_states: bool = True) -> None:
+    def __init__(self, settings: Settings, cycles: int = 2) -> None:
         super().__init__()
-        width, self.cycles, self.two_states = settings.width, cycles, two_states
+        width, self.cycles = settings.width, cycles
         self.embed, self.head = nn.Embedding(10, width), nn.Linear(width, 9)
         self.tell, self.hear = nn.Linear(width, 2 * width), nn.Linear(2 * width, 2 * width)
         self.own, self.change = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
@@ -30,10 +29,6 @@ class TwoStates(Network):
 
     def step(self, state: State, context: Tensor, done: int) -> State:
         answer, latent = state
-        if not self.two_states:  # It takes as many calls, so that both do the same work.
-            for _ in range(self.cycles + 1):
-                answer = self.refine(answer + context)
-            return answer, latent
         given = answer + context
         for _ in range(self.cycles):
             latent = self.refine(latent + given)
@@ -50,26 +45,3 @@ class TwoStates(Network):
     def read(self, state: State) -> Tensor:
         logits: Tensor = self.head(state[0])
         return logits.view(len(logits), 9, 9, 9).permute(0, 3, 1, 2)
-
-
-class LearnedHalt(Unrolled):
-    """A board gives up its place in the batch once the net believes that it is solved.
-
-    The belief is a soft minimum over the cells, as in TRMP (arXiv 2610.18649). Tests never halt.
-    """
-
-    def __init__(self, settings: Settings, halts: bool = True) -> None:
-        super().__init__(settings)
-        self.halts, self.judge = halts, nn.Linear(settings.width, 1)
-
-    def belief(self, state: State) -> Tensor:
-        by_cell: Tensor = self.judge(state[0].detach()).flatten(1)
-        return -(-by_cell).logsumexp(dim=1)
-
-    def extra_terms(self, states: list[State], logits: Tensor, batch: Batch) -> dict[str, Tensor]:
-        solved = self.is_right(logits, batch).float()
-        loss = functional.binary_cross_entropy_with_logits(self.belief(states[-1]), solved)
-        return {"halt": 0.5 * loss}
-
-    def is_finished(self, state: State, logits: Tensor, batch: Batch) -> Tensor:
-        return (self.belief(state) > 0) & self.halts

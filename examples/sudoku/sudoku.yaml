@@ -1,27 +1,17 @@
-# The recipe was tried once, on seed 100, with the first arm and twice the epochs.
-description: A net in the style of TRM, trained on easy Sudoku, and with each idea taken out in turn.
+description: A net of one's own, trained on easy Sudoku, with a setting of its own as an axis.
 base:
   problem: sudoku
   data_source: sudoku_easy
   train_examples: 9000
   val_examples: 200
-  val_iterations: 16
   model: sudoku:TwoStates
   width: 48
-  method: sudoku:LearnedHalt
+  method: unrolled
   max_iters: 2
-  carry: true
-  segments: 8
   ema: 0.99
   lr: 6e-3
   epochs: 4
-arms:
-  All ideas: {}
-  One state: {two_states: false}
-  No halt: {halts: false}
-  No carry: {carry: false}
-  No average: {ema: null}
-  No augment: {augment: false}
+grid: {cycles: [1, 2]}
 seeds: 4
 evaluate:
   - {name: easy boards, examples: 300, iterations: 32}

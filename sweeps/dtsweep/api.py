@@ -71,7 +71,7 @@ def run_sweep(
 ) -> SweepResult:
     """Do what `dtsweep run SPEC` does, with each item of `changes` as a `--set`."""
     from dtsweep.launch.driver import Placement, launched
-    from dtsweep.plan.make_plan import plan_for
+    from dtsweep.plan.stages import stages
     from dtsweep.report.page import write_report
 
     if threading.current_thread() is not threading.main_thread():
@@ -84,11 +84,13 @@ def run_sweep(
                 _folder("results", results), _folder("reports", reports), _folder("data", data)
             )
             sets = [f"{key}={_as_yaml(key, value)}" for key, value in (changes or {}).items()]
-            plan = plan_for(str(spec), sets, name, arms, folders)
             store = Store(folders.results)
-            with launched(plan, folders, Placement(address, parallel), stop) as outcome:
-                ran = Results(store.sweep(plan.sweep.name), store)
-                report = write_report([ran], folders.reports)
+            for plan in stages(str(spec), sets, name, arms, folders):
+                with launched(plan, folders, Placement(address, parallel), stop) as outcome:
+                    ran = Results(store.sweep(plan.sweep.name), store)
+                    report = write_report([ran], folders.reports)
+                if outcome.failures or stop:
+                    break
     except Interrupted:
         interrupted = stop.signal == signal.SIGINT
         raise (KeyboardInterrupt if interrupted else SystemExit(128 + signal.SIGTERM)) from None

@@ -69,7 +69,7 @@ def test_a_run_on_two_gpus_has_the_losses_of_one(project, arm, monkeypatch):
     shutil.rmtree(project.root / "results")
     ran = project.cli("run", spec, "--debug", "--set=resources.gpu=2")
     assert ran.status == 0, ran.err
-    assert project.table("runs")[["device", "workers"]].values.tolist() == [["cuda", 2]]
+    assert project.table("runs")[["device", "actual_workers"]].values.tolist() == [["cuda", 2]]
     assert project.table("history").loss.tolist() == pytest.approx(alone, rel=0.02)
 
 

@@ -26,7 +26,7 @@ from dtsweep.store.measurements import Evaluation, Probe
 from dtsweep.store.store import Store
 from dtsweep.store.sweep_records import Cell
 from dtsweep.text.words import counted
-from dtsweep.user_code.checks import metric_code, with_dependencies
+from dtsweep.user_code.checks import functions_code, with_dependencies
 from dtsweep.user_code.reuse import reusable_id, what_changed
 
 TestOrProbe = TypeVar("TestOrProbe", Evaluation, Probe)
@@ -52,7 +52,7 @@ def build_cell(
     objectives = [_objective(entry, settings, rivals, catalog) for entry in entries]
     evaluations = resolve_tests(blueprint, settings, catalog) if tests else []
     evaluations = objectives + [_with_overlaps(test, blueprint, objectives) for test in evaluations]
-    evaluations = [replace(e, code=metric_code(settings, e.metrics, catalog)) for e in evaluations]
+    evaluations = [replace(e, code=functions_code(settings, e, catalog)) for e in evaluations]
     probes = resolve_probes(blueprint, settings, catalog) if tests else []
 
     def with_id(measurement: TestOrProbe) -> TestOrProbe:

@@ -17,6 +17,7 @@ from dtcore.data import (
 )
 from dtcore.problems import SizedProblem, problem_of
 from dtcore.problems.difficulty import Window
+from dtcore.problems.grid_mazes import GridMazes
 from dtsweep.cells import overlaps
 from dtsweep.cells.blueprints import Blueprint
 from dtsweep.cells.build import resolve_probes, resolve_tests
@@ -30,7 +31,7 @@ from dtsweep.store.measurements import Measurement, Probe
 from dtsweep.store.run_records import Weights
 from dtsweep.store.store import Store
 from dtsweep.store.sweep_records import Cell
-from dtsweep.user_code.checks import check_classes, metric_mistake, size_mistake
+from dtsweep.user_code.checks import check_classes, function_mistake, size_mistake
 from dtsweep.user_code.net_shapes import net_for_shapes
 
 OBJECTIVE: Key = ("search", "objective")
@@ -175,6 +176,10 @@ def evaluation_mistakes(
             yield (*key, "examples"), f"is more than the {available:,} that there are. Lower it."
     if isinstance(entry, EvaluationSpec):
         yield from _metric_mistakes((*key, "metrics"), entry.metrics, settings, catalog)
+        if (score := entry.options.own_score) and (
+            cause := function_mistake(settings, "score", score, catalog)
+        ):
+            yield (*key, "choose"), f"names {score}, which cannot be used. {cause}"
     if entry.data and not entry.allow_overlap:
         used = overlaps.examples_used_by(blueprint, entry.weights)
         if cause := overlaps.overlap(selection, used, catalog):
@@ -184,9 +189,11 @@ def evaluation_mistakes(
 
 def _option_mistakes(key: Key, entry: MeasurementSpec, settings: Settings) -> Iterator[Mistake]:
     if isinstance(entry, EvaluationSpec):
-        real_targets = problem_of(settings).tolerance is not None
-        for name, sentence in option_mistakes(entry.stated(OPTION_KEYS), real_targets=real_targets):
+        stated, real_targets = entry.stated(OPTION_KEYS), problem_of(settings).tolerance is not None
+        for name, sentence in option_mistakes(stated, settings, real_targets=real_targets):
             yield (*key, name), sentence
+        if "paths" in stated and not isinstance(problem_of(settings), GridMazes):
+            yield (*key, "paths"), f"is only for grid_mazes, not {settings.problem}. Remove it."
     try:
         check_problem_options(settings.changed(**entry.stated(["loops"])))
     except SettingError as error:
@@ -203,5 +210,5 @@ def _metric_mistakes(
     for index, name in enumerate(metrics):
         if functions[index] in functions[:index]:
             yield (*key, index), "has the name of an earlier one. Rename or remove it."
-        elif cause := metric_mistake(settings, name, catalog):
+        elif cause := function_mistake(settings, "metric", name, catalog):
             yield (*key, index), f"names {name}, which cannot be used. {cause}"

@@ -26,7 +26,9 @@ def evaluation_name(entry: EvaluationSpec, examples: str) -> str:
         words.append(_settled_in_words(options))
     if options.restarts:
         words.append(_restarts_in_words(options.restarts))
-    worded = {"rule", "patience", "confidence", "precision", *RESTART_KEYS}
+    if options.paths == "shortest":
+        words.append("any shortest path")
+    worded = {"paths", "rule", "patience", "confidence", "precision", *RESTART_KEYS}
     words += [f"{key} {show(v)}" for key, v in options.to_keys().items() if key not in worded]
     return _joined(entry, examples, words)
 
@@ -66,7 +68,8 @@ def _restarts_in_words(restarts: Restarts) -> str:
         noise += f" every {restarts.noise_every}"
     if restarts.count == 1:
         return noise
-    choice = "most confident" if restarts.choose == "confident" else restarts.choose
+    known = {"confident": "most confident", "halt": "halt head's choice"}
+    choice = known.get(restarts.choose, restarts.choose).rpartition(":")[2]
     words = f"{choice} of {restarts.count:,} restarts"
     has_usual_noise = restarts.noise == Restarts.noise and not restarts.noise_every
     return words if has_usual_noise else f"{words}, {noise}"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from dtcore.build import METHOD, build_network, load_parent_weights
@@ -26,23 +27,50 @@ from dtsweep.text.words import assignments, listing
 from dtsweep.user_code.net_shapes import net_for_shapes
 
 
-def with_parents(blueprints: list[Blueprint], loaded: LoadedSpec, store: Store) -> list[Blueprint]:
+class ParentToRunError(UserError):
+    """`init_from` names a spec that has not been run with all the seeds that are needed."""
+
+    def __init__(self, spec: str, seeds: list[int], cause: str) -> None:
+        super().__init__(f"This starts from the runs of {spec}. `dtsweep run` makes those first.")
+        self.spec, self.sweep, self.seeds, self.cause = spec, Path(spec).stem, seeds, cause
+
+
+def with_parents(
+    blueprints: list[Blueprint], loaded: LoadedSpec, store: Store
+) -> tuple[list[Blueprint], list[ParentToRunError]]:
+    """Also return what must be run first, so that the rest of the spec can be checked before it."""
     seeds = seed_list(loaded.spec.seeds)
     if loaded.spec.search:
         seeds = [seed for use in search_seeds(loaded.spec, fine_tunes=True) for seed in use]
     find_parents = cache(lambda reference: _parents(reference, seeds, store))
-    results, errors = [], []
+    results, errors, to_run = [], [], []
     for blueprint in blueprints:
         reference, key = blueprint.stated.get("init_from", (None, ()))
         if reference and not blueprint.source:
             try:
                 blueprint = replace(blueprint, parents=find_parents(reference))
             except UserError as error:
-                errors.append(loaded.document.say(key, str(error)))
+                message, query = loaded.document.say(key, str(error)), _query(reference)
+                if isinstance(query, dict) and "spec" in query:
+                    needed = _seeds_to_run(Path(query["spec"]).stem, seeds, store)
+                    to_run.append(ParentToRunError(query["spec"], needed, message))
+                else:
+                    errors.append(message)
         results.append(blueprint)
     if errors:
         raise UserError(*dict.fromkeys(errors))
-    return results
+    return results, to_run
+
+
+def _query(reference: str) -> Any:
+    return parse(reference.encode(), "init_from").content
+
+
+def _seeds_to_run(sweep: str, seeds: Sequence[int], store: Store) -> list[int]:
+    """Return the seeds that need a parent, with those that the parent's sweep already has."""
+    cells = store.sweep(sweep).tested_cells if sweep in store.sweep_names() else ()
+    stored = (seed for cell in cells for seed in cell.runs)
+    return list(dict.fromkeys([*stored, *(seed for seed in seeds if seed not in SPARE_SEEDS)]))
 
 
 def parent_mistakes(blueprints: Iterable[Blueprint], store: Store) -> Iterator[Mistake]:
@@ -80,10 +108,10 @@ def _shape(settings: Settings) -> object:
 
 def _parents(reference: str, seeds: Sequence[int], store: Store) -> dict[int, Parent]:
     """Find each seed's parent. `reference` is a run's id, or YAML that names a sweep's cell."""
-    query = parse(reference.encode(), "init_from").content
+    query = _query(reference)
     if not isinstance(query, dict):
         return dict.fromkeys(seeds, _usable_parent(reference, "a run", store))
-    sweep = query["sweep"]
+    sweep = query.get("sweep") or Path(query["spec"]).stem
     cell = _find_cell(sweep, query.get("where", {}), store)
     # Imported runs have no seeds, and no parent has those that a search adds by itself.
     in_turn = (s for s in seeds if cell.imported or (s >= SPARE_SEEDS.start and s not in cell.runs))

@@ -112,14 +112,16 @@ def run(
     stop = Stop(max_hours)
     stop.listen()
     try:
-        from dtsweep.plan.make_plan import plan_for
+        from dtsweep.plan.stages import stages
 
-        planned = plan_for(spec, sets or [], name, only or [], folders, debug=debug)
-        planned = replace(planned, log=(*planned.log, *(log or ())))
-        from dtsweep.cli.run import run_and_report
-        from dtsweep.launch.driver import Placement
+        for stage in stages(spec, sets or [], name, only or [], folders, debug=debug):
+            from dtsweep.cli.run import run_and_report
+            from dtsweep.launch.driver import Placement
 
-        raise Exit(run_and_report(planned, folders, Placement(address, parallel, debug), stop))
+            planned = replace(stage, log=(*stage.log, *(log or ())))
+            status = run_and_report(planned, folders, Placement(address, parallel, debug), stop)
+            if status or stop:
+                raise Exit(status)
     except (Interrupted, BdbQuit):
         err.print(f"Interrupted. {how_to_resume()}", style="yellow")
         raise Exit(128 + (stop.signal or signal.SIGINT)) from None

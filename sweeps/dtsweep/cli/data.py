@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from rich.progress import DownloadColumn, Progress
@@ -12,7 +13,7 @@ from dtcore.data import generate
 from dtcore.problems import PROBLEMS, GeneratedProblem
 from dtcore.problems.base import ONLY_LIST, Stream
 from dtcore.problems.sudoku import BLANKS_AT, USE_AT, BoardUse
-from dtsweep.datasets import archives
+from dtsweep.datasets import archives, trm_layout
 from dtsweep.datasets.array_shapes import ArrayFlags
 from dtsweep.datasets.arrays import array_files, import_arrays
 from dtsweep.datasets.file_kinds import (
@@ -21,6 +22,7 @@ from dtsweep.datasets.file_kinds import (
     refuse_other_sudoku,
     unknown_file,
 )
+from dtsweep.datasets.grid_mazes import holds_grid_mazes, read_grid_mazes
 from dtsweep.datasets.sudoku import holds_sudoku, read_sudoku
 from dtsweep.datasets.text import read_text
 from dtsweep.seen.duplicates import count_in_other_files
@@ -29,7 +31,7 @@ from dtsweep.store.catalog import OFFICIAL, Catalog, Content, DataKey, DataSet, 
 from dtsweep.store.folders import Folders
 from dtsweep.text.errors import UserError, suggest
 from dtsweep.text.terminal import err, out, print_json, print_table, short_path
-from dtsweep.text.words import counted
+from dtsweep.text.words import counted, listing
 
 ARCHIVE_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.zst", ".tar.bz2", ".tar.xz")
 EXPORTED_STREAMS: tuple[Stream, ...] = ("test", "train")
@@ -50,14 +52,21 @@ def import_data(
     if not path.exists():
         raise UserError(f"{path} does not exist. Name a file of puzzles or text, or a folder.")
     arrays = path.is_dir() and array_files(path)
-    sudoku = problem == "sudoku" or (problem is None and not arrays and holds_sudoku(path))
-    if path.suffix.lower() in (".npz", ".npy") and path.is_file() and not sudoku:
+    if problem is None and not arrays:
+        problem = _problem_in(path)
+    if path.suffix.lower() in (".npz", ".npy") and path.is_file() and not problem:
         raise UserError(f"{path} is one file. Name the folder of train-N.npz and test-N.npz.")
     if arrays:
         added = _import_arrays(path, name, catalog, reading)
+    elif problem == "arrays":
+        with _scratch(catalog.root) as folder:
+            trm_layout.write_as_npz(trm_layout.folders_in(path), folder)
+            added = _import_arrays(folder, name, catalog, replace(reading, tokens=True))
     elif reading != ArrayFlags():
         raise UserError(f"{path} is not a folder of arrays, so the flags for arrays do not apply.")
-    elif sudoku:
+    elif problem == "grid_mazes":
+        added = _import_grid_mazes(path, name, catalog, skip_bad_rows)
+    elif problem == "sudoku":
         added = _import_sudoku(path, name, catalog, skip_bad_rows)
     elif path.is_dir():
         added = _import_layout(path, name, catalog)
@@ -75,7 +84,7 @@ def import_data(
         raise unknown_file(path)
     fingerprint = f" Fingerprint: {added[0].fingerprint}" if len(added) == 1 else ""
     problem = added[0].problem
-    also = f"`problem: {problem}` and " if problem in ("arrays", "sudoku") else ""
+    also = f"`problem: {problem}` and " if problem in ("arrays", "sudoku", "grid_mazes") else ""
     out.print(f"Use them with {also}`data_source: {name}`.{fingerprint}")
 
 
@@ -132,6 +141,26 @@ def list_data(folders: Folders, *, as_json: bool) -> None:
         out.print(
             f"Nothing is imported in {short_path(catalog.root)}. Sums and mazes need no import."
         )
+
+
+def _problem_in(path: Path) -> str | None:
+    """Tell the problems whose files come in several forms."""
+    if folders := trm_layout.folders_in(path):
+        return trm_layout.task_in(folders[0])
+    return "grid_mazes" if holds_grid_mazes(path) else "sudoku" if holds_sudoku(path) else None
+
+
+def _import_grid_mazes(
+    path: Path, name: str, catalog: Catalog, skip_bad_rows: bool
+) -> list[DataSet]:
+    contents, skipped, other_ties = read_grid_mazes(path, skip_bad_rows=skip_bad_rows)
+    added = catalog.add(name, contents)
+    parts = listing([f"{counted(part.examples, 'maze')} as {part.part}" for part in added])
+    out.print(f"Imported {parts}{_skips(skipped)}. Every label is a shortest path.")
+    if other_ties:
+        cause = f"Labels that break ties otherwise than Maze-Hard's: {other_ties:,}."
+        out.print(f"{cause} To accept any shortest path, test with `paths: shortest`.")
+    return added
 
 
 def _import_puzzles(path: Path, name: str, catalog: Catalog, skip_bad_rows: bool) -> list[DataSet]:

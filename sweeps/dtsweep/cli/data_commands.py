@@ -18,7 +18,7 @@ def data_import(
     path: Annotated[Path, Argument(help="Arrays, puzzles, a text, or easy-to-hard data.")],
     name: Annotated[str, Option(help="What specs call it in data_source.")],
     problem: Annotated[
-        Literal["chess", "sudoku", "text"] | None,
+        Literal["chess", "sudoku", "grid_mazes", "text"] | None,
         Option(
             case_sensitive=False,
             help="Text must be named. For the rest, the file's content decides.",

@@ -10,8 +10,9 @@ from dtsweep.text.errors import UserError
 
 HEAD_CHARACTERS = 2**14
 TAKES = (
-    "dtsweep takes Lichess puzzles, 9x9 Sudoku boards with their solutions, a folder of arrays, or "
-    "the easy-to-hard layout. To import a file's bytes as text, add `--problem text`."
+    "dtsweep takes Lichess puzzles, 9x9 Sudoku boards with their solutions, Maze-Hard, a folder of "
+    "arrays, and the layouts of TRM and easy-to-hard. To import a file's bytes as text, add "
+    "`--problem text`."
 )
 _POSITION = re.compile(r"(\w+/){7}\w+ [wb]\b")
 _CHESS_HEADINGS = re.compile(r"\b(fen|moves|rating)\b", re.IGNORECASE)

@@ -16,10 +16,11 @@ from dtsweep.datasets import sudoku_boards
 from dtsweep.datasets.compressed import as_text, decompressed
 from dtsweep.datasets.file_kinds import TAKES, first_lines, has_suffix, refuse_other_sudoku
 from dtsweep.datasets.sudoku_tables import is_table, record_lines
+from dtsweep.datasets.trm_layout import ARRAYS, arrays_in
 from dtsweep.text.errors import UserError
 
 BOARDS_AT_ONCE = 4096
-TENSORS, ARRAYS = ("features.pt", "labels.pt"), ("all__inputs.npy", "all__labels.npy")
+TENSORS = ("features.pt", "labels.pt")
 USES = {
     "train": BoardUse.TRAINING,
     "valid": BoardUse.TRAINING,
@@ -177,17 +178,11 @@ def _tensors(folder: Path) -> Iterator[_Batch]:
 
 def _arrays(folder: Path) -> Iterator[_Batch]:
     """Read two arrays of `[boards, 81]`, in which 1 is added to every digit."""
-
-    def opened() -> list[NDArray[Any]]:  # Mapped anew for each slice, to free the pages.
-        try:
-            return [np.load(folder / name, mmap_mode="r") for name in ARRAYS]
-        except (ValueError, EOFError) as error:
-            raise UserError(f"{folder} has a .npy file that is damaged ({error}).") from None
-
-    inputs, labels = (array.shape for array in opened())
-    if inputs != labels or inputs[1:] != (CELLS,):
-        raise UserError(f"{folder} has arrays of {inputs} and {labels}. Sudoku's are [boards, 81].")
-    for start in range(0, inputs[0], BOARDS_AT_ONCE):
-        pairs = np.stack([array[start : start + BOARDS_AT_ONCE] for array in opened()], axis=1)
+    shape = arrays_in(folder)[0].shape
+    if shape[1:] != (CELLS,):
+        raise UserError(f"{folder} has arrays of {shape}. Sudoku's are [boards, 81].")
+    for start in range(0, shape[0], BOARDS_AT_ONCE):
+        arrays = arrays_in(folder)  # Mapped anew for each slice, to free the pages.
+        pairs = np.stack([array[start : start + BOARDS_AT_ONCE] for array in arrays], axis=1)
         places = [f"{folder}, row {start + index}" for index in range(len(pairs))]
         yield _Batch(places, pairs.astype(np.float32) - 1)

@@ -243,7 +243,7 @@ class Launch:
         folder = self.store.code / code_name(settings.code, settings.depends_on)
         save_copy(settings.classes, settings.depends_on, folder)
         for test in _tests_of(job):
-            save_copy(test.metrics, (), self.store.code / test.code)
+            save_copy(test.functions, (), self.store.code / test.code)
 
     def _on_start(self, job: Job) -> None:
         self._prepare(job)  # A sample's data is not known until the sample is drawn.
@@ -264,6 +264,8 @@ class Launch:
                 self._log_run(job, run_id, ended=True)
         else:
             self._stalls.heard(job, _last_known_step(job, event))
+            if event.kind == "evaluating" and not self.plan.classes:
+                self._stalls.forget(job)  # A test may take any time, and ours do not hang.
             if event.keep and event.run_id:
                 self._log_run(job, event.run_id, ended=False)
         self.progress.on_event(job, event, ended)

@@ -115,8 +115,8 @@ class RunOnWorker:
         """Run the tests and probes that are missing, and return the scores of all the tests."""
         scores = dict(self.stored.measured)
         done = len(checkpoint.history)
-        # Tests without a user's metrics run first, because an import cannot be undone.
-        for measurement in sorted(measurements, key=lambda measurement: len(measurement.metrics)):
+        # Tests without a user's functions run first, because an import cannot be undone.
+        for measurement in sorted(measurements, key=lambda measurement: len(measurement.functions)):
             if measurement.id in scores:
                 continue
             yield self._event("evaluating", done, message=measurement.name)
@@ -152,7 +152,7 @@ class RunOnWorker:
         self, checkpoint: Checkpoint, measurement: Measurement
     ) -> tuple[Network, Settings, Examples]:
         """Return the net, the settings and the examples with which to make a measurement."""
-        prepare_users_code(self.settings, self.worker, *measurement.metrics)
+        prepare_users_code(self.settings, self.worker, *measurement.functions)
         weights = replace(self._checkpoint_for(measurement, checkpoint), settings=self.settings)
         network = weights.network("best" if measurement.checkpoint == "best" else "last")
         network.to(self.worker.device)

@@ -150,7 +150,7 @@ def make_plan(
             raise UserError(*(say(*mistake) for mistake in unused))
     blueprints = with_data_defaults(blueprints, loaded, catalog)
     blueprints, matches = match_costs(blueprints, spec.match, baseline)
-    blueprints = with_parents(blueprints, loaded, store)
+    blueprints, parents_to_run = with_parents(blueprints, loaded, store)
     arms = list(dict.fromkeys(blueprint.arm for blueprint in blueprints))
     if spec.baseline not in (None, *arms) and spec.baseline not in spec.arms:
         baseline = arms[0]  # The baseline was an arm of `ablate` that `--set` has replaced.
@@ -169,6 +169,8 @@ def make_plan(
     errors += [f'--only: there is no arm "{a}". {suggest(a, arms)}' for a in only if a not in arms]
     if errors := errors or [say(*mistake) for mistake in clashing_labels(spec.report, arms)]:
         raise UserError(*errors)
+    if parents_to_run:
+        raise parents_to_run[0]
     warnings = [warning for corner in corners("schedule") for warning in skipped_work(corner)]
     warnings += unused_part_settings(corners("other settings"))
     warnings += [*overridden_arms(loaded), *memory_warning(extremes)]
@@ -188,7 +190,8 @@ def make_plan(
     tested_cells = cells or [study.winner_template for study in studies]
     for blueprint, cell in zip(blueprints, tested_cells, strict=True):
         overlaps += unchecked_overlaps(blueprint, cell.evaluations, catalog)
-        classes.update(name for test in blueprint.evaluate.values() for name in test.metrics)
+        for test in blueprint.evaluate.values():
+            classes.update(filter(None, (*test.metrics, test.options.own_score)))
     unchecked = tuple(dict.fromkeys(say(*overlap) for overlap in overlaps))
 
     growing = spec.seeds if isinstance(spec.seeds, GrowingSeeds) else None

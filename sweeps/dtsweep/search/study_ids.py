@@ -93,7 +93,7 @@ def _stored_ids(
             blueprints = with_data_defaults(expand(old, Ancestry(store)), old, catalog)
             studies = [
                 replace(study, search=study.search.model_copy(update=objective))
-                for study in studies_of(old, with_parents(blueprints, old, store), catalog)
+                for study in studies_of(old, with_parents(blueprints, old, store)[0], catalog)
             ]
             for study, new_id, stored_id in zip(studies, _ids(studies), sweep.studies, strict=True):
                 samples = store.samples(name, stored_id) if stored_id not in taken else []

@@ -8,6 +8,7 @@ PURPOSES = {
     "records": "The best recipes for a CPU, and the searches that found them",
     "halting": "Adaptive Computation Time",
     "looped": "Looped transformers on tokens",
+    "trm": "The Tiny Recursive Model",
     "searches": "Searches",
     "claims": "The papers' claims, judged on a CPU",
     "studies": "Small studies",

@@ -75,7 +75,7 @@ def _with_options(declared: Mapping[str, Setting]) -> Any:
     keys: dict[str, Any] = {}
     for key, setting in declared.items():
         if key not in MeasurementSpec.model_fields:
-            reader = read_with(values.spec_setting(setting).read, setting.kind)
+            reader = read_with(values.spec_setting(setting, values.text).read, setting.kind)
             kind: Any = Annotated[setting.kind, reader]
             keys[key] = (kind | None, Field(None, description=setting.about.meaning))
     return create_model("Options", __base__=MeasurementSpec, **keys)

@@ -31,12 +31,12 @@ _UNPATCHED = {
 
 
 def classes_named_in(content: Any, key: Key = ()) -> Iterator[tuple[Key, str]]:
-    """Yield each `module:name` that the content gives as a part or a metric, with its key."""
+    """Yield each `module:name` that the content gives as a part, metric or score, with its key."""
     if isinstance(content, dict | list):
         for step, inner in content.items() if isinstance(content, dict) else enumerate(content):
             yield from classes_named_in(inner, (*key, step))
     elif isinstance(content, str) and is_plugin(content):
-        takes_code = _setting_at(key) in (*BUILT_IN, "metrics") and "where" not in key[1:]
+        takes_code = _setting_at(key) in (*BUILT_IN, "metrics", "choose") and "where" not in key[1:]
         if takes_code:
             yield key, content.strip()
 

@@ -170,12 +170,15 @@ def _init_from(value: Any) -> str:
     """Read a run's id or a sweep's cell. A cell becomes one line of YAML, usable as a label."""
     if isinstance(value, str) and re.fullmatch(r"[a-z2-7]{16}", value.strip()):
         return value.strip()
-    if not (isinstance(value, dict) and {"sweep"} <= set(value) <= {"sweep", "where"}):
+    if not (isinstance(value, dict) and set(value) - {"where"} in ({"sweep"}, {"spec"})):
         way_out = "Use a run's id, or a cell, as in {sweep: NAME, where: {width: 32}}."
         raise ValueError(f"is {described(value)}. {way_out}")
     if not isinstance(where := value.get("where") or {}, dict):
         raise ValueError(f"has {described(where)} under where. Use settings, as in {{width: 32}}.")
-    reference = {"sweep": plain_name(value["sweep"])} | ({"where": where} if where else {})
+    source = (
+        {"spec": text(value["spec"])} if "spec" in value else {"sweep": plain_name(value["sweep"])}
+    )
+    reference = source | ({"where": where} if where else {})
     return as_yaml(reference, default_flow_style=True, width=math.inf)
 
 

@@ -31,6 +31,7 @@ OFFICIAL = "official"
 IMPORTABLE = {
     "prefix_sums": "Run `dtsweep data import FOLDER --name {name}` on the easy-to-hard files.",
     "mazes": "Run `dtsweep data import FOLDER --name {name}` on the easy-to-hard files.",
+    "grid_mazes": "Run `dtsweep data import FOLDER --name {name}` on Maze-Hard's folder.",
     "chess": "Download the puzzles from https://database.lichess.org/#puzzles and run "
     "`dtsweep data import lichess_db_puzzle.csv.zst --name {name}`.",
     "sudoku": "Run `dtsweep data import FILE --name {name}` on puzzles and their solutions.",
@@ -162,7 +163,7 @@ class Catalog:
         """Return a message that says that the data set is missing, and how to get it."""
         name, problem, part = key
         advice = IMPORTABLE[problem].format(name=shlex.quote(name))
-        if name == OFFICIAL and problem not in ("text", "sudoku"):
+        if name == OFFICIAL and problem not in ("text", "sudoku", "grid_mazes"):
             flag = f" --part {part}" if "-" in part else ""
             advice = f"Run `dtsweep data fetch {problem}{flag}`."
         missing = f'{problem} data set "{name}"'

@@ -157,7 +157,7 @@ def measurement_id(measurement: Measurement, fingerprint: str, settings: Setting
         if measurement.rule == "settled":
             scoring += [measurement.patience, measurement.confidence]
         content = [EVALUATION_VERSION, examples, scoring]
-        if measurement.metrics:
+        if measurement.functions:
             content += [sorted(measurement.metrics), measurement.code]
     added = _added_options(measurement, settings)
     return digest([*content, added] if added else content)

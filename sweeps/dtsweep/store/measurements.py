@@ -25,7 +25,7 @@ class Evaluation(EvaluationOptions):
     """Whether the test came with imported runs. It cannot be run, and its example count is 0."""
     metrics: tuple[str, ...] = ()
     code: str = ""
-    """The fingerprint of the source files of `metrics`, which are the user's functions."""
+    """The fingerprint of the source files of `functions`."""
     most: int | None = None
     """Under `iterations: auto`, the cap up to which `iterations` is doubled."""
     precision: TestPrecision = "trained"
@@ -40,6 +40,11 @@ class Evaluation(EvaluationOptions):
     def options(self) -> EvaluationOptions:
         names = (option.name for option in fields(EvaluationOptions))
         return EvaluationOptions(**{name: getattr(self, name) for name in names})
+
+    @property
+    def functions(self) -> tuple[str, ...]:
+        """The names of the user's functions that the test calls."""
+        return tuple(filter(None, (*self.metrics, self.own_score)))
 
     @property
     def apart_from_size(self) -> Hashable:
@@ -84,7 +89,7 @@ class Probe:
         return self.options.iterations
 
     @property
-    def metrics(self) -> tuple[str, ...]:
+    def functions(self) -> tuple[str, ...]:
         return ()
 
 

@@ -24,9 +24,11 @@ from dtcore.train.can_split import why_not_split
 from dtcore.train.execution import Execution
 from dtsweep.store.catalog import Catalog
 from dtsweep.store.ids import code_name
+from dtsweep.store.measurements import Evaluation
 from dtsweep.store.redaction import withheld_settings
 from dtsweep.text.captured_output import captured
 from dtsweep.user_code import dry_run
+from dtsweep.user_code.dry_run import Use
 from dtsweep.user_code.net_shapes import net_for_shapes
 from dtsweep.user_code.recording.dependencies import Dependencies, Recorder, dependencies
 from dtsweep.user_code.recording.imports import reset_user_modules
@@ -58,12 +60,12 @@ def split_mistake(settings: Settings, execution: Execution, catalog: Catalog) ->
     return _split_mistake(tried, execution, catalog)
 
 
-def metric_mistake(settings: Settings, name: str, catalog: Catalog) -> str | None:
-    return _metric_mistake(_simplified(settings), name, catalog)
+def function_mistake(settings: Settings, use: Use, name: str, catalog: Catalog) -> str | None:
+    return _function_mistake(_simplified(settings), use, name, catalog)
 
 
 def forget_dry_runs() -> None:
-    for cached in (_first_mistake, _size_mistake, _split_mistake, _metric_mistake):
+    for cached in (_first_mistake, _size_mistake, _split_mistake, _function_mistake):
         cached.cache_clear()
 
 
@@ -81,9 +83,11 @@ def first_losses(settings: Settings, catalog: Catalog) -> tuple[float | None, ..
     return losses
 
 
-def metric_code(settings: Settings, metrics: tuple[str, ...], catalog: Catalog) -> str:
-    """Return one fingerprint of the metrics' code and of all that it depends on."""
-    return _metric_code(_simplified(settings), metrics, catalog) if metrics else ""
+def functions_code(settings: Settings, test: Evaluation, catalog: Catalog) -> str:
+    """Return one fingerprint of the user's functions in a test, and of all that they depend on."""
+    if not test.functions:
+        return ""
+    return _functions_code(_simplified(settings), test.functions, test.own_score, catalog)
 
 
 @lru_cache(maxsize=1024)
@@ -101,12 +105,14 @@ def _dependencies_and_losses(
 
 
 @lru_cache(maxsize=1024)
-def _metric_code(settings: Settings, metrics: tuple[str, ...], catalog: Catalog) -> str:
-    def try_metrics() -> None:
-        for name in metrics:
-            dry_run.try_metric(settings, name, catalog)
+def _functions_code(
+    settings: Settings, names: tuple[str, ...], score: str, catalog: Catalog
+) -> str:
+    def try_each() -> None:
+        for name in names:
+            dry_run.try_function(settings, "score" if name == score else "metric", name, catalog)
 
-    return code_name(code_of(metrics), dependencies(metrics, try_metrics))
+    return code_name(code_of(names), dependencies(names, try_each))
 
 
 def _simplified(settings: Settings) -> Settings:
@@ -160,10 +166,10 @@ def _split_mistake(settings: Settings, execution: Execution, catalog: Catalog) -
 
 
 @lru_cache(maxsize=1024)
-def _metric_mistake(settings: Settings, name: str, catalog: Catalog) -> str | None:
+def _function_mistake(settings: Settings, use: Use, name: str, catalog: Catalog) -> str | None:
     try:
         with _fresh_start(settings, name):
-            dry_run.try_metric(settings, name, catalog)
+            dry_run.try_function(settings, use, name, catalog)
     except USER_ERRORS as error:
         return _cause(error)
     return None

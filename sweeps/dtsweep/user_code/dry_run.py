@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from dtcore.build import attached_method, build_network, check_settings
 from dtcore.checkpoint import Checkpoint
 from dtcore.checkpoint.format import CheckpointError
 from dtcore.config import Settings
+from dtcore.config.evaluation import Restarts
 from dtcore.data import Examples, Splits
 from dtcore.devices import fast_paths
 from dtcore.devices.transfer import tensors
@@ -30,6 +31,7 @@ from dtsweep.user_code.recording.imports import reset_user_modules
 
 LARGEST_TRIED_STATE = 2**22
 CPU = torch.device("cpu")
+Use = Literal["metric", "score"]
 
 
 def try_problem(settings: Settings, catalog: Catalog) -> None:
@@ -203,8 +205,13 @@ def _same_weights(one: Checkpoint, other: Checkpoint) -> bool:
     return all(a.allclose(b, rtol=0, atol=0, equal_nan=True) for (_, a), (_, b) in pairs)
 
 
-def try_metric(settings: Settings, name: str, catalog: Catalog) -> None:
-    if not inspect.isfunction(metric := plugin(name).kind):
-        raise PluginError("A metric is a function of logits, targets and inputs.")
+def try_function(settings: Settings, use: Use, name: str, catalog: Catalog) -> None:
+    """Call a user's metric, or the score that chooses among restarts, in a short test."""
+    if not inspect.isfunction(function := plugin(name).kind):
+        arguments = "targets and inputs" if use == "metric" else "inputs and state"
+        raise PluginError(f"A {use} is a function of logits, {arguments}.")
     if examples := two_examples(settings, settings.train_data, catalog):
-        evaluate(build_network(settings), settings, examples, 1, metrics=[metric])
+        given: dict[str, Any] = {"restarts": Restarts(count=2, choose=name)}
+        if use == "metric":
+            given = {"metrics": [function]}
+        evaluate(build_network(settings), settings, examples, 1, **given)

@@ -34,6 +34,8 @@ NEEDS = {
 def another_value(key):
     if key not in OPTION_KEYS:
         return NOT_OPTIONS[key]
+    if key == "choose":
+        return "vote"
     option = OPTION_KEYS[key]
     if get_origin(option.kind) is Literal:
         return next(choice for choice in get_args(option.kind) if choice != option.default)
@@ -42,8 +44,9 @@ def another_value(key):
     return (option.default or 1) / 2 if option.kind is float else (option.default or 1) + 1
 
 
-def planned(project, entry):
-    return project.plan(project.tiny(f"{MAZES}\nevaluate: {[entry]}")).sweep
+def planned(project, entry, key=""):
+    base = MAZES.replace("mazes", "grid_mazes") if key == "paths" else MAZES
+    return project.plan(project.tiny(f"{base}\nevaluate: {[entry]}")).sweep
 
 
 @pytest.mark.parametrize("key", sorted(EvaluationSpec.model_fields.keys() - {"name"}))
@@ -55,8 +58,8 @@ def test_a_key_is_in_the_id_in_best_yaml_and_in_the_grouping(project, key):
         )
         assert project.cli("data", "import", "files", "--name=stored").status == 0
     entry = PLAIN | NEEDS.get(key, {})
-    (usual,) = planned(project, entry).cells[0].evaluations
-    sweep = planned(project, entry | {key: another_value(key)})
+    (usual,) = planned(project, entry, key).cells[0].evaluations
+    sweep = planned(project, entry | {key: another_value(key)}, key)
     (cell,) = sweep.cells
     (changed,) = cell.evaluations
 

@@ -119,7 +119,8 @@ def test_a_bad_board_is_refused_with_its_line_or_skipped(project, bad, cause):
 )
 def test_other_arrays_are_refused(project, digits, cause):
     save_arrays(project.root / "hrm/train", digits)
-    ran = project.cli("data", "import", "hrm", "--name=mine")
+    flags = ["--problem=sudoku"] if digits.shape[2] != 81 else []
+    ran = project.cli("data", "import", "hrm", "--name=mine", *flags)
     assert (ran.status, cause in ran.err) == (2, True), ran.err
 
 

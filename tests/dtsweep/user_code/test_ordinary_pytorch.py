@@ -164,3 +164,10 @@ def test_a_patch_of_our_own_problem_is_refused_and_undone(parts):
     ran = parts.run(parts.tiny("base: {model: patch:Small}"))
     assert (ran.status, "It replaces PrefixSums.generate" in ran.err) == (2, True)
     assert parts.run("tiny.yaml").status == 0
+
+
+def test_a_long_test_of_a_built_in_net_is_no_stall(project, monkeypatch):
+    monkeypatch.setattr(stalls, "PATIENCE_SECONDS", 0.02)
+    monkeypatch.setattr(stalls, "SLOW_STEP_FACTOR", 0)
+    ran = project.run(project.tiny("evaluate: {data: 9, iterations: 400, restarts: 4}"))
+    assert (ran.status, "), testing on" in ran.err) == (0, False)
