@@ -16,5 +16,5 @@ base:
   label_smoothing: 0
 resources: {gpu: 4}
 evaluate:
-  - {iterations: 48, checkpoint: last}
-  - {iterations: 48, checkpoint: last, paths: shortest}
+  - {data: 30, iterations: 48, checkpoint: last}
+  - {data: 30, iterations: 48, checkpoint: last, paths: shortest}

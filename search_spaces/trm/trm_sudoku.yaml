@@ -30,4 +30,4 @@ base:
   ema: 0.999
   precision: auto
 evaluate:
-  - {examples: 20000, iterations: 48, checkpoint: last}
+  - {data: {from: 1, to: 64}, examples: 20000, iterations: 48, checkpoint: last}

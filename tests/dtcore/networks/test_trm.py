@@ -7,7 +7,8 @@ import torch
 from torch.nn import functional
 
 from dtcore.build import attached_method, build_for_shapes, build_network
-from dtcore.data import generate
+from dtcore.checkpoint import Checkpoint
+from dtcore.data import generate, splits_for
 from dtcore.devices.transfer import tensors
 from dtcore.evaluate import Restarts, evaluate
 from dtcore.evaluate.restarts import adding_noise
@@ -16,6 +17,7 @@ from dtcore.methods.targets import as_stablemax
 from dtcore.optim.adam_atan2 import AdamAtan2
 from dtcore.problems import settings_for
 from dtcore.train import train
+from dtcore.train.loop import train_epochs
 from tests.dtcore.batches import seeded_batch
 
 EXAMPLES = generate("grid_mazes", 4, 30)
@@ -126,3 +128,12 @@ def test_choose_halt_takes_the_restart_that_the_head_likes_best():
     assert not torch.equal(chosen, wrong[0])
     curve = evaluate(network, settings, EXAMPLES, 2, restarts=restarts)
     assert list(curve.misses) == [(n, count) for n, count in enumerate(chosen.tolist()) if count]
+
+
+def test_trms_recipe_resumes_to_the_same_bits():
+    recipe = {"optimizer": "adam_atan2", "carry": True, "halt_head": True, "dropout": 0.1}
+    settings = small(train_examples=50, epochs=2, ema=0.9, **recipe)
+    first, last = train_epochs(settings, splits_for(settings), "cpu")
+    stored = Checkpoint.from_bytes(first.as_bytes(), "")
+    (resumed,) = train_epochs(settings, splits_for(settings), "cpu", stored)
+    assert resumed.weights_id == last.weights_id

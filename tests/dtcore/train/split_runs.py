@@ -13,9 +13,9 @@ from dtcore.train.workers import ALONE
 SMALL = {"train_data": 5, "train_examples": 50, "batch_size": 10, "width": 8, "max_iters": 4}
 SMALL |= {"epochs": 2, "optimizer": "sgd", "lr": 0.03, "warmup_epochs": 0, "init_gain": 1.5}
 CARRY = {"method": "unrolled", "carry": True, "segments": 3}
+TRM = CARRY | {"model": "trm", "heads": 2, "cycles": 1, "init_gain": 1.0}
 CASES = {
-    "trm": ("grid_mazes", CARRY | {"model": "trm", "heads": 2, "cycles": 1, "halt_head": True}),
-    "adam-atan2": ("prefix_sums", {"optimizer": "adam_atan2", "lr": 1e-3, "stablemax": True}),
+    "trm": ("grid_mazes", TRM | {"halt_head": True, "stablemax": True}),
     "progressive": ("prefix_sums", {"alpha": 0.5, "clip": 0.1, "ema": 0.5}),
     "masked": ("mazes", {"alpha": 0.5, "fresh_examples": True}),
     "act with a target": ("mazes", {"halting": "act", "ponder_target": 2.0, "alpha": 0.3}),

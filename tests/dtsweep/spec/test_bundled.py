@@ -4,10 +4,11 @@ import yaml
 from dtsweep.spec.bundled import PURPOSES, bundled_specs
 from dtsweep.spec.load import load_spec
 from dtsweep.spec.values import number
+from tests.project import sudoku_lines
 
 TINY = ["width=4", "max_iters=2", "epochs=1", "train_examples=10", "batch_size=4", "seeds=1"]
 SMALL = {"examples": 2, "iterations": 3, "after": 1, "samples": 2, "seeds": 1, "ponder_target": 2}
-SMALL |= {"restarts": 2, "val_examples": 2, "gpu": 0}
+SMALL |= {"restarts": 2, "val_examples": 2, "gpu": 0, "held_out": 2, "heads": 1, "cycles": 1}
 
 
 def shrunk(value, key=None):
@@ -21,7 +22,7 @@ def shrunk(value, key=None):
         return [shrunk(item, key) for item in (value[:3] if key == "tau" else value)]
     if key in ("data", "train_data", "next"):
         size = number(int)(value)
-        return size // 5000 if size >= 10_000 else {201: 15, 801: 17}.get(size, size)
+        return size // 5000 if size >= 10_000 else {30: 10, 201: 15, 801: 17}.get(size, size)
     return SMALL.get(key, value)
 
 
@@ -30,6 +31,10 @@ def import_data(project, text):
         project.import_puzzles(300, "lichess" if "lichess" in text else "official")
     if "sudoku" in text:
         project.import_easy_and_hard_sudoku()
+    if "sudoku_extreme" in text:
+        project.import_sudoku("sudoku_extreme", sudoku_lines(20, range(50, 54)))
+    if "maze_hard" in text:
+        project.import_maze_hard(10)
     if "text" in text:
         (project.root / "book.txt").write_text("Think longer. " * 20)
         project.cli("data", "import", "book.txt", "--problem=text", "--name", "text")
@@ -40,14 +45,16 @@ def import_data(project, text):
         project.cli("data", "import", "files", "--name", "official")
 
 
-SELF_CONTAINED = [name for name in bundled_specs() if name != "chess_ablation"]
+SECOND_STAGES = ("record_maze_hard", "record_maze_hard_search")
+SELF_CONTAINED = [n for n in bundled_specs() if n not in ("chess_ablation", *SECOND_STAGES)]
 
 
 @pytest.mark.parametrize("name", SELF_CONTAINED)
 def test_every_bundled_spec_plans_without_its_data(project, name):
     ran = project.cli("plan", name)
     assert ran.status == 0
-    assert all("`dtsweep data " in line for line in ran.err.splitlines())
+    lines = [line for line in ran.err.splitlines() if "`dtsweep data " not in line]
+    assert all(name.startswith("trm") and "a trial of about" in line for line in lines)
 
 
 @pytest.mark.parametrize("name", sorted({*SELF_CONTAINED} - {"chess_search"}))
@@ -70,6 +77,23 @@ def test_every_bundled_spec_runs_when_shrunk(project, name):
     assert (set(summary.seeds), set(summary.diverged)) == ({1}, {0})
     assert "diverged" not in set(project.table("runs", name).state)
     assert project.table("probes", name).empty == ("kind:" not in text)
+
+
+@pytest.mark.parametrize("name", SECOND_STAGES)
+def test_a_second_stage_runs_after_its_first(project, name):
+    assert "makes those first" in project.cli("plan", name).err
+    project.import_maze_hard(10)
+    small = {"width": 4, "epochs": 1, "train_examples": 10, "batch_size": 4}
+    for stage in ("record_maze_hard_small", name):
+        content = shrunk(load_spec(stage).document.content)
+        content["base"] |= small
+        text = yaml.safe_dump(content | {"seeds": 1}, sort_keys=False)
+        project.write(
+            text.replace("spec: record_maze_hard_small", "spec: record_maze_hard_small.yaml"), stage
+        )
+    ran = project.run(f"{name}.yaml")
+    assert ran.status == 0, ran.err
+    assert set(project.table("summary", name).seeds) == {1}
 
 
 def test_the_chess_study_goes_from_puzzles_to_effects(project):
