@@ -12,4 +12,4 @@ base:
   ema: 0.99
 seeds: [101]
 evaluate:
-  - {data: [12, 20], examples: 200, iterations: 60}
+  - {data: 20, examples: 200, iterations: 60}

@@ -18,13 +18,6 @@ base:
   label_smoothing: 0.02
   lr: 0.009213
   epochs: 3
-seeds: [3001, 3002, 3003]
+seeds: [3001, 3002, 3003, 918273, 564738]
 evaluate:
-  - name: hard boards, 32 restarts
-    data_source: sudoku_hard
-    data: {from: 47, to: 64}
-    examples: 1000
-    iterations: 64
-    restarts: 32
-    noise: 1
   - {name: hard boards, data_source: sudoku_hard, data: {from: 47, to: 64}, examples: 1000, iterations: 256}

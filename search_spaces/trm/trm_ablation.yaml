@@ -1,26 +1,27 @@
-description: TRM's ideas on 7x7 grid mazes, beside a Deep Thinking net of equal operations.
+description: TRM's ideas on prefix sums, beside a Deep Thinking net of equal operations.
 base:
-  problem: grid_mazes
-  train_data: 7
-  fresh_examples: true
-  train_examples: 4000
-  val_examples: 50
+  problem: prefix_sums
+  train_data: 20
+  train_examples: 10050
+  held_out: 50
+  width: 16
   method: unrolled
-  max_iters: 2
-  segments: 4
-  batch_size: 16
-  lr: 6e-3
+  segments: 3
+  batch_size: 32
+  optimizer: muon
+  lr: 1e-2
   weight_decay: 0.1
+  scheduler: cosine
+  warmup_epochs: 0
   warmup_updates: 50
-  epochs: 5
+  epochs: 6
 arms:
-  TRM:
-    model: trm
-    mixer: mlp
-    width: 24
-    cycles: 2
-    gradient_steps: 1
-    grid: {carry: [true, false], halt_head: [true, false], stablemax: [true, false]}
+  TRM: {model: trm, heads: 1, init_gain: 0.3, max_iters: 1, cycles: 2}
+  TRM with one cycle: {model: trm, heads: 1, init_gain: 0.3, max_iters: 1, cycles: 1}
+  Deep Thinking: {max_iters: 6}
+grid: {carry: [true, false], halt_head: [true, false]}
+match: {train_flops: epochs}
 seeds: 3
 evaluate:
-  - {examples: 1000, iterations: 16}
+  # Without carry a net is trained at one depth only, so each answers where it is surest.
+  - {data: [20, 32], examples: 500, iterations: 24, rule: max_confidence}
