@@ -1,8 +1,7 @@
-# The winner of record_sudoku_search. The noise was chosen on that run, with the search's boards.
-# Measured on 1,000 hard boards: the seeds average 67.0%, or 78.4% with 32 restarts.
-# Noise harms a single run of this net, which is trained without any: it scores 42.9%, and the most
-# confident of 8 runs 68.2%. Naked and hidden singles solve 88.6% of these boards
-# (benchmarks/sudoku.py).
+# The winner of record_sudoku_search. These seeds had no part in choosing it.
+# Measured on 1,000 hard boards: the seeds average 66.5%, with a 95% interval from 63.1% to 69.9%.
+# Noisy restarts help some seeds of this net and harm others, since it is trained without noise.
+# Naked and hidden singles solve 88.6% of these boards (benchmarks/sudoku.py).
 description: A net of 4,609 parameters learns easy Sudoku, and solves two thirds of the hard set.
 base:
   problem: sudoku

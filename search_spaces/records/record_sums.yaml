@@ -1,5 +1,7 @@
 # The winner of record_sums_search. These seeds had no part in choosing it.
-# Measured: all 20 seeds score 100% on 512 bits. The first three also do on 20 strings of 4,096.
+# Measured: all these 20 seeds score 100% on 512 bits, and the first three also do on 20 strings of
+# 4,096. Of 20 other fresh seeds, one failed: 473266 scored 0.5%. So 39 of 40 succeed, which puts
+# the true rate between 87% and 99.9%, with 95% confidence.
 description: Sums, trained on 32 bits in under a minute a seed, and tested on 512.
 base:
   problem: prefix_sums

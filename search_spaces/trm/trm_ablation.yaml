@@ -1,3 +1,4 @@
+# docs/trm.md has the result.
 description: TRM's ideas on prefix sums, beside a Deep Thinking net of equal operations.
 base:
   problem: prefix_sums

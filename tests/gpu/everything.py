@@ -15,6 +15,8 @@ ARMS = {
     "grid": "problem: mazes, model: transformer, heads: 1, positions: learned, halting: act",
     "sudoku": "problem: sudoku, model: peers, data_source: sudoku_easy, train_data: 45,"
     " method: unrolled, carry: true, segments: 2, precision: auto",
+    "trm": "problem: grid_mazes, model: trm, heads: 1, cycles: 1, method: unrolled, carry: true,"
+    " halt_head: true, stablemax: true, dropout: 0.1, optimizer: adam_atan2, precision: auto",
     "rnn": "problem: parity, model: rnn, halting: act",
     "lstm": "problem: sort, model: lstm, optimizer: torch.optim:NAdam, precision: auto",
     "gru": "problem: logic, model: gru, halting: ponder",
