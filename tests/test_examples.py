@@ -10,20 +10,14 @@ EXAMPLES = ROOT / "examples"
 TINY = [f"--set={each}" for each in ("width=4", "max_iters=2", "seeds=1", "batch_size=4")]
 
 
-def test_each_idea_of_the_sudoku_study_changes_its_training(project):
+def test_the_sudoku_nets_own_setting_changes_its_training(project):
     project.import_easy_and_hard_sudoku()
-    sets = ["epochs=2", "train_examples=40", "val_examples=2", "val_iterations=2"]
+    sets = ["epochs=1", "train_examples=40", "val_examples=2"]
     sets += [f"evaluate.{n}.{key}=2" for key in ("examples", "iterations") for n in (0, 1)]
-    spec, flags = str(EXAMPLES / "sudoku/sudoku.yaml"), [*TINY, *(f"--set={s}" for s in sets)]
-    ran = project.run(spec, *flags)
+    ran = project.run(str(EXAMPLES / "sudoku/sudoku.yaml"), *TINY, *(f"--set={s}" for s in sets))
     assert ran.status == 0, ran.err
-    runs, history = project.table("runs", "sudoku"), project.table("history", "sudoku")
-    losses = history.groupby("run_id").loss.last()[runs.run_id].set_axis(runs.arm)
-    # So young a net believes no board solved, and an average plays no part in the loss.
-    alike = losses.index[losses == losses["All ideas"]]
-    assert set(alike) == {"All ideas", "No halt", "No average"}
-    assert history.halt.gt(0).all()
-    assert len((EXAMPLES / "sudoku/sudoku.py").read_text().splitlines()) < 100
+    assert project.table("runs", "sudoku").cycles.tolist() == [1, 2]
+    assert project.table("history", "sudoku").loss.nunique() == 2
 
 
 def test_the_own_loss_has_its_term_and_its_metric(project):

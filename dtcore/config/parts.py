@@ -19,7 +19,6 @@ BUILT_IN: dict[Role, dict[str, str]] = {
     "problem": {
         "prefix_sums": "dtcore.problems.prefix_sums:PrefixSums",
         "mazes": "dtcore.problems.mazes:Mazes",
-        "grid_mazes": "dtcore.problems.grid_mazes:GridMazes",
         "chess": "dtcore.problems.chess:Chess",
         "parity": "dtcore.problems.parity:Parity",
         "logic": "dtcore.problems.logic:Logic",
@@ -30,6 +29,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "token_parity": "dtcore.problems.token_tasks:TokenParity",
         "token_copy": "dtcore.problems.token_tasks:TokenCopy",
         "token_addition": "dtcore.problems.token_tasks:TokenAddition",
+        "grid_mazes": "dtcore.problems.grid_mazes:GridMazes",
         "sudoku": "dtcore.problems.sudoku:Sudoku",
         "arrays": "dtcore.problems.arrays:Arrays",
     },

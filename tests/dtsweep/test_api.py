@@ -35,7 +35,7 @@ def test_a_mistake_raises_before_anything_is_written(project):
 def test_each_result_keeps_its_own_runs_when_a_later_call_takes_its_name(project):
     for lr in (1e-4, 3e-2):
         project.run("tiny.yaml", f"--set=lr={lr}")
-    with mock.patch("dtsweep.report.files.render", return_value=("", b"")):
+    with mock.patch("dtsweep.report.files.render", return_value={"svg": b"", "pdf": b""}):
         done = {lr: run_sweep("tiny.yaml", {"lr": lr}) for lr in (1e-4, 3e-2)}
     assert [result.table("runs").lr.tolist() for result in done.values()] == [[1e-4], [3e-2]]
 
@@ -43,7 +43,7 @@ def test_each_result_keeps_its_own_runs_when_a_later_call_takes_its_name(project
 @pytest.mark.parametrize("seeds", [range(2), np.arange(2), (0, 1), np.int64(2), iter([0, 1])])
 def test_a_change_may_be_any_of_pythons_sequences(project, seeds):
     project.run("tiny.yaml", "--set=seeds=2")
-    with mock.patch("dtsweep.report.files.render", return_value=("", b"")):
+    with mock.patch("dtsweep.report.files.render", return_value={"svg": b"", "pdf": b""}):
         assert run_sweep("tiny.yaml", {"seeds": seeds}).table("runs").seed.tolist() == [0, 1]
 
 

@@ -92,7 +92,9 @@ def test_without_noise_it_is_the_plain_test_and_the_net_is_left_as_it_was(networ
     metric = [first_logit]
     quiet = evaluate(network, SETTINGS, EXAMPLES, 4, restarts=Restarts(3, 0, 1), metrics=metric)
     plain = evaluate(network, SETTINGS, EXAMPLES, 4, metrics=metric)
-    assert replace(quiet, by_restarts=()) == replace(plain, snapshots=None, miss_snapshots=None)
+    assert replace(quiet, by_restarts=()) == replace(
+        plain, snapshots=None, miss_snapshots=None, second_example=None
+    )
     assert not {"start", "step"} & vars(network).keys()
 
 

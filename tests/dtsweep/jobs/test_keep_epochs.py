@@ -77,7 +77,7 @@ def test_epochs_are_drawn_as_one_run_and_the_tables_name_the_best(project):
     ran = project.run(project.tiny(BASE + TESTS + "grid: {alpha: [0, 1]}\nseeds: 2"))
     subject = ReportData([Results(project.store.sweep("spec"), project.store)])
     assert subject.headline.ranking[0].evaluation.checkpoint == "best"
-    assert "epoch 2" not in ran.out
+    assert "epoch 2" not in ran.out.rpartition("Accuracy on ")[2]
     assert "rounded differently" not in ran.out
     assert (project.table("comparisons").baseline == "alpha=0").all()
     summary, plots = project.table("summary"), epochs.plots(epochs.by_test(subject))

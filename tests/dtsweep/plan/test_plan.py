@@ -6,6 +6,7 @@ import pytest
 from dtcore.config.parts import built_in_settings_of
 from dtcore.methods import ACT, PonderNet, Progressive, Unrolled
 from dtcore.networks.transformer import Transformer
+from dtcore.networks.trm import TRM
 from dtcore.problems import settings_for
 from dtcore.problems.group_products import GroupProducts
 from dtcore.problems.sudoku import Sudoku
@@ -173,7 +174,7 @@ def test_every_setting_with_an_effect_changes_the_id():
     }
     words |= {"train_mix": (3,), "init_from": "parent", "layout": "[1, 3]", "ema": 0.5}
     words |= dict.fromkeys(("val_data", "val_iterations", "val_examples", "held_out"), 7)
-    words |= dict.fromkeys(("beta1", "beta2"), 0.5)
+    words |= dict.fromkeys(("beta1", "beta2"), 0.5) | {"ghost_batch_size": 5}
     of_halting = (
         built_in_settings_of(ACT) | built_in_settings_of(PonderNet)
     ).keys() - built_in_settings_of(Progressive).keys()
@@ -181,9 +182,9 @@ def test_every_setting_with_an_effect_changes_the_id():
     unused |= {"curriculum", "scattered", "loops", "method", "momentum"}  # These are tried apart.
     unused |= {
         n
-        for part in (Transformer, Unrolled, GroupProducts, Sudoku)
+        for part in (Transformer, TRM, Unrolled, GroupProducts, Sudoku)
         for n in built_in_settings_of(part)
-    } - {"recall", "label_smoothing"}
+    } - {"recall", "label_smoothing", "stablemax"}
     ids = [run_id(SUMS, "data"), run_id(SUMS, "other data")]
     for name in {*SUMS.flat(), "code", "layout"} - unused:
         old = getattr(SUMS, name)

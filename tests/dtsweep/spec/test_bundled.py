@@ -32,7 +32,10 @@ def import_data(project, text):
     if "sudoku" in text:
         project.import_easy_and_hard_sudoku()
     if "sudoku_extreme" in text:
-        project.import_sudoku("sudoku_extreme", sudoku_lines(20, range(50, 54)))
+        (folder := project.root / "extreme").mkdir()
+        for seed, split in enumerate(("train", "test")):
+            (folder / f"{split}.csv").write_text("\n".join(sudoku_lines(5, range(50, 54), seed)))
+        project.cli("data", "import", "extreme", "--name=sudoku_extreme")
     if "maze_hard" in text:
         project.import_maze_hard(10)
     if "text" in text:
@@ -83,10 +86,11 @@ def test_every_bundled_spec_runs_when_shrunk(project, name):
 def test_a_second_stage_runs_after_its_first(project, name):
     assert "makes those first" in project.cli("plan", name).err
     project.import_maze_hard(10)
-    small = {"width": 4, "epochs": 1, "train_examples": 10, "batch_size": 4}
+    small = {"width": 4, "epochs": 1, "train_examples": 10}
     for stage in ("record_maze_hard_small", name):
         content = shrunk(load_spec(stage).document.content)
-        content["base"] |= small
+        for settings in content.get("arms", {"": content["base"]}).values():
+            settings |= small
         text = yaml.safe_dump(content | {"seeds": 1}, sort_keys=False)
         project.write(
             text.replace("spec: record_maze_hard_small", "spec: record_maze_hard_small.yaml"), stage

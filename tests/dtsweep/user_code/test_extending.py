@@ -272,12 +272,13 @@ def test_recompute_changes_no_bit_of_a_net_with_batch_norm(manual):
 
 
 def test_recompute_is_refused_for_a_net_whose_step_keeps_a_count_outside_itself(manual):
-    counter = "import itertools\n        calls = itertools.count(1)"
+    file = manual.root / "gated.py"
+    file.write_text(file.read_text() + "\nCALLS = []\n")
     edit(
-        manual.root / "gated.py",
-        "self.head =",
-        f"{counter}\n        self.count = lambda: next(calls)\n        self.head =",
+        file,
+        "gate, proposal =",
+        "CALLS[:] = [*CALLS, 0] if done else [0]\n        gate, proposal =",
     )
-    edit(manual.root / "gated.py", "proposal.tanh()", "(proposal * self.count()).tanh()")
+    edit(file, "proposal.tanh()", "(proposal * len(CALLS)).tanh()")
     assert manual.cli("plan", "spec.yaml").status == 0
     assert "it learns other weights" in manual.cli("plan", "spec.yaml", "--set=recompute=true").err
