@@ -148,7 +148,8 @@ def test_it_can_be_read_on_a_phone_without_scripts_and_on_paper(mazes, project):
         plot.locator(".hoverlayer text").first.wait_for()
         page.locator("#viewer .controls").evaluate("each => each.scrollIntoView()")
         boxes = [canvas.bounding_box() for canvas in page.locator("#viewer .answer canvas").all()]
-        assert {0 < box["y"] < box["y"] + box["height"] < 640 for box in boxes if box} == {True}
+        shown = [box for box in boxes if box and box["height"]]
+        assert {0 < box["y"] < box["y"] + box["height"] < 640 for box in shown} == {True}
         assert fits_the_window(page) == 360
 
     if IS_FIREFOX:

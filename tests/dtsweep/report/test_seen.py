@@ -153,7 +153,7 @@ def test_on_a_phone_tips_stay_on_the_screen_and_the_headline_column_is_in_view(p
             tip = plot.locator(".hoverlayer").bounding_box()
             assert 0 <= tip["x"] < tip["x"] + tip["width"] <= 360
         table = page.locator("#table-results")
-        table.scroll_into_view_if_needed()
+        page.locator(".scroll:has(#table-results)").scroll_into_view_if_needed()
         name, headline = (table.locator(s).first.bounding_box() for s in ("th", "[data-headline]"))
         assert 0 <= name["x"] < name["x"] + name["width"] <= headline["x"] + 1
         assert headline["x"] + headline["width"] <= 360
