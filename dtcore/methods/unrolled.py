@@ -117,9 +117,8 @@ class Unrolled(Method):
 
     def survey(self, network: Network, batch: Batch, add_up: AddUp) -> Whole:
         whole = super().survey(network, self.slots.fill(batch) if self.slots else batch, add_up)
-        if (
-            self._noise
-        ):  # A state for the whole batch, so that its noise is drawn in the same order.
+        if self._noise:
+            # A state for the whole batch, so that its noise is drawn in the same order.
             first_state = network.start(whole.inputs)[0]
             whole.facts["noise"] = map_state(torch.randn_like, first_state)
         return whole

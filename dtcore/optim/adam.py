@@ -19,13 +19,23 @@ Beta2 = Annotated[
 DEFAULTS = {"beta1": 0.9, "beta2": 0.999}
 
 
+def betas(beta1: float | None, beta2: float | None) -> tuple[float, float]:
+    return (
+        DEFAULTS["beta1"] if beta1 is None else beta1,
+        DEFAULTS["beta2"] if beta2 is None else beta2,
+    )
+
+
+def betas_in_id(settings: Settings) -> dict[str, Any]:
+    """A beta that is stated at its default gives the same id as `null`."""
+    return {name: None for name, beta in DEFAULTS.items() if getattr(settings, name) == beta}
+
+
 class _AdamFamily(Part):
     has_fused_kernel = True
 
     def __init__(self, groups: Groups, decay: float, beta1: Beta1 = None, beta2: Beta2 = None):
-        beta1 = DEFAULTS["beta1"] if beta1 is None else beta1
-        beta2 = DEFAULTS["beta2"] if beta2 is None else beta2
-        arguments = {"betas": (beta1, beta2), "weight_decay": decay}
+        arguments = {"betas": betas(beta1, beta2), "weight_decay": decay}
         arguments["capturable"] = isinstance(groups[0].get("lr"), torch.Tensor)
         if self.has_fused_kernel and can_be_fused(groups):
             arguments["fused"] = True
@@ -33,7 +43,7 @@ class _AdamFamily(Part):
 
     @classmethod
     def values_in_id(cls, settings: Settings) -> dict[str, Any]:
-        return {name: None for name, beta in DEFAULTS.items() if getattr(settings, name) == beta}
+        return betas_in_id(settings)
 
 
 class Adam(_AdamFamily, torch.optim.Adam):

@@ -8,18 +8,17 @@ import torch
 
 from dtcore.config import Settings
 from dtcore.config.settings import Part
-from dtcore.optim.adam import DEFAULTS, Beta1, Beta2, Groups
+from dtcore.optim.adam import Beta1, Beta2, Groups, betas, betas_in_id
 
 
 class AdamAtan2(Part, torch.optim.Optimizer):
     def __init__(self, groups: Groups, decay: float, beta1: Beta1 = None, beta2: Beta2 = None):
         super().__init__(groups, {"lr": 0.0, "weight_decay": decay})
-        self.beta1 = DEFAULTS["beta1"] if beta1 is None else beta1
-        self.beta2 = DEFAULTS["beta2"] if beta2 is None else beta2
+        self.beta1, self.beta2 = betas(beta1, beta2)
 
     @classmethod
     def values_in_id(cls, settings: Settings) -> dict[str, None]:
-        return {name: None for name, beta in DEFAULTS.items() if getattr(settings, name) == beta}
+        return betas_in_id(settings)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]

@@ -52,10 +52,9 @@ def unknown_file(path: Path) -> UserError:
     lines = [line for line in first_lines(path) if line.strip()]
     if not lines:
         found = "is empty"
-    elif (kind := filetype.guess_extension(path)) and any("\0" in line for line in lines):
-        found = f"is a {kind} file of binary data"
     elif any("\0" in line for line in lines):
-        found = "holds binary data"
+        kind = filetype.guess_extension(path)
+        found = f"is a {kind} file of binary data" if kind else "holds binary data"
     else:
         found = f"holds lines such as {lines[0].strip()[:60]!r}"
     return UserError(f"{path} {found}, so nothing was imported. {TAKES}")
