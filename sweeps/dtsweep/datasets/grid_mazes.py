@@ -23,6 +23,8 @@ CHARACTERS = "# SGo"
 """TRM's arrays number these from 1."""
 KINDS = np.array([WALL, OPEN, START, END, PATH], dtype=np.uint8)
 _BOARD = re.compile(r"(?<![^,;\t\"])(?=[# o]*[SG][# o]*[SG])[# SGo]{9,}(?![^,;\t\"\r\n])")
+_PIECE_OF_BOARD = re.compile(r"[# SGo]{9}")
+_EMPTY_ROW = ',;" \t\r\n'
 _NUMBERS = {ord(character): number for number, character in enumerate(CHARACTERS, start=1)}
 
 
@@ -73,10 +75,13 @@ def _in_arrays(folder: Path) -> Iterator[tuple[str, list[NDArray[Any]]]]:
 
 
 def _in_lines(path: Path) -> Iterator[tuple[str, list[NDArray[Any]]]]:
-    """Find the boards among each line's fields, whatever the delimiter is. A header has none."""
+    """Find the boards among each line's fields, whatever the delimiter is."""
     with path.open("rb") as file, decompressed(file, path) as content:
-        for number, line in enumerate(as_text(content), start=1):
-            if line.count("#") > 1 and {"S", "G"} & set(line):
+        lines = enumerate(as_text(content), start=1)
+        filled = ((number, line) for number, line in lines if line.strip(_EMPTY_ROW))
+        for index, (number, line) in enumerate(filled):
+            is_header = index == 0 and not _PIECE_OF_BOARD.search(line)
+            if not is_header:
                 texts = (board.translate(_NUMBERS).encode() for board in _BOARD.findall(line))
                 yield f"{path}:{number}", [np.frombuffer(text, np.uint8) for text in texts]
 

@@ -71,6 +71,12 @@ def test_another_task_in_trms_layout_is_imported_as_tokens(project):
         (lambda line: line.replace("#", "", 1), "its boards have 80 and 81 cells"),
         (lambda line: line.replace("#", "?", 1), "this is not a maze and its answer"),
         (lambda line: line.replace("G", "S"), "it needs one start and one goal"),
+        (
+            lambda line: line.replace("G", " ").replace("S", " "),
+            "this is not a maze and its answer",
+        ),
+        (lambda line: line.replace("#", " "), "its answer is not a shortest path"),
+        (lambda line: line.partition(",")[0], "this is not a maze and its answer"),
     ],
 )
 def test_a_bad_maze_is_named_or_skipped(project, change, fault):
