@@ -1,7 +1,5 @@
 """How large a t statistic gets by chance if every seed is a coin flip that scores 0 or 1."""
 
-from functools import lru_cache
-
 import numpy as np
 from scipy import special
 
@@ -22,26 +20,26 @@ def p_value(t: Floats, seeds: Floats, other_seeds: Floats) -> Floats:
     known = ~np.isnan(t)
     chances = np.full(t.shape, np.nan)
     for pair in np.unique(pairs[known]).tolist():
-        possible_t, tails = _tails(*divmod(pair, MOST_SEEDS + 1))
         entries = known & (pairs == pair)
-        chances[entries] = tails[np.searchsorted(possible_t, t[entries] * (1 - ROUNDING))]
+        chances[entries] = _tails(t[entries] * (1 - ROUNDING), *divmod(pair, MOST_SEEDS + 1))
     return chances
 
 
-@lru_cache(maxsize=256)
-def _tails(n_a: int, n_b: int) -> tuple[Floats, Floats]:
-    """Return the sorted t of every outcome of n_a and n_b seeds, and the tail chance of each."""
+def _tails(least_t: Floats, n_a: int, n_b: int) -> Floats:
+    """Return the chance that n_a and n_b seeds give at least each of these values of t."""
     heads_a, heads_b = np.indices((n_a + 1, n_b + 1)).reshape(2, -1)
     gap = np.abs(heads_a / n_a - heads_b / n_b)
     variance = (heads_a * (1 - heads_a / n_a) + heads_b * (1 - heads_b / n_b)) / (n_a + n_b - 2)
     with np.errstate(all="ignore"):
         t = np.where(gap > 0, gap / np.sqrt(variance * (1 / n_a + 1 / n_b)), 0)
-    order = np.argsort(t)
-    ways = (special.comb(n_a, heads_a) * special.comb(n_b, heads_b))[order]
-    heads = (heads_a + heads_b)[order]
-    counts = np.arange(n_a + n_b + 1)
-    tails = np.zeros(len(order))
-    for chance in SUCCESS_CHANCES:
-        chance_of_one_way = chance**counts * (1 - chance) ** counts[::-1]
-        tails = np.maximum(tails, (ways * chance_of_one_way[heads])[::-1].cumsum()[::-1])
-    return t[order], tails.clip(max=1)
+    cuts, cut_of = np.unique(least_t, return_inverse=True)
+    ways = np.outer(*(special.comb(n, np.arange(n + 1)) for n in (n_a, n_b))).ravel()
+
+    # Count the ways to pass each cut, for each total number of heads.
+    by_cuts_passed = np.zeros((len(cuts) + 1, n_a + n_b + 1))
+    np.add.at(by_cuts_passed, (np.searchsorted(cuts, t, "right"), heads_a + heads_b), ways)
+    ways_to_pass = by_cuts_passed[:0:-1].cumsum(axis=0)[::-1]
+
+    heads = np.arange(n_a + n_b + 1)[:, None]
+    chance_of_one_way = SUCCESS_CHANCES**heads * (1 - SUCCESS_CHANCES) ** heads[::-1]
+    return np.asarray((ways_to_pass @ chance_of_one_way).max(axis=1).clip(max=1)[cut_of])

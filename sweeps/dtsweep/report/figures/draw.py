@@ -1,4 +1,4 @@
-"""Drawing a chart for a paper, with seaborn. `web/traces.js` does the same for the page."""
+"""Drawing a chart for a paper, with matplotlib. `web/traces.js` does the same for the page."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -25,6 +24,8 @@ from dtsweep.report.figures.style import CHARACTERS_AN_INCH, LINE_INCHES, charac
 
 TRAINING_SHADE = "#e4e7ec"
 ROUND_STEPS = [1, 2, 5, 10]
+UPRIGHT_ROOM = 24
+"""How many characters a line of a tick's label may have when it stands upright."""
 SHAPES = ("band", "bars", "cut short", "diverged")
 
 Styles = Mapping[str, LineStyle]
@@ -123,7 +124,6 @@ def _without_detail(table: pd.DataFrame) -> pd.DataFrame:
 
 def _draw_plot(axes: Axes, table: pd.DataFrame, plot: Plot, styles: Styles, room: int) -> None:
     """`room` is the plot's width in characters."""
-    axes.set(xticks=[], yticks=[])  # Otherwise seaborn lays them out at every call, which is slow.
     if plot.sizes:
         table = _dodged(table, plot)
     if not plot.scales:
@@ -145,23 +145,18 @@ def _draw_plot(axes: Axes, table: pd.DataFrame, plot: Plot, styles: Styles, room
 def _draw_lines(axes: Axes, table: pd.DataFrame, name: str, styles: Styles) -> None:
     """Draw the rows of one mark as lines, as dots, or as both."""
     mark = MARKS[name]
-    if name == "seed line":
-        position = table.groupby("stroke").cumcount()
-        table = table[position.isin(thinned(position.max() + 1))]
     options: dict[str, Any] = {"alpha": mark.opacity, "marker": mark.marker, "ms": mark.size}
-    options |= {"lw": mark.width, "mew": 0, "estimator": None, "sort": False, "legend": False}
-    if mark.width:
-        options |= {"units": "stroke", "drawstyle": "steps-post" if name == "stairs" else "default"}
-    first, *others = (styles[label] for label in table.label.unique())
-    if others:
-        options |= {"hue": "label", "palette": {n: style.colour for n, style in styles.items()}}
-    else:  # This is twice as fast, and there may be hundreds of small plots.
-        options |= {"color": first.colour}
-    if mark.dashes is None and others:
-        options |= {"style": "label", "dashes": {n: style.dashes for n, style in styles.items()}}
-    else:
-        options["dashes"] = first.dashes if mark.dashes is None else mark.dashes
-    sns.lineplot(table, x="x", y="y", ax=axes, **options)
+    options |= {"lw": mark.width, "mew": 0}
+    options["drawstyle"] = "steps-post" if name == "stairs" else "default"
+    points, labels = table[["x", "y"]].to_numpy(), table.label.to_numpy()
+    lines = table.groupby("stroke" if mark.width else "label", sort=False).indices.values()
+    shown = thinned(max(map(len, lines)))
+    for rows in lines:
+        style, line = styles[labels[rows[0]]], points[rows]
+        if name == "seed line":
+            line = line[np.isin(range(len(line)), shown)]
+        dashes = style.dashes if mark.dashes is None else mark.dashes
+        axes.plot(*line[np.isfinite(line).all(axis=1)].T, c=style.colour, dashes=dashes, **options)
 
 
 def _draw_shapes(axes: Axes, table: pd.DataFrame, name: str, styles: Styles) -> None:
@@ -206,7 +201,7 @@ def _draw_guides(axes: Axes, plot: Plot) -> None:
 
 
 def _set_x_axis(axes: Axes, plot: Plot, integers: bool, room: int) -> None:
-    axes.set_xlabel(wrapped(plot.x_label, room - 8), visible=True)
+    axes.set_xlabel(wrapped(plot.x_label, room - 8))
     if plot.log_x:
         axes.set_xscale("log")
     if plot.x_max:
@@ -220,8 +215,10 @@ def _set_x_axis(axes: Axes, plot: Plot, integers: bool, room: int) -> None:
         axes.set_xticks([], minor=True)
     if plot.ticks:
         tick_room = (room - 8) // len(plot.ticks)
-        upright = tick_room < 8 and max(map(len, plot.ticks)) >= tick_room
-        names = list(fitted(plot.ticks, 24 if upright else tick_room - 1).values())
+        longest_word = max(map(len, " ".join(plot.ticks).split()), default=0)
+        is_crowded = tick_room < 8 and max(map(len, plot.ticks)) >= tick_room
+        upright = is_crowded or tick_room <= longest_word <= UPRIGHT_ROOM  # Never cut a number.
+        names = list(fitted(plot.ticks, UPRIGHT_ROOM if upright else tick_room - 1).values())
         axes.set_xticks(range(len(names)), names, rotation=90 if upright else 0)
         axes.set_xlim(-0.5, len(names) - 0.5)
         if upright:
@@ -231,9 +228,10 @@ def _set_x_axis(axes: Axes, plot: Plot, integers: bool, room: int) -> None:
 
 
 def _set_y_axis(axes: Axes, plot: Plot, heights: "pd.Series[float]") -> None:
-    axes.set_ylabel(wrapped(plot.y_label, 28), visible=True)
+    axes.set_ylabel(wrapped(plot.y_label, 28))
     if plot.scales:
-        sns.despine(ax=axes, left=True, bottom=True)
+        axes.spines[["left", "bottom"]].set_visible(False)
+        axes.set_yticks([])
     elif plot.log_y:
         axes.set_yscale("log")
         axes.set_ylim(top=min(plot.y_max or math.inf, axes.get_ylim()[1]))

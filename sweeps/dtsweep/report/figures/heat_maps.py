@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -17,7 +16,6 @@ from dtsweep.report.figures.plots import DIVERGED_CAPTION
 from dtsweep.report.figures.style import characters, width
 
 CROSS = "\u00d7"
-PLAIN = {"cmap": "cividis", "cbar": False, "xticklabels": False, "yticklabels": False}
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,9 @@ def draw_heat_maps(maps: Sequence[HeatMap], inches_each: float = 2.6) -> Figure:
     top = accuracy_limit(max(np.nan_to_num(heat_map.finals).max() for heat_map in maps))
     for number, (heat_map, names) in enumerate(zip(maps, row_names, strict=True), start=1):
         axes = figure.add_subplot(rows, columns, number)
-        sns.heatmap(heat_map.finals, vmin=0, vmax=top, ax=axes, **PLAIN)
+        mesh = axes.pcolormesh(heat_map.finals, vmin=0, vmax=top, cmap="cividis")
+        axes.invert_yaxis()
+        axes.spines[:].set_visible(False)
         square_room = int(room - max(map(breadth, names)) - 4) // len(heat_map.columns)
         for (row, column), value in np.ndenumerate(heat_map.finals):
             text = heat_map.marks.get((column, row), "")
@@ -88,6 +88,5 @@ def draw_heat_maps(maps: Sequence[HeatMap], inches_each: float = 2.6) -> Figure:
         axes.set(xlabel=wrapped(heat_map.x_label, room // 2), ylabel=wrapped(heat_map.y_label, 14))
         axes.set_title(titles[heat_map.title], fontsize=7)
         axes.tick_params(length=0)
-    mesh = axes.collections[0]
     figure.colorbar(mesh, ax=figure.axes, format=PercentFormatter(1), aspect=20 * rows, pad=0.02)
     return figure

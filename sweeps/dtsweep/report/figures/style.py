@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
-import seaborn as sns
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
+from dtsweep.report.figures.font import FAMILY, add_font
 from dtsweep.text.labels import restored
 
 WIDTH = 6.5
@@ -23,16 +23,24 @@ PNG_DPI = 300
 CHARACTERS_AN_INCH = 15
 LINE_INCHES = 0.125
 """The height of a line of text."""
+INK = "#262626"
 _STYLE: dict[Any, Any] = {
-    **sns.axes_style("ticks"),
-    **sns.plotting_context("paper"),
+    **dict.fromkeys(("figure.facecolor", "axes.facecolor"), "white"),
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor"), INK),
+    **dict.fromkeys(("xtick.color", "ytick.color"), INK),
+    **dict.fromkeys(("axes.linewidth", "xtick.major.width", "ytick.major.width"), 1),
     **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize"), 8),
     **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), 7),
     **dict.fromkeys(("legend.fontsize", "legend.title_fontsize"), 7),
     **dict.fromkeys(("xtick.major.size", "ytick.major.size"), 3),
     **dict.fromkeys(("xtick.minor.size", "ytick.minor.size"), 2),
     **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
+    "axes.axisbelow": True,
+    "axes.grid": False,
     "axes.titlelocation": "left",
+    "font.family": [FAMILY, "sans-serif"],
+    "font.sans-serif": ["Arial", "DejaVu Sans"],
+    "lines.solid_capstyle": "round",
     "legend.handlelength": 2.6,
     "legend.columnspacing": 1.2,
     "pdf.fonttype": 42,
@@ -65,6 +73,7 @@ def laid_out(
 
     A figure that is not ours keeps its canvas and its layout.
     """
+    add_font()
     style: Any = _STYLE | {"figure.figsize": (inches, 3), "svg.hashsalt": name}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has more fonts.
