@@ -43,6 +43,7 @@ gpu:
 
 benchmarks: install
 	$(BIN)/python -m benchmarks.speed --without bfloat16
+	$(BIN)/python -m benchmarks.everything
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.workers
 	$(BIN)/python -m benchmarks.coverage
@@ -52,7 +53,6 @@ benchmarks: install
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.driver
 	$(BIN)/python -m benchmarks.saving
-	$(BIN)/python -m benchmarks.probes
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.looped
 	$(BIN)/python -m benchmarks.sudoku

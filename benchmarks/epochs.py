@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.commands import run_module
-from benchmarks.plain import PlainNet, plain_accuracy, plain_update
+from benchmarks.plain.authors import authors_accuracy, authors_update
+from benchmarks.plain.nets import PlainNet
 from benchmarks.races import Race, Took, Work, peers, plain_optimizer
 from dtcore.build import build_network
 from dtcore.config import Settings
@@ -57,12 +58,12 @@ def _recorded(base: dict[str, Any], gpu: bool) -> list[float]:
 
 def _plainly(net: PlainNet, settings: Settings) -> Iterator[Took]:
     splits, optimizer = splits_for(settings), plain_optimizer(net, settings)
-    device = net.weights[0].device
+    device = next(net.parameters()).device
     for epoch in itertools.count():
         began, stream = time.perf_counter(), epoch_stream(settings, epoch)
         for inputs, targets in Batches(settings, splits.train, device).epoch(stream, epoch):
             unroll = Unroll.draw(settings.max_iters, stream)  # The same as dtsweep draws.
-            plain_update(net, optimizer, settings, inputs.contiguous(), targets, unroll)
+            authors_update(net, optimizer, inputs.contiguous(), targets, unroll)
         updated, (inputs, targets) = time.perf_counter(), tensors(splits.validation, device)
-        plain_accuracy(net, settings, inputs.contiguous(), targets, settings.max_iters)
+        authors_accuracy(net, inputs.contiguous(), targets, settings.max_iters)
         yield Took(time.perf_counter() - began, validating=time.perf_counter() - updated)

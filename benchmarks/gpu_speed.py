@@ -16,8 +16,9 @@ from functools import partial
 import numpy as np
 import torch
 
-from benchmarks.plain import PlainNet, plain_update
-from benchmarks.plain_transformer import Plain
+from benchmarks.plain.authors import authors_update
+from benchmarks.plain.nets import plain_net
+from benchmarks.plain.training import descend, loss_of
 from benchmarks.races import examples_for
 from dtcore.build import build_network
 from dtcore.config import Settings
@@ -37,7 +38,7 @@ from dtcore.train.execution import Execution
 from dtcore.train.update import Update
 
 LIKE_TRM = {"model": "transformer", "width": 512, "heads": 8, "causal": True, "positions": "none"}
-LIKE_TRM |= {"method": "unrolled", "max_iters": 6, "batch_size": 32, "optimizer": "muon"}
+LIKE_TRM |= {"method": "unrolled", "max_iters": 6, "batch_size": 32, "optimizer": "adam"}
 CASES = {
     "sums": partial(settings_for, "prefix_sums"),
     "mazes": partial(settings_for, "mazes"),
@@ -59,22 +60,16 @@ def plain(
 ) -> Iterator[Callable[[], object]]:
     """The loop that one would write, in bfloat16, with its batch already on the GPU."""
     inputs, targets = tensors(examples[: settings.batch_size], device)
-    if settings.model == "transformer":
-        looped, batch = (
-            Plain(settings, compiled=compiled),
-            Batch(inputs, targets, np.random.PCG64(0)),
-        )
-        work: Callable[[], object] = partial(looped.to(device).update, batch, 0, settings.max_iters)
-    else:
-        network = PlainNet(build_network(settings), settings).to(device)
-        optimizer = torch.optim.Adam(network.parameters(), fused=True)
-        network = network.compiled() if compiled else network
-        unroll = Unroll.typical(settings.max_iters)
-        work = partial(plain_update, network, optimizer, settings, inputs, targets, unroll)
+    net = plain_net(build_network(settings).to(device), settings)
+    optimizer = torch.optim.Adam(net.parameters(), fused=True)
+    net, unroll = net.compiled() if compiled else net, Unroll.typical(settings.max_iters)
 
     def update() -> None:
         with autocast_to("bfloat16", device):
-            work()
+            if settings.model == "dt":
+                authors_update(net, optimizer, inputs, targets, unroll)
+            else:
+                descend(net, optimizer, loss_of(net, inputs, targets, unroll))
 
     with must_repeat(False), gpu_algorithms(device):
         yield update

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from benchmarks.plain import PlainNet, plain_accuracy, plain_update
+from benchmarks.everything.made_up import chess_rows
+from benchmarks.plain.authors import authors_accuracy, authors_update
+from benchmarks.plain.nets import PlainNet, plain_net
 from dtcore.build import build_network
 from dtcore.config import Settings
 from dtcore.config.settings import Precision
@@ -48,13 +50,10 @@ class Race(NamedTuple):
 
 
 def examples_for(settings: Settings, size: int, count: int) -> Examples:
-    """Generate examples. For chess, they are boards with a random piece on every third square."""
+    """Generate examples. For chess, they are made up."""
     if settings.problem != "chess":
         return generate(settings.problem, size, count)
-    draws = np.random.default_rng(0)
-    boards = draws.integers(1, 13, (count, 64)) * (draws.random((count, 64)) < 1 / 3)
-    rows = np.hstack([boards, np.tile([12, 28, 0], (count, 1))])
-    return Examples.whole(PROBLEMS["chess"], rows.astype(np.uint8))
+    return Examples.whole(PROBLEMS["chess"], chess_rows(count))
 
 
 def precisions(device: torch.device) -> list[Precision]:
@@ -74,9 +73,7 @@ def training(settings: Settings, updates: int, device: torch.device) -> Race:
             update(batch)
 
     def all_plainly(net: PlainNet) -> Work:
-        update = partial(
-            plain_update, net, plain_optimizer(net, settings), settings, inputs, targets
-        )
+        update = partial(authors_update, net, plain_optimizer(net, settings), inputs, targets)
         return lambda: list(map(update, unrolls))
 
     nets = peers(build_network(settings).to(device), settings)
@@ -104,7 +101,7 @@ def evaluation(
     device = next(network.parameters()).device
     inputs, targets = tensors(examples, device)
     contestants: dict[str, Work] = {
-        name: partial(plain_accuracy, net, settings, inputs.contiguous(), targets, iterations)
+        name: partial(authors_accuracy, net, inputs.contiguous(), targets, iterations)
         for name, net in peers(network, settings, frozen=True).items()
     }
     for precision in precisions(device):
@@ -120,7 +117,7 @@ def evaluation(
 
 
 def peers(network: Network, settings: Settings, frozen: bool = False) -> dict[str, PlainNet]:
-    plain, other = (PlainNet(network, settings) for _ in range(2))
+    plain, other = (plain_net(network, settings) for _ in range(2))
     return {"plain": plain, "compiled": other.compiled(frozen=frozen)}
 
 

@@ -1,4 +1,4 @@
-"""dtsweep beside the plain loop, taking turns on one thread of the CPU or on a GPU."""
+"""The headline: dtsweep beside the authors' loop, in turns on one CPU thread or on a GPU."""
 
 import argparse
 import os
@@ -105,7 +105,7 @@ def races(groups: list[str], gpu: bool, turns: int) -> Iterator[Race]:
     if "published" in groups:
         yield epochs("prefix_sums", 400, 100 if gpu else 10, 2 * scale, turns, gpu)
         yield epochs("mazes", 128, 50 if gpu else 4, scale, turns, gpu)
-    if "chess" in groups:  # On made-up boards, which `dtsweep run` cannot be arguments.
+    if "chess" in groups:  # On made-up boards, and without `dtsweep run`.
         chess = settings_for("chess")
         yield test(replace(chess, width=32), 8, 500, 20, False)
         yield training(replace(chess, width=32, batch_size=64), 2 * scale, device)

@@ -14,8 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.everything.made_up import sudoku_cells
 from dtcore.data import Selection, generate
-from dtcore.problems.sudoku import GIVEN, augmented
+from dtcore.problems.sudoku import GIVEN
 from dtsweep.store.catalog import Catalog
 from dtsweep.text.terminal import print_table
 
@@ -24,13 +25,11 @@ BOARDS, AT_ONCE = 1_000_000, 20_000
 
 def write_boards(file: Path) -> None:
     """Write distinct puzzles with 30 givens, in the format of Kaggle's file."""
-    line, draws = np.arange(9, dtype=np.uint8), np.random.default_rng(0)
-    solved = (3 * line[:, None] + line[:, None] // 3 + line).ravel() % 9
+    draws = np.random.default_rng(0)
     with file.open("wb") as out:
         out.write(b"quizzes,solutions\n")
         for _ in range(BOARDS // AT_ONCE):
-            given = draws.permuted(np.tile(np.arange(81) < 30, (AT_ONCE, 1)), axis=1)
-            cells = augmented((solved + GIVEN * given).astype(np.uint8), draws.bit_generator)
+            cells = sudoku_cells(AT_ONCE, 51, draws)
             digits = cells % GIVEN + 1
             text = np.hstack(
                 [digits * (cells >= GIVEN), digits[:, :1], digits, digits[:, :1]]

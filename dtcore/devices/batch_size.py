@@ -20,7 +20,14 @@ def batch_size_for(examples: Examples, settings: Settings, device: torch.device)
     state_size = STATE_SIZE[device.type]
     if isinstance(examples.problem, SequenceProblem):
         state_size *= SEQUENCE_FACTOR
+    network = part("model", settings.model)
+    numbers = positions_of(examples) * int(network.states_per_position) * settings.width
+    multiple = int(network.batch_multiple)
+    fitting = max(1, round(state_size // numbers / multiple)) * multiple
+    return len(examples) if fitting < len(examples) < 1.5 * fitting else fitting  # No small rest.
+
+
+def positions_of(examples: Examples) -> int:
+    """Count the positions of one example's input or target, whichever has more."""
     inputs, targets = examples[:1].encode()
-    positions = max(targets.size, math.prod(examples.problem.positions_in(inputs)))
-    states = positions * int(part("model", settings.model).states_per_position)
-    return max(1, state_size // (states * settings.width))
+    return max(targets.size, math.prod(examples.problem.positions_in(inputs)))

@@ -6,7 +6,15 @@ from contextlib import contextmanager
 from typing import Literal, get_args
 
 FastPath = Literal[
-    "winograd", "converged tiles", "encoder", "replay", "resident data", "tf32", "compile"
+    "winograd",
+    "converged tiles",
+    "encoder",
+    "products",
+    "whole sequences",
+    "replay",
+    "resident data",
+    "tf32",
+    "compile",
 ]
 
 ALL: tuple[FastPath, ...] = get_args(FastPath)

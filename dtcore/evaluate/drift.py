@@ -1,5 +1,6 @@
 """Detects answers that may still change, although they were constant over a test's last quarter."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from torch import Tensor
 from dtcore.methods.targets import DRIFT, by_example, is_unchanged, position_losses
 from dtcore.networks import Network
 from dtcore.networks.overriding import overriding
-from dtcore.networks.states import State, tensors_of
+from dtcore.networks.states import State
 from dtcore.problems import Problem
 
 
@@ -23,12 +24,14 @@ class Moment(NamedTuple):
         return Moment(self.logits.clone(), tuple(tensor.clone() for tensor in self.state))
 
 
-def recording_states(network: Network, latest: list[Tensor]) -> AbstractContextManager[None]:
-    """In this context, `latest` holds the tensors of the last state that the net's `read` got."""
+def recording_states(
+    network: Network, record: Callable[[State], None]
+) -> AbstractContextManager[None]:
+    """In this context, `record` is given each state that the net's `read` gets."""
     read = network.read
 
     def record_and_read(state: State) -> Tensor:
-        latest[:] = tensors_of(state)
+        record(state)
         return read(state)
 
     return overriding(network, read=record_and_read)

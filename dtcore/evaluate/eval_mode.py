@@ -10,7 +10,7 @@ from dtcore.config.evaluation import TestPrecision
 from dtcore.devices.algorithms import gpu_algorithms
 from dtcore.devices.precision import arithmetic_for, autocast_to, with_test_precision
 from dtcore.devices.seeding import seeded
-from dtcore.kernels import accelerate, weights_fixed
+from dtcore.kernels import accelerate, sped_up
 from dtcore.networks.modes import evaluating
 
 
@@ -26,7 +26,7 @@ def eval_mode(
         evaluating(network),
         gpu_algorithms(device, allow_tf32=precision == "trained"),
         autocast_to(test_settings.precision, device) if precision == "trained" else nullcontext(),
-        weights_fixed(network),
+        sped_up(network),
         seeded(device, 0),
     ):
         yield

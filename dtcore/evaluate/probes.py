@@ -70,7 +70,7 @@ class _Experiment:
             state, context = self._start(batch)
             for done in range(self.last):
                 before, state = state, self.network.step(state, context, done)
-                change[done] += (_flat(state) - _flat(before)).norm(dim=1).sum()
+                change[done] += _distances(state, before).sum()
         return range(1, self.last + 1), {"state_change": change / len(self.examples)}
 
     def perturb(self) -> tuple[range, _Metrics]:
@@ -181,6 +181,14 @@ def _zeroed(state: State) -> State:
 
 def _flat(states: State) -> Tensor:
     return torch.cat([by_example(tensor).double() for tensor in tensors_of(states)], dim=1)
+
+
+def _distances(states: State, others: State) -> Tensor:
+    """Return each example's L2 distance. It is taken in float64, which cannot overflow."""
+    pairs = zip(tensors_of(states), tensors_of(others), strict=True)
+    changes = ((one.double() - other)[..., None] for one, other in pairs)
+    norms = [torch.linalg.vector_norm(c, dim=tuple(range(1, c.dim()))) for c in changes]
+    return torch.stack(norms).square().sum(dim=0).sqrt()
 
 
 def _finite_or_none(values: Tensor) -> list[float | None]:

@@ -10,7 +10,7 @@ import math
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -19,9 +19,8 @@ from torch import Tensor
 
 from dtcore.config.evaluation import CHOICES, Restarts
 from dtcore.devices.transfer import to_device
-from dtcore.evaluate.drift import may_change
 from dtcore.evaluate.noise import normal_noise
-from dtcore.evaluate.scoring import RunNet, Scorer
+from dtcore.evaluate.scoring import Progress, RunNet, Scorer
 from dtcore.methods import Answer, Method, Unrolled
 from dtcore.methods.targets import by_example, confidences
 from dtcore.networks import Network
@@ -47,7 +46,7 @@ class RestartScorer(Scorer):
         super().__init__(*scorer_arguments)
         self.network, self.restarts = network, restarts
         self.score = _score_of(restarts.choose, network, method)
-        self.state: State = None
+        self.needs_states = self.score is not None
         counts = {2**n for n in range(restarts.count.bit_length())} | {restarts.count}
         self.by_count = {count: self.sums.new_zeros(len(self.sums), 3) for count in sorted(counts)}
         """For each iteration: examples solved, wrong positions, and examples any run solved."""
@@ -58,11 +57,12 @@ class RestartScorer(Scorer):
         per_example = iterations * (self.ballot_size + columns)
         return max(1, min(fitting, MAX_STORED_NUMBERS // per_example))
 
-    def add(self, inputs: Tensor, targets: Tensor, answering: RunNet) -> None:
+    def add(self, inputs: Tensor, targets: Tensor, answering: RunNet, progress: Progress) -> None:
+        """`progress` is not used: going on would need the states of all the runs."""
         ballot = _Ballot(len(self.sums), inputs, self.ballot_size)
         indices = self.test_set.indices[self.examples :][: len(inputs)].tolist()
         for run in range(self.restarts.count):
-            with adding_noise(self.network, self.restarts, run, indices), self._noting_state():
+            with adding_noise(self.network, self.restarts, run, indices):
                 scores, merit, hashes = self._one_run(inputs, targets, answering(run))
             merit = merit.nan_to_num(-math.inf)
             if self.ballot_size:  # Confidence is at most 1/2 here, so it only breaks ties.
@@ -76,15 +76,6 @@ class RestartScorer(Scorer):
         self.sums += best[..., :-1].sum(dim=1)
         wrong, drifting = best[..., 1].long(), best[-1, :, -1] > 0
         self.end_batch(inputs, targets, wrong[self.last_quarter_index], wrong[-1], drifting)
-
-    def _noting_state(self) -> AbstractContextManager[None]:
-        read = self.network.read
-
-        def note_and_read(state: State) -> Tensor:
-            self.state = state
-            return read(state)
-
-        return overriding(self.network, read=note_and_read) if self.score else nullcontext()
 
     def _one_run(self, inputs: Tensor, targets: Tensor, answers: Iterator[Answer]) -> list[Tensor]:
         """Return the scores, the merit and a hash of the answer, by iteration and example.
@@ -109,7 +100,7 @@ class RestartScorer(Scorer):
             for column, values in enumerate(self.columns(inputs, targets, answer, wrong)):
                 scores[index, :, column] = by_example(values).sum(dim=1)
             if self.score:
-                by_position = self.score(logits, inputs, self.state).to(merit)[:, None]
+                by_position = self.score(logits, inputs, self.latest_state).to(merit)[:, None]
             elif self.restarts.choose == "steadiest":
                 change = logits - (logits if previous is None else previous)
                 recent_changes.append(change.reshape(batch_size, -1, mask.shape[1]).norm(dim=1))
@@ -123,7 +114,7 @@ class RestartScorer(Scorer):
                 earlier = self.moment(logits).copy()
         self.most_steps = max(self.most_steps, int(answer.steps.max()))
         last = self.moment(logits)
-        scores[index, :, -1] = may_change(problem, inputs, targets, earlier or last, last)
+        scores[index, :, -1] = self.drifting(inputs, targets, earlier or last, last)
         for table in (scores, merit, hashes):  # The answers end early if every example has stopped.
             table[index + 1 :] = table[index]
         return [scores, merit, hashes]

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from dtcore.data import Examples
 from dtcore.evaluate.drift import Moment, may_change
 from dtcore.methods import Answer
 from dtcore.methods.targets import by_example
+from dtcore.networks.states import State, tensors_of
 from dtcore.results.convergence import last_quarter_begins
 from dtcore.results.records import Character, Curve, Level, Snapshots, pack_scores
 
@@ -34,7 +36,26 @@ class Frame(NamedTuple):
     is_right: bool
 
 
+@dataclass
+class Progress:
+    """How far the net has got on one batch, so that a longer test can go on from there."""
+
+    will_go_on: bool = False
+    """Whether a longer test may follow. If so, frames are recorded whatever the outcome."""
+    source: Any = None
+    """What the next iteration comes from: the method's answers, or a state for the skipper."""
+    by_iteration: list[Any] = field(default_factory=list)
+    frames: dict[int, Any] = field(default_factory=dict)
+    latest: Answer | None = None
+
+    def keep_frames(self, shown: Container[int]) -> None:
+        self.frames = {number: frame for number, frame in self.frames.items() if number in shown}
+
+
 class Scorer:
+    needs_states = False
+    """Whether it needs `record_state` to be called, even if it does not watch for drift."""
+
     def __init__(
         self,
         examples: Examples,
@@ -43,10 +64,12 @@ class Scorer:
         shown: set[int],
         metrics: Sequence[Metric],
         device: torch.device,
+        watches_drift: bool,
     ) -> None:
         """Score iterations `first` to `last`, and take snapshots at the iterations in `shown`."""
         self.problem, self.test_set = examples.problem, examples
         self.shown, self.metrics = shown, metrics
+        self.watches_drift = watches_drift
         self.last_quarter_index = max(0, last_quarter_begins(last) - first)
         """The index of the iteration that begins the last quarter of the test."""
         columns = 4 + len(metrics)
@@ -61,8 +84,7 @@ class Scorer:
         """How much each of those numbers changed over the last quarter of the test."""
         self.may_change: list[NDArray[np.bool_]] = []
         """Whether each answer may still change, even if it was constant over that quarter."""
-        self.latest_state: list[Tensor] = []
-        """The net's last state. `noting_states` fills it in if the test may be extended."""
+        self.latest_state: State = ()
         self.snapshots: list[Snapshots] = []
         """Snapshots of the first example, and then of the first that ends otherwise."""
         self.second_example: int | None = None
@@ -73,28 +95,42 @@ class Scorer:
         """Return the batch size to use, given how many examples' states fit the device's cache."""
         return fitting
 
-    def add(self, inputs: Tensor, targets: Tensor, answering: RunNet) -> None:
-        """Run the net on one batch, and add its results."""
+    def record_state(self, state: State) -> None:
+        self.latest_state = state
+
+    def add(self, inputs: Tensor, targets: Tensor, answering: RunNet, progress: Progress) -> None:
+        """Run the net on one batch, from where it had got to, and add its results."""
         problem, first_index = self.problem, self.examples
         present, scored = problem.present(inputs), problem.counted_positions(inputs, targets)
-        shown = self.shown if len(self.snapshots) < 2 else ()
-        frames, at_last_quarter = {}, None
-        for index, (logits, steps) in enumerate(answering(0)):
+        shown = self.shown if len(self.snapshots) < 2 or progress.will_go_on else ()
+        progress.keep_frames(shown)
+        progress.source = progress.source or answering(0)
+
+        def judge(logits: Tensor) -> tuple[Tensor, Tensor]:
             predicted = problem.predict(logits, inputs)
             wrong = problem.wrong_positions(predicted, inputs, targets)
-            wrong = wrong.reshape(*present.shape, -1).sum(dim=2)  # [batch, tokens]
-            if index == self.last_quarter_index:
-                at_last_quarter = wrong, self.moment(logits).copy()
-            if index + 1 in shown:
-                frames[index + 1] = predicted * (targets >= 0), wrong
-            columns = self.columns(inputs, targets, Answer(logits, steps), wrong)
-            sums = torch.stack([column.sum(dtype=torch.float64) for column in columns])
-            self.sums[index] += sums
-        self.sums[index + 1 :] += sums  # The answers end early if every example has stopped.
+            return predicted, wrong.reshape(*present.shape, -1).sum(dim=2)  # [batch, tokens]
 
+        sums, at_last_quarter, wrong = progress.by_iteration, None, None
+        for answer in islice(progress.source, len(self.sums) - len(sums)):
+            progress.latest = answer
+            predicted, wrong = judge(answer.logits)
+            if len(sums) == self.last_quarter_index:
+                at_last_quarter = wrong, self.moment(answer.logits).copy()
+            columns = self.columns(inputs, targets, answer, wrong)
+            sums.append(torch.stack([column.sum(dtype=torch.float64) for column in columns]))
+            if len(sums) in shown:
+                progress.frames[len(sums)] = predicted * (targets >= 0), wrong
+        self.sums[: len(sums)] += torch.stack(sums)
+        self.sums[len(sums) :] += sums[-1]  # The answers end early if every example has stopped.
+
+        assert progress.latest
+        logits, steps = progress.latest
+        if wrong is None:  # Every example had stopped within the shorter test.
+            predicted, wrong = judge(logits)
         last = self.moment(logits)
         earlier_wrong, earlier = at_last_quarter or (wrong, last)
-        drifting = may_change(problem, inputs, targets, earlier, last)
+        drifting = self.drifting(inputs, targets, earlier, last)
         self.end_batch(inputs, targets, earlier_wrong.sum(dim=1), wrong.sum(dim=1), drifting)
         self.most_steps = max(self.most_steps, int(steps.max()))
 
@@ -103,15 +139,22 @@ class Scorer:
                 yield Frame(iteration, predictions[row], not wrong_counts[row].any())
 
         if shown:
-            frames[index + 1] = predicted * (targets >= 0), wrong
+            frames = progress.frames | {len(sums): (predicted * (targets >= 0), wrong)}
             self.add_snapshots(frames_of, scored, first_index)
         if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
             self._add_levels(difficulties * present, scored.any(dim=2), wrong > 0, steps)
         if problem.scores_each_token and not self.passage:
-            self.passage = _passage(inputs[0], logits[0], steps[0], bits=columns[3][0])
+            bits = self.columns(inputs, targets, progress.latest, wrong)[3]
+            self.passage = _passage(inputs[0], logits[0], steps[0], bits[0])
 
     def moment(self, logits: Tensor) -> Moment:
-        return Moment(logits, tuple(self.latest_state))
+        return Moment(logits, tensors_of(self.latest_state))
+
+    def drifting(self, inputs: Tensor, targets: Tensor, earlier: Moment, last: Moment) -> Tensor:
+        """Return which answers may still change. Only a test that may be extended asks."""
+        if not self.watches_drift:
+            return torch.zeros(len(inputs), dtype=torch.bool, device=inputs.device)
+        return may_change(self.problem, inputs, targets, earlier, last)
 
     def columns(
         self, inputs: Tensor, targets: Tensor, answer: Answer, wrong: Tensor

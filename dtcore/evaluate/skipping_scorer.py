@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dtcore.evaluate.drift import Moment, may_change
-from dtcore.evaluate.scoring import Frame, RunNet, Scorer
+from dtcore.evaluate.drift import Moment
+from dtcore.evaluate.scoring import Frame, Progress, RunNet, Scorer
 from dtcore.kernels.converged_tiles import TileSkipper
 
 
@@ -20,19 +20,27 @@ class SkippingScorer(Scorer):
         """Every layer stores its output, so fewer examples fit."""
         return max(1, fitting // 4)
 
-    def add(self, inputs: Tensor, targets: Tensor, answering: RunNet) -> None:
-        shown = self.shown if len(self.snapshots) < 2 else set()
-        wrong, earlier, last, answers_of = self.skipper.run(
-            inputs, targets, len(self.sums), self.last_quarter_index + 1, shown
+    def add(self, inputs: Tensor, targets: Tensor, answering: RunNet, progress: Progress) -> None:
+        shown = self.shown if len(self.snapshots) < 2 or progress.will_go_on else set()
+        progress.keep_frames(shown)
+        span = range(sum(map(len, progress.by_iteration)), len(self.sums))
+        latest_wrong, earlier, last, answers, decode = self.skipper.run(
+            inputs, targets, progress.source, span, self.last_quarter_index + 1, shown
         )
+        # A copy, so that the other layers' outputs are freed.
+        progress.source = last[1][0].clone() if progress.will_go_on else None
+        progress.frames |= answers
+        progress.by_iteration.append(latest_wrong)
+        wrong = torch.cat(progress.by_iteration)
+
         self.sums[:, :2] += torch.stack([wrong == 0, wrong], dim=2).sum(dim=1)
         examples_before = self.examples
-        drifting = may_change(self.problem, inputs, targets, Moment(*earlier), Moment(*last))
+        drifting = self.drifting(inputs, targets, Moment(*earlier), Moment(*last))
         self.end_batch(inputs, targets, wrong[self.last_quarter_index], wrong[-1], drifting)
 
         def frames(example: int) -> Iterator[Frame]:
-            for iteration, answer in answers_of(example).items():
-                yield Frame(iteration, answer, not wrong[iteration - 1, example])
+            for iteration, answer in progress.frames.items():
+                yield Frame(iteration, decode(answer, example), not wrong[iteration - 1, example])
 
         if shown:
             scored = self.problem.counted_positions(inputs, targets)

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from dtcore.kernels.chain import Addend, Link, channels_last, fit_together, run_chain
-from dtcore.kernels.convolution import as_links, is_plain, prepare_kernels
+from dtcore.kernels.convolution import as_links, prepare_kernels
+from dtcore.kernels.plain_modules import is_plain
 from dtcore.networks.convolutional import Convolutional
 from dtcore.networks.deep_thinking import DeepThinking, ResidualBlock
 from dtcore.networks.states import State

@@ -45,8 +45,10 @@ class BatchResult(NamedTuple):
     """The number of wrong positions, `[iterations, batch]`."""
     earlier: LogitsAndState
     last: LogitsAndState
-    answers_of: Callable[[int], dict[int, Tensor]]
-    """Returns one example's answers, by iteration."""
+    answers: dict[int, Tensor]
+    """The batch's answers by iteration, in patches."""
+    decode: Callable[[Tensor, int], Tensor]
+    """Takes one of those and the row of an example, and returns its answer at each position."""
 
 
 class TileSkipper(NamedTuple):
@@ -58,41 +60,49 @@ class TileSkipper(NamedTuple):
     head: list[Link]
 
     def run(
-        self, inputs: Tensor, targets: Tensor, iterations: int, earlier_at: int, shown: set[int]
+        self,
+        inputs: Tensor,
+        targets: Tensor,
+        state: Tensor | None,
+        span: range,
+        earlier_at: int,
+        shown: set[int],
     ) -> BatchResult:
-        """Test a batch. Record the state at iteration `earlier_at`, and answers at all `shown`."""
+        """Run the iterations of `span`, from `state` unless they are the first.
+
+        Record the state at iteration `earlier_at`, and the answers at all of `shown`.
+        """
         network, problem = self.network, self.problem
         logits = torch.stack([torch.ones_like(targets), torch.zeros_like(targets)], dim=1).float()
         all_zeros, all_ones = problem.predict(logits, inputs), problem.predict(-logits, inputs)
         wrong_if_zero = problem.wrong_positions(all_zeros, inputs, targets)
         wrong_if_one = problem.wrong_positions(all_ones, inputs, targets)
         cost = network.to_patches((wrong_if_one.char() - wrong_if_zero.char())[:, None])
-        batch = TiledBatch(self.step, self.head, *network.start(inputs), cost)
+        first_state, context = network.start(inputs)
+        state = first_state if state is None else state
+        batch = TiledBatch(self.step, self.head, state, context, cost)
         batch.wrong += by_example(wrong_if_zero).sum(dim=1).numpy()
 
-        wrong = np.empty((iterations, len(inputs)), np.int64)
+        wrong = np.empty((len(span), len(inputs)), np.int64)
         answers: dict[int, Tensor] = {}
         earlier = None
-        for done in range(iterations):
+        for index, done in enumerate(span):
             if not batch.iterate():  # Everything has converged, so the remaining results are known.
-                wrong[done:] = batch.wrong
+                wrong[index:] = batch.wrong
                 answers |= {later: batch.answer for later in sorted(shown) if later > done}
                 break
-            wrong[done] = batch.wrong
+            wrong[index] = batch.wrong
             if done + 1 == earlier_at:
                 earlier = network.from_patches(batch.logits).clone(), (batch.state.clone(),)
             if done + 1 in shown:
                 answers[done + 1] = batch.answer.clone()
 
-        def answers_of(example: int) -> dict[int, Tensor]:
+        def decode(answer: Tensor, example: int) -> Tensor:
             mask = all_ones[example] * (targets[example] >= 0)
-            return {
-                iteration: network.from_patches(answer[example, None])[0, 0] * mask
-                for iteration, answer in answers.items()
-            }
+            return network.from_patches(answer[example, None])[0, 0] * mask
 
         last = network.from_patches(batch.logits), (batch.state,)
-        return BatchResult(torch.from_numpy(wrong), earlier or last, last, answers_of)
+        return BatchResult(torch.from_numpy(wrong), earlier or last, last, answers, decode)
 
 
 def tile_skipper(network: Network, method: Method, problem: Problem) -> TileSkipper | None:

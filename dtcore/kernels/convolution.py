@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeGuard, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -10,10 +9,9 @@ from torch.nn.utils.parametrize import is_parametrized
 
 from dtcore.kernels import winograd
 from dtcore.kernels.chain import Addend, Link, run_chain
+from dtcore.kernels.plain_modules import is_plain
 from dtcore.kernels.winograd import Winograd
 from dtcore.networks.conv import Conv, convolve
-
-Module = TypeVar("Module", bound=nn.Module)
 
 _kernels: dict[nn.Module, Winograd | Tensor | None] = {}
 """The convolutions that are under `weights_fixed`, each with its kernel once that is prepared."""
@@ -72,11 +70,3 @@ def as_links(layers: Iterable[tuple[nn.Module, Addend]]) -> list[Link]:
             return []
         links.append(Link(kernel, adds, layer.relu))
     return links
-
-
-def is_plain(module: nn.Module, kind: type[Module]) -> TypeGuard[Module]:
-    """Check that calling the module runs that class's code alone, so it may be fused."""
-    hooks = (module._forward_hooks, module._forward_pre_hooks, module._backward_hooks)
-    return type(module) is kind and not (
-        any(hooks) or module._backward_pre_hooks or "forward" in vars(module)
-    )

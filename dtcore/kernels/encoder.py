@@ -2,7 +2,7 @@
 
 A small transformer spends most of its time between its matrix products, on heads and norms that are
 too short for the CPU's vectors. Here the batch is the last axis in memory, so `encoder.c` does that
-work on whole vectors of examples. The products are still torch's.
+work on whole vectors of examples. `products.py` does the products.
 """
 
 import ctypes
@@ -18,7 +18,8 @@ from torch.nn import functional
 
 from dtcore.devices import fast_paths
 from dtcore.kernels.c_compiler import LANES, library
-from dtcore.kernels.convolution import is_plain
+from dtcore.kernels.plain_modules import are_plain_tensors, is_plain
+from dtcore.kernels.products import matmul
 from dtcore.networks.attention import rotations
 from dtcore.networks.transformer import Block, Layer, Transformer
 
@@ -39,34 +40,21 @@ def start(plain: Callable[..., Any], network: Transformer, inputs: Tensor) -> tu
 
 def forward(plain: Callable[..., Tensor], block: Block, state: Tensor) -> Tensor:
     """Run a block on `[batch, *positions, width]`."""
-    weights = _plain_weights(block)
-    if not weights or "encoder" in fast_paths.switched_off:
+    if not (weights := _plain_weights(block)):
         return plain(block, state)
     layer: Any = block[0]
     batch, *shape, width = state.shape
-    window = layer.window or max(shape)
+    window, head_size = layer.window or max(shape), width // layer.heads
     keys = math.prod(min(side, 2 * window + 1) for side in shape)
-    if not (
-        0 < LANES <= 2 * batch
-        and keys <= MOST_KEYS
-        and width == len(weights[0])
-        and all(tensor.is_cpu and tensor.dtype == torch.float32 for tensor in (state, *weights))
-        and all(weight.is_contiguous() for weight in weights)
-        and not torch.is_autocast_enabled("cpu")
-        # Fused attention is turned off for a second derivative.
-        and torch.backends.cuda.flash_sdp_enabled()  # type: ignore[no-untyped-call]
-    ):
-        return plain(block, state)
-    head_size = width // layer.heads
-    if isinstance(built := _compiled(head_size), str):
-        fast_paths.warn(f"The fast transformer could not be built: {built}")
+    fits = width == len(weights[0]) and all(weight.is_contiguous() for weight in weights)
+    if not (fits and (built := library_for(state, weights, keys, head_size))):
         return plain(block, state)
 
     columns = state.transpose(0, -1)
     if padding := -batch % LANES:
         columns = functional.pad(columns, (0, padding))
     grid = shape if len(shape) == 2 else [1, *shape]
-    routines = _Routines(
+    routines = Routines(
         built,
         rotations(tuple(shape), head_size, state.device) if layer.rotary else None,
         (layer.heads, *grid, columns.shape[-1] // LANES, layer.causal, window),
@@ -74,6 +62,23 @@ def forward(plain: Callable[..., Tensor], block: Block, state: Tensor) -> Tensor
     flat = columns.reshape(width, -1).contiguous()
     out: Tensor = _FusedBlock.apply(routines, flat, *weights)  # type: ignore[no-untyped-call]
     return out.view(columns.shape)[..., :batch].transpose(0, -1)
+
+
+def library_for(state: Tensor, weights: list[Any], keys: int, head_size: int) -> ctypes.CDLL | None:
+    """Return the compiled `encoder.c` if it applies, and pays for a batch of this size."""
+    if not (
+        0 < LANES <= 2 * len(state)
+        and keys <= MOST_KEYS
+        and "encoder" not in fast_paths.switched_off
+        and are_plain_tensors(state, *weights)
+        # Fused attention is turned off for a second derivative.
+        and torch.backends.cuda.flash_sdp_enabled()  # type: ignore[no-untyped-call]
+    ):
+        return None
+    if isinstance(built := _compiled(head_size), str):
+        fast_paths.warn(f"The fast transformer could not be built: {built}")
+        return None
+    return built
 
 
 def _plain_weights(block: Block) -> list[Any]:
@@ -93,7 +98,7 @@ def _compiled(head_size: int) -> ctypes.CDLL | str:
     return library("encoder.c", LANES=LANES, MOST_KEYS=MOST_KEYS, SIZE=head_size)
 
 
-class _Routines(NamedTuple):
+class Routines(NamedTuple):
     """The functions of `encoder.c`, for one shape of state."""
 
     library: ctypes.CDLL
@@ -129,6 +134,11 @@ def _for_c(argument: Tensor | int | None) -> int:
     return argument.data_ptr() if isinstance(argument, Tensor) else argument or 0
 
 
+def refuse_second_derivative() -> None:
+    if torch.is_grad_enabled():
+        raise RuntimeError("For a second derivative of attention, use torch's `sdpa_kernel(MATH)`.")
+
+
 class _FusedBlock(torch.autograd.Function):
     """Sublayers and then a norm, on a state `[width, positions * batch]`.
 
@@ -137,12 +147,12 @@ class _FusedBlock(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, routines: _Routines, state: Tensor, *weights: Tensor) -> Tensor:
+    def forward(ctx: Any, routines: Routines, state: Tensor, *weights: Tensor) -> Tensor:
         saved = []
         for sublayer in range(len(weights) // 6):
             gain, bias, weight_in, bias_in, weight_out, bias_out = weights[6 * sublayer :][:6]
             normed, moments = routines.norm(state, gain, bias)
-            hidden = torch.addmm(bias_in[:, None], weight_in, normed)
+            hidden = matmul(weight_in, normed).add_(bias_in[:, None])
             if sublayer % 2 == 0:
                 activated = torch.empty_like(state)
                 routines.attend(hidden, activated)
@@ -150,7 +160,7 @@ class _FusedBlock(torch.autograd.Function):
                 activated = torch.empty_like(hidden)
                 routines.call("gelu", hidden, activated, hidden.numel() // LANES)
             saved += [state, moments, normed, hidden, activated]
-            state = (state + bias_out[:, None]).addmm_(weight_out, activated)
+            state = matmul(weight_out, activated).add_(bias_out[:, None]).add_(state)
         out, moments = routines.norm(state, *weights[-2:])
         ctx.routines, ctx.weight_count = routines, len(weights)
         ctx.save_for_backward(*weights, *saved, state, moments)
@@ -158,10 +168,7 @@ class _FusedBlock(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise RuntimeError(
-                "For a second derivative of attention, use torch's `sdpa_kernel(MATH)`."
-            )
+        refuse_second_derivative()
         routines, tensors = ctx.routines, ctx.saved_tensors
         weights = tensors[: ctx.weight_count]
         *saved, state, moments = tensors[ctx.weight_count :]
@@ -172,14 +179,14 @@ class _FusedBlock(torch.autograd.Function):
             state, moments, normed, hidden, activated = saved[5 * sublayer :][:5]
             if sublayer % 2 == 0:
                 hidden_grad = torch.empty_like(hidden)
-                routines.attend(hidden, weight_out.T @ grad, hidden_grad)
+                routines.attend(hidden, matmul(weight_out.T, grad), hidden_grad)
             else:
-                hidden_grad = weight_out.T @ grad
+                hidden_grad = matmul(weight_out.T, grad)
                 routines.call("gelu_back", hidden, hidden_grad, hidden.numel() // LANES)
-            state_grad = weight_in.T @ hidden_grad
+            state_grad = matmul(weight_in.T, hidden_grad)
             norm_grads = routines.norm_back(state_grad, state, gain, moments, grad)
-            in_grads = [hidden_grad @ normed.T, hidden_grad.sum(dim=1)]
-            out_grads = [grad @ activated.T, grad.sum(dim=1)]
+            in_grads = [matmul(hidden_grad, normed.T), hidden_grad.sum(dim=1)]
+            out_grads = [matmul(grad, activated.T), grad.sum(dim=1)]
             weight_grads = norm_grads + in_grads + out_grads + weight_grads
             grad = state_grad
         return None, grad, *weight_grads

@@ -22,6 +22,8 @@ class Network(Part, nn.Module, ABC):
     """Whether the net can run for more than `max_iters` iterations."""
     states_per_position = 1
     """How many vectors of `width` numbers a position has. A test sizes its batches by this."""
+    batch_multiple = 1
+    """A test's batches are a multiple of this many examples."""
     recomputes = False
     """Whether the backward pass runs each step again, to save memory."""
     replayable = False

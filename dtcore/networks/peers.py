@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from dtcore.config import Settings
 from dtcore.config.declaration import SettingError
 from dtcore.networks.base import Network
+from dtcore.networks.fast_path_hook import has_fast_path
 from dtcore.problems import problem_of
 from dtcore.problems.sudoku import BLANK, Sudoku
 
@@ -23,6 +24,7 @@ class Peers(Network):
     """
 
     states_per_position = 9
+    batch_multiple = 16  # The longest vectors hold this many examples.
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -30,12 +32,12 @@ class Peers(Network):
             raise SettingError("model", f"is peers, which is for sudoku, not {settings.problem}.")
         width = settings.width
         self.embed = nn.Embedding(3, width)  # The cell is blank, has another digit, or has this.
-        self.own = _Dense(width, 2 * width)  # A candidate's message to itself.
-        self.change = _Dense(2 * width, width)
-        self.tell = _Dense(width, width)  # A candidate's message to its groups.
+        self.own = Dense(width, 2 * width)  # A candidate's message to itself.
+        self.change = Dense(2 * width, width)
+        self.tell = Dense(width, width)  # A candidate's message to its groups.
         self.of_cell = _Group(width)
         self.of_unit = _Group(width)  # A unit is a row, a column or a box.
-        self.head = _Dense(width, 1)
+        self.head = Dense(width, 1)
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         cells = inputs.reshape(-1, 3, 3, 3, 3, 1)
@@ -47,9 +49,12 @@ class Peers(Network):
         h = (context + state).transpose(0, -1)
         sent = self.tell(h).relu()
         triples = sent.sum(dim=4, keepdim=True)  # Three cells, which share a row and a box.
-        rows = self.of_unit(triples.sum(dim=3, keepdim=True))
-        boxes = self.of_unit(triples.sum(dim=2, keepdim=True))
-        columns = self.of_unit(sent.sum(dim=(1, 2), keepdim=True))
+        rows, boxes = triples.sum(dim=3, keepdim=True), triples.sum(dim=2, keepdim=True)
+        units = rows, boxes, sent.sum(dim=(1, 2), keepdim=True)
+        messages = self.of_unit(torch.stack([unit.flatten(1) for unit in units], dim=1)).unbind(1)
+        rows, boxes, columns = (
+            m.view(-1, *u.shape[1:]) for m, u in zip(messages, units, strict=True)
+        )
         received = self.own(h) + self.of_cell(sent.sum(dim=5, keepdim=True))
         h = h + self.change(received.add_(rows + boxes).add_(columns).relu_())
         normed: Tensor = h * (h.square().mean(dim=0) + 1e-6).rsqrt()
@@ -67,9 +72,10 @@ class Peers(Network):
         return [weight for layer in layers for weight in layer.parameters()]
 
 
-class _Dense(nn.Linear):
+class Dense(nn.Linear):
     """A linear layer along the first axis."""
 
+    @has_fast_path
     def forward(self, inputs: Tensor) -> Tensor:
         flat = torch.addmm(self.bias[:, None], self.weight, inputs.flatten(1))
         return flat.view(-1, *inputs.shape[1:])
@@ -79,4 +85,4 @@ class _Group(nn.Sequential):
     """Computes a group's message to its members from the sum of their messages."""
 
     def __init__(self, width: int) -> None:
-        super().__init__(_Dense(width, 2 * width), nn.ReLU(), _Dense(2 * width, 2 * width))
+        super().__init__(Dense(width, 2 * width), nn.ReLU(), Dense(2 * width, 2 * width))

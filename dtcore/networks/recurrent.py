@@ -42,12 +42,16 @@ class Recurrent(Network):
         return {"lr_throttle": "on a net without a recurrent block"}
 
     def start(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        used = self.input.weight[:, : inputs.shape[1]]  # Channels that are not given are 0.
-        context = functional.linear(inputs.transpose(1, 2), used, self.input.bias)
+        tokens, channels = inputs.permute(2, 0, 1), inputs.shape[1]
+        if channels == self.input.in_features:
+            by_token = self.input(tokens)
+        else:  # Channels that are not given are 0.
+            by_token = functional.linear(tokens, self.input.weight[:, :channels], self.input.bias)
+        context = by_token.transpose(0, 1)  # Each token's share is in one piece of memory.
         return inputs.new_zeros(len(inputs), self.state_vectors * self.width), context
 
     def tokens(self, context: Tensor) -> Sequence[Tensor]:
-        return context.unbind(dim=1)
+        return context.transpose(0, 1).unbind()
 
     def step(self, state: Tensor, context: Tensor, done: int) -> Tensor:
         weight_set = min(done, len(self.state) - 1)
@@ -77,7 +81,9 @@ class LSTM(Recurrent):
 
     def next_state(self, state: Tensor, from_input: Tensor, from_state: Tensor) -> Tensor:
         admit, forget, candidate, emit = (from_input + from_state).chunk(4, dim=1)
-        memory = forget.sigmoid() * state[:, self.width :] + admit.sigmoid() * candidate.tanh()
+        memory = (forget.sigmoid() * state[:, self.width :]).addcmul(
+            admit.sigmoid(), candidate.tanh()
+        )
         return torch.cat([emit.sigmoid() * memory.tanh(), memory], dim=1)
 
 
@@ -85,7 +91,8 @@ class GRU(Recurrent):
     gates = 3
 
     def next_state(self, state: Tensor, from_input: Tensor, from_state: Tensor) -> Tensor:
-        gated = 2 * self.width
-        reset, update = (from_input[:, :gated] + from_state[:, :gated]).sigmoid().chunk(2, dim=1)
-        candidate = (from_input[:, gated:] + reset * from_state[:, gated:]).tanh()
-        return candidate + update * (state - candidate)
+        input_gates, input_candidate = torch.split(from_input, 2 * self.width, dim=1)
+        state_gates, state_candidate = torch.split(from_state, 2 * self.width, dim=1)
+        reset, update = (input_gates + state_gates).sigmoid().chunk(2, dim=1)
+        candidate = input_candidate.addcmul(reset, state_candidate).tanh()
+        return candidate.addcmul(update, state - candidate)

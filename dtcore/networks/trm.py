@@ -19,6 +19,7 @@ from dtcore.config import Settings
 from dtcore.config.declaration import About, SettingError, inheritable
 from dtcore.networks.attention import rotated
 from dtcore.networks.base import Network
+from dtcore.networks.fast_path_hook import has_fast_path
 from dtcore.networks.problem_shape import ProblemShape
 from dtcore.networks.transformer import HEADS, LAYERS
 from dtcore.problems import problem_of
@@ -55,6 +56,7 @@ class RotaryAttention(nn.Module):
         self.heads = heads
         self.project, self.merge = _linear(width, 3 * width), _linear(width, width)
 
+    @has_fast_path
     def forward(self, h: Tensor) -> Tensor:
         by_head = self.project(h).unflatten(2, (3 * self.heads, -1))
         queries_and_keys, values = by_head.split(2 * self.heads, dim=2)

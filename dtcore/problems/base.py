@@ -129,7 +129,8 @@ class Problem(Part, ABC):
         """Return the answer, `[batch, *positions]`. Unscored positions are 0, as in the targets."""
         if self.tolerance is not None:
             return logits
-        answer = logits[:, 1] > logits[:, 0] if self.classes == 2 else logits.argmax(dim=1)
+        # Along this axis, `max` is about twenty times as fast as `argmax`.
+        answer = logits[:, 1] > logits[:, 0] if self.classes == 2 else logits.max(dim=1).indices
         scored = self.scored(inputs)
         return answer if scored is None else answer * scored
 

@@ -11,7 +11,7 @@ from dtcore.build import attached_method
 from dtcore.config import Settings
 from dtcore.data import Examples
 from dtcore.devices.precision import arithmetic_for, autocast_to
-from dtcore.kernels import weights_fixed
+from dtcore.kernels import sped_up, weights_fixed
 from dtcore.kernels.compiled_step import CompiledStep
 from dtcore.kernels.replay import replayed
 from dtcore.methods import Batch, Loss
@@ -85,7 +85,7 @@ class Update:
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         """Update the weights, and return the batch's metrics."""
         closure = self._closure(batch) if self.uses_closure else None
-        with weights_fixed(self.network):
+        with (weights_fixed if self.compiled_step else sped_up)(self.network):
             return self._apply(self._gradient(batch), closure)
 
     def fastest(self, count: int) -> Callable[[Batch], dict[str, Tensor]]:

@@ -1,5 +1,7 @@
 """How long a test goes on, with nets whose answers at every iteration are known."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from torch import nn
 from dtcore.build import build_network
 from dtcore.data import generate
 from dtcore.devices import batch_size
-from dtcore.evaluate import evaluate
+from dtcore.evaluate import evaluate, loop
 from dtcore.networks import Network
 from dtcore.problems import settings_for
 from dtcore.results.convergence import has_changed, may_still_change
@@ -129,3 +131,40 @@ def test_a_net_trained_in_bfloat16_is_tested_in_full_float32(precision, kind):
     settings = settings_for("prefix_sums", width=4, precision="bfloat16")
     evaluate(Scripted(note), settings, STRINGS, 2, **precision)
     assert precisions == {kind}
+
+
+GOING_ON = {
+    "skipping": ({}, {}),
+    "the most confident": ({}, {"rule": "max_confidence"}),
+    "settled": ({}, {"rule": "settled", "patience": 9, "confidence": 0.0}),
+    "noise in the state": ({"method": "unrolled", "state_noise": 0.5}, {}),
+    "drawn halting": ({"halting": "ponder", "halting_bias": -5.0}, {}),
+    "sequences": ({"problem": "logic", "halting": "act", "halting_bias": -4.0}, {}),
+}
+
+
+def always_changing(monkeypatch):
+    monkeypatch.setattr(loop, "has_changed", lambda moves: True)
+
+
+@pytest.mark.parametrize("held_bytes", [0, 60_000, loop.MOST_HELD_BYTES])
+@pytest.mark.parametrize("case", GOING_ON)
+def test_a_doubled_test_equals_one_of_its_last_length(case, held_bytes, monkeypatch):
+    always_changing(monkeypatch)
+    monkeypatch.setitem(batch_size.STATE_SIZE, "cpu", 20 * 8 * 3)  # Several batches.
+    monkeypatch.setattr(loop, "MOST_HELD_BYTES", held_bytes)
+    monkeypatch.setattr(loop, "MOST_SNAPSHOTS", 6)
+    changes, options = GOING_ON[case]
+    settings = settings_for(**{"problem": "prefix_sums", "width": 8, "init_gain": 2.0} | changes)
+    network, examples = build_network(settings), generate(settings.problem, 10, 40)
+    doubled = evaluate(network, settings, examples, 5, most=22, **options)
+    assert len(doubled.accuracy) == 22
+    assert doubled == evaluate(network, settings, examples, 22, **options)
+
+
+def test_a_doubled_test_takes_no_iteration_twice(monkeypatch):
+    always_changing(monkeypatch)
+    network = build_network(SUMS)
+    with mock.patch.object(network, "step", wraps=network.step) as step:
+        evaluate(network, SUMS, STRINGS, 4, most=32)
+    assert [call.args[2] for call in step.call_args_list] == list(range(32))

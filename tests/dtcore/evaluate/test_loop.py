@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.plain import PlainNet
+from benchmarks.plain.authors import unrolled
+from benchmarks.plain.nets import plain_net
 from dtcore.build import build_network
 from dtcore.data import Examples, generate
 from dtcore.devices import batch_size
@@ -21,7 +22,7 @@ def test_counts_equal_those_from_keeping_every_output(problem, rule, monkeypatch
     settings = settings_for(problem, width=8, init_gain=1.6, seed=2)
     network, examples = build_network(settings), generate(problem, 3, 30)
     inputs, targets = tensors(examples, torch.device("cpu"))
-    logits = torch.stack(PlainNet(network, settings)(inputs, 6)[0], dim=1).detach()
+    logits = torch.stack(unrolled(plain_net(network, settings), inputs, 6)[0], dim=1).detach()
     scored = inputs.amax(1) != 0
 
     wrong, looked_back = np.zeros((30, 6)), False

@@ -1,6 +1,7 @@
 """Each probe on a net whose behaviour is known by construction."""
 
 import math
+from collections import defaultdict
 from unittest import mock
 
 import numpy as np
@@ -8,9 +9,9 @@ import pytest
 import torch
 from torch import nn
 
-from benchmarks.probes import flip_one_by_one
 from dtcore.config.evaluation import ProbeOptions
 from dtcore.data import Examples, generate
+from dtcore.devices.transfer import tensors
 from dtcore.evaluate.probes import probe
 from dtcore.networks import Network
 from dtcore.problems import PROBLEMS, settings_for
@@ -93,6 +94,44 @@ def test_an_example_that_never_recovers_is_counted_and_not_averaged():
     metrics = run(CARRIES, "bit_flip", 10, after=6).metrics
     assert metrics["recovered"] == [0, 0, 1, 1, 1, 1]
     assert metrics["recovery_iterations"] == [None, None, 4, 3, 2, 1]
+
+
+def ratio(total, count):
+    return total / count if count else None
+
+
+@torch.no_grad()
+def flip_one_by_one(network, examples, after, last):
+    def answer(state):
+        return network.read(state).argmax(dim=1)
+
+    metrics = defaultdict(list)
+    for bit in range(examples.rows.shape[1]):
+        solved = recovered = iterations = changes = 0
+        for example in examples.batches(1):
+            inputs, target = tensors(example, torch.device("cpu"))
+            state = network.advance(*network.start(inputs), 0, after)
+            if not torch.equal(answer(state), target):
+                continue
+            solved += 1
+            row = example.rows[example.indices]
+            row[0, bit] ^= 1
+            inputs, target = tensors(Examples.whole(example.problem, row), torch.device("cpu"))
+            context, latest, changed = network.start(inputs)[1], answer(state), 0
+            for done in range(after, last):
+                state = network.step(state, context, done)
+                before, latest = latest, answer(state)
+                changed += int((latest != before).sum())
+                if torch.equal(latest, target):
+                    recovered, iterations = recovered + 1, iterations + done + 1 - after
+                    changes += changed
+                    break
+        metrics["solved"].append(ratio(solved, len(examples)))
+        metrics["recovered"].append(ratio(recovered, solved))
+        metrics["recovery_iterations"].append(ratio(iterations, recovered))
+        metrics["bit_changes"].append(ratio(changes, recovered))
+        metrics["bit_changes_per_iteration"].append(ratio(changes, iterations))
+    return dict(metrics)
 
 
 def test_batched_flips_equal_a_loop_over_single_examples_and_bits():

@@ -9,10 +9,10 @@ import pytest
 import torch
 from torch import nn
 
-from dtcore import networks
+from dtcore import methods, networks
 from dtcore.devices import fast_paths
 from dtcore.kernels import REPLACEMENTS, accelerate, chain, weights_fixed, winograd
-from dtcore.networks import Conv, DeepThinking, convolutional, lipschitz, transformer
+from dtcore.networks import Conv, DeepThinking, convolutional, lipschitz, peers, transformer, trm
 from dtcore.problems import settings_for
 
 needs_the_kernel = pytest.mark.skipif(
@@ -34,7 +34,7 @@ def run_two_iterations(network):
 
 
 def test_every_marked_method_has_a_replacement():
-    modules = (networks, convolutional, lipschitz, transformer)
+    modules = (networks, convolutional, lipschitz, peers, transformer, trm, methods)
     values = [value for module in modules for value in vars(module).values()]
     classes = {kind for kind in values if isinstance(kind, type)}
     marked = {

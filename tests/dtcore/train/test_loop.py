@@ -5,7 +5,8 @@ import pytest
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from benchmarks.plain import PlainNet, plain_update
+from benchmarks.plain.authors import authors_update
+from benchmarks.plain.nets import plain_net
 from dtcore.build import build_network
 from dtcore.checkpoint import Checkpoint
 from dtcore.checkpoint.format import CheckpointError
@@ -114,14 +115,14 @@ def test_a_checkpoint_is_refused_when_it_is_cut_or_of_another_run(tmp_path):
 def test_the_tuned_path_makes_the_plain_loops_updates(problem, alpha):
     settings = TINY.changed(problem=problem, alpha=alpha, optimizer="sgd", clip=0.01)
     batch, tuned = generate(problem, 5, 4), build_network(settings)
-    plain, start = PlainNet(tuned, settings), PlainNet(tuned, settings)
+    plain, start = plain_net(tuned, settings), plain_net(tuned, settings)
     update = Update(tuned, settings)
     update.rates.set(1.0)
     theirs = torch.optim.SGD(plain.parameters(), 1.0, 0.9, weight_decay=settings.weight_decay)
     for unroll in (Unroll(0, 2), Unroll(2, 1), Unroll(1, 2)):
         update(batch_with(*tensors(batch, CPU), unroll))
-        plain_update(plain, theirs, settings, *tensors(batch, CPU), unroll)
-    copies = (PlainNet(tuned, settings).weights, plain.weights, start.weights)
+        authors_update(plain, theirs, *tensors(batch, CPU), unroll)
+    copies = (plain_net(tuned, settings).trained, plain.trained, start.trained)
     for mine, expected, initial in zip(*copies, strict=True):
         assert (mine - expected).abs().max() < 0.01 * (expected - initial).abs().max()
 
