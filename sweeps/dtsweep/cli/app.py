@@ -68,6 +68,14 @@ def list_specs() -> None:
 
 
 @app.command()
+def show(spec: Annotated[str, Argument(help="A name that `dtsweep list` shows.")]) -> None:
+    """Print a bundled spec, to save and start from."""
+    from dtsweep.spec.bundled import text_of
+
+    print_plain(text_of(spec))
+
+
+@app.command()
 @options.with_folders
 def plan(
     folders: Folders,

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from dtsweep.text.errors import UserError, suggest
+
 _PACKAGE = Path(__file__).parents[1]
 PURPOSES = {
     "quick": "First runs, in minutes on a laptop",
@@ -22,3 +24,11 @@ def bundled_specs() -> dict[str, Path]:
     if not folder.is_dir():
         folder = _PACKAGE.parents[1] / "search_spaces"
     return {file.stem: file for file in sorted(folder.glob("*/*.yaml"))}
+
+
+def text_of(name: str) -> str:
+    """Return a bundled spec as it is written, with its comments."""
+    specs = bundled_specs()
+    if not (file := specs.get(name.removesuffix(".yaml"))):
+        raise UserError(f'No bundled spec is named "{name}". {suggest(name, specs)}')
+    return file.read_text(encoding="utf-8")

@@ -138,7 +138,7 @@ GOING_ON = {
     "the most confident": ({}, {"rule": "max_confidence"}),
     "settled": ({}, {"rule": "settled", "patience": 9, "confidence": 0.0}),
     "noise in the state": ({"method": "unrolled", "state_noise": 0.5}, {}),
-    "drawn halting": ({"halting": "ponder", "halting_bias": -5.0}, {}),
+    "drawn halting": ({"halting": "ponder", "halting_bias": -5.0, "init_gain": 1.0}, {}),
     "sequences": ({"problem": "logic", "halting": "act", "halting_bias": -4.0}, {}),
 }
 

@@ -134,3 +134,12 @@ def test_the_list_groups_every_spec_under_its_purpose(project):
     groups = [part.splitlines() for part in project.cli("list").out.strip().split("\n\n")]
     listed = {line.split()[0]: title for title, *lines in groups for line in lines}
     assert listed == {name: PURPOSES[file.parent.name] for name, file in bundled_specs().items()}
+
+
+def test_a_shown_spec_is_its_file_and_plans_the_same_runs_when_saved(project):
+    text = project.cli("show", "study_sums_sizes").out
+    assert text == bundled_specs()["study_sums_sizes"].read_text()
+    (project.root / "mine.yaml").write_text(text)
+    assert project.json("plan", "mine.yaml") == project.json("plan", "study_sums_sizes")
+    ran = project.cli("show", "dem")
+    assert (ran.status, 'Did you mean "demo"?' in ran.err) == (2, True)
