@@ -20,6 +20,8 @@ Routine = Any
 
 FEWEST_CHANNELS = 8
 """A net that is narrower throughout does too little work to repay the time to compile."""
+NARROWEST_FOR_THREADS = 64
+"""With fewer channels, threads lose more by passing each other points than they gain."""
 
 _CONVOLUTION = struct.Struct("6P7l")
 """The C structure `Convolution`."""
@@ -61,7 +63,8 @@ class Winograd:
     def __init__(self, weight: Tensor, routine: Routine) -> None:
         self.outputs, self.inputs = weight.shape[:2]
         self.dimensions = 1 if weight.shape[2] == 1 else 2
-        self.threads = torch.get_num_threads()
+        is_wide = self.inputs * self.outputs >= NARROWEST_FOR_THREADS**2
+        self.threads = torch.get_num_threads() if is_wide else 1
         self.weight, self.routine = weight, routine
         self.points = _Points(weight.detach(), LANES)
         self.anchor = _Anchor.apply(weight, self.points)  # type: ignore[no-untyped-call]

@@ -66,7 +66,8 @@ def test_a_trained_net_gets_the_same_result_for_a_fraction_of_the_work(adder):
         ("mazes", 3, {"recall": False, "init_gain": 9.0}),  # Its state overflows.
     ],
 )
-def test_every_shape_of_net_gets_the_same_result(problem, size, changes, threads):
+def test_every_shape_of_net_gets_the_same_result(problem, size, changes, threads, monkeypatch):
+    monkeypatch.setattr("dtcore.kernels.winograd.NARROWEST_FOR_THREADS", 0)
     settings = settings_for(problem, **{"width": 16} | changes)
     given = build_network(settings), settings, generate(problem, size, 7), 40
     torch.set_num_threads(threads)

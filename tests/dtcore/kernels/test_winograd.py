@@ -82,7 +82,8 @@ def test_the_relu_keeps_a_nan_in_its_own_example():
     assert_close(out[::2], functional.conv2d(images[::2], kernel, padding=1).relu())
 
 
-def test_a_result_depends_on_neither_its_batch_nor_the_threads():
+def test_a_result_depends_on_neither_its_batch_nor_the_threads(monkeypatch):
+    monkeypatch.setattr(winograd, "NARROWEST_FOR_THREADS", 0)
     images, convolve = normal(9, 16, 10, 10), convolution(normal(16, 16, 3, 3))
     alone = torch.cat([convolve(image[None], None, True) for image in images])
     torch.set_num_threads(3)
