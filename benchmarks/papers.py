@@ -1,4 +1,4 @@
-"""Write the table of `docs/papers.md` from the stored sweeps: `python -m benchmarks.papers`."""
+"""Write the table of `docs/reproducing_papers.md` from the stored sweeps: `python -m benchmarks.papers`."""
 
 import argparse
 import re
@@ -27,7 +27,7 @@ from dtsweep.store.status import is_finished
 from dtsweep.store.store import Store
 from dtsweep.text.errors import UserError
 
-PAGE = Path(__file__).parents[1] / "docs/papers.md"
+PAGE = Path(__file__).parents[1] / "docs/reproducing_papers.md"
 TABLE = re.compile(r"^Of the \d+ claims.*?\|\n(?!\|)", re.DOTALL | re.MULTILINE)
 SWEEPS = list(dict.fromkeys(claim.sweep for claim in CLAIMS))
 

@@ -55,8 +55,8 @@ def test_the_settings_page_has_every_setting_with_its_defaults_and_meaning():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_within_the_project_leads_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-        linked = page.parent / target
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
             assert f"# {anchor.replace('-', ' ')}\n" in linked.read_text().lower().replace("?", "")

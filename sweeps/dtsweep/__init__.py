@@ -1,3 +1,3 @@
 """Plan, run, store and report sweeps over networks that think longer on harder problems."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
