@@ -1,4 +1,4 @@
-"""Write the table of `docs/reproducing_papers.md` from the stored sweeps: `python -m benchmarks.papers`."""
+"""Write the table of `docs/reproducing_papers.md` from the stored sweeps."""
 
 import argparse
 import re

@@ -38,7 +38,7 @@ def main() -> None:
     arguments = parser.parse_args()
     sys.path.append(str(CASES.parent))  # For the user's own net.
     torch._dynamo.config.recompile_limit = 64
-    print("| Work | Threads | Eager (s) | Compiled (s) | Speed-up of `run` | Of the API |")
+    print("| Work | Threads | Eager (s) | Compiled (s) | Speed-up, `run` | Speed-up, API |")
     print("|---|---|---|---|---|---|")
     speed_ups: dict[str, list[float]] = {"run": [], "api": []}
     for threads in arguments.threads:

@@ -52,7 +52,7 @@ class PonderNet(Halting):
             self._tokens(network, batch, state, context)
         ):
             logits = [network.read(step_state) for step_state in states]
-            losses = torch.stack([self._losses(step, batch, scored, index) for step in logits])
+            losses = self._losses(logits, batch, scored, index)
             p, numbers = log_p.exp(), torch.arange(1, len(states) + 1, device=log_p.device)
             per_example = (p * losses).sum(0), divergence(log_p, self._prior), numbers.to(p) @ p
             sums = sums + (torch.stack(per_example) * present[:, index]).sum(dim=1)
@@ -103,13 +103,16 @@ class PonderNet(Halting):
             yield states, log_p, drawn
             state = map_state(partial(_at_step, drawn), *states)
 
-    def _losses(self, logits: Tensor, batch: Batch, scored: Tensor | None, token: int) -> Tensor:
-        """Return each example's loss: the sum over a token's outputs, or the mean over a grid."""
+    def _losses(
+        self, logits: list[Tensor], batch: Batch, scored: Tensor | None, token: int
+    ) -> Tensor:
+        """Return `[steps, batch]`: the sum over a token's outputs, or the mean over a grid."""
         where = (slice(None), slice(token, token + 1)) if self._is_sequence else ...
-        targets = batch.targets[where]
-        losses = by_example(self._position_losses(logits, targets))
-        mask = torch.ones_like(losses) if scored is None else by_example(scored[where])
-        total = (losses * mask).sum(dim=1)
+        targets = torch.cat([batch.targets[where]] * len(logits))
+        losses = self._position_losses(torch.cat(logits), targets)
+        losses = losses.reshape(len(logits), len(batch.inputs), -1)
+        mask = torch.ones_like(losses[0]) if scored is None else by_example(scored[where])
+        total = (losses * mask).sum(dim=2)
         return total if self._is_sequence else total / mask.sum(dim=1).clamp(min=1)
 
 
