@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -52,7 +53,9 @@ class Examples:
         return replace(self, indices=self.indices[index])
 
     def batches(self, size: int) -> Iterator[Examples]:
-        return (self[start : start + size] for start in range(0, len(self), size))
+        """A rest of under half a batch joins the last one, since it would cost nearly as much."""
+        starts = range(0, max(1, len(self) - (size - 1) // 2), size) if len(self) else ()
+        return (self[start:stop] for start, stop in pairwise([*starts, len(self)]))
 
     def encode(self) -> Encoded:
         """Return inputs and targets. A test seeds each example, so its batch size is irrelevant."""

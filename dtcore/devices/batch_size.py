@@ -23,8 +23,7 @@ def batch_size_for(examples: Examples, settings: Settings, device: torch.device)
     network = part("model", settings.model)
     numbers = positions_of(examples) * int(network.states_per_position) * settings.width
     multiple = int(network.batch_multiple)
-    fitting = max(1, round(state_size // numbers / multiple)) * multiple
-    return len(examples) if fitting < len(examples) < 1.5 * fitting else fitting  # No small rest.
+    return max(1, round(state_size // numbers / multiple)) * multiple
 
 
 def positions_of(examples: Examples) -> int:

@@ -90,7 +90,7 @@ class _Test:
         self.drawable = _has_a_class_at_each_position(examples) and not network.reads_tokens
         self.batch_size = batch_size_for(examples, settings, self.device)
         self.held: dict[int, Progress] = {}
-        """The first batches of the last, shorter run, by the number of their first example."""
+        """The first batches of the last, shorter run, by their number."""
         self.streams_after_held: list[np.random.PCG64] = []
 
     def run(self, first: int, iterations: int, most: int) -> tuple[Curve, bool]:
@@ -122,12 +122,11 @@ class _Test:
         else:  # Each restart has one random stream, which continues from batch to batch.
             restarts = self.options.restarts.count if self.options.restarts else 1
             streams = [np.random.PCG64(restart) for restart in range(restarts)]
-        batch_size = scorer.batch_size(self.batch_size)
-        for start in range(0, len(self.examples), batch_size):
-            inputs, targets = tensors(self.examples[start : start + batch_size], self.device)
+        for number, batch in enumerate(self.examples.batches(scorer.batch_size(self.batch_size))):
+            inputs, targets = tensors(batch, self.device)
             inputs = inputs.contiguous()  # Scoring reads across its channels many times.
-            progress = self.held.pop(start, Progress())
-            progress.will_go_on = start + len(inputs) <= room
+            progress = self.held.pop(number, Progress())
+            progress.will_go_on = scorer.examples + len(batch) <= room
             answering = partial(
                 self._answers,
                 inputs,
@@ -138,7 +137,7 @@ class _Test:
             )
             scorer.add(inputs, targets, answering, progress)
             if progress.will_go_on:
-                self.held[start], self.streams_after_held = progress, copy.deepcopy(streams)
+                self.held[number], self.streams_after_held = progress, copy.deepcopy(streams)
 
     def _examples_to_hold(self, first: int, last: int, limit: int) -> int:
         """A user's code always starts again, since it may keep one batch's values in attributes."""

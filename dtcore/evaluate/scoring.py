@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,9 +43,14 @@ class Progress:
     """Whether a longer test may follow. If so, frames are recorded whatever the outcome."""
     source: Any = None
     """What the next iteration comes from: the method's answers, or a state for the skipper."""
-    by_iteration: list[Any] = field(default_factory=list)
+    stretches: list[Tensor] = field(default_factory=list)
+    """The scores so far, with a row for each iteration, in a tensor for each length tested."""
     frames: dict[int, Any] = field(default_factory=dict)
     latest: Answer | None = None
+
+    @property
+    def done(self) -> int:
+        return sum(map(len, self.stretches))
 
     def keep_frames(self, shown: Container[int]) -> None:
         self.frames = {number: frame for number, frame in self.frames.items() if number in shown}
@@ -111,17 +115,22 @@ class Scorer:
             wrong = problem.wrong_positions(predicted, inputs, targets)
             return predicted, wrong.reshape(*present.shape, -1).sum(dim=2)  # [batch, tokens]
 
-        sums, at_last_quarter, wrong = progress.by_iteration, None, None
-        for answer in islice(progress.source, len(self.sums) - len(sums)):
+        rows, at_last_quarter, wrong = [], None, None
+        for index, answer in zip(
+            range(progress.done, len(self.sums)), progress.source, strict=False
+        ):
             progress.latest = answer
             predicted, wrong = judge(answer.logits)
-            if len(sums) == self.last_quarter_index:
+            if index == self.last_quarter_index:
                 at_last_quarter = wrong, self.moment(answer.logits).copy()
+            if index + 1 in shown:
+                progress.frames[index + 1] = predicted * (targets >= 0), wrong
             columns = self.columns(inputs, targets, answer, wrong)
-            sums.append(torch.stack([column.sum(dtype=torch.float64) for column in columns]))
-            if len(sums) in shown:
-                progress.frames[len(sums)] = predicted * (targets >= 0), wrong
-        self.sums[: len(sums)] += torch.stack(sums)
+            rows.append(torch.stack([column.sum(dtype=torch.float64) for column in columns]))
+        if rows:
+            progress.stretches.append(torch.stack(rows))
+        sums = torch.cat(progress.stretches)
+        self.sums[: len(sums)] += sums
         self.sums[len(sums) :] += sums[-1]  # The answers end early if every example has stopped.
 
         assert progress.latest

@@ -23,15 +23,15 @@ class SkippingScorer(Scorer):
     def add(self, inputs: Tensor, targets: Tensor, answering: RunNet, progress: Progress) -> None:
         shown = self.shown if len(self.snapshots) < 2 or progress.will_go_on else set()
         progress.keep_frames(shown)
-        span = range(sum(map(len, progress.by_iteration)), len(self.sums))
+        span = range(progress.done, len(self.sums))
         latest_wrong, earlier, last, answers, decode = self.skipper.run(
             inputs, targets, progress.source, span, self.last_quarter_index + 1, shown
         )
         # A copy, so that the other layers' outputs are freed.
         progress.source = last[1][0].clone() if progress.will_go_on else None
         progress.frames |= answers
-        progress.by_iteration.append(latest_wrong)
-        wrong = torch.cat(progress.by_iteration)
+        progress.stretches.append(latest_wrong)
+        wrong = torch.cat(progress.stretches)
 
         self.sums[:, :2] += torch.stack([wrong == 0, wrong], dim=2).sum(dim=1)
         examples_before = self.examples
