@@ -20,10 +20,14 @@ def batch_size_for(examples: Examples, settings: Settings, device: torch.device)
     state_size = STATE_SIZE[device.type]
     if isinstance(examples.problem, SequenceProblem):
         state_size *= SEQUENCE_FACTOR
-    network = part("model", settings.model)
-    numbers = positions_of(examples) * int(network.states_per_position) * settings.width
-    multiple = int(network.batch_multiple)
-    return max(1, round(state_size // numbers / multiple)) * multiple
+    multiple = int(part("model", settings.model).batch_multiple)
+    return max(1, round(state_size // numbers_in_a_state(examples, settings) / multiple)) * multiple
+
+
+def numbers_in_a_state(examples: Examples, settings: Settings) -> int:
+    """Count the numbers in the state of one example."""
+    vectors = positions_of(examples) * int(part("model", settings.model).states_per_position)
+    return vectors * settings.width
 
 
 def positions_of(examples: Examples) -> int:

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -118,6 +118,11 @@ class RestartScorer(Scorer):
         for table in (scores, merit, hashes):  # The answers end early if every example has stopped.
             table[index + 1 :] = table[index]
         return [scores, merit, hashes]
+
+    def join(self, later: Self) -> None:
+        super().join(later)
+        for count, sums in later.by_count.items():
+            self.by_count[count] += sums
 
     def curve(self, halts: bool, changing: bool) -> Curve:
         results = []

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -212,6 +212,28 @@ class Scorer:
             solved = included & ~(at_level & wrong).any(dim=1)
             columns = (included, solved, at_level, steps * at_level)
             self.levels[level] += torch.stack([column.sum() for column in columns])
+
+    def join(self, later: Self) -> None:
+        """Take in the results of another thread, whose examples come just after these."""
+        if len(self.snapshots) == 1:  # No example has yet ended otherwise than the first.
+            starts_alike = (later.wrong[0][0] > 0) == (self.wrong[0][0] > 0)
+            if not starts_alike:
+                self.snapshots.append(later.snapshots[0])
+                self.second_example = self.examples
+            elif later.second_example:
+                self.snapshots.append(later.snapshots[1])
+                self.second_example = self.examples + later.second_example
+        self.misses += [(self.examples + index, count) for index, count in later.misses]
+        self.sums += later.sums
+        self.examples += later.examples
+        self.positions += later.positions
+        self.tokens += later.tokens
+        self.most_steps = max(self.most_steps, later.most_steps)
+        self.wrong += later.wrong
+        self.moves += later.moves
+        self.may_change += later.may_change
+        for level, sums in later.levels.items():
+            self.levels[level] += sums
 
     def _accuracies(
         self, solved: list[float], wrong: list[float]

@@ -1,6 +1,6 @@
 """Recording the results of a test that `kernels/converged_tiles.py` runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -12,9 +12,11 @@ from dtcore.kernels.converged_tiles import TileSkipper
 
 
 class SkippingScorer(Scorer):
-    def __init__(self, skipper: TileSkipper, *scorer_arguments: Any) -> None:
+    def __init__(
+        self, skipper: TileSkipper, check_cancelled: Callable[[], None], *scorer_arguments: Any
+    ) -> None:
         super().__init__(*scorer_arguments)
-        self.skipper = skipper
+        self.skipper, self.check_cancelled = skipper, check_cancelled
 
     def batch_size(self, fitting: int) -> int:
         """Every layer stores its output, so fewer examples fit."""
@@ -25,7 +27,13 @@ class SkippingScorer(Scorer):
         progress.keep_frames(shown)
         span = range(progress.done, len(self.sums))
         latest_wrong, earlier, last, answers, decode = self.skipper.run(
-            inputs, targets, progress.source, span, self.last_quarter_index + 1, shown
+            inputs,
+            targets,
+            progress.source,
+            span,
+            self.last_quarter_index + 1,
+            shown,
+            self.check_cancelled,
         )
         # A copy, so that the other layers' outputs are freed.
         progress.source = last[1][0].clone() if progress.will_go_on else None

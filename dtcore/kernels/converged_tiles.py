@@ -67,6 +67,7 @@ class TileSkipper(NamedTuple):
         span: range,
         earlier_at: int,
         shown: set[int],
+        check_cancelled: Callable[[], None],
     ) -> BatchResult:
         """Run the iterations of `span`, from `state` unless they are the first.
 
@@ -87,6 +88,7 @@ class TileSkipper(NamedTuple):
         answers: dict[int, Tensor] = {}
         earlier = None
         for index, done in enumerate(span):
+            check_cancelled()
             if not batch.iterate():  # Everything has converged, so the remaining results are known.
                 wrong[index:] = batch.wrong
                 answers |= {later: batch.answer for later in sorted(shown) if later > done}

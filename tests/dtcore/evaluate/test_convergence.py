@@ -10,7 +10,7 @@ from torch import nn
 from dtcore.build import build_network
 from dtcore.data import generate
 from dtcore.devices import batch_size
-from dtcore.evaluate import evaluate, loop
+from dtcore.evaluate import evaluate, loop, tester
 from dtcore.networks import Network
 from dtcore.problems import settings_for
 from dtcore.results.convergence import has_changed, may_still_change
@@ -147,13 +147,13 @@ def always_changing(monkeypatch):
     monkeypatch.setattr(loop, "has_changed", lambda moves: True)
 
 
-@pytest.mark.parametrize("held_bytes", [0, 60_000, loop.MOST_HELD_BYTES])
+@pytest.mark.parametrize("held_bytes", [0, 60_000, tester.MOST_HELD_BYTES])
 @pytest.mark.parametrize("case", GOING_ON)
 def test_a_doubled_test_equals_one_of_its_last_length(case, held_bytes, monkeypatch):
     always_changing(monkeypatch)
     monkeypatch.setitem(batch_size.STATE_SIZE, "cpu", 20 * 8 * 3)  # Several batches.
-    monkeypatch.setattr(loop, "MOST_HELD_BYTES", held_bytes)
-    monkeypatch.setattr(loop, "MOST_SNAPSHOTS", 6)
+    monkeypatch.setattr(tester, "MOST_HELD_BYTES", held_bytes)
+    monkeypatch.setattr(tester, "MOST_SNAPSHOTS", 6)
     changes, options = GOING_ON[case]
     settings = settings_for(**{"problem": "prefix_sums", "width": 8, "init_gain": 2.0} | changes)
     network, examples = build_network(settings), generate(settings.problem, 10, 40)

@@ -72,7 +72,7 @@ def test_every_shape_of_net_gets_the_same_result(problem, size, changes, threads
     given = build_network(settings), settings, generate(problem, size, 7), 40
     torch.set_num_threads(threads)
     try:
-        with mock.patch("dtcore.evaluate.loop.batch_size_for", return_value=12):
+        with mock.patch("dtcore.evaluate.tester.batch_size_for", return_value=12):
             curve, work = with_work(*given)
     finally:
         torch.set_num_threads(1)
