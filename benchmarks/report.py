@@ -20,7 +20,7 @@ from dtsweep.store.run_records import RunRecord
 from dtsweep.store.store import Store
 
 ITERATIONS, EPOCHS = 1000, 150
-SHAPES = ((1, 1, 1), (5, 2, 10), (10, 10, 10))
+SHAPES = ((1, 1, 1), (5, 2, 5), (10, 10, 10))
 """Values of lr, values of alpha, and seeds. The first measures the start-up."""
 TIMED_CLICK = """async (target) => {
   const began = performance.now();

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def in_full(*given, **options):
-    with mock.patch("dtcore.evaluate.loop.tile_skipper", return_value=None):
+    with mock.patch("dtcore.evaluate.tester.tile_skipper", return_value=None):
         return evaluate(*given, **options)
 
 

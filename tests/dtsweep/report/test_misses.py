@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from dtcore.data import generate
-from dtcore.evaluate import loop as evaluation
+from dtcore.evaluate import evaluate, tester
 from dtcore.problems import settings_for
 from dtcore.train import train
 from dtsweep.analysis.results import Results
@@ -24,8 +24,8 @@ def wrong_positions(network, examples, iterations):
 def test_the_first_hundred_are_kept_and_one_is_filmed(monkeypatch, batch):
     settings = settings_for("prefix_sums", batch_size=20, warmup_epochs=0, lr=0.02, **HALF_TRAINED)
     network, examples = train(settings).network().eval(), generate("prefix_sums", 5, 300)
-    monkeypatch.setattr(evaluation, "batch_size_for", lambda *_: batch)
-    curve = evaluation.evaluate(network, settings, examples, 3)
+    monkeypatch.setattr(tester, "batch_size_for", lambda *_: batch)
+    curve = evaluate(network, settings, examples, 3)
     expected = [miss for miss in enumerate(wrong_positions(network, examples, 3)) if miss[1]]
     assert 100 < len(expected) < 300
     assert list(curve.misses) == expected[:100]
