@@ -38,15 +38,13 @@ def matmul(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     return _by_onednn(left, right, bias)
 
 
-def linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
-    """Stand in for the `forward` of torch's own layer."""
+def linear(layer: nn.Linear, input: Tensor) -> Tensor:
+    """Stand in for the `forward` of torch's own layer, whose argument has this name."""
     weight, bias = layer.weight, layer.bias
-    rows = inputs.numel() // max(1, weight.shape[-1])
-    if not (pays(rows, weight) and are_plain_tensors(inputs, weight, bias)):
-        return nn.functional.linear(inputs, weight, bias)
-    return matmul(inputs.reshape(rows, inputs.shape[-1]), weight.T, bias).view(
-        *inputs.shape[:-1], -1
-    )
+    rows = input.numel() // max(1, weight.shape[-1])
+    if not (pays(rows, weight) and are_plain_tensors(input, weight, bias)):
+        return nn.functional.linear(input, weight, bias)
+    return matmul(input.reshape(-1, input.shape[-1]), weight.T, bias).view(*input.shape[:-1], -1)
 
 
 def along_first_axis(plain: Callable[..., Tensor], layer: nn.Linear, inputs: Tensor) -> Tensor:

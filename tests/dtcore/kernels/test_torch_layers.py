@@ -40,7 +40,7 @@ OTHER_CONVOLUTIONS = [
 def outcome(layer, inputs):
     """Return the output, and the gradients of a loss that has a second derivative in it."""
     inputs = inputs.detach().requires_grad_()
-    out = layer(inputs).relu_()
+    out = layer(input=inputs).relu_()
     (slope,) = torch.autograd.grad(out.square().sum(), inputs, create_graph=True)
     loss = out.square().sum() + slope.square().sum()
     return [out, *torch.autograd.grad(loss, [inputs, *layer.parameters()])]
