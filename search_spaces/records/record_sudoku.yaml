@@ -1,8 +1,9 @@
 # The winner of record_sudoku_search. These seeds had no part in choosing it.
-# Measured on 1,000 hard boards: the seeds average 66.5%, with a 95% interval from 63.1% to 69.9%.
+# Measured on 1,000 hard boards: the seeds average 62.0%, with a 95% interval from 42.9% to 81.0%.
+# Training is chaotic, so other rounding gives each seed another score.
 # Noisy restarts help some seeds of this net and harm others, since it is trained without noise.
 # Naked and hidden singles solve 88.6% of these boards (benchmarks/sudoku.py).
-description: A net of 4,609 parameters learns easy Sudoku, and solves two thirds of the hard set.
+description: A net of 4,609 parameters learns easy Sudoku, and solves most of the hard set.
 base:
   problem: sudoku
   data_source: sudoku_easy
