@@ -53,7 +53,7 @@ class Variant(NamedTuple):
 
 ON_CPU = [
     Variant("Winograd convolution", ("winograd",), "float32", 0.02),
-    Variant("fused transformer", ("encoder",), "float32", 0.02, "transformer"),
+    Variant("fused transformer", ("encoder", "products"), "float32", 0.02, "transformer"),
 ]
 ON_GPU = [
     Variant("the same training again", (), "float32", 0, optimizer="adam"),
