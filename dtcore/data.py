@@ -53,6 +53,9 @@ class Examples:
         return replace(self, indices=self.indices[index])
 
     def batches(self, size: int) -> Iterator[Examples]:
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    def batches_of_about(self, size: int) -> Iterator[Examples]:
         """A rest of under half a batch joins the last one, since it would cost nearly as much."""
         starts = range(0, max(1, len(self) - (size - 1) // 2), size) if len(self) else ()
         return (self[start:stop] for start, stop in pairwise([*starts, len(self)]))
@@ -167,6 +170,12 @@ def _interleaved(groups: list[Indices]) -> Indices:
     """Merge the groups so that every stretch of the result has each in proportion to its length."""
     places = [(np.arange(len(group)) + 0.5) / max(1, len(group)) for group in groups]
     return np.concatenate(groups)[np.concatenate(places).argsort(kind="stable")]
+
+
+def divided(rows: range, count: int) -> list[range]:
+    """Cut the rows into `count` stretches whose lengths differ by at most 1."""
+    ends = (len(rows) * index // max(1, count) for index in range(count + 1))
+    return [rows[start:stop] for start, stop in pairwise(ends)]
 
 
 def shuffled(count: int, stream: np.random.BitGenerator) -> Indices:

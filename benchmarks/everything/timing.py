@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -63,7 +62,7 @@ class Race(NamedTuple):
 
 def training_race(cell: Cell, run: RunFolder, catalog: Catalog) -> Race:
     """Time the second epoch. The first loads and compiles, and the last measures more."""
-    record, settings = run.record(), replace(cell.settings, seed=0)
+    record, settings = run.record(), cell.settings_at(0)
     assert record is not None
     splits = Splits(*map(catalog.examples, training_selections(settings)))
 

@@ -55,7 +55,7 @@ class _Experiment:
         """
         total = self._zeros(1)
         carried = self._state_after(self.examples[-1:], self.last)
-        for batch in self.examples.batches(self.batch_size):
+        for batch in self.examples.batches_of_about(self.batch_size):
             state, context = self._start(batch)
             final = self.network.advance(state, context, 0, self.last)
             swapped, carried = _shifted(final, carried)
@@ -66,7 +66,7 @@ class _Experiment:
 
     def convergence(self) -> tuple[range, _Metrics]:
         change = self._zeros(self.last)
-        for batch in self.examples.batches(self.batch_size):
+        for batch in self.examples.batches_of_about(self.batch_size):
             state, context = self._start(batch)
             for done in range(self.last):
                 before, state = state, self.network.step(state, context, done)
@@ -77,7 +77,7 @@ class _Experiment:
         solved, carried = self._zeros(self.last), None
         if self.options.mode == "swap":
             carried = self._state_after(self.examples[-1:], self.after)
-        for batch in self.examples.batches(self.batch_size):
+        for batch in self.examples.batches_of_about(self.batch_size):
             inputs, targets = tensors(batch, self.device)
             state, context = self.network.start(inputs)
             for done in range(self.last):
@@ -96,7 +96,7 @@ class _Experiment:
         """Flip each bit of each solved example, and measure how the answer recovers."""
         bits = self.examples.rows.shape[1]
         sums, solved_count = self._zeros(bits, 3), 0
-        for batch in self.examples.batches(self.batch_size):
+        for batch in self.examples.batches_of_about(self.batch_size):
             inputs, targets = tensors(batch, self.device)
             state = self._state_after(batch, self.after)
             answers = self._predict(state, inputs)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -52,9 +52,6 @@ class Progress:
     def done(self) -> int:
         return sum(map(len, self.stretches))
 
-    def keep_frames(self, shown: Container[int]) -> None:
-        self.frames = {number: frame for number, frame in self.frames.items() if number in shown}
-
 
 class Scorer:
     needs_states = False
@@ -99,6 +96,12 @@ class Scorer:
         """Return the batch size to use, given how many examples' states fit the device's cache."""
         return fitting
 
+    def choose_frames(self, progress: Progress) -> set[int]:
+        """Return the iterations at which to record this batch, and drop its frames of any other."""
+        shown = self.shown if len(self.snapshots) < 2 or progress.will_go_on else set()
+        progress.frames = {at: frame for at, frame in progress.frames.items() if at in shown}
+        return shown
+
     def record_state(self, state: State) -> None:
         self.latest_state = state
 
@@ -106,8 +109,7 @@ class Scorer:
         """Run the net on one batch, from where it had got to, and add its results."""
         problem, first_index = self.problem, self.examples
         present, scored = problem.present(inputs), problem.counted_positions(inputs, targets)
-        shown = self.shown if len(self.snapshots) < 2 or progress.will_go_on else ()
-        progress.keep_frames(shown)
+        shown = self.choose_frames(progress)
         progress.source = progress.source or answering(0)
 
         def judge(logits: Tensor) -> tuple[Tensor, Tensor]:
@@ -153,8 +155,7 @@ class Scorer:
         if (difficulties := problem.difficulties(inputs)) is not None and scored is not None:
             self._add_levels(difficulties * present, scored.any(dim=2), wrong > 0, steps)
         if problem.scores_each_token and not self.passage:
-            bits = self.columns(inputs, targets, progress.latest, wrong)[3]
-            self.passage = _passage(inputs[0], logits[0], steps[0], bits[0])
+            self.passage = _passage(inputs[0], logits[0], steps[0], _bits(logits, targets)[0])
 
     def moment(self, logits: Tensor) -> Moment:
         return Moment(logits, tensors_of(self.latest_state))
@@ -171,7 +172,7 @@ class Scorer:
         """Return a tensor for each column of `sums`, with the examples along its first axis."""
         bits = answer.logits.new_zeros(len(inputs))
         if self.problem.scores_each_token:
-            bits = functional.cross_entropy(answer.logits, targets, reduction="none") / math.log(2)
+            bits = _bits(answer.logits, targets)
         metrics = (_call_metric(metric, answer.logits, targets, inputs) for metric in self.metrics)
         return [~by_example(wrong).any(dim=1), wrong, answer.steps, bits, *metrics]
 
@@ -272,6 +273,10 @@ class Scorer:
             },
             changing=changing,
         )
+
+
+def _bits(logits: Tensor, targets: Tensor) -> Tensor:
+    return functional.cross_entropy(logits, targets, reduction="none") / math.log(2)
 
 
 def _call_metric(metric: Metric, *tensors: Tensor) -> Tensor:

@@ -23,8 +23,7 @@ class SkippingScorer(Scorer):
         return max(1, fitting // 4)
 
     def add(self, inputs: Tensor, targets: Tensor, answering: RunNet, progress: Progress) -> None:
-        shown = self.shown if len(self.snapshots) < 2 or progress.will_go_on else set()
-        progress.keep_frames(shown)
+        shown = self.choose_frames(progress)
         span = range(progress.done, len(self.sums))
         latest_wrong, earlier, last, answers, decode = self.skipper.run(
             inputs,

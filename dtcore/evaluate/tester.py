@@ -76,7 +76,9 @@ class Tester:
         else:  # Each restart has one random stream, which continues from batch to batch.
             restarts = self.test.options.restarts.count if self.test.options.restarts else 1
             streams = [np.random.PCG64(restart) for restart in range(restarts)]
-        for number, batch in enumerate(self.examples.batches(scorer.batch_size(self.batch_size))):
+        for number, batch in enumerate(
+            self.examples.batches_of_about(scorer.batch_size(self.batch_size))
+        ):
             inputs, targets = tensors(batch, self.device)
             inputs = inputs.contiguous()  # Scoring reads across its channels many times.
             progress = self.held.pop(number, Progress())

@@ -13,10 +13,11 @@ from typing import TypeVar
 import torch
 
 from dtcore.config import Settings
-from dtcore.data import Examples
+from dtcore.data import Examples, divided
 from dtcore.devices.batch_size import STATE_SIZE, numbers_in_a_state
 from dtcore.kernels.plain_modules import is_plain
 from dtcore.networks import Network
+from dtcore.networks.overriding import is_overridden
 from dtcore.plugins.classes import is_built_in
 
 MOST_THREADS = 4
@@ -29,7 +30,7 @@ def shares_of(examples: Examples, network: Network, settings: Settings) -> list[
     is_ours = (
         is_built_in(type(network)) and is_built_in(type(examples.problem)) and not settings.code
     )
-    is_unchanged = not vars(network).keys() & {"start", "step", "read"} and all(
+    is_unchanged = not is_overridden(network) and all(
         is_plain(module, type(module)) for module in network.modules()
     )
     numbers, fitting = numbers_in_a_state(examples, settings), STATE_SIZE["cpu"]
@@ -37,8 +38,7 @@ def shares_of(examples: Examples, network: Network, settings: Settings) -> list[
         return [examples]
     worth_a_thread = min(len(examples), 2 * len(examples) * numbers // fitting)
     count = max(1, min(torch.get_num_threads(), MOST_THREADS, worth_a_thread))
-    length = len(examples)
-    return [examples[length * n // count : length * (n + 1) // count] for n in range(count)]
+    return [examples[rows.start : rows.stop] for rows in divided(range(len(examples)), count)]
 
 
 def with_same_weights(network: Network) -> Network:

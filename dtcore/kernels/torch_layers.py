@@ -21,8 +21,8 @@ its input channels times the kernel's taps."""
 
 @contextmanager
 def torch_layers_sped_up(network: nn.Module) -> Iterator[None]:
-    changed = []
-    for layer in network.modules():
+    changed, on_cpu = [], next(network.parameters()).is_cpu
+    for layer in network.modules() if on_cpu else ():
         if "forward" not in vars(layer) and (faster := _stand_in_for(layer)):
             vars(layer)["forward"] = faster
             changed.append(layer)

@@ -10,6 +10,7 @@ from dtcore.devices import fast_paths
 from dtcore.kernels import products
 from dtcore.kernels.plain_modules import are_plain_tensors, is_plain
 from dtcore.methods import TokenByToken
+from dtcore.networks.overriding import is_overridden
 from dtcore.networks.recurrent import GRU, LSTM, Recurrent
 
 _LAYERS: dict[type, Any] = {Recurrent: torch.rnn_tanh, GRU: torch.gru, LSTM: torch.lstm}
@@ -45,7 +46,7 @@ def _applies(network: Any, inputs: Tensor) -> bool:
     return (
         type(network) in _LAYERS
         and "whole sequences" not in fast_paths.switched_off
-        and not vars(network).keys() & {"start", "step", "read"}
+        and not is_overridden(network)
         and all(
             is_plain(layer, nn.Linear) for layer in (network.input, *network.state, network.head)
         )

@@ -17,3 +17,8 @@ def overriding(network: Network, **functions: Callable[..., Any]) -> Iterator[No
         for name in functions:
             del vars(network)[name]
         vars(network).update(earlier)
+
+
+def is_overridden(network: Network) -> bool:
+    """Whether this one net has another `start`, `step` or `read` than its class has."""
+    return bool(vars(network).keys() & {"start", "step", "read"})

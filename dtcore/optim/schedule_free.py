@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import torch
@@ -32,7 +33,7 @@ def eval_weights(
         device = next(network.parameters()).device
         count = min(BATCH_NORM_BATCHES, len(examples) // batch_size)
         with torch.no_grad(), seeded(device, 0):
-            for batch in examples[: count * batch_size].batches(batch_size):
+            for batch in islice(examples.batches(batch_size), count):
                 state, context = network.start(tensors(batch, device)[0])
                 network.read(network.advance(state, context, 0, iterations))
     yield

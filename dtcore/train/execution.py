@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
 from dtcore.config import Settings
+from dtcore.data import divided
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,10 +22,10 @@ class Execution:
         """Return the rows of a batch that one worker takes, in the parts that it takes them in."""
         rows = range(settings.batch_size)
         if settings.ghost_batch_size:
-            ghosts = _divided(rows, math.ceil(len(rows) / settings.ghost_batch_size))
-            return [ghosts[index] for index in _divided(range(len(ghosts)), self.workers)[rank]]
-        share = _divided(rows, self.workers)[rank]
-        return _divided(share, math.ceil(len(share) / (self.micro_batch or len(rows))))
+            ghosts = divided(rows, math.ceil(len(rows) / settings.ghost_batch_size))
+            return [ghosts[index] for index in divided(range(len(ghosts)), self.workers)[rank]]
+        share = divided(rows, self.workers)[rank]
+        return divided(share, math.ceil(len(share) / (self.micro_batch or len(rows))))
 
     def largest_part(self, settings: Settings) -> int:
         return max(len(rows) for rank in range(self.workers) for rows in self.parts(settings, rank))
@@ -35,9 +35,3 @@ class Execution:
 
 
 AS_USUAL = Execution()
-
-
-def _divided(rows: range, count: int) -> list[range]:
-    """Cut the rows into `count` stretches whose lengths differ by at most 1."""
-    ends = (len(rows) * index // max(1, count) for index in range(count + 1))
-    return [rows[start:stop] for start, stop in pairwise(ends)]
