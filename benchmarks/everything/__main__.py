@@ -25,6 +25,8 @@ def races(folder: Path, threads: int, arms: list[str]) -> Iterator[Race]:
     run_module("dtsweep", "run", str(CASES), *options, *(f"--only={a}" for a in arms), cwd=folder)
     store, catalog = Store(folder / "results"), Catalog(folder / "data")
     for cell in store.sweep(CASES.stem).cells:
+        if arms and cell.arm not in arms:
+            continue
         run = store.run(str(cell.runs[0]))
         if cell.arm != "Trained":
             yield training_race(cell, run, catalog)
